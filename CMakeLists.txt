@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.21)
+project(skipgrad VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Autodiff for sequence models on the CPU: write the padded batch, pay only for the live data")
+
+option(SKIPGRAD_TESTS "Build the tests" OFF)
+option(SKIPGRAD_EXAMPLES "Build the examples" OFF)
+option(SKIPGRAD_BENCHMARKS "Build the benchmarks" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+skipgrad_require(Eigen3)
+skipgrad_require(xsimd)
+find_package(Threads REQUIRED)
+
+add_library(skipgrad INTERFACE)
+add_library(skipgrad::skipgrad ALIAS skipgrad)
+target_include_directories(skipgrad INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(skipgrad INTERFACE cxx_std_20)
+target_link_libraries(skipgrad INTERFACE Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen>)
+# Only xsimd's headers: Debian's target also names xtl, which it neither finds nor needs.
+target_include_directories(skipgrad SYSTEM INTERFACE
+                           $<BUILD_INTERFACE:$<TARGET_PROPERTY:xsimd,INTERFACE_INCLUDE_DIRECTORIES>>)
+
+# The same, for the vector instructions of the machine that compiles.
+add_library(skipgrad_native INTERFACE)
+add_library(skipgrad::native ALIAS skipgrad_native)
+target_link_libraries(skipgrad_native INTERFACE skipgrad)
+target_compile_options(skipgrad_native INTERFACE -march=native)
+
+if(SKIPGRAD_TESTS OR SKIPGRAD_EXAMPLES OR SKIPGRAD_BENCHMARKS)
+  include(cmake/OwnPrograms.cmake)
+endif()
+if(SKIPGRAD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(SKIPGRAD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(SKIPGRAD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <set>
+#include <skipgrad/skipgrad.hpp>
+#include <string>
+
+namespace bench {
+
+namespace sg = skipgrad;
+using sg::Index;
+using Real = sg::Var<float>;
+using Flags = sg::Var<bool>;
+using Ids = sg::Var<int>;
+
+/// Registers NAME/THREADS for one thread, two, and all that there are. It runs `workload(state, threads, settings...)`.
+template <class Workload, class... Settings>
+void add(const std::string& name, Workload workload, const Settings&... settings) {
+  for (const int threads : std::set{1, 2, sg::default_threads()}) {
+    const std::string full_name = name + "/" + std::to_string(threads);
+    benchmark::RegisterBenchmark(full_name.c_str(), workload, threads, settings...)->UseRealTime()->Unit(benchmark::kMillisecond);
+  }
+}
+
+/// Times `run`, which calls `function` once. The first runs, which trace and touch fresh memory, are not timed.
+template <class Function, class Run>
+void time(benchmark::State& state, const Function& function, const Run& run) {
+  for (int warm_up = 0; warm_up < 3; ++warm_up) run();
+  double flops = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    run();
+    flops += static_cast<double>(function.stats().flops);
+  }
+  state.counters["flops"] = benchmark::Counter(flops, benchmark::Counter::kIsRate);
+  state.counters["plan_MB"] = static_cast<double>(function.stats().memory_bytes) / 1e6;
+}
+
+/// Times whole training steps on one batch.
+template <class Function, class... Batch>
+void time_steps(benchmark::State& state, const Function& step, sg::Optimizer& optimizer, int threads, const Batch&... batch) {
+  optimizer.set_threads(threads);
+  time(state, step, [&] {
+    step.backward(batch...);
+    if (!optimizer.step()) state.SkipWithError("a gradient was not finite");
+  });
+}
+
+inline sg::Tensor<float> normal(const sg::Shape& shape, std::uint64_t seed) {
+  sg::Random random(seed);
+  auto tensor = sg::Tensor<float>::empty(shape);
+  for (float& entry : tensor) entry = static_cast<float>(random.normal());
+  return tensor;
+}
+
+}  // namespace bench

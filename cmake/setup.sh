@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# The set-up that the project's scripts share. It logs to standard error and never changes directory.
+#
+#   SKIPGRAD_BUILD_DIR    where to build; .build in the checkout by default
+#   SKIPGRAD_CMAKE_FLAGS  more flags for CMake, separated by spaces
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
+
+# A name with a dot or slash in it is a header; any other is a command.
+have() {
+  case $1 in
+    *.* | */*) compgen -G "/usr/include/$1" >/dev/null || compgen -G "/usr/local/include/$1" >/dev/null ;;
+    *) command -v "$1" >/dev/null ;;
+  esac
+}
+
+# need NAME:PACKAGE...  Installs Debian's package for each name that is missing, if that is possible without asking.
+need() {
+  local pair missing=() as_root=()
+  for pair in "$@"; do
+    have "${pair%%:*}" || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo -n)
+  if have apt-get && "${as_root[@]}" true 2>/dev/null; then
+    echo "skipgrad: installing Debian's ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2 || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
+      </dev/null >&2 && return 0
+  fi
+  echo "skipgrad: cannot install ${missing[*]}; CMake will look for the libraries elsewhere, or fetch them" >&2
+}
+
+# build PART TARGET...  Builds some targets of tests, examples or benchmarks into $build_root/PART.
+build() {
+  local part=$1 flags stamp wanted
+  local folder=$build_root/$part
+  shift
+  read -ra flags <<<"${SKIPGRAD_CMAKE_FLAGS:-}"
+  stamp=$folder/configured-with
+  wanted="$root ${flags[*]}"
+  if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
+    need cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev \
+      xsimd/xsimd.hpp:libxsimd-dev
+    case $part in
+      tests) need 'catch2/catch*.hpp:catch2' ;;
+      examples) need CLI/CLI.hpp:libcli11-dev ;;
+      benchmarks) need benchmark/benchmark.h:libbenchmark-dev ;;
+    esac
+    if ! have cmake; then
+      echo "skipgrad: install CMake 3.21 or later and a C++20 compiler, then run this again" >&2
+      return 1
+    fi
+    if have ninja; then flags=(-G Ninja "${flags[@]}"); fi
+    rm -f "$folder/CMakeCache.txt"
+    cmake -S "$root" -B "$folder" --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release "-DSKIPGRAD_${part^^}=ON" \
+      "${flags[@]}" >&2
+    echo "$wanted" >"$stamp"
+  fi
+  [ $# -eq 0 ] || cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
+}

@@ -1,0 +1,130 @@
+#pragma once
+
+// Reverse mode, from graph to graph. The backward pass is made of the same ops as the forward one, so it is packed,
+// hoisted and planned like it.
+
+#include <map>
+
+#include "skipgrad/compile/reach.hpp"
+#include "skipgrad/ops/arithmetic.hpp"
+#include "skipgrad/ops/deposit.hpp"
+#include "skipgrad/ops/register.hpp"
+#include "skipgrad/ops/sum.hpp"
+
+namespace skipgrad::detail {
+
+class GradientWalk {
+ public:
+  /// `wanted` picks the leaves whose gradients are needed.
+  [[gnu::cold]] GradientWalk(Value loss, const NodeTest& wanted) : loss_(loss), end_(graph().size()) {
+    if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
+      fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(), ". Reduce it with mean or sum."});
+    }
+    const NodeSet varies = descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().form().constant; });
+    active_ = ancestors([&](Value v) { return v == loss && varies[v.id]; }, Edges::data, [&](Value v) { return varies[v.id]; });
+    fine_.resize(active_.size());
+    graph().backward_begin = end_;
+    while (!walk()) {
+    }
+  }
+
+  /// The nodes that add to the parameters' gradients.
+  const std::vector<Value>& sinks() const { return sinks_; }
+
+  /// Empty if the loss cannot depend on the leaf.
+  Value gradient_of(Value leaf) const { return cotangents_[leaf.id]; }
+
+ private:
+  /// The cotangent of a carry runs through the loop the other way, beside the mask of where it exists.
+  struct CarryBack {
+    MaskRecurrence live;
+    Register value;
+  };
+
+  /// A carry's cotangent is first taken to be live by whole rows. If that proves wrong, this returns false, and the
+  /// next walk follows it entry by entry.
+  [[gnu::cold]] bool walk() {
+    cotangents_.assign(active_.size(), {});
+    sinks_.clear();
+    carries_.clear();
+    guessed_well_ = true;
+    give(loss_, full(loss_.dtype(), loss_.shape(), 1));
+    for (Id id = end_ - 1; id >= 0; --id) {
+      if (!active_[id]) continue;
+      const Value value{id};
+      const Role role = value.node().role();
+      if (role == Role::store) {
+        begin_carry(value);
+      } else if (role == Role::load) {
+        end_carry(value);
+      } else if (role == Role::close) {
+        cotangents_[value.input(1).id] = cotangents_[id];
+      } else if (role == Role::leaf) {
+        if (cotangents_[id] && slot_of(value)) sinks_.push_back(deposit(slot_of(value), cotangents_[id]));
+      } else if (role != Role::sibling) {
+        apply_rule(value);
+      }
+    }
+    return guessed_well_;
+  }
+
+  [[gnu::cold]] void give(Value to, Value gradient) {
+    if (!gradient || !active_[to.id] || gradient.live() == kNone) return;
+    gradient = restrict(sum_to(gradient, to.shape(), to.frame()), to.live());
+    if (gradient.live() != kNone) cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient);
+  }
+
+  [[gnu::cold]] void apply_rule(Value value) {
+    const Node& node = value.node();
+    Backward back{.result = value, .cotangent = cotangents_[value.id]};
+    Id id = value.id;
+    do {
+      back.cotangents.push_back(cotangents_[id++]);
+    } while (id < end_ && graph().nodes[id].role() == Role::sibling);
+    if (std::count(back.cotangents.begin(), back.cotangents.end(), Value{}) == std::ssize(back.cotangents)) return;
+    for (const Value input : node.inputs) back.wanted.push_back(active_[input.id]);
+    back.gradients.resize(node.inputs.size());
+    node.op->differentiate(back);
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) give(node.inputs[i], back.gradients[i]);
+    sinks_.insert(sinks_.end(), back.side_effects.begin(), back.side_effects.end());
+  }
+
+  /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
+  [[gnu::cold]] Mask fitted(Mask mask, Value store) {
+    const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
+    if (coarse != mask && store.shape().size() > 0) fine_[store.id] = 1, guessed_well_ = false;
+    return coarse;
+  }
+  Shape mask_shape(Value store) const { return fine_[store.id] ? store.shape() : store.shape().before(store.node().form().row_axes); }
+
+  [[gnu::cold]] void begin_carry(Value store) {
+    const Value at_end = cotangents_[store.id];
+    CarryBack& carry = carries_[store.id];
+    const Shape shape = mask_shape(store);
+    carry.live = MaskRecurrence(store, fitted(at_end ? at_end.live() : kNone, store), shape);
+    carry.value = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0), store.frame(), !op_as<StoreRows>(store)->reverse, carry.live.after_step());
+    give(store.input(2), restrict(carry.value.load(), store.node().form().exact_rows));
+  }
+
+  [[gnu::cold]] void end_carry(Value load) {
+    const Value store{load.node().store};
+    const CarryBack& carry = carries_[store.id];
+    const Value from_body = cotangents_[load.id];
+    const Mask used = from_body ? from_body.live() : kNone;
+    const Mask passed = carry.live.after_step() & ~store.node().form().exact_rows;
+    const Value total = add_cotangents(from_body, restrict(carry.value.load(), passed & used));
+    const Mask at_start = carry.live.close(guessed_well_ ? fitted(passed | used, store) : kNone);
+    give(load.input(0), carry.value.close(total, used, at_start));
+  }
+
+  Value loss_;
+  Id end_;
+  NodeSet active_;  // between a wanted leaf and the loss
+  NodeSet fine_;    // stores whose cotangents' masks are finer than rows
+  bool guessed_well_ = true;
+  std::vector<Value> cotangents_;
+  std::vector<Value> sinks_;
+  std::map<Id, CarryBack> carries_;  // by store
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+// All of a compiled function that does not depend on its type.
+
+#include <mutex>
+
+#include "skipgrad/compile/plan_cache.hpp"
+#include "skipgrad/runtime/cpu_count.hpp"
+
+namespace skipgrad::detail {
+
+class Engine {
+ public:
+  explicit Engine(CompileOptions options) : cache_((options.threads = resolve_threads(options.threads), options)) {}
+
+  Stats stats() const {
+    const std::scoped_lock lock(mutex_);
+    Stats stats = last_;
+    stats.plans = cache_.size();
+    stats.traces = cache_.traces();
+    for (const Workspace& workspace : idle_) stats.memory_bytes += workspace.arena_bytes();
+    return stats;
+  }
+
+  /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
+  class Lease {
+   public:
+    [[gnu::noinline]] Lease(Engine& engine, std::span<const Argument> arguments, const Request& request, const Tracer& tracer) : engine_(engine) {
+      const std::scoped_lock lock(engine.mutex_);
+      const Variant& variant = engine.cache_.find(arguments, request, tracer);
+      trace_ = variant.trace;
+      plan_ = variant.plan;
+      if (engine.idle_.empty()) engine.idle_.emplace_back(engine.cache_.options().threads);
+      engine.idle_.front().bind(plan_);
+      held_.splice(held_.begin(), engine.idle_, engine.idle_.begin());
+      destinations().clear();
+    }
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    [[gnu::noinline]] ~Lease() {
+      const std::scoped_lock lock(engine_.mutex_);
+      engine_.last_ = stats_;
+      engine_.idle_.splice(engine_.idle_.begin(), held_);
+    }
+
+    const void* result_tree() const { return trace_->results.get(); }
+    std::vector<void*>& destinations() { return held_.front().destinations; }
+
+    [[gnu::noinline]] void run(std::span<const Argument> arguments) {
+      Workspace& workspace = held_.front();
+      workspace.run(arguments, 0, nullptr);
+      for (std::size_t i = 0; i < destinations().size(); ++i) workspace.read_result(i, destinations()[i]);
+      stats_.nodes = std::ssize(plan_->instructions);
+      stats_.flops = workspace.flops();
+    }
+
+   private:
+    Engine& engine_;
+    std::shared_ptr<const Trace> trace_;
+    std::shared_ptr<const Plan> plan_;
+    std::list<Workspace> held_;
+    Stats stats_;
+  };
+
+ private:
+  mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
+  PlanCache cache_;
+  std::list<Workspace> idle_;
+  Stats last_;
+};
+
+}  // namespace skipgrad::detail

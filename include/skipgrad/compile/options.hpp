@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "skipgrad/graph/parameters.hpp"
+
+namespace skipgrad {
+
+/// Each pass saves time or memory and changes no result. Turn one off to test that.
+struct Passes {
+  bool demand = true;        // skip the rows that nothing downstream needs
+  bool pack = true;          // store and compute live rows only
+  bool hoist = true;         // run what is off a loop's cycle once, over all its steps
+  bool fuse = true;          // apply sums and ReLU inside matrix products
+  bool reuse_memory = true;  // share memory between values whose lives do not overlap
+
+  static Passes none() { return {false, false, false, false, false}; }
+};
+
+struct CompileOptions {
+  int threads = 0;     // 0 means as many as this process may use
+  int max_plans = 64;  // sets of shapes; the one used longest ago makes room
+  Passes passes{};
+};
+
+enum class Mode : std::uint8_t { evaluation, training };
+
+struct CallOptions {
+  std::optional<Mode> mode{};   // by default training with gradients, and evaluation without
+  std::optional<Views> only{};  // the parameters that get gradients
+};
+
+struct Stats {
+  Index plans = 0;         // sets of argument shapes now in the cache
+  Index traces = 0;        // times that the function has been traced
+  Index nodes = 0;         // instructions in the last call's plan
+  Index flops = 0;         // that the last call's kernels ran
+  Index memory_bytes = 0;  // reserved for intermediate values; only what live rows touch becomes resident
+};
+
+}  // namespace skipgrad

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <vector>
+
+#include "skipgrad/graph/graph.hpp"
+#include "skipgrad/runtime/arena.hpp"
+
+namespace skipgrad::detail {
+
+inline constexpr int kAbsent = -1;
+
+/// Where a value lives.
+struct Buffer {
+  const Leaf* leaf = nullptr;
+  int reservation = kAbsent;  // if it is no leaf
+  int layout = kAbsent;
+  Index row_bytes = 0;  // of the layout's rows
+  Index step_bytes = 0;
+  bool local = false;  // holds only the steps that its instruction ran last
+};
+
+struct LayoutBuffer {
+  int reservation = kAbsent;
+  Index steps = 0;
+  Index rows = 0;
+};
+
+struct Operand {
+  int buffer = kAbsent;
+  Read read = Read::rows;
+  Index row_bytes = 0;  // of the kernel's rows
+  Index repeat = 1;
+  int repacked = kAbsent;  // the reservation to gather it into, if its layout may differ from the kernel's
+};
+
+/// A kernel call; or, with no op, a loop over the instructions up to `body_end`.
+struct Instruction {
+  const Op* op = nullptr;
+  Id node = kNoId;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  Index steps = 1;  // that it covers for each step of the loop around it
+  Index rows_per_step = 1;
+  Index subrows = 1;     // kernel rows for each row of the layout
+  int rows = kAbsent;    // the layout that it runs over
+  int result = kAbsent;  // the layout that it builds; or that of a fold's result
+  int scratch = kAbsent;
+  Index scratch_stride = 0;
+  double work_per_row = 0;
+  int body_end = 0;
+  bool reverse = false;
+};
+
+/// All that a call needs. It is fixed once made, and the same for every mask.
+struct Plan {
+  Graph graph;  // owns the ops
+  std::vector<Instruction> instructions;
+  std::vector<Buffer> buffers;
+  std::vector<LayoutBuffer> layouts;
+  std::vector<Reservation> reservations;
+  std::vector<int> results;  // buffers: the function's results, then its states' updates
+  Index arena_bytes = 0;
+};
+
+}  // namespace skipgrad::detail

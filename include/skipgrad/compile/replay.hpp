@@ -1,0 +1,205 @@
+#pragma once
+
+// Runs a plan. Nothing here allocates, once a workspace has seen the plan.
+
+#include <span>
+
+#include "skipgrad/compile/plan.hpp"
+
+namespace skipgrad::detail {
+
+struct Argument {
+  DType dtype;
+  const Shape* shape;
+  const void* data;
+};
+
+/// The memory and threads of one call at a time. All the plans of a function share it.
+class Workspace {
+ public:
+  explicit Workspace(int threads) : pool_(threads) {}
+
+  Index arena_bytes() const { return arena_.size(); }
+  Index flops() const { return flops_ + data_dependent_flops_.load(); }
+
+  /// Where the caller wants the results.
+  std::vector<void*> destinations;
+
+  [[gnu::noinline]] void bind(const std::shared_ptr<const Plan>& plan) {
+    if (plan == plan_) return;
+    plan_ = nullptr;
+    if (arena_.size() < plan->arena_bytes) {
+      arena_ = Bytes();  // first, so that the two never exist together
+      arena_ = Bytes(plan->arena_bytes);
+      prefer_huge_pages(arena_);
+    }
+    layouts_.resize(plan->layouts.size());
+    values_.resize(plan->buffers.size());
+    destinations.reserve(plan->results.size());
+    plan_ = plan;
+    for (std::size_t i = 0; i < layouts_.size(); ++i) {
+      layouts_[i].rows = plan->layouts[i].rows;
+      layouts_[i].place(memory(plan->layouts[i].reservation), plan->layouts[i].steps);
+    }
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const Buffer& buffer = plan->buffers[i];
+      values_[i] = {memory(buffer.reservation), 0, layout(buffer.layout), buffer.row_bytes, buffer.step_bytes};
+    }
+  }
+
+  [[gnu::noinline]] void run(std::span<const Argument> arguments, std::uint64_t random_key, const double* batch_weight) {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const Leaf* leaf = plan_->buffers[i].leaf;
+      if (!leaf) continue;
+      const void* data = leaf->slot ? leaf->slot->value.data() : leaf->argument >= 0 ? arguments[leaf->argument].data : leaf->constant.data();
+      values_[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
+    }
+    for (Layout& layout : layouts_) layout.used = 0;
+    flops_ = 0;
+    data_dependent_flops_ = 0;
+    random_key_ = random_key;
+    batch_weight_ = batch_weight;
+    const FlushDenormals flush;
+    run_block(0, static_cast<int>(plan_->instructions.size()), 0);
+    pool_.rest();
+  }
+
+  /// Unpacks one of the plan's results, with zeros for the rows that are not stored.
+  void read_result(std::size_t index, void* to) const {
+    const Packed& value = values_[plan_->results[index]];
+    value.read(0, 0, value.step_bytes, static_cast<std::byte*>(to));
+  }
+
+ private:
+  std::byte* memory(int reservation) const { return reservation == kAbsent ? nullptr : arena_.data() + plan_->reservations[reservation].offset; }
+  Layout* layout(int index) { return index == kAbsent ? nullptr : &layouts_[index]; }
+
+  void run_block(int begin, int end, Index step) {
+    for (int at = begin; at < end; ++at) {
+      const Instruction& instruction = plan_->instructions[at];
+      const Range steps{step * instruction.steps, (step + 1) * instruction.steps};
+      if (instruction.op) {
+        run_kernel(instruction, steps, step);
+        continue;
+      }
+      for (Index i = 0; i < steps.size(); ++i) run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i);
+      at = instruction.body_end - 1;
+    }
+  }
+
+  /// The operand's own memory, if it happens to store just the rows wanted, in their order; otherwise null.
+  static const std::byte* already_packed(const Lookup& operand, const Layout* wanted, Range steps, Range positions) {
+    const Packed& value = *operand.packed;
+    if (operand.repeat > 1 && steps.size() > 1) return nullptr;
+    const Range own_steps{operand.own_step(steps.begin), operand.own_step(steps.begin) + steps.size()};
+    const Range own = positions_of(value.layout, own_steps);
+    const bool same_rows = wanted && value.layout && operand.repeat == 1 && wanted->rows == value.layout->rows && own.size() == positions.size() &&
+                           std::equal(wanted->ids + positions.begin, wanted->ids + positions.end, value.layout->ids + own.begin);
+    return same_rows || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own)) ? value.at(own.begin) : nullptr;
+  }
+
+  /// Points a call at its inputs, and returns a bit for each whose rows must still be gathered.
+  unsigned find_inputs(const Instruction& instruction, Range steps, Range positions, Call& call) const {
+    unsigned gathered = 0;
+    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+      const Operand& operand = instruction.inputs[i];
+      call.inputs[i] = nullptr;
+      if (operand.read == Read::none) continue;
+      const Packed& value = values_[operand.buffer];
+      const Lookup lookup = call.lookups[i] = {&value, operand.repeat};
+      if (operand.read == Read::lookup || call.rows == 0) continue;
+      const bool whole = operand.read == Read::whole;
+      if (operand.repacked == kAbsent) {
+        call.inputs[i] = value.at(whole ? lookup.own_step(steps.begin) : positions.begin);
+        continue;
+      }
+      const Range first_step{steps.begin, steps.begin + 1};
+      call.inputs[i] = whole ? already_packed(lookup, nullptr, first_step, first_step) : already_packed(lookup, call.layout, steps, positions);
+      if (call.inputs[i]) continue;
+      call.inputs[i] = memory(operand.repacked);
+      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory(operand.repacked)) : void(gathered |= 1U << i);
+    }
+    return gathered;
+  }
+
+  static void gather(const Instruction& instruction, unsigned which, const Call& call) {
+    for (int i = 0; which >> i != 0; ++i) {
+      if ((which >> i & 1U) == 0) continue;
+      const Index bytes = instruction.inputs[i].row_bytes;
+      call.for_each_run([&](Index at, Index step, Index row, Index count) {
+        call.lookups[i].read(step, row * bytes, count * bytes, const_cast<std::byte*>(call.inputs[i]) + at * bytes);
+      });
+    }
+  }
+
+  /// The part of a call that covers some of its rows.
+  static Call narrowed(const Instruction& instruction, Call call, Range rows, int worker) {
+    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+      if (instruction.inputs[i].read == Read::rows) call.inputs[i] += rows.begin * instruction.inputs[i].row_bytes;
+    }
+    for (int i = 0; i < std::ssize(instruction.outputs); ++i) {
+      if (call.outputs[i]) call.outputs[i] += rows.begin * instruction.outputs[i].row_bytes;
+    }
+    call.rows = rows.size();
+    call.first_row += rows.begin;
+    call.scratch_memory = call.scratch<std::byte>(worker);
+    return call;
+  }
+
+  void run_kernel(const Instruction& instruction, Range steps, Index outer_step) {
+    const Form& form = instruction.op->form();
+    const bool folds = form.role == Role::fold;
+    Call call;  // left unset: clearing it would cost as much as a small kernel
+    call.layout = layout(instruction.rows);
+    const Range positions = positions_of(call.layout, steps);
+    const Range stored = folds ? positions_of(layout(instruction.result), {outer_step, outer_step + 1}) : positions;
+    call.rows = positions.size() * instruction.subrows;
+    for (int i = 0; i < std::ssize(instruction.outputs); ++i) {
+      const int buffer = instruction.outputs[i].buffer;
+      if (buffer != kAbsent && plan_->buffers[buffer].local) values_[buffer].first = stored.begin;
+      call.outputs[i] = buffer == kAbsent ? nullptr : values_[buffer].at(stored.begin);
+    }
+    const bool empty_result = !instruction.outputs.empty() && values_[instruction.outputs[0].buffer].step_bytes == 0;
+    if (empty_result || (folds ? stored.size() : call.rows) == 0) return;
+
+    call.scratch_memory = memory(instruction.scratch);
+    call.scratch_stride = instruction.scratch_stride;
+    call.pool = &pool_;
+    call.flops = &data_dependent_flops_;
+    call.random_key = random_key_;
+    call.batch_weight = batch_weight_;
+    call.subrows = instruction.subrows;
+    call.rows_per_step = instruction.rows_per_step;
+    call.first_row = positions.begin * instruction.subrows;
+    const unsigned gathered = find_inputs(instruction, steps, positions, call);
+    flops_ += call.rows * form.flops;
+
+    const bool by_rows = !folds && !form.unsplit && form.role != Role::layout;
+    const double work = by_rows || gathered != 0 ? static_cast<double>(call.rows) * instruction.work_per_row : 0;
+    pool_.split(call.rows, 1, work, [&](Range rows, int worker) {
+      const auto run_part = [&](const Call& part) {
+        gather(instruction, gathered, part);
+        if (by_rows) instruction.op->run(part);
+      };
+      rows.size() == call.rows ? run_part(call) : run_part(narrowed(instruction, call, rows, worker));
+    });
+    if (form.role == Role::layout) {
+      Layout& built = layouts_[instruction.result];
+      for (Index i = 0; i < steps.size(); ++i) built.append(steps.begin + i, call.in<bool>(0) + i * built.rows);
+    } else if (!by_rows) {
+      instruction.op->run(call);
+    }
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  Bytes arena_;
+  std::vector<Packed> values_;
+  std::vector<Layout> layouts_;
+  ThreadPool pool_;
+  Index flops_ = 0;
+  std::atomic<Index> data_dependent_flops_{0};
+  std::uint64_t random_key_ = 0;
+  const double* batch_weight_ = nullptr;
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,149 @@
+#pragma once
+
+// Orders the nodes, and finds the loops that must really be run step by step: the cycles of the graph. Every other
+// node of a loop's body runs once, over the packed rows of all its steps. That is all there is to hoisting.
+
+#include "skipgrad/compile/layouts.hpp"
+#include "skipgrad/ops/register.hpp"
+
+namespace skipgrad::detail {
+
+/// A node to run, or the start of a loop whose body is the entries up to `body_end`.
+struct Scheduled {
+  Value node;
+  Id loop = kNoId;
+  bool reverse = false;
+  int body_end = 0;
+};
+
+class Scheduler {
+ public:
+  [[gnu::cold]] Scheduler(const std::vector<Value>& roots, const std::vector<Placement>& placements, bool hoist)
+      : hoist_(hoist), placements_(placements), visits_(placements.size()) {
+    std::vector<Id> pending;
+    for (const Value root : roots) pending.push_back(producer(root));
+    std::vector<Id> nodes;
+    while (!pending.empty()) {
+      const Id id = pending.back();
+      pending.pop_back();
+      if (std::exchange(visits_[id].found, true) || graph().nodes[id].role() == Role::leaf) continue;
+      nodes.push_back(id);
+      find_sources({id});
+      pending.insert(pending.end(), visits_[id].sources.begin(), visits_[id].sources.end());
+    }
+    schedule(nodes, kTopFrame);
+  }
+
+  std::vector<Scheduled> take() { return std::move(order_); }
+
+ private:
+  struct Visit {
+    std::vector<Id> sources;  // for a load, its store comes last
+    bool found = false;
+    bool pending = false;  // in the set being ordered, and in no component yet
+    int number = 0;        // these three are Tarjan's
+    int lowest = 0;
+    std::size_t next = 0;
+  };
+
+  Id producer(Value value) const {
+    const Value source = placements_[value.id].source;
+    return (source.node().role() == Role::sibling ? source.input(0) : source).id;
+  }
+
+  [[gnu::cold]] void find_sources(Value value) {
+    std::vector<Id>& sources = visits_[value.id].sources;
+    for (const Value layout : {placements_[value.id].layout, placements_[value.id].rows}) {
+      if (layout) sources.push_back(layout.id);
+    }
+    for (const Value input : value.node().inputs) sources.push_back(producer(input));
+    if (value.node().store != kNoId) sources.push_back(value.node().store);
+  }
+
+  /// The strongly connected components of `nodes`, sources first and otherwise in the order of tracing. So the whole
+  /// forward pass, where errors are found, comes before anything is added to a gradient.
+  [[gnu::cold]] std::vector<std::vector<Id>> components(std::vector<Id>& nodes, Id scope) {
+    std::sort(nodes.begin(), nodes.end());
+    for (const Id id : nodes) {
+      Visit& visit = visits_[id];
+      visit.pending = true;
+      visit.number = 0;
+      visit.next = 0;
+      // Within one step of its own loop, a load no longer waits for its store.
+      if (graph().nodes[id].store != kNoId && graph().nodes[id].frame == scope) visit.sources.pop_back();
+    }
+    std::vector<std::vector<Id>> found;
+    std::vector<Id> path;
+    std::vector<Id> stack;
+    int count = 0;
+    const auto enter = [&](Id id) {
+      visits_[id].number = visits_[id].lowest = ++count;
+      path.push_back(id);
+      stack.push_back(id);
+    };
+    for (const Id start : nodes) {
+      if (visits_[start].pending) enter(start);
+      while (!path.empty()) {
+        const Id id = path.back();
+        Visit& visit = visits_[id];
+        if (visit.next < visit.sources.size()) {
+          const Id source = visit.sources[visit.next];
+          if (visits_[source].pending && visits_[source].number == 0) {
+            enter(source);
+            continue;
+          }
+          if (visits_[source].pending) visit.lowest = std::min(visit.lowest, visits_[source].lowest);
+          ++visit.next;
+          continue;
+        }
+        path.pop_back();
+        if (visit.lowest != visit.number) continue;
+        found.emplace_back();
+        for (; visit.pending; stack.pop_back()) {
+          visits_[stack.back()].pending = false;
+          found.back().push_back(stack.back());
+        }
+      }
+    }
+    return found;
+  }
+
+  /// Whether a node must run once for each step of a loop inside `scope`, although it is on no cycle there.
+  [[gnu::cold]] bool needs_steps(Value value, Id scope) const {
+    const Node& node = value.node();
+    bool stepwise = (!hoist_ || node.role() == Role::fold) && node.frame != scope;
+    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+      const Id frame = placements_[node.inputs[i].id].source.frame();
+      stepwise = stepwise || (node.form().read(i) == Read::whole && !graph().encloses(frame, scope));
+    }
+    return stepwise;
+  }
+
+  [[gnu::cold]] void schedule(std::vector<Id>& nodes, Id scope) {
+    const Graph& g = graph();
+    for (std::vector<Id>& component : components(nodes, scope)) {
+      if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
+        order_.push_back({.node = {component[0]}});
+        continue;
+      }
+      Scheduled start{.node = {}, .loop = g.nodes[component[0]].frame};
+      while (start.loop != kTopFrame && g.frames[start.loop].parent != scope) start.loop = g.frames[start.loop].parent;
+      if (start.loop == kTopFrame) fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
+      for (const Id id : component) {
+        const auto* store = op_as<StoreRows>({id});
+        if (store && g.nodes[id].frame == start.loop) start.reverse = store->reverse;
+      }
+      const std::size_t at = order_.size();
+      order_.push_back(start);
+      schedule(component, start.loop);
+      order_[at].body_end = static_cast<int>(order_.size());
+    }
+  }
+
+  bool hoist_;
+  const std::vector<Placement>& placements_;
+  std::vector<Visit> visits_;
+  std::vector<Scheduled> order_;
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "skipgrad/runtime/thread_pool.hpp"
+#include "skipgrad/tensor/packed.hpp"
+
+namespace skipgrad::detail {
+
+inline constexpr int kMaxOperands = 8;
+
+/// An operand as it is stored, for kernels that find their own rows in it.
+struct Lookup {
+  const Packed* packed;
+  Index repeat;  // the reader's steps per step of the operand, which may come from outside the loop
+
+  std::byte* find(Index step, Index offset) const { return packed->find(own_step(step), offset); }
+  void read(Index step, Index offset, Index count, std::byte* to) const {
+    packed->read(own_step(step), offset, count, to);
+  }
+  Index own_step(Index step) const { return repeat == 1 ? step : step / repeat; }
+};
+
+/// What a kernel is given: some adjacent stored rows. Most kernels need only `rows`, `in` and `out`.
+struct Call {
+  Index rows;
+  std::array<const std::byte*, kMaxOperands> inputs;
+  std::array<std::byte*, kMaxOperands> outputs;  // null for a further result that nothing reads
+  std::array<Lookup, kMaxOperands> lookups;
+
+  std::byte* scratch_memory;  // Form::scratch bytes for each thread
+  Index scratch_stride;
+  ThreadPool* pool;            // for ops that are not split by rows
+  std::atomic<Index>* flops;   // for ops whose work depends on the data
+  std::uint64_t random_key;    // of this call of the function
+  const double* batch_weight;  // of this part of an accumulated batch, or null
+
+  const Layout* layout;  // may be coarser than the op's rows...
+  Index subrows;         // ...by this factor
+  Index rows_per_step;
+  Index first_row;
+
+  template <class T>
+  const T* in(int index) const {
+    return reinterpret_cast<const T*>(inputs[index]);
+  }
+  template <class T>
+  T* out(int index = 0) const {
+    return reinterpret_cast<T*>(outputs[index]);
+  }
+  template <class T>
+  T* scratch(int part = 0) const {
+    return reinterpret_cast<T*>(scratch_memory + part * scratch_stride);
+  }
+
+  /// Calls `f(i, step, row, count)`: the call's rows from i on are `count` logical rows of `step` from `row` on.
+  template <class F>
+  void for_each_run(const F& f) const {
+    Index position = first_row / subrows;
+    Index within = first_row % subrows;
+    for (Index i = 0; i < rows; within = 0) {
+      const Index id = (layout ? layout->ids[position] : position) * subrows + within;
+      const Index row = id % rows_per_step;
+      Index count = subrows - within;
+      for (++position; layout && i + count < rows && row + count < rows_per_step &&
+                       layout->ids[position] == layout->ids[position - 1] + 1;
+           ++position) {
+        count += subrows;
+      }
+      f(i, id / rows_per_step, row, std::min(count, rows - i));
+      i += count;
+    }
+  }
+
+  /// Calls `f(i, step, row)` for each of the call's rows.
+  template <class F>
+  void for_each_row(const F& f) const {
+    for_each_run([&](Index i, Index step, Index row, Index count) {
+      for (Index j = 0; j < count; ++j) f(i + j, step, row + j);
+    });
+  }
+};
+
+}  // namespace skipgrad::detail

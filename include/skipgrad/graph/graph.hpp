@@ -1,0 +1,172 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "skipgrad/graph/op.hpp"
+#include "skipgrad/graph/slot.hpp"
+
+namespace skipgrad::detail {
+
+/// A loop. Its body's nodes are in the same graph as the rest, and each stands for its values at all the steps.
+struct Frame {
+  Id parent = kNoId;
+  int depth = 0;
+  Index steps = 1;
+  Index total_steps = 1;  // with those of the loops around it
+};
+inline constexpr Id kTopFrame = 0;
+
+struct Node {
+  OpPtr op;
+  std::vector<Value> inputs{};
+  Shape shape{};  // at one step
+  DType dtype = DType::boolean;
+  Mask live = kAll;
+  Id frame = kNoId;      // by default the innermost that it reads, so what is invariant lies outside the loop
+  bool is_mask = false;  // derived by the library from the user's masks, and never packed
+  Id store = kNoId;      // of a load: what it reads, one step late. The only edge that makes cycles.
+
+  const Form& form() const { return op->form(); }
+  Role role() const { return op->form().role; }
+  Index bytes() const { return shape.size() * bytes_of(dtype); }
+};
+
+/// Memory that a plan reads but does not own: an argument, a parameter, a state or a constant.
+class Leaf : public Op {
+ public:
+  explicit Leaf(int position) : Op({.name = "argument", .role = Role::leaf}), argument(position) {}
+  explicit Leaf(const SlotPtr& stored)
+      : Op({.name = stored->is_state ? "state" : "parameter", .role = Role::leaf}), slot(stored) {}
+  Leaf(const void* data, Index bytes, const std::string& identity)
+      : Op({.name = "constant", .role = Role::leaf, .identity = identity}), constant(bytes) {
+    copy_bytes(constant.data(), data, bytes);
+  }
+
+  int argument = -1;
+  SlotPtr slot;
+  Bytes constant;
+};
+
+struct StateUpdate {
+  SlotPtr slot;
+  Value value;
+};
+
+struct Graph {
+  std::deque<Node> nodes;  // inputs come first; a deque keeps references valid as it grows
+  std::vector<Frame> frames{Frame{}};
+  std::vector<Value> results;
+  std::vector<StateUpdate> updates;
+  std::vector<Value> slots;                    // the leaves of parameters and states
+  std::unordered_map<std::string, Id> merged;  // by whatever makes two nodes equal
+  Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
+
+  // The state of the trace.
+  std::shared_ptr<const char> token = std::make_shared<const char>();  // shared with its Vars
+  Id frame = kTopFrame;                                                // the innermost open loop
+  Mask branch = kAll;                                                  // the flags of the open branches
+  bool training = false;
+  bool depends_on_mode = false;
+  int random_ops = 0;
+
+  Graph() {
+    for (const bool flag : {false, true}) {
+      nodes.push_back({.op = make_op<Leaf>(&flag, 1, std::string()), .frame = kTopFrame, .is_mask = true});
+    }
+  }
+
+  Id size() const { return static_cast<Id>(nodes.size()); }
+  Id deeper(Id a, Id b) const { return frames[a].depth >= frames[b].depth ? a : b; }
+
+  bool encloses(Id outer, Id inner) const {
+    while (frames[inner].depth > frames[outer].depth) inner = frames[inner].parent;
+    return inner == outer;
+  }
+
+  /// The entry of `merged` for some numbers and a text; kNoId until it is set.
+  [[gnu::noinline]] Id& memo(std::string key, std::initializer_list<Index> numbers) {
+    key.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(Index));
+    return merged.try_emplace(std::move(key), kNoId).first->second;
+  }
+
+  [[gnu::noinline]] Value add(Node node) {
+    static_cast<void>(node.shape.size());  // throws on overflow
+    if (node.frame == kNoId) {
+      node.frame = nodes[node.live.id].frame;
+      for (const Value input : node.inputs) node.frame = deeper(node.frame, nodes[input.id].frame);
+    }
+    if (!node.form().identity.empty()) {
+      std::string key = join({node.form().name, node.form().identity, node.shape});
+      for (const Value input : node.inputs) key += join({input.id, ","});
+      Id& known = memo(key, {static_cast<Index>(node.dtype), node.live.id, node.frame, node.is_mask ? -1 : backward_begin});
+      if (known != kNoId) return {known};
+      known = size();
+    }
+    nodes.push_back(std::move(node));
+    return {size() - 1};
+  }
+};
+
+/// The library's only global. Default visibility makes it one across shared libraries.
+__attribute__((visibility("default"))) inline thread_local Graph* open_graph = nullptr;
+
+[[gnu::noinline]] inline Graph& graph() {
+  if (!open_graph) fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});
+  return *open_graph;
+}
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = saved_; }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+[[gnu::noinline]] inline const Node& Value::node() const { return graph().nodes[id]; }
+inline const Shape& Value::shape() const { return node().shape; }
+inline DType Value::dtype() const { return node().dtype; }
+inline Mask Value::live() const { return node().live; }
+inline Id Value::frame() const { return node().frame; }
+inline Value Value::input(int index) const { return node().inputs[index]; }
+
+/// The op of a node, if it is of this kind.
+template <class Kind>
+const Kind* op_as(Value value) {
+  return dynamic_cast<const Kind*>(value.node().op.get());
+}
+
+/// The parameter or state that a node is, if any.
+inline Slot* slot_of(Value value) {
+  return value.node().role() == Role::leaf ? op_as<Leaf>(value)->slot.get() : nullptr;
+}
+
+[[gnu::noinline]] inline Value leaf_of(const SlotPtr& slot) {
+  Graph& g = graph();
+  Id& known = g.memo("slot", {static_cast<Index>(reinterpret_cast<std::uintptr_t>(slot.get()))});
+  if (known == kNoId) {
+    known = g.add({.op = make_op<Leaf>(slot), .shape = slot->shape, .dtype = slot->dtype}).id;
+    g.slots.push_back({known});
+  }
+  return {known};
+}
+
+[[gnu::noinline]] inline Value scalar(DType dtype, double number) {
+  return with_element(dtype, [&]<class T>(T) {
+    const auto value = static_cast<T>(number);
+    const std::string identity(reinterpret_cast<const char*>(&value), sizeof(T));
+    return graph().add({.op = make_op<Leaf>(&value, sizeof(T), identity), .dtype = dtype});
+  });
+}
+
+}  // namespace skipgrad::detail

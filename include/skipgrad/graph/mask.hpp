@@ -1,0 +1,181 @@
+#pragma once
+
+// Logic on masks. A mask is a reduced, ordered binary decision diagram whose variables ("atoms") are bool nodes, and
+// the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
+// equalities and implications are settled while compiling, and cost nothing in a call.
+
+#include <functional>
+
+#include "skipgrad/graph/graph.hpp"
+#include "skipgrad/kernels/strided.hpp"
+
+namespace skipgrad::detail {
+
+inline Value node_of(Mask mask) { return {mask.id}; }
+inline Shape shape_of(Mask mask) { return trimmed(node_of(mask).shape()); }
+inline Id frame_of(Mask mask) { return node_of(mask).frame(); }
+
+/// atom ? high : low, all aligned on the left.
+class Decision : public Op {
+ public:
+  Decision(const Shape& shape, const std::array<Shape, 3>& operands, const std::string& reads, Index tree_size)
+      : Op({.name = "mask_logic", .reads = reads, .aligned = true}),
+        weight(tree_size),
+        sizes_{operands[0].size(), operands[1].size(), operands[2].size()},
+        walk_(shape, {strides_of(operands[0]), strides_of(operands[1]), strides_of(operands[2])}) {
+    for (int i = 0; i < 3; ++i) sizes_[i] *= reads[i] == 'r' ? 1 : 0;
+  }
+
+  void run(const Call& call) const override {
+    const auto [s0, s1, s2] = walk_.run_strides();
+    const Index length = walk_.run_length();
+    for (Index row = 0; row < call.rows; ++row) {
+      walk_.for_each_run([&, s0 = s0, s1 = s1, s2 = s2](Index flat, const auto& at) {
+        const auto* atom = call.in<std::uint8_t>(0) + row * sizes_[0] + at[0];
+        const auto* high = call.in<std::uint8_t>(1) + row * sizes_[1] + at[1];
+        const auto* low = call.in<std::uint8_t>(2) + row * sizes_[2] + at[2];
+        auto* out = call.out<std::uint8_t>() + row * walk_.size() + flat;
+        for (Index i = 0; i < length; ++i) out[i] = (atom[i * s0] & high[i * s1]) | (~atom[i * s0] & low[i * s2]);
+      });
+    }
+  }
+
+  Index weight;  // its decisions, counted as a tree
+
+ private:
+  std::array<Index, 3> sizes_;
+  StridedWalk<3> walk_;
+};
+
+namespace diagram {
+
+inline Index weight(Mask mask) {
+  const auto* decision = op_as<Decision>(node_of(mask));
+  return decision ? decision->weight : 0;
+}
+
+/// The newest atom that a mask depends on. For the two constants it is themselves, older than any atom.
+inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id : mask.id; }
+
+/// The mask given that `atom`, which is no older than its top, has the value `flag`.
+[[gnu::noinline]] inline Mask given(Mask mask, Id atom, bool flag) {
+  if (top(mask) != atom) return mask;
+  if (mask.id == atom) return flag ? kAll : kNone;
+  return {node_of(mask).input(flag ? 1 : 2).id};
+}
+
+[[gnu::cold]] inline Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
+  const std::vector<Value> inputs{{atom}, node_of(high), node_of(low)};
+  Shape shape;
+  std::string reads;
+  for (const Value input : inputs) {
+    const Shape own = trimmed(input.shape());
+    shape = padded(shape, own.rank());
+    for (int axis = 0; axis < own.rank(); ++axis) shape = own[axis] == 1 ? shape : shape.with(axis, own[axis]);
+    reads += input.frame() == kTopFrame ? 'w' : 'r';
+  }
+  std::array<Shape, 3> operands;
+  for (int i = 0; i < 3; ++i) operands[i] = padded(trimmed(inputs[i].shape()), shape.rank());
+  const OpPtr op = make_op<Decision>(shape, operands, reads, tree_size);
+  return {graph().add({.op = op, .inputs = inputs, .shape = shape, .is_mask = true}).id};
+}
+
+[[gnu::cold]] inline Mask choose(Mask flag, Mask yes, Mask no) {
+  if (flag == kAll || yes == no) return yes;
+  if (flag == kNone) return no;
+  if (yes == kAll && no == kNone) return flag;
+  Id& known = graph().memo("choose", {flag.id, yes.id, no.id});
+  if (known != kNoId) return {known};
+  const Id atom = std::max({top(flag), top(yes), top(no)});
+  const Mask high = choose(given(flag, atom, true), given(yes, atom, true), given(no, atom, true));
+  const Mask low = choose(given(flag, atom, false), given(yes, atom, false), given(no, atom, false));
+  if (high == low) return {known = high.id};
+  if (high == kAll && low == kNone) return {known = atom};
+  Id& unique = graph().memo("choose", {atom, high.id, low.id});
+  if (unique == kNoId) unique = decide(atom, high, low, 1 + weight(high) + weight(low)).id;
+  return {known = unique};
+}
+
+/// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
+[[gnu::cold]] inline Mask bounded(Mask mask) {
+  constexpr Index kLargest = 128;
+  if (weight(mask) <= kLargest) return mask;
+  Id& known = graph().memo("sealed", {mask.id});
+  if (known == kNoId) known = decide(mask.id, kAll, kNone, 0).id;
+  return {known};
+}
+
+}  // namespace diagram
+
+[[gnu::noinline]] inline Mask choose(Mask flag, Mask yes, Mask no) {
+  return diagram::choose(diagram::bounded(flag), diagram::bounded(yes), diagram::bounded(no));
+}
+inline Mask operator&(Mask a, Mask b) { return choose(a, b, kNone); }
+inline Mask operator|(Mask a, Mask b) { return choose(a, kAll, b); }
+inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
+
+/// Whether `a` is known to be live only where `b` is.
+inline bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
+
+using AtomTest = std::function<bool(Value)>;
+using AtomMap = std::function<Mask(Value)>;
+
+/// Replaces every atom. Moving each atom's axes this way moves the mask's, and keeps its logic visible.
+[[gnu::cold]] inline Mask map_atoms(Mask mask, const AtomMap& replace) {
+  if (mask == kAll || mask == kNone) return mask;
+  mask = diagram::bounded(mask);
+  const Id atom = diagram::top(mask);
+  const Mask high = map_atoms(diagram::given(mask, atom, true), replace);
+  const Mask low = map_atoms(diagram::given(mask, atom, false), replace);
+  return choose(replace({atom}), high, low);
+}
+
+/// The smallest mask that covers `mask` whatever the `unwanted` atoms hold.
+[[gnu::cold]] inline Mask ignoring(Mask mask, const AtomTest& unwanted) {
+  if (mask == kAll || mask == kNone) return mask;
+  mask = diagram::bounded(mask);
+  const Id atom = diagram::top(mask);
+  const Mask high = ignoring(diagram::given(mask, atom, true), unwanted);
+  const Mask low = ignoring(diagram::given(mask, atom, false), unwanted);
+  return unwanted({atom}) ? high | low : choose({atom}, high, low);
+}
+
+/// Applies `reduce`, a disjunction over some axes, to only the part of a mask that `varies` along them.
+[[gnu::cold]] inline Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
+  Value steady;
+  bool any_varies = false;
+  mask = map_atoms(mask, [&](Value atom) {
+    varies(atom) ? void(any_varies = true) : void(steady = atom);
+    return Mask{atom.id};
+  });
+  if (!any_varies) return mask;
+  if (!steady) return reduce(node_of(mask));
+  const auto when = [&](Mask flag) {
+    return reduce_atoms(map_atoms(mask, [&](Value atom) { return atom == steady ? flag : Mask{atom.id}; }), varies, reduce);
+  };
+  const Mask high = when(kAll);
+  return choose({steady.id}, high, when(kNone));
+}
+
+/// Adds the node of an op on values. Inside a branch it is live only when the branch is taken, unless that is
+/// decided anew at each step of a loop in which the node is invariant.
+[[gnu::noinline]] inline Value emit(const OpPtr& op, const std::vector<Value>& inputs, const Shape& shape, DType dtype,
+                                    Mask live, Id frame = kNoId) {
+  Graph& g = graph();
+  if (frame == kNoId) {
+    frame = frame_of(live);
+    for (const Value input : inputs) frame = g.deeper(frame, input.frame());
+  }
+  const Mask branch = ignoring(g.branch, [&](Value atom) { return !g.encloses(atom.frame(), frame); });
+  return g.add({.op = op, .inputs = inputs, .shape = shape, .dtype = dtype, .live = live & branch, .frame = frame});
+}
+
+/// Adds a result to the op just emitted. Results are adjacent nodes, and share one mask over whole rows.
+[[gnu::noinline]] inline Value emit_sibling(Value first, const Shape& shape, DType dtype) {
+  const OpPtr op = make_op<Op>(Form{.name = "result", .role = Role::sibling});
+  return graph().add({.op = op, .inputs = {first}, .shape = shape, .dtype = dtype, .live = first.live(), .frame = first.frame()});
+}
+
+inline Value sibling(Value first, int index) { return {first.id + index}; }
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "skipgrad/graph/var.hpp"
+#include "skipgrad/runtime/random.hpp"
+
+namespace skipgrad {
+namespace detail {
+
+/// The slots of one model, by full name.
+struct Store {
+  std::map<std::string, SlotPtr> by_name;
+  std::vector<SlotPtr> slots;  // in the order of their adding
+  std::shared_ptr<Draws> draws = std::make_shared<Draws>();
+};
+
+/// The part of a store under a prefix: all of `Parameters` that does not depend on the scalar type.
+struct View {
+  std::shared_ptr<Store> store;
+  std::string prefix;  // empty, or ending in a dot
+
+  bool covers(const Slot& slot) const {
+    const bool is_named = slot.name.size() + 1 == prefix.size() && prefix.starts_with(slot.name);
+    return slot.draws == store->draws && (is_named || slot.name.starts_with(prefix));
+  }
+
+  /// A slot's name within this view.
+  std::string name_of(const Slot& slot) const { return slot.name.substr(std::min(prefix.size(), slot.name.size())); }
+
+  [[gnu::cold]] std::string full_name(const std::string& name) const {
+    if (name.empty() || name.front() == '.' || name.back() == '.' || name.find("..") != std::string::npos) {
+      fail("Parameters", {"\"", name, "\" is no name: it needs text between its dots."});
+    }
+    return prefix + name;
+  }
+
+  [[gnu::cold]] std::vector<SlotPtr> slots(bool states) const {
+    std::vector<SlotPtr> found;
+    for (const SlotPtr& slot : store->slots) {
+      if (slot->is_state == states && covers(*slot)) found.push_back(slot);
+    }
+    return found;
+  }
+
+  [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data, bool is_state) const {
+    const auto slot = std::make_shared<Slot>();
+    slot->name = full_name(name);
+    slot->dtype = dtype;
+    slot->shape = shape;
+    slot->value = Bytes(slot->bytes());
+    slot->draws = store->draws;
+    slot->is_state = is_state;
+    copy_bytes(slot->value.data(), data, slot->bytes());
+    if (!store->by_name.emplace(slot->name, slot).second) {
+      fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
+                          "and build layers outside the compiled function."});
+    }
+    store->slots.push_back(slot);
+    return slot;
+  }
+
+  [[gnu::cold]] SlotPtr at(const std::string& name, bool is_state) const {
+    const auto found = store->by_name.find(full_name(name));
+    if (found != store->by_name.end() && found->second->is_state == is_state) return found->second;
+    constexpr std::size_t kLongestList = 300;
+    std::string known;
+    for (const SlotPtr& slot : slots(is_state)) {
+      if (known.size() < kLongestList) known += join({known.empty() ? "" : ", ", name_of(*slot)});
+    }
+    fail("Parameters", {"there is no ", is_state ? "state" : "parameter", " \"", prefix, name, "\". This view has: ",
+                        known.empty() ? std::string("none") : known, known.size() < kLongestList ? "." : ", ..."});
+  }
+};
+
+/// Lets the library reach what its public classes keep private.
+struct Access {
+  static const View& view(const auto& parameters) { return parameters.view_; }
+  static const std::vector<View>& views(const auto& several) { return several.views_; }
+  static const SlotPtr& slot(const auto& stored) { return stored.slot(); }
+};
+
+template <class T>
+Tensor<T> tensor_from(const Shape& shape, const void* data) {
+  auto tensor = Tensor<T>::empty(shape);
+  copy_bytes(tensor.data(), data, tensor.size() * Index{sizeof(T)});
+  return tensor;
+}
+
+[[gnu::noinline]] inline void assign(Slot& slot, const Shape& shape, const void* data) {
+  if (shape != slot.shape) fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
+  copy_bytes(slot.value.data(), data, slot.bytes());
+  ++slot.version;
+}
+
+}  // namespace detail
+
+/// A handle to a trained tensor. In a traced function it is a Var.
+template <class T>
+class Parameter : public Var<T> {
+ public:
+  Parameter() = default;
+  explicit Parameter(detail::SlotPtr slot) : Var<T>(std::move(slot)) {}
+
+  const std::string& name() const { return this->slot()->name; }
+  Tensor<T> value() const { return detail::tensor_from<T>(this->shape(), this->slot()->value.data()); }
+  void assign(const Tensor<T>& value) const { detail::assign(*this->slot(), value.shape(), value.data()); }
+
+  /// Empty if no live data has reached the parameter since its gradient was last cleared.
+  std::optional<Tensor<T>> grad() const {
+    if (!this->slot()->has_gradient) return std::nullopt;
+    return detail::tensor_from<T>(this->shape(), this->slot()->gradient.data());
+  }
+
+ private:
+  friend detail::Access;
+};
+
+/// A model's parameters, or a view of those under a name. Copies and views share the storage.
+template <class T>
+class Parameters {
+  static_assert(detail::Real<T>, "skipgrad: Parameters hold float or double");
+
+ public:
+  explicit Parameters(std::uint64_t seed = 0) : view_{std::make_shared<detail::Store>(), ""} {
+    view_.store->draws->seed = seed;
+  }
+
+  Parameters operator/(const std::string& name) const {
+    Parameters part = *this;
+    part.view_.prefix = view_.full_name(name) + ".";
+    return part;
+  }
+
+  Parameter<T> add(const std::string& name, const Tensor<T>& value) const {
+    return Parameter<T>(view_.add(name, detail::dtype_of<T>, value.shape(), value.data(), false));
+  }
+
+  /// Initial values depend on the seed and the full name alone, so adding a layer changes no other.
+  Parameter<T> add_uniform(const std::string& name, const Shape& shape, double bound) const {
+    return add_drawn(name, shape, [&](Random& random) { return random.uniform(-bound, bound); });
+  }
+  Parameter<T> add_normal(const std::string& name, const Shape& shape, double deviation = 1) const {
+    return add_drawn(name, shape, [&](Random& random) { return deviation * random.normal(); });
+  }
+
+  Parameter<T> at(const std::string& name) const { return Parameter<T>(view_.at(name, false)); }
+
+  /// In the order of their adding.
+  std::vector<Parameter<T>> list() const {
+    std::vector<Parameter<T>> found;
+    for (const auto& slot : view_.slots(false)) found.emplace_back(slot);
+    return found;
+  }
+
+  void clear_grads() const {
+    for (const auto& slot : view_.slots(false)) slot->clear_gradient();
+  }
+
+ private:
+  friend detail::Access;
+
+  template <class Draw>
+  Parameter<T> add_drawn(const std::string& name, const Shape& shape, const Draw& draw) const {
+    Random random(view_.store->draws->seed, detail::mix(0, view_.full_name(name)));
+    auto value = Tensor<T>::empty(shape);
+    for (T& entry : value) entry = static_cast<T>(draw(random));
+    return add(name, value);
+  }
+
+  detail::View view_;
+};
+
+/// Any number of views, of either scalar type.
+class Views {
+ public:
+  Views() = default;
+  template <class... T>
+  Views(const Parameters<T>&... views) : views_{detail::Access::view(views)...} {}
+
+ private:
+  friend detail::Access;
+  std::vector<detail::View> views_;
+};
+
+namespace detail {
+
+inline bool covers(const Views& views, const Slot& slot) {
+  const std::vector<View>& list = Access::views(views);
+  return std::any_of(list.begin(), list.end(), [&](const View& view) { return view.covers(slot); });
+}
+
+}  // namespace detail
+
+}  // namespace skipgrad

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "skipgrad/tensor/bytes.hpp"
+#include "skipgrad/tensor/dtype.hpp"
+
+namespace skipgrad::detail {
+
+/// The position in a model's random numbers.
+struct Draws {
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;             // differs between the replicas of one model
+  std::atomic<std::uint64_t> calls{0};  // that drew
+};
+
+/// The storage of a parameter or a state.
+struct Slot {
+  std::string name;
+  DType dtype = DType::f32;
+  Shape shape;
+  Bytes value;
+  std::shared_ptr<Draws> draws;
+  std::uint64_t version = 0;  // counts the changes to `value`
+  bool is_state = false;
+  bool frozen = false;
+
+  Bytes gradient;  // holds anything unless `has_gradient`
+  bool has_gradient = false;
+
+  Index bytes() const { return shape.size() * bytes_of(dtype); }
+
+  std::byte* gradient_memory() {
+    if (gradient.size() != bytes()) gradient = Bytes(bytes());
+    return gradient.data();
+  }
+
+  void clear_gradient() { has_gradient = false; }
+};
+
+using SlotPtr = std::shared_ptr<Slot>;
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "skipgrad/kernels/simd.hpp"
+
+namespace skipgrad::detail {
+
+[[gnu::noinline]] inline bool all_finite(DType dtype, const void* data, Index count) {
+  return !is_real(dtype) || with_real(dtype, [&]<class T>(T) {
+    auto bad = Vec<T>(T{0}) != Vec<T>(T{0});
+    for_lanes<T>(count, [&](Lanes<T> lanes) {
+      const Vec<T> zero_or_nan = lanes.load(static_cast<const T*>(data)) * T{0};
+      bad = bad | ~(zero_or_nan == Vec<T>(T{0}));
+    });
+    return !xsimd::any(bad);
+  });
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,125 @@
+#pragma once
+
+// The one place that knows about differences between instruction sets and xsimd versions.
+
+#include "skipgrad/tensor/intrinsics.hpp"
+// The line above must come first.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <xsimd/xsimd.hpp>
+
+#include "skipgrad/tensor/dtype.hpp"
+
+namespace skipgrad::detail {
+
+template <class T>
+using Vec = xsimd::batch<T>;
+
+template <class T>
+inline constexpr Index kLanes = Vec<T>::size;
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kRegisters = 32;
+#else
+inline constexpr int kRegisters = 16;
+#endif
+
+template <class T>
+[[gnu::always_inline]] inline Vec<T> fused_multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
+#if defined(__AVX512F__)  // xsimd 8 leaves these unfused
+  if constexpr (std::same_as<T, float>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (std::same_as<T, double>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__FMA__)
+  if constexpr (std::same_as<T, float>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::same_as<T, double>) return _mm256_fmadd_pd(a, b, c);
+#else
+  return xsimd::fma(a, b, c);
+#endif
+}
+
+template <class To, class From>
+[[gnu::always_inline]] inline To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+/// One vector's worth of an array, or the shorter tail. Tails run the same vector code as the rest, so an element's
+/// bits do not depend on where it lies.
+template <class T>
+struct Lanes {
+  Index at;
+  Index count;
+
+  /// Lanes past the end hold `rest`.
+  [[gnu::always_inline]] Vec<T> load(const T* array, T rest = 0) const {
+    if (count == kLanes<T>) [[likely]] {
+      return Vec<T>::load_unaligned(array + at);
+    }
+#if defined(__AVX512F__)
+    if constexpr (std::same_as<T, float>) return _mm512_mask_loadu_ps(Vec<T>(rest), bits(), array + at);
+    if constexpr (std::same_as<T, double>) return _mm512_mask_loadu_pd(Vec<T>(rest), bits(), array + at);
+#endif
+    return load_tail(array + at, count, rest);
+  }
+
+  [[gnu::always_inline]] void store(T* array, Vec<T> value) const {
+    if (count == kLanes<T>) [[likely]] {
+      return value.store_unaligned(array + at);
+    }
+#if defined(__AVX512F__)
+    if constexpr (std::same_as<T, float>) return _mm512_mask_storeu_ps(array + at, bits(), value);
+    if constexpr (std::same_as<T, double>) return _mm512_mask_storeu_pd(array + at, bits(), value);
+#endif
+    store_tail(array + at, count, value);
+  }
+
+ private:
+  auto bits() const { return static_cast<std::conditional_t<sizeof(T) == 4, std::uint16_t, std::uint8_t>>((1 << count) - 1); }
+
+  [[gnu::noinline]] static Vec<T> load_tail(const T* from, Index count, T rest) {
+    std::array<T, kLanes<T>> lanes;
+    for (Index i = 0; i < kLanes<T>; ++i) lanes[i] = i < count ? from[i] : rest;
+    return Vec<T>::load_unaligned(lanes.data());
+  }
+  [[gnu::noinline]] static void store_tail(T* to, Index count, Vec<T> value) {
+    std::array<T, kLanes<T>> lanes;
+    value.store_unaligned(lanes.data());
+    for (Index i = 0; i < kLanes<T>; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+  }
+};
+
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes(Index count, const F& f) {
+  for (Index at = 0; at < count; at += kLanes<T>) f(Lanes<T>{at, std::min(kLanes<T>, count - at)});
+}
+
+/// Adds the lanes pairwise, in a fixed order.
+template <class T>
+[[gnu::always_inline]] inline T sum_lanes(Vec<T> value) {
+  std::array<T, kLanes<T>> lanes;
+  value.store_unaligned(lanes.data());
+#pragma GCC unroll 4
+  for (Index half = kLanes<T> / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (Index i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+/// Applies a scalar function to each lane, for the rarely hot functions whose vector forms are not accurate everywhere.
+template <class T, class F>
+Vec<T> each_lane(Vec<T> a, Vec<T> b, const F& f) {
+  std::array<T, kLanes<T>> left;
+  std::array<T, kLanes<T>> right;
+  a.store_unaligned(left.data());
+  b.store_unaligned(right.data());
+  for (Index i = 0; i < kLanes<T>; ++i) left[i] = f(left[i], right[i]);
+  return Vec<T>::load_unaligned(left.data());
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "skipgrad/graph/parameters.hpp"
+#include "skipgrad/ops/matmul.hpp"
+
+namespace skipgrad {
+namespace detail {
+
+[[gnu::cold]] inline void require_positive(const char* layer, std::initializer_list<Index> sizes) {
+  for (const Index size : sizes) {
+    if (size < 1) fail(layer, {"its sizes must be at least 1, but one is ", size, "."});
+  }
+}
+
+[[gnu::cold]] inline void require_features(const char* layer, const Shape& input, Index features) {
+  if (input.rank() > 0 && input[-1] == features) return;
+  fail(layer, {"the input is ", input, ", but the layer takes ", features, " features. Features go on the last axis."});
+}
+
+/// PyTorch's bound on initial weights.
+inline double fan_in_bound(Index fan_in) { return 1 / std::sqrt(static_cast<double>(fan_in)); }
+
+template <class T>
+Value or_absent(const std::optional<Parameter<T>>& parameter) {
+  return parameter ? Value(*parameter) : Value{};
+}
+
+[[gnu::cold]] inline Value checked_linear(Value x, Value weight, Value bias) {
+  if (weight.rank() != 2 || (bias && bias.shape() != weight.shape().before(1))) {
+    fail("linear", {"it needs a weight of [out, in] and a bias of [out], not ", weight.shape(), " and ", bias ? bias.shape() : Shape(), "."});
+  }
+  require_features("linear", x.shape(), weight.shape()[1]);
+  return linear(x, weight, Stored::transposed, bias);
+}
+
+}  // namespace detail
+
+/// x[..., in] times the transpose of weight[out, in], plus bias[out].
+template <detail::Real T>
+Var<T> linear(const Var<T>& x, const Var<T>& weight, const std::optional<std::type_identity_t<Var<T>>>& bias = {}) {
+  return Var<T>(detail::checked_linear(x, weight, bias ? detail::Value(*bias) : detail::Value{}));
+}
+
+struct LinearOptions {
+  bool bias = true;
+};
+
+/// Parameters: weight [out, in] and bias [out].
+template <class T>
+class Linear {
+ public:
+  Linear(const Parameters<T>& parameters, Index in, Index out, LinearOptions options = {}) {
+    detail::require_positive("Linear", {in, out});
+    weight_ = parameters.add_uniform("weight", {out, in}, detail::fan_in_bound(in));
+    if (options.bias) bias_ = parameters.add_uniform("bias", {out}, detail::fan_in_bound(in));
+  }
+
+  /// On parameters that exist already, to tie weights.
+  explicit Linear(Parameter<T> weight, std::optional<std::type_identity_t<Parameter<T>>> bias = {})
+      : weight_(std::move(weight)), bias_(std::move(bias)) {}
+
+  Var<T> operator()(const Var<T>& x) const { return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_))); }
+
+  const Parameter<T>& weight() const { return weight_; }
+  const std::optional<Parameter<T>>& bias() const { return bias_; }
+
+ private:
+  Parameter<T> weight_;
+  std::optional<Parameter<T>> bias_;
+};
+
+}  // namespace skipgrad

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+
+#include "skipgrad/ops/reduce.hpp"
+
+namespace skipgrad {
+
+enum class Reduction { mean, sum, none };
+
+struct LossOptions {
+  Reduction reduction = Reduction::mean;
+};
+
+/// A mask that may be left out.
+using OptionalMask = std::optional<Var<bool>>;
+
+namespace detail {
+
+/// Broadcasting in a loss is nearly always a mistake that trains without complaint.
+[[gnu::cold]] inline void require_same_shape(const char* loss, const Shape& prediction, const Shape& target) {
+  if (prediction == target) return;
+  fail(loss, {"the prediction is ", prediction, " but the target is ", target, ". Losses never broadcast: reshape or expand one."});
+}
+
+[[gnu::cold]] inline Value apply_mask(const char* op, Value x, const OptionalMask& live) {
+  return live ? restrict(x, mask_for(op, *live, x.shape())) : x;
+}
+
+[[gnu::cold]] inline Value reduce_loss(Value losses, Reduction reduction) {
+  return reduction == Reduction::mean ? mean(losses) : reduction == Reduction::sum ? sum(losses) : losses;
+}
+
+[[gnu::cold]] inline Value difference(const char* loss, Value prediction, Value target, const OptionalMask& live) {
+  require_same_shape(loss, prediction.shape(), target.shape());
+  return apply_mask(loss, prediction - target, live);
+}
+
+}  // namespace detail
+
+// Losses take an optional mask last, and average over live elements unless told otherwise.
+
+template <detail::Real T>
+Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+  return Var<T>(detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+  return mse_loss(prediction, target, LossOptions{}, live);
+}
+
+template <detail::Real T>
+Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+  return Var<T>(detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+  return l1_loss(prediction, target, LossOptions{}, live);
+}
+
+}  // namespace skipgrad

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "skipgrad/ops/slice.hpp"
+
+namespace skipgrad {
+namespace detail {
+
+/// Running sums of [rows, length, width] along the middle axis. For bool they are running ors.
+class RunningSum : public Op {
+ public:
+  RunningSum(Form form, const Shape& shape, DType dtype, bool backwards)
+      : Op((form.flops = shape.from(form.row_axes).size(), form.identity = backwards ? "backwards" : "forwards", form)),
+        length_(shape[form.row_axes]),
+        width_(shape.from(form.row_axes + 1).size()),
+        dtype_(dtype),
+        backwards_(backwards) {}
+
+  void run(const Call& call) const override {
+    with_element(dtype_, [&]<class T>(T) {
+      const Index step = backwards_ ? -width_ : width_;
+      for (Index row = 0; row < call.rows; ++row) {
+        Index at = (row * length_ + (backwards_ ? length_ - 1 : 0)) * width_;
+        const T* in = call.in<T>(0);
+        T* out = call.out<T>();
+        for (Index k = 0; k < length_; ++k, at += step) {
+          for (Index i = at; i < at + width_; ++i) out[i] = k == 0 ? in[i] : static_cast<T>(out[i - step] + in[i]);
+        }
+      }
+    });
+  }
+
+ private:
+  Index length_;
+  Index width_;
+  DType dtype_;
+  bool backwards_;
+};
+
+/// Live up to and including the last live entry along an axis.
+[[gnu::cold]] inline Mask up_to_last(Mask mask, int axis) {
+  return reduce_atoms(
+      mask, [&](Value atom) { return extent(atom.shape(), axis) != 1; },
+      [&](Value part) {
+        const Form form{.name = "mask_up_to_last", .row_axes = axis};
+        return derived_mask(make_op<RunningSum>(form, part.shape(), DType::boolean, true), {part}, part.shape());
+      });
+}
+
+[[gnu::cold]] inline Value cumsum(Value x, int axis) {
+  axis = x.shape().resolve(axis, "cumsum");
+  const Form form{.name = "cumsum", .row_axes = axis};
+  const auto needs = [=](Mask m) { return up_to_last(m, axis); };
+  const auto gradient = [=](Value g) {
+    const OpPtr op = make_op<RunningSum>(form, g.shape(), g.dtype(), true);
+    return emit(op, {fill_rows(g, axis)}, g.shape(), g.dtype(), needs(g.live()));
+  };
+  const OpPtr op = make_op<WithRules<RunningSum>>(Rules{gradient, needs}, form, x.shape(), x.dtype(), false);
+  return emit(op, {fill_rows(x, axis)}, x.shape(), x.dtype(), x.live());
+}
+
+}  // namespace detail
+
+/// Reads dead entries as 0, and keeps the mask.
+template <detail::Number T>
+Var<T> cumsum(const Var<T>& x, int axis) {
+  return Var<T>(detail::cumsum(x, axis));
+}
+
+}  // namespace skipgrad

@@ -1,0 +1,105 @@
+#pragma once
+
+// A register carries a value from one step of a loop to the next. It is four nodes:
+//   open   outside the loop: a dense buffer that starts as the initial value
+//   load   at each step: some rows of the buffer
+//   store  at each step, after the load: overwrites some rows, so the others pass through
+//   close  outside again: the buffer after the last step
+// Carries, their cotangents, and the masks of both are all registers.
+
+#include "skipgrad/ops/where.hpp"
+
+namespace skipgrad::detail {
+
+class Load : public Op {
+ public:
+  Load(const Form& form, Index row_bytes) : Op(form), row_bytes_(row_bytes) {}
+  void run(const Call& call) const override {
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      copy_bytes(call.outputs[0] + i * row_bytes_, call.lookups[0].find(step, row * row_bytes_), count * row_bytes_);
+    });
+  }
+
+ private:
+  Index row_bytes_;
+};
+
+/// Inputs: the open, the load, and the next value.
+class StoreRows : public Op {
+ public:
+  StoreRows(const Form& form, Index row_bytes, bool backwards) : Op(form), reverse(backwards), row_bytes_(row_bytes) {}
+  void run(const Call& call) const override {
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      copy_bytes(call.lookups[0].find(step, row * row_bytes_), call.inputs[2] + i * row_bytes_, count * row_bytes_);
+    });
+  }
+
+  bool reverse;  // whether the loop runs from its last step to its first
+
+ private:
+  Index row_bytes_;
+};
+
+class Register {
+ public:
+  Register() = default;
+
+  /// `loaded` says which rows are read at each step.
+  [[gnu::cold]] Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
+      : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())),
+        row_bytes_(initial.shape().from(axes_).size() * bytes_of(initial.dtype())) {
+    const Form form{.name = "open", .role = Role::open, .row_axes = axes_, .aligned = true};
+    const OpPtr op = make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, initial.shape(), initial.dtype());
+    open_ = add(op, {initial}, initial.live(), graph().frames[loop].parent);
+    const Form reading{.name = "load", .role = Role::load, .row_axes = axes_, .reads = "l"};
+    load_ = add(make_op<Load>(reading, row_bytes_), {open_}, loaded, loop);
+  }
+
+  Value load() const { return load_; }
+
+  /// Stores the entries `written` of `next` at each step, and returns the final value.
+  [[gnu::cold]] Value close(Value next, Mask written, Mask live) const {
+    const Shape& shape = load_.shape();
+    const Mask rows = any_over(written, shape, shape.before(axes_));
+    if (rows != written) next = emit_where(Role::rowwise, written, next, load_, shape, rows);
+    const Form writing{.name = "store", .role = Role::store, .row_axes = axes_, .reads = "lnr", .exact_rows = rows};
+    const Value store = add(make_op<StoreRows>(writing, row_bytes_, reverse_), {open_, load_, next}, kAll, loop_);
+    graph().nodes[load_.id].store = store.id;
+    const Form form{.name = "close", .role = Role::close, .row_axes = axes_, .reads = "rn"};
+    return add(make_op<Copy>(form, shape, load_.dtype()), {open_, store}, live, open_.frame());
+  }
+
+ private:
+  Value add(const OpPtr& op, const std::vector<Value>& inputs, Mask live, Id frame) const {
+    return graph().add({.op = op, .inputs = inputs, .shape = inputs[0].shape(), .dtype = inputs[0].dtype(), .live = live, .frame = frame, .is_mask = is_mask_});
+  }
+
+  Id loop_ = kNoId;
+  bool reverse_ = false;
+  bool is_mask_ = false;
+  int axes_ = 0;
+  Index row_bytes_ = 0;
+  Value open_;
+  Value load_;
+};
+
+/// Follows a mask through a carry against the direction of its loop: which of its entries are needed after a step,
+/// or have a gradient there.
+class MaskRecurrence {
+ public:
+  MaskRecurrence() = default;
+  MaskRecurrence(Value store, Mask at_end, const Shape& shape)
+      : register_(spread(at_end, shape), store.frame(), !op_as<StoreRows>(store)->reverse, kAll, true) {}
+
+  Mask after_step() const { return {register_.load().id}; }
+
+  /// Returns the mask before the first step.
+  Mask close(Mask before_step) const {
+    return {register_.close(spread(before_step, register_.load().shape()), kAll, kAll).id};
+  }
+
+ private:
+  Register register_;
+};
+
+}  // namespace skipgrad::detail

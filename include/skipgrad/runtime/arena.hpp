@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "skipgrad/tensor/bytes.hpp"
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+namespace skipgrad::detail {
+
+/// A step sweeps through far more small pages than the processor can keep translated. This is only advice.
+inline void prefer_huge_pages([[maybe_unused]] const Bytes& memory) {
+#if defined(__linux__)
+  constexpr Index kHugePage = Index{2} << 20;
+  const Index skipped = kHugePage - static_cast<Index>(reinterpret_cast<std::uintptr_t>(memory.data()) % kHugePage);
+  const Index length = (memory.size() - skipped) / kHugePage * kHugePage;
+  if (length > 0) madvise(memory.data() + skipped, static_cast<std::size_t>(length), MADV_HUGEPAGE);
+#endif
+}
+
+/// Memory that is in use from instruction `first` to instruction `last`.
+struct Reservation {
+  Index bytes = 0;
+  int first = 0;
+  int last = 0;
+  Index offset = 0;
+};
+
+/// The gaps of an arena that grows at its end. Takes the smallest gap that fits.
+class Gaps {
+ public:
+  [[gnu::cold]] Index take(Index bytes) {
+    const auto fit = by_size_.lower_bound(bytes);
+    if (fit != by_size_.end()) {
+      const auto [size, offset] = *fit;
+      remove(offset);
+      if (size > bytes) insert(offset + bytes, size - bytes);
+      return offset;
+    }
+    const Index offset = join_before(end_);
+    end_ = offset + bytes;
+    return offset;
+  }
+
+  [[gnu::cold]] void give_back(Index offset, Index bytes) {
+    const Index end = offset + bytes + (by_offset_.contains(offset + bytes) ? remove(offset + bytes) : 0);
+    offset = join_before(offset);
+    insert(offset, end - offset);
+  }
+
+  Index end() const { return end_; }
+
+ private:
+  /// Removes the gap that ends at `offset`, if any, and returns where it began.
+  Index join_before(Index offset) {
+    auto before = by_offset_.lower_bound(offset);
+    if (before == by_offset_.begin()) return offset;
+    --before;
+    return before->first + before->second->first == offset ? offset - remove(before->first) : offset;
+  }
+
+  [[gnu::noinline]] void insert(Index offset, Index bytes) { by_offset_.emplace(offset, by_size_.emplace(bytes, offset)); }
+
+  [[gnu::noinline]] Index remove(Index offset) {
+    const auto gap = by_offset_.find(offset);
+    const Index bytes = gap->second->first;
+    by_size_.erase(gap->second);
+    by_offset_.erase(gap);
+    return bytes;
+  }
+
+  std::multimap<Index, Index> by_size_;
+  std::map<Index, std::multimap<Index, Index>::iterator> by_offset_;
+  Index end_ = 0;
+};
+
+/// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
+[[gnu::cold]] inline Index plan_memory(std::vector<Reservation>& reservations, int length, bool reuse) {
+  // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
+  const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
+  std::vector<std::vector<int>> starting(length + 1);
+  std::vector<std::vector<int>> ending(length + 1);
+  for (int i = 0; i < std::ssize(reservations); ++i) {
+    starting[reservations[i].first].push_back(i);
+    ending[reuse ? reservations[i].last : length].push_back(i);
+  }
+  Gaps gaps;
+  for (int at = 0; at <= length; ++at) {
+    for (const int i : starting[at]) reservations[i].offset = gaps.take(padded_bytes(i));
+    for (const int i : ending[at]) gaps.give_back(reservations[i].offset, padded_bytes(i));
+  }
+  return gaps.end();
+}
+
+}  // namespace skipgrad::detail

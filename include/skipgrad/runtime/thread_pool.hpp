@@ -1,0 +1,123 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "skipgrad/runtime/float_mode.hpp"
+#include "skipgrad/tensor/packed.hpp"
+
+namespace skipgrad::detail {
+
+/// Runs the parts of a job side by side. Workers start at the first job that is worth splitting, spin briefly
+/// between jobs, and then sleep. One thread at a time may hand it jobs.
+class ThreadPool {
+ public:
+  /// Arithmetic operations below which a part costs more to hand over than to do.
+  static constexpr double kSmallestPart = 1e5;
+
+  explicit ThreadPool(int threads) : seats_(static_cast<std::size_t>(threads)) {}
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() {
+    stopping_ = true;
+    announce();
+    for (std::thread& worker : workers_) worker.join();
+  }
+
+  int threads() const { return static_cast<int>(seats_.size()); }
+
+  /// Calls `f(range, part)` on ranges that cover [0, count) and start at multiples of `grain`. `work` is the total
+  /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
+  template <class F>
+  void split(Index count, Index grain, double work, const F& f) {
+    if (threads() == 1 || work < 2 * kSmallestPart || count <= grain) return f(Range{0, count}, 0);
+    const Index grains = ceil_div(count, grain);
+    const Index parts = std::min(grains, static_cast<Index>(std::min<double>(threads(), work / kSmallestPart)));
+    const auto run_part = [&](int part) {
+      if (part >= parts) return;
+      f(Range{grains * part / parts * grain, std::min(count, grains * (part + 1) / parts * grain)}, part);
+    };
+    run(&run_part, [](const void* job, int part) { (*static_cast<decltype(&run_part)>(job))(part); });
+  }
+
+  /// Tells the workers that no job will follow soon, so that they free their cores at once.
+  void rest() { resting_.store(true, std::memory_order_relaxed); }
+
+ private:
+  struct alignas(kAlignment) Seat {
+    std::atomic<std::uint32_t> claimed{0};  // the last job whose part was taken
+    std::atomic<std::uint32_t> finished{0};
+    std::exception_ptr error;
+  };
+
+  [[gnu::noinline]] void run(const void* job, void (*call)(const void*, int)) {
+    while (static_cast<int>(workers_.size()) + 1 < threads()) {
+      workers_.emplace_back([this, part = static_cast<int>(workers_.size()) + 1] { serve(part); });
+    }
+    job_ = job;
+    call_ = call;
+    resting_.store(false, std::memory_order_relaxed);
+    const std::uint32_t number = announce();
+    // A part goes to its own worker, whose cache holds its rows; but the caller takes any that has not been started.
+    for (int part = 0; part < threads(); ++part) try_part(part, number);
+    std::exception_ptr first_error;
+    for (Seat& seat : seats_) {
+      for (int spins = 0; seat.finished.load(std::memory_order_acquire) != number; ++spins) relax(spins);
+      if (!first_error) first_error = seat.error;
+      if (seat.error) seat.error = nullptr;
+    }
+    if (first_error) std::rethrow_exception(first_error);
+  }
+
+  std::uint32_t announce() {
+    const std::uint32_t number = ++announced_;
+    announced_.notify_all();
+    return number;
+  }
+
+  void try_part(int part, std::uint32_t number) {
+    Seat& seat = seats_[part];
+    std::uint32_t previous = number - 1;
+    if (!seat.claimed.compare_exchange_strong(previous, number)) return;
+    try {
+      call_(job_, part);
+    } catch (...) {
+      seat.error = std::current_exception();
+    }
+    seat.finished.store(number, std::memory_order_release);
+  }
+
+  void serve(int part) {
+    constexpr int kSpinsBeforeSleep = 4000;
+    const FlushDenormals flush;
+    for (std::uint32_t seen = 0;;) {
+      for (int spins = 0; announced_.load() == seen; ++spins) {
+        spins < kSpinsBeforeSleep && !resting_.load(std::memory_order_relaxed) ? relax(spins) : announced_.wait(seen);
+      }
+      seen = announced_.load();
+      if (stopping_) return;
+      try_part(part, seen);
+    }
+  }
+
+  static void relax(int spins) {
+    if (spins > 1000) return std::this_thread::yield();  // there may be more threads than cores
+#if defined(__SSE2__)
+    _mm_pause();
+#endif
+  }
+
+  std::vector<Seat> seats_;
+  std::vector<std::thread> workers_;
+  const void* job_ = nullptr;
+  void (*call_)(const void*, int) = nullptr;
+  std::atomic<std::uint32_t> announced_{0};
+  std::atomic<bool> resting_{false};
+  std::atomic<bool> stopping_{false};
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+// Everything but the two opt-in headers, skipgrad/io.hpp and skipgrad/mpi.hpp.
+
+#include "skipgrad/compile/function.hpp"
+#include "skipgrad/graph/parameters.hpp"
+#include "skipgrad/nn/cells.hpp"
+#include "skipgrad/nn/linear.hpp"
+#include "skipgrad/nn/losses.hpp"
+#include "skipgrad/nn/recurrent.hpp"
+#include "skipgrad/ops/activations.hpp"
+#include "skipgrad/ops/arithmetic.hpp"
+#include "skipgrad/ops/cumsum.hpp"
+#include "skipgrad/ops/logic.hpp"
+#include "skipgrad/ops/matmul.hpp"
+#include "skipgrad/ops/powers.hpp"
+#include "skipgrad/ops/reduce.hpp"
+#include "skipgrad/ops/reshape.hpp"
+#include "skipgrad/ops/scan.hpp"
+#include "skipgrad/ops/slice.hpp"
+#include "skipgrad/ops/view.hpp"
+#include "skipgrad/ops/where.hpp"
+#include "skipgrad/runtime/random.hpp"
+#include "skipgrad/tensor/eigen.hpp"
+#include "skipgrad/tensor/tensor.hpp"
+#include "skipgrad/train/adam.hpp"
+#include "skipgrad/train/optimizer.hpp"
+#include "skipgrad/train/sgd.hpp"

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdio>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace skipgrad {
+
+/// Base of everything that the library throws.
+class __attribute__((visibility("default"))) Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+/// A borrowed part of a message. It is formatted only when used, so a check adds little code to its caller.
+class Piece {
+ public:
+  template <class T>
+  Piece(const T& value) : value_(&value), append_(&append<T>) {}
+  Piece(const char* text)
+      : value_(text), append_([](std::string& out, const void* from) { out += static_cast<const char*>(from); }) {}
+
+  void append_to(std::string& out) const { append_(out, value_); }
+
+ private:
+  template <class T>
+  static void append(std::string& out, const void* from) {
+    const T& value = *static_cast<const T*>(from);
+    if constexpr (std::integral<T>) {
+      out += std::to_string(static_cast<long long>(value));
+    } else if constexpr (std::floating_point<T>) {
+      std::array<char, 32> digits{};
+      std::snprintf(digits.data(), digits.size(), "%g", static_cast<double>(value));
+      out += digits.data();
+    } else if constexpr (std::convertible_to<T, std::string_view>) {
+      out += std::string_view(value);
+    } else {
+      out += to_string(value);
+    }
+  }
+
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+[[gnu::noinline]] inline std::string join(std::initializer_list<Piece> pieces) {
+  std::string out;
+  for (const Piece& piece : pieces) piece.append_to(out);
+  return out;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail(Piece where, std::initializer_list<Piece> what) {
+  throw Error(join({"skipgrad: ", where, ": ", join(what)}));
+}
+
+}  // namespace detail
+}  // namespace skipgrad

@@ -1,0 +1,217 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "skipgrad/graph/parameters.hpp"
+#include "skipgrad/kernels/finite.hpp"
+#include "skipgrad/runtime/cpu_count.hpp"
+#include "skipgrad/runtime/thread_pool.hpp"
+
+namespace skipgrad {
+
+/// The factor on every learning rate, given the number of steps taken so far.
+using Schedule = std::function<double(Index)>;
+
+struct StepResult {
+  bool applied = true;
+  std::string_view non_finite{};  // if not, the name of a parameter whose gradient was the cause
+
+  explicit operator bool() const { return applied; }
+};
+
+namespace detail {
+
+struct OptimizerAccess;
+
+/// What an optimizer remembers about one parameter.
+struct Tracked {
+  SlotPtr slot;
+  std::size_t group = 0;
+  Index steps = 0;
+  std::array<Bytes, 3> moments{};  // each empty until a rule uses it
+};
+
+/// Some adjacent elements of a parameter, for an update rule.
+template <class T>
+struct Update {
+  Index count;
+  T* value;
+  const T* gradient;
+  std::array<T*, 3> moments;
+  Index steps;  // including this one
+  double learning_rate;
+};
+
+[[gnu::cold]] inline void require_range(const char* what, double value, double low, double below) {
+  if (!(value >= low && value < below)) fail("optimizer", {what, " is ", value, ", but must be at least ", low, " and below ", below, "."});
+}
+inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
+}  // namespace detail
+
+/// Applies gradients. A parameter that has none keeps its value, moments and step count, and does not decay.
+class Optimizer {
+ public:
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// Applies the gradients and clears them. If one is not finite it only clears them, and says so.
+  [[gnu::noinline]] StepResult step() {
+    track_new_parameters();
+    const double factor = schedule_factor();
+    const detail::FlushDenormals flush;
+    const StepResult result = prepare();
+    for (detail::Tracked& tracked : tracked_) {
+      if (result.applied && is_due(tracked)) apply(tracked, groups_[tracked.group].learning_rate * factor);
+      tracked.slot->clear_gradient();
+    }
+    pool_->rest();
+    ++(result.applied ? steps_ : skipped_steps_);
+    return result;
+  }
+
+  Index steps() const { return steps_; }
+  Index skipped_steps() const { return skipped_steps_; }
+
+  /// The rate that the next step will use. Group 0 is the one given to the constructor.
+  double learning_rate(std::size_t group = 0) const { return groups_[checked(group)].learning_rate * schedule_factor(); }
+
+  /// Sets the rate before the schedule's factor.
+  void set_learning_rate(double rate, std::size_t group = 0) {
+    detail::require_range("learning_rate", rate, 0, detail::kUnbounded);
+    groups_[checked(group)].learning_rate = rate;
+  }
+
+  void set_schedule(Schedule schedule) { schedule_ = std::move(schedule); }
+
+  /// 0, the default, means as many as this process may use. The results are the same bits for any number.
+  void set_threads(int threads) { pool_ = std::make_unique<detail::ThreadPool>(detail::resolve_threads(threads)); }
+
+ protected:
+  Optimizer() { set_threads(0); }
+
+  void add_views(const Views& views, double learning_rate) {
+    detail::require_range("learning_rate", learning_rate, 0, detail::kUnbounded);
+    groups_.push_back({views, learning_rate});
+    known_slots_ = kUnknown;
+  }
+
+ private:
+  friend struct detail::OptimizerAccess;
+
+  struct Group {
+    Views views;
+    double learning_rate;
+  };
+  static constexpr std::size_t kUnknown = -1;
+
+  /// The names of the moments that a group's rule keeps; null for those that it does not.
+  virtual std::array<const char*, 3> moment_names(std::size_t group) const = 0;
+  virtual void update(detail::Tracked& tracked, detail::Range elements, double learning_rate) const = 0;
+
+  static bool is_due(const detail::Tracked& tracked) { return tracked.slot->has_gradient && !tracked.slot->frozen; }
+
+  std::size_t checked(std::size_t group) const {
+    if (group >= groups_.size()) detail::fail("optimizer", {"there is no group ", group, ": it has ", groups_.size(), "."});
+    return group;
+  }
+
+  double schedule_factor() const {
+    const double factor = schedule_ ? schedule_(steps_) : 1;
+    detail::require_range("the schedule's factor", factor, 0, detail::kUnbounded);
+    return factor;
+  }
+
+  /// A view also covers the parameters that are added under it later.
+  void track_new_parameters() {
+    std::size_t slots = 0;
+    for (const Group& group : groups_) {
+      for (const detail::View& view : detail::Access::views(group.views)) slots += view.store->slots.size();
+    }
+    if (std::exchange(known_slots_, slots) != slots) regroup();
+  }
+
+  [[gnu::cold]] void regroup() {
+    std::map<const detail::Slot*, std::size_t> positions;
+    for (std::size_t i = 0; i < tracked_.size(); ++i) positions[tracked_[i].slot.get()] = i;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      for (const detail::View& view : detail::Access::views(groups_[group].views)) {
+        for (const detail::SlotPtr& slot : view.slots(false)) {
+          const auto [position, is_new] = positions.try_emplace(slot.get(), tracked_.size());
+          if (is_new) tracked_.push_back({slot});
+          tracked_[position->second].group = group;
+        }
+      }
+    }
+  }
+
+  /// Everything that can fail comes before the first update.
+  StepResult prepare() {
+    for (detail::Tracked& tracked : tracked_) {
+      if (!is_due(tracked)) continue;
+      const detail::Slot& slot = *tracked.slot;
+      std::atomic<bool> finite{true};
+      pool_->split(slot.shape.size(), detail::kAlignment, static_cast<double>(slot.bytes() * 2), [&](detail::Range part, int) {
+        if (!detail::all_finite(slot.dtype, slot.gradient.data() + part.begin * bytes_of(slot.dtype), part.size())) finite = false;
+      });
+      if (!finite) return {false, slot.name};
+      const auto names = moment_names(tracked.group);
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(slot.bytes());
+      }
+    }
+    return {};
+  }
+
+  void apply(detail::Tracked& tracked, double learning_rate) {
+    ++tracked.steps;
+    ++tracked.slot->version;
+    pool_->split(tracked.slot->shape.size(), detail::kAlignment, static_cast<double>(tracked.slot->bytes() * 12),
+                 [&](detail::Range part, int) { update(tracked, part, learning_rate); });
+  }
+
+  std::vector<Group> groups_;
+  std::vector<detail::Tracked> tracked_;
+  std::size_t known_slots_ = kUnknown;
+  Schedule schedule_;
+  Index steps_ = 0;
+  Index skipped_steps_ = 0;
+  std::unique_ptr<detail::ThreadPool> pool_;
+};
+
+namespace detail {
+
+/// An optimizer from its options and a rule with `check(options)`, `moments(options)` and `apply(options, update)`.
+template <class Options, class Rule>
+class OptimizerOf : public Optimizer {
+ public:
+  explicit OptimizerOf(const Views& parameters, const Options& options = {}) { add_group(parameters, options); }
+
+  /// Gives some parameters their own options, whether or not they were covered before. Returns the group's number.
+  std::size_t add_group(const Views& parameters, const Options& options) {
+    Rule::check(options);
+    require_range("weight_decay", options.weight_decay, 0, kUnbounded);
+    add_views(parameters, options.learning_rate);
+    options_.push_back(options);
+    return options_.size() - 1;
+  }
+
+ private:
+  std::array<const char*, 3> moment_names(std::size_t group) const override { return Rule::moments(options_[group]); }
+
+  void update(Tracked& tracked, Range elements, double learning_rate) const override {
+    with_real(tracked.slot->dtype, [&]<class T>(T) {
+      const auto part = [&](const Bytes& bytes) { return bytes.size() > 0 ? bytes.as<T>() + elements.begin : nullptr; };
+      const auto& [first, second, third] = tracked.moments;
+      Rule::apply(options_[tracked.group], Update<T>{elements.size(), part(tracked.slot->value), part(tracked.slot->gradient),
+                                                     {part(first), part(second), part(third)}, tracked.steps, learning_rate});
+    });
+  }
+
+  std::vector<Options> options_;
+};
+
+}  // namespace detail
+}  // namespace skipgrad

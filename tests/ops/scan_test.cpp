@@ -1,0 +1,141 @@
+#include "support/naive.hpp"
+
+namespace {
+
+const Bools& ragged() {
+  static const Bools mask = mask_from({"11111", "00000", "10101", "01100"});
+  return mask;
+}
+
+struct ScanModel {
+  sg::Parameters<double> params{3};
+  sg::Linear<double> input{params / "input", 2, 3};
+  sg::Linear<double> hidden{params / "hidden", 3, 3};
+  sg::Parameter<double> start = params.add_normal("start", {4, 3});
+  Doubles xs = poisoned(random_tensor({4, 5, 2}, 1), ragged());
+
+  Real cell(const Real& h, const Real& x) const { return sg::tanh(input(x) + hidden(h)); }
+
+  using Body = std::function<std::pair<Real, Real>(Real, Real)>;
+
+  /// Holds a scan against the same body written out step by step, and against finite differences.
+  void check(const Body& body, bool reverse = false) const {
+    const auto loss = [](const Real& last, const Real& outputs) { return sg::sum(sg::square(last)) + sg::mean(outputs * sg::sigmoid(outputs)); };
+    const auto looped = [&](Real x, Flags live) {
+      const auto [last, outputs] = sg::scan(start, sg::masked(x, live), body, {.reverse = reverse});
+      return loss(last, outputs);
+    };
+    const auto unrolled = [&](Real x, Flags live) {
+      Real carry = start;
+      std::vector<Real> outputs(5);
+      for (Index i = 0; i < 5; ++i) {
+        const Index t = reverse ? 4 - i : i;
+        const Flags running = sg::select(live, 1, t);
+        const auto [next, output] = body(sg::masked(carry, running), sg::masked(sg::select(x, 1, t), running));
+        carry = sg::where(sg::mask_of(sg::masked(next, running)), next, carry);
+        outputs[t] = sg::unsqueeze(sg::masked(output, running), 1);
+      }
+      return loss(carry, sg::concat(outputs, 1));
+    };
+    const Doubles want = sg::compile(unrolled, {.passes = sg::Passes::none()}).backward(xs, ragged());
+    const std::vector<double> gradients = take_gradients(params);
+    check_close(sg::compile(looped).backward(xs, ragged()), want);
+    check_close(take_gradients(params), gradients);
+    check_gradients(params, looped, xs, ragged());
+  }
+};
+
+std::pair<Real, Real> twice(const Real& value) { return {value, value}; }
+
+}  // namespace
+
+TEST_CASE("a scan steps over holes and empty rows, in both directions", "[ops][scan]") {
+  const ScanModel m;
+  for (const bool reverse : {false, true}) m.check([&](Real h, Real x) { return twice(m.cell(h, x)); }, reverse);
+}
+
+TEST_CASE("a scan's body may mix rows, and sees only those that are running", "[ops][scan]") {
+  const ScanModel m;
+  m.check([&](Real h, Real x) { return twice(m.cell(h + sg::mean(h, 0), x)); });
+  m.check([&](Real h, Real x) { return twice(m.cell(sg::matmul(sg::sigmoid(sg::matmul(x, sg::transpose(x))), h), x)); }, true);
+}
+
+TEST_CASE("a mask may be computed inside a scan", "[ops][scan]") {
+  const ScanModel m;
+  m.check([&](Real h, Real x) { return twice(m.cell(h, sg::masked(x, sg::sum(h, -1) > -0.3))); });
+  m.check([&](Real h, Real x) { return std::pair{sg::masked(m.cell(h, x), h > 0), h}; });
+  m.check([&](Real h, Real x) { return twice(m.cell(sg::where(h > 0, sg::sqrt(h), h), x)); });
+}
+
+TEST_CASE("scans nest, and read values from outside", "[ops][scan]") {
+  const ScanModel m;
+  m.check([&](Real h, Real x) {
+    const auto [last, all] = sg::scan(h, 3, [&](Real inner) { return twice(m.cell(inner * m.start, x)); }, {.reverse = true});
+    return std::pair{last, sg::sum(all, 1)};
+  });
+}
+
+TEST_CASE("a body may ignore its carry or its input", "[ops][scan]") {
+  const ScanModel m;
+  m.check([&](Real h, Real x) { return std::pair{m.input(x), h}; });
+  m.check([&](Real h, Real) { return std::pair{h, Real(m.start)}; });
+}
+
+TEST_CASE("two ragged masks meet", "[ops][scan]") {
+  const ScanModel m;
+  const Bools other = mask_from({"11011", "11111", "00111", "10011"});
+  const Doubles ys = poisoned(random_tensor({4, 5, 2}, 2), other);
+  const auto both = [&](Real x, Flags a, Real y, Flags b) {
+    const auto body = [&](Real h, auto pair) { return twice(m.cell(h, pair.first * pair.second)); };
+    return sg::scan(m.start, std::pair{sg::masked(x, a), sg::masked(y, b)}, body).second;
+  };
+  const Bools live = sg::compile([&](Real x, Flags a, Real y, Flags b) { return sg::mask_of(both(x, a, y, b), 2); })(m.xs, ragged(), ys, other);
+  CHECK(live == mask_from({"11011", "00000", "00101", "00000"}));
+  check_gradients(m.params, [&](Real x, Flags a, Real y, Flags b) { return sg::sum(both(x, a, y, b)); }, m.xs, ragged(), ys, other);
+
+  // Each step of one sequence pools over all the live steps of the other.
+  const auto pooled = [&](Real x, Flags a, Real y, Flags b) {
+    const Real memory = m.input(sg::masked(y, b));
+    const auto body = [&](Real h, Real step) { return twice(m.cell(sg::mean(sg::tanh(memory * sg::unsqueeze(h, 1)), 1), step)); };
+    return sg::sum(sg::scan(m.start, sg::masked(x, a), body).second);
+  };
+  check_gradients(m.params, pooled, m.xs, ragged(), ys, other);
+}
+
+TEST_CASE("a scan runs over any leading axes, with carries of any type", "[ops][scan]") {
+  const auto run = sg::compile([](Real x, Flags live) {
+    const auto body = [](auto carry, Real step) { return std::pair{std::pair{carry.first + step, carry.second + 1}, carry.second}; };
+    return sg::scan(std::pair{sg::zeros<double>({2, 2}), sg::zeros<int>({2, 2})}, sg::masked(x, live), body, {.axis = 2});
+  });
+  const auto [last, counts] = run(Doubles({2, 2, 3}, {1, 2, 3, 4, kNan, 6, kNan, kNan, kNan, kNan, 8, kNan}),
+                                  mask_from({"111", "101", "000", "010"}).reshaped({2, 2, 3}));
+  check_close(last.first, {6, 10, 0, 8});
+  check_close(last.second, {3, 2, 0, 1});
+  check_close(counts, {0, 1, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0});
+}
+
+TEST_CASE("a scan with no steps or no rows leaves its body without a gradient", "[ops][scan]") {
+  const ScanModel m;
+  const auto step = sg::compile([&](Real x) {
+    return sg::sum(sg::scan(sg::slice(m.start, 0, 0, x.shape()[0]), x, [&](Real h, Real in) { return twice(m.cell(h, in)); }).first);
+  });
+  step.backward(Doubles::zeros({4, 0, 2}));
+  CHECK(m.start.grad() == Doubles::ones({4, 3}));
+  CHECK(!m.hidden.weight().grad());
+  m.params.clear_grads();
+  CHECK(step.backward(Doubles::zeros({0, 5, 2})).item() == 0);
+  CHECK(!m.start.grad());
+  CHECK(!m.hidden.weight().grad());
+}
+
+TEST_CASE("a scan explains what is wrong with it", "[ops][scan]") {
+  const auto x = Doubles::zeros({2, 3, 4});
+  CHECK_THROWS_WITH(sg::compile([](Real in) { return sg::scan(sg::zeros<double>({4}), in, [](Real h, Real step) { return twice(h + step); }); })(x),
+                    mentions("A carry keeps its shape"));
+  const auto leaks = sg::compile([](Real in) {
+    Real leaked;
+    sg::scan(in, 2, [&](Real h) { return twice(leaked = h + 1); });
+    return leaked;
+  });
+  CHECK_THROWS_WITH(leaks(x), mentions("used outside it"));
+}

@@ -1,0 +1,187 @@
+#pragma once
+
+// Masked arrays written the slow and obvious way, with the library's names, so that one expression runs on both.
+
+#include <functional>
+#include <numeric>
+#include <optional>
+
+#include "support/support.hpp"
+
+namespace naive {
+
+using Entry = std::optional<double>;  // empty when dead
+using At = std::vector<Index>;
+
+struct Array {
+  Shape dims;
+  std::vector<Entry> entries;
+
+  const Shape& shape() const { return dims; }
+  int rank() const { return dims.rank(); }
+  int axis(int given) const { return given < 0 ? given + rank() : given; }
+
+  /// Broadcasts from the right.
+  Entry operator[](const At& at) const {
+    Index flat = 0;
+    for (int i = 0; i < rank(); ++i) flat = flat * dims[i] + (dims[i] == 1 ? 0 : at[at.size() - rank() + i]);
+    return entries[flat];
+  }
+};
+
+inline Array generate(const Shape& shape, const std::function<Entry(At)>& f) {
+  Array out{shape, {}};
+  for (Index flat = 0; flat < shape.size(); ++flat) {
+    At at(shape.rank());
+    for (Index i = shape.rank() - 1, rest = flat; i >= 0; rest /= shape.begin()[i--]) at[i] = rest % shape.begin()[i];
+    out.entries.push_back(f(at));
+  }
+  return out;
+}
+
+template <class T>
+Array from(const sg::Tensor<T>& tensor) {
+  return {tensor.shape(), {tensor.begin(), tensor.end()}};
+}
+
+struct Operand : Array {
+  Operand(const Array& array) : Array(array) {}
+  Operand(double number) : Array{{}, {number}} {}
+};
+
+inline Shape common(const Shape& a, const Shape& b) {
+  if (a.rank() < b.rank()) return common(b, a);
+  Shape out = a;
+  for (int i = -b.rank(); i < 0; ++i) out = out.with(i, a[i] == 1 ? b[i] : a[i]);
+  return out;
+}
+
+inline Array zip(const Array& a, const Array& b, const std::function<double(double, double)>& f) {
+  return generate(common(a.dims, b.dims), [&](const At& at) { return a[at] && b[at] ? Entry(f(*a[at], *b[at])) : Entry(); });
+}
+inline Array map(const Array& x, const std::function<double(double)>& f) {
+  return zip(x, x, [&](double a, double) { return f(a); });
+}
+
+inline Array operator+(const Operand& a, const Operand& b) { return zip(a, b, std::plus()); }
+inline Array operator-(const Operand& a, const Operand& b) { return zip(a, b, std::minus()); }
+inline Array operator*(const Operand& a, const Operand& b) { return zip(a, b, std::multiplies()); }
+inline Array operator/(const Operand& a, const Operand& b) { return zip(a, b, std::divides()); }
+inline Array operator<(const Operand& a, const Operand& b) { return zip(a, b, std::less()); }
+inline Array operator>(const Operand& a, const Operand& b) { return zip(a, b, std::greater()); }
+inline Array operator<=(const Operand& a, const Operand& b) { return zip(a, b, std::less_equal()); }
+inline Array operator>=(const Operand& a, const Operand& b) { return zip(a, b, std::greater_equal()); }
+inline Array operator==(const Operand& a, const Operand& b) { return zip(a, b, std::equal_to()); }
+inline Array operator!=(const Operand& a, const Operand& b) { return zip(a, b, std::not_equal_to()); }
+inline Array operator&&(const Array& a, const Array& b) { return zip(a, b, std::logical_and()); }
+inline Array operator||(const Array& a, const Array& b) { return zip(a, b, std::logical_or()); }
+inline Array operator!(const Array& x) { return x == 0; }
+inline Array operator-(const Array& x) { return x * -1; }
+
+inline Array square(const Array& x) { return x * x; }
+inline Array sqrt(const Array& x) { return map(x, [](double v) { return std::sqrt(v); }); }
+inline Array abs(const Array& x) { return map(x, [](double v) { return std::abs(v); }); }
+inline Array relu(const Array& x) { return map(x, [](double v) { return v < 0 ? 0 : v; }); }
+inline Array tanh(const Array& x) { return map(x, [](double v) { return std::tanh(v); }); }
+inline Array sigmoid(const Array& x) { return map(x, [](double v) { return 1 / (1 + std::exp(-v)); }); }
+
+inline Array masked(const Array& x, const Array& live) {
+  return generate(x.dims, [&](const At& at) { return live[At(at.begin(), at.begin() + live.rank())].value_or(0) != 0 ? x[at] : Entry(); });
+}
+inline Array unmask(const Array& x, double fill = 0) { return generate(x.dims, [&](const At& at) { return x[at].value_or(fill); }); }
+inline Array mask_of(const Array& x) { return generate(x.dims, [&](const At& at) { return x[at] ? 1 : 0; }); }
+inline Array zeros_like(const Array& x) { return generate(x.dims, [](const At&) { return 0; }); }
+inline Array where(const Array& flags, const Operand& yes, const Operand& no) {
+  return generate(common(flags.dims, common(yes.dims, no.dims)), [&](const At& at) { return !flags[at] ? Entry() : *flags[at] != 0 ? yes[at] : no[at]; });
+}
+
+inline Array reshape(const Array& x, const Shape& shape) { return {sg::detail::complete_shape(x.dims, shape), x.entries}; }
+inline Array unsqueeze(const Array& x, int axis) { return {x.dims.inserted(axis < 0 ? axis + x.rank() + 1 : axis, 1), x.entries}; }
+inline Array squeeze(const Array& x, int axis) { return {x.dims.without(axis), x.entries}; }
+inline Array expand(const Array& x, const Shape& shape) { return generate(shape, [&](const At& at) { return x[at]; }); }
+inline Array transpose(const Array& x, int a = -2, int b = -1) {
+  return generate(x.dims.with(a, x.dims[b]).with(b, x.dims[a]), [&](At at) {
+    std::swap(at[x.axis(a)], at[x.axis(b)]);
+    return x[at];
+  });
+}
+inline Array slice(const Array& x, int axis, Index start, Index end) {
+  return generate(x.dims.with(axis, end - start), [&](At at) {
+    at[x.axis(axis)] += start;
+    return x[at];
+  });
+}
+inline Array select(const Array& x, int axis, Index index) {
+  if (index < 0) index += x.dims[axis];
+  return squeeze(slice(x, axis, index, index + 1), axis);
+}
+inline std::vector<Array> split(const Array& x, Index size, int axis) {
+  std::vector<Array> parts;
+  for (Index at = 0; at < x.dims[axis]; at += size) parts.push_back(slice(x, axis, at, std::min(at + size, x.dims[axis])));
+  return parts;
+}
+inline Array concat(const std::vector<Array>& parts, int axis) {
+  Index total = 0;
+  for (const Array& part : parts) total += part.dims[axis];
+  return generate(parts[0].dims.with(axis, total), [&](At at) {
+    auto part = parts.begin();
+    for (Index& index = at[part->axis(axis)]; index >= part->dims[axis]; ++part) index -= part->dims[axis];
+    return (*part)[at];
+  });
+}
+
+using Values = std::vector<double>;
+using Reducer = std::function<double(const Values&)>;
+
+/// The live entries along an axis through a point.
+inline Values line(const Array& x, At at, int axis, Index end) {
+  Values values;
+  for (Index& index = at[x.axis(axis)] = 0; index < end; ++index) {
+    if (x[at]) values.push_back(*x[at]);
+  }
+  return values;
+}
+
+inline Array reduce(Array x, const sg::Axes& axes, bool keepdim, const Reducer& f) {
+  std::vector<bool> reduced(x.rank(), axes.list().empty());
+  for (const int axis : axes.list()) reduced[x.axis(axis)] = true;
+  Shape kept;
+  Shape dropped;
+  for (int i = 0; i < x.rank(); ++i) {
+    kept.push_back(reduced[i] ? 1 : x.dims[i]);
+    if (!reduced[i]) dropped.push_back(x.dims[i]);
+  }
+  std::vector<Values> groups(kept.size());
+  Index next = 0;
+  const Array group_of = generate(kept, [&](const At&) { return next++; });
+  generate(x.dims, [&](const At& at) {
+    if (x[at]) groups[static_cast<Index>(*group_of[at])].push_back(*x[at]);
+    return 0;
+  });
+  Array out{keepdim ? kept : dropped, {}};
+  for (const Values& group : groups) out.entries.push_back(!group.empty() ? f(group) : dropped.rank() == 0 ? 0 : Entry());
+  return out;
+}
+
+inline double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+inline double average(const Values& values) { return total(values) / static_cast<double>(values.size()); }
+
+inline Array sum(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) { return reduce(x, axes, keepdim, total); }
+inline Array mean(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) { return reduce(x, axes, keepdim, average); }
+inline Array norm(const Array& x, const sg::Axes& axes = {}) { return sqrt(sum(square(x), axes)); }
+inline Array live_count(const Array& x, const sg::Axes& axes = {}) { return sum(mask_of(x), axes); }
+inline Array last_live(const Array& x, int axis) { return reduce(x, axis, false, [](const Values& values) { return values.back(); }); }
+inline Array cumsum(const Array& x, int axis) {
+  return generate(x.dims, [&](const At& at) { return x[at] ? total(line(x, at, axis, at[x.axis(axis)] + 1)) : Entry(); });
+}
+
+/// Dead where there is nothing to add. The library's result is live, and 0, if the mask varies along the contracted axis.
+inline Array matmul(const Array& a, const Array& b) {
+  if (b.rank() == 1) return sum(a * b, -1);
+  return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2);
+}
+
+inline Array mse_loss(const Array& a, const Array& b) { return mean(square(a - b)); }
+inline Array l1_loss(const Array& a, const Array& b) { return mean(abs(a - b)); }
+
+}  // namespace naive
