@@ -5,6 +5,7 @@ include(FetchContent)
 # name: target; oldest version that works; repository; tag to fetch
 set(skipgrad_dependency_Eigen3 Eigen3::Eigen 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0)
 set(skipgrad_dependency_xsimd xsimd 8.1 https://github.com/xtensor-stack/xsimd.git 13.0.0)
+set(skipgrad_dependency_nlohmann_json nlohmann_json::nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
 set(skipgrad_dependency_Catch2 Catch2::Catch2 2.13 https://github.com/catchorg/Catch2.git v2.13.10)
 set(skipgrad_dependency_benchmark benchmark::benchmark 1.7 https://github.com/google/benchmark.git v1.8.3)
 set(skipgrad_dependency_CLI11 CLI11::CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)

@@ -14,8 +14,9 @@ if(SKIPGRAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${SKIPGRAD_CCACHE})
 endif()
 
+skipgrad_require(nlohmann_json)
 add_library(skipgrad_own INTERFACE)
-target_link_libraries(skipgrad_own INTERFACE skipgrad)
+target_link_libraries(skipgrad_own INTERFACE skipgrad nlohmann_json::nlohmann_json)
 target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH} -Wall -Wextra -Wpedantic
                                               $<$<BOOL:${SKIPGRAD_WERROR}>:-Werror>)
 

@@ -6,6 +6,12 @@
 
 namespace skipgrad::detail {
 
+/// Memory that will be read soon. A product fetches it a line at a time, behind its own arithmetic.
+struct Lookahead {
+  const std::byte* next = nullptr;
+  Index bytes = 0;
+};
+
 /// out = start + left x right. Each element is one chain of multiply-adds in order of depth, so its bits do not
 /// depend on how the product is tiled or split.
 template <class T>
@@ -22,6 +28,7 @@ struct Product {
   T* out = nullptr;
   Index out_stride = 0;
   bool relu = false;
+  Lookahead* ahead = nullptr;
 };
 
 /// `Rows` rows of one panel, held in registers.
@@ -40,7 +47,13 @@ template <class T, int Rows, int Vectors>
   const Index stride = p.left_stride;
   const T* left = p.left + row * stride;
   const T* right = p.right;
-  for (Index k = p.depth; k > 0; --k, left += p.left_step, right += Vectors * kLanes<T>) {
+  const bool fetches = p.ahead && p.ahead->bytes > 0;
+  const std::byte* ahead = fetches ? p.ahead->next : reinterpret_cast<const std::byte*>(right);
+  constexpr Index kPace = kLanes<T> * Index{sizeof(T)} * Vectors / 4;  // bytes for each step of depth
+  const Index pace = fetches ? kPace : 0;
+  if (fetches) *p.ahead = {ahead + p.depth * pace, p.ahead->bytes - p.depth * pace};
+  for (Index k = p.depth; k > 0; --k, left += p.left_step, right += Vectors * kLanes<T>, ahead += pace) {
+    __builtin_prefetch(ahead, 0, 2);
     std::array<Vec<T>, Vectors> weights;
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) weights[v] = Vec<T>::load_unaligned(right + v * kLanes<T>);
@@ -83,6 +96,10 @@ template <class T>
   Product<T> part = p;
   for (Index row = 0; row < p.rows; row += row_block) {
     part.rows = std::min(row_block, p.rows - row);
+    const Index next = row + part.rows;
+    Lookahead next_block{reinterpret_cast<const std::byte*>(p.left + next * p.left_stride),
+                         std::min(row_block, p.rows - next) * p.left_stride * Index{sizeof(T)}};
+    part.ahead = p.ahead ? p.ahead : &next_block;
     for (Index k = 0; k == 0 || k < p.depth; k += depth_block) {
       part.depth = std::min(depth_block, p.depth - k);
       part.left = p.left + row * p.left_stride + k * p.left_step;
@@ -103,7 +120,7 @@ template <class T>
 /// out[height, width] (+)= transpose(left[rows, height]) x right[rows, width]: the form of a weight's gradient.
 template <class T>
 struct OuterProducts {
-  static constexpr Index kChunk = 192;  // rows packed at a time
+  static constexpr Index kChunk = 96;  // rows packed at a time
   static constexpr Index kBlock = 512;  // columns of each operand packed at a time
 
   Index rows = 0;
@@ -127,6 +144,12 @@ struct OuterProducts {
         Product<T> p{.depth = std::min(kChunk, rows - row), .columns = std::min(kBlock, width - column),
                      .left_stride = 1, .right = scratch, .start_stride = width, .out_stride = width};
         pack(right + row * width + column, width, p.depth, p.columns, scratch);
+        const Index next = row + p.depth;
+        const auto rows_ahead = [&](const T* matrix, Index stride) {
+          return Lookahead{reinterpret_cast<const std::byte*>(matrix + next * stride), std::min(kChunk, rows - next) * stride * Index{sizeof(T)}};
+        };
+        Lookahead ahead_left = rows_ahead(left, left_stride);
+        Lookahead ahead_right = rows_ahead(right, width);
         for (Index top = 0; top < height; top += kPanel<T>) {
           if (top % kBlock == 0) {
             pack(left + row * left_stride + top, left_stride, p.depth, std::min(kBlock, height - top), packed_left);
@@ -136,6 +159,7 @@ struct OuterProducts {
           p.left_step = round_up(p.rows, kLanes<T>);
           p.out = out + top * width + column;
           p.start = add || row > 0 ? p.out : nullptr;
+          p.ahead = ahead_right.bytes > 0 ? &ahead_right : &ahead_left;
           multiply(p);
         }
       }

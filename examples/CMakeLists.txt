@@ -1,0 +1,12 @@
+skipgrad_require(CLI11)
+
+file(GLOB mains CONFIGURE_DEPENDS */main.cpp)
+foreach(main IN LISTS mains)
+  cmake_path(GET main PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  add_executable(${name} ${main})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE skipgrad_own CLI11::CLI11)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+endforeach()

@@ -1,0 +1,97 @@
+#pragma once
+
+// What all the examples need: messages, files and a clock.
+
+#include <skipgrad/skipgrad.hpp>
+// The library comes first, so that it is the first to include the compiler's vector header.
+#include <cerrno>
+#include <chrono>
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+#include <string>
+
+namespace example {
+
+namespace sg = skipgrad;
+namespace fs = std::filesystem;
+using sg::Index;
+using Real = sg::Var<float>;
+using Flags = sg::Var<bool>;
+using Ids = sg::Var<int>;
+using Floats = sg::Tensor<float>;
+using Bools = sg::Tensor<bool>;
+using Ints = sg::Tensor<int>;
+
+[[gnu::format(printf, 1, 2)]] inline std::string format(const char* pattern, ...) {
+  std::va_list arguments;
+  va_start(arguments, pattern);
+  char* text = nullptr;
+  const int length = vasprintf(&text, pattern, arguments);
+  va_end(arguments);
+  if (length < 0) throw std::bad_alloc();
+  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
+  return {text, static_cast<std::size_t>(length)};
+}
+
+/// Progress goes to standard error, so that standard output holds results alone.
+inline void progress(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+
+/// Line 0 means the file as a whole.
+[[noreturn]] inline void reject(const fs::path& file, Index line, const std::string& cause) {
+  throw std::runtime_error(file.string() + (line > 0 ? ":" + std::to_string(line) : "") + ": " + cause);
+}
+
+/// Some of a user's text, made short and safe to print.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 40;
+  std::string out(text.substr(0, kLongest));
+  std::replace_if(out.begin(), out.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return "\"" + out + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+inline constexpr Index kLargestFile = Index{8} << 30;
+
+inline std::string read_file(const fs::path& path) {
+  if (fs::is_directory(path)) reject(path, 0, "is a folder, not a file");
+  std::ifstream in(path, std::ios::binary);
+  if (!in) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
+  std::string bytes;
+  std::error_code no_size;  // a pipe has none
+  const auto size = static_cast<Index>(fs::file_size(path, no_size));
+  if (!no_size && size <= kLargestFile) bytes.reserve(size);
+  for (std::array<char, 1 << 16> block{}; in.read(block.data(), block.size()) || in.gcount() > 0;) {
+    bytes.append(block.data(), in.gcount());
+    if (std::max<Index>(size, std::ssize(bytes)) > kLargestFile) reject(path, 0, "is larger than the limit of 8 GiB");
+  }
+  if (in.bad()) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
+  return bytes;
+}
+
+inline void write_file(const fs::path& path, const std::string& bytes) {
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  std::ofstream out(path, std::ios::binary);
+  if (!(out << bytes << std::flush)) reject(path, 0, std::string("cannot be written: ") + std::strerror(errno));
+}
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// Prints one JSON object of numbers, with null for any that is not finite.
+inline void print_json(const std::vector<std::pair<std::string, double>>& fields) {
+  std::string text;
+  for (const auto& [name, value] : fields) {
+    text += (text.empty() ? "\"" : ", \"") + name + "\": " + (std::isfinite(value) ? format("%.10g", value) : "null");
+  }
+  std::printf("{%s}\n", text.c_str());
+}
+
+}  // namespace example

@@ -1,0 +1,88 @@
+#pragma once
+
+// Cutting a line into fields, and reading numbers from them.
+
+#include <charconv>
+#include <optional>
+
+#include "common/text.hpp"
+
+namespace example::trajectory {
+
+using Fields = std::vector<std::string>;
+
+/// A space stands for any run of spaces and tabs.
+inline constexpr std::string_view kSeparators = ";\t|, ";
+
+/// Reads a quoted field, in which a doubled quote is a quote. Empty if it never closes.
+inline std::optional<std::string> take_quoted(std::string_view& line) {
+  const char quote = line[0];
+  std::string field;
+  for (std::size_t at = 1; at < line.size(); ++at) {
+    if (line[at] == quote && (++at == line.size() || line[at] != quote)) {
+      line.remove_prefix(at);
+      return field;
+    }
+    field += line[at];
+  }
+  return std::nullopt;
+}
+
+inline void split_fields(std::string_view line, char separator, Fields& fields) {
+  fields.clear();
+  const std::string_view ends = separator == ' ' ? " \t" : std::string_view(&separator, 1);
+  if (separator == ' ') line = trim(line);
+  while (true) {
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(separator == '\t' ? " " : " \t")));
+    std::string field;
+    if (line.starts_with('"') || line.starts_with('\'')) field = take_quoted(line).value_or("");
+    const std::size_t end = line.find_first_of(ends);
+    fields.emplace_back(trim(field.append(line.substr(0, end))));
+    if (end == std::string_view::npos) return;
+    line.remove_prefix(end + 1);
+  }
+}
+
+inline std::string lower_case(std::string_view text) {
+  std::string out(text);
+  for (char& letter : out) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return out;
+}
+
+inline bool is_missing(std::string_view field) {
+  if (!field.empty() && std::isdigit(static_cast<unsigned char>(field.back()))) return false;
+  constexpr std::array kSpellings{"", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-"};
+  return std::ranges::find(kSpellings, lower_case(field)) != kSpellings.end();
+}
+
+struct Number {
+  double value;
+  char mark;  // its decimal mark, or 0 if it has none
+};
+
+/// With both a point and a comma, the last is the decimal mark and the other groups thousands.
+inline std::optional<Number> parse_number(std::string_view field) {
+  std::string text(field);
+  if (text.starts_with("\u2212")) text.replace(0, 3, "-");
+  if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
+  const std::size_t last = text.find_last_of(".,");
+  const char mark = last == std::string::npos ? '\0' : text[last];
+  if (mark != 0) text[last] = '.';
+  const char grouping = mark == ',' ? '.' : ',';
+  for (std::size_t end = last; mark != 0 && end > 4 && text[end - 4] == grouping; end -= 4) text.erase(end - 4, 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
+  return Number{value, mark};
+}
+
+/// Makes 1, 1.0 and 1.0e+00 one id, and leaves any other as it is written.
+inline std::string canonical_id(const std::string& field) {
+  constexpr double kExactIntegers = 1e15;
+  if (field.find_first_of(".,") == std::string::npos) return field;
+  const auto number = parse_number(field);
+  const bool whole = number && number->value == std::round(number->value) && std::abs(number->value) < kExactIntegers;
+  return whole ? std::to_string(static_cast<Index>(number->value)) : field;
+}
+
+}  // namespace example::trajectory

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "trajectory/forecaster.hpp"
+
+namespace example::trajectory {
+
+inline std::vector<Point> points_of(std::span<const Sighting> sightings) {
+  std::vector<Point> points;
+  for (const Sighting& sighting : sightings) points.push_back(sighting.at);
+  return points;
+}
+
+/// Draws up to four scenes: the busiest of each quarter of the list.
+inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<Scene>& scenes, const std::string& unit) {
+  const Window window = forecaster.settings.window;
+  const Pen observed{"observed", kBlue};
+  const Pen truth{"true", kGreen};
+  const Pen predicted{"predicted", kOrange, true};
+  const Point panel{480, 400};
+  const Index count = std::min<Index>(4, std::ssize(scenes));
+  Svg svg(2 * panel.x, (count > 2 ? 2 : 1) * panel.y + 30);
+  svg.legend({70, 18}, {observed, truth, predicted});
+  for (Index i = 0; i < count; ++i) {
+    const auto busy = [&](const Scene& scene) {
+      return std::min<Index>(kPeoplePerScene, std::ranges::count_if(scene.people, [&](const Track* person) { return is_complete(*person, scene.now, window); }));
+    };
+    const std::vector<Scene> chosen{*std::ranges::max_element(scenes.begin() + i * std::ssize(scenes) / count, scenes.begin() + (i + 1) * std::ssize(scenes) / count, {}, busy)};
+    const Index now = chosen[0].now;
+    std::vector<std::pair<const Pen*, std::vector<Point>>> paths;
+    std::vector<Point> extent;
+    const std::vector<Group> groups = groups_of(chosen, window, is_complete);
+    forecaster.predict(std::span(groups).first(1), [&](Prediction p) {
+      paths.emplace_back(&observed, points_of(past_of(*p.person, now, window)));
+      const Point present = paths.back().second.back();
+      p.path.insert(p.path.begin(), present);
+      paths.emplace_back(&truth, points_of(p.person->between(now, now + window.predicted)));
+      paths.emplace_back(&predicted, p.path);
+      paths.emplace_back(&observed, std::vector{present});
+    });
+    for (const auto& [pen, points] : paths) extent.insert(extent.end(), points.begin(), points.end());
+    const std::string title = format("%s, frame %.15g", chosen[0].recording->name.c_str(), chosen[0].people[0]->between(now, now)[0].frame);
+    const Point corner{i % 2 == 0 ? 0 : panel.x, 30 + (i < 2 ? 0 : panel.y)};
+    const Chart chart(svg, corner, panel, extent, {title, "x (" + unit + ")", "y (" + unit + ")"}, true);
+    for (const auto& [pen, points] : paths) chart.plot(points, *pen);
+  }
+  return svg.finished();
+}
+
+}  // namespace example::trajectory
