@@ -42,7 +42,7 @@ build() {
   wanted="$root ${flags[*]}"
   if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     need cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev \
-      xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev
+      xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev
     case $part in
       tests) need 'catch2/catch*.hpp:catch2' ;;
       examples) need CLI/CLI.hpp:libcli11-dev ;;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <numbers>
-
 #include "trajectory/evaluate.hpp"
 
 namespace example::trajectory {
@@ -30,7 +28,7 @@ inline void train(const Forecaster& forecaster, const Dataset& data, int epochs,
 
   sg::Adam adam(forecaster.params, {.learning_rate = kLearningRate});
   adam.set_threads(threads);
-  adam.set_schedule([&](Index step) { return (1 + std::cos(std::numbers::pi * static_cast<double>(step) / static_cast<double>(batches * epochs))) / 2; });
+  adam.set_schedule(sg::cosine_schedule(batches * epochs));
   const Stopwatch clock;
   for (int epoch = 0; epoch < epochs; ++epoch) {
     sg::Random random(seed, epoch);

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "skipgrad/compile/plan_cache.hpp"
+#include "skipgrad/compile/execute.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
 
 namespace skipgrad::detail {
@@ -48,8 +48,7 @@ class Engine {
 
     [[gnu::noinline]] void run(std::span<const Argument> arguments) {
       Workspace& workspace = held_.front();
-      workspace.run(arguments, 0, nullptr);
-      for (std::size_t i = 0; i < destinations().size(); ++i) workspace.read_result(i, destinations()[i]);
+      stats_.withheld_updates = execute(workspace, *trace_, arguments, engine_.draws_);
       stats_.nodes = std::ssize(plan_->instructions);
       stats_.flops = workspace.flops();
     }
@@ -67,6 +66,7 @@ class Engine {
   PlanCache cache_;
   std::list<Workspace> idle_;
   Stats last_;
+  Draws draws_;  // for a function with no parameters
 };
 
 }  // namespace skipgrad::detail

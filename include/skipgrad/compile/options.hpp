@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "skipgrad/graph/mode.hpp"
 #include "skipgrad/graph/parameters.hpp"
 
 namespace skipgrad {
@@ -24,8 +25,6 @@ struct CompileOptions {
   Passes passes{};
 };
 
-enum class Mode : std::uint8_t { evaluation, training };
-
 struct CallOptions {
   std::optional<Mode> mode{};   // by default training with gradients, and evaluation without
   std::optional<Views> only{};  // the parameters that get gradients
@@ -36,6 +35,7 @@ struct Stats {
   Index traces = 0;        // times that the function has been traced
   Index nodes = 0;         // instructions in the last call's plan
   Index flops = 0;         // that the last call's kernels ran
+  Index withheld_updates = 0;  // states that the last call left as they were, as their updates were not finite
   Index memory_bytes = 0;  // reserved for intermediate values; only what live rows touch becomes resident
 };
 

@@ -24,6 +24,10 @@ class Workspace {
 
   /// Where the caller wants the results.
   std::vector<void*> destinations;
+  /// Holds the states' updates until all have been read, as one may be another state.
+  Bytes staging;
+
+  const Plan& plan() const { return *plan_; }
 
   [[gnu::noinline]] void bind(const std::shared_ptr<const Plan>& plan) {
     if (plan == plan_) return;
@@ -35,6 +39,9 @@ class Workspace {
     }
     layouts_.resize(plan->layouts.size());
     values_.resize(plan->buffers.size());
+    Index update_bytes = 0;
+    for (const StateUpdate& update : plan->graph.updates) update_bytes += round_up(update.slot->bytes(), kAlignment);
+    if (staging.size() < update_bytes) staging = Bytes(update_bytes);
     destinations.reserve(plan->results.size());
     plan_ = plan;
     for (std::size_t i = 0; i < layouts_.size(); ++i) {

@@ -17,6 +17,7 @@ struct Frame {
   int depth = 0;
   Index steps = 1;
   Index total_steps = 1;  // with those of the loops around it
+  bool reverse = false;
 };
 inline constexpr Id kTopFrame = 0;
 

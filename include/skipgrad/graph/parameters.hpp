@@ -54,6 +54,7 @@ struct View {
     slot->value = Bytes(slot->bytes());
     slot->draws = store->draws;
     slot->is_state = is_state;
+    slot->gradient = Gradient(dtype, shape);
     copy_bytes(slot->value.data(), data, slot->bytes());
     if (!store->by_name.emplace(slot->name, slot).second) {
       fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
@@ -93,30 +94,59 @@ Tensor<T> tensor_from(const Shape& shape, const void* data) {
 [[gnu::noinline]] inline void assign(Slot& slot, const Shape& shape, const void* data) {
   if (shape != slot.shape) fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
   copy_bytes(slot.value.data(), data, slot.bytes());
-  ++slot.version;
 }
+
+/// What parameters and states have in common.
+template <class T>
+class Resident : public Var<T> {
+ public:
+  Resident() = default;
+  explicit Resident(SlotPtr slot) : Var<T>(std::move(slot)) {}
+
+  const std::string& name() const { return this->slot()->name; }
+  Tensor<T> value() const { return tensor_from<T>(this->shape(), this->slot()->value.data()); }
+  void assign(const Tensor<T>& value) const { detail::assign(*this->slot(), value.shape(), value.data()); }
+
+ private:
+  friend Access;
+};
 
 }  // namespace detail
 
+template <class T>
+class State;
+
 /// A handle to a trained tensor. In a traced function it is a Var.
 template <class T>
-class Parameter : public Var<T> {
+class Parameter : public detail::Resident<T> {
  public:
-  Parameter() = default;
-  explicit Parameter(detail::SlotPtr slot) : Var<T>(std::move(slot)) {}
-
-  const std::string& name() const { return this->slot()->name; }
-  Tensor<T> value() const { return detail::tensor_from<T>(this->shape(), this->slot()->value.data()); }
-  void assign(const Tensor<T>& value) const { detail::assign(*this->slot(), value.shape(), value.data()); }
+  using detail::Resident<T>::Resident;
 
   /// Empty if no live data has reached the parameter since its gradient was last cleared.
   std::optional<Tensor<T>> grad() const {
-    if (!this->slot()->has_gradient) return std::nullopt;
-    return detail::tensor_from<T>(this->shape(), this->slot()->gradient.data());
+    const detail::Gradient& gradient = this->slot()->gradient;
+    if (!gradient.present()) return std::nullopt;
+    auto tensor = detail::tensor_from<T>(this->shape(), gradient.data());
+    for (T& entry : tensor) entry *= gradient.weight > 0 ? static_cast<T>(1 / gradient.weight) : 1;
+    return tensor;
   }
 
- private:
-  friend detail::Access;
+  /// Replaces the gradient, or with nothing clears it.
+  void set_grad(const std::optional<Tensor<T>>& value) const {
+    if (value && value->shape() != this->shape()) {
+      detail::fail("set_grad", {"\"", this->name(), "\" is ", this->shape(), ", but the gradient is ", value->shape(), "."});
+    }
+    detail::Gradient& gradient = this->slot()->gradient;
+    gradient.clear();
+    if (!value) return;
+    gradient.open_whole();
+    detail::copy_bytes(gradient.data(), value->data(), this->slot()->bytes());
+  }
+
+  /// A frozen parameter gets no gradient, costs no work for one, and is not stepped.
+  void freeze(bool frozen = true) const { this->slot()->frozen = frozen; }
+  void unfreeze() const { freeze(false); }
+  bool frozen() const { return this->slot()->frozen; }
 };
 
 /// A model's parameters, or a view of those under a name. Copies and views share the storage.
@@ -156,9 +186,26 @@ class Parameters {
     return found;
   }
 
-  void clear_grads() const {
-    for (const auto& slot : view_.slots(false)) slot->clear_gradient();
+  template <class U>
+  State<U> add_state(const std::string& name, const Tensor<U>& value) const {
+    return State<U>(view_.add(name, detail::dtype_of<U>, value.shape(), value.data(), true));
   }
+
+  template <class U = T>
+  State<U> state(const std::string& name) const {
+    const detail::SlotPtr slot = view_.at(name, true);
+    if (slot->dtype != detail::dtype_of<U>) detail::fail("Parameters", {"state \"", slot->name, "\" holds ", slot->dtype, "."});
+    return State<U>(slot);
+  }
+
+  void clear_grads() const {
+    for (const auto& slot : view_.slots(false)) slot->gradient.clear();
+  }
+
+  void freeze(bool frozen = true) const {
+    for (const auto& slot : view_.slots(false)) slot->frozen = frozen;
+  }
+  void unfreeze() const { freeze(false); }
 
  private:
   friend detail::Access;
@@ -187,6 +234,18 @@ class Views {
 };
 
 namespace detail {
+
+/// Calls `f(slot)` once for each parameter, even if the views overlap.
+template <class F>
+void for_each_parameter(const Views& views, const F& f) {
+  const std::vector<View>& list = Access::views(views);
+  for (auto view = list.begin(); view != list.end(); ++view) {
+    for (const SlotPtr& slot : view->store->slots) {
+      const auto has_it = [&](const View& other) { return other.covers(*slot); };
+      if (!slot->is_state && has_it(*view) && std::none_of(list.begin(), view, has_it)) f(*slot);
+    }
+  }
+}
 
 inline bool covers(const Views& views, const Slot& slot) {
   const std::vector<View>& list = Access::views(views);

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "skipgrad/tensor/bytes.hpp"
-#include "skipgrad/tensor/dtype.hpp"
+#include "skipgrad/graph/gradient.hpp"
 
 namespace skipgrad::detail {
 
@@ -24,21 +23,11 @@ struct Slot {
   Shape shape;
   Bytes value;
   std::shared_ptr<Draws> draws;
-  std::uint64_t version = 0;  // counts the changes to `value`
   bool is_state = false;
   bool frozen = false;
-
-  Bytes gradient;  // holds anything unless `has_gradient`
-  bool has_gradient = false;
+  Gradient gradient;
 
   Index bytes() const { return shape.size() * bytes_of(dtype); }
-
-  std::byte* gradient_memory() {
-    if (gradient.size() != bytes()) gradient = Bytes(bytes());
-    return gradient.data();
-  }
-
-  void clear_gradient() { has_gradient = false; }
 };
 
 using SlotPtr = std::shared_ptr<Slot>;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "skipgrad/ops/reduce.hpp"
+#include "skipgrad/ops/softmax.hpp"
 
 namespace skipgrad {
 
@@ -10,6 +11,11 @@ enum class Reduction { mean, sum, none };
 
 struct LossOptions {
   Reduction reduction = Reduction::mean;
+};
+
+struct CrossEntropyOptions {
+  Reduction reduction = Reduction::mean;
+  double label_smoothing = 0;  // spread over the classes whose score is live and above minus infinity
 };
 
 /// A mask that may be left out.
@@ -58,6 +64,22 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions optio
 template <detail::Real T>
 Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
   return l1_loss(prediction, target, LossOptions{}, live);
+}
+
+/// scores: [rows..., classes], not normalised. targets: [rows...], the ids of classes.
+template <detail::Real T>
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, CrossEntropyOptions options, const OptionalMask& live = {}) {
+  if (scores.rank() == 0 || scores.shape()[-1] == 0 || scores.shape().without(-1) != targets.shape()) {
+    detail::fail("cross_entropy", {"scores of ", scores.shape(), " do not fit targets of ", targets.shape(), ". Classes go on one more axis, the last."});
+  }
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) detail::fail("cross_entropy", {"label_smoothing is outside 0 to 1."});
+  const detail::Value losses = detail::cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), options.label_smoothing);
+  return Var<T>(detail::reduce_loss(losses, options.reduction));
+}
+
+template <detail::Real T>
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const OptionalMask& live = {}) {
+  return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
 }  // namespace skipgrad

@@ -14,14 +14,14 @@ class Deposit : public Op {
 
   void run(const Call& call) const override {
     with_real(slot_->dtype, [&]<class T>(T) {
-      T* total = reinterpret_cast<T*>(slot_->gradient_memory());
+      const bool adds = slot_->gradient.open_whole();
+      T* total = reinterpret_cast<T*>(slot_->gradient.data());
       const Index size = slot_->shape.size();
       call.pool->split(size, kAlignment, static_cast<double>(16 * size), [&](Range part, int) {
         const T* term = call.in<T>(0) + part.begin;
-        slot_->has_gradient ? add_to(total + part.begin, term, part.size()) : copy_bytes(total + part.begin, term, part.size() * Index{sizeof(T)});
+        adds ? add_to(total + part.begin, term, part.size()) : copy_bytes(total + part.begin, term, part.size() * Index{sizeof(T)});
       });
     });
-    slot_->has_gradient = true;
   }
 
  private:

@@ -13,6 +13,7 @@ struct AdamOptions {
   double beta2 = 0.999;
   double eps = 1e-8;
   double weight_decay = 0;
+  bool lazy = false;  // of an Embedding, step only the rows that were used
 };
 
 struct AdamWOptions {
@@ -21,6 +22,7 @@ struct AdamWOptions {
   double beta2 = 0.999;
   double eps = 1e-8;
   double weight_decay = 1e-2;
+  bool lazy = false;
 };
 
 namespace detail {

@@ -65,7 +65,7 @@ class Optimizer {
     const StepResult result = prepare();
     for (detail::Tracked& tracked : tracked_) {
       if (result.applied && is_due(tracked)) apply(tracked, groups_[tracked.group].learning_rate * factor);
-      tracked.slot->clear_gradient();
+      tracked.slot->gradient.clear();
     }
     pool_->rest();
     ++(result.applied ? steps_ : skipped_steps_);
@@ -109,9 +109,10 @@ class Optimizer {
 
   /// The names of the moments that a group's rule keeps; null for those that it does not.
   virtual std::array<const char*, 3> moment_names(std::size_t group) const = 0;
+  virtual bool is_lazy(std::size_t group) const = 0;
   virtual void update(detail::Tracked& tracked, detail::Range elements, double learning_rate) const = 0;
 
-  static bool is_due(const detail::Tracked& tracked) { return tracked.slot->has_gradient && !tracked.slot->frozen; }
+  static bool is_due(const detail::Tracked& tracked) { return tracked.slot->gradient.present() && !tracked.slot->frozen; }
 
   std::size_t checked(std::size_t group) const {
     if (group >= groups_.size()) detail::fail("optimizer", {"there is no group ", group, ": it has ", groups_.size(), "."});
@@ -151,10 +152,13 @@ class Optimizer {
   StepResult prepare() {
     for (detail::Tracked& tracked : tracked_) {
       if (!is_due(tracked)) continue;
-      const detail::Slot& slot = *tracked.slot;
+      detail::Slot& slot = *tracked.slot;
+      slot.gradient.settle();
       std::atomic<bool> finite{true};
-      pool_->split(slot.shape.size(), detail::kAlignment, static_cast<double>(slot.bytes() * 2), [&](detail::Range part, int) {
-        if (!detail::all_finite(slot.dtype, slot.gradient.data() + part.begin * bytes_of(slot.dtype), part.size())) finite = false;
+      slot.gradient.for_each_range([&](Index first, Index count) {
+        pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
+          if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype), part.size())) finite = false;
+        });
       });
       if (!finite) return {false, slot.name};
       const auto names = moment_names(tracked.group);
@@ -167,9 +171,11 @@ class Optimizer {
 
   void apply(detail::Tracked& tracked, double learning_rate) {
     ++tracked.steps;
-    ++tracked.slot->version;
-    pool_->split(tracked.slot->shape.size(), detail::kAlignment, static_cast<double>(tracked.slot->bytes() * 12),
-                 [&](detail::Range part, int) { update(tracked, part, learning_rate); });
+    const auto apply_to = [&](Index first, Index count) {
+      pool_->split(count, detail::kAlignment, static_cast<double>(count * 48),
+                   [&](detail::Range part, int) { update(tracked, {first + part.begin, first + part.end}, learning_rate); });
+    };
+    is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
   }
 
   std::vector<Group> groups_;
@@ -201,11 +207,16 @@ class OptimizerOf : public Optimizer {
  private:
   std::array<const char*, 3> moment_names(std::size_t group) const override { return Rule::moments(options_[group]); }
 
+  bool is_lazy([[maybe_unused]] std::size_t group) const override {
+    if constexpr (requires(Options options) { options.lazy; }) return options_[group].lazy;
+    return false;
+  }
+
   void update(Tracked& tracked, Range elements, double learning_rate) const override {
     with_real(tracked.slot->dtype, [&]<class T>(T) {
       const auto part = [&](const Bytes& bytes) { return bytes.size() > 0 ? bytes.as<T>() + elements.begin : nullptr; };
       const auto& [first, second, third] = tracked.moments;
-      Rule::apply(options_[tracked.group], Update<T>{elements.size(), part(tracked.slot->value), part(tracked.slot->gradient),
+      Rule::apply(options_[tracked.group], Update<T>{elements.size(), part(tracked.slot->value), reinterpret_cast<const T*>(tracked.slot->gradient.data()) + elements.begin,
                                                      {part(first), part(second), part(third)}, tracked.steps, learning_rate});
     });
   }

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "skipgrad/kernels/sums.hpp"
+
+namespace skipgrad::detail {
+
+/// The gradient that a parameter has gathered. It may be absent; and while only lookups add to it, it knows the rows
+/// that they touched, so that its cost follows them and not the table.
+class Gradient {
+ public:
+  Gradient() = default;
+  Gradient(DType dtype, const Shape& shape) : dtype_(dtype), size_(shape.size()), rows_(extent(shape, 0)) {}
+
+  bool present() const { return present_; }
+  bool by_rows() const { return present_ && by_rows_; }
+  std::byte* data() const { return memory_.data(); }
+
+  /// The total weight of the parts of an accumulated batch. While it is above 0, the data is their weighted sum.
+  double weight = 0;
+
+  /// Prepares for every element to be written or added to. Returns whether they hold a gradient already.
+  bool open_whole() {
+    allocate();
+    by_rows_ = zeroed_ = false;
+    return std::exchange(present_, true);
+  }
+
+  /// Prepares for additions to some rows, each to be announced to `touch`.
+  void open_rows() {
+    allocate();
+    if (present_) return;
+    if (!zeroed_) zero_bytes(data(), memory_.size());
+    for (const Index row : touched_) is_touched_[row] = 0;
+    touched_.clear();
+    is_touched_.resize(rows_);
+    touched_.reserve(rows_);
+    present_ = by_rows_ = true;
+  }
+
+  void touch(Index row) {
+    if (by_rows_ && std::exchange(is_touched_[row], 1) == 0) touched_.push_back(row);
+  }
+
+  /// Calls `f(first element, count)` for the parts that may be other than zero.
+  template <class F>
+  void for_each_range(const F& f) const {
+    if (present_ && !by_rows_) f(Index{0}, size_);
+    if (!by_rows()) return;
+    for (const Index row : touched_) f(row * (size_ / rows_), size_ / rows_);
+  }
+
+  /// The same as `f(pointer, count)`.
+  template <class F>
+  void for_each_span(const F& f) const {
+    with_real(dtype_, [&]<class T>(T) { for_each_range([&](Index first, Index count) { f(memory_.as<T>() + first, count); }); });
+  }
+
+  [[gnu::noinline]] void scale(double factor) const {
+    for_each_span([&]<class T>(T* values, Index count) {
+      const auto near = static_cast<T>(factor);
+      if (std::isnormal(near)) return for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(values, lanes.load(values) * near); });
+      for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
+    });
+  }
+
+  /// Ends an accumulated batch: turns its weighted sum into its mean.
+  void settle() {
+    if (weight > 0) scale(1 / weight);
+    weight = 0;
+  }
+
+  [[gnu::noinline]] void clear() {
+    if (by_rows()) for_each_span([]<class T>(T* values, Index count) { zero_bytes(values, count * Index{sizeof(T)}); });
+    if (present_) zeroed_ = by_rows_;
+    present_ = false;
+    weight = 0;
+  }
+
+ private:
+  void allocate() {
+    if (memory_.size() == 0) memory_ = Bytes(size_ * bytes_of(dtype_));
+  }
+
+  DType dtype_ = DType::f32;
+  Index size_ = 0;
+  Index rows_ = 0;
+  Bytes memory_;
+  bool present_ = false;
+  bool by_rows_ = false;
+  bool zeroed_ = false;  // absent, and known to hold zeros
+  std::vector<Index> touched_;
+  std::vector<char> is_touched_;
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "skipgrad/nn/linear.hpp"
+#include "skipgrad/ops/convolve.hpp"
+
+namespace skipgrad {
+
+template <class Size>
+struct ConvOptions {
+  Size stride = 1;
+  Size padding = 0;
+  Size dilation = 1;
+  Index groups = 1;
+  bool bias = true;
+};
+
+namespace detail {
+
+/// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. Dead entries are read as 0.
+template <class T, class Size>
+class Conv {
+ public:
+  Var<T> operator()(const Var<T>& x) const {
+    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), options_.stride, options_.padding, options_.dilation, options_.groups));
+  }
+
+ protected:
+  Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel, const ConvOptions<Size>& options) : name_(name), options_(options) {
+    require_positive(name, {in, out, kernel[0], kernel[-1], options.groups});
+    if (in % options.groups != 0 || out % options.groups != 0) fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
+    const Shape shape = Shape{out, in / options.groups} + kernel;
+    weight_ = parameters.add_uniform("weight", shape, fan_in_bound(shape.from(1).size()));
+    if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
+  }
+
+ private:
+  const char* name_;
+  ConvOptions<Size> options_;
+  Parameter<T> weight_;
+  std::optional<Parameter<T>> bias_;
+};
+
+}  // namespace detail
+
+/// x: [rows..., steps, channels].
+template <class T>
+class Conv1d : public detail::Conv<T, Index> {
+ public:
+  Conv1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvOptions<Index>& options = {})
+      : detail::Conv<T, Index>("Conv1d", parameters, in, out, {kernel}, options) {}
+};
+
+/// x: [rows..., height, width, channels].
+template <class T>
+class Conv2d : public detail::Conv<T, Size2d> {
+ public:
+  Conv2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel, const ConvOptions<Size2d>& options = {})
+      : detail::Conv<T, Size2d>("Conv2d", parameters, in, out, {kernel.height, kernel.width}, options) {}
+};
+
+}  // namespace skipgrad

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "skipgrad/graph/mode.hpp"
+#include "skipgrad/nn/linear.hpp"
+#include "skipgrad/ops/standardize.hpp"
+#include "skipgrad/ops/state.hpp"
+
+namespace skipgrad {
+namespace detail {
+
+/// A learned scale and shift for each feature, or none.
+template <class T>
+class Affine {
+ public:
+  Affine(const char* layer, const Parameters<T>& parameters, Index features, bool learned) {
+    require_positive(layer, {features});
+    if (!learned) return;
+    const Parameter<T> weight = parameters.add("weight", Tensor<T>::ones({features}));
+    terms_.emplace(weight, parameters.add("bias", Tensor<T>::zeros({features})));
+  }
+
+  /// The same as `(*this)(x * scale)`, in one pass fewer over `x`.
+  Var<T> operator()(const Var<T>& x, const Var<T>& scale) const { return terms_ ? x * (scale * terms_->first) + terms_->second : x * scale; }
+  Var<T> operator()(const Var<T>& x) const { return terms_ ? x * terms_->first + terms_->second : x; }
+
+ private:
+  std::optional<std::pair<Parameter<T>, Parameter<T>>> terms_;
+};
+
+}  // namespace detail
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+};
+
+/// Normalises the live features of each row.
+template <class T>
+class LayerNorm {
+ public:
+  LayerNorm(const Parameters<T>& parameters, Index features, LayerNormOptions options = {})
+      : features_(features), eps_(options.eps), affine_("LayerNorm", parameters, features, options.elementwise_affine) {}
+
+  Var<T> operator()(const Var<T>& x) const {
+    detail::require_features("LayerNorm", x.shape(), features_);
+    return affine_(Var<T>(detail::standardize(x, eps_)));
+  }
+
+ private:
+  Index features_;
+  double eps_;
+  detail::Affine<T> affine_;
+};
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = true;
+};
+
+/// Normalises each feature, the last axis, over the live entries of all the other axes. It mixes rows, so mask its
+/// input. With no live entry the running statistics stay as they are, and with only one the variance does.
+template <class T>
+class BatchNorm {
+ public:
+  BatchNorm(const Parameters<T>& parameters, Index features, BatchNormOptions options = {})
+      : options_(options),
+        affine_("BatchNorm", parameters, features, options.affine),
+        mean_(parameters.add_state("running_mean", Tensor<T>::zeros({features}))),
+        variance_(parameters.add_state("running_var", Tensor<T>::ones({features}))),
+        batches_(parameters.add_state("num_batches_tracked", Tensor<int>::scalar(0))) {}
+
+  Var<T> operator()(const Var<T>& x) const {
+    detail::require_features("BatchNorm", x.shape(), mean_.shape()[0]);
+    if (x.rank() < 2) detail::fail("BatchNorm", {"the input is ", x.shape(), ", but it needs [rows..., features]."});
+    if (!is_training()) return affine_(x - mean_, 1 / sqrt(variance_ + options_.eps));
+
+    std::vector<int> rows(x.rank() - 1);
+    std::iota(rows.begin(), rows.end(), 0);
+    const Var<T> batch_mean = mean(x, rows);
+    const Var<T> centred = x - batch_mean;
+    const Var<T> batch_variance = mean(square(centred), rows);
+    const Var<T> count = live_count(x, rows);
+    mean_.update(blended(mean_, batch_mean));
+    variance_.update(masked(blended(variance_, batch_variance * count / (count - 1)), count > 1));
+    batches_.update(masked(batches_ + 1, mask_of(x, 0)));
+    return affine_(centred, 1 / sqrt(batch_variance + options_.eps));
+  }
+
+ private:
+  Var<T> blended(const Var<T>& running, const Var<T>& batch) const { return (1 - options_.momentum) * running + options_.momentum * batch; }
+
+  BatchNormOptions options_;
+  detail::Affine<T> affine_;
+  State<T> mean_;
+  State<T> variance_;
+  State<int> batches_;
+};
+
+}  // namespace skipgrad
