@@ -32,6 +32,14 @@ need() {
   echo "skipgrad: cannot install ${missing[*]}; CMake will look for the libraries elsewhere, or fetch them" >&2
 }
 
+# need_mpi PART  MPI is optional, so a part that was configured without it is configured again.
+need_mpi() {
+  need mpicxx:libopenmpi-dev mpirun:openmpi-bin
+  if have mpicxx && grep -qs 'MPI_CXX_COMPILER-NOTFOUND' "$build_root/$1/CMakeCache.txt"; then
+    rm -f "$build_root/$1/configured-with"
+  fi
+}
+
 # build PART TARGET...  Builds some targets of tests, examples or benchmarks into $build_root/PART.
 build() {
   local part=$1 flags stamp wanted

@@ -10,3 +10,8 @@ foreach(main IN LISTS mains)
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 endforeach()
+
+if(MPI_CXX_FOUND)
+  target_link_libraries(seq2seq PRIVATE MPI::MPI_CXX)
+  target_compile_definitions(seq2seq PRIVATE EXAMPLE_HAS_MPI)
+endif()

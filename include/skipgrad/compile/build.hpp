@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/compile/batch_weight.hpp"
 #include "skipgrad/compile/demand.hpp"
 #include "skipgrad/compile/differentiate.hpp"
 #include "skipgrad/compile/fuse.hpp"
@@ -8,8 +9,28 @@
 
 namespace skipgrad::detail {
 
-/// Runs the passes on a copy of a trace. With `wanted`, the plan also finds the gradients of the leaves that it picks.
-[[gnu::cold]] inline std::shared_ptr<const Plan> build_plan(const Graph& trace, const NodeTest& wanted, const CompileOptions& options) {
+/// Builds the backward pass, adding what it needs to `results`, and returns its roots.
+[[gnu::cold]] inline std::vector<Value> add_backward(Plan& plan, const NodeTest& wanted, std::vector<Value>& results) {
+  const Graph& g = plan.graph;
+  if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
+  const Value loss = g.results[0];
+  Value seed;
+  if (plan.gradients != Gradients::plain) {
+    const Value weight = results.emplace_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
+    seed = cast(weight, loss.dtype());
+    if (plan.gradients == Gradients::by_given_weight) seed = restrict(seed, as_mask(compare<std::less<>>(scalar(DType::f64, 0), weight)));
+  }
+  const GradientWalk walk(loss, wanted, seed);
+  for (const Value leaf : g.slots) {
+    if (walk.reaches(leaf)) plan.trained.push_back(slot_of(leaf));
+  }
+  std::vector<Value> roots = walk.sinks();
+  if (seed) roots.push_back(seed);  // a forward value that only the backward pass reads
+  return roots;
+}
+
+/// Runs the passes on a copy of a trace. `wanted` picks the leaves that get gradients.
+[[gnu::cold]] inline std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, const NodeTest& wanted, const CompileOptions& options) {
   const auto plan = std::make_shared<Plan>();
   Graph& g = plan->graph = trace;
   const Override<Graph*> open(open_graph, &g);
@@ -18,12 +39,9 @@ namespace skipgrad::detail {
   std::vector<Value> results;
   for (const Value result : g.results) results.push_back(zero_fill(result));
   for (const StateUpdate& update : g.updates) results.push_back(update.value);
-  std::vector<Value> roots = results;
-  if (wanted) {
-    if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
-    const GradientWalk gradients(g.results[0], wanted);
-    roots.insert(roots.end(), gradients.sinks().begin(), gradients.sinks().end());
-  }
+  plan->gradients = gradients;
+  std::vector<Value> roots = gradients == Gradients::none ? std::vector<Value>() : add_backward(*plan, wanted, results);
+  roots.insert(roots.end(), results.begin(), results.end());
   const std::vector<Mask> demand = passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
   if (passes.fuse) fuse(roots);
   // Demand made masks of its own, and they need places too.

@@ -15,8 +15,8 @@ namespace skipgrad::detail {
 
 class GradientWalk {
  public:
-  /// `wanted` picks the leaves whose gradients are needed.
-  [[gnu::cold]] GradientWalk(Value loss, const NodeTest& wanted) : loss_(loss), end_(graph().size()) {
+  /// `wanted` picks the leaves whose gradients are needed. They are scaled by `weight`, if there is one.
+  [[gnu::cold]] GradientWalk(Value loss, const NodeTest& wanted, Value weight) : loss_(loss), weight_(weight), end_(graph().size()) {
     if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
       fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(), ". Reduce it with mean or sum."});
     }
@@ -30,6 +30,8 @@ class GradientWalk {
 
   /// The nodes that add to the parameters' gradients.
   const std::vector<Value>& sinks() const { return sinks_; }
+
+  bool reaches(Value leaf) const { return active_[leaf.id]; }
 
   /// Empty if the loss cannot depend on the leaf.
   Value gradient_of(Value leaf) const { return cotangents_[leaf.id]; }
@@ -48,7 +50,7 @@ class GradientWalk {
     sinks_.clear();
     carries_.clear();
     guessed_well_ = true;
-    give(loss_, full(loss_.dtype(), loss_.shape(), 1));
+    give(loss_, weight_ ? expand(weight_, loss_.shape()) : full(loss_.dtype(), loss_.shape(), 1));
     for (Id id = end_ - 1; id >= 0; --id) {
       if (!active_[id]) continue;
       const Value value{id};
@@ -118,6 +120,7 @@ class GradientWalk {
   }
 
   Value loss_;
+  Value weight_;
   Id end_;
   NodeSet active_;  // between a wanted leaf and the loss
   NodeSet fine_;    // stores whose cotangents' masks are finer than rows

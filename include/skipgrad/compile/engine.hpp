@@ -46,9 +46,9 @@ class Engine {
     const void* result_tree() const { return trace_->results.get(); }
     std::vector<void*>& destinations() { return held_.front().destinations; }
 
-    [[gnu::noinline]] void run(std::span<const Argument> arguments) {
+    [[gnu::noinline]] void run(std::span<const Argument> arguments, const CallOptions* options) {
       Workspace& workspace = held_.front();
-      stats_.withheld_updates = execute(workspace, *trace_, arguments, engine_.draws_);
+      stats_.withheld_updates = execute(workspace, *trace_, arguments, options, engine_.draws_);
       stats_.nodes = std::ssize(plan_->instructions);
       stats_.flops = workspace.flops();
     }

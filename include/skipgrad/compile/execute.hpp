@@ -24,19 +24,40 @@ namespace skipgrad::detail {
   return withheld;
 }
 
+/// A weighted sum of parts cannot take a plain gradient, nor the other way round.
+[[gnu::noinline]] inline void check_gradients_fit(const Plan& plan, const CallOptions* options) {
+  const bool accumulates = plan.gradients != Gradients::plain && plan.gradients != Gradients::none;
+  if (options && options->weight && !(accumulates && *options->weight >= 0 && std::isfinite(*options->weight))) {
+    fail("call", {"only accumulate takes a weight, and it must be finite and at least 0."});
+  }
+  for (const Slot* slot : plan.trained) {
+    if (accumulates ? slot->gradient.present() && slot->gradient.weight == 0 : slot->gradient.weight > 0) {
+      fail(accumulates ? "accumulate" : "backward", {"\"", slot->name, "\" is in the middle of a batch from ", accumulates ? "backward, or was clipped" : "accumulate",
+                                                     ". Step or clear the gradients first."});
+    }
+  }
+}
+
 /// Runs the plan that `workspace` is bound to, and returns the number of state updates that were withheld.
-[[gnu::noinline]] inline Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments, Draws& own_draws) {
+[[gnu::noinline]] inline Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments, const CallOptions* options, Draws& own_draws) {
+  const Plan& plan = workspace.plan();
+  check_gradients_fit(plan, options);
   Draws& draws = trace.slots.empty() ? own_draws : *trace.slots.front()->draws;
   const bool draws_numbers = trace.graph.random_ops > 0;
   const std::uint64_t number = draws_numbers ? draws.calls++ : 0;
   try {
-    workspace.run(arguments, mix(mix(mix(1, draws.seed), draws.stream), number), nullptr);
+    workspace.run(arguments, mix(mix(mix(1, draws.seed), draws.stream), number), options && options->weight ? &*options->weight : nullptr);
   } catch (...) {
     std::uint64_t next = number + 1;  // a failed call did not draw, unless another thread has drawn since
     if (draws_numbers) draws.calls.compare_exchange_strong(next, number);
     throw;
   }
   for (std::size_t i = 0; i < workspace.destinations.size(); ++i) workspace.read_result(i, workspace.destinations[i]);
+  if (plan.gradients == Gradients::by_count || plan.gradients == Gradients::by_given_weight) {
+    double weight = 0;
+    workspace.read_result(plan.results.size() - 1, &weight);
+    for (Slot* slot : plan.trained) slot->gradient.weight += weight;
+  }
   return commit_updates(workspace);
 }
 

@@ -26,11 +26,21 @@ class Function {
   /// Runs in training mode, and adds the gradient of the first result to the parameters.
   template <class... Arguments>
   auto backward(const Arguments&... arguments) const {
-    return call({.backward = true}, arguments...);
+    return call({detail::Gradients::plain}, arguments...);
   }
   template <class... Arguments>
   auto backward(const CallOptions& options, const Arguments&... arguments) const {
-    return call({.backward = true, .options = &options}, arguments...);
+    return call({detail::Gradients::plain, &options}, arguments...);
+  }
+
+  /// Like backward, but successive calls are parts of one batch, weighted by the live count of the loss's mean.
+  template <class... Arguments>
+  auto accumulate(const Arguments&... arguments) const {
+    return call({detail::Gradients::by_count}, arguments...);
+  }
+  template <class... Arguments>
+  auto accumulate(const CallOptions& options, const Arguments&... arguments) const {
+    return call({options.weight ? detail::Gradients::by_given_weight : detail::Gradients::by_count, &options}, arguments...);
   }
 
   Stats stats() const { return engine_->stats(); }
@@ -63,7 +73,7 @@ class Function {
       lease.destinations().push_back(tensor.data());
       return tensor;
     });
-    lease.run(arguments);
+    lease.run(arguments, request.options);
     return results;
   }
 

@@ -28,6 +28,7 @@ struct CompileOptions {
 struct CallOptions {
   std::optional<Mode> mode{};   // by default training with gradients, and evaluation without
   std::optional<Views> only{};  // the parameters that get gradients
+  std::optional<double> weight{};  // for accumulate, in place of the live count
 };
 
 struct Stats {

@@ -9,6 +9,8 @@ namespace skipgrad::detail {
 
 inline constexpr int kAbsent = -1;
 
+enum class Gradients : std::uint8_t { none, plain, by_count, by_given_weight };
+
 /// Where a value lives.
 struct Buffer {
   const Leaf* leaf = nullptr;
@@ -58,7 +60,9 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<LayoutBuffer> layouts;
   std::vector<Reservation> reservations;
-  std::vector<int> results;  // buffers: the function's results, then its states' updates
+  std::vector<int> results;  // buffers: the function's results, then its states' updates, then a part's weight
+  std::vector<Slot*> trained;  // the parameters that it may add gradients to
+  Gradients gradients = Gradients::none;
   Index arena_bytes = 0;
 };
 

@@ -15,12 +15,12 @@ struct Tracer {
 
 /// What a call asks for, besides its shapes.
 struct Request {
-  bool backward = false;
+  Gradients gradients = Gradients::none;
   const CallOptions* options = nullptr;
 
-  bool training() const { return options && options->mode ? *options->mode == Mode::training : backward; }
+  bool training() const { return options && options->mode ? *options->mode == Mode::training : gradients != Gradients::none; }
   bool wants(const Slot& slot) const {
-    return backward && !slot.is_state && !slot.frozen && (!options || !options->only || covers(*options->only, slot));
+    return gradients != Gradients::none && !slot.is_state && !slot.frozen && (!options || !options->only || covers(*options->only, slot));
   }
 };
 
@@ -34,7 +34,6 @@ struct Trace {
 struct Variant {
   std::shared_ptr<const Trace> trace;
   std::shared_ptr<const Plan> plan;
-  bool backward = false;
   std::vector<bool> wanted{};  // by slot of the trace
 };
 
@@ -98,7 +97,7 @@ class PlanCache {
     for (std::size_t i = 0; i < variant.wanted.size(); ++i) {
       if (variant.wanted[i] != request.wants(*variant.trace->slots[i])) return false;
     }
-    return variant.backward == request.backward && serves(*variant.trace, request);
+    return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
   }
 
   [[gnu::cold]] const Variant& add_entry(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
@@ -111,7 +110,7 @@ class PlanCache {
   }
 
   [[gnu::cold]] const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
-    Variant variant{.trace = nullptr, .plan = nullptr, .backward = request.backward};
+    Variant variant{.trace = nullptr, .plan = nullptr};
     for (const Variant& other : entry.variants) {
       if (serves(*other.trace, request)) variant.trace = other.trace;
     }
@@ -123,7 +122,7 @@ class PlanCache {
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
     const NodeTest wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
-    variant.plan = build_plan(variant.trace->graph, request.backward ? wanted : nullptr, options_);
+    variant.plan = build_plan(variant.trace->graph, request.gradients, wanted, options_);
     entry.variants.push_front(std::move(variant));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
     return entry.variants.front();

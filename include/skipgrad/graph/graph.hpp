@@ -30,6 +30,7 @@ struct Node {
   Id frame = kNoId;      // by default the innermost that it reads, so what is invariant lies outside the loop
   bool is_mask = false;  // derived by the library from the user's masks, and never packed
   Id store = kNoId;      // of a load: what it reads, one step late. The only edge that makes cycles.
+  Value mean_of{};       // of a mean over all axes: what it averages
 
   const Form& form() const { return op->form(); }
   Role role() const { return op->form().role; }
@@ -72,7 +73,9 @@ struct Graph {
   Mask branch = kAll;                                                  // the flags of the open branches
   bool training = false;
   bool depends_on_mode = false;
+  bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
   int random_ops = 0;
+  std::vector<std::shared_ptr<const std::string>> names;  // of the user's ops
 
   Graph() {
     for (const bool flag : {false, true}) {

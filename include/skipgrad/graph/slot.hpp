@@ -24,6 +24,7 @@ struct Slot {
   Bytes value;
   std::shared_ptr<Draws> draws;
   bool is_state = false;
+  bool is_carried = false;  // a state that belongs to the data being read, not to the model
   bool frozen = false;
   Gradient gradient;
 

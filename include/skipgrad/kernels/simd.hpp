@@ -122,4 +122,9 @@ Vec<T> each_lane(Vec<T> a, Vec<T> b, const F& f) {
   return Vec<T>::load_unaligned(left.data());
 }
 
+template <class T, class F>
+Vec<T> each_lane(Vec<T> x, const F& f) {
+  return each_lane(x, x, [&](T a, T) { return f(a); });
+}
+
 }  // namespace skipgrad::detail

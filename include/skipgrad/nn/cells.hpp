@@ -2,7 +2,8 @@
 
 // A cell has `initial_state(rows)`, `cell(x, state) -> state` and `output(state)`.
 
-#include "skipgrad/nn/linear.hpp"
+#include "skipgrad/nn/normalization.hpp"
+#include "skipgrad/ops/activations.hpp"
 #include "skipgrad/ops/lstm_gates.hpp"
 
 namespace skipgrad {
@@ -15,12 +16,36 @@ struct LstmState {
   auto fields() const { return std::tuple{h, c}; }
 };
 
+template <class T>
+struct GruState {
+  Var<T> h;
+
+  auto fields() const { return std::tuple{h}; }
+};
+
 struct CellOptions {
   bool bias = true;
   std::string suffix{};  // of the parameters' names, as in "weight_ih_l0"
 };
 
 namespace detail {
+
+/// Each part meets its own columns of the weight, so a part that does not depend on a loop's carry is hoisted.
+[[gnu::cold]] inline Value project_parts(const char* cell, const std::vector<Value>& parts, Value weight, Value bias, Index units, std::initializer_list<Shape> states) {
+  Index features = 0;
+  for (const Value part : parts) {
+    for (const Shape& state : states) {
+      if (part.rank() == 0 || state != part.shape().with(-1, units)) fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
+    }
+    features += part.shape()[-1];
+  }
+  require_features(cell, states.begin()->with(-1, features), weight.shape()[1]);
+  Value total = bias;
+  for (Index i = 0, first = 0; i < std::ssize(parts); first += parts[i++].shape()[-1]) {
+    total = linear(parts[i], slice(weight, 1, first, parts[i].shape()[-1]), Stored::transposed, total);
+  }
+  return total;
+}
 
 /// The parameters of a cell with some gates, named and laid out as in PyTorch.
 template <class T>
@@ -42,15 +67,19 @@ struct CellWeights {
 
   Index units() const { return hidden.shape()[1]; }
 
-  void check(const char* cell, const Shape& x, std::initializer_list<Shape> states) const {
-    require_features(cell, x, input.shape()[1]);
-    for (const Shape& state : states) {
-      if (state != x.with(-1, units())) fail(cell, {"an input of ", x, " needs a state of ", x.with(-1, units()), ", not ", state, "."});
-    }
+  Var<T> zero_state(const Shape& rows) const { return zeros<T>(rows + Shape{units()}); }
+
+  /// Checks the shapes, and multiplies the input by its weight.
+  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias, std::initializer_list<Shape> states) const {
+    return project_parts(cell, {parts.begin(), parts.end()}, input, bias, units(), states);
   }
+
+  Value recur(Value h, Value addend) const { return linear(h, hidden, Stored::transposed, addend); }
 };
 
 }  // namespace detail
+
+// The cells also take their input as a list of parts, {x, context}, which stands for their concatenation.
 
 template <class T>
 class LstmCell {
@@ -61,18 +90,16 @@ class LstmCell {
   LstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
       : weights_("LstmCell", parameters, in, hidden, 4, options) {}
 
-  State initial_state(const Shape& rows) const {
-    const Shape shape = rows + Shape{weights_.units()};
-    return {zeros<T>(shape), zeros<T>(shape)};
-  }
+  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
 
   /// x: [rows..., in].
-  State operator()(const Var<T>& x, const State& state) const {
+  State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
+
+  State operator()(std::initializer_list<Var<T>> x, const State& state) const {
     using detail::Value;
-    weights_.check("LstmCell", x.shape(), {state.h.shape(), state.c.shape()});
     const Value bias = weights_.input_bias ? detail::or_absent(weights_.input_bias) + detail::or_absent(weights_.hidden_bias) : Value{};
-    const Value from_input = detail::linear(x, weights_.input, detail::Stored::transposed, bias);
-    const auto [h, c] = detail::lstm_gates(detail::linear(state.h, weights_.hidden, detail::Stored::transposed, from_input), state.c);
+    const Value from_input = weights_.project("LstmCell", x, bias, {state.h.shape(), state.c.shape()});
+    const auto [h, c] = detail::lstm_gates(weights_.recur(state.h, from_input), state.c);
     return {Var<T>(h), Var<T>(c)};
   }
 
@@ -80,6 +107,65 @@ class LstmCell {
 
  private:
   detail::CellWeights<T> weights_;
+};
+
+template <class T>
+class GruCell {
+ public:
+  using value_type = T;
+  using State = GruState<T>;
+
+  GruCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
+      : weights_("GruCell", parameters, in, hidden, 3, options) {}
+
+  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows)}; }
+
+  State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
+
+  State operator()(std::initializer_list<Var<T>> x, const State& state) const {
+    const auto from_input = chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), {state.h.shape()})), 3, -1);
+    const auto from_state = chunk(Var<T>(weights_.recur(state.h, detail::or_absent(weights_.hidden_bias))), 3, -1);
+    const Var<T> reset = sigmoid(from_input[0] + from_state[0]);
+    const Var<T> keep = sigmoid(from_input[1] + from_state[1]);
+    const Var<T> candidate = tanh(from_input[2] + reset * from_state[2]);
+    return {candidate + keep * (state.h - candidate)};
+  }
+
+  static Var<T> output(const State& state) { return state.h; }
+
+ private:
+  detail::CellWeights<T> weights_;
+};
+
+/// Normalises both products, and the cell on its way out (Ba, Kiros and Hinton, 2016). The norms' biases are the gates'.
+template <class T>
+class LayerNormLstmCell {
+ public:
+  using value_type = T;
+  using State = LstmState<T>;
+
+  LayerNormLstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
+      : weights_("LayerNormLstmCell", parameters, in, hidden, 4, {.bias = false, .suffix = options.suffix}),
+        input_norm_(parameters / ("norm_ih" + options.suffix), 4 * hidden, {.bias = options.bias}),
+        hidden_norm_(parameters / ("norm_hh" + options.suffix), 4 * hidden, {.bias = options.bias}),
+        cell_norm_(parameters / ("norm_cell" + options.suffix), hidden, {.bias = options.bias}) {}
+
+  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
+
+  State operator()(const Var<T>& x, const State& state) const {
+    const Var<T> from_input(weights_.project("LayerNormLstmCell", {x}, {}, {state.h.shape(), state.c.shape()}));
+    const auto gates = chunk(input_norm_(from_input) + hidden_norm_(Var<T>(weights_.recur(state.h, {}))), 4, -1);
+    const Var<T> c = sigmoid(gates[1]) * state.c + sigmoid(gates[0]) * tanh(gates[2]);
+    return {sigmoid(gates[3]) * tanh(cell_norm_(c)), c};
+  }
+
+  static Var<T> output(const State& state) { return state.h; }
+
+ private:
+  detail::CellWeights<T> weights_;
+  LayerNorm<T> input_norm_;
+  LayerNorm<T> hidden_norm_;
+  LayerNorm<T> cell_norm_;
 };
 
 }  // namespace skipgrad

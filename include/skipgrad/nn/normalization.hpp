@@ -12,19 +12,23 @@ namespace detail {
 template <class T>
 class Affine {
  public:
-  Affine(const char* layer, const Parameters<T>& parameters, Index features, bool learned) {
+  Affine(const char* layer, const Parameters<T>& parameters, Index features, bool scales, bool shifts) {
     require_positive(layer, {features});
-    if (!learned) return;
-    const Parameter<T> weight = parameters.add("weight", Tensor<T>::ones({features}));
-    terms_.emplace(weight, parameters.add("bias", Tensor<T>::zeros({features})));
+    if (scales) weight_ = parameters.add("weight", Tensor<T>::ones({features}));
+    if (scales && shifts) bias_ = parameters.add("bias", Tensor<T>::zeros({features}));
   }
 
+  Var<T> operator()(const Var<T>& x) const { return shifted(scaled(x)); }
+
   /// The same as `(*this)(x * scale)`, in one pass fewer over `x`.
-  Var<T> operator()(const Var<T>& x, const Var<T>& scale) const { return terms_ ? x * (scale * terms_->first) + terms_->second : x * scale; }
-  Var<T> operator()(const Var<T>& x) const { return terms_ ? x * terms_->first + terms_->second : x; }
+  Var<T> operator()(const Var<T>& x, const Var<T>& scale) const { return shifted(x * scaled(scale)); }
 
  private:
-  std::optional<std::pair<Parameter<T>, Parameter<T>>> terms_;
+  Var<T> scaled(const Var<T>& x) const { return weight_ ? x * *weight_ : x; }
+  Var<T> shifted(const Var<T>& x) const { return bias_ ? x + *bias_ : x; }
+
+  std::optional<Parameter<T>> weight_;
+  std::optional<Parameter<T>> bias_;
 };
 
 }  // namespace detail
@@ -32,6 +36,7 @@ class Affine {
 struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
+  bool bias = true;
 };
 
 /// Normalises the live features of each row.
@@ -39,7 +44,7 @@ template <class T>
 class LayerNorm {
  public:
   LayerNorm(const Parameters<T>& parameters, Index features, LayerNormOptions options = {})
-      : features_(features), eps_(options.eps), affine_("LayerNorm", parameters, features, options.elementwise_affine) {}
+      : features_(features), eps_(options.eps), affine_("LayerNorm", parameters, features, options.elementwise_affine, options.bias) {}
 
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("LayerNorm", x.shape(), features_);
@@ -65,7 +70,7 @@ class BatchNorm {
  public:
   BatchNorm(const Parameters<T>& parameters, Index features, BatchNormOptions options = {})
       : options_(options),
-        affine_("BatchNorm", parameters, features, options.affine),
+        affine_("BatchNorm", parameters, features, options.affine, true),
         mean_(parameters.add_state("running_mean", Tensor<T>::zeros({features}))),
         variance_(parameters.add_state("running_var", Tensor<T>::ones({features}))),
         batches_(parameters.add_state("num_batches_tracked", Tensor<int>::scalar(0))) {}

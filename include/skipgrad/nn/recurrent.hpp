@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/nn/cells.hpp"
+#include "skipgrad/ops/random.hpp"
 #include "skipgrad/ops/scan.hpp"
 
 namespace skipgrad {
@@ -8,8 +9,26 @@ namespace skipgrad {
 struct RecurrentOptions {
   int layers = 1;
   bool bias = true;
+  double dropout = 0;  // between layers
   bool bidirectional = false;
 };
+
+namespace detail {
+
+/// Turns a flag for each row into one for each step of x[rows, steps, ...].
+[[gnu::cold]] inline Var<bool> at_first_live_step(const Var<bool>& flags, Value x) {
+  const Shape steps = x.shape().before(2);
+  const Value count = cumsum(cast(spread(live_rows(x, 2), steps), DType::i32), 1);
+  return Var<bool>(spread(mask_for("reset", flags, steps) & as_mask(Var<int>(count) == 1) & live_rows(x, 2), steps));
+}
+
+/// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
+[[gnu::cold]] inline std::vector<Value> choose_rows(Mask flags, std::vector<Value> yes, const std::vector<Value>& no) {
+  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
+  return yes;
+}
+
+}  // namespace detail
 
 /// Layers of a cell, each a `scan` along the axis before the features.
 template <class Cell>
@@ -36,6 +55,11 @@ class Recurrent {
     }
   }
 
+  /// One layer of a cell that exists already.
+  explicit Recurrent(Cell cell) : cells_{std::move(cell)} {}
+
+  bool bidirectional() const { return options_.bidirectional; }
+
   State initial_state(const Shape& rows) const {
     State state;
     for (const Cell& cell : cells_) state.push_back(cell.initial_state(rows));
@@ -45,27 +69,53 @@ class Recurrent {
   /// x: [rows..., steps, in].
   Result operator()(const Var<value_type>& x) const { return (*this)(x, initial_state(x.shape().before(step_axis(x)))); }
 
-  Result operator()(Var<value_type> x, State state) const {
-    if (state.size() != cells_.size()) {
-      detail::fail("Recurrent", {"it needs ", cells_.size(), " initial states, one for each layer and direction, not ", state.size(), "."});
-    }
+  /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further back.
+  Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {}) const {
+    check(state, reset ? "reset" : nullptr);
+    if (reset && reset->shape() != x.shape().without(-1)) detail::fail("Recurrent", {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
+    const std::vector<Var<bool>> resets(reset ? 1 : 0, reset ? unmask(*reset) : Var<bool>());
     for (int layer = 0; layer < options_.layers; ++layer) {
+      if (layer > 0) x = dropout(x, options_.dropout);
       std::vector<Var<value_type>> outputs(directions());
       for (int direction = 0; direction < directions(); ++direction) {
         const int index = layer * directions() + direction;
-        const auto advance = [&](const typename Cell::State& before, const Var<value_type>& input) {
-          const auto after = cells_[index](input, before);
-          return std::pair{after, cells_[index].output(after)};
+        const auto advance = [&, &cell = cells_[index]](typename Cell::State carry, const auto& input) {
+          for (const Var<bool>& flags : input.second) carry = choose_rows(detail::as_mask(flags), cell.initial_state(flags.shape()), carry);
+          carry = cell(input.first, carry);
+          return std::pair{carry, cell.output(carry)};
         };
-        std::tie(state[index], outputs[direction]) = scan(state[index], x, advance, {.axis = step_axis(x), .reverse = direction == 1});
+        std::tie(state[index], outputs[direction]) = scan(state[index], std::pair{x, resets}, advance, {.axis = step_axis(x), .reverse = direction == 1});
       }
       x = concat(outputs, -1);
     }
     return {x, state};
   }
 
+  /// One step, with x and the outputs lacking the axis of steps. Dead rows keep their state.
+  Result step(Var<value_type> x, State state) const {
+    check(state, "step");
+    const detail::Mask running = detail::live_rows(x, x.rank() - 1);
+    for (int layer = 0; layer < options_.layers; ++layer) {
+      const auto next = cells_[layer](layer > 0 ? dropout(x, options_.dropout) : x, state[layer]);
+      x = Var<value_type>(detail::restrict(cells_[layer].output(next), running));
+      state[layer] = choose_rows(running, next, state[layer]);
+    }
+    return {x, state};
+  }
+
  private:
   int directions() const { return options_.bidirectional ? 2 : 1; }
+
+  void check(const State& state, const char* one_way_use) const {
+    if (state.size() != cells_.size()) {
+      detail::fail("Recurrent", {"it needs ", cells_.size(), " states, one for each layer and direction, not ", state.size(), "."});
+    }
+    if (one_way_use && options_.bidirectional) detail::fail("Recurrent", {"a bidirectional layer cannot ", one_way_use, ": it reads whole sequences."});
+  }
+
+  static typename Cell::State choose_rows(detail::Mask flags, const typename Cell::State& yes, const typename Cell::State& no) {
+    return detail::with_leaves(no, detail::choose_rows(flags, detail::leaves_of(yes), detail::leaves_of(no)));
+  }
 
   static int step_axis(const Var<value_type>& x) {
     if (x.rank() < 2) detail::fail("Recurrent", {"the input is ", x.shape(), ", but it needs [rows..., steps, features]."});
@@ -81,6 +131,20 @@ class Lstm : public Recurrent<LstmCell<T>> {
  public:
   Lstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<LstmCell<T>>(parameters, in, hidden, options) {}
+};
+
+template <class T>
+class Gru : public Recurrent<GruCell<T>> {
+ public:
+  Gru(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
+      : Recurrent<GruCell<T>>(parameters, in, hidden, options) {}
+};
+
+template <class T>
+class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
+ public:
+  LayerNormLstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
+      : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {}
 };
 
 }  // namespace skipgrad

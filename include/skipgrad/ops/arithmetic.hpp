@@ -58,6 +58,17 @@ inline Value operator/(Value a, Value b) { return binary<Divide>(a, b); }
 inline Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
 inline Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
 
+struct ZeroWhereZero {
+  static constexpr const char* kName = "zero_where_zero";
+  template <class T>
+  static Vec<T> value(Vec<T> x, Vec<T> test) {
+    return xsimd::select(test == Vec<T>(T{0}), Vec<T>(T{0}), x);
+  }
+};
+
+/// For gradients whose formula gives NaN at a point where their limit, or convention, is 0.
+inline Value zero_where_zero(Value x, Value test) { return binary<ZeroWhereZero>(x, test); }
+
 /// Values meet where both are live; cotangents add wherever either is. Either may be absent.
 [[gnu::cold]] inline Value add_cotangents(Value a, Value b) {
   if (!a || a.live() == kNone) return b ? b : a;

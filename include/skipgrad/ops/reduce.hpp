@@ -69,7 +69,9 @@ struct Reduced {
 [[gnu::cold]] inline Value mean(Value x, const Axes& axes = {}, bool keepdim = false) {
   const Reduced reduced("mean", x.shape(), axes, keepdim);
   const Value count = count_live(x, reduced.kept, x.dtype());
-  return reduced.finish(sum_to(x, reduced.kept) / count);
+  const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
+  if (reduced.to_scalar && result.frame() == kTopFrame) graph().nodes[result.id].mean_of = x;
+  return result;
 }
 
 [[gnu::cold]] inline Value last_live(Value x, int axis) {

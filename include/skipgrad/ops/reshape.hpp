@@ -93,6 +93,12 @@ inline int common_axes(const Shape& a, const Shape& b) {
   return emit(op, {x}, shape, x.dtype(), reshape_mask(x.live(), from, shape));
 }
 
+/// A copy that belongs to a loop, although `x` is the same at every step.
+[[gnu::cold]] inline Value in_frame(Value x, Id frame) {
+  const Form form{.name = "copy", .row_axes = row_axes_of(x.shape())};
+  return emit(make_op<Copy>(form, x.shape(), x.dtype()), {x}, x.shape(), x.dtype(), x.live(), frame);
+}
+
 /// Fills in a size given as -1, and checks the rest.
 [[gnu::cold]] inline Shape complete_shape(const Shape& from, const Shape& wanted) {
   Shape shape = wanted;

@@ -16,6 +16,14 @@ namespace detail {
   return latest.close(overwritten(latest.load(), value, loop), kAll, kAll);
 }
 
+/// A state with the updates made so far.
+[[gnu::cold]] inline Value pending_state(const SlotPtr& slot) {
+  for (const StateUpdate& update : graph().updates) {
+    if (update.slot == slot) return update.value;
+  }
+  return leaf_of(slot);
+}
+
 [[gnu::cold]] inline void update_state(const SlotPtr& slot, Value value) {
   if (value.shape() != slot->shape) {
     fail("update", {"state \"", slot->name, "\" is ", slot->shape, ", but the new value is ", value.shape(), ". An update never broadcasts."});

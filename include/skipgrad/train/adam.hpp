@@ -30,6 +30,8 @@ namespace detail {
 /// Adam adds the decay to the gradient; AdamW, `Decoupled`, applies it to the value.
 template <bool Decoupled>
 struct AdamRule {
+  static constexpr const char* kName = Decoupled ? "AdamW" : "Adam";
+
   static void check(const auto& options) {
     require_range("beta1", options.beta1, 0, 1);
     require_range("beta2", options.beta2, 0, 1);

@@ -32,6 +32,14 @@ struct Tracked {
   std::array<Bytes, 3> moments{};  // each empty until a rule uses it
 };
 
+/// All that changes as an optimizer runs.
+struct OptimizerState {
+  Index steps = 0;
+  Index skipped_steps = 0;
+  std::vector<double> learning_rates{};  // by group
+  std::vector<Tracked> tracked{};
+};
+
 /// Some adjacent elements of a parameter, for an update rule.
 template <class T>
 struct Update {
@@ -63,25 +71,25 @@ class Optimizer {
     const double factor = schedule_factor();
     const detail::FlushDenormals flush;
     const StepResult result = prepare();
-    for (detail::Tracked& tracked : tracked_) {
-      if (result.applied && is_due(tracked)) apply(tracked, groups_[tracked.group].learning_rate * factor);
+    for (detail::Tracked& tracked : state_.tracked) {
+      if (result.applied && is_due(tracked)) apply(tracked, state_.learning_rates[tracked.group] * factor);
       tracked.slot->gradient.clear();
     }
     pool_->rest();
-    ++(result.applied ? steps_ : skipped_steps_);
+    ++(result.applied ? state_.steps : state_.skipped_steps);
     return result;
   }
 
-  Index steps() const { return steps_; }
-  Index skipped_steps() const { return skipped_steps_; }
+  Index steps() const { return state_.steps; }
+  Index skipped_steps() const { return state_.skipped_steps; }
 
   /// The rate that the next step will use. Group 0 is the one given to the constructor.
-  double learning_rate(std::size_t group = 0) const { return groups_[checked(group)].learning_rate * schedule_factor(); }
+  double learning_rate(std::size_t group = 0) const { return state_.learning_rates[checked(group)] * schedule_factor(); }
 
   /// Sets the rate before the schedule's factor.
   void set_learning_rate(double rate, std::size_t group = 0) {
     detail::require_range("learning_rate", rate, 0, detail::kUnbounded);
-    groups_[checked(group)].learning_rate = rate;
+    state_.learning_rates[checked(group)] = rate;
   }
 
   void set_schedule(Schedule schedule) { schedule_ = std::move(schedule); }
@@ -94,21 +102,19 @@ class Optimizer {
 
   void add_views(const Views& views, double learning_rate) {
     detail::require_range("learning_rate", learning_rate, 0, detail::kUnbounded);
-    groups_.push_back({views, learning_rate});
+    groups_.push_back(views);
+    state_.learning_rates.push_back(learning_rate);
     known_slots_ = kUnknown;
   }
 
  private:
   friend struct detail::OptimizerAccess;
 
-  struct Group {
-    Views views;
-    double learning_rate;
-  };
   static constexpr std::size_t kUnknown = -1;
 
   /// The names of the moments that a group's rule keeps; null for those that it does not.
   virtual std::array<const char*, 3> moment_names(std::size_t group) const = 0;
+  virtual const char* kind() const = 0;
   virtual bool is_lazy(std::size_t group) const = 0;
   virtual void update(detail::Tracked& tracked, detail::Range elements, double learning_rate) const = 0;
 
@@ -120,29 +126,29 @@ class Optimizer {
   }
 
   double schedule_factor() const {
-    const double factor = schedule_ ? schedule_(steps_) : 1;
+    const double factor = schedule_ ? schedule_(state_.steps) : 1;
     detail::require_range("the schedule's factor", factor, 0, detail::kUnbounded);
     return factor;
   }
 
   /// A view also covers the parameters that are added under it later.
-  void track_new_parameters() {
+  void track_new_parameters() const {
     std::size_t slots = 0;
-    for (const Group& group : groups_) {
-      for (const detail::View& view : detail::Access::views(group.views)) slots += view.store->slots.size();
+    for (const Views& group : groups_) {
+      for (const detail::View& view : detail::Access::views(group)) slots += view.store->slots.size();
     }
     if (std::exchange(known_slots_, slots) != slots) regroup();
   }
 
-  [[gnu::cold]] void regroup() {
+  [[gnu::cold]] void regroup() const {
     std::map<const detail::Slot*, std::size_t> positions;
-    for (std::size_t i = 0; i < tracked_.size(); ++i) positions[tracked_[i].slot.get()] = i;
+    for (std::size_t i = 0; i < state_.tracked.size(); ++i) positions[state_.tracked[i].slot.get()] = i;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
-      for (const detail::View& view : detail::Access::views(groups_[group].views)) {
+      for (const detail::View& view : detail::Access::views(groups_[group])) {
         for (const detail::SlotPtr& slot : view.slots(false)) {
-          const auto [position, is_new] = positions.try_emplace(slot.get(), tracked_.size());
-          if (is_new) tracked_.push_back({slot});
-          tracked_[position->second].group = group;
+          const auto [position, is_new] = positions.try_emplace(slot.get(), state_.tracked.size());
+          if (is_new) state_.tracked.push_back({slot});
+          state_.tracked[position->second].group = group;
         }
       }
     }
@@ -150,7 +156,7 @@ class Optimizer {
 
   /// Everything that can fail comes before the first update.
   StepResult prepare() {
-    for (detail::Tracked& tracked : tracked_) {
+    for (detail::Tracked& tracked : state_.tracked) {
       if (!is_due(tracked)) continue;
       detail::Slot& slot = *tracked.slot;
       slot.gradient.settle();
@@ -178,16 +184,23 @@ class Optimizer {
     is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
   }
 
-  std::vector<Group> groups_;
-  std::vector<detail::Tracked> tracked_;
-  std::size_t known_slots_ = kUnknown;
+  std::vector<Views> groups_;
+  mutable detail::OptimizerState state_;  // new parameters join it whenever it is looked at
+  mutable std::size_t known_slots_ = kUnknown;
   Schedule schedule_;
-  Index steps_ = 0;
-  Index skipped_steps_ = 0;
   std::unique_ptr<detail::ThreadPool> pool_;
 };
 
 namespace detail {
+
+struct OptimizerAccess {
+  static OptimizerState& state(const Optimizer& optimizer) {
+    optimizer.track_new_parameters();
+    return optimizer.state_;
+  }
+  static const char* kind(const Optimizer& optimizer) { return optimizer.kind(); }
+  static auto moment_names(const Optimizer& optimizer, const Tracked& tracked) { return optimizer.moment_names(tracked.group); }
+};
 
 /// An optimizer from its options and a rule with `check(options)`, `moments(options)` and `apply(options, update)`.
 template <class Options, class Rule>
@@ -206,6 +219,8 @@ class OptimizerOf : public Optimizer {
 
  private:
   std::array<const char*, 3> moment_names(std::size_t group) const override { return Rule::moments(options_[group]); }
+
+  const char* kind() const override { return Rule::kName; }
 
   bool is_lazy([[maybe_unused]] std::size_t group) const override {
     if constexpr (requires(Options options) { options.lazy; }) return options_[group].lazy;

@@ -17,6 +17,8 @@ struct RmsPropOptions {
 namespace detail {
 
 struct RmsPropRule {
+  static constexpr const char* kName = "RmsProp";
+
   static void check(const RmsPropOptions& options) {
     require_range("alpha", options.alpha, 0, 1);
     require_range("eps", options.eps, 0, kUnbounded);

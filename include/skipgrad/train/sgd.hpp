@@ -14,6 +14,8 @@ struct SgdOptions {
 namespace detail {
 
 struct SgdRule {
+  static constexpr const char* kName = "Sgd";
+
   static void check(const SgdOptions& options) {
     require_range("momentum", options.momentum, 0, kUnbounded);
     if (options.nesterov && options.momentum == 0) fail("Sgd", {"nesterov needs a momentum above 0."});

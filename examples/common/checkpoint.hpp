@@ -1,0 +1,65 @@
+#pragma once
+
+// What the examples that can resume have in common.
+
+#include "common/support.hpp"
+// The line above must come first.
+#include <charconv>
+#include <csignal>
+#include <skipgrad/io.hpp>
+
+namespace example {
+
+inline const std::string& stored_text(const sg::Metadata& metadata, const std::string& key) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) throw std::runtime_error("the checkpoint has no \"" + key + "\": it was not written by this example");
+  return found->second;
+}
+
+template <class Number>
+Number stored(const sg::Metadata& metadata, const std::string& key) {
+  const std::string& text = stored_text(metadata, key);
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || !(number >= 0)) {
+    throw std::runtime_error("the checkpoint's \"" + key + "\" is damaged");
+  }
+  return number;
+}
+
+/// Where a run is in its data. All shuffling is a function of the seed and the epoch.
+struct Position {
+  std::uint64_t seed = 0;
+  Index epoch = 0;
+  Index batch = 0;
+
+  static Position from(const sg::Metadata& metadata) {
+    return {stored<std::uint64_t>(metadata, "seed"), stored<Index>(metadata, "epoch"), stored<Index>(metadata, "batch")};
+  }
+  sg::Metadata metadata() const { return {{"seed", std::to_string(seed)}, {"epoch", std::to_string(epoch)}, {"batch", std::to_string(batch)}}; }
+};
+
+/// While one exists, Ctrl-C only asks the run to stop, so that it can save first. A second one ends it at once.
+class Interruption {
+ public:
+  Interruption() {
+    for (const int number : {SIGINT, SIGTERM}) {
+      std::signal(number, [](int caught) {
+        requested_ = 1;
+        std::signal(caught, SIG_DFL);
+      });
+    }
+  }
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption() {
+    for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
+  }
+
+  static bool requested() { return requested_ != 0; }
+
+ private:
+  static inline volatile std::sig_atomic_t requested_ = 0;
+};
+
+}  // namespace example

@@ -1,0 +1,132 @@
+#pragma once
+
+// NumPy's format for one array: a magic string, a version, a Python dict as the header, and the data.
+
+#include <charconv>
+#include <optional>
+
+#include "skipgrad/graph/parameters.hpp"
+#include "skipgrad/io/encoding.hpp"
+#include "skipgrad/kernels/strided.hpp"
+
+namespace skipgrad {
+namespace detail {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+class NpyHeader {
+ public:
+  std::optional<std::string_view> type;
+  std::optional<bool> column_major;
+  std::optional<Shape> shape;
+
+  NpyHeader(const std::string& where, std::string_view text) : where_(where), rest_(text) {
+    expect("{");
+    while (!take("}")) {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr" && !type) {
+        type = quoted();
+      } else if (key == "fortran_order" && !column_major) {
+        column_major = take("True");
+        if (!*column_major) expect("False");
+      } else if (key == "shape" && !shape) {
+        shape = sizes();
+      } else {
+        fail(where, {"its header has an unexpected or repeated key \"", key, "\"."});
+      }
+      take(",");
+    }
+    if (!type || !column_major || !shape) fail(where, {"its header lacks descr, fortran_order or shape."});
+  }
+
+ private:
+  bool take(std::string_view token) {
+    rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\n")));
+    const bool found = rest_.starts_with(token);
+    if (found) rest_.remove_prefix(token.size());
+    return found;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) fail(where_, {"its header is malformed, or describes a structured array: expected ", token, "."});
+  }
+
+  std::string_view quoted() {
+    const std::string_view quote = take("\"") ? "\"" : (expect("'"), "'");
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    expect(quote);
+    return text;
+  }
+
+  Shape sizes() {
+    std::vector<std::uint64_t> found;
+    for (expect("("); !take(")") && found.size() <= Shape::kMaxRank; take("L"), take(",")) {
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), found.emplace_back());
+      if (error != std::errc()) fail(where_, {"its shape has a size that is negative, oversized or no number."});
+      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+    }
+    return checked_shape(where_, found);
+  }
+
+  const std::string& where_;
+  std::string_view rest_;
+};
+
+inline Bytes to_row_major(const Bytes& data, const Shape& shape, Index bytes) {
+  Shape strides;
+  for (int axis = 0; axis < shape.rank(); ++axis) strides.push_back(shape.before(axis).size());
+  Bytes out(data.size());
+  const StridedWalk<1> walk(shape, {strides});
+  walk.for_each_run([&](Index flat, const auto& at) { copy_strided(out.data() + flat * bytes, data.data() + at[0] * bytes, walk.run_length(), walk.run_strides()[0], bytes); });
+  return out;
+}
+
+inline std::pair<Shape, Bytes> parse_npy(const std::string& where, std::string file, DType dtype) {
+  if (!file.starts_with(kNpyMagic)) fail(where, {"it is not a .npy file."});
+  if (file.size() < 12) fail(where, {"it is truncated within its header."});
+  const int version = static_cast<unsigned char>(file[6]);
+  if (version < 1 || version > 3) fail(where, {"its format version is ", version, ", but versions 1 to 3 can be read."});
+  const std::size_t start = version == 1 ? 10 : 12;
+  const std::size_t length = version == 1 ? read_unaligned<std::uint16_t>(&file[8]) : read_unaligned<std::uint32_t>(&file[8]);
+  if (length > file.size() - start) fail(where, {"it is truncated within its header."});
+  const NpyHeader header(where, std::string_view(file).substr(start, length));
+
+  const std::string_view type = *header.type;
+  const Encoding* encoding = type.find_first_of("<>|=") == 0 ? find_encoding(&Encoding::numpy, type.substr(1)) : nullptr;
+  if (!encoding) fail(where, {"its type \"", type, "\" is not a float, an integer or bool."});
+  const Encoded encoded{encoding, *header.shape, std::string_view(file).substr(start + length)};
+  const Index wanted = encoded.shape.size() * encoding->bytes;
+  if (std::ssize(encoded.bytes) != wanted) {
+    fail(where, {std::ssize(encoded.bytes) < wanted ? "it is truncated: " : "it has trailing bytes: ", encoded.shape, " takes ", wanted, " bytes, not ", encoded.bytes.size(), "."});
+  }
+  for (auto at = file.end() - wanted; type[0] == '>' && at != file.end(); at += encoding->bytes) std::reverse(at, at + encoding->bytes);
+  Bytes data = decode(where, encoded, dtype);
+  return {encoded.shape, *header.column_major ? to_row_major(data, encoded.shape, bytes_of(dtype)) : std::move(data)};
+}
+
+inline void write_npy(const Path& path, const Encoded& tensor) {
+  std::string header = join({"{'descr': '", tensor.encoding->bytes == 1 ? "|" : "<", tensor.encoding->numpy, "', 'fortran_order': False, 'shape': ("});
+  for (const Index size : tensor.shape) header += join({size, ", "});
+  header += "), }";
+  header.resize(static_cast<std::size_t>(round_up(std::ssize(header) + 11, 64) - 11), ' ');
+  header += '\n';
+  const std::array<std::uint16_t, 2> version_and_length{1, static_cast<std::uint16_t>(header.size())};
+  replace_file(path, {kNpyMagic, as_text(version_and_length.data(), 4), header, tensor.bytes});
+}
+
+}  // namespace detail
+
+template <class T>
+void save_npy(const std::filesystem::path& path, const Tensor<T>& tensor) {
+  detail::write_npy(path, detail::encode(detail::dtype_of<T>, tensor.shape(), tensor.data()));
+}
+
+template <class T>
+Tensor<T> load_npy(const std::filesystem::path& path) {
+  const auto [shape, data] = detail::parse_npy(path.string(), detail::read_whole_file(path), detail::dtype_of<T>);
+  return detail::tensor_from<T>(shape, data.data());
+}
+
+}  // namespace skipgrad

@@ -1,0 +1,129 @@
+#pragma once
+
+// Attention from one query, or several, to each row's own ragged memory.
+
+#include "skipgrad/nn/cells.hpp"
+#include "skipgrad/ops/attend.hpp"
+
+namespace skipgrad {
+
+/// What `prepare` makes once for a batch, outside the decoder's loop.
+template <class T>
+struct AttentionMemory {
+  Var<T> keys;    // [rows..., positions, width]
+  Var<T> values;  // [rows..., positions, features]
+
+  auto fields() const { return std::tuple{keys, values}; }
+};
+
+template <class T>
+struct Attended {
+  Var<T> context;  // [rows..., features]; zero for a row with no live position
+  Var<T> weights;  // [rows..., positions]; dead where the memory is
+
+  auto fields() const { return std::tuple{context, weights}; }
+};
+
+enum class ScoreActivation { tanh, relu };
+
+struct BahdanauOptions {
+  ScoreActivation activation = ScoreActivation::tanh;
+};
+
+/// score = v . tanh(W query + U memory + b). Parameters: query.weight, key.weight, key.bias and score.weight.
+template <class T>
+class BahdanauAttention {
+ public:
+  BahdanauAttention(const Parameters<T>& parameters, Index query_size, Index memory_size, Index hidden_size, BahdanauOptions options = {})
+      : query_(parameters / "query", query_size, hidden_size, {.bias = false}),
+        key_(parameters / "key", memory_size, hidden_size),
+        score_(parameters / "score", hidden_size, 1, {.bias = false}),
+        scoring_(options.activation == ScoreActivation::tanh ? detail::Scoring::tanh : detail::Scoring::relu) {}
+
+  /// annotations: [rows..., positions, memory_size], masked.
+  AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
+
+  /// query: [rows..., query_size]. It may have more axes after the memory's rows, such as steps or beams.
+  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
+    const auto [context, weights] = detail::attend(scoring_, query_(query), memory.keys, memory.values, reshape(score_.weight(), {-1}));
+    return {Var<T>(context), Var<T>(weights)};
+  }
+
+ private:
+  Linear<T> query_;
+  Linear<T> key_;
+  Linear<T> score_;
+  detail::Scoring scoring_;
+};
+
+/// score = query . key, on keys and values that are given as they are.
+template <detail::Real T>
+Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory) {
+  const auto [context, weights] = detail::attend(detail::Scoring::dot, query, memory.keys, memory.values, detail::operand<T>(0));
+  return {Var<T>(context), Var<T>(weights)};
+}
+
+/// score = query . W memory, Luong's "general" form. Parameter: key.weight.
+template <class T>
+class LuongAttention {
+ public:
+  LuongAttention(const Parameters<T>& parameters, Index query_size, Index memory_size) : key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
+
+  AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
+  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const { return dot_attention(query, memory); }
+
+ private:
+  Linear<T> key_;
+};
+
+namespace detail {
+
+/// Attends from the cell's last output, and appends the context to its input. Parameters: attention.* and cell.*.
+template <class Cell>
+class AttentionCell {
+ public:
+  using value_type = typename Cell::value_type;
+  using State = typename Cell::State;
+
+  struct Step {
+    State state;
+    Var<value_type> context;
+    Var<value_type> weights;
+
+    auto fields() const { return std::tuple{state, context, weights}; }
+  };
+
+  AttentionCell(const Parameters<value_type>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options)
+      : attention_(parameters / "attention", hidden, memory_size, attention_size, options), cell_(parameters / "cell", in + memory_size, hidden) {}
+
+  State initial_state(const Shape& rows) const { return cell_.initial_state(rows); }
+  AttentionMemory<value_type> prepare(const Var<value_type>& annotations) const { return attention_.prepare(annotations); }
+
+  Step operator()(const Var<value_type>& x, const State& state, const AttentionMemory<value_type>& memory) const {
+    const Var<value_type> query(restrict(cell_.output(state), live_rows(x, x.rank() - 1)));
+    const auto [context, weights] = attention_(query, memory);
+    return {cell_({x, context}, state), context, weights};
+  }
+
+ private:
+  BahdanauAttention<value_type> attention_;
+  Cell cell_;
+};
+
+}  // namespace detail
+
+template <class T>
+class AttentionLstmCell : public detail::AttentionCell<LstmCell<T>> {
+ public:
+  AttentionLstmCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options = {})
+      : detail::AttentionCell<LstmCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
+};
+
+template <class T>
+class AttentionGruCell : public detail::AttentionCell<GruCell<T>> {
+ public:
+  AttentionGruCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options = {})
+      : detail::AttentionCell<GruCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
+};
+
+}  // namespace skipgrad

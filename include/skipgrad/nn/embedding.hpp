@@ -1,0 +1,32 @@
+#pragma once
+
+#include "skipgrad/nn/linear.hpp"
+#include "skipgrad/ops/lookup.hpp"
+
+namespace skipgrad {
+
+/// The rows of a table. An id out of range is an error where it is live, and ignored where it is dead.
+template <detail::Real T>
+Var<T> embedding(const Var<int>& ids, const Var<T>& table) {
+  return Var<T>(detail::look_up("embedding", table, ids));
+}
+
+/// Parameter: weight [count, features]. The cost of its gradient follows the ids, not the table.
+template <class T>
+class Embedding {
+ public:
+  Embedding(const Parameters<T>& parameters, Index count, Index features) {
+    detail::require_positive("Embedding", {count, features});
+    weight_ = parameters.add_normal("weight", {count, features});
+  }
+  explicit Embedding(Parameter<T> weight) : weight_(std::move(weight)) {}
+
+  Var<T> operator()(const Var<int>& ids) const { return embedding(ids, weight_); }
+
+  const Parameter<T>& weight() const { return weight_; }
+
+ private:
+  Parameter<T> weight_;
+};
+
+}  // namespace skipgrad

@@ -1,0 +1,137 @@
+#pragma once
+
+#include "skipgrad/graph/mode.hpp"
+#include "skipgrad/nn/recurrent.hpp"
+#include "skipgrad/ops/lookup.hpp"
+#include "skipgrad/ops/state.hpp"
+
+namespace skipgrad {
+
+struct StatefulOptions {
+  std::optional<Index> evaluation_streams{};  // by default as many as in training
+  bool shared = false;                        // one state for both modes
+};
+
+struct Streams {
+  std::optional<Var<int>> ids{};     // [rows]: the stream that each row continues. By default row i is stream i.
+  std::optional<Var<bool>> reset{};  // [rows], or [rows, steps]: start afresh before the batch, or before a live step
+};
+
+namespace detail {
+
+/// The states that a layer carries between calls in one mode: a [streams, ...] table for each leaf.
+class CarriedState {
+ public:
+  CarriedState() = default;
+  [[gnu::cold]] CarriedState(const View& view, const char* mode, const std::vector<Value>& leaves) {
+    for (const Value leaf : leaves) {
+      slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(), Bytes::zeros(leaf.node().bytes()).data(), true));
+      slots_.back()->is_carried = true;
+    }
+  }
+
+  const std::vector<SlotPtr>& slots() const { return slots_; }
+  Index streams() const { return slots_.front()->shape[0]; }
+
+  /// The id of each row's stream, dead for rows that have no live step; or nothing, if row i is stream i.
+  [[gnu::cold]] Value address(Value x, Value ids) const {
+    if (x.rank() != 3) fail("Stateful", {"the input is ", x.shape(), ", but it needs [rows, steps, features]."});
+    const Index rows = x.shape()[0];
+    if (ids && ids.shape() != Shape{rows}) fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
+    if (ids) return restrict(ids, live_rows(x, 1));
+    if (rows != streams()) {
+      fail("Stateful", {"the batch has ", rows, " rows, but the state has ", streams(), " streams. Say which stream each row is with ",
+                        "{.ids = ...}, pad the batch with dead rows, or call resize."});
+    }
+    graph().carries_whole_batch = true;
+    return {};
+  }
+
+  [[gnu::cold]] std::vector<Value> read(Value ids) const {
+    std::vector<Value> leaves;
+    for (const SlotPtr& slot : slots_) leaves.push_back(ids ? zero_fill(look_up("Stateful", leaf_of(slot), ids)) : leaf_of(slot));
+    return leaves;
+  }
+
+  [[gnu::cold]] void write(Value ids, const std::vector<Value>& leaves) const {
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      const Value table = pending_state(slots_[i]);
+      update_state(slots_[i], ids ? replace_rows("Stateful", table, ids, leaves[i]) : leaves[i]);
+    }
+  }
+
+  [[gnu::cold]] void reset(const Tensor<bool>& which) const {
+    if (which.shape() != Shape{streams()}) fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
+    for (const SlotPtr& slot : slots_) {
+      for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row) zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
+    }
+  }
+
+  [[gnu::cold]] void resize(Index streams) const {
+    require_positive("Stateful", {streams});
+    for (const SlotPtr& slot : slots_) {
+      Bytes value = Bytes::zeros(slot->shape.with(0, streams).size() * bytes_of(slot->dtype));
+      copy_bytes(value.data(), slot->value.data(), std::min(value.size(), slot->value.size()));
+      slot->value = std::move(value);
+      slot->shape = slot->shape.with(0, streams);
+    }
+  }
+
+ private:
+  std::vector<SlotPtr> slots_;
+};
+
+}  // namespace detail
+
+/// Makes a recurrent layer start each batch from the state in which the last one ended. The state starts at zero,
+/// lives with the parameters, and passes no gradient. Training and evaluation each have their own.
+template <class Layer>
+class Stateful {
+ public:
+  using value_type = typename Layer::value_type;
+
+  Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {}) : layer_(std::move(layer)) {
+    detail::require_positive("Stateful", {streams, options.evaluation_streams.value_or(1)});
+    if (layer_.bidirectional()) detail::fail("Stateful", {"a bidirectional layer cannot carry its state on in time."});
+    const auto add = [&](const char* mode, Index count) {
+      detail::Graph shapes_only;
+      const detail::Override<detail::Graph*> open(detail::open_graph, &shapes_only);
+      return detail::CarriedState(detail::Access::view(parameters), mode, detail::leaves_of(layer_.initial_state({count})));
+    };
+    training_ = add("training", streams);
+    evaluation_ = options.shared ? training_ : add("evaluation", options.evaluation_streams.value_or(streams));
+  }
+
+  /// x: [rows, steps, in]. A row with no live step keeps its state.
+  auto operator()(const Var<value_type>& x, const Streams& streams = {}) const {
+    const detail::CarriedState& carried = in(is_training() ? Mode::training : Mode::evaluation);
+    const detail::Value ids = carried.address(x, streams.ids ? detail::Value(*streams.ids) : detail::Value{});
+    const auto start = detail::with_leaves(layer_.initial_state(x.shape().before(1)), carried.read(ids));
+    std::optional<Var<bool>> reset = streams.reset;
+    if (reset && reset->rank() == 1) reset = detail::at_first_live_step(*reset, x);
+    auto result = layer_(x, start, reset);
+    carried.write(ids, detail::leaves_of(result.last));
+    return result;
+  }
+
+  void reset(Mode mode = Mode::training) const { reset(Tensor<bool>::ones({streams(mode)}), mode); }
+  void reset(const Tensor<bool>& which, Mode mode = Mode::training) const { in(mode).reset(which); }
+
+  /// Keeps the streams that still fit, and starts new ones at zero.
+  void resize(Index count, Mode mode = Mode::training) const { in(mode).resize(count); }
+  Index streams(Mode mode = Mode::training) const { return in(mode).streams(); }
+
+  /// The stored leaves of the layer's state, in order: for an Lstm, h and c of each layer.
+  std::vector<State<value_type>> states(Mode mode = Mode::training) const { return {in(mode).slots().begin(), in(mode).slots().end()}; }
+
+  const Layer& layer() const { return layer_; }
+
+ private:
+  const detail::CarriedState& in(Mode mode) const { return mode == Mode::training ? training_ : evaluation_; }
+
+  Layer layer_;
+  detail::CarriedState training_;
+  detail::CarriedState evaluation_;
+};
+
+}  // namespace skipgrad

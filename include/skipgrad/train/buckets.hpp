@@ -1,0 +1,152 @@
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "skipgrad/runtime/random.hpp"
+#include "skipgrad/tensor/tensor.hpp"
+
+namespace skipgrad {
+
+/// One length for each side of an example, such as source and target.
+using Lengths = std::vector<int>;
+
+enum class OverLong { error, skip, truncate };
+
+struct BucketOptions {
+  std::vector<Lengths> boundaries{};  // the padded lengths of each bucket; by default chosen from the data
+  int buckets = 6;                    // at most, when they are chosen
+  Index max_tokens = 4096;            // in a padded batch, over all sides
+  OverLong over_long = OverLong::error;
+  std::uint64_t seed = 0;
+};
+
+/// One of several processes that share an epoch.
+struct Shard {
+  int rank = 0;
+  int ranks = 1;
+};
+
+struct PaddedIds {
+  Tensor<int> ids;    // [rows, steps]
+  Tensor<bool> live;  // [rows, steps]
+};
+
+/// Every batch of a bucket has the same `rows` and `steps`, and so the same plan. Rows past its examples are dead.
+struct BucketBatch {
+  std::size_t bucket = 0;
+  Index rows = 0;
+  Lengths steps;
+  std::vector<Index> examples;
+  bool truncates = false;
+
+  /// Pads one side. `sequence_of(example)` gives its ids.
+  template <class F>
+  PaddedIds pad(std::size_t side, const F& sequence_of) const {
+    const Index width = steps.at(side);
+    PaddedIds padded{Tensor<int>::zeros({rows, width}), Tensor<bool>::zeros({rows, width})};
+    for (Index row = 0; row < std::ssize(examples); ++row) {
+      const auto& sequence = sequence_of(examples[row]);
+      if (std::ssize(sequence) > width && !truncates) {
+        detail::fail("Buckets", {"example ", examples[row], " has ", std::ssize(sequence), " ids, more than the length that was given for it."});
+      }
+      const Index length = std::min<Index>(width, std::ssize(sequence));
+      std::copy_n(std::begin(sequence), length, padded.ids.data() + row * width);
+      std::fill_n(padded.live.data() + row * width, length, true);
+    }
+    return padded;
+  }
+};
+
+/// Groups examples of like length into batches of a few fixed shapes.
+class Buckets {
+ public:
+  explicit Buckets(const std::vector<Lengths>& examples, const BucketOptions& options = {}) : seed_(options.seed) {
+    check(examples, options);
+    std::vector<Lengths> boundaries = options.boundaries.empty() ? choose_boundaries(examples, options) : options.boundaries;
+    std::sort(boundaries.begin(), boundaries.end(), [](const Lengths& a, const Lengths& b) { return std::pair(total(a), a) < std::pair(total(b), b); });
+    boundaries.erase(std::unique(boundaries.begin(), boundaries.end()), boundaries.end());
+    for (const Lengths& steps : boundaries) {
+      if (total(steps) > options.max_tokens) detail::fail("Buckets", {"a row of ", total(steps), " tokens does not fit max_tokens, ", options.max_tokens, "."});
+      buckets_.push_back({buckets_.size(), options.max_tokens / std::max<Index>(1, total(steps)), steps, {}, options.over_long == OverLong::truncate});
+    }
+    for (Index i = 0; i < std::ssize(examples); ++i) assign(i, examples[i], options.over_long);
+  }
+
+  /// Each bucket, with all its examples.
+  const std::vector<BucketBatch>& buckets() const { return buckets_; }
+
+  /// The examples that fit no bucket, and were skipped or are truncated.
+  const std::vector<Index>& over_long() const { return over_long_; }
+
+  /// A function of the seed and `number` alone: to resume, store `number` and a position in the list. Every rank gets
+  /// equally many batches, the last perhaps with no examples, and together they have each example once.
+  std::vector<BucketBatch> epoch(Index number, Shard shard = {}) const {
+    if (shard.rank < 0 || shard.rank >= shard.ranks) detail::fail("Buckets", {"there is no rank ", shard.rank, " among ", shard.ranks, "."});
+    Random random(seed_, static_cast<std::uint64_t>(number));
+    std::vector<BucketBatch> batches;
+    for (BucketBatch bucket : buckets_) {
+      std::vector<Index> order = std::exchange(bucket.examples, {});
+      random.shuffle(order);
+      for (Index first = 0; first < std::ssize(order); first += bucket.rows) {
+        batches.push_back(bucket);
+        batches.back().examples.assign(order.begin() + first, order.begin() + std::min<Index>(first + bucket.rows, std::ssize(order)));
+      }
+    }
+    random.shuffle(batches);
+    std::vector<BucketBatch> own;
+    for (Index first = 0; first < std::ssize(batches); first += shard.ranks) {
+      own.push_back(batches[std::min<Index>(first + shard.rank, std::ssize(batches) - 1)]);
+      if (first + shard.rank >= std::ssize(batches)) own.back().examples.clear();
+    }
+    return own;
+  }
+
+ private:
+  static Index total(const Lengths& lengths) { return std::accumulate(lengths.begin(), lengths.end(), Index{0}); }
+
+  static void check(const std::vector<Lengths>& examples, const BucketOptions& options) {
+    if (options.buckets < 1 || options.max_tokens < 1) detail::fail("Buckets", {"buckets and max_tokens must be at least 1."});
+    std::size_t sides = 0;
+    for (const auto* list : {&examples, &options.boundaries}) {
+      for (const Lengths& lengths : *list) {
+        if (sides == 0) sides = lengths.size();
+        if (lengths.empty() || lengths.size() != sides || *std::min_element(lengths.begin(), lengths.end()) < 0) {
+          detail::fail("Buckets", {"every example and boundary needs the same number of lengths, and none below 0."});
+        }
+      }
+    }
+  }
+
+  /// Equal shares of the examples, in order of total length.
+  static std::vector<Lengths> choose_boundaries(std::vector<Lengths> examples, const BucketOptions& options) {
+    std::erase_if(examples, [&](const Lengths& lengths) { return total(lengths) > options.max_tokens; });
+    std::stable_sort(examples.begin(), examples.end(), [](const Lengths& a, const Lengths& b) { return total(a) < total(b); });
+    std::vector<Lengths> boundaries;
+    for (Index i = 0, share = detail::ceil_div(std::ssize(examples), options.buckets); i < std::ssize(examples); ++i) {
+      Lengths grown = i % share == 0 ? examples[i] : boundaries.back();
+      for (std::size_t side = 0; side < grown.size(); ++side) grown[side] = std::max(grown[side], examples[i][side]);
+      // Examples that are long on different sides may not fit the budget together.
+      const bool fits = total(grown) <= options.max_tokens;
+      i % share != 0 && fits ? void(boundaries.back() = grown) : boundaries.push_back(examples[i]);
+    }
+    return boundaries;
+  }
+
+  void assign(Index example, const Lengths& lengths, OverLong policy) {
+    for (BucketBatch& bucket : buckets_) {
+      if (std::equal(lengths.begin(), lengths.end(), bucket.steps.begin(), std::less_equal())) return bucket.examples.push_back(example);
+    }
+    if (policy == OverLong::error || (policy == OverLong::truncate && buckets_.empty())) {
+      detail::fail("Buckets", {"example ", example, ", of ", total(lengths), " tokens, fits no bucket. Add a boundary, raise max_tokens, or set over_long."});
+    }
+    over_long_.push_back(example);
+    if (policy == OverLong::truncate) buckets_.back().examples.push_back(example);
+  }
+
+  std::uint64_t seed_;
+  std::vector<BucketBatch> buckets_;
+  std::vector<Index> over_long_;
+};
+
+}  // namespace skipgrad
