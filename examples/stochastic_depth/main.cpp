@@ -62,7 +62,7 @@ void run(const Settings& s) {
   const auto classify = sg::compile([&](Real images, Flags live) { return model(sg::masked(images, live)); }, {.threads = s.threads});
   const auto step = sg::compile([&](Real images, Ids labels, Flags live) { return sg::cross_entropy(model(sg::masked(images, live)), labels); }, {.threads = s.threads});
 
-  const int epochs = s.epochs_or(3);
+  const int epochs = s.epochs_or(s.data.empty() ? 3 : 5);
   const Index steps = epochs * ((train.count() + kRows - 1) / kRows);
   sg::AdamW optimizer(params, {.learning_rate = 4e-3, .weight_decay = 0.05});
   optimizer.set_threads(s.threads);

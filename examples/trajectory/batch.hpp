@@ -3,6 +3,7 @@
 // Padded batches of [scenes, people, steps, ...], with each person in their own frame of reference.
 
 #include "trajectory/recording.hpp"
+#include "trajectory/social_model.hpp"
 
 namespace example::trajectory {
 
@@ -18,16 +19,14 @@ struct Group {
 inline std::vector<Group> groups_of(const std::vector<Scene>& scenes, Window window, Eligible eligible) {
   std::vector<Group> groups;
   for (const Scene& scene : scenes) {
-    for (const Track* person : scene.people) {
-      if (!eligible(*person, scene.now, window)) continue;
+    for (const Presence& presence : scene.present()) {
+      if (!eligible(*presence.person, scene.now, window)) continue;
       if (groups.empty() || groups.back().scene != &scene || std::ssize(groups.back().people) == kPeoplePerScene) groups.push_back({&scene, {}});
-      groups.back().people.push_back(person);
+      groups.back().people.push_back(presence.person);
     }
   }
   return groups;
 }
-
-inline Point velocity_between(const Sighting& from, const Sighting& to) { return (to.at - from.at) * (1 / static_cast<double>(to.step - from.step)); }
 
 /// Where a person was last seen and which way they were heading. Large map coordinates cancel here, in double.
 struct Viewpoint {
@@ -47,6 +46,7 @@ struct Viewpoint {
 struct BatchSettings {
   Window window;
   double unit = 1;  // a typical step's length: the model sees the same numbers whether the data is in metres or pixels
+  bool social = false;
 };
 
 class Batch {
@@ -55,6 +55,8 @@ class Batch {
   Bools seen;    // [scenes, people, observed]
   Floats future;  // [scenes, people, predicted, 2]
   Bools known;   // [scenes, people, predicted]
+  Floats neighbours;  // [scenes, people, observed, kNeighbours, kNeighbourFeatures]; empty for the plain model
+  Bools near;  // [scenes, people, observed, kNeighbours]
   std::vector<Viewpoint> viewpoints;  // [scenes * people]
 
   /// With `augment`, each person is scaled, mirrored and made noisier at random.
@@ -63,6 +65,8 @@ class Batch {
         seen(Bools::zeros(past.shape().before(3))),
         future(Floats::zeros({kScenesPerBatch, kPeoplePerScene, settings.window.predicted, 2})),
         known(Bools::zeros(future.shape().before(3))),
+        neighbours(Floats::zeros(seen.shape() + sg::Shape{settings.social ? kNeighbours : 0, kNeighbourFeatures})),
+        near(Bools::zeros(neighbours.shape().before(4))),
         viewpoints(kScenesPerBatch * kPeoplePerScene),
         settings_(settings),
         augment_(augment) {
@@ -85,7 +89,8 @@ class Batch {
   /// All of a model's input is made here, from sightings up to the present.
   void add_past(Index slot, const Scene& scene, const Track& person) {
     const auto observed = past_of(person, scene.now, settings_.window);
-    std::vector<Sighting> path(observed.begin(), observed.end());
+    // Someone seen only once in the window takes their velocity from the sighting before it.
+    std::vector<Sighting> path(observed.data() - (observed.size() == 1 ? 1 : 0), observed.data() + observed.size());
     Viewpoint& view = viewpoints[slot];
     view.scale = 1 / settings_.unit;
     if (augment_) {
@@ -101,12 +106,36 @@ class Batch {
       view.heading = moved * (1 / moved.length());
       break;
     }
-    for (std::size_t i = 0; i < path.size(); ++i) {
+    for (std::size_t i = path.size() - observed.size(); i < path.size(); ++i) {
       const Index at = (slot + 1) * settings_.window.observed - 1 - (scene.now - path[i].step);
       const std::size_t later = std::max<std::size_t>(i, 1);
       const Point velocity = velocity_between(path[later - 1], path[later]);
       seen.data()[at] = true;
       put(past.data() + 4 * at, {view.to_own(path[i].at) * kPositionScale, view.turn(velocity)});
+      if (settings_.social) add_neighbours(at, view, {&person, path[i].at, velocity}, scene.attendance->at(path[i].step));
+    }
+  }
+
+  /// The nearest others at one step: where they are, how they move, and how they move relative to the person.
+  void add_neighbours(Index at, const Viewpoint& view, const Presence& self, const std::vector<Presence>& present) {
+    constexpr double kRange = 20;  // in typical steps
+    constexpr double kClose = 4;
+    nearest_.clear();
+    for (const Presence& other : present) {
+      const Point away = view.turn(other.at - self.at);
+      const double squared = away.x * away.x + away.y * away.y;
+      if (other.person != self.person && squared < kRange * kRange) nearest_.emplace_back(squared, &other);
+    }
+    const Index count = std::min(kNeighbours, std::ssize(nearest_));
+    std::nth_element(nearest_.begin(), nearest_.begin() + count, nearest_.end());
+    for (Index i = 0; i < count; ++i) {
+      const Presence& other = *nearest_[i].second;
+      const double closeness = 1 / (1 + std::sqrt(nearest_[i].first) / kClose);
+      const Point velocity = view.turn(other.velocity.value_or(Point{}));
+      const Point relative = other.velocity ? velocity - view.turn(self.velocity.value_or(Point{})) : Point{};
+      near.data()[at * kNeighbours + i] = true;
+      put(neighbours.data() + (at * kNeighbours + i) * kNeighbourFeatures,
+          {view.turn(other.at - self.at) * (2 * closeness / kClose), velocity, relative, {2 * closeness, other.velocity ? 0.0 : 1.0}});
     }
   }
 
@@ -120,6 +149,7 @@ class Batch {
 
   BatchSettings settings_;
   sg::Random* augment_;
+  std::vector<std::pair<double, const Presence*>> nearest_;
 };
 
 /// The root mean square of the distance covered in a step.

@@ -36,21 +36,29 @@ struct Score {
   Index windows = 0;
   Errors model;
   Errors baseline;
+  Errors best_sample;  // each person's smallest ADE, and smallest FDE, among their samples
 
   void add(const Score& other, double weight) {
     windows += other.windows;
     model.add(other.model, weight);
     baseline.add(other.baseline, weight);
+    best_sample.add(other.best_sample, weight);
   }
 };
 
 /// Scores one prediction for each complete window.
-inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& scenes) {
+inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& scenes, int samples = 0, std::uint64_t seed = 0) {
   const Window window = forecaster.settings.window;
+  sg::Random random(seed);
   Score total;
   forecaster.predict(groups_of(scenes, window, is_complete), [&](const Prediction& p) {
     const auto truth = future_of(*p.person, p.scene->now, window);
-    total.add({1, errors_of(p.path, truth), errors_of(constant_velocity(past_of(*p.person, p.scene->now, window), window.predicted), truth)}, 1);
+    Errors best{HUGE_VAL, HUGE_VAL};
+    for (int i = 0; i < samples; ++i) {
+      const Errors errors = errors_of(p.sample(random), truth);
+      best = {std::min(best.ade, errors.ade), std::min(best.fde, errors.fde)};
+    }
+    total.add({1, errors_of(p.path, truth), errors_of(constant_velocity(past_of(*p.person, p.scene->now, window), window.predicted), truth), best}, 1);
   });
   Score mean;
   mean.add(total, total.windows > 0 ? 1 / static_cast<double>(total.windows) : NAN);

@@ -31,16 +31,31 @@ struct Recording {
   double frame_step = 1;
 };
 
+inline constexpr Index kLongestWindow = 1000;
+
 struct Window {
   Index observed = 8;
   Index predicted = 12;
 };
 
-/// A moment in a recording, with everyone who is seen then. It refers to the recording.
+inline Point velocity_between(const Sighting& from, const Sighting& to) { return (to.at - from.at) * (1 / static_cast<double>(to.step - from.step)); }
+
+struct Presence {
+  const Track* person;
+  Point at;
+  std::optional<Point> velocity;  // since their sighting before
+};
+
+/// Everyone who is seen, by step.
+using Attendance = std::map<Index, std::vector<Presence>>;
+
+/// A moment in a recording, to which it refers.
 struct Scene {
   const Recording* recording;
+  std::shared_ptr<const Attendance> attendance;
   Index now;
-  std::vector<const Track*> people;
+
+  const std::vector<Presence>& present() const { return attendance->at(now); }
 };
 
 inline std::span<const Sighting> past_of(const Track& person, Index now, Window window) { return person.between(now - window.observed + 1, now); }
@@ -62,13 +77,17 @@ using Eligible = bool (*)(const Track&, Index now, Window);
 inline std::vector<Scene> scenes_of(const std::vector<Recording>& recordings, Window window, Eligible eligible) {
   std::vector<Scene> scenes;
   for (const Recording& recording : recordings) {
-    std::map<Index, std::vector<const Track*>> by_step;
+    const auto attendance = std::make_shared<Attendance>();
     for (const Track& track : recording.tracks) {
-      for (const Sighting& sighting : track.sightings) by_step[sighting.step].push_back(&track);
+      const Sighting* before = nullptr;
+      for (const Sighting& sighting : track.sightings) {
+        (*attendance)[sighting.step].push_back({&track, sighting.at, before ? std::optional(velocity_between(*before, sighting)) : std::nullopt});
+        before = &sighting;
+      }
     }
-    for (auto& [step, people] : by_step) {
-      const auto is_eligible = [&, now = step](const Track* person) { return eligible(*person, now, window); };
-      if (std::ranges::any_of(people, is_eligible)) scenes.push_back({&recording, step, std::move(people)});
+    for (const auto& [step, present] : *attendance) {
+      const auto is_eligible = [&, now = step](const Presence& p) { return eligible(*p.person, now, window); };
+      if (std::ranges::any_of(present, is_eligible)) scenes.push_back({&recording, attendance, step});
     }
   }
   return scenes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "trajectory/evaluate.hpp"
+#include "trajectory/plots.hpp"
 
 namespace example::trajectory {
 
@@ -17,32 +18,84 @@ struct Dataset {
   }
 };
 
-inline void train(const Forecaster& forecaster, const Dataset& data, int epochs, std::uint64_t seed, int threads) {
-  constexpr double kLearningRate = 3e-3;
-  const Window window = forecaster.settings.window;
-  const std::vector<Scene> scenes = scenes_of(data.train, window, can_train_on);
-  const std::vector<Scene> validation = scenes_of(data.validation, window, is_complete);
-  const std::vector<Group> all_groups = groups_of(scenes, window, can_train_on);
-  if (all_groups.empty()) throw std::runtime_error("nobody in the training data is seen at three frames close together");
-  const Index batches = (std::ssize(all_groups) + kScenesPerBatch - 1) / kScenesPerBatch;
-
-  sg::Adam adam(forecaster.params, {.learning_rate = kLearningRate});
-  adam.set_threads(threads);
-  adam.set_schedule(sg::cosine_schedule(batches * epochs));
-  const Stopwatch clock;
-  for (int epoch = 0; epoch < epochs; ++epoch) {
-    sg::Random random(seed, epoch);
-    std::vector<Group> groups = all_groups;
-    random.shuffle(groups);
-    double loss = 0;
-    for (Index first = 0; first < std::ssize(groups); first += kScenesPerBatch) {
-      const auto part = std::span(groups).subspan(first, std::min(kScenesPerBatch, std::ssize(groups) - first));
-      loss += forecaster.learn(Batch(part, forecaster.settings, &random)) / static_cast<double>(batches);
-      adam.step();
-    }
-    const Score score = evaluate(forecaster, validation);
-    progress(format("%s epoch %d/%d  loss %.3f  validation ADE/FDE %.3f/%.3f  %.0f s", data.name.c_str(), epoch + 1, epochs, loss, score.model.ade, score.model.fde, clock.seconds()));
+/// Keeps in its folder the best checkpoint, the last one, the metrics and the learning curve.
+class Training {
+ public:
+  Training(const Forecaster& forecaster, const Dataset& data, fs::path out, std::string unit, std::uint64_t seed, int threads)
+      : forecaster_(forecaster), data_(data), out_(std::move(out)), unit_(std::move(unit)), seed_(seed), adam_(forecaster.params, {.learning_rate = 3e-3, .weight_decay = 0.05}) {
+    adam_.set_threads(threads);
   }
-}
+
+  static fs::path best_in(const fs::path& out) { return out / "best.safetensors"; }
+  static fs::path last_in(const fs::path& out) { return out / "last.safetensors"; }
+
+  void resume() {
+    const sg::Metadata metadata = sg::load(last_in(out_), forecaster_.params, adam_);
+    seed_ = stored<std::uint64_t>(metadata, "seed");
+    for (const auto& row : nlohmann::json::parse(stored_text(metadata, "history"))) {
+      const auto number = [&](int i) { return row.at(i).is_null() ? NAN : row.at(i).get<double>(); };
+      history_.push_back({number(0), number(1), number(2)});
+    }
+    progress(format("Resuming after epoch %zu.", history_.size()));
+  }
+
+  /// Trains up to `epochs` in all, and leaves the model with the weights that were best on validation.
+  void run(Index epochs) {
+    const Window window = forecaster_.settings.window;
+    const std::vector<Scene> scenes = scenes_of(data_.train, window, can_train_on);
+    const std::vector<Scene> validation = scenes_of(data_.validation, window, is_complete);
+    const std::vector<Group> groups = groups_of(scenes, window, can_train_on);
+    if (groups.empty()) throw std::runtime_error("nobody in the training data is seen at three frames close together");
+    adam_.set_schedule(sg::cosine_schedule(std::max<Index>(1, epochs) * batches_in(groups)));
+    const Stopwatch clock;
+    while (std::ssize(history_) < epochs) {
+      const double loss = run_epoch(groups);
+      const Errors errors = evaluate(forecaster_, validation).model;
+      history_.push_back({loss, errors.ade, errors.fde});
+      save();
+      progress(format("%s epoch %zu/%td  loss %.3f  validation ADE/FDE %.3f/%.3f  %.0f s", data_.name.c_str(), history_.size(), epochs, loss, errors.ade, errors.fde, clock.seconds()));
+    }
+    sg::load(best_in(out_), forecaster_.params);
+  }
+
+ private:
+  static Index batches_in(const std::vector<Group>& groups) { return (std::ssize(groups) + kScenesPerBatch - 1) / kScenesPerBatch; }
+
+  double run_epoch(std::vector<Group> groups) {
+    sg::Random random(seed_, history_.size());
+    random.shuffle(groups);
+    double total = 0;
+    for (Index first = 0; first < std::ssize(groups); first += kScenesPerBatch) {
+      total += forecaster_.learn(Batch(std::span(groups).subspan(first, std::min(kScenesPerBatch, std::ssize(groups) - first)), forecaster_.settings, &random));
+      adam_.step();
+    }
+    return total / static_cast<double>(batches_in(groups));
+  }
+
+  void save() const {
+    fs::create_directories(out_);
+    const sg::Metadata design = forecaster_.settings.metadata();
+    // With nothing to validate on, the errors are NaN and the latest is kept.
+    const bool beaten = std::ranges::any_of(history_, [&](const EpochMetrics& other) { return other[1] < history_.back()[1]; });
+    if (!beaten) sg::save(best_in(out_), forecaster_.params, design);
+    sg::save(last_in(out_), forecaster_.params, adam_, design, sg::Metadata{{"seed", std::to_string(seed_)}, {"history", nlohmann::json(history_).dump()}});
+    std::string csv = "epoch,training_distance,validation_ade,validation_fde\n";
+    for (std::size_t epoch = 0; epoch < history_.size(); ++epoch) {
+      csv += std::to_string(epoch + 1);
+      for (const double metric : history_[epoch]) csv += std::isnan(metric) ? "," : format(",%.6g", metric);
+      csv += '\n';
+    }
+    write_file(out_ / "metrics.csv", csv);
+    write_file(out_ / "learning_curve.svg", draw_learning_curve(history_, unit_));
+  }
+
+  const Forecaster& forecaster_;
+  const Dataset& data_;
+  fs::path out_;
+  std::string unit_;
+  std::uint64_t seed_;
+  sg::AdamW adam_;
+  std::vector<EpochMetrics> history_;
+};
 
 }  // namespace example::trajectory
