@@ -5,6 +5,7 @@ project(skipgrad VERSION 0.1.0 LANGUAGES CXX
 option(SKIPGRAD_TESTS "Build the tests" OFF)
 option(SKIPGRAD_EXAMPLES "Build the examples" OFF)
 option(SKIPGRAD_BENCHMARKS "Build the benchmarks" OFF)
+option(SKIPGRAD_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
@@ -28,6 +29,11 @@ add_library(skipgrad::native ALIAS skipgrad_native)
 target_link_libraries(skipgrad_native INTERFACE skipgrad)
 target_compile_options(skipgrad_native INTERFACE -march=native)
 
+include(cmake/OptIn.cmake)
+
+if(SKIPGRAD_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(SKIPGRAD_TESTS OR SKIPGRAD_EXAMPLES OR SKIPGRAD_BENCHMARKS)
   include(cmake/OwnPrograms.cmake)
 endif()

@@ -26,6 +26,3 @@ function(skipgrad_precompile target)
   # A precompiled header loses the pragmas that silence GCC 12's false alarms about its own AVX-512 header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
 endfunction()
-
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)

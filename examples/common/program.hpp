@@ -26,6 +26,7 @@ inline int run_program(CLI::App& app, CommonFlags& flags, int argc, char** argv,
   try {
     app.parse(argc, argv);
     flags.epochs_given = epochs->count() > 0;
+    progress("Vector instructions: " + sg::vector_instructions());
     run();
     return 0;
   } catch (const CLI::ParseError& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/compile/batch_weight.hpp"
+#include "skipgrad/compile/debug.hpp"
 #include "skipgrad/compile/demand.hpp"
 #include "skipgrad/compile/differentiate.hpp"
 #include "skipgrad/compile/fuse.hpp"
@@ -15,12 +16,17 @@ namespace skipgrad::detail {
   if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
   const Value loss = g.results[0];
   Value seed;
-  if (plan.gradients != Gradients::plain) {
+  if (plan.accumulates()) {
     const Value weight = results.emplace_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
     seed = cast(weight, loss.dtype());
     if (plan.gradients == Gradients::by_given_weight) seed = restrict(seed, as_mask(compare<std::less<>>(scalar(DType::f64, 0), weight)));
   }
-  const GradientWalk walk(loss, wanted, seed);
+  const bool of_arguments = plan.gradients == Gradients::of_arguments;
+  const auto is_wanted = [&](Value v) { return wanted(v) || (of_arguments && is_real(v.dtype()) && op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0); };
+  const GradientWalk walk(loss, is_wanted, seed);
+  for (const Value leaf : of_arguments ? g.arguments : std::vector<Value>()) {
+    results.push_back(walk.gradient_of(leaf) ? zero_fill(walk.gradient_of(leaf)) : full(leaf.dtype(), leaf.shape(), 0));
+  }
   for (const Value leaf : g.slots) {
     if (walk.reaches(leaf)) plan.trained.push_back(slot_of(leaf));
   }
@@ -42,14 +48,19 @@ namespace skipgrad::detail {
   plan->gradients = gradients;
   std::vector<Value> roots = gradients == Gradients::none ? std::vector<Value>() : add_backward(*plan, wanted, results);
   roots.insert(roots.end(), results.begin(), results.end());
-  const std::vector<Mask> demand = passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
+  roots.insert(roots.end(), g.effects.begin(), g.effects.end());
+  plan->forward_end = g.backward_begin > 0 ? g.backward_begin : g.size();
+  plan->debug = options.debug;
+  const std::vector<Mask>& demand = plan->demand = passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
   if (passes.fuse) fuse(roots);
+  if (options.debug.find_nan) add_nan_probes(roots, demand);
   // Demand made masks of its own, and they need places too.
   std::vector<Value> placed = roots;
   for (const Mask mask : demand) placed.push_back(node_of(mask));
   const std::vector<Placement> placements = place(placed, demand, passes.pack);
   const std::vector<Scheduled> order = Scheduler(roots, placements, passes.hoist).take();
   Lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
+  for (const Placement& placement : placements) plan->sources.push_back(placement.source);
   g.merged = {};
   return plan;
 }

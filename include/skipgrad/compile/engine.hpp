@@ -22,6 +22,18 @@ class Engine {
     return stats;
   }
 
+  /// The plan of the last call, even if that failed, and the seconds that its instructions took.
+  std::pair<std::shared_ptr<const Plan>, std::vector<double>> last_call(const char* asker) const {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty() || !idle_.front().bound_plan()) fail(asker, {"it describes the last call, and there has been none."});
+    return {idle_.front().bound_plan(), idle_.front().seconds()};
+  }
+
+  Variant variant(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
+    const std::scoped_lock lock(mutex_);
+    return cache_.find(arguments, request, tracer);
+  }
+
   /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
   class Lease {
    public:
@@ -30,10 +42,11 @@ class Engine {
       const Variant& variant = engine.cache_.find(arguments, request, tracer);
       trace_ = variant.trace;
       plan_ = variant.plan;
+      if (plan_->debug.retrace) check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training(), tracer)->graph);
       if (engine.idle_.empty()) engine.idle_.emplace_back(engine.cache_.options().threads);
       engine.idle_.front().bind(plan_);
       held_.splice(held_.begin(), engine.idle_, engine.idle_.begin());
-      destinations().clear();
+      held_.front().destinations.clear();
     }
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -44,7 +57,14 @@ class Engine {
     }
 
     const void* result_tree() const { return trace_->results.get(); }
-    std::vector<void*>& destinations() { return held_.front().destinations; }
+
+    /// The tensor that the next result will be written to.
+    template <class T>
+    Tensor<T> destination(const Shape& shape) {
+      auto tensor = Tensor<T>::empty(shape);
+      held_.front().destinations.push_back(tensor.data());
+      return tensor;
+    }
 
     [[gnu::noinline]] void run(std::span<const Argument> arguments, const CallOptions* options) {
       Workspace& workspace = held_.front();

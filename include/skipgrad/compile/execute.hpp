@@ -26,7 +26,7 @@ namespace skipgrad::detail {
 
 /// A weighted sum of parts cannot take a plain gradient, nor the other way round.
 [[gnu::noinline]] inline void check_gradients_fit(const Plan& plan, const CallOptions* options) {
-  const bool accumulates = plan.gradients != Gradients::plain && plan.gradients != Gradients::none;
+  const bool accumulates = plan.accumulates();
   if (options && options->weight && !(accumulates && *options->weight >= 0 && std::isfinite(*options->weight))) {
     fail("call", {"only accumulate takes a weight, and it must be finite and at least 0."});
   }
@@ -52,8 +52,10 @@ namespace skipgrad::detail {
     if (draws_numbers) draws.calls.compare_exchange_strong(next, number);
     throw;
   }
-  for (std::size_t i = 0; i < workspace.destinations.size(); ++i) workspace.read_result(i, workspace.destinations[i]);
-  if (plan.gradients == Gradients::by_count || plan.gradients == Gradients::by_given_weight) {
+  for (std::size_t i = 0; i < workspace.destinations.size(); ++i) {
+    workspace.read_result(i < plan.graph.results.size() ? i : i + plan.graph.updates.size(), workspace.destinations[i]);
+  }
+  if (plan.accumulates()) {
     double weight = 0;
     workspace.read_result(plan.results.size() - 1, &weight);
     for (Slot* slot : plan.trained) slot->gradient.weight += weight;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "skipgrad/compile/engine.hpp"
+#include "skipgrad/compile/explain.hpp"
+#include "skipgrad/compile/pinned.hpp"
 #include "skipgrad/compile/signature.hpp"
 
 namespace skipgrad {
@@ -43,38 +45,87 @@ class Function {
     return call({options.weight ? detail::Gradients::by_given_weight : detail::Gradients::by_count, &options}, arguments...);
   }
 
-  Stats stats() const { return engine_->stats(); }
-
- private:
+  /// Returns the results, and a tuple of the first result's gradients for the arguments, with 0 where there is none.
+  /// It runs in evaluation mode, and only the parameters that the options name get gradients.
   template <class... Arguments>
-  auto call(const detail::Request& request, const Arguments&... arguments) const {
-    return convert(detail::argument_elements<F, Arguments...>(), request, arguments...);
+  auto argument_gradients(const Arguments&... arguments) const {
+    return call<Purpose::argument_gradients>({detail::Gradients::of_arguments}, arguments...);
+  }
+  template <class... Arguments>
+  auto argument_gradients(const CallOptions& options, const Arguments&... arguments) const {
+    return call<Purpose::argument_gradients>({detail::Gradients::of_arguments, &options}, arguments...);
   }
 
-  template <class... T, class... Arguments>
+  /// Prepares the forward plan for arguments of these shapes, without running it.
+  template <class... Arguments>
+  Pinned pin(const Arguments&... arguments) const {
+    return call<Purpose::pin>({}, arguments...);
+  }
+
+  Stats stats() const { return engine_->stats(); }
+
+  // These describe the plan of the last call.
+
+  /// Its instructions with their shapes, masks and memory, what was hoisted, and where masks stopped.
+  std::string explain() const { return detail::Explanation(*engine_->last_call("explain").first).listing(); }
+  std::string graphviz() const { return detail::Explanation(*engine_->last_call("graphviz").first).graphviz(); }
+
+  /// The places where a mask stops at an op that then reads unmasked padding.
+  std::vector<std::string> warnings() const {
+    const auto plan = engine_->last_call("warnings").first;
+    std::vector<std::string> found;
+    for (const auto& [note, warns] : detail::Explanation(*plan).stops()) {
+      if (warns) found.push_back(note);
+    }
+    return found;
+  }
+
+  /// The time that each op took.
+  std::string profile() const {
+    const auto [plan, seconds] = engine_->last_call("profile");
+    if (!plan->debug.profile) detail::fail("profile", {"compile the function with {.debug = {.profile = true}}."});
+    return detail::Explanation(*plan).profile(seconds);
+  }
+
+ private:
+  enum class Purpose { results, argument_gradients, pin };
+
+  template <Purpose kPurpose = Purpose::results, class... Arguments>
+  auto call(const detail::Request& request, const Arguments&... arguments) const {
+    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), request, arguments...);
+  }
+
+  template <Purpose kPurpose, class... T, class... Arguments>
   auto convert(detail::Elements<T...> /*elements*/, const detail::Request& request, const Arguments&... arguments) const {
     if constexpr (sizeof...(T) != sizeof...(Arguments)) {
       static_assert(sizeof...(T) == sizeof...(Arguments), "skipgrad: the call needs one argument for each Var that the function takes");
     } else if constexpr (!(detail::Fits<T, Arguments> && ...)) {
       static_assert((detail::Fits<T, Arguments> && ...), "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
     } else {
-      return run(request, detail::Held<T>(arguments)...);
+      return run<kPurpose>(request, detail::Held<T>(arguments)...);
     }
   }
 
-  template <class... T>
+  template <Purpose kPurpose, class... T>
   auto run(const detail::Request& request, const detail::Held<T>&... held) const {
     using Signature = detail::Signature<F, T...>;
     const std::array<detail::Argument, sizeof...(T)> arguments{held.argument()...};
-    detail::Engine::Lease lease(*engine_, arguments, request, {function_.get(), &Signature::trace});
-    const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
-    auto results = detail::map_tree(tree, [&]<class U>(const Var<U>& result) {
-      auto tensor = Tensor<U>::empty(result.shape());
-      lease.destinations().push_back(tensor.data());
-      return tensor;
-    });
-    lease.run(arguments, request.options);
-    return results;
+    const detail::Tracer tracer{function_.get(), &Signature::trace};
+    if constexpr (kPurpose == Purpose::pin) {
+      return Pinned(engine_->variant(arguments, request, tracer), arguments);
+    } else {
+      detail::Engine::Lease lease(*engine_, arguments, request, tracer);
+      const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
+      auto results = detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
+      if constexpr (kPurpose == Purpose::argument_gradients) {
+        std::tuple<Tensor<T>...> gradients{lease.destination<T>(*held.argument().shape)...};
+        lease.run(arguments, request.options);
+        return std::pair{std::move(results), std::move(gradients)};
+      } else {
+        lease.run(arguments, request.options);
+        return results;
+      }
+    }
   }
 
   std::shared_ptr<F> function_;

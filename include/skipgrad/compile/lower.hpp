@@ -156,7 +156,7 @@ class Lowering {
     if (form.role == Role::layout) {
       const Index steps = total_steps(node.frame);
       instruction.result = lives_[value.id].index = static_cast<int>(plan_.layouts.size());
-      plan_.layouts.push_back({reserve(lives_[value.id], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size()});
+      plan_.layouts.push_back({reserve(lives_[value.id], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size(), value.id});
     } else if (form.role != Role::sink && form.role != Role::store) {
       for (Value result = value; result == value || (result.id < graph().size() && result.node().role() == Role::sibling); ++result.id) {
         const int buffer = lives_[result.id].made == kAbsent ? kAbsent : buffer_of(result, result == value ? donor_for(at) : Value{});

@@ -19,10 +19,18 @@ struct Passes {
   static Passes none() { return {false, false, false, false, false}; }
 };
 
+/// Each of these slows every call.
+struct Debug {
+  bool find_nan = false;  // throw at the first op that gives a NaN in a live entry that is needed
+  bool retrace = false;   // trace at every call, and throw if a captured value has changed the graph
+  bool profile = false;   // time each op, for Function::profile
+};
+
 struct CompileOptions {
   int threads = 0;     // 0 means as many as this process may use
   int max_plans = 64;  // sets of shapes; the one used longest ago makes room
   Passes passes{};
+  Debug debug{};
 };
 
 struct CallOptions {

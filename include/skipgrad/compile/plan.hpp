@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "skipgrad/graph/graph.hpp"
+#include "skipgrad/compile/options.hpp"
 #include "skipgrad/runtime/arena.hpp"
 
 namespace skipgrad::detail {
 
 inline constexpr int kAbsent = -1;
 
-enum class Gradients : std::uint8_t { none, plain, by_count, by_given_weight };
+enum class Gradients : std::uint8_t { none, plain, by_count, by_given_weight, of_arguments };
 
 /// Where a value lives.
 struct Buffer {
@@ -25,6 +25,7 @@ struct LayoutBuffer {
   int reservation = kAbsent;
   Index steps = 0;
   Index rows = 0;
+  Id node = kNoId;
 };
 
 struct Operand {
@@ -60,10 +61,18 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<LayoutBuffer> layouts;
   std::vector<Reservation> reservations;
-  std::vector<int> results;  // buffers: the function's results, then its states' updates, then a part's weight
+  std::vector<int> results;  // buffers: the function's results, then its states' updates, then a part's weight or the arguments' gradients
   std::vector<Slot*> trained;  // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   Index arena_bytes = 0;
+  Debug debug;
+
+  // For explanations, by node.
+  Id forward_end = 0;
+  std::vector<Mask> demand;
+  std::vector<Value> sources;
+
+  bool accumulates() const { return gradients == Gradients::by_count || gradients == Gradients::by_given_weight; }
 };
 
 }  // namespace skipgrad::detail

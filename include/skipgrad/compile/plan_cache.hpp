@@ -18,9 +18,11 @@ struct Request {
   Gradients gradients = Gradients::none;
   const CallOptions* options = nullptr;
 
-  bool training() const { return options && options->mode ? *options->mode == Mode::training : gradients != Gradients::none; }
+  bool training() const { return options && options->mode ? *options->mode == Mode::training : trains(); }
+  bool trains() const { return gradients != Gradients::none && gradients != Gradients::of_arguments; }
   bool wants(const Slot& slot) const {
-    return gradients != Gradients::none && !slot.is_state && !slot.frozen && (!options || !options->only || covers(*options->only, slot));
+    if (gradients == Gradients::none || slot.is_state || slot.frozen) return false;
+    return options && options->only ? covers(*options->only, slot) : trains();
   }
 };
 
@@ -28,6 +30,14 @@ struct Trace {
   Graph graph;
   std::shared_ptr<const void> results;  // the tree of Vars that the function returned
   std::vector<const Slot*> slots;
+
+  /// False once a state has been resized.
+  bool fits_states() const {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i]->is_state && slots[i]->shape != graph.nodes[graph.slots[i].id].shape) return false;
+    }
+    return true;
+  }
 };
 
 /// A plan for one mode and one set of trained parameters.
@@ -63,7 +73,7 @@ class PlanCache {
     const auto made = std::make_shared<Trace>();
     const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
-    std::vector<Value> leaves;
+    std::vector<Value>& leaves = made->graph.arguments;
     for (const Argument& argument : arguments) {
       leaves.push_back(made->graph.add({.op = make_op<Leaf>(static_cast<int>(leaves.size())), .shape = *argument.shape, .dtype = argument.dtype}));
     }
@@ -85,12 +95,9 @@ class PlanCache {
     }
   };
 
-  /// A trace that never asked for the mode serves both. One whose state has since been resized serves none.
+  /// A trace that never asked for the mode serves both.
   static bool serves(const Trace& trace, const Request& request) {
-    for (std::size_t i = 0; i < trace.slots.size(); ++i) {
-      if (trace.slots[i]->is_state && trace.slots[i]->shape != trace.graph.nodes[trace.graph.slots[i].id].shape) return false;
-    }
-    return !trace.graph.depends_on_mode || trace.graph.training == request.training();
+    return trace.fits_states() && (!trace.graph.depends_on_mode || trace.graph.training == request.training());
   }
 
   static bool serves(const Variant& variant, const Request& request) {

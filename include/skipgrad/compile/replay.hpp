@@ -2,9 +2,10 @@
 
 // Runs a plan. Nothing here allocates, once a workspace has seen the plan.
 
+#include <chrono>
 #include <span>
 
-#include "skipgrad/compile/plan.hpp"
+#include "skipgrad/compile/debug.hpp"
 
 namespace skipgrad::detail {
 
@@ -28,6 +29,14 @@ class Workspace {
   Bytes staging;
 
   const Plan& plan() const { return *plan_; }
+  const std::shared_ptr<const Plan>& bound_plan() const { return plan_; }
+  const std::vector<double>& seconds() const { return seconds_; }
+
+  /// Takes the page faults now.
+  void touch_memory() {
+    zero_bytes(arena_.data(), arena_.size());
+    zero_bytes(staging.data(), staging.size());
+  }
 
   [[gnu::noinline]] void bind(const std::shared_ptr<const Plan>& plan) {
     if (plan == plan_) return;
@@ -66,8 +75,10 @@ class Workspace {
     data_dependent_flops_ = 0;
     random_key_ = random_key;
     batch_weight_ = batch_weight;
+    seconds_.assign(plan_->debug.profile ? plan_->instructions.size() : 0, 0);
+    const ArenaGuard guard(arena_, plan_->reservations);
     const FlushDenormals flush;
-    run_block(0, static_cast<int>(plan_->instructions.size()), 0);
+    run_block(0, static_cast<int>(plan_->instructions.size()), 0, guard);
     pool_.rest();
   }
 
@@ -78,18 +89,23 @@ class Workspace {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   std::byte* memory(int reservation) const { return reservation == kAbsent ? nullptr : arena_.data() + plan_->reservations[reservation].offset; }
   Layout* layout(int index) { return index == kAbsent ? nullptr : &layouts_[index]; }
 
-  void run_block(int begin, int end, Index step) {
+  void run_block(int begin, int end, Index step, const ArenaGuard& guard) {
     for (int at = begin; at < end; ++at) {
       const Instruction& instruction = plan_->instructions[at];
       const Range steps{step * instruction.steps, (step + 1) * instruction.steps};
       if (instruction.op) {
+        guard.allow(at);
+        const auto start = seconds_.empty() ? Clock::time_point() : Clock::now();
         run_kernel(instruction, steps, step);
+        if (!seconds_.empty()) seconds_[at] += std::chrono::duration<double>(Clock::now() - start).count();
         continue;
       }
-      for (Index i = 0; i < steps.size(); ++i) run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i);
+      for (Index i = 0; i < steps.size(); ++i) run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i, guard);
       at = instruction.body_end - 1;
     }
   }
@@ -196,6 +212,7 @@ class Workspace {
     } else if (!by_rows) {
       instruction.op->run(call);
     }
+    if (plan_->debug.find_nan) check_for_nan(*plan_, instruction, call);
   }
 
   std::shared_ptr<const Plan> plan_;
@@ -203,6 +220,7 @@ class Workspace {
   std::vector<Packed> values_;
   std::vector<Layout> layouts_;
   ThreadPool pool_;
+  std::vector<double> seconds_;  // by instruction, when profiling
   Index flops_ = 0;
   std::atomic<Index> data_dependent_flops_{0};
   std::uint64_t random_key_ = 0;

@@ -30,6 +30,7 @@ struct Node {
   Id frame = kNoId;      // by default the innermost that it reads, so what is invariant lies outside the loop
   bool is_mask = false;  // derived by the library from the user's masks, and never packed
   Id store = kNoId;      // of a load: what it reads, one step late. The only edge that makes cycles.
+  bool is_probed = false;  // its last input is only for the search for NaN
   Value mean_of{};       // of a mean over all axes: what it averages
 
   const Form& form() const { return op->form(); }
@@ -63,6 +64,8 @@ struct Graph {
   std::vector<Frame> frames{Frame{}};
   std::vector<Value> results;
   std::vector<StateUpdate> updates;
+  std::vector<Value> arguments;
+  std::vector<Value> effects;  // sinks that the user asked for
   std::vector<Value> slots;                    // the leaves of parameters and states
   std::unordered_map<std::string, Id> merged;  // by whatever makes two nodes equal
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one

@@ -53,6 +53,7 @@ struct Form {
   Mask exact_rows = kAll;
   Id inner_frame = kNoId;  // the loop whose steps it reads from outside
   std::string identity{};  // all its attributes, if equal nodes are to be merged
+  std::string settings{};  // attributes that only a retrace compares
 
   Read read(int input) const {
     const char letter = input < static_cast<int>(reads.size()) ? reads[input] : 'r';

@@ -2,6 +2,9 @@
 
 #include <optional>
 
+#include "skipgrad/ops/activations.hpp"
+#include "skipgrad/ops/bounds.hpp"
+#include "skipgrad/ops/exponentials.hpp"
 #include "skipgrad/ops/reduce.hpp"
 #include "skipgrad/ops/softmax.hpp"
 
@@ -16,6 +19,17 @@ struct LossOptions {
 struct CrossEntropyOptions {
   Reduction reduction = Reduction::mean;
   double label_smoothing = 0;  // spread over the classes whose score is live and above minus infinity
+};
+
+struct HuberOptions {
+  Reduction reduction = Reduction::mean;
+  double delta = 1;
+};
+
+struct GaussianOptions {
+  Reduction reduction = Reduction::mean;
+  bool full = false;  // add the constant, log(2 pi) / 2
+  double eps = 1e-6;  // the least variance
 };
 
 /// A mask that may be left out.
@@ -80,6 +94,59 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, CrossEntropy
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const OptionalMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
+}
+
+template <detail::Real T>
+Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions options, const OptionalMask& live = {}) {
+  if (!(options.delta > 0)) detail::fail("huber_loss", {"delta must be above 0, not ", options.delta, "."});
+  const Var<T> size = abs(Var<T>(detail::difference("huber_loss", prediction, target, live)));
+  const Var<T> inner = minimum(size, options.delta);
+  return Var<T>(detail::reduce_loss(inner * (size - inner / 2), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+  return huber_loss(prediction, target, HuberOptions{}, live);
+}
+
+/// As in PyTorch, a logarithm is no less than -100. The form with logits needs no such bound.
+template <detail::Real T>
+Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+  detail::require_same_shape("binary_cross_entropy", probability.shape(), target.shape());
+  const Var<T> p(detail::apply_mask("binary_cross_entropy", probability, live));
+  const auto bounded_log = [](const Var<T>& x) { return where(x == 0, -100, maximum(log(x), -100)); };
+  return Var<T>(detail::reduce_loss((target - 1) * bounded_log(1 - p) - target * bounded_log(p), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const OptionalMask& live = {}) {
+  return binary_cross_entropy(probability, target, LossOptions{}, live);
+}
+
+template <detail::Real T>
+Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+  detail::require_same_shape("binary_cross_entropy_with_logits", logits.shape(), target.shape());
+  const Var<T> x(detail::apply_mask("binary_cross_entropy_with_logits", logits, live));
+  return Var<T>(detail::reduce_loss(softplus(x) - x * target, options.reduction));
+}
+
+template <detail::Real T>
+Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const OptionalMask& live = {}) {
+  return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
+}
+
+template <detail::Real T>
+Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance, GaussianOptions options, const OptionalMask& live = {}) {
+  detail::require_same_shape("gaussian_nll_loss", prediction.shape(), variance.shape());
+  const Var<T> error(detail::difference("gaussian_nll_loss", prediction, target, live));
+  const Var<T> bounded = variance + stop_gradient(relu(options.eps - variance));  // the gradient passes the bound
+  const Var<T> losses = (log(bounded) + square(error) / bounded + (options.full ? std::log(2 * std::numbers::pi) : 0)) / 2;
+  return Var<T>(detail::reduce_loss(losses, options.reduction));
+}
+
+template <detail::Real T>
+Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance, const OptionalMask& live = {}) {
+  return gaussian_nll_loss(prediction, target, variance, GaussianOptions{}, live);
 }
 
 }  // namespace skipgrad

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "skipgrad/ops/entrywise.hpp"
 
 namespace skipgrad {
@@ -41,6 +43,53 @@ struct Tanh {
   }
 };
 
+struct LeakyRelu {
+  static constexpr const char* kName = "leaky_relu";
+  static constexpr const char* kSlopeName = "leaky_relu_gradient";
+  double setting;  // the slope below 0
+  auto value(auto x) const { return slope(x, x); }
+  template <class T>
+  Vec<T> slope(Vec<T> g, Vec<T> x) const {
+    return xsimd::select(x > Vec<T>(T{0}), g, g * static_cast<T>(setting));
+  }
+};
+
+struct Silu {
+  static constexpr const char* kName = "silu";
+  static constexpr const char* kSlopeName = "silu_gradient";
+  static auto value(auto x) { return x * math::sigmoid(x); }
+  template <class T>
+  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+    const Vec<T> gate = math::sigmoid(x);
+    return g * gate * (T{1} + x * (T{1} - gate));
+  }
+};
+
+struct Gelu {
+  static constexpr const char* kName = "gelu";
+  static constexpr const char* kSlopeName = "gelu_gradient";
+  template <class T>
+  static Vec<T> below(Vec<T> x) {  // the standard normal's distribution function
+    return each_lane(x, [](T a) { return std::erfc(-a / std::numbers::sqrt2_v<T>) / 2; });
+  }
+  static auto value(auto x) { return x * below(x); }
+  template <class T>
+  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+    constexpr T kPeak = std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>;
+    return g * (below(x) + x * kPeak * math::exp_of_negative<T>(x * x * T{-0.5}));
+  }
+};
+
+struct Softplus {
+  static constexpr const char* kName = "softplus";
+  static constexpr const char* kSlopeName = "softplus_gradient";
+  template <class T>
+  static Vec<T> value(Vec<T> x) {
+    return math::at_least(x, T{0}) + each_lane(math::exp_of_negative<T>(-xsimd::abs(x)), [](T a) { return std::log1p(a); });
+  }
+  static auto slope(auto g, auto x) { return g * math::sigmoid(x); }
+};
+
 }  // namespace detail
 
 template <detail::Real T>
@@ -56,6 +105,26 @@ Var<T> sigmoid(const Var<T>& x) {
 template <detail::Real T>
 Var<T> tanh(const Var<T>& x) {
   return Var<T>(detail::unary<detail::Tanh>(x));
+}
+
+template <detail::Real T>
+Var<T> leaky_relu(const Var<T>& x, double negative_slope = 0.01) {
+  return Var<T>(detail::unary(x, detail::LeakyRelu{negative_slope}));
+}
+
+template <detail::Real T>
+Var<T> silu(const Var<T>& x) {
+  return Var<T>(detail::unary<detail::Silu>(x));
+}
+
+template <detail::Real T>
+Var<T> gelu(const Var<T>& x) {
+  return Var<T>(detail::unary<detail::Gelu>(x));
+}
+
+template <detail::Real T>
+Var<T> softplus(const Var<T>& x) {
+  return Var<T>(detail::unary<detail::Softplus>(x));
 }
 
 }  // namespace skipgrad

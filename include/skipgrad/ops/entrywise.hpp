@@ -148,7 +148,9 @@ class Unary : public Op {
 
 template <class Rule>
 [[gnu::cold, gnu::noinline]] Value unary(Value x, const Rule& rule = {}) {
-  return emit(make_op<Unary<Rule>>(entrywise_form(Rule::kName, x.shape()), x.dtype(), rule), {x}, x.shape(), x.dtype(), x.live());
+  Form form = entrywise_form(Rule::kName, x.shape());
+  if constexpr (requires { rule.setting; }) form.settings = join({rule.setting});
+  return emit(make_op<Unary<Rule>>(form, x.dtype(), rule), {x}, x.shape(), x.dtype(), x.live());
 }
 
 }  // namespace skipgrad::detail

@@ -32,7 +32,7 @@ class Copy : public Op {
 class GatherRows : public Op {
  public:
   GatherRows(const char* name, const Strided& view, DType dtype)
-      : Op({.name = name, .row_axes = view.shape.rank() - 1, .reads = "l"}),
+      : Op({.name = name, .row_axes = view.shape.rank() - 1, .reads = "l", .settings = join({view.strides, view.offset})}),
         rows_(view.shape.without(-1), {view.strides.without(-1)}),
         offset_(view.offset),
         bytes_(bytes_of(dtype)),

@@ -67,7 +67,9 @@ namespace detail {
   };
   scores = scores_by_rows(scores);
   targets = restrict(targets, scores.live());
-  const OpPtr op = real_op(feature_form("cross_entropy", scores.shape(), 3, 30), dtype, kernel, gradient);
+  Form form = feature_form("cross_entropy", scores.shape(), 3, 30);
+  form.settings = join({smoothing});
+  const OpPtr op = real_op(form, dtype, kernel, gradient);
   const Value losses = emit(op, {scores, zero_fill(targets)}, targets.shape(), dtype, targets.live());
   emit_sibling(losses, targets.shape() + Shape{RowSummary<float>::kSize}, dtype);
   return losses;

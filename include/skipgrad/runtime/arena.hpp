@@ -9,6 +9,15 @@
 #if defined(__linux__)
 #include <sys/mman.h>
 #endif
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
+
+#if defined(__has_feature)
+#define SKIPGRAD_HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define SKIPGRAD_HAS_FEATURE(feature) 0
+#endif
 
 namespace skipgrad::detail {
 
@@ -28,6 +37,38 @@ struct Reservation {
   int first = 0;
   int last = 0;
   Index offset = 0;
+};
+
+/// Under AddressSanitizer, poisons during a call all of the arena that the running instruction has not reserved.
+class ArenaGuard {
+ public:
+  ArenaGuard(const Bytes& arena, const std::vector<Reservation>& reservations) : arena_(arena), reservations_(reservations) {}
+  ArenaGuard(const ArenaGuard&) = delete;
+  ArenaGuard& operator=(const ArenaGuard&) = delete;
+  ~ArenaGuard() { poison(0, arena_.size(), false); }
+
+  void allow(int instruction) const {
+    constexpr std::size_t kMostReservations = 5000;  // each instruction looks at all of them
+    if (!kActive || reservations_.size() > kMostReservations) return;
+    poison(0, arena_.size(), true);
+    for (const Reservation& r : reservations_) {
+      if (r.first <= instruction && instruction <= r.last) poison(r.offset, r.bytes, false);
+    }
+  }
+
+ private:
+#if defined(__SANITIZE_ADDRESS__) || SKIPGRAD_HAS_FEATURE(address_sanitizer)
+  static constexpr bool kActive = true;
+  void poison(Index offset, Index bytes, bool on) const {
+    (on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(arena_.data() + offset, static_cast<std::size_t>(bytes));
+  }
+#else
+  static constexpr bool kActive = false;
+  static void poison(Index /*offset*/, Index /*bytes*/, bool /*on*/) {}
+#endif
+
+  const Bytes& arena_;
+  const std::vector<Reservation>& reservations_;
 };
 
 /// The gaps of an arena that grows at its end. Takes the smallest gap that fits.

@@ -1,0 +1,36 @@
+# Install rules, the CMake and pkg-config descriptions, and the CPack archive. All are relocatable.
+
+include(CMakePackageConfigHelpers)
+set(config_folder ${CMAKE_INSTALL_DATADIR}/cmake/skipgrad)
+
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC)
+set_target_properties(skipgrad_native PROPERTIES EXPORT_NAME native)
+install(TARGETS skipgrad skipgrad_native EXPORT skipgradTargets)
+install(EXPORT skipgradTargets NAMESPACE skipgrad:: DESTINATION ${config_folder})
+
+# A dependency that had to be fetched is not on the machine, so its headers are installed beside ours.
+set(pkg_config_requires eigen3)
+if(skipgrad_fetched_Eigen3)
+  install(DIRECTORY ${skipgrad_fetched_Eigen3}/Eigen TYPE INCLUDE)
+  set(pkg_config_requires "")
+endif()
+if(skipgrad_fetched_xsimd)
+  install(DIRECTORY ${skipgrad_fetched_xsimd}/xsimd TYPE INCLUDE)
+endif()
+
+configure_package_config_file(cmake/skipgradConfig.cmake.in skipgradConfig.cmake INSTALL_DESTINATION ${config_folder})
+# A program written for one release works with every later one.
+write_basic_package_version_file(skipgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(FILES ${PROJECT_BINARY_DIR}/skipgradConfig.cmake ${PROJECT_BINARY_DIR}/skipgradConfigVersion.cmake
+              cmake/OptIn.cmake DESTINATION ${config_folder})
+
+file(RELATIVE_PATH headers_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/skipgrad.pc.in skipgrad.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/skipgrad.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME skipgrad-${PROJECT_VERSION})
+  include(CPack)
+endif()

@@ -1,0 +1,129 @@
+#pragma once
+
+// Descriptions of a plan, for people.
+
+#include "skipgrad/compile/plan.hpp"
+#include "skipgrad/compile/reach.hpp"
+#include "skipgrad/ops/slice.hpp"
+#include "skipgrad/runtime/instructions.hpp"
+
+namespace skipgrad::detail {
+
+class Explanation {
+ public:
+  explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(open_graph, &graph_) {}
+
+  /// Where a mask on rows stops on its way upstream, because an op mixes those rows; and whether it then reads padding.
+  std::vector<std::pair<std::string, bool>> stops() const {
+    std::vector<std::pair<std::string, bool>> found;
+    const NodeSet is_data = descendants([](Value v) { return op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0; }, Edges::data);
+    std::vector<Index> masked_rows(plan_.demand.size(), 0);  // of a mask further down, if one has come this far
+    for (Id id = std::min<Id>(plan_.forward_end, static_cast<Id>(plan_.demand.size())) - 1; id >= 0; --id) {
+      const Value value{id};
+      const Form& form = value.node().form();
+      if (value.node().is_mask) continue;
+      if (varies_along(plan_.demand[id], 0) || (form.role == Role::view && varies_along(value.live(), 0))) masked_rows[id] = value.shape()[0];
+      for (int i = 0; i < std::ssize(value.node().inputs) && masked_rows[id] > 1; ++i) {
+        const Value input = value.input(i);
+        const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise && (form.row_axes == 0 || form.read(i) == Read::whole));
+        const bool stops = mixes && is_data[input.id] && !input.node().is_mask && extent(input.shape(), 0) == masked_rows[id] && !varies_along(plan_.demand[input.id], 0);
+        if (!stops) masked_rows[input.id] = masked_rows[id];
+        if (!stops || form.read(i) == Read::none) continue;
+        const bool reads_padding = plan_.demand[input.id] != kNone && !varies_along(source_mask(input), 0);
+        found.emplace_back(join({"a mask on ", masked_rows[id], " rows stops at ", label(value), ", which mixes the rows of ", label(input),
+                                 reads_padding ? ". These are not masked, so it reads the padding: mask the input, not only the loss." : "."}), reads_padding);
+      }
+    }
+    return found;
+  }
+
+  std::string listing() const {
+    std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes, " bytes; vector instructions: ", vector_instructions(), "\n"});
+    std::vector<int> open_loops;
+    for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
+      while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
+      const Instruction& instruction = plan_.instructions[at];
+      text += std::string(2 * open_loops.size(), ' ');
+      text += instruction.op ? describe(instruction) : join({"loop of ", instruction.steps, " steps", instruction.reverse ? ", last first" : ""});
+      text += '\n';
+      if (!instruction.op) open_loops.push_back(instruction.body_end);
+    }
+    for (const auto& [note, warns] : stops()) text += join({warns ? "warning: " : "note: ", note, "\n"});
+    return text;
+  }
+
+  /// Values are solid, masks dashed, and the backward pass grey.
+  std::string graphviz() const {
+    std::string text = "digraph plan {\n  node [shape=box];\n";
+    const auto declare = [&](Value value) {
+      std::string name = label(value);
+      std::replace_if(name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
+      text += join({"  n", value.id, " [label=\"", name, "\"", value.node().is_mask ? ", style=dashed" : value.id >= plan_.forward_end ? ", style=filled" : "", "];\n"});
+    };
+    for (const Instruction& instruction : plan_.instructions) {
+      if (!instruction.op) continue;
+      declare({instruction.node});
+      for (const Value input : Value{instruction.node}.node().inputs) {
+        const Value source = producer(input);
+        if (source.node().role() == Role::leaf) declare(source);
+        text += join({"  n", source.id, " -> n", instruction.node, ";\n"});
+      }
+    }
+    return text + "}\n";
+  }
+
+  /// `seconds` is by instruction.
+  std::string profile(const std::vector<double>& seconds) const {
+    std::map<std::string, double> by_op;
+    double total = 0;
+    for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
+      const Instruction& instruction = plan_.instructions[at];
+      if (instruction.op) by_op[join({instruction.op->form().name, " ", Value{instruction.node}.shape()})] += seconds[at];
+    }
+    std::multimap<double, std::string, std::greater<>> by_time;
+    for (const auto& [name, time] : by_op) by_time.emplace(time, name);
+    std::string text = "        ms  share  op\n";
+    for (const auto& [time, name] : by_time) {
+      std::array<char, 64> numbers{};
+      std::snprintf(numbers.data(), numbers.size(), "%10.3f %5.1f%%  ", 1e3 * time, 100 * time / total);
+      text += join({numbers.data(), name, "\n"});
+    }
+    return text;
+  }
+
+ private:
+  /// The mask that a value had before the library filled or packed it for a kernel.
+  static Mask source_mask(Value value) {
+    while (value.node().role() == Role::zero_fill) value = value.node().inputs.back();
+    return value.live();
+  }
+
+  Value producer(Value value) const {
+    const Value source = plan_.sources[value.id];
+    return source.node().role() == Role::sibling ? source.input(0) : source;
+  }
+
+  static std::string label(Value value) {
+    return join({"%", value.id, " ", slot_of(value) ? slot_of(value)->name : value.node().form().name, " ", value.dtype(), value.shape()});
+  }
+
+  std::string describe(const Instruction& instruction) const {
+    const Value value{instruction.node};
+    std::string text = label(value);
+    const char* separator = " of ";
+    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+      const Value source = producer(value.input(i));
+      if (instruction.inputs[i].read != Read::none) text += join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
+    }
+    if (instruction.rows != kAbsent) text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].node});
+    if (!instruction.outputs.empty()) text += join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
+    if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});
+    return text;
+  }
+
+  const Plan& plan_;
+  Graph graph_;
+  Override<Graph*> open_;
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,123 @@
+#pragma once
+
+#include "skipgrad/compile/function.hpp"
+
+namespace skipgrad {
+
+struct GradientCheckOptions {
+  double step = 1e-6;
+  double tolerance = 1e-6;  // on |analytic - numeric| / (1 + |numeric|)
+  Index most_entries = 200;  // of each parameter or argument, evenly spread
+};
+
+/// The entry at which the gradient and central differences agree least.
+struct GradientCheck {
+  bool passed = true;
+  std::string name{};  // of a parameter, or "argument N"
+  Index index = 0;
+  double analytic = 0;
+  double numeric = 0;
+  double error = 0;
+
+  explicit operator bool() const { return passed; }
+};
+
+inline std::string to_string(const GradientCheck& check) {
+  return detail::join({check.passed ? "passed" : "failed", ": entry ", check.index, " of ", check.name, " has the gradient ", check.analytic, ", and differences give ", check.numeric});
+}
+
+namespace detail {
+
+/// Puts back a model's states and its position in the random numbers, so that every call is the same call.
+class Snapshot {
+ public:
+  explicit Snapshot(const View& view) : store_(view.store), calls_(store_->draws->calls) {
+    for (const SlotPtr& slot : store_->slots) {
+      values_.push_back(slot->value);
+      gradients_.push_back(std::exchange(slot->gradient, Gradient(slot->dtype, slot->shape)));
+    }
+  }
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+  ~Snapshot() {
+    store_->draws->calls = calls_;
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      store_->slots[i]->value = std::move(values_[i]);
+      store_->slots[i]->gradient = std::move(gradients_[i]);
+    }
+  }
+
+  void rewind() const {
+    store_->draws->calls = calls_;
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (store_->slots[i]->is_state) copy_bytes(store_->slots[i]->value.data(), values_[i].data(), values_[i].size());
+    }
+  }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::uint64_t calls_;
+  std::vector<Bytes> values_;
+  std::vector<Gradient> gradients_;
+};
+
+/// `analytic` is null for a gradient that is absent.
+inline void check_entries(GradientCheck& worst, const std::string& name, double* values, const double* analytic, Index size,
+                          const std::function<double()>& loss, const GradientCheckOptions& options) {
+  const Index count = std::min(size, options.most_entries);
+  for (Index k = 0; k < count; ++k) {
+    const Index i = k * size / count;
+    const auto at = [&](double shift) {
+      const Override<double> moved(values[i], values[i] + shift);
+      return loss();
+    };
+    const double numeric = (at(options.step) - at(-options.step)) / (2 * options.step);
+    const double own = analytic ? analytic[i] : 0;
+    const double error = std::abs(own - numeric) / (1 + std::abs(numeric));
+    if (!(error < worst.error) && !std::isnan(worst.error)) worst = {error <= options.tolerance, name, i, own, numeric, error};
+  }
+}
+
+template <class Results>
+double first_number(const Results& results) {
+  if constexpr (requires { results.item(); }) {
+    return results.item();
+  } else if constexpr (kIsVector<Results>) {
+    return first_number(results.front());
+  } else {
+    return first_number(std::get<0>(results));
+  }
+}
+
+}  // namespace detail
+
+/// Holds the gradients of a compiled function, for unfrozen parameters and Tensor<double> arguments, against central
+/// differences. It runs in training mode with the same random draws throughout, and leaves the model as it was.
+template <class F, class... Arguments>
+GradientCheck gradient_check(const GradientCheckOptions& options, const Function<F>& function, const Parameters<double>& parameters, Arguments... arguments) {
+  const detail::View& view = detail::Access::view(parameters);
+  const detail::Snapshot snapshot(view);
+  const auto gradients = function.argument_gradients({.mode = Mode::training, .only = parameters}, arguments...).second;
+  const auto loss = [&] { return snapshot.rewind(), detail::first_number(function({.mode = Mode::training}, arguments...)); };
+  GradientCheck worst;
+  for (const detail::SlotPtr& slot : view.slots(false)) {
+    const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
+    if (!slot->frozen) detail::check_entries(worst, slot->name, slot->value.as<double>(), analytic, slot->shape.size(), loss, options);
+  }
+  int position = 0;
+  [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
+    if constexpr (std::same_as<Argument, Tensor<double>>) {
+      detail::check_entries(worst, detail::join({"argument ", position}), argument.data(), gradient.data(), argument.size(), loss, options);
+    }
+    ++position;
+  };
+  std::apply([&](const auto&... gradient) { (check_argument(arguments, gradient), ...); }, gradients);
+  return worst;
+}
+
+template <class F, class... Arguments>
+GradientCheck gradient_check(const Function<F>& function, const Parameters<double>& parameters, const Arguments&... arguments) {
+  return gradient_check(GradientCheckOptions{}, function, parameters, arguments...);
+}
+
+}  // namespace skipgrad
