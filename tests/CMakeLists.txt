@@ -22,5 +22,15 @@ set_target_properties(skipgrad_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE 
 target_link_libraries(skipgrad_tests PRIVATE skipgrad_test_main)
 skipgrad_precompile(skipgrad_tests support/support.hpp)
 
+if(TARGET skipgrad::mpi)
+  add_executable(skipgrad_mpi_tests programs/mpi_test.cpp)
+  target_link_libraries(skipgrad_mpi_tests PRIVATE skipgrad_test_main skipgrad::mpi)
+  foreach(ranks 2 3)
+    add_test(NAME mpi_${ranks} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/mpirun ${ranks} $<TARGET_FILE:skipgrad_mpi_tests>)
+    set_tests_properties(mpi_${ranks} PROPERTIES TIMEOUT 120)
+  endforeach()
+endif()
+
+target_compile_definitions(skipgrad_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_test(NAME ops COMMAND skipgrad_tests [ops])
 add_test(NAME units COMMAND skipgrad_tests ~[ops])

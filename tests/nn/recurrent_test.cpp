@@ -23,7 +23,7 @@ TEST_CASE("the fused LSTM cell matches its formula", "[recurrent]") {
   check_close(take_gradients(params), gradients);
 }
 
-TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it would get alone", "[recurrent]", sg::Lstm<double>) {
+TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it would get alone", "[recurrent]", sg::Lstm<double>, sg::Gru<double>, sg::LayerNormLstm<double>) {
   const sg::Parameters<double> params(1);
   const TestType layer(params, 2, 3, {.layers = 2, .bidirectional = true});
   const Bools live = mask_from({"1111", "0000", "0101", "1000"});
@@ -46,4 +46,18 @@ TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it 
     return sg::mean(sg::square(outputs)) + sg::sum(state[1].h);
   };
   check_gradients(params, loss, x, live);
+}
+
+TEMPLATE_TEST_CASE("a layer advanced a step at a time gives what its scan gives", "[recurrent]", sg::Lstm<double>, sg::Gru<double>) {
+  const sg::Parameters<double> params(1);
+  const TestType layer(params, 2, 3, {.layers = 2});
+  const Bools live = mask_from({"111", "000", "101"});
+  const auto [scanned, stepped] = sg::compile([&](Real in, Flags mask) {
+    const Real x = sg::masked(in, mask);
+    auto state = layer.initial_state({3});
+    std::vector<Real> outputs(3);
+    for (int t = 0; t < 3; ++t) std::tie(outputs[t], state) = layer.step(sg::select(x, 1, t), state).fields();
+    return std::pair{layer(x), typename TestType::Result{sg::stack(outputs, 1), state}};
+  })(poisoned(random_tensor({3, 3, 2}, 1), live), live);
+  CHECK(scanned == stepped);
 }

@@ -10,6 +10,7 @@ struct OpCase {
     kPositive = 1,     // needs inputs above 0
     kFixedRows = 2,    // refers to rows by number or gives padding a value, so added rows change its result
     kFixedSteps = 4,   // the same for axis 1
+    kFixedMask = 16,  // its masks are no finer than rows
     kLiveOverNone = 8  // a product: where the reference is dead it may be a live 0
   };
 
@@ -28,6 +29,16 @@ struct OpCase {
 inline constexpr Index kRows = 5;
 inline constexpr Index kSteps = 3;
 inline constexpr Index kWide = 19;  // more than a vector and not a multiple of one
+
+template <class T, class U>
+sg::Var<T> as_real(const sg::Var<T>& /*like*/, const sg::Var<U>& x) {
+  return sg::cast<T>(x);
+}
+
+template <class T>
+sg::Var<T> one_hot_like(const sg::Var<T>& x, const sg::Var<int>& index) {
+  return sg::one_hot<T>(sg::squeeze(index, -1), x.shape()[-1]);
+}
 
 #define OP(...) [](const auto& x) { return __VA_ARGS__; }
 
@@ -55,6 +66,23 @@ inline std::vector<OpCase> op_table() {
       {"relu", {wide}, OP(relu(x[0]))},
       {"sigmoid", {wide}, OP(sigmoid(x[0] * 4))},
       {"tanh", {wide}, OP(tanh(x[0] * 4))},
+      {"exp", {wide}, OP(exp(x[0]))},
+      {"log", {wide}, OP(log(x[0])), kPositive},
+      {"log1p", {wide}, OP(log1p(x[0])), kPositive},
+      {"pow", {wide, wide}, OP(pow(x[0], x[1])), kPositive},
+      {"pow by a number", {full}, OP(pow(x[0], 3))},
+      {"sin", {wide}, OP(sin(x[0] * 9))},
+      {"cos", {wide}, OP(cos(x[0] * 9))},
+      {"atan2", {wide, wide}, OP(atan2(x[0], x[1]))},
+      {"erf", {wide}, OP(erf(x[0]))},
+      {"gelu", {wide}, OP(gelu(x[0] * 3))},
+      {"silu", {wide}, OP(silu(x[0] * 3))},
+      {"softplus", {wide}, OP(softplus(x[0] * 3))},
+      {"leaky_relu", {wide}, OP(leaky_relu(x[0], 0.1))},
+      {"clamp", {wide}, OP(clamp(x[0], -0.3, 0.5))},
+      {"maximum", {wide, wide}, OP(maximum(x[0], x[1]))},
+      {"minimum", {wide, column}, OP(minimum(x[0], x[1]))},
+      {"cast", {full, full}, OP(as_real(x[0], x[0] > 0) * as_real(x[0], x[1]))},
 
       {"where", {wide, wide, wide}, OP(where(x[0] > 0, x[1], x[2]))},
       {"where by rows", {column, full, {4}}, OP(where(x[0] <= 0, x[1], x[2]))},
@@ -86,6 +114,24 @@ inline std::vector<OpCase> op_table() {
       {"concat features", {full, column}, OP(concat(std::vector{x[0], x[1]}, -1))},
       {"concat many", {column}, OP(concat(std::vector{x[0], x[0], -x[0], x[0], x[0], x[0], x[0], x[0], x[0], -x[0]}, -1))},
 
+      {"permute", {full}, OP(permute(tanh(x[0]), {2, 0, 1}))},
+      {"stack", {full, full}, OP(stack(std::vector{x[0], x[1]}, 2))},
+      {"pad", {full}, OP(pad(x[0], 1, 1, 2, 0.5))},
+      {"flip steps", {full}, OP(flip(tanh(x[0]), 1))},
+      {"flip features", {full}, OP(flip(x[0], -1))},
+      {"gather features", {full, full}, OP(gather(tanh(x[0]), -1, argmax(x[1], -1, true)))},
+      {"gather steps", {full, full}, OP(gather(tanh(x[0]), 1, argmax(x[1], 1, true)))},
+      {"scatter_add", {full, full, column}, OP(scatter_add(x[0], -1, argmax(x[1], -1, true), x[2]))},
+      {"one_hot", {full, full}, OP(one_hot_like(x[0], argmax(x[1], -1, true)) * x[0])},
+
+      {"max", {wide}, OP(max(x[0], -1))},
+      {"max of all", {full}, OP(max(x[0]))},
+      {"min apart", {full}, OP(min(x[0], {0, 2}))},
+      {"var", {full}, OP(var(x[0], {0, 1}, false, 1))},
+      {"logsumexp", {full}, OP(logsumexp(x[0], {1, 2}))},
+      {"softmax", {wide}, OP(softmax(x[0] * 3, -1))},
+      {"softmax over steps", {full}, OP(softmax(x[0], 1))},
+      {"log_softmax", {wide}, OP(log_softmax(x[0] * 3, -1))},
       {"sum", {wide}, OP(sum(x[0]))},
       {"sum rows", {full}, OP(sum(x[0], 0))},
       {"sum steps", {full}, OP(sum(x[0], 1, true))},
@@ -108,6 +154,11 @@ inline std::vector<OpCase> op_table() {
 
       {"mse_loss", {full, full}, OP(mse_loss(x[0], x[1]))},
       {"l1_loss", {full, full}, OP(l1_loss(x[0], x[1]))},
+      {"huber_loss", {full, full}, OP(huber_loss(x[0], x[1]))},
+      {"cross_entropy", {wide, wide}, OP(cross_entropy(x[0], squeeze(argmax(x[1], -1, true), -1))), kFixedMask},
+      {"binary_cross_entropy", {full, full}, OP(binary_cross_entropy(sigmoid(x[0]), sigmoid(x[1])))},
+      {"binary_cross_entropy_with_logits", {full, full}, OP(binary_cross_entropy_with_logits(x[0] * 3, x[1]))},
+      {"gaussian_nll_loss", {full, full, full}, OP(gaussian_nll_loss(x[0], x[1], sigmoid(x[2]) + 0.1))},
   };
 }
 

@@ -9,6 +9,7 @@ struct OpInputs {
 
   /// Masks the first `axes` axes of the inputs that have rows, and puts NaN in the padding.
   OpInputs(const OpCase& op, int axes, std::uint64_t seed) {
+    if (op.traits & OpCase::kFixedMask) axes = std::min(axes, 2);
     for (const Shape& shape : op.shapes) {
       const bool has_rows = shape.rank() > 0 && shape[0] == kRows;
       masks.push_back(axes > 0 && has_rows ? random_mask(shape.before(axes), ++seed, 0.75) : Bools::scalar(true));

@@ -11,6 +11,12 @@
 namespace {
 
 std::atomic<long> allocation_count{0};
+std::atomic<long> release_count{0};
+
+void release(void* memory) {
+  if (memory) ++release_count;
+  std::free(memory);
+}
 
 void* counted(std::size_t size, std::size_t alignment) {
   ++allocation_count;
@@ -27,13 +33,14 @@ void* counted_or_throw(std::size_t size, std::size_t alignment) {
 }  // namespace
 
 long allocations() { return allocation_count; }
+long live_allocations() { return allocation_count - release_count; }
 
 [[gnu::noinline]] void* operator new(std::size_t size) { return counted_or_throw(size, alignof(std::max_align_t)); }
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return counted(size, alignof(std::max_align_t)); }
 [[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) { return counted_or_throw(size, static_cast<std::size_t>(alignment)); }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept { release(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { release(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { release(memory); }
 
 int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }

@@ -183,5 +183,83 @@ inline Array matmul(const Array& a, const Array& b) {
 
 inline Array mse_loss(const Array& a, const Array& b) { return mean(square(a - b)); }
 inline Array l1_loss(const Array& a, const Array& b) { return mean(abs(a - b)); }
+inline Array exp(const Array& x) { return map(x, [](double v) { return std::exp(v); }); }
+inline Array log(const Array& x) { return map(x, [](double v) { return std::log(v); }); }
+inline Array log1p(const Array& x) { return map(x, [](double v) { return std::log1p(v); }); }
+inline Array sin(const Array& x) { return map(x, [](double v) { return std::sin(v); }); }
+inline Array cos(const Array& x) { return map(x, [](double v) { return std::cos(v); }); }
+inline Array erf(const Array& x) { return map(x, [](double v) { return std::erf(v); }); }
+inline Array silu(const Array& x) { return x * sigmoid(x); }
+inline Array gelu(const Array& x) { return x * (1 + erf(x / std::sqrt(2.0))) / 2; }
+inline Array softplus(const Array& x) { return log1p(exp(x)); }
+inline Array leaky_relu(const Array& x, double slope) { return where(x > 0, x, x * slope); }
+inline Array pow(const Operand& a, const Operand& b) { return zip(a, b, [](double x, double y) { return std::pow(x, y); }); }
+inline Array atan2(const Array& a, const Array& b) { return zip(a, b, [](double y, double x) { return std::atan2(y, x); }); }
+inline double larger(double a, double b) { return std::isnan(a) || a > b ? a : b; }
+inline Array maximum(const Operand& a, const Operand& b) { return zip(a, b, larger); }
+inline Array minimum(const Operand& a, const Operand& b) { return -maximum(-a, -b); }
+inline Array clamp(const Array& x, double low, double high) { return minimum(maximum(x, low), high); }
+
+inline Array max(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) {
+  return reduce(x, axes, keepdim, [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
+}
+inline Array min(const Array& x, const sg::Axes& axes = {}) { return -max(-x, axes); }
+inline Array logsumexp(const Array& x, const sg::Axes& axes) { return log(sum(exp(x), axes)); }
+inline Array var(const Array& x, const sg::Axes& axes, bool keepdim, double correction) {
+  return sum(square(x - mean(x, axes, true)), axes, keepdim) / (sum(mask_of(x), axes, keepdim) - correction);
+}
+inline Array argmax(const Array& x, int axis, bool keepdim) {
+  const Array top = max(x, axis, true);
+  const Array position = generate(x.dims, [&](const At& at) { return x[at] && (x[at] == top[at] || std::isnan(*x[at])) ? Entry(-at[x.axis(axis)]) : Entry(); });
+  return -max(position, axis, keepdim);
+}
+inline Array log_softmax(const Array& x, int axis) {
+  const Array shifted = x - max(x, axis, true);
+  return shifted - log(sum(exp(shifted), axis, true));
+}
+inline Array softmax(const Array& x, int axis) { return exp(log_softmax(x, axis)); }
+
+inline Array permute(const Array& x, const std::vector<int>& order) {
+  Shape shape;
+  for (const int axis : order) shape.push_back(x.dims[axis]);
+  return generate(shape, [&](const At& at) {
+    At from(at.size());
+    for (std::size_t i = 0; i < at.size(); ++i) from[order[i]] = at[i];
+    return x[from];
+  });
+}
+inline Array flip(const Array& x, int axis) {
+  return generate(x.dims, [&](At at) {
+    at[x.axis(axis)] = x.dims[axis] - 1 - at[x.axis(axis)];
+    return x[at];
+  });
+}
+inline Array stack(std::vector<Array> parts, int axis) {
+  for (Array& part : parts) part = unsqueeze(part, axis);
+  return concat(parts, axis);
+}
+inline Array pad(const Array& x, int axis, Index before, Index after, double value) {
+  const Array filler = reduce(x, axis, true, [&](const Values&) { return value; });
+  return concat({expand(filler, x.dims.with(axis, before)), x, expand(filler, x.dims.with(axis, after))}, axis);
+}
+inline Array gather(const Array& x, int axis, const Array& index) {
+  return generate(index.dims, [&](At at) {
+    const Entry pick = index[at];
+    at[x.axis(axis)] = static_cast<Index>(pick.value_or(0));
+    return pick ? x[at] : Entry();
+  });
+}
+/// These take one index along the last axis.
+inline Array one_hot_like(const Array& x, const Array& index) {
+  return generate(x.dims, [&](const At& at) { return index[at] ? Entry(*index[at] == static_cast<double>(at.back())) : Entry(); });
+}
+inline Array scatter_add(const Array& x, int /*last*/, const Array& index, const Array& source) { return x + unmask(where(one_hot_like(x, index), source, 0)); }
+inline Array cross_entropy(const Array& x, const Array& targets) { return -mean(gather(log_softmax(x, -1), -1, unsqueeze(targets, -1))); }
+inline Array as_real(const Array& /*like*/, const Array& x) { return x; }
+
+inline Array huber_loss(const Array& a, const Array& b) { return mean(where(abs(a - b) < 1, square(a - b) / 2, abs(a - b) - 0.5)); }
+inline Array binary_cross_entropy(const Array& p, const Array& y) { return -mean(y * maximum(log(p), -100) + (1 - y) * maximum(log(1 - p), -100)); }
+inline Array binary_cross_entropy_with_logits(const Array& x, const Array& y) { return mean(softplus(x) - x * y); }
+inline Array gaussian_nll_loss(const Array& a, const Array& b, const Array& variance) { return mean(log(variance) + square(a - b) / variance) / 2; }
 
 }  // namespace naive

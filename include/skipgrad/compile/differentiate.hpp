@@ -94,7 +94,7 @@ class GradientWalk {
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
   [[gnu::cold]] Mask fitted(Mask mask, Value store) {
     const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
-    if (coarse != mask && store.shape().size() > 0) fine_[store.id] = 1, guessed_well_ = false;
+    if (!fits_left(shape_of(mask), mask_shape(store))) fine_[store.id] = 1, guessed_well_ = false;
     return coarse;
   }
   Shape mask_shape(Value store) const { return fine_[store.id] ? store.shape() : store.shape().before(store.node().form().row_axes); }

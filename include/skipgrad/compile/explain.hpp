@@ -2,6 +2,8 @@
 
 // Descriptions of a plan, for people.
 
+#include <set>
+
 #include "skipgrad/compile/plan.hpp"
 #include "skipgrad/compile/reach.hpp"
 #include "skipgrad/ops/slice.hpp"
@@ -17,20 +19,23 @@ class Explanation {
   std::vector<std::pair<std::string, bool>> stops() const {
     std::vector<std::pair<std::string, bool>> found;
     const NodeSet is_data = descendants([](Value v) { return op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0; }, Edges::data);
-    std::vector<Index> masked_rows(plan_.demand.size(), 0);  // of a mask further down, if one has come this far
+    std::vector<std::set<Index>> masked_rows(plan_.demand.size());  // the sizes of the masks that have come this far
     for (Id id = std::min<Id>(plan_.forward_end, static_cast<Id>(plan_.demand.size())) - 1; id >= 0; --id) {
       const Value value{id};
       const Form& form = value.node().form();
-      if (value.node().is_mask) continue;
-      if (varies_along(plan_.demand[id], 0) || (form.role == Role::view && varies_along(value.live(), 0))) masked_rows[id] = value.shape()[0];
-      for (int i = 0; i < std::ssize(value.node().inputs) && masked_rows[id] > 1; ++i) {
+      if (!is_real(value.dtype())) continue;
+      if (varies_along(plan_.demand[id], 0)) masked_rows[id].insert(value.shape()[0]);
+      for (int i = 0; i < std::ssize(value.node().inputs); ++i) {
         const Value input = value.input(i);
+        if (!is_data[input.id] || form.read(i) == Read::none) continue;
         const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise && (form.row_axes == 0 || form.read(i) == Read::whole));
-        const bool stops = mixes && is_data[input.id] && !input.node().is_mask && extent(input.shape(), 0) == masked_rows[id] && !varies_along(plan_.demand[input.id], 0);
-        if (!stops) masked_rows[input.id] = masked_rows[id];
-        if (!stops || form.read(i) == Read::none) continue;
-        const bool reads_padding = plan_.demand[input.id] != kNone && !varies_along(source_mask(input), 0);
-        found.emplace_back(join({"a mask on ", masked_rows[id], " rows stops at ", label(value), ", which mixes the rows of ", label(input),
+        const Index rows = extent(input.shape(), 0);
+        if (!mixes || !masked_rows[id].contains(rows) || !is_real(input.dtype()) || (varies_along(plan_.demand[input.id], 0) && form.role != Role::fold)) {
+          masked_rows[input.id].insert(masked_rows[id].begin(), masked_rows[id].end());
+          continue;
+        }
+        const bool reads_padding = !varies_along(source_mask(input), 0);
+        found.emplace_back(join({"a mask on ", rows, " rows stops at ", label(value), ", which mixes the rows of ", label(input),
                                  reads_padding ? ". These are not masked, so it reads the padding: mask the input, not only the loss." : "."}), reads_padding);
       }
     }

@@ -144,7 +144,7 @@ using AtomMap = std::function<Mask(Value)>;
 [[gnu::cold]] inline Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
   Value steady;
   bool any_varies = false;
-  mask = map_atoms(mask, [&](Value atom) {
+  map_atoms(mask, [&](Value atom) {
     varies(atom) ? void(any_varies = true) : void(steady = atom);
     return Mask{atom.id};
   });

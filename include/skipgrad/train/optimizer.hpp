@@ -167,9 +167,11 @@ class Optimizer {
         });
       });
       if (!finite) return {false, slot.name};
+    }
+    for (detail::Tracked& tracked : state_.tracked) {
       const auto names = moment_names(tracked.group);
-      for (std::size_t i = 0; i < names.size(); ++i) {
-        if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(slot.bytes());
+      for (std::size_t i = 0; i < names.size() && is_due(tracked); ++i) {
+        if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
       }
     }
     return {};

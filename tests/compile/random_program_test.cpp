@@ -1,0 +1,152 @@
+// Random programs, each held against the same program with every pass off, and against finite differences.
+// SKIPGRAD_PROGRAMS and SKIPGRAD_FIRST_PROGRAM choose how many run, and from which seed.
+
+#include "support/support.hpp"
+
+namespace {
+
+/// Builds the same program at every trace. Its values are [rows, steps, width], or [rows, width] inside a loop.
+class RandomProgram {
+ public:
+  RandomProgram(std::uint64_t seed, const sg::Parameters<double>& params) : random_(seed), params_(params) {}
+
+  Real loss(const Real& x, const Flags& holes, const Flags& rows, const Flags& flag) {
+    holes_ = holes;
+    rows_ = rows;
+    flag_ = flag;
+    std::vector<Real> values{sg::masked(x, holes) * params_.at("bias"), params_.at("dense")};
+    grow(values, 2 + random_.below(7), 0);
+    const Real last = chance(2) ? sg::masked(values.back(), mask_for(values.back())) : values.back();
+    return sg::mean(sg::tanh(last)) + (chance(2) ? sg::sum(sg::sin(sg::masked(any_of(values), rows))) : sg::sum(sg::zeros<double>({})));
+  }
+
+ private:
+  bool chance(Index one_in) { return random_.below(one_in) == 0; }
+  Real any_of(const std::vector<Real>& values) { return chance(2) ? values.back() : values[random_.below(std::ssize(values))]; }
+  int any_axis(const Real& x) { return static_cast<int>(random_.below(x.rank())); }
+
+  Flags mask_for(const Real& x) {
+    switch (random_.below(6)) {
+      case 0: return flag_;
+      case 1: return x.rank() == 3 ? holes_ : rows_;
+      case 2: return !rows_;
+      case 3: return sg::unmask(sg::sum(x, -1) > 0.123);
+      case 4: return x > -0.321;
+      default: return rows_;
+    }
+  }
+
+  void grow(std::vector<Real>& values, Index count, int depth) {
+    for (Index i = 0; i < count; ++i) {
+      const Real a = any_of(values);
+      const Real b = any_of(values);
+      values.push_back(depth < 2 && chance(3) ? control(values, a, b, depth + 1) : chance(2) ? entrywise(a, b) : along_axis(a, b, any_axis(a)));
+    }
+  }
+
+  Real entrywise(const Real& a, const Real& b) {
+    const Flags mask = mask_for(a);
+    switch (random_.below(9)) {
+      case 0: return sg::tanh(a) * b;
+      case 1: return a - b;
+      case 2: return sg::masked(a, mask);
+      case 3: return sg::unmask(a, chance(2) ? 0 : 0.5);
+      case 4: return sg::where(a > 0.0567, sg::sqrt(a), b);
+      case 5: return sg::relu(sg::linear(a, params_.at("weight"), params_.at("bias")) + 0.0123);
+      case 6: return sg::matmul(a, params_.at("weight")) + b;
+      case 7: return sg::dropout(a, 0.3);
+      default: return sg::sigmoid(a) + params_.at("bias");
+    }
+  }
+
+  Real along_axis(const Real& a, const Real& b, int axis) {
+    const Index size = a.shape()[axis];
+    switch (random_.below(9)) {
+      case 0: return a - sg::mean(b, axis, true);
+      case 1: return sg::cumsum(a, axis);
+      case 2: return sg::softmax(a, axis);
+      case 3: return sg::flip(a, axis);
+      case 4: return sg::concat({sg::slice(a, axis, 1), sg::slice(b, axis, 0, 1)}, axis);
+      case 5: return sg::reshape(sg::tanh(sg::reshape(a, {a.shape().size()})), a.shape());
+      case 6: return a * sg::unsqueeze(sg::last_live(b, axis), axis);
+      case 7: return sg::matmul(sg::tanh(sg::matmul(a, sg::transpose(b))), b);
+      default: return size > 0 ? a + sg::unsqueeze(sg::select(b, axis, -1), axis) : a;
+    }
+  }
+
+  Real control(const std::vector<Real>& outside, const Real& a, const Real& b, int depth) {
+    const auto block = [&](std::vector<Real> values) {
+      grow(values, 1 + random_.below(3), depth);
+      return values.back();
+    };
+    const Index kind = random_.below(5);
+    if (kind == 0) return sg::cond(chance(2) ? flag_ : sg::mean(a) > 0.0789, [&] { return block(outside); }, [&] { return block({b}); });
+    if (kind == 1) return sg::gated(mask_for(a), a, [&](const Real& kept) { return block({b, kept}); });
+    const sg::ScanOptions options{.reverse = chance(3)};
+    if (a.rank() == 2) {
+      const auto body = [&](const Real& h) { return std::pair{sg::tanh(block({b, h})), h}; };
+      const auto [last, all] = sg::scan(a, random_.below(4), body, options);
+      return chance(2) ? last : sg::sum(all, 1);
+    }
+    const Real captured = sg::mean(b, 1);
+    const Real start = chance(2) ? sg::unmask(captured) : sg::mean(a, 1);
+    const auto body = [&](const std::pair<Real, Real>& carry, const Real& step) {
+      const Real next = sg::tanh(block({captured, carry.second, carry.first + step}));
+      return std::pair{std::pair{next, carry.first}, block({step, next})};
+    };
+    const auto [last, all] = sg::scan(std::pair{start, captured}, a, body, options);
+    return chance(2) ? all : sg::unsqueeze(chance(2) ? last.first : last.second, 1) + b;
+  }
+
+  sg::Random random_;
+  sg::Parameters<double> params_;
+  Flags holes_;
+  Flags rows_;
+  Flags flag_;
+};
+
+void check_random_program(std::uint64_t seed) {
+  sg::Random random(seed, 2);
+  const auto size = [&](Index most) { return random.below(25) == 0 ? 0 : 1 + random.below(most); };
+  const Shape shape{size(5), size(4), random.below(20) == 0 ? 9 : 1 + random.below(3)};
+  const Bools holes = random_mask(shape.before(2), seed, 0.7);
+  const Bools rows = random_mask(shape.before(1), seed + 1);
+  const Doubles x = poisoned(random_tensor(shape, seed), holes);
+  const bool flag = random.below(2) == 0;
+
+  const auto outcome = [&](sg::Passes passes, bool differences) {
+    const sg::Parameters<double> params(seed);
+    params.add_uniform("weight", {shape[2], shape[2]}, 1);
+    params.add_uniform("bias", {shape[2]}, 1);
+    params.add_uniform("dense", shape, 1);
+    const auto step = sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); }, {.threads = 1, .passes = passes});
+    if (differences) {
+      // A step may cross one of the program's thresholds; two sizes of step both doing so is too rare to meet.
+      const auto check = [&](double distance) { return sg::gradient_check({distance, 1e-5, 4}, step, params, x, holes, rows, flag); };
+      const sg::GradientCheck first = check(1e-6);
+      INFO(to_string(first));
+      CHECK((first || check(3e-8)));
+    }
+    const double loss = step.backward(x, holes, rows, flag).item();
+    CHECK(std::isfinite(loss));
+    std::vector<double> all = take_gradients(params);
+    all.push_back(loss);
+    return all;
+  };
+  check_close(outcome({}, true), outcome(sg::Passes::none(), false));
+}
+
+std::uint64_t setting(const char* name, std::uint64_t usual) {
+  const char* text = std::getenv(name);
+  return text ? std::stoull(text) : usual;
+}
+
+}  // namespace
+
+TEST_CASE("random programs", "[programs]") {
+  const std::uint64_t first = setting("SKIPGRAD_FIRST_PROGRAM", 0);
+  for (std::uint64_t seed = first; seed < first + setting("SKIPGRAD_PROGRAMS", 500); ++seed) {
+    CAPTURE(seed);
+    CHECK_NOTHROW(check_random_program(seed));
+  }
+}
