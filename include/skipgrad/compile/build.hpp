@@ -62,6 +62,7 @@ namespace skipgrad::detail {
   Lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
   g.merged = {};
+  g.choices = {};
   return plan;
 }
 

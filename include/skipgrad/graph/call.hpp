@@ -57,6 +57,7 @@ struct Call {
   /// Calls `f(i, step, row, count)`: the call's rows from i on are `count` logical rows of `step` from `row` on.
   template <class F>
   void for_each_run(const F& f) const {
+    if (rows == 0) return;
     Index position = first_row / subrows;
     Index within = first_row % subrows;
     for (Index i = 0; i < rows; within = 0) {

@@ -8,6 +8,7 @@
 
 #include "skipgrad/graph/op.hpp"
 #include "skipgrad/graph/slot.hpp"
+#include "skipgrad/runtime/random.hpp"
 
 namespace skipgrad::detail {
 
@@ -30,6 +31,7 @@ struct Node {
   Id frame = kNoId;      // by default the innermost that it reads, so what is invariant lies outside the loop
   bool is_mask = false;  // derived by the library from the user's masks, and never packed
   Id store = kNoId;      // of a load: what it reads, one step late. The only edge that makes cycles.
+  Index decisions = 0;     // of a mask made by logic: the size of its diagram, counted as a tree
   bool is_probed = false;  // its last input is only for the search for NaN
   Value mean_of{};       // of a mean over all axes: what it averages
 
@@ -59,6 +61,13 @@ struct StateUpdate {
   Value value;
 };
 
+/// The ids of a choice between two masks by a third.
+using Choice = std::array<Id, 3>;
+
+struct HashChoice {
+  std::size_t operator()(const Choice& ids) const noexcept { return mix(mix(ids[0], ids[1]), ids[2]); }
+};
+
 struct Graph {
   std::deque<Node> nodes;  // inputs come first; a deque keeps references valid as it grows
   std::vector<Frame> frames{Frame{}};
@@ -68,6 +77,7 @@ struct Graph {
   std::vector<Value> effects;  // sinks that the user asked for
   std::vector<Value> slots;                    // the leaves of parameters and states
   std::unordered_map<std::string, Id> merged;  // by whatever makes two nodes equal
+  std::unordered_map<Choice, Value, HashChoice> choices;
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
 
   // The state of the trace.

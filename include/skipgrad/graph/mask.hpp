@@ -18,9 +18,8 @@ inline Id frame_of(Mask mask) { return node_of(mask).frame(); }
 /// atom ? high : low, all aligned on the left.
 class Decision : public Op {
  public:
-  Decision(const Shape& shape, const std::array<Shape, 3>& operands, const std::string& reads, Index tree_size)
+  Decision(const Shape& shape, const std::array<Shape, 3>& operands, const std::string& reads)
       : Op({.name = "mask_logic", .reads = reads, .aligned = true}),
-        weight(tree_size),
         sizes_{operands[0].size(), operands[1].size(), operands[2].size()},
         walk_(shape, {strides_of(operands[0]), strides_of(operands[1]), strides_of(operands[2])}) {
     for (int i = 0; i < 3; ++i) sizes_[i] *= reads[i] == 'r' ? 1 : 0;
@@ -40,8 +39,6 @@ class Decision : public Op {
     }
   }
 
-  Index weight;  // its decisions, counted as a tree
-
  private:
   std::array<Index, 3> sizes_;
   StridedWalk<3> walk_;
@@ -49,10 +46,7 @@ class Decision : public Op {
 
 namespace diagram {
 
-inline Index weight(Mask mask) {
-  const auto* decision = op_as<Decision>(node_of(mask));
-  return decision ? decision->weight : 0;
-}
+inline Index weight(Mask mask) { return node_of(mask).node().decisions; }
 
 /// The newest atom that a mask depends on. For the two constants it is themselves, older than any atom.
 inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id : mask.id; }
@@ -76,29 +70,29 @@ inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id :
   }
   std::array<Shape, 3> operands;
   for (int i = 0; i < 3; ++i) operands[i] = padded(trimmed(inputs[i].shape()), shape.rank());
-  const OpPtr op = make_op<Decision>(shape, operands, reads, tree_size);
-  return {graph().add({.op = op, .inputs = inputs, .shape = shape, .is_mask = true}).id};
+  const OpPtr op = make_op<Decision>(shape, operands, reads);
+  return {graph().add({.op = op, .inputs = inputs, .shape = shape, .is_mask = true, .decisions = tree_size}).id};
 }
 
 [[gnu::cold]] inline Mask choose(Mask flag, Mask yes, Mask no) {
   if (flag == kAll || yes == no) return yes;
   if (flag == kNone) return no;
   if (yes == kAll && no == kNone) return flag;
-  Id& known = graph().memo("choose", {flag.id, yes.id, no.id});
-  if (known != kNoId) return {known};
+  Value& known = graph().choices[{flag.id, yes.id, no.id}];
+  if (known) return {known.id};
   const Id atom = std::max({top(flag), top(yes), top(no)});
   const Mask high = choose(given(flag, atom, true), given(yes, atom, true), given(no, atom, true));
   const Mask low = choose(given(flag, atom, false), given(yes, atom, false), given(no, atom, false));
-  if (high == low) return {known = high.id};
-  if (high == kAll && low == kNone) return {known = atom};
-  Id& unique = graph().memo("choose", {atom, high.id, low.id});
-  if (unique == kNoId) unique = decide(atom, high, low, 1 + weight(high) + weight(low)).id;
-  return {known = unique};
+  if (high == low) return {known.id = high.id};
+  if (high == kAll && low == kNone) return {known.id = atom};
+  Value& unique = graph().choices[{atom, high.id, low.id}];
+  if (!unique) unique = node_of(decide(atom, high, low, 1 + weight(high) + weight(low)));
+  return {known.id = unique.id};
 }
 
 /// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
 [[gnu::cold]] inline Mask bounded(Mask mask) {
-  constexpr Index kLargest = 128;
+  constexpr Index kLargest = 24;
   if (weight(mask) <= kLargest) return mask;
   Id& known = graph().memo("sealed", {mask.id});
   if (known == kNoId) known = decide(mask.id, kAll, kNone, 0).id;
