@@ -19,13 +19,16 @@ template <class Workload, class... Settings>
 void add(const std::string& name, Workload workload, const Settings&... settings) {
   for (const int threads : std::set{1, 2, sg::default_threads()}) {
     const std::string full_name = name + "/" + std::to_string(threads);
-    benchmark::RegisterBenchmark(full_name.c_str(), workload, threads, settings...)->UseRealTime()->Unit(benchmark::kMillisecond);
+    benchmark::RegisterBenchmark(full_name.c_str(), workload, threads, settings...)
+        ->UseRealTime()
+        ->Unit(benchmark::kMillisecond);
   }
 }
 
 /// Times `run`, which calls `function` once. The first runs, which trace and touch fresh memory, are not timed.
 template <class Function, class Run>
 void time(benchmark::State& state, const Function& function, const Run& run) {
+  state.SetLabel(sg::vector_instructions());
   for (int warm_up = 0; warm_up < 3; ++warm_up) run();
   double flops = 0;
   for ([[maybe_unused]] auto iteration : state) {
@@ -38,7 +41,8 @@ void time(benchmark::State& state, const Function& function, const Run& run) {
 
 /// Times whole training steps on one batch.
 template <class Function, class... Batch>
-void time_steps(benchmark::State& state, const Function& step, sg::Optimizer& optimizer, int threads, const Batch&... batch) {
+void time_steps(benchmark::State& state, const Function& step, sg::Optimizer& optimizer, int threads,
+                const Batch&... batch) {
   optimizer.set_threads(threads);
   time(state, step, [&] {
     step.backward(batch...);
@@ -50,6 +54,13 @@ inline sg::Tensor<float> normal(const sg::Shape& shape, std::uint64_t seed) {
   sg::Random random(seed);
   auto tensor = sg::Tensor<float>::empty(shape);
   for (float& entry : tensor) entry = static_cast<float>(random.normal());
+  return tensor;
+}
+
+inline sg::Tensor<int> ids(const sg::Shape& shape, Index count, std::uint64_t seed) {
+  sg::Random random(seed);
+  auto tensor = sg::Tensor<int>::empty(shape);
+  for (int& entry : tensor) entry = static_cast<int>(random.below(count));
   return tensor;
 }
 

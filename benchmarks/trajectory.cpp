@@ -1,5 +1,7 @@
 // An LSTM encoder over 8 steps, and an LSTM decoder fed its own prediction for 12. Only the loss is given the mask.
 
+#include <chrono>
+
 #include "harness.hpp"
 
 namespace bench::trajectory {
@@ -46,19 +48,69 @@ struct Model {
 
 void masked(benchmark::State& state, int threads, const Sizes& sizes) {
   const Model model{sizes};
-  const auto step = sg::compile([&](Real past, Real future, Flags live) { return sg::mse_loss(model(past), future, live); }, {.threads = threads});
+  const auto step =
+      sg::compile([&](Real past, Real future, Flags live) { return sg::mse_loss(model(past), future, live); },
+                  {.threads = threads});
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future, model.live());
 }
 
 void unmasked(benchmark::State& state, int threads, const Sizes& sizes) {
   const Model model{sizes};
-  const auto step = sg::compile([&](Real past, Real future) { return sg::mse_loss(model(past), future); }, {.threads = threads});
+  const auto step =
+      sg::compile([&](Real past, Real future) { return sg::mse_loss(model(past), future); }, {.threads = threads});
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future);
 }
 
+template <class F>
+double milliseconds(const F& run) {
+  const auto start = std::chrono::steady_clock::now();
+  run();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// The backward pass's time with 10% of the rows open, as a share of that with all. With every gate closed, a call
+/// is the forward pass alone, storing what it always stores.
+void gated_gradient(benchmark::State& state, int threads) {
+  const Model model{{.live_percent = 10}};
+  const auto step = sg::compile(
+      [&](Real past, Real future, Flags open) { return sg::mse_loss(sg::gate_gradient(model(past), open), future); },
+      {.threads = threads});
+  const std::array gates{sg::Tensor<bool>::zeros({model.sizes.rows}), model.live(),
+                         sg::Tensor<bool>::ones({model.sizes.rows})};
+  std::array<double, 3> best{HUGE_VAL, HUGE_VAL, HUGE_VAL};
+  time(state, step, [&] {
+    for (std::size_t i = 0; i < gates.size(); ++i)
+      best[i] = std::min(best[i], milliseconds([&] { step.backward(model.past, model.future, gates[i]); }));
+  });
+  state.counters = {{"forward_ms", best[0]},
+                    {"backward_ms", best[2] - best[0]},
+                    {"share", (best[1] - best[0]) / (best[2] - best[0])}};
+}
+
+/// A pinned forward plan of the small model, while each of its rows comes and goes.
+void latency(benchmark::State& state) {
+  const Model model{{10, 40, 16, 32}};
+  sg::Tensor<bool> live = model.live();
+  sg::Tensor<float> paths = model.future;
+  sg::Pinned predict =
+      sg::compile([&](Real past, Flags present) { return sg::masked(model(past), present); }).pin(model.past, live);
+  sg::Random random(1);
+  std::vector<double> times;
+  times.reserve(state.max_iterations);
+  for ([[maybe_unused]] auto iteration : state) {
+    live(random.below(live.size())) = random.below(2) == 0;
+    times.push_back(1e3 * milliseconds([&] { predict({model.past, live}, {paths}); }));
+  }
+  std::sort(times.begin(), times.end());
+  state.counters = {
+      {"p50_us", times[times.size() / 2]}, {"p99.9_us", times[times.size() * 999 / 1000]}, {"max_us", times.back()}};
+}
+
 [[maybe_unused]] const bool registered = [] {
+  add("gate_gradient/trajectory", gated_gradient);
+  benchmark::RegisterBenchmark("latency/small", latency)->Iterations(50000)->Unit(benchmark::kMicrosecond);
   const std::vector<std::pair<std::string, Sizes>> workloads{{"trajectory_100", {}},
                                                              {"trajectory_40", {.live_percent = 40}},
                                                              {"trajectory_10", {.live_percent = 10}},

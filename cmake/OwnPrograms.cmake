@@ -15,9 +15,8 @@ if(SKIPGRAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 skipgrad_require(nlohmann_json)
-skipgrad_require(ZLIB)
 add_library(skipgrad_own INTERFACE)
-target_link_libraries(skipgrad_own INTERFACE skipgrad nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(skipgrad_own INTERFACE skipgrad nlohmann_json::nlohmann_json)
 target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH} -Wall -Wextra -Wpedantic
                                               $<$<BOOL:${SKIPGRAD_WERROR}>:-Werror>)
 

@@ -68,3 +68,18 @@ build() {
   fi
   [ $# -eq 0 ] || cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
 }
+
+# conda_environment NAME PACKAGE...  Prints the folder of an environment from conda-forge, which it makes if need be.
+conda_environment() {
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/skipgrad-peers/$1
+  if [ ! -d "$folder/conda-meta" ]; then
+    have micromamba || { echo "skipgrad: this needs micromamba, to install ${*:2}" >&2 && return 1; }
+    micromamba create -qy -p "$folder" -c conda-forge "${@:2}" >&2 || return 1
+  fi
+  echo "$folder"
+}
+
+torch_python() { echo "$(conda_environment torch pytorch-cpu numpy safetensors)/bin/python"; }
+
+# readme_program  Prints the README's first program.
+readme_program() { awk '/^```cpp/ { inside = 1; next } /^```/ && inside { exit } inside' "$root/README.md"; }

@@ -15,3 +15,6 @@ if(TARGET skipgrad::mpi)
   target_link_libraries(seq2seq PRIVATE skipgrad::mpi)
   target_compile_definitions(seq2seq PRIVATE EXAMPLE_HAS_MPI)
 endif()
+
+skipgrad_require(ZLIB)
+target_link_libraries(stochastic_depth PRIVATE ZLIB::ZLIB)

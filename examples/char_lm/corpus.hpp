@@ -31,7 +31,8 @@ struct Corpus {
     constexpr Index kShortest = 40;
     require_utf8(name, 1, utf8);
     for_each_character(utf8, [&](std::string_view character) { text.push_back(characters.add(character)); });
-    if (std::ssize(text) < kShortest) reject(name, 0, format("has %zu characters, but training and validation need %td", text.size(), kShortest));
+    if (std::ssize(text) < kShortest)
+      reject(name, 0, format("has %zu characters, but training and validation need %td", text.size(), kShortest));
   }
 
   std::span<const int> training() const { return std::span(text).first(text.size() - text.size() / 20); }
@@ -51,7 +52,8 @@ struct Batch {
   Batch(std::span<const int> text, Index number) {
     for (Index stream = 0; stream < kStreams; ++stream) {
       const Index end = std::min(std::ssize(text) - 1, (stream + 1) * piece_length(text));
-      for (Index step = 0, at = stream * piece_length(text) + number * kSteps; step < kSteps && at < end; ++step, ++at) {
+      for (Index step = 0, at = stream * piece_length(text) + number * kSteps; step < kSteps && at < end;
+           ++step, ++at) {
         inputs(stream, step) = text[at];
         targets(stream, step) = text[at + 1];
         live(stream, step) = true;

@@ -19,7 +19,8 @@ class Trainer {
   Trainer(const Settings& settings, const Corpus& corpus) : s_(settings), corpus_(corpus) {
     adam_.set_threads(s_.threads);
     if (!s_.resume) return;
-    if (stored_text(sg::load_metadata(file_), "text") != fingerprint()) reject(file_, 0, "was trained on another text: give the same --data");
+    if (stored_text(sg::load_metadata(file_), "text") != fingerprint())
+      reject(file_, 0, "was trained on another text: give the same --data");
     position_ = Position::from(sg::load(file_, params_, adam_));
     progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
   }
@@ -36,7 +37,8 @@ class Trainer {
       const float loss = loss_.backward(batch.inputs, batch.targets, batch.live).item();
       sg::clip_grad_norm(params_, 1);
       adam_.step();
-      if (position_.batch % 100 == 0) progress(format("epoch %td  batch %td/%td  loss %.3f", position_.epoch + 1, position_.batch, batches, loss));
+      if (position_.batch % 100 == 0)
+        progress(format("epoch %td  batch %td/%td  loss %.3f", position_.epoch + 1, position_.batch, batches, loss));
       if (position_.batch < batches) continue;
       position_ = {position_.seed, position_.epoch + 1, 0};
       save();
@@ -54,14 +56,16 @@ class Trainer {
     double total = 0;
     for (Index number = 0; number < Batch::count(corpus_.validation()); ++number) {
       const Batch batch(corpus_.validation(), number);
-      total += loss_(batch.inputs, batch.targets, batch.live).item() * static_cast<double>(std::ranges::count(batch.live, true));
+      total += loss_(batch.inputs, batch.targets, batch.live).item() *
+               static_cast<double>(std::ranges::count(batch.live, true));
     }
     return total / static_cast<double>(corpus_.validation().size() - 1);
   }
 
   /// One live stream, a step at a time.
   std::string sample(Index length) const {
-    const auto next = sg::compile([&](Ids last, Flags live) { return sg::categorical(model_(sg::masked(last, live))); }, {.threads = s_.threads});
+    const auto next = sg::compile([&](Ids last, Flags live) { return sg::categorical(model_(sg::masked(last, live))); },
+                                  {.threads = s_.threads});
     model_.forget(sg::Mode::evaluation);
     Bools live = Bools::zeros({kStreams});
     live(0) = true;
@@ -90,8 +94,11 @@ class Trainer {
   sg::Parameters<float> params_{s_.seed};
   Model model_{params_, corpus_.characters.size()};
   sg::Adam adam_{params_, {.learning_rate = 5e-3}};
-  sg::Function<std::function<Real(Ids, Ids, Flags)>> loss_{
-      [this](Ids inputs, Ids targets, Flags live) { return sg::cross_entropy(model_(sg::masked(inputs, live)), targets); }, {.threads = s_.threads}};
+  sg::Function<std::function<Real(Ids, Ids, Flags)>> loss_{[this](Ids inputs, Ids targets, Flags live) {
+                                                             return sg::cross_entropy(model_(sg::masked(inputs, live)),
+                                                                                      targets);
+                                                           },
+                                                           {.threads = s_.threads}};
 };
 
 void run(const Settings& s) {
@@ -110,7 +117,8 @@ void run(const Settings& s) {
 }  // namespace example::char_lm
 
 int main(int argc, char** argv) {
-  CLI::App app("Trains a stateful 2 x 256 LSTM on characters. With no flags, it uses generated text.", "examples/run char_lm");
+  CLI::App app("Trains a stateful 2 x 256 LSTM on characters. With no flags, it uses generated text.",
+               "examples/run char_lm");
   example::char_lm::Settings settings;
   app.add_option("--data", settings.data, "A UTF-8 text; its last 5% validates");
   app.add_option("--out", settings.out, "Folder for the checkpoint")->capture_default_str();

@@ -11,7 +11,8 @@ class Model {
  public:
   Model(const sg::Parameters<float>& params, Index characters)
       : embed_(params / "embed", characters, kEmbedding),
-        lstm_(params / "lstm", sg::Lstm(params / "lstm", kEmbedding, kHidden, {.layers = 2, .dropout = 0.05}), kStreams),
+        lstm_(params / "lstm", sg::Lstm(params / "lstm", kEmbedding, kHidden, {.layers = 2, .dropout = 0.05}),
+              kStreams),
         head_(params / "head", kHidden, characters) {}
 
   /// [streams, steps] to the scores of each next character.

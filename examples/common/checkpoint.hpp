@@ -12,7 +12,8 @@ namespace example {
 
 inline const std::string& stored_text(const sg::Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
-  if (found == metadata.end()) throw std::runtime_error("the checkpoint has no \"" + key + "\": it was not written by this example");
+  if (found == metadata.end())
+    throw std::runtime_error("the checkpoint has no \"" + key + "\": it was not written by this example");
   return found->second;
 }
 
@@ -34,9 +35,12 @@ struct Position {
   Index batch = 0;
 
   static Position from(const sg::Metadata& metadata) {
-    return {stored<std::uint64_t>(metadata, "seed"), stored<Index>(metadata, "epoch"), stored<Index>(metadata, "batch")};
+    return {stored<std::uint64_t>(metadata, "seed"), stored<Index>(metadata, "epoch"),
+            stored<Index>(metadata, "batch")};
   }
-  sg::Metadata metadata() const { return {{"seed", std::to_string(seed)}, {"epoch", std::to_string(epoch)}, {"batch", std::to_string(batch)}}; }
+  sg::Metadata metadata() const {
+    return {{"seed", std::to_string(seed)}, {"epoch", std::to_string(epoch)}, {"batch", std::to_string(batch)}};
+  }
 };
 
 /// While one exists, Ctrl-C only asks the run to stop, so that it can save first. A second one ends it at once.

@@ -49,7 +49,8 @@ inline void progress(const std::string& line) { std::fprintf(stderr, "%s\n", lin
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 40;
   std::string out(text.substr(0, kLongest));
-  std::replace_if(out.begin(), out.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  std::replace_if(
+      out.begin(), out.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return "\"" + out + (text.size() > kLongest ? "...\"" : "\"");
 }
 

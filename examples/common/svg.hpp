@@ -37,7 +37,8 @@ inline std::string escape_xml(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = utf8_length(text);
     const std::string_view letter = text.substr(0, std::max<std::size_t>(length, 1));
-    const bool allowed = length > 0 && static_cast<unsigned char>(text[0]) >= ' ' && letter != "\uFFFE" && letter != "\uFFFF";
+    const bool allowed =
+        length > 0 && static_cast<unsigned char>(text[0]) >= ' ' && letter != "\uFFFE" && letter != "\uFFFF";
     out += !allowed ? "\uFFFD" : letter == "<" ? "&lt;" : letter == ">" ? "&gt;" : letter == "&" ? "&amp;" : letter;
     text.remove_prefix(letter.size());
   }
@@ -47,24 +48,36 @@ inline std::string escape_xml(std::string_view text) {
 class Svg {
  public:
   Svg(double width, double height)
-      : text_(format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" font-family="sans-serif" font-size="12">)" "\n", width, height)) {
+      : text_(format(
+            R"(<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" font-family="sans-serif" font-size="12">)"
+            "\n",
+            width, height)) {
     box({0, 0}, {width, height}, "white");
   }
 
   void box(Point corner, Point size, const std::string& fill, const char* stroke = "none") {
-    text_ += format(R"(<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s" stroke="%s"/>)" "\n", corner.x, corner.y, size.x, size.y, fill.c_str(), stroke);
+    text_ += format(R"(<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s" stroke="%s"/>)"
+                    "\n",
+                    corner.x, corner.y, size.x, size.y, fill.c_str(), stroke);
   }
 
-  void dot(Point at, const char* colour) { text_ += format(R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)" "\n", at.x, at.y, colour); }
+  void dot(Point at, const char* colour) {
+    text_ += format(R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)"
+                    "\n",
+                    at.x, at.y, colour);
+  }
 
   void line(const std::vector<Point>& points, const Pen& pen, double width = 2) {
-    text_ += format(R"(<polyline fill="none" stroke="%s" stroke-width="%g"%s points=")", pen.colour, width, pen.dashed ? R"( stroke-dasharray="4 3")" : "");
+    text_ += format(R"(<polyline fill="none" stroke="%s" stroke-width="%g"%s points=")", pen.colour, width,
+                    pen.dashed ? R"( stroke-dasharray="4 3")" : "");
     for (const Point point : points) text_ += format("%.1f,%.1f ", point.x, point.y);
     text_ += "\"/>\n";
   }
 
   void label(Point at, std::string_view words, const char* anchor = "middle", int turn = 0) {
-    text_ += format(R"svg(<text transform="translate(%.1f %.1f) rotate(%d)" text-anchor="%s">%s</text>)svg" "\n", at.x, at.y, turn, anchor, escape_xml(words).c_str());
+    text_ += format(R"svg(<text transform="translate(%.1f %.1f) rotate(%d)" text-anchor="%s">%s</text>)svg"
+                    "\n",
+                    at.x, at.y, turn, anchor, escape_xml(words).c_str());
   }
 
   void legend(Point at, const std::vector<Pen>& pens) {
@@ -109,7 +122,9 @@ class Chart {
     svg.label(corner_ + Point{-56, size_.y / 2}, labels.y, "middle", -90);
   }
 
-  Point place(Point data) const { return corner_ + Point{(data.x - low_.x) / span_.x * size_.x, (1 - (data.y - low_.y) / span_.y) * size_.y}; }
+  Point place(Point data) const {
+    return corner_ + Point{(data.x - low_.x) / span_.x * size_.x, (1 - (data.y - low_.y) / span_.y) * size_.y};
+  }
 
   void plot(std::vector<Point> points, const Pen& pen) const {
     std::erase_if(points, [](Point point) { return !std::isfinite(point.length()); });

@@ -32,14 +32,16 @@ inline std::size_t utf8_length(std::string_view text) {
 inline std::string from_utf16(const fs::path& path, std::string_view bytes, bool big_endian) {
   if (bytes.size() % 2 != 0) reject(path, 0, "looks like UTF-16, but ends in the middle of a character");
   const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
+    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8U |
+           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
   };
   std::string text;
   for (std::size_t at = 0; at < bytes.size(); at += 2) {
     char32_t point = unit(at);
     if (point >> 11U == 0x1B) {  // half of a surrogate pair
       at += 2;
-      if (point >= 0xDC00 || at == bytes.size() || unit(at) >> 10U != 0x37) reject(path, 1 + std::ranges::count(text, '\n'), "is not valid UTF-16");
+      if (point >= 0xDC00 || at == bytes.size() || unit(at) >> 10U != 0x37)
+        reject(path, 1 + std::ranges::count(text, '\n'), "is not valid UTF-16");
       point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
     }
     append_utf8(text, point);
@@ -54,7 +56,8 @@ inline std::string decode_text(const fs::path& path, std::string bytes) {
   if (big_endian || little_endian) bytes = from_utf16(path, bytes, big_endian);
   std::size_t kept = 0;
   for (std::size_t at = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0; at < bytes.size(); ++at) {
-    if (bytes[at] == 0) reject(path, 1 + std::count(bytes.data(), bytes.data() + kept, '\n'), "holds a NUL byte, so it is not text");
+    if (bytes[at] == 0)
+      reject(path, 1 + std::count(bytes.data(), bytes.data() + kept, '\n'), "holds a NUL byte, so it is not text");
     if (bytes[at] != '\r' || bytes[at + 1] != '\n') bytes[kept++] = bytes[at] == '\r' ? '\n' : bytes[at];
   }
   bytes.resize(kept);

@@ -27,16 +27,25 @@ void add_flags(CLI::App& app, Settings& s) {
   auto* train = app.add_option("--train", s.train, "CMUdict lines, or pairs separated by a tab");
   app.add_option("--dev", s.dev, "Pairs to score after each epoch")->needs(train);
   app.add_option("--test", s.test, "Pairs to score at the end");
-  app.add_option("--source", s.source, "The source's tokens")->check(CLI::IsMember({"chars", "words"}))->capture_default_str();
-  app.add_option("--target", s.target, "The target's tokens")->check(CLI::IsMember({"chars", "words"}))->capture_default_str();
-  app.add_option("--beam", s.beam, "Width of the search; 1 is greedy")->check(CLI::Range(1, 256))->capture_default_str();
+  app.add_option("--source", s.source, "The source's tokens")
+      ->check(CLI::IsMember({"chars", "words"}))
+      ->capture_default_str();
+  app.add_option("--target", s.target, "The target's tokens")
+      ->check(CLI::IsMember({"chars", "words"}))
+      ->capture_default_str();
+  app.add_option("--beam", s.beam, "Width of the search; 1 is greedy")
+      ->check(CLI::Range(1, 256))
+      ->capture_default_str();
   app.add_option("--out", s.out, "Folder for the checkpoint and the attention map")->capture_default_str();
   auto* resume = app.add_flag("--resume", s.resume, "Continue from the checkpoint, up to --epochs in all");
   auto* ranks = app.add_option("--ranks", s.ranks, "Processes to train with, under mpirun")->check(CLI::Range(1, 1024));
-  app.add_option("--load", s.load, "A checkpoint or its folder: score --test, or else decode the lines of standard input")->excludes(train, resume, ranks);
+  app.add_option("--load", s.load,
+                 "A checkpoint or its folder: score --test, or else decode the lines of standard input")
+      ->excludes(train, resume, ranks);
 }
 
-void report(const Settings& s, const Translator& translator, const std::vector<Pair>& test, const Team& team, Index plans, const Stopwatch& clock) {
+void report(const Settings& s, const Translator& translator, const std::vector<Pair>& test, const Team& team,
+            Index plans, const Stopwatch& clock) {
   const Score result = score(translator, test, team);
   if (team.shard().rank != 0) return;
   if (!test.empty()) {
@@ -44,9 +53,14 @@ void report(const Settings& s, const Translator& translator, const std::vector<P
     progress("Wrote " + (s.out / "attention.svg").string());
   }
   if (s.json) {
-    print_json({{"word_error", result.word_error}, {"token_error", result.token_error}, {"words", result.words}, {"plans", plans}, {"seconds", clock.seconds()}});
+    print_json({{"word_error", result.word_error},
+                {"token_error", result.token_error},
+                {"words", result.words},
+                {"plans", plans},
+                {"seconds", clock.seconds()}});
   } else if (!test.empty()) {
-    std::printf("word error %.2f%%, token error %.2f%% on %.0f words after %.0f s\n", 100 * result.word_error, 100 * result.token_error, result.words, clock.seconds());
+    std::printf("word error %.2f%%, token error %.2f%% on %.0f words after %.0f s\n", 100 * result.word_error,
+                100 * result.token_error, result.words, clock.seconds());
   }
 }
 
@@ -59,7 +73,8 @@ void decode_input(const Translator& translator) {
       require_utf8("standard input", ++number, line);
       lines.emplace_back(trim(line));
     });
-    for (const Tokens& tokens : translator.translate(lines)) std::cout << translator.languages.target.join(tokens) << '\n' << std::flush;
+    for (const Tokens& tokens : translator.translate(lines))
+      std::cout << translator.languages.target.join(tokens) << '\n' << std::flush;
   };
   if (isatty(STDIN_FILENO) == 0) return answer({std::istreambuf_iterator<char>(std::cin), {}});
   for (std::string line; std::getline(std::cin, line);) answer(line + "\n");
@@ -78,10 +93,13 @@ void run_training(const Settings& s) {
   const bool built_in = s.train.empty();
   if (built_in && !s.test.empty()) throw std::runtime_error("--test needs a model: give --train or --load");
   Team team;
-  if (built_in && team.shard().rank == 0) progress("The task is generated: say a number's digits backwards. Use --train for your own.");
+  if (built_in && team.shard().rank == 0)
+    progress("The task is generated: say a number's digits backwards. Use --train for your own.");
   const std::vector<Pair> train = built_in ? generate_pairs(4000, sg::Random(0, 0)) : read_pairs(s.train);
   const std::vector<Pair> dev = read_pairs(s.dev);
-  const std::vector<Pair> test = built_in ? generate_pairs(300, sg::Random(0, 1)) : s.test.empty() ? dev : read_pairs(s.test);
+  const std::vector<Pair> test = built_in         ? generate_pairs(300, sg::Random(0, 1))
+                                 : s.test.empty() ? dev
+                                                  : read_pairs(s.test);
 
   Languages languages{{s.source == "words"}, {s.target == "words"}};
   for (const Pair& pair : train) {
@@ -102,7 +120,8 @@ void run_training(const Settings& s) {
 
 int main(int argc, char** argv) {
   using namespace example::seq2seq;
-  CLI::App app("Trains an encoder and an attention decoder. With no flags, it learns a generated task.", "examples/run seq2seq");
+  CLI::App app("Trains an encoder and an attention decoder. With no flags, it learns a generated task.",
+               "examples/run seq2seq");
   Settings settings;
   add_flags(app, settings);
   return example::run_program(app, settings, argc, argv, [&] {

@@ -14,7 +14,8 @@ class Model {
   Model(const sg::Parameters<float>& params, Index source_tokens, Index target_tokens)
       : embed_source_(params / "embed_source", source_tokens, kEmbedding),
         embed_target_(params / "embed_target", target_tokens, kEmbedding),
-        encoder_(params / "encoder", kEmbedding, kHidden / 2, {.layers = 2, .dropout = kDropout, .bidirectional = true}),
+        encoder_(params / "encoder", kEmbedding, kHidden / 2,
+                 {.layers = 2, .dropout = kDropout, .bidirectional = true}),
         decoder_(params / "decoder", kEmbedding, kHidden, kHidden, kHidden / 2),
         head_(params / "head", 2 * kHidden, target_tokens) {}
 
@@ -36,7 +37,8 @@ class Model {
     };
     const Ids start = sg::masked(sg::full({source.shape()[0]}, kEnd), sg::mask_of(source, 1));
     const sg::DecodeOptions options{.end_token = kEnd, .max_length = max_length, .beams = beams};
-    return beams == 1 ? sg::greedy_decode(encoded.start, start, advance, options) : sg::beam_search(encoded.start, start, advance, options);
+    return beams == 1 ? sg::greedy_decode(encoded.start, start, advance, options)
+                      : sg::beam_search(encoded.start, start, advance, options);
   }
 
  private:
@@ -51,10 +53,13 @@ class Model {
 
   Encoded encode(const Ids& source) const {
     const auto [outputs, last] = encoder_(embed_source_(source));
-    return {decoder_.prepare(outputs), {sg::concat({last[2].h, last[3].h}, -1), sg::concat({last[2].c, last[3].c}, -1)}};
+    return {decoder_.prepare(outputs),
+            {sg::concat({last[2].h, last[3].h}, -1), sg::concat({last[2].c, last[3].c}, -1)}};
   }
 
-  Real scores(const sg::AttentionLstmCell<float>::Step& step) const { return head_(sg::dropout(sg::concat({step.state.h, step.context}, -1), kDropout)); }
+  Real scores(const sg::AttentionLstmCell<float>::Step& step) const {
+    return head_(sg::dropout(sg::concat({step.state.h, step.context}, -1), kDropout));
+  }
 
   sg::Embedding<float> embed_source_;
   sg::Embedding<float> embed_target_;

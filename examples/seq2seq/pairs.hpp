@@ -30,19 +30,25 @@ inline std::vector<Pair> parse_pairs(const fs::path& path, std::string_view text
     if (line.empty() || line.starts_with(";;;")) return;
     if (line.size() > kLongestLine) reject(path, number, format("the line is longer than %zu bytes", kLongestLine));
     if (pairs.empty()) tabbed = whole.find('\t') != std::string_view::npos;
-    if (!tabbed && line.find('\t') != std::string_view::npos) reject(path, number, "it has a tab, but the file's first pair does not");
+    if (!tabbed && line.find('\t') != std::string_view::npos)
+      reject(path, number, "it has a tab, but the file's first pair does not");
     if (!tabbed) line = line.substr(0, line.find(" #"));
     const std::size_t cut = line.find(tabbed ? '\t' : ' ');
-    if (cut == std::string_view::npos) reject(path, number, tabbed ? "expected a source, a tab and a target" : "expected a word, spaces and its pronunciation");
+    if (cut == std::string_view::npos)
+      reject(path, number,
+             tabbed ? "expected a source, a tab and a target" : "expected a word, spaces and its pronunciation");
     const std::string_view target = trim(line.substr(cut));
     if (target.find('\t') != std::string_view::npos) reject(path, number, "expected two columns, but found more");
-    pairs.push_back({std::string(tabbed ? trim(line.substr(0, cut)) : without_variant(line.substr(0, cut))), std::string(target)});
+    pairs.push_back(
+        {std::string(tabbed ? trim(line.substr(0, cut)) : without_variant(line.substr(0, cut))), std::string(target)});
   });
   if (pairs.empty()) reject(path, 1, "is empty: it has no pairs");
   return pairs;
 }
 
-inline std::vector<Pair> read_pairs(const fs::path& path) { return path.empty() ? std::vector<Pair>() : parse_pairs(path, read_text(path)); }
+inline std::vector<Pair> read_pairs(const fs::path& path) {
+  return path.empty() ? std::vector<Pair>() : parse_pairs(path, read_text(path));
+}
 
 /// Numbers, and their digits in words from last to first.
 inline std::vector<Pair> generate_pairs(Index count, sg::Random random) {

@@ -36,7 +36,8 @@ inline Score score(const Translator& translator, const std::vector<Pair>& pairs,
   enum Total { kWrong, kEdits, kTokens, kTotals };
   std::vector<double> totals(kTotals);
   for (std::size_t i = 0; i < own.size(); ++i) {
-    const Tokens& closest = *std::ranges::min_element(targets[own[i]], {}, [&](const Tokens& target) { return edit_distance(outputs[i], target); });
+    const Tokens& closest = *std::ranges::min_element(
+        targets[own[i]], {}, [&](const Tokens& target) { return edit_distance(outputs[i], target); });
     totals[kWrong] += outputs[i] == closest ? 0 : 1;
     totals[kEdits] += static_cast<double>(edit_distance(outputs[i], closest));
     totals[kTokens] += static_cast<double>(closest.size());

@@ -17,8 +17,21 @@ inline bool under_mpirun() { return std::getenv("OMPI_COMM_WORLD_SIZE") || std::
 
 /// Replaces this process with mpirun, which starts the same command `ranks` times on this machine.
 [[noreturn]] inline void restart_under_mpirun(int ranks, const std::vector<std::string>& command) {
-  std::vector<std::string> words{"mpirun", "-n", std::to_string(ranks), "--oversubscribe", "--bind-to", "none", "--mca", "oob_tcp_if_include", "lo",
-                                 "--mca", "pml", "ob1", "--mca", "btl", "self,vader"};
+  std::vector<std::string> words{"mpirun",
+                                 "-n",
+                                 std::to_string(ranks),
+                                 "--oversubscribe",
+                                 "--bind-to",
+                                 "none",
+                                 "--mca",
+                                 "oob_tcp_if_include",
+                                 "lo",
+                                 "--mca",
+                                 "pml",
+                                 "ob1",
+                                 "--mca",
+                                 "btl",
+                                 "self,vader"};
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
   words.insert(words.end(), command.begin(), command.end());
   std::vector<char*> arguments(words.size() + 1);

@@ -6,18 +6,22 @@ namespace example::seq2seq {
 
 class Trainer {
  public:
-  Trainer(const Translator& translator, const std::vector<Pair>& pairs, Team& team, fs::path checkpoint, std::uint64_t seed, int threads)
+  Trainer(const Translator& translator, const std::vector<Pair>& pairs, Team& team, fs::path checkpoint,
+          std::uint64_t seed, int threads)
       : translator_(translator),
         team_(team),
         checkpoint_(std::move(checkpoint)),
         position_{seed},
         adam_(translator.params, {.weight_decay = 0.05}),
-        step_([&model = translator.model](Ids source, Flags source_live, Ids target, Flags target_live) {
-          // The decoder reads the end token first, and then each target in turn.
-          const Ids previous = sg::concat({sg::full({target.shape()[0], 1}, kEnd), sg::slice(target, 1, 0, -1)}, 1);
-          const Real scores = model.follow(sg::masked(source, source_live), sg::masked(previous, target_live)).first;
-          return sg::cross_entropy(scores, target, {.label_smoothing = 0.05});
-        }, {.threads = threads}) {
+        step_(
+            [&model = translator.model](Ids source, Flags source_live, Ids target, Flags target_live) {
+              // The decoder reads the end token first, and then each target in turn.
+              const Ids previous = sg::concat({sg::full({target.shape()[0], 1}, kEnd), sg::slice(target, 1, 0, -1)}, 1);
+              const Real scores =
+                  model.follow(sg::masked(source, source_live), sg::masked(previous, target_live)).first;
+              return sg::cross_entropy(scores, target, {.label_smoothing = 0.05});
+            },
+            {.threads = threads}) {
     adam_.set_threads(threads);
     for (const Pair& pair : pairs) {
       sources_.push_back(translator.languages.source.ids(pair.source));
@@ -32,7 +36,8 @@ class Trainer {
   void start(bool resume) {
     if (resume && is_first()) {
       const sg::Metadata wanted = translator_.languages.metadata();
-      if (!std::ranges::includes(sg::load_metadata(checkpoint_), wanted)) reject(checkpoint_, 0, "was trained on other data, or with other tokens");
+      if (!std::ranges::includes(sg::load_metadata(checkpoint_), wanted))
+        reject(checkpoint_, 0, "was trained on other data, or with other tokens");
       position_ = Position::from(sg::load(checkpoint_, translator_.params, adam_));
       progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
     }
@@ -47,7 +52,8 @@ class Trainer {
     while (position_.epoch < epochs) {
       const Stopwatch clock;
       const std::vector<double> totals = team_.sum(run_epoch(buckets.epoch(position_.epoch, team_.shard()), epochs));
-      std::string line = format("epoch %td/%td  loss %.3f  %.0f tokens/s", position_.epoch + 1, epochs, totals[0] / totals[1], totals[1] / clock.seconds());
+      std::string line = format("epoch %td/%td  loss %.3f  %.0f tokens/s", position_.epoch + 1, epochs,
+                                totals[0] / totals[1], totals[1] / clock.seconds());
       position_ = {position_.seed, position_.epoch + 1, 0};
       save();
       if (!dev.empty()) line += format("  dev word error %.1f%%", 100 * score(translator_, dev, team_).word_error);
@@ -66,7 +72,8 @@ class Trainer {
       total += lengths[0] + lengths[1];
       longest = std::max<Index>(longest, lengths[0] + lengths[1]);
     }
-    return sg::Buckets(lengths_, {.max_tokens = std::max(longest, std::clamp<Index>(total / 100, 256, 2560)), .seed = position_.seed});
+    return sg::Buckets(
+        lengths_, {.max_tokens = std::max(longest, std::clamp<Index>(total / 100, 256, 2560)), .seed = position_.seed});
   }
 
   /// Returns the total loss and the number of target tokens. The position counts the batches of all ranks.
@@ -90,7 +97,8 @@ class Trainer {
       position_.batch = (i + 1) * team_.shard().ranks;
       if (since_save.seconds() < kSecondsBetweenSaves || !is_first()) continue;
       save();
-      progress(format("epoch %td  batch %td/%zu  loss %.3f", position_.epoch + 1, i + 1, batches.size(), totals[0] / totals[1]));
+      progress(format("epoch %td  batch %td/%zu  loss %.3f", position_.epoch + 1, i + 1, batches.size(),
+                      totals[0] / totals[1]));
       since_save = {};
     }
     return totals;

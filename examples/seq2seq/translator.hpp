@@ -15,14 +15,17 @@ struct Languages {
   Index longest_target = 0;
 
   sg::Metadata metadata() const {
-    return {{"source_by_words", std::to_string(int{source.by_words})}, {"source_tokens", source.vocabulary.to_json()},
-            {"target_by_words", std::to_string(int{target.by_words})}, {"target_tokens", target.vocabulary.to_json()},
+    return {{"source_by_words", std::to_string(int{source.by_words})},
+            {"source_tokens", source.vocabulary.to_json()},
+            {"target_by_words", std::to_string(int{target.by_words})},
+            {"target_tokens", target.vocabulary.to_json()},
             {"longest_target", std::to_string(longest_target)}};
   }
 
   static Languages from(const sg::Metadata& metadata) {
     const auto side = [&](const std::string& name) {
-      return Side{stored<int>(metadata, name + "_by_words") == 1, Vocabulary::from_json(stored_text(metadata, name + "_tokens"))};
+      return Side{stored<int>(metadata, name + "_by_words") == 1,
+                  Vocabulary::from_json(stored_text(metadata, name + "_tokens"))};
     };
     return {side("source"), side("target"), stored<int>(metadata, "longest_target")};
   }
@@ -38,10 +41,13 @@ class Translator {
       : languages(std::move(given)),
         params(seed),
         model(params, languages.source.vocabulary.size(), languages.target.vocabulary.size()),
-        decode_([this, beams](Ids ids, Flags live) {
-          const auto decoded = model.decode(sg::masked(ids, live), beams, languages.longest_target + 2 * ids.shape()[1]);
-          return std::pair{decoded.tokens, decoded.lengths};
-        }, {.threads = threads}) {}
+        decode_(
+            [this, beams](Ids ids, Flags live) {
+              const auto decoded =
+                  model.decode(sg::masked(ids, live), beams, languages.longest_target + 2 * ids.shape()[1]);
+              return std::pair{decoded.tokens, decoded.lengths};
+            },
+            {.threads = threads}) {}
   Translator(const Translator&) = delete;
   Translator& operator=(const Translator&) = delete;
 
@@ -56,11 +62,14 @@ class Translator {
       total += lengths.back()[0];
     }
     std::vector<Tokens> outputs(texts.size());
-    for (const sg::BucketBatch& batch : sg::Buckets(lengths, {.buckets = 3, .max_tokens = std::max<Index>(longest, std::min<Index>(total, 1024))}).epoch(0)) {
+    for (const sg::BucketBatch& batch :
+         sg::Buckets(lengths, {.buckets = 3, .max_tokens = std::max<Index>(longest, std::min<Index>(total, 1024))})
+             .epoch(0)) {
       const sg::PaddedIds source = batch.pad(0, [&](Index i) { return sources[i]; });
       const auto [tokens, counts] = decode_(source.ids, source.live);
       for (Index row = 0; row < std::ssize(batch.examples); ++row) {
-        for (Index i = 0; i < counts(row) && tokens(row, i) != kEnd; ++i) outputs[batch.examples[row]].push_back(languages.target.vocabulary.token(tokens(row, i)));
+        for (Index i = 0; i < counts(row) && tokens(row, i) != kEnd; ++i)
+          outputs[batch.examples[row]].push_back(languages.target.vocabulary.token(tokens(row, i)));
       }
     }
     return outputs;
@@ -74,15 +83,19 @@ class Translator {
     for (const std::string& token : rows) previous.push_back(languages.target.vocabulary.id_or(token, kUnknown));
     rows.emplace_back("(end)");
     const auto attend = sg::compile([&](Ids source, Ids before) { return model.follow(source, before).second; });
-    const Floats weights = attend(Ints({1, std::ssize(columns)}, languages.source.ids(text)), Ints({1, std::ssize(rows)}, previous));
+    const Floats weights =
+        attend(Ints({1, std::ssize(columns)}, languages.source.ids(text)), Ints({1, std::ssize(rows)}, previous));
 
     constexpr double kCell = 32;
-    const auto corner = [](Index row, Index column) { return Point{110, 110} + Point{static_cast<double>(column), static_cast<double>(row)} * kCell; };
+    const auto corner = [](Index row, Index column) {
+      return Point{110, 110} + Point{static_cast<double>(column), static_cast<double>(row)} * kCell;
+    };
     const Point size = corner(std::ssize(rows) + 1, std::max<Index>(10, std::ssize(columns) + 1));
     Svg svg(size.x, size.y);
     svg.label({10, 20}, "Attention of each output (row) to each input (column): white 0, black 1", "start");
     for (Index column = 0; column < std::ssize(columns); ++column) {
-      svg.label(corner(0, column) + Point{kCell / 2, -6}, columns[column], "start", languages.source.by_words ? -60 : 0);
+      svg.label(corner(0, column) + Point{kCell / 2, -6}, columns[column], "start",
+                languages.source.by_words ? -60 : 0);
     }
     for (Index row = 0; row < std::ssize(rows); ++row) {
       svg.label(corner(row, 0) + Point{-6, kCell / 2 + 4}, rows[row], "end");

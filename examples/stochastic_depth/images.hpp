@@ -30,7 +30,11 @@ inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path&
       got = gzread(file.get(), bytes.data() + had, bytes.size() - had);
       int status = Z_OK;
       gzerror(file.get(), &status);
-      if (status != Z_OK) reject(path, 0, status == Z_BUF_ERROR ? "is truncated" : status == Z_ERRNO ? std::strerror(errno) : "is damaged: it does not unzip");
+      if (status != Z_OK)
+        reject(path, 0,
+               status == Z_BUF_ERROR ? "is truncated"
+               : status == Z_ERRNO   ? std::strerror(errno)
+                                     : "is damaged: it does not unzip");
       bytes.resize(had + got);
     }
     return bytes;
@@ -38,7 +42,9 @@ inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path&
   const std::vector<unsigned char> header = read(4 + 4 * rank);
   if (std::ssize(header) < 4 + 4 * rank) reject(path, 0, "is truncated: it is shorter than an IDX header");
   if (header[0] != 0 || header[1] != 0 || header[2] != 8 || header[3] != rank) {
-    reject(path, 0, format("is not an IDX file of %s: it should start with the bytes 0 0 8 %d", rank == 1 ? "labels" : "images", rank));
+    reject(path, 0,
+           format("is not an IDX file of %s: it should start with the bytes 0 0 8 %d", rank == 1 ? "labels" : "images",
+                  rank));
   }
   sg::Shape shape;
   double size = 1;
@@ -46,22 +52,28 @@ inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path&
     shape.push_back(Index{at[0]} << 24 | at[1] << 16 | at[2] << 8 | at[3]);
     size *= static_cast<double>(shape[-1]);
   }
-  if (size == 0 || size > kLargestFile) reject(path, 0, "has a header that claims the impossible shape " + to_string(shape));
+  if (size == 0 || size > kLargestFile)
+    reject(path, 0, "has a header that claims the impossible shape " + to_string(shape));
   std::vector<unsigned char> data = read(shape.size() + 1);
-  if (std::ssize(data) < shape.size()) reject(path, 0, format("is truncated: its header promises %td bytes, but it has %zu", shape.size(), data.size()));
+  if (std::ssize(data) < shape.size())
+    reject(path, 0, format("is truncated: its header promises %td bytes, but it has %zu", shape.size(), data.size()));
   if (std::ssize(data) > shape.size()) reject(path, 0, "has more data than its header promises");
   return {shape, std::move(data)};
 }
 
 /// `part` is "train" or "t10k".
 inline Images read_images(const fs::path& folder, const std::string& part) {
-  const auto find = [&](const std::string& name) { return fs::exists(folder / name) ? folder / name : folder / (name + ".gz"); };
+  const auto find = [&](const std::string& name) {
+    return fs::exists(folder / name) ? folder / name : folder / (name + ".gz");
+  };
   const fs::path label_file = find(part + "-labels-idx1-ubyte");
   auto [shape, pixels] = read_idx(find(part + "-images-idx3-ubyte"), 3);
   Images images{shape[1], shape[2], std::move(pixels), read_idx(label_file, 1).second};
-  if (images.count() != shape[0]) reject(label_file, 0, format("has %td labels for %td images", images.count(), shape[0]));
+  if (images.count() != shape[0])
+    reject(label_file, 0, format("has %td labels for %td images", images.count(), shape[0]));
   const int largest = std::ranges::max(images.labels);
-  if (largest >= kClasses) reject(label_file, 0, format("has the label %d, but classes go from 0 to %td", largest, kClasses - 1));
+  if (largest >= kClasses)
+    reject(label_file, 0, format("has the label %d, but classes go from 0 to %td", largest, kClasses - 1));
   return images;
 }
 
@@ -78,7 +90,8 @@ inline Images generate_images(Index count, sg::Random random) {
     for (int y = 0; y < kSide; ++y) {
       for (int x = 0; x < kSide; ++x) {
         const double wave = std::sin(frequency * (x * std::cos(angle) + y * std::sin(angle)) + phase);
-        images.pixels.push_back(static_cast<unsigned char>(std::clamp(128 + 40 * wave + 45 * random.normal(), 0.0, 255.0)));
+        images.pixels.push_back(
+            static_cast<unsigned char>(std::clamp(128 + 40 * wave + 45 * random.normal(), 0.0, 255.0)));
       }
     }
   }

@@ -20,7 +20,8 @@ struct Batch {
   Ints labels = Ints::zeros({kRows});
   Bools live = Bools::zeros({kRows});
 
-  Batch(const Images& all, const std::vector<Index>& order, Index first) : images(Floats::zeros({kRows, all.height, all.width, 1})) {
+  Batch(const Images& all, const std::vector<Index>& order, Index first)
+      : images(Floats::zeros({kRows, all.height, all.width, 1})) {
     const Index size = all.height * all.width;
     for (Index row = 0; row < std::min(kRows, all.count() - first); ++row) {
       const unsigned char* pixels = &all.pixels[order[first + row] * size];
@@ -59,8 +60,11 @@ void run(const Settings& s) {
 
   const sg::Parameters<float> params(s.seed);
   const ResNet model(params, kClasses, s.survival);
-  const auto classify = sg::compile([&](Real images, Flags live) { return model(sg::masked(images, live)); }, {.threads = s.threads});
-  const auto step = sg::compile([&](Real images, Ids labels, Flags live) { return sg::cross_entropy(model(sg::masked(images, live)), labels); }, {.threads = s.threads});
+  const auto classify =
+      sg::compile([&](Real images, Flags live) { return model(sg::masked(images, live)); }, {.threads = s.threads});
+  const auto step = sg::compile(
+      [&](Real images, Ids labels, Flags live) { return sg::cross_entropy(model(sg::masked(images, live)), labels); },
+      {.threads = s.threads});
 
   const int epochs = s.epochs_or(s.data.empty() ? 3 : 5);
   const Index steps = epochs * ((train.count() + kRows - 1) / kRows);
@@ -76,7 +80,8 @@ void run(const Settings& s) {
       loss += step.backward(batch.images, batch.labels, batch.live).item();
       optimizer.step();
       if (done % 300 != 0 && first + kRows < train.count()) continue;
-      progress(format("epoch %d/%d  batch %td  loss %.3f  %.0f s", epoch + 1, epochs, done, loss / static_cast<double>(done), clock.seconds()));
+      progress(format("epoch %d/%d  batch %td  loss %.3f  %.0f s", epoch + 1, epochs, done,
+                      loss / static_cast<double>(done), clock.seconds()));
     }
   }
   const double score = accuracy(classify, test);
@@ -88,9 +93,12 @@ void run(const Settings& s) {
 }  // namespace example::stochastic_depth
 
 int main(int argc, char** argv) {
-  CLI::App app("Trains a residual CNN with stochastic depth. With no flags, it uses generated images.", "examples/run stochastic_depth");
+  CLI::App app("Trains a residual CNN with stochastic depth. With no flags, it uses generated images.",
+               "examples/run stochastic_depth");
   example::stochastic_depth::Settings settings;
   app.add_option("--data", settings.data, "Folder of Fashion-MNIST's four IDX files");
-  app.add_option("--survival", settings.survival, "Chance that the last block runs; 1 drops nothing")->check(CLI::Range(0.0, 1.0))->capture_default_str();
+  app.add_option("--survival", settings.survival, "Chance that the last block runs; 1 drops nothing")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
   return example::run_program(app, settings, argc, argv, [&] { example::stochastic_depth::run(settings); });
 }

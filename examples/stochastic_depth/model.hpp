@@ -12,7 +12,8 @@ struct ConvNorm {
   sg::BatchNorm<float> norm;
 
   ConvNorm(const sg::Parameters<float>& params, Index in, Index out, Index stride = 1)
-      : conv(params / "conv", in, out, 3, {.stride = stride, .padding = 1, .bias = false}), norm(params / "norm", out) {}
+      : conv(params / "conv", in, out, 3, {.stride = stride, .padding = 1, .bias = false}),
+        norm(params / "norm", out) {}
 
   Real operator()(const Real& x) const { return norm(conv(x)); }
 };
@@ -36,9 +37,12 @@ class ResNet {
  public:
   /// Survival falls linearly with depth, to `last_survival`.
   ResNet(const sg::Parameters<float>& params, Index classes, double last_survival)
-      : stem_(params / "stem", 1, kChannels, 2), widen_(params / "widen", kChannels, 2 * kChannels, 2), head_(params / "head", 2 * kChannels, classes) {
+      : stem_(params / "stem", 1, kChannels, 2),
+        widen_(params / "widen", kChannels, 2 * kChannels, 2),
+        head_(params / "head", 2 * kChannels, classes) {
     for (int i = 0; i < kBlocks; ++i) {
-      blocks_.emplace_back(params / "blocks" / std::to_string(i), i < kBlocks / 2 ? kChannels : 2 * kChannels, 1 - (1 - last_survival) * (i + 1) / kBlocks);
+      blocks_.emplace_back(params / "blocks" / std::to_string(i), i < kBlocks / 2 ? kChannels : 2 * kChannels,
+                           1 - (1 - last_survival) * (i + 1) / kBlocks);
     }
   }
 

@@ -21,7 +21,8 @@ inline std::vector<Group> groups_of(const std::vector<Scene>& scenes, Window win
   for (const Scene& scene : scenes) {
     for (const Presence& presence : scene.present()) {
       if (!eligible(*presence.person, scene.now, window)) continue;
-      if (groups.empty() || groups.back().scene != &scene || std::ssize(groups.back().people) == kPeoplePerScene) groups.push_back({&scene, {}});
+      if (groups.empty() || groups.back().scene != &scene || std::ssize(groups.back().people) == kPeoplePerScene)
+        groups.push_back({&scene, {}});
       groups.back().people.push_back(presence.person);
     }
   }
@@ -35,7 +36,9 @@ struct Viewpoint {
   double scale = 1;
   double mirror = 1;
 
-  Point turn(Point v) const { return Point{v.x * heading.x + v.y * heading.y, (v.y * heading.x - v.x * heading.y) * mirror} * scale; }
+  Point turn(Point v) const {
+    return Point{v.x * heading.x + v.y * heading.y, (v.y * heading.x - v.x * heading.y) * mirror} * scale;
+  }
   Point to_own(Point world) const { return turn(world - origin); }
   Point to_world(Point own) const {
     own.y *= mirror;
@@ -51,12 +54,12 @@ struct BatchSettings {
 
 class Batch {
  public:
-  Floats past;   // [scenes, people, observed, 4]
-  Bools seen;    // [scenes, people, observed]
-  Floats future;  // [scenes, people, predicted, 2]
-  Bools known;   // [scenes, people, predicted]
+  Floats past;        // [scenes, people, observed, 4]
+  Bools seen;         // [scenes, people, observed]
+  Floats future;      // [scenes, people, predicted, 2]
+  Bools known;        // [scenes, people, predicted]
   Floats neighbours;  // [scenes, people, observed, kNeighbours, kNeighbourFeatures]; empty for the plain model
-  Bools near;  // [scenes, people, observed, kNeighbours]
+  Bools near;         // [scenes, people, observed, kNeighbours]
   std::vector<Viewpoint> viewpoints;  // [scenes * people]
 
   /// With `augment`, each person is scaled, mirrored and made noisier at random.
@@ -112,7 +115,8 @@ class Batch {
       const Point velocity = velocity_between(path[later - 1], path[later]);
       seen.data()[at] = true;
       put(past.data() + 4 * at, {view.to_own(path[i].at) * kPositionScale, view.turn(velocity)});
-      if (settings_.social) add_neighbours(at, view, {&person, path[i].at, velocity}, scene.attendance->at(path[i].step));
+      if (settings_.social)
+        add_neighbours(at, view, {&person, path[i].at, velocity}, scene.attendance->at(path[i].step));
     }
   }
 
@@ -135,7 +139,10 @@ class Batch {
       const Point relative = other.velocity ? velocity - view.turn(self.velocity.value_or(Point{})) : Point{};
       near.data()[at * kNeighbours + i] = true;
       put(neighbours.data() + (at * kNeighbours + i) * kNeighbourFeatures,
-          {view.turn(other.at - self.at) * (2 * closeness / kClose), velocity, relative, {2 * closeness, other.velocity ? 0.0 : 1.0}});
+          {view.turn(other.at - self.at) * (2 * closeness / kClose),
+           velocity,
+           relative,
+           {2 * closeness, other.velocity ? 0.0 : 1.0}});
     }
   }
 
@@ -158,7 +165,8 @@ inline double typical_step(const std::vector<Recording>& recordings) {
   double count = 0;
   for (const Recording& recording : recordings) {
     for (const Track& track : recording.tracks) {
-      for (std::size_t i = 1; i < track.sightings.size(); ++i, ++count) total += std::pow(velocity_between(track.sightings[i - 1], track.sightings[i]).length(), 2);
+      for (std::size_t i = 1; i < track.sightings.size(); ++i, ++count)
+        total += std::pow(velocity_between(track.sightings[i - 1], track.sightings[i]).length(), 2);
     }
   }
   return total > 0 ? std::sqrt(total / count) : 1;

@@ -23,9 +23,10 @@ inline std::vector<std::string_view> spellings(std::size_t role) {
             "t time times timesec timems timestamp timestamps timestampms seconds sec secs"};
   }
   if (role == 1) {
-    return {"trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
-            "subjectid vehicleid particleid nodeid pid tid",
-            "track ped pedestrian person agent object trajectory subject particle individual identity", "id p"};
+    return {
+        "trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
+        "subjectid vehicleid particleid nodeid pid tid",
+        "track ped pedestrian person agent object trajectory subject particle individual identity", "id p"};
   }
   return {"@ @m pos@ pos@m @pos position@ @position @est @coord coord@ @coordinate",
           "world@ @world global@ map@ utm@ center@ centre@ @center @centre centroid@ @centroid c@ p@ loc@ location@",
@@ -43,18 +44,23 @@ inline HeaderMatch match_header(const Fields& header, const Fields& wanted) {
   HeaderMatch match;
   for (std::size_t role = 0; role < kRoles.size(); ++role) {
     std::vector<std::size_t> hits;
-    for (const std::string_view group : wanted.empty() ? spellings(role) : std::vector<std::string_view>{wanted[role]}) {
+    for (const std::string_view group :
+         wanted.empty() ? spellings(role) : std::vector<std::string_view>{wanted[role]}) {
       std::string names = " " + std::string(group) + " ";
       std::ranges::replace(names, '@', *kRoles[role]);
       for (std::size_t column = 0; column < header.size(); ++column) {
-        const bool hit = wanted.empty() ? names.find(" " + plain_name(header[column]) + " ") != std::string::npos
-                                        : lower_case(header[column]) == lower_case(group) || std::to_string(column + 1) == group;
+        const bool hit = wanted.empty()
+                             ? names.find(" " + plain_name(header[column]) + " ") != std::string::npos
+                             : lower_case(header[column]) == lower_case(group) || std::to_string(column + 1) == group;
         if (hit) hits.push_back(column);
       }
       if (!hits.empty()) break;
     }
-    if (hits.empty()) match.problem = format("no column is named %s", wanted.empty() ? kRoles[role] : excerpt(wanted[role]).c_str());
-    if (hits.size() > 1) match.problem = format("both %s and %s could be %s", excerpt(header[hits[0]]).c_str(), excerpt(header[hits[1]]).c_str(), kRoles[role]);
+    if (hits.empty())
+      match.problem = format("no column is named %s", wanted.empty() ? kRoles[role] : excerpt(wanted[role]).c_str());
+    if (hits.size() > 1)
+      match.problem = format("both %s and %s could be %s", excerpt(header[hits[0]]).c_str(),
+                             excerpt(header[hits[1]]).c_str(), kRoles[role]);
     match.found += hits.empty() ? 0 : 1;
     match.columns[role] = hits.empty() ? 0 : hits[0];
   }

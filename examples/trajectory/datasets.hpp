@@ -17,8 +17,14 @@ inline constexpr std::array kEthUcyScenes{"eth", "hotel", "univ", "zara1", "zara
 /// One data set for each scene held out, or for all five.
 inline std::vector<Dataset> eth_ucy(const fs::path& folder, const std::string& held_out, const ReadOptions& options) {
   // The last two files belong to no test scene, so they always train.
-  constexpr std::array<std::pair<const char*, std::string_view>, 8> kFiles{{{"biwi_eth.txt", "eth"}, {"biwi_hotel.txt", "hotel"}, {"students001.txt", "univ"},
-      {"students003.txt", "univ"}, {"crowds_zara01.txt", "zara1"}, {"crowds_zara02.txt", "zara2"}, {"crowds_zara03.txt", ""}, {"uni_examples.txt", ""}}};
+  constexpr std::array<std::pair<const char*, std::string_view>, 8> kFiles{{{"biwi_eth.txt", "eth"},
+                                                                            {"biwi_hotel.txt", "hotel"},
+                                                                            {"students001.txt", "univ"},
+                                                                            {"students003.txt", "univ"},
+                                                                            {"crowds_zara01.txt", "zara1"},
+                                                                            {"crowds_zara02.txt", "zara2"},
+                                                                            {"crowds_zara03.txt", ""},
+                                                                            {"uni_examples.txt", ""}}};
   std::vector<fs::path> paths;
   for (const auto& [file, scene] : kFiles) paths.push_back(folder / file);
   const std::vector<Recording> recordings = read_recordings(paths, options);
@@ -27,7 +33,8 @@ inline std::vector<Dataset> eth_ucy(const fs::path& folder, const std::string& h
     if (held_out != "all" && held_out != scene) continue;
     Dataset& fold = folds.emplace_back();
     fold.name = scene;
-    for (std::size_t i = 0; i < kFiles.size(); ++i) kFiles[i].second == scene ? fold.test.push_back(recordings[i]) : fold.add_for_training(recordings[i]);
+    for (std::size_t i = 0; i < kFiles.size(); ++i)
+      kFiles[i].second == scene ? fold.test.push_back(recordings[i]) : fold.add_for_training(recordings[i]);
   }
   return folds;
 }

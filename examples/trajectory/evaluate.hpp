@@ -47,7 +47,8 @@ struct Score {
 };
 
 /// Scores one prediction for each complete window.
-inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& scenes, int samples = 0, std::uint64_t seed = 0) {
+inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& scenes, int samples = 0,
+                      std::uint64_t seed = 0) {
   const Window window = forecaster.settings.window;
   sg::Random random(seed);
   Score total;
@@ -58,7 +59,9 @@ inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& sc
       const Errors errors = errors_of(p.sample(random), truth);
       best = {std::min(best.ade, errors.ade), std::min(best.fde, errors.fde)};
     }
-    total.add({1, errors_of(p.path, truth), errors_of(constant_velocity(past_of(*p.person, p.scene->now, window), window.predicted), truth), best}, 1);
+    total.add({1, errors_of(p.path, truth),
+               errors_of(constant_velocity(past_of(*p.person, p.scene->now, window), window.predicted), truth), best},
+              1);
   });
   Score mean;
   mean.add(total, total.windows > 0 ? 1 / static_cast<double>(total.windows) : NAN);

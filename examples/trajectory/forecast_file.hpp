@@ -25,14 +25,17 @@ inline void check_forecast_path(const fs::path& path) {
 
 /// Continues, from their last sighting, everyone who has two.
 inline std::string forecast_csv(const Forecaster& forecaster, const std::vector<Recording>& recordings) {
-  const Eligible is_last = [](const Track& person, Index now, Window) { return person.sightings.size() >= 2 && person.sightings.back().step == now; };
+  const Eligible is_last = [](const Track& person, Index now, Window) {
+    return person.sightings.size() >= 2 && person.sightings.back().step == now;
+  };
   const std::vector<Scene> scenes = scenes_of(recordings, forecaster.settings.window, is_last);
   std::string csv(kForecastHeader);
   forecaster.predict(groups_of(scenes, forecaster.settings.window, is_last), [&](const Prediction& p) {
     const Recording& recording = *p.scene->recording;
     for (Index step = 1; step <= std::ssize(p.path); ++step) {
       csv += format("%s,%s,%.15g,%td,%.12g,%.12g\n", csv_text(recording.name).c_str(), csv_text(p.person->id).c_str(),
-                    p.person->sightings.back().frame + static_cast<double>(step) * recording.frame_step, step, p.path[step - 1].x, p.path[step - 1].y);
+                    p.person->sightings.back().frame + static_cast<double>(step) * recording.frame_step, step,
+                    p.path[step - 1].x, p.path[step - 1].y);
     }
   });
   return csv;

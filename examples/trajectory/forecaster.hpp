@@ -13,14 +13,18 @@ struct Design : BatchSettings {
   bool probabilistic = false;
 
   sg::Metadata metadata() const {
-    return {{"model", social ? "social" : "plain"}, {"observe", std::to_string(window.observed)}, {"predict", std::to_string(window.predicted)},
-            {"unit", format("%.17g", unit)}, {"probabilistic", probabilistic ? "1" : "0"}};
+    return {{"model", social ? "social" : "plain"},
+            {"observe", std::to_string(window.observed)},
+            {"predict", std::to_string(window.predicted)},
+            {"unit", format("%.17g", unit)},
+            {"probabilistic", probabilistic ? "1" : "0"}};
   }
 
   static Design from(const sg::Metadata& metadata) {
     const Window window{stored<Index>(metadata, "observe"), stored<Index>(metadata, "predict")};
     const auto unit = stored<double>(metadata, "unit");
-    if (window.observed < 2 || window.predicted < 1 || std::max(window.observed, window.predicted) > kLongestWindow || unit <= 0) {
+    if (window.observed < 2 || window.predicted < 1 || std::max(window.observed, window.predicted) > kLongestWindow ||
+        unit <= 0) {
       throw std::runtime_error("the checkpoint's window or unit is damaged");
     }
     return {{window, unit, stored_text(metadata, "model") == "social"}, stored<int>(metadata, "probabilistic") == 1};
@@ -42,20 +46,29 @@ class Forecaster {
   Forecaster(const Design& design, std::uint64_t seed, int threads)
       : settings(design),
         params(seed),
-        loss_([this](Real past, Flags seen, Real others, Flags near, Real future, Flags known) {
-          const auto [positions, spread] = forecast(past, seen, others, near);
-          const Real distance = distance_loss(positions, future, known);
-          return std::pair{spread_ ? distance + gaussian_loss(sg::masked(future - sg::stop_gradient(positions), known), spread) : distance, distance};
-        }, {.threads = threads}),
-        paths_([this](Real past, Flags seen, Real others, Flags near) { return forecast(past, seen, others, near); }, {.threads = threads}) {
-    design.social ? void(social_.emplace(params, design.window.predicted)) : void(plain_.emplace(params, design.window.predicted));
+        loss_(
+            [this](Real past, Flags seen, Real others, Flags near, Real future, Flags known) {
+              const auto [positions, spread] = forecast(past, seen, others, near);
+              const Real distance = distance_loss(positions, future, known);
+              return std::pair{
+                  spread_ ? distance + gaussian_loss(sg::masked(future - sg::stop_gradient(positions), known), spread)
+                          : distance,
+                  distance};
+            },
+            {.threads = threads}),
+        paths_([this](Real past, Flags seen, Real others, Flags near) { return forecast(past, seen, others, near); },
+               {.threads = threads}) {
+    design.social ? void(social_.emplace(params, design.window.predicted))
+                  : void(plain_.emplace(params, design.window.predicted));
     if (design.probabilistic) spread_.emplace(params / "spread");
   }
   Forecaster(const Forecaster&) = delete;
   Forecaster& operator=(const Forecaster&) = delete;
 
   /// Adds to the parameters' gradients, and returns the mean distance from the truth.
-  double learn(const Batch& b) const { return loss_.backward(b.past, b.seen, b.neighbours, b.near, b.future, b.known).second.item() * settings.unit; }
+  double learn(const Batch& b) const {
+    return loss_.backward(b.past, b.seen, b.neighbours, b.near, b.future, b.known).second.item() * settings.unit;
+  }
 
   void predict(std::span<const Group> groups, const std::function<void(const Prediction&)>& receive) const {
     for (; !groups.empty(); groups = groups.subspan(std::min<std::size_t>(kScenesPerBatch, groups.size()))) {
@@ -69,11 +82,14 @@ class Forecaster {
             std::vector<Point> points;
             for (Index step = 0; step < settings.window.predicted; ++step) {
               const Point mean{result.first(row, column, step, 0), result.first(row, column, step, 1)};
-              points.push_back(batch.viewpoints[row * kPeoplePerScene + column].to_world(z ? mean + deviation(&result.second(row, column, step, 0), *z) : mean));
+              points.push_back(batch.viewpoints[row * kPeoplePerScene + column].to_world(
+                  z ? mean + deviation(&result.second(row, column, step, 0), *z) : mean));
             }
             return points;
           };
-          receive({part[row].scene, part[row].people[column], path({}), [&](sg::Random& random) { return path(Point{random.normal(), random.normal()}); }});
+          receive({part[row].scene, part[row].people[column], path({}), [&](sg::Random& random) {
+                     return path(Point{random.normal(), random.normal()});
+                   }});
         }
       }
     }
@@ -82,7 +98,8 @@ class Forecaster {
  private:
   /// The positions, and their spread if there is one.
   std::pair<Real, Real> forecast(const Real& past, const Flags& seen, const Real& others, const Flags& near) const {
-    const Forecast ahead = social_ ? (*social_)(sg::masked(past, seen), others, near) : (*plain_)(sg::masked(past, seen));
+    const Forecast ahead =
+        social_ ? (*social_)(sg::masked(past, seen), others, near) : (*plain_)(sg::masked(past, seen));
     return {ahead.positions, spread_ ? (*spread_)(ahead) : sg::zeros<float>({0})};
   }
 

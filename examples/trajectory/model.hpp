@@ -19,7 +19,8 @@ struct Forecast {
 /// Writes corrections to the last velocity, so it starts out as good as assuming that nothing changes.
 class Decoder {
  public:
-  Decoder(const sg::Parameters<float>& params, Index steps) : steps_(steps), cell_(params / "cell", 2, kHidden), head_(params / "head", kHidden, 2) {}
+  Decoder(const sg::Parameters<float>& params, Index steps)
+      : steps_(steps), cell_(params / "cell", 2, kHidden), head_(params / "head", kHidden, 2) {}
 
   Forecast operator()(const sg::LstmState<float>& memory, const Real& past) const {
     const Real last_velocity = sg::last_live(sg::slice(past, -1, 2, 4), 2);
@@ -41,7 +42,9 @@ class Decoder {
 class PlainModel {
  public:
   PlainModel(const sg::Parameters<float>& params, Index predicted_steps)
-      : embed_(params / "embed", kFeatures, kEmbedding), encoder_(params / "encoder", kEmbedding, kHidden), decoder_(params / "decoder", predicted_steps) {}
+      : embed_(params / "embed", kFeatures, kEmbedding),
+        encoder_(params / "encoder", kEmbedding, kHidden),
+        decoder_(params / "decoder", predicted_steps) {}
 
   /// past: [scenes, people, observed steps, kFeatures], dead where a person was not seen.
   Forecast operator()(const Real& past) const { return decoder_(encoder_(sg::relu(embed_(past))).last[0], past); }

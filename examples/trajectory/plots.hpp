@@ -11,7 +11,8 @@ inline std::vector<Point> points_of(std::span<const Sighting> sightings) {
 }
 
 /// Draws up to four scenes: the busiest of each quarter of the list.
-inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<Scene>& scenes, const std::string& unit) {
+inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<Scene>& scenes,
+                               const std::string& unit) {
   const Window window = forecaster.settings.window;
   const Pen observed{"observed", kBlue};
   const Pen truth{"true", kGreen};
@@ -22,9 +23,13 @@ inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<S
   svg.legend({70, 18}, {observed, truth, predicted});
   for (Index i = 0; i < count; ++i) {
     const auto busy = [&](const Scene& scene) {
-      return std::min<Index>(kPeoplePerScene, std::ranges::count_if(scene.present(), [&](const Presence& p) { return is_complete(*p.person, scene.now, window); }));
+      return std::min<Index>(kPeoplePerScene, std::ranges::count_if(scene.present(), [&](const Presence& p) {
+                               return is_complete(*p.person, scene.now, window);
+                             }));
     };
-    const std::vector<Scene> chosen{*std::ranges::max_element(scenes.begin() + i * std::ssize(scenes) / count, scenes.begin() + (i + 1) * std::ssize(scenes) / count, {}, busy)};
+    const std::vector<Scene> chosen{*std::ranges::max_element(scenes.begin() + i * std::ssize(scenes) / count,
+                                                              scenes.begin() + (i + 1) * std::ssize(scenes) / count, {},
+                                                              busy)};
     const Index now = chosen[0].now;
     std::vector<std::pair<const Pen*, std::vector<Point>>> paths;
     std::vector<Point> extent;
@@ -38,7 +43,8 @@ inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<S
       paths.emplace_back(&observed, std::vector{present});
     });
     for (const auto& [pen, points] : paths) extent.insert(extent.end(), points.begin(), points.end());
-    const std::string title = format("%s, frame %.15g", chosen[0].recording->name.c_str(), groups[0].people[0]->between(now, now)[0].frame);
+    const std::string title =
+        format("%s, frame %.15g", chosen[0].recording->name.c_str(), groups[0].people[0]->between(now, now)[0].frame);
     const Point corner{i % 2 == 0 ? 0 : panel.x, 30 + (i < 2 ? 0 : panel.y)};
     const Chart chart(svg, corner, panel, extent, {title, "x (" + unit + ")", "y (" + unit + ")"}, true);
     for (const auto& [pen, points] : paths) chart.plot(points, *pen);
@@ -50,11 +56,13 @@ inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<S
 using EpochMetrics = std::array<double, 3>;
 
 inline std::string draw_learning_curve(const std::vector<EpochMetrics>& history, const std::string& unit) {
-  const std::vector<Pen> pens{{"training distance", kBlue}, {"validation ADE", kGreen}, {"validation FDE", kOrange, true}};
+  const std::vector<Pen> pens{
+      {"training distance", kBlue}, {"validation ADE", kGreen}, {"validation FDE", kOrange, true}};
   std::vector<std::vector<Point>> curves(pens.size());
   std::vector<Point> extent{{1, 0}};
   for (std::size_t epoch = 0; epoch < history.size(); ++epoch) {
-    for (std::size_t i = 0; i < pens.size(); ++i) extent.push_back(curves[i].emplace_back(Point{static_cast<double>(epoch + 1), history[epoch][i]}));
+    for (std::size_t i = 0; i < pens.size(); ++i)
+      extent.push_back(curves[i].emplace_back(Point{static_cast<double>(epoch + 1), history[epoch][i]}));
   }
   Svg svg(640, 430);
   svg.legend({70, 18}, pens);

@@ -20,7 +20,8 @@ struct Loaded {
   Index title_lines = 0;
 
   std::string summary() const {
-    std::string text = format("%s: %td rows, %zu people, frame step %g, %td holes", recording.name.c_str(), rows, recording.tracks.size(), recording.frame_step, holes);
+    std::string text = format("%s: %td rows, %zu people, frame step %g, %td holes", recording.name.c_str(), rows,
+                              recording.tracks.size(), recording.frame_step, holes);
     if (repeats > 0) text += format(", %td repeated rows", repeats);
     if (title_lines > 0) text += format(", %td title lines skipped", title_lines);
     return text;
@@ -36,7 +37,9 @@ inline void put_in_order(const fs::path& path, const std::string& id, std::vecto
   if (!std::ranges::is_sorted(rows, {}, &Row::frame)) std::ranges::stable_sort(rows, {}, &Row::frame);
   const auto repeats = std::ranges::unique(rows, [&](const Row& a, const Row& b) {
     if (a.frame == b.frame && a.at != b.at && !(a.is_hole() && b.is_hole())) {
-      reject(path, std::max(a.line, b.line), format("id %s has another position for frame %.15g on line %td", excerpt(id).c_str(), a.frame, std::min(a.line, b.line)));
+      reject(path, std::max(a.line, b.line),
+             format("id %s has another position for frame %.15g on line %td", excerpt(id).c_str(), a.frame,
+                    std::min(a.line, b.line)));
     }
     return a.frame == b.frame;
   });
@@ -86,13 +89,16 @@ class Clock {
   std::vector<Index> steps_;
 };
 
-inline std::vector<Sighting> on_own_grid(const fs::path& path, const std::vector<Row>& rows, const Clock& clock, double gap) {
+inline std::vector<Sighting> on_own_grid(const fs::path& path, const std::vector<Row>& rows, const Clock& clock,
+                                         double gap) {
   std::vector<Sighting> sightings;
   Index step = clock.step_at(rows[0].frame);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const double ahead = i == 0 ? 0 : (rows[i].frame - rows[i - 1].frame) / gap;
     if (i > 0 && (ahead < 1 - kJitter || (ahead < 4 && std::abs(ahead - std::round(ahead)) > kJitter))) {
-      reject(path, rows[i].line, format("frame %.15g follows %.15g, but the file's frame step is %g. Resample it with --frame-step", rows[i].frame, rows[i - 1].frame, gap));
+      reject(path, rows[i].line,
+             format("frame %.15g follows %.15g, but the file's frame step is %g. Resample it with --frame-step",
+                    rows[i].frame, rows[i - 1].frame, gap));
     }
     step += std::llround(ahead);
     if (!rows[i].is_hole()) sightings.push_back({step, rows[i].at, rows[i].frame});
@@ -113,7 +119,8 @@ inline std::vector<Sighting> resampled(const std::vector<Row>& rows, double firs
     if (row.is_hole() || superseded || time - row.frame >= gap - slack) continue;
     // Between rows, the person's last velocity carries them to the grid.
     const bool moving = time - row.frame > slack && i > 0 && !rows[i - 1].is_hole();
-    const Point drift = moving ? (row.at - rows[i - 1].at) * ((time - row.frame) / (row.frame - rows[i - 1].frame)) : Point{};
+    const Point drift =
+        moving ? (row.at - rows[i - 1].at) * ((time - row.frame) / (row.frame - rows[i - 1].frame)) : Point{};
     sightings.push_back({std::llround(grid), row.at + drift, time});
   }
   return sightings;
@@ -136,14 +143,19 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
   const Clock clock(table, gap);
   if (!(clock.length() / gap < kMostSteps)) reject(path, 0, format("its frames span more than 1e12 steps of %g", gap));
   if (options.frame_step > 0 && options.frame_step < gap * (1 - kJitter / 10)) {
-    reject(path, 0, format("has a frame step of %g, so it cannot be resampled to the finer %g", gap, options.frame_step));
+    reject(path, 0,
+           format("has a frame step of %g, so it cannot be resampled to the finer %g", gap, options.frame_step));
   }
   loaded.recording.frame_step = options.frame_step > 0 ? options.frame_step : gap;
   for (auto& [id, rows] : table.by_id) {
-    loaded.recording.tracks.push_back({id, options.frame_step > 0 ? resampled(rows, clock.first(), gap, options.frame_step) : on_own_grid(path, rows, clock, gap)});
+    loaded.recording.tracks.push_back({id, options.frame_step > 0
+                                               ? resampled(rows, clock.first(), gap, options.frame_step)
+                                               : on_own_grid(path, rows, clock, gap)});
     rows = {};
   }
-  std::ranges::sort(loaded.recording.tracks, {}, [](const Track& track) { return std::pair<std::size_t, std::string_view>{track.id.size(), track.id}; });
+  std::ranges::sort(loaded.recording.tracks, {}, [](const Track& track) {
+    return std::pair<std::size_t, std::string_view>{track.id.size(), track.id};
+  });
   return loaded;
 }
 
@@ -154,7 +166,9 @@ inline std::vector<Recording> read_recordings(const std::vector<fs::path>& paths
     std::vector<fs::path> files{path};
     if (fs::is_directory(path)) {
       files.assign(fs::directory_iterator(path), fs::directory_iterator());
-      std::erase_if(files, [](const fs::path& file) { return fs::is_directory(file) || file.filename().string().starts_with('.'); });
+      std::erase_if(files, [](const fs::path& file) {
+        return fs::is_directory(file) || file.filename().string().starts_with('.');
+      });
       std::ranges::sort(files);
       if (files.empty()) reject(path, 0, "is a folder with no files");
     }

@@ -38,7 +38,9 @@ struct Window {
   Index predicted = 12;
 };
 
-inline Point velocity_between(const Sighting& from, const Sighting& to) { return (to.at - from.at) * (1 / static_cast<double>(to.step - from.step)); }
+inline Point velocity_between(const Sighting& from, const Sighting& to) {
+  return (to.at - from.at) * (1 / static_cast<double>(to.step - from.step));
+}
 
 struct Presence {
   const Track* person;
@@ -58,17 +60,23 @@ struct Scene {
   const std::vector<Presence>& present() const { return attendance->at(now); }
 };
 
-inline std::span<const Sighting> past_of(const Track& person, Index now, Window window) { return person.between(now - window.observed + 1, now); }
-inline std::span<const Sighting> future_of(const Track& person, Index now, Window window) { return person.between(now + 1, now + window.predicted); }
+inline std::span<const Sighting> past_of(const Track& person, Index now, Window window) {
+  return person.between(now - window.observed + 1, now);
+}
+inline std::span<const Sighting> future_of(const Track& person, Index now, Window window) {
+  return person.between(now + 1, now + window.predicted);
+}
 
-/// Training also uses people whose past or future is cut short, as long as there is a velocity and something to predict.
+/// Training also uses people whose past or future is cut short, as long as there is a velocity and something to
+/// predict.
 inline bool can_train_on(const Track& person, Index now, Window window) {
   return past_of(person, now, window).size() >= 2 && !future_of(person, now, window).empty();
 }
 
 /// Errors are reported on complete windows only.
 inline bool is_complete(const Track& person, Index now, Window window) {
-  return std::ssize(person.between(now - window.observed + 1, now + window.predicted)) == window.observed + window.predicted;
+  return std::ssize(person.between(now - window.observed + 1, now + window.predicted)) ==
+         window.observed + window.predicted;
 }
 
 using Eligible = bool (*)(const Track&, Index now, Window);
@@ -81,7 +89,8 @@ inline std::vector<Scene> scenes_of(const std::vector<Recording>& recordings, Wi
     for (const Track& track : recording.tracks) {
       const Sighting* before = nullptr;
       for (const Sighting& sighting : track.sightings) {
-        (*attendance)[sighting.step].push_back({&track, sighting.at, before ? std::optional(velocity_between(*before, sighting)) : std::nullopt});
+        (*attendance)[sighting.step].push_back(
+            {&track, sighting.at, before ? std::optional(velocity_between(*before, sighting)) : std::nullopt});
         before = &sighting;
       }
     }

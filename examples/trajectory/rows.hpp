@@ -43,7 +43,8 @@ class TableReader {
       if (separator_ == 0 && (comment || !starts_data(line))) return note_heading(content, line, comment);
       if (!comment && content != header_text_) read_row(line);
     });
-    if (separator_ == 0 && header_.empty() && rows_.title_lines > 0) reject(path_, first_title_, "expected rows of numbers, such as: frame id x y");
+    if (separator_ == 0 && header_.empty() && rows_.title_lines > 0)
+      reject(path_, first_title_, "expected rows of numbers, such as: frame id x y");
     return std::move(rows_);
   }
 
@@ -71,12 +72,15 @@ class TableReader {
     Index most = 0;
     for (const char separator : kSeparators) {
       split_fields(line, separator, fields_);
-      const Index numbers = std::ranges::count_if(fields_, [](const std::string& field) { return parse_number(field).has_value(); });
+      const Index numbers =
+          std::ranges::count_if(fields_, [](const std::string& field) { return parse_number(field).has_value(); });
       const Index holes = std::ranges::count_if(fields_, is_missing);
-      const bool under_header = match_.found == 4 && fields_.size() >= header_.size() - std::ranges::count(header_, "") && numbers > 0;
+      const bool under_header =
+          match_.found == 4 && fields_.size() >= header_.size() - std::ranges::count(header_, "") && numbers > 0;
       if (!under_header && (numbers < 1 || 2 * numbers < std::ssize(fields_) - holes)) continue;
       // Decimal commas look like separators, but those would leave fields such as "5 2" that are no numbers.
-      const bool clean = std::ranges::none_of(fields_, [](const std::string& field) { return field.find_first_of("; \t|") != std::string::npos; });
+      const bool clean = std::ranges::none_of(
+          fields_, [](const std::string& field) { return field.find_first_of("; \t|") != std::string::npos; });
       const Index score = std::min<Index>(numbers + holes, 4) + (clean ? 4 : 0) + (under_header ? 8 : 0);
       if (score > most) std::tie(most, separator_) = std::tie(score, separator);
     }
@@ -97,7 +101,8 @@ class TableReader {
     while (width_ > 4 && fields_[width_ - 1].empty() && wanted_.empty()) --width_;
     match_ = match_header(Fields(width_), wanted_);
     if (!wanted_.empty()) {
-      if (!match_.problem.empty()) fail("there is no header, and " + match_.problem + format(". Give --columns numbers from 1 to %zu", width_));
+      if (!match_.problem.empty())
+        fail("there is no header, and " + match_.problem + format(". Give --columns numbers from 1 to %zu", width_));
       return;
     }
     Fields above;
@@ -105,7 +110,9 @@ class TableReader {
     if (separator_ != ' ' && std::ssize(above) - std::ranges::count(above, "") >= 4) {
       reject(path_, last_title_.second, std::string("these column names are not known") + kAdvice);
     }
-    const auto is_zero = [&](std::size_t column) { return parse_number(fields_[column]).value_or(Number{1, 0}).value == 0; };
+    const auto is_zero = [&](std::size_t column) {
+      return parse_number(fields_[column]).value_or(Number{1, 0}).value == 0;
+    };
     const bool obsmat = width_ == 8 && is_zero(3) && is_zero(6);  // frame id x z y vx vz vy
     if (width_ < 4) fail(format("expected 4 columns (frame id x y), but found %zu", width_));
     if (width_ > 4 && !obsmat) fail(format("%zu columns with no header are no known layout", width_) + kAdvice);
@@ -118,8 +125,10 @@ class TableReader {
     const auto parsed = parse_number(field);
     if (!parsed) fail(format("%s is %s, which is not a finite number", kRoles[role], excerpt(field).c_str()));
     if (parsed->mark != 0 && mark_ != 0 && parsed->mark != mark_) {
-      fail(format("%s has '%c' where earlier numbers have the decimal mark '%c'. Save the file with one mark, and no "
-                  "thousands separators", excerpt(field).c_str(), parsed->mark, mark_));
+      fail(
+          format("%s has '%c' where earlier numbers have the decimal mark '%c'. Save the file with one mark, and no "
+                 "thousands separators",
+                 excerpt(field).c_str(), parsed->mark, mark_));
     }
     if (parsed->mark != 0) mark_ = parsed->mark;
     return parsed->value;
@@ -133,7 +142,8 @@ class TableReader {
       // Between blanks a field cannot be empty, so a short row has its later fields in the wrong columns.
       return fields_.size() <= width_ && fields_.size() >= (separator == ' ' ? width_ : needed);
     };
-    if (!split(separator_) && !(separator_ == '\t' && split(' '))) fail(format("expected %zu columns, but found %zu", width_, fields_.size()));
+    if (!split(separator_) && !(separator_ == '\t' && split(' ')))
+      fail(format("expected %zu columns, but found %zu", width_, fields_.size()));
     const std::string& id = fields_[match_.columns[1]];
     if (id.empty() || id == "?") fail("the id is missing");
     rows_.add(path_, canonical_id(id), {number(0), {number(2), number(3)}, line_});
@@ -172,9 +182,12 @@ inline Rows read_ndjson(const fs::path& path, std::string_view text) {
       if (value.is_number() || (may_be_missing ? missing : *key == 'p' && value.is_string())) return value;
       reject(path, number, format(R"("%s" is not a number)", key));
     };
-    const auto position = [&](const char* key) { return field(key, true).is_number() ? field(key, true).get<double>() : NAN; };
+    const auto position = [&](const char* key) {
+      return field(key, true).is_number() ? field(key, true).get<double>() : NAN;
+    };
     const nlohmann::json& id = field("p", false);
-    rows.add(path, canonical_id(id.is_string() ? id.get<std::string>() : id.dump()), {field("f", false).get<double>(), {position("x"), position("y")}, number});
+    rows.add(path, canonical_id(id.is_string() ? id.get<std::string>() : id.dump()),
+             {field("f", false).get<double>(), {position("x"), position("y")}, number});
   });
   return rows;
 }

@@ -23,7 +23,8 @@ class Crowd {
       std::erase_if(walkers_, [](const Walker& walker) { return walker.at.length() > kRadius + 0.5; });
       for (const Walker& walker : walkers_) {
         const Point error{kSensorNoise * random_.normal(), kSensorNoise * random_.normal()};
-        if (random_.uniform() > kMissedShare) recording.tracks[walker.track].sightings.push_back({frame, walker.at + error, static_cast<double>(frame)});
+        if (random_.uniform() > kMissedShare)
+          recording.tracks[walker.track].sightings.push_back({frame, walker.at + error, static_cast<double>(frame)});
       }
     }
     return recording;

@@ -18,7 +18,8 @@ class SocialModel {
         encoder_(params / "encoder", kEmbedding, kHidden, kMemory, kEmbedding),
         decoder_(params / "decoder", predicted_steps) {}
 
-  /// neighbours: [scenes, people, observed steps, kNeighbours, kNeighbourFeatures], of which `near` marks the real ones.
+  /// neighbours: [scenes, people, observed steps, kNeighbours, kNeighbourFeatures], of which `near` marks the real
+  /// ones.
   Forecast operator()(const Real& past, const Real& neighbours, const Flags& near) const {
     // The neighbours are masked inside the loop, since a step with nobody near is still a step. The work on them does
     // not depend on the carry, so it still runs once, over all the steps.

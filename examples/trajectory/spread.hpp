@@ -11,10 +11,13 @@ namespace example::trajectory {
 /// needs no correlation to be kept below 1, and its likelihood never leaves log space.
 class SpreadHead {
  public:
-  explicit SpreadHead(const sg::Parameters<float>& params) : hidden_(params / "hidden", kHidden, kEmbedding), out_(params / "out", kEmbedding, 3) {}
+  explicit SpreadHead(const sg::Parameters<float>& params)
+      : hidden_(params / "hidden", kHidden, kEmbedding), out_(params / "out", kEmbedding, 3) {}
 
   /// [..., (a, b, c)]. It reads the decoder without training it, so the single prediction stays as it would be.
-  Real operator()(const Forecast& forecast) const { return sg::clamp(out_(sg::relu(hidden_(sg::stop_gradient(forecast.hidden)))), -5, 5); }
+  Real operator()(const Forecast& forecast) const {
+    return sg::clamp(out_(sg::relu(hidden_(sg::stop_gradient(forecast.hidden)))), -5, 5);
+  }
 
  private:
   sg::Linear<float> hidden_;
@@ -31,6 +34,8 @@ inline Real gaussian_loss(const Real& errors, const Real& spread) {
 }
 
 /// L z, for one step's (a, b, c).
-inline Point deviation(const float* spread, Point z) { return {std::exp(spread[0]) * z.x, std::exp(spread[1]) * (spread[2] * z.x + z.y)}; }
+inline Point deviation(const float* spread, Point z) {
+  return {std::exp(spread[0]) * z.x, std::exp(spread[1]) * (spread[2] * z.x + z.y)};
+}
 
 }  // namespace example::trajectory

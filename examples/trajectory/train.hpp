@@ -21,8 +21,14 @@ struct Dataset {
 /// Keeps in its folder the best checkpoint, the last one, the metrics and the learning curve.
 class Training {
  public:
-  Training(const Forecaster& forecaster, const Dataset& data, fs::path out, std::string unit, std::uint64_t seed, int threads)
-      : forecaster_(forecaster), data_(data), out_(std::move(out)), unit_(std::move(unit)), seed_(seed), adam_(forecaster.params, {.learning_rate = 3e-3, .weight_decay = 0.05}) {
+  Training(const Forecaster& forecaster, const Dataset& data, fs::path out, std::string unit, std::uint64_t seed,
+           int threads)
+      : forecaster_(forecaster),
+        data_(data),
+        out_(std::move(out)),
+        unit_(std::move(unit)),
+        seed_(seed),
+        adam_(forecaster.params, {.learning_rate = 3e-3, .weight_decay = 0.05}) {
     adam_.set_threads(threads);
   }
 
@@ -53,20 +59,25 @@ class Training {
       const Errors errors = evaluate(forecaster_, validation).model;
       history_.push_back({loss, errors.ade, errors.fde});
       save();
-      progress(format("%s epoch %zu/%td  loss %.3f  validation ADE/FDE %.3f/%.3f  %.0f s", data_.name.c_str(), history_.size(), epochs, loss, errors.ade, errors.fde, clock.seconds()));
+      progress(format("%s epoch %zu/%td  loss %.3f  validation ADE/FDE %.3f/%.3f  %.0f s", data_.name.c_str(),
+                      history_.size(), epochs, loss, errors.ade, errors.fde, clock.seconds()));
     }
     sg::load(best_in(out_), forecaster_.params);
   }
 
  private:
-  static Index batches_in(const std::vector<Group>& groups) { return (std::ssize(groups) + kScenesPerBatch - 1) / kScenesPerBatch; }
+  static Index batches_in(const std::vector<Group>& groups) {
+    return (std::ssize(groups) + kScenesPerBatch - 1) / kScenesPerBatch;
+  }
 
   double run_epoch(std::vector<Group> groups) {
     sg::Random random(seed_, history_.size());
     random.shuffle(groups);
     double total = 0;
     for (Index first = 0; first < std::ssize(groups); first += kScenesPerBatch) {
-      total += forecaster_.learn(Batch(std::span(groups).subspan(first, std::min(kScenesPerBatch, std::ssize(groups) - first)), forecaster_.settings, &random));
+      total += forecaster_.learn(
+          Batch(std::span(groups).subspan(first, std::min(kScenesPerBatch, std::ssize(groups) - first)),
+                forecaster_.settings, &random));
       adam_.step();
     }
     return total / static_cast<double>(batches_in(groups));
@@ -76,9 +87,11 @@ class Training {
     fs::create_directories(out_);
     const sg::Metadata design = forecaster_.settings.metadata();
     // With nothing to validate on, the errors are NaN and the latest is kept.
-    const bool beaten = std::ranges::any_of(history_, [&](const EpochMetrics& other) { return other[1] < history_.back()[1]; });
+    const bool beaten =
+        std::ranges::any_of(history_, [&](const EpochMetrics& other) { return other[1] < history_.back()[1]; });
     if (!beaten) sg::save(best_in(out_), forecaster_.params, design);
-    sg::save(last_in(out_), forecaster_.params, adam_, design, sg::Metadata{{"seed", std::to_string(seed_)}, {"history", nlohmann::json(history_).dump()}});
+    sg::save(last_in(out_), forecaster_.params, adam_, design,
+             sg::Metadata{{"seed", std::to_string(seed_)}, {"history", nlohmann::json(history_).dump()}});
     std::string csv = "epoch,training_distance,validation_ade,validation_fde\n";
     for (std::size_t epoch = 0; epoch < history_.size(); ++epoch) {
       csv += std::to_string(epoch + 1);

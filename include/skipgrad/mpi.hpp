@@ -77,12 +77,14 @@ class World {
 
     // One message holds each gradient that some rank has, and for a table, which of its rows were used.
     Index size = 0;
-    for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) { size += slot.shape.size() + row_flags; });
+    for_each_reached(slots, census,
+                     [&](detail::Slot& slot, Index row_flags) { size += slot.shape.size() + row_flags; });
     if (message_.size() < size * Index{sizeof(T)}) message_ = detail::Bytes(size * Index{sizeof(T)});
     T* at = message_.as<T>();
     for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) {
       const Index count = slot.shape.size();
-      slot.gradient.present() ? detail::copy_bytes(at, slot.gradient.data(), slot.bytes()) : detail::zero_bytes(at, slot.bytes());
+      slot.gradient.present() ? detail::copy_bytes(at, slot.gradient.data(), slot.bytes())
+                              : detail::zero_bytes(at, slot.bytes());
       std::fill_n(at + count, row_flags, T{0});
       if (row_flags > 0) slot.gradient.for_each_range([&](Index first, Index width) { at[count + first / width] = 1; });
       at += count + row_flags;
@@ -103,7 +105,8 @@ class World {
   }
 
  private:
-  static constexpr const char* kDifferentModels = "the ranks have different models: their names, shapes or types differ.";
+  static constexpr const char* kDifferentModels =
+      "the ranks have different models: their names, shapes or types differ.";
   static constexpr Index kLargestMessage = Index{1} << 28;  // elements; MPI counts in int
 
   // The census has these, and then two counts of ranks for each parameter: that reached it, and that reached it whole.
@@ -128,13 +131,15 @@ class World {
   template <class T>
   void add_up(T* data, Index count, MPI_Datatype type) const {
     for (Index first = 0; first < count; first += kLargestMessage) {
-      MPI_Allreduce(MPI_IN_PLACE, data + first, static_cast<int>(std::min(kLargestMessage, count - first)), type, MPI_SUM, communicator_);
+      MPI_Allreduce(MPI_IN_PLACE, data + first, static_cast<int>(std::min(kLargestMessage, count - first)), type,
+                    MPI_SUM, communicator_);
     }
   }
 
   void send(void* data, Index bytes) const {
     for (Index first = 0; first < bytes; first += kLargestMessage) {
-      MPI_Bcast(static_cast<std::byte*>(data) + first, static_cast<int>(std::min(kLargestMessage, bytes - first)), MPI_BYTE, 0, communicator_);
+      MPI_Bcast(static_cast<std::byte*>(data) + first, static_cast<int>(std::min(kLargestMessage, bytes - first)),
+                MPI_BYTE, 0, communicator_);
     }
   }
 
@@ -179,17 +184,20 @@ class World {
       const detail::Gradient& gradient = slot->gradient;
       census[kWeight] = std::max(census[kWeight], gradient.weight);
       if (gradient.present() && (gradient.weight > 0) != (combine == Combine::mean)) census[kMisused] = 1;
-      census.insert(census.end(), {gradient.present() ? 1.0 : 0.0, gradient.present() && !gradient.by_rows() ? 1.0 : 0.0});
+      census.insert(census.end(),
+                    {gradient.present() ? 1.0 : 0.0, gradient.present() && !gradient.by_rows() ? 1.0 : 0.0});
     }
     add_up(census.data(), std::ssize(census), MPI_DOUBLE);
     if (census[kMisused] > 0) {
-      detail::fail("all_reduce", {"Combine::mean needs gradients from accumulate, not yet clipped, which know their live counts; Combine::sum needs them from backward."});
+      detail::fail("all_reduce", {"Combine::mean needs gradients from accumulate, not yet clipped, which know their "
+                                  "live counts; Combine::sum needs them from backward."});
     }
     return census;
   }
 
   template <class F>
-  static void for_each_reached(const std::vector<detail::SlotPtr>& slots, const std::vector<double>& census, const F& f) {
+  static void for_each_reached(const std::vector<detail::SlotPtr>& slots, const std::vector<double>& census,
+                               const F& f) {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (census[kParameters + 2 * i] > 0) f(*slots[i], census[kParameters + 2 * i + 1] > 0 ? 0 : slots[i]->shape[0]);
     }

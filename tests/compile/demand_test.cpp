@@ -32,8 +32,11 @@ TEST_CASE("a mask on the loss skips rows in the whole model", "[demand]") {
   CHECK(about(m.share(plain, four), 0.4));
 
   SECTION("through a final state, a sum over steps and a change of shape") {
-    CHECK(about(m.share([&](Real x, Flags live) { return sg::sum(sg::masked(m.lstm(x).last[0].h, live)); }, four), 0.4));
-    CHECK(about(m.share([&](Real x, Flags live) { return sg::sum(sg::masked(sg::cumsum(m.lstm(x).outputs, 1), live)); }, four), 0.4));
+    CHECK(
+        about(m.share([&](Real x, Flags live) { return sg::sum(sg::masked(m.lstm(x).last[0].h, live)); }, four), 0.4));
+    CHECK(about(
+        m.share([&](Real x, Flags live) { return sg::sum(sg::masked(sg::cumsum(m.lstm(x).outputs, 1), live)); }, four),
+        0.4));
     const auto flattened = [&](Real x, Flags live) {
       return sg::sum(sg::masked(sg::reshape(m.head(sg::reshape(m.lstm(x).outputs, {100, 16})), {10, 20}), live));
     };
@@ -60,7 +63,8 @@ TEST_CASE("demand widens to the last step that is needed, and makes no dead step
   const Bools third = mask_from(std::vector<std::string>(10, "0010000000"));
   const auto loss = [&](Real x, Flags live) { return sg::sum(sg::masked(m.lstm(x).outputs, live)); };
   CHECK(about(m.share(loss, third), 0.3));
-  const auto whole = sg::compile([&](Real x) { return sg::sum(sg::select(m.lstm(x).outputs, 1, 2)); }, {.passes = sg::Passes::none()});
+  const auto whole =
+      sg::compile([&](Real x) { return sg::sum(sg::select(m.lstm(x).outputs, 1, 2)); }, {.passes = sg::Passes::none()});
   check_close(sg::compile(loss)(m.x, third), whole(m.x));
 }
 

@@ -55,7 +55,9 @@ TEST_CASE("a plan's size does not depend on the rows or steps", "[function]") {
 }
 
 TEST_CASE("results come back as the tree that was returned", "[function]") {
-  const auto f = sg::compile([](auto x, auto n) { return std::tuple{std::vector{x, x + 1}, sg::LstmState<double>{x, -x}, n * 2}; });
+  const auto f = sg::compile([](auto x, auto n) {
+    return std::tuple{std::vector{x, x + 1}, sg::LstmState<double>{x, -x}, n * 2};
+  });
   const auto [list, state, twice] = f(Doubles({2}, {1, 2}), 21);
   check_close(list[1], {2, 3});
   check_close(std::get<1>(state), {-1, -2});
@@ -77,16 +79,20 @@ TEST_CASE("gradients add up until they are cleared, and a forward call leaves no
 
 TEST_CASE("errors name the op, the shapes and the mend, and leave the function usable", "[function]") {
   const auto product = sg::compile([](Real a, Real b) { return sg::matmul(a, b); });
-  CHECK_THROWS_WITH(product(Doubles::zeros({32, 128}), Doubles::zeros({64, 10})),
-                    "skipgrad: matmul: [32, 128] x [64, 10]: inner sizes 128 and 64 differ. Did you mean to transpose an operand?");
+  CHECK_THROWS_WITH(
+      product(Doubles::zeros({32, 128}), Doubles::zeros({64, 10})),
+      "skipgrad: matmul: [32, 128] x [64, 10]: inner sizes 128 and 64 differ. Did you mean to transpose an operand?");
   CHECK(product.stats().plans == 0);
   check_close(product(Doubles::ones({1, 2}), Doubles::ones({2, 2})), {2, 2});
-  CHECK_THROWS_WITH(product.backward(Doubles::ones({1, 2}), Doubles::ones({2, 2})), mentions("Reduce it with mean or sum"));
+  CHECK_THROWS_WITH(product.backward(Doubles::ones({1, 2}), Doubles::ones({2, 2})),
+                    mentions("Reduce it with mean or sum"));
 
   const auto x = Doubles::zeros({2, 3});
   const auto three = Bools::ones({3});
-  CHECK_THROWS_WITH(sg::compile([](Real a, Flags m) { return sg::masked(a, m); })(x, three), mentions("aligns with the left"));
-  CHECK_THROWS_WITH(sg::compile([](Real a, Flags m) { return sg::where(m, a, 0); })(x, three), mentions("the result's rank"));
+  CHECK_THROWS_WITH(sg::compile([](Real a, Flags m) { return sg::masked(a, m); })(x, three),
+                    mentions("aligns with the left"));
+  CHECK_THROWS_WITH(sg::compile([](Real a, Flags m) { return sg::where(m, a, 0); })(x, three),
+                    mentions("the result's rank"));
   CHECK_THROWS_WITH(sg::compile([](Real a) { return sg::mse_loss(a, sg::sum(a, 0)); })(x), mentions("never broadcast"));
   CHECK_THROWS_WITH(sg::compile([](Real a) { return a + sg::transpose(a); })(x), mentions("[2, 3] and [3, 2]"));
 }

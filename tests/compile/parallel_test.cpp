@@ -97,7 +97,9 @@ TEST_CASE("the way a batch is split does not change its gradient", "[accumulate]
   const Bools gate({3}, {false, true, false});
   step.backward(x, mask_from({"1111", "0100", "1010"}), gate);
   const auto whole = take_gradients(params);
-  for (const Bools& part : {mask_from({"1111", "0000", "1000"}), Bools::zeros({3, 4}), mask_from({"0000", "0100", "0010"})}) step.accumulate(x, part, gate);
+  for (const Bools& part :
+       {mask_from({"1111", "0000", "1000"}), Bools::zeros({3, 4}), mask_from({"0000", "0100", "0010"})})
+    step.accumulate(x, part, gate);
   CHECK_THROWS_WITH(step.backward(x, Bools::ones({3, 4}), gate), mentions("middle of a batch"));
   check_close(take_gradients(params), whole);
 

@@ -17,22 +17,31 @@ class RandomProgram {
     std::vector<Real> values{sg::masked(x, holes) * params_.at("bias"), params_.at("dense")};
     grow(values, 2 + random_.below(7), 0);
     const Real last = chance(2) ? sg::masked(values.back(), mask_for(values.back())) : values.back();
-    return sg::mean(sg::tanh(last)) + (chance(2) ? sg::sum(sg::sin(sg::masked(any_of(values), rows))) : sg::sum(sg::zeros<double>({})));
+    return sg::mean(sg::tanh(last)) +
+           (chance(2) ? sg::sum(sg::sin(sg::masked(any_of(values), rows))) : sg::sum(sg::zeros<double>({})));
   }
 
  private:
   bool chance(Index one_in) { return random_.below(one_in) == 0; }
-  Real any_of(const std::vector<Real>& values) { return chance(2) ? values.back() : values[random_.below(std::ssize(values))]; }
+  Real any_of(const std::vector<Real>& values) {
+    return chance(2) ? values.back() : values[random_.below(std::ssize(values))];
+  }
   int any_axis(const Real& x) { return static_cast<int>(random_.below(x.rank())); }
 
   Flags mask_for(const Real& x) {
     switch (random_.below(6)) {
-      case 0: return flag_;
-      case 1: return x.rank() == 3 ? holes_ : rows_;
-      case 2: return !rows_;
-      case 3: return sg::unmask(sg::sum(x, -1) > 0.123);
-      case 4: return x > -0.321;
-      default: return rows_;
+      case 0:
+        return flag_;
+      case 1:
+        return x.rank() == 3 ? holes_ : rows_;
+      case 2:
+        return !rows_;
+      case 3:
+        return sg::unmask(sg::sum(x, -1) > 0.123);
+      case 4:
+        return x > -0.321;
+      default:
+        return rows_;
     }
   }
 
@@ -40,37 +49,57 @@ class RandomProgram {
     for (Index i = 0; i < count; ++i) {
       const Real a = any_of(values);
       const Real b = any_of(values);
-      values.push_back(depth < 2 && chance(3) ? control(values, a, b, depth + 1) : chance(2) ? entrywise(a, b) : along_axis(a, b, any_axis(a)));
+      values.push_back(depth < 2 && chance(3) ? control(values, a, b, depth + 1)
+                       : chance(2)            ? entrywise(a, b)
+                                              : along_axis(a, b, any_axis(a)));
     }
   }
 
   Real entrywise(const Real& a, const Real& b) {
     const Flags mask = mask_for(a);
     switch (random_.below(9)) {
-      case 0: return sg::tanh(a) * b;
-      case 1: return a - b;
-      case 2: return sg::masked(a, mask);
-      case 3: return sg::unmask(a, chance(2) ? 0 : 0.5);
-      case 4: return sg::where(a > 0.0567, sg::sqrt(a), b);
-      case 5: return sg::relu(sg::linear(a, params_.at("weight"), params_.at("bias")) + 0.0123);
-      case 6: return sg::matmul(a, params_.at("weight")) + b;
-      case 7: return sg::dropout(a, 0.3);
-      default: return sg::sigmoid(a) + params_.at("bias");
+      case 0:
+        return sg::tanh(a) * b;
+      case 1:
+        return a - b;
+      case 2:
+        return sg::masked(a, mask);
+      case 3:
+        return sg::unmask(a, chance(2) ? 0 : 0.5);
+      case 4:
+        return sg::where(a > 0.0567, sg::sqrt(a), b);
+      case 5:
+        return sg::relu(sg::linear(a, params_.at("weight"), params_.at("bias")) + 0.0123);
+      case 6:
+        return sg::matmul(a, params_.at("weight")) + b;
+      case 7:
+        return sg::dropout(a, 0.3);
+      default:
+        return sg::sigmoid(a) + params_.at("bias");
     }
   }
 
   Real along_axis(const Real& a, const Real& b, int axis) {
     const Index size = a.shape()[axis];
     switch (random_.below(9)) {
-      case 0: return a - sg::mean(b, axis, true);
-      case 1: return sg::cumsum(a, axis);
-      case 2: return sg::softmax(a, axis);
-      case 3: return sg::flip(a, axis);
-      case 4: return sg::concat({sg::slice(a, axis, 1), sg::slice(b, axis, 0, 1)}, axis);
-      case 5: return sg::reshape(sg::tanh(sg::reshape(a, {a.shape().size()})), a.shape());
-      case 6: return a * sg::unsqueeze(sg::last_live(b, axis), axis);
-      case 7: return sg::matmul(sg::tanh(sg::matmul(a, sg::transpose(b))), b);
-      default: return size > 0 ? a + sg::unsqueeze(sg::select(b, axis, -1), axis) : a;
+      case 0:
+        return a - sg::mean(b, axis, true);
+      case 1:
+        return sg::cumsum(a, axis);
+      case 2:
+        return sg::softmax(a, axis);
+      case 3:
+        return sg::flip(a, axis);
+      case 4:
+        return sg::concat({sg::slice(a, axis, 1), sg::slice(b, axis, 0, 1)}, axis);
+      case 5:
+        return sg::reshape(sg::tanh(sg::reshape(a, {a.shape().size()})), a.shape());
+      case 6:
+        return a * sg::unsqueeze(sg::last_live(b, axis), axis);
+      case 7:
+        return sg::matmul(sg::tanh(sg::matmul(a, sg::transpose(b))), b);
+      default:
+        return size > 0 ? a + sg::unsqueeze(sg::select(b, axis, -1), axis) : a;
     }
   }
 
@@ -80,7 +109,9 @@ class RandomProgram {
       return values.back();
     };
     const Index kind = random_.below(5);
-    if (kind == 0) return sg::cond(chance(2) ? flag_ : sg::mean(a) > 0.0789, [&] { return block(outside); }, [&] { return block({b}); });
+    if (kind == 0)
+      return sg::cond(
+          chance(2) ? flag_ : sg::mean(a) > 0.0789, [&] { return block(outside); }, [&] { return block({b}); });
     if (kind == 1) return sg::gated(mask_for(a), a, [&](const Real& kept) { return block({b, kept}); });
     const sg::ScanOptions options{.reverse = chance(3)};
     if (a.rank() == 2) {
@@ -119,10 +150,14 @@ void check_random_program(std::uint64_t seed) {
     params.add_uniform("weight", {shape[2], shape[2]}, 1);
     params.add_uniform("bias", {shape[2]}, 1);
     params.add_uniform("dense", shape, 1);
-    const auto step = sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); }, {.threads = 1, .passes = passes});
+    const auto step =
+        sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); },
+                    {.threads = 1, .passes = passes});
     if (differences) {
       // A step may cross one of the program's thresholds; two sizes of step both doing so is too rare to meet.
-      const auto check = [&](double distance) { return sg::gradient_check({distance, 1e-5, 4}, step, params, x, holes, rows, flag); };
+      const auto check = [&](double distance) {
+        return sg::gradient_check({distance, 1e-5, 4}, step, params, x, holes, rows, flag);
+      };
       const sg::GradientCheck first = check(1e-6);
       INFO(to_string(first));
       CHECK((first || check(3e-8)));

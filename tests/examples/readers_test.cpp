@@ -18,14 +18,16 @@ TEST_CASE("a truncated or wrong IDX file is refused by name", "[examples]") {
   CHECK_THROWS_WITH(read_idx(zipped(labels + "x"), 1), mentions("more data"));
   CHECK_THROWS_WITH(read_idx(zipped(labels + labels), 3), mentions("not an IDX file of images"));
   const std::string whole = read_file(zipped(labels));
-  CHECK_THROWS_WITH(read_idx(folder.write("cut.gz", whole.substr(0, whole.size() - 3)), 1), mentions("cut.gz: is truncated"));
+  CHECK_THROWS_WITH(read_idx(folder.write("cut.gz", whole.substr(0, whole.size() - 3)), 1),
+                    mentions("cut.gz: is truncated"));
 }
 
 TEST_CASE("pairs are read from CMUdict lines or between tabs", "[examples]") {
   using namespace example::seq2seq;
   const auto read = [](const std::string& bytes) {
     std::string text;
-    for (const Pair& pair : parse_pairs("pairs.txt", example::decode_text("pairs.txt", bytes))) text += pair.source + ">" + pair.target + "|";
+    for (const Pair& pair : parse_pairs("pairs.txt", example::decode_text("pairs.txt", bytes)))
+      text += pair.source + ">" + pair.target + "|";
     return text;
   };
   CHECK(read("\xEF\xBB\xBF;;; note\r\nZORP  Z AO R P\r\n\r\nZORP(1)  Z ER P\r\n") == "ZORP>Z AO R P|ZORP>Z ER P|");
@@ -45,7 +47,9 @@ TEST_CASE("a text's batches predict each character once", "[examples]") {
   std::vector<int> predicted(5000);
   for (Index number = 0; number < Batch::count(text); ++number) {
     const Batch batch(text, number);
-    for (Index i = 0; i < batch.live.size(); ++i) predicted[batch.targets.data()[i]] += batch.live.data()[i] && batch.inputs.data()[i] + 1 == batch.targets.data()[i];
+    for (Index i = 0; i < batch.live.size(); ++i)
+      predicted[batch.targets.data()[i]] +=
+          batch.live.data()[i] && batch.inputs.data()[i] + 1 == batch.targets.data()[i];
   }
   CHECK(std::ranges::count(predicted, 1) == 4999);
 }

@@ -5,13 +5,16 @@
 namespace example::trajectory {
 namespace {
 
-Loaded parse(const std::string& bytes, const ReadOptions& options = {}) { return parse_recording("tracks.txt", decode_text("tracks.txt", bytes), options); }
+Loaded parse(const std::string& bytes, const ReadOptions& options = {}) {
+  return parse_recording("tracks.txt", decode_text("tracks.txt", bytes), options);
+}
 
 /// Each sighting as id@step:x,y.
 std::string sightings_in(const std::string& bytes, const ReadOptions& options = {}) {
   std::string text;
   for (const Track& track : parse(bytes, options).recording.tracks) {
-    for (const Sighting& s : track.sightings) text += format("%s@%td:%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
+    for (const Sighting& s : track.sightings)
+      text += format("%s@%td:%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
   }
   return text;
 }
@@ -26,20 +29,27 @@ TEST_CASE("tracks read the same however they were saved", "[trajectory]") {
   for (const char letter : kCleanFile) utf16 += {letter, '\0'};
   for (const std::string& bytes : std::vector<std::string>{
            kCleanFile, utf16,
-           "\xEF\xBB\xBF" "10\t1.0\t1.5\t-2\t\r\n20\t1.0\t2.5\t-3\t\r\n20\t2.0\t7\t8.25\t\r\n",
-           "# tracks\n\n20,2,7,8.25,\n20,1,2.5,-3,\n// more\n10,1,1.5,-2,",
-           "10;1;1,5;-2\n20;1;2,5;-3\n20;2;7;8,25\n",
+           "\xEF\xBB\xBF"
+           "10\t1.0\t1.5\t-2\t\r\n20\t1.0\t2.5\t-3\t\r\n20\t2.0\t7\t8.25\t\r\n",
+           "# tracks\n\n20,2,7,8.25,\n20,1,2.5,-3,\n// more\n10,1,1.5,-2,", "10;1;1,5;-2\n20;1;2,5;-3\n20;2;7;8,25\n",
            "10 1 1,5 -2\n20 1 2,5 -3\n20 2 7 8,25\n",
-           "Morning count, camera A\n\"Y (m)\",\"Track ID\",note,\"X (m)\",Frame\n-2,1,\"a, \"\"b\"\"\",\"1.5\",10\n-3,1,,2.5,20\n8.25,2,c,7,20\n",
+           "Morning count, camera A\n\"Y (m)\",\"Track ID\",note,\"X (m)\",Frame\n-2,1,\"a, "
+           "\"\"b\"\"\",\"1.5\",10\n-3,1,,2.5,20\n8.25,2,c,7,20\n",
            "time;ped;pos_x;pos_y\n0,04;1;1,5;-2\n0,08;1;2,5;-3\n0,08;2;7;8,25\n",
            "# id frame x y\n1 10 1.5 -2\n1 20 2.5 -3\n2 20 7 8.25\n",
            " 1.0e+01 1.0e+00 1.5 0 -2 9 0 9\n 2.0e+01 1.0e+00 2.5 0 -3 9 0 9\n 2.0e+01 2.0e+00 7 0 8.25 9 0 9\n",
-           R"({"scene": {"id": 0, "p": 1}})" "\n" R"({"track": {"f": 10, "p": 1, "x": 1.5, "y": -2}})" "\n"
-           R"({"track": {"f": 20, "p": 1, "x": 2.5, "y": -3}})" "\n" R"({"track": {"f": 20, "p": 2, "x": 7, "y": 8.25}})"}) {
+           R"({"scene": {"id": 0, "p": 1}})"
+           "\n"
+           R"({"track": {"f": 10, "p": 1, "x": 1.5, "y": -2}})"
+           "\n"
+           R"({"track": {"f": 20, "p": 1, "x": 2.5, "y": -3}})"
+           "\n"
+           R"({"track": {"f": 20, "p": 2, "x": 7, "y": 8.25}})"}) {
     INFO(bytes);
     CHECK(sightings_in(bytes) == kCleanSightings);
   }
-  CHECK(sightings_in("who,when,a,b\n1,10,1.5,-2\n1,20,2.5,-3\n2,20,7,8.25\n", {{"when", "who", "a", "4"}}) == kCleanSightings);
+  CHECK(sightings_in("who,when,a,b\n1,10,1.5,-2\n1,20,2.5,-3\n2,20,7,8.25\n", {{"when", "who", "a", "4"}}) ==
+        kCleanSightings);
   CHECK(sightings_in("1 0 10 1.5 -2\n1 0 20 2.5 -3\n2 0 20 7 8.25\n", {{"3", "1", "4", "5"}}) == kCleanSightings);
   CHECK(sightings_in("frame,id,x,y\n1,ann,5400000.25,3\n") == "ann@0:5400000.25,3 ");
 }
@@ -59,7 +69,8 @@ TEST_CASE("what is malformed or ambiguous gets its file, line and cause", "[traj
   CHECK_THROWS_WITH(parse(kCleanFile + "30 1 abc 2\n"), mentions("tracks.txt:4: x is \"abc\""));
   CHECK_THROWS_WITH(parse("10 1 abc 2\n" + kCleanFile), mentions("tracks.txt:1: x is \"abc\""));
   CHECK_THROWS_WITH(parse(kCleanFile + "30 1 2\n"), mentions("tracks.txt:4: expected 4 columns"));
-  CHECK_THROWS_WITH(parse(kCleanFile + "10 1 9 9\n"), mentions("tracks.txt:4: id \"1\" has another position for frame 10 on line 1"));
+  CHECK_THROWS_WITH(parse(kCleanFile + "10 1 9 9\n"),
+                    mentions("tracks.txt:4: id \"1\" has another position for frame 10 on line 1"));
   CHECK_THROWS_WITH(parse(kCleanFile + "1,000 1 9 9\n"), mentions("tracks.txt:4") && mentions("decimal mark"));
   CHECK_THROWS_WITH(parse("1 2 3 4 5 6\n"), mentions("tracks.txt:1: 6 columns with no header"));
   CHECK_THROWS_WITH(parse("frame,id,x,pos_x,y\n1,2,3,4,5\n"), mentions("tracks.txt:1: both"));
@@ -67,8 +78,10 @@ TEST_CASE("what is malformed or ambiguous gets its file, line and cause", "[traj
 }
 
 TEST_CASE("the reader either reads a damaged file or refuses it", "[trajectory][fuzz]") {
-  for (const std::string& file : {kCleanFile, std::string("title\ntime;id;x;y\n0,1;\"a\";1,5;?\n0,2;a;2;3\n"), std::string(R"({"track": {"f": 10, "p": 1, "x": 1.5, "y": null}})")}) {
-    CHECK(fuzz<std::runtime_error>(file, [](const std::string& bytes) { parse(bytes), parse(bytes, {.frame_step = 30}); }) > 0);
+  for (const std::string& file : {kCleanFile, std::string("title\ntime;id;x;y\n0,1;\"a\";1,5;?\n0,2;a;2;3\n"),
+                                  std::string(R"({"track": {"f": 10, "p": 1, "x": 1.5, "y": null}})")}) {
+    CHECK(fuzz<std::runtime_error>(
+              file, [](const std::string& bytes) { parse(bytes), parse(bytes, {.frame_step = 30}); }) > 0);
   }
 }
 
@@ -77,7 +90,8 @@ TEST_CASE("no future point reaches a model's input, and far coordinates change n
   const auto batch_at_now = [](Point shift, Point later_shift) {
     std::vector<Recording> crowd{Crowd(1, 0).record("crowd", 60)};
     for (Track& track : crowd[0].tracks) {
-      for (Sighting& sighting : track.sightings) sighting.at = sighting.at + (sighting.step > kNow ? later_shift : shift);
+      for (Sighting& sighting : track.sightings)
+        sighting.at = sighting.at + (sighting.step > kNow ? later_shift : shift);
     }
     std::vector<Scene> scenes = scenes_of(crowd, {}, can_train_on);
     std::erase_if(scenes, [](const Scene& scene) { return scene.now != kNow; });
@@ -85,7 +99,8 @@ TEST_CASE("no future point reaches a model's input, and far coordinates change n
   };
   const Batch batch = batch_at_now({}, {});
   const Batch other_future = batch_at_now({}, {3, 1});
-  CHECK((batch.past == other_future.past && batch.neighbours == other_future.neighbours && batch.future != other_future.future));
+  CHECK((batch.past == other_future.past && batch.neighbours == other_future.neighbours &&
+         batch.future != other_future.future));
   CHECK(std::ranges::count(batch.near, true) > 0);
   check_close(batch_at_now({5e6, 7e6}, {5e6, 7e6}).past, batch.past, 1e-5);
 }

@@ -19,10 +19,13 @@ struct Run {
 
   Run& train(int steps) {
     adam.set_schedule(sg::cosine_schedule(10));
-    const auto step = sg::compile([&](Ids ids, Flags live) { return sg::cross_entropy(sg::dropout(gru(embed(sg::masked(ids, live))).outputs, 0.3), ids); });
+    const auto step = sg::compile([&](Ids ids, Flags live) {
+      return sg::cross_entropy(sg::dropout(gru(embed(sg::masked(ids, live))).outputs, 0.3), ids);
+    });
     const sg::Buckets buckets({{3}, {1}, {2}, {3}, {2}, {3}, {1}}, {.boundaries = {{3}}, .max_tokens = 6});
     for (const int end = position + steps; position < end; ++position) {
-      const auto [ids, live] = buckets.epoch(position / 4)[position % 4].pad(0, [](Index i) { return std::vector<int>(1 + i % 3, static_cast<int>(i % 5)); });
+      const auto [ids, live] = buckets.epoch(position / 4)[position % 4].pad(
+          0, [](Index i) { return std::vector<int>(1 + i % 3, static_cast<int>(i % 5)); });
       step.backward(ids, live);
       adam.step();
       sgd.step();
@@ -99,11 +102,15 @@ TEST_CASE("loading is all or nothing, and names what is wrong", "[checkpoint]") 
   const std::string good = run_with(1).train(2).save(folder / "good");
   Run run = run_with(2);
   const std::string before = run.save(folder / "before");
-  const auto edited = [&](const std::string& from, const std::string& to) { return folder.write("edited", std::string(good).replace(good.find(from), from.size(), to)); };
+  const auto edited = [&](const std::string& from, const std::string& to) {
+    return folder.write("edited", std::string(good).replace(good.find(from), from.size(), to));
+  };
   CHECK_THROWS_WITH(run.load(edited(R"(format":"1")", R"(format":"2")")), mentions("format version is 2"));
-  CHECK_THROWS_WITH(run.load(edited("momentum_buffer", "momentum_bufFer")), mentions("momentum_buffer") && mentions("missing"));
+  CHECK_THROWS_WITH(run.load(edited("momentum_buffer", "momentum_bufFer")),
+                    mentions("momentum_buffer") && mentions("missing"));
   CHECK_THROWS_WITH(run.load(edited("[5,2]", "[2,5]")), mentions("embed.weight") && mentions("[2, 5] in the file"));
-  CHECK_THROWS_WITH(sg::load(folder / "good", run.params, run.sgd, run.adam), mentions("Adam in the file, but Sgd here"));
+  CHECK_THROWS_WITH(sg::load(folder / "good", run.params, run.sgd, run.adam),
+                    mentions("Adam in the file, but Sgd here"));
   CHECK_THROWS_WITH(sg::load(folder / "good", run.params, run.adam), mentions("holds 2 optimizers"));
   CHECK_THROWS_WITH(run.load(folder / "absent"), mentions("absent") && mentions("No such file"));
   CHECK((run.save(folder / "after") == before));
@@ -117,7 +124,8 @@ TEST_CASE("weights load alone, renamed or in part", "[checkpoint]") {
   for (const char* file : {"checkpoint", "weights"}) {
     const sg::Parameters<double> params;
     const sg::Gru gru(params / "model.rnn", 2, 5);
-    CHECK_THROWS_WITH(sg::load_weights(folder / file, params, {.rename = {{"gru", "model.rnn"}}}), mentions("\"embed.weight\": it is unexpected"));
+    CHECK_THROWS_WITH(sg::load_weights(folder / file, params, {.rename = {{"gru", "model.rnn"}}}),
+                      mentions("\"embed.weight\": it is unexpected"));
     sg::load_weights(folder / file, params, {.rename = {{"gru", "model.rnn"}}, .ignore = {"embed"}});
     CHECK(all_values(params) == all_values(from.params / "gru"));
   }

@@ -11,19 +11,24 @@ std::string safetensors_bytes(const std::string& header, const std::string& data
   return std::string(reinterpret_cast<const char*>(&length), 8) + header + data;
 }
 
-std::string entry(const std::string& name, const std::string& dtype, const std::string& shape, const std::string& offsets) {
+std::string entry(const std::string& name, const std::string& dtype, const std::string& shape,
+                  const std::string& offsets) {
   return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":[)" + shape + R"(],"data_offsets":[)" + offsets + "]}";
 }
 
-std::string npy_bytes(const std::string& header, const std::string& data) { return "\x93NUMPY\x01\x00"s + static_cast<char>(header.size()) + '\0' + header + data; }
+std::string npy_bytes(const std::string& header, const std::string& data) {
+  return "\x93NUMPY\x01\x00"s + static_cast<char>(header.size()) + '\0' + header + data;
+}
 
 }  // namespace
 
 TEST_CASE("F16, BF16, F64 and I64 entries load", "[formats]") {
   const ScratchFolder folder;
-  const auto path = folder.write("file", safetensors_bytes("{" + entry("f64", "F64", "", "0,8") + "," + entry("i64", "I64", "1", "8,16") + "," +
-                                                           entry("f16", "F16", "3", "16,22") + "," + entry("bf16", "BF16", "1", "22,24") + "}  ",
-                                                           "\0\0\0\0\0\0\xF8\x3F\0\0\0\0\1\0\0\0\0\xC1\1\0\0\x7C\x20\x40"s));
+  const auto path = folder.write(
+      "file",
+      safetensors_bytes("{" + entry("f64", "F64", "", "0,8") + "," + entry("i64", "I64", "1", "8,16") + "," +
+                            entry("f16", "F16", "3", "16,22") + "," + entry("bf16", "BF16", "1", "22,24") + "}  ",
+                        "\0\0\0\0\0\0\xF8\x3F\0\0\0\0\1\0\0\0\0\xC1\1\0\0\x7C\x20\x40"s));
   check_close(sg::load_tensor<float>(path, "f64"), {1.5});
   check_close(sg::load_tensor<double>(path, "i64"), {0x1p32});
   check_close(sg::load_tensor<float>(path, "f16"), {-2.5, 0x1p-24, kInfinity}, 0);
@@ -34,7 +39,8 @@ TEST_CASE("F16, BF16, F64 and I64 entries load", "[formats]") {
 
 TEST_CASE("a safetensors file that breaks a rule is refused by name", "[formats]") {
   const auto refused = [](const std::string& entries, const std::string& cause) {
-    CHECK_THROWS_WITH(sg::detail::SafetensorsFile("file", safetensors_bytes("{" + entries + "}", "12345678")), mentions(cause));
+    CHECK_THROWS_WITH(sg::detail::SafetensorsFile("file", safetensors_bytes("{" + entries + "}", "12345678")),
+                      mentions(cause));
   };
   const std::string whole = entry("a", "F32", "2", "0,8");
   refused(whole + "," + whole, "\"a\" is repeated");
@@ -59,17 +65,22 @@ TEST_CASE(".npy files round-trip, and load in either byte and axis order", "[for
     CHECK((std::filesystem::file_size(folder / "x.npy") - shape.size() * 8) % 64 == 0);
   }
   const std::string header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2), }\n";
-  CHECK(sg::load_npy<int>(folder.write("y.npy", npy_bytes(header, "\0\1\0\2\0\3\1\0"s))) == Ints({2, 2}, {1, 3, 2, 256}));
+  CHECK(sg::load_npy<int>(folder.write("y.npy", npy_bytes(header, "\0\1\0\2\0\3\1\0"s))) ==
+        Ints({2, 2}, {1, 3, 2, 256}));
   CHECK_THROWS_WITH(sg::load_npy<int>(folder.write("y.npy", npy_bytes(header, "12"))), mentions("truncated"));
-  CHECK_THROWS_WITH(sg::load_npy<int>(folder.write("y.npy", npy_bytes("{'descr': '|O', 'fortran_order': False, 'shape': ()}", ""))), mentions("|O"));
+  CHECK_THROWS_WITH(
+      sg::load_npy<int>(folder.write("y.npy", npy_bytes("{'descr': '|O', 'fortran_order': False, 'shape': ()}", ""))),
+      mentions("|O"));
 }
 
 TEST_CASE("both readers either read a damaged file or refuse it", "[formats][fuzz]") {
-  const int checkpoints = fuzz<sg::Error>(read_file(FIXTURES "/checkpoint_v1.safetensors"), [](const std::string& bytes) {
-    const sg::detail::SafetensorsFile file("file", bytes);
-    for (const auto& [name, tensor] : file.tensors) sg::detail::decode(name, tensor, sg::detail::DType::f32);
-  });
-  const int arrays = fuzz<sg::Error>(npy_bytes("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n", "123456789012"),
-                                     [](const std::string& bytes) { sg::detail::parse_npy("file", bytes, sg::detail::DType::i32); });
+  const int checkpoints =
+      fuzz<sg::Error>(read_file(FIXTURES "/checkpoint_v1.safetensors"), [](const std::string& bytes) {
+        const sg::detail::SafetensorsFile file("file", bytes);
+        for (const auto& [name, tensor] : file.tensors) sg::detail::decode(name, tensor, sg::detail::DType::f32);
+      });
+  const int arrays =
+      fuzz<sg::Error>(npy_bytes("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n", "123456789012"),
+                      [](const std::string& bytes) { sg::detail::parse_npy("file", bytes, sg::detail::DType::i32); });
   CHECK((checkpoints > 0 && arrays > 0));
 }

@@ -30,7 +30,8 @@ double worst_ulps(sg::detail::Vec<T> (*function)(sg::detail::Vec<T>), long doubl
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("all three forms of product match Eigen, at sizes around every tile and block", "[kernels]", float, double) {
+TEMPLATE_TEST_CASE("all three forms of product match Eigen, at sizes around every tile and block", "[kernels]", float,
+                   double) {
   using T = TestType;
   using V = sg::Var<T>;
   sg::Random random(7);
@@ -55,16 +56,18 @@ TEMPLATE_TEST_CASE("all three forms of product match Eigen, at sizes around ever
   }
 }
 
-TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, and saturate", "[kernels]", float, double) {
+TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, and saturate", "[kernels]", float,
+                   double) {
   using T = TestType;
   namespace math = sg::detail::math;
   CHECK(worst_ulps<T>([](auto x) { return math::exp(x); }, [](long double x) { return std::exp(x); }) < 4);
   CHECK(worst_ulps<T>([](auto x) { return math::tanh(x); }, [](long double x) { return std::tanh(x); }) < 4);
-  CHECK(worst_ulps<T>([](auto x) { return math::sigmoid(x); }, [](long double x) { return 1 / (1 + std::exp(-x)); }) < 4);
+  CHECK(worst_ulps<T>([](auto x) { return math::sigmoid(x); }, [](long double x) { return 1 / (1 + std::exp(-x)); }) <
+        4);
   for (const T x : {T{1000}, std::numeric_limits<T>::max(), std::numeric_limits<T>::infinity()}) {
     const sg::detail::Vec<T> large(x);
-    check_close(std::array{math::tanh(large).get(0), math::tanh<T>(-large).get(0), math::sigmoid(large).get(0), math::sigmoid<T>(-large).get(0),
-                           math::exp(large).get(0), math::exp<T>(-large).get(0)},
+    check_close(std::array{math::tanh(large).get(0), math::tanh<T>(-large).get(0), math::sigmoid(large).get(0),
+                           math::sigmoid<T>(-large).get(0), math::exp(large).get(0), math::exp<T>(-large).get(0)},
                 {1, -1, 1, 0, kInfinity, 0}, 0);
   }
 }
@@ -72,8 +75,9 @@ TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, a
 TEST_CASE("a row's bits do not depend on the rows around it", "[kernels]") {
   const sg::Parameters<float> params(1);
   const sg::Lstm lstm(params, 5, 21);
-  const auto run = sg::compile([&](Float x, Flags live) { return sg::select(sg::tanh(lstm(sg::masked(x, live)).outputs), 0, 12); },
-                               {.passes = {.demand = false}});
+  const auto run =
+      sg::compile([&](Float x, Flags live) { return sg::select(sg::tanh(lstm(sg::masked(x, live)).outputs), 0, 12); },
+                  {.passes = {.demand = false}});
   const Floats x = random_tensor<float>({13, 4, 5}, 1);
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
     Bools live = random_mask({13}, seed);

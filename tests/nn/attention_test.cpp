@@ -19,7 +19,8 @@ struct Attending {
         const auto [context, weights] = attend(query + h, annotations);
         return std::pair{sg::tanh(sg::slice(context, 1, 0, 2)), std::pair{context, weights}};
       };
-      const auto [contexts, weights] = sg::scan(sg::zeros<double>({4, 2}), sg::masked(queries, target_live), body).second;
+      const auto [contexts, weights] =
+          sg::scan(sg::zeros<double>({4, 2}), sg::masked(queries, target_live), body).second;
       return sg::mean(sg::square(contexts + 1)) + sg::mean(sg::square(weights));
     };
   }
@@ -27,7 +28,8 @@ struct Attending {
   void check_equal(const Attend& fused, const std::function<Real(Real, Real)>& scores) const {
     const auto written_out = [&](Real query, Real annotations) {
       const Real weights = sg::softmax(scores(query, annotations), 1);
-      return sg::Attended<double>{sg::masked(sg::unmask(sg::sum(sg::unsqueeze(weights, 2) * annotations, 1)), sg::mask_of(query, 1)), weights};
+      return sg::Attended<double>{
+          sg::masked(sg::unmask(sg::sum(sg::unsqueeze(weights, 2) * annotations, 1)), sg::mask_of(query, 1)), weights};
     };
     const Doubles want = sg::compile(loss(written_out)).backward(source, target);
     const auto gradients = take_gradients(params);
@@ -45,8 +47,12 @@ TEST_CASE("fused Bahdanau attention matches its formula on ragged batches", "[at
     const sg::BahdanauAttention attention(m.params, 2, 3, 11, {activation});
     m.check_equal([&](Real query, Real memory) { return attention(query, attention.prepare(memory)); },
                   [&](Real query, Real memory) {
-                    const Real sum = sg::unsqueeze(sg::linear(query, m.params.at("query.weight")), 1) + sg::linear(memory, m.params.at("key.weight"), m.params.at("key.bias"));
-                    return sg::squeeze(sg::linear(activation == sg::ScoreActivation::tanh ? sg::tanh(sum) : sg::relu(sum), m.params.at("score.weight")), 2);
+                    const Real sum = sg::unsqueeze(sg::linear(query, m.params.at("query.weight")), 1) +
+                                     sg::linear(memory, m.params.at("key.weight"), m.params.at("key.bias"));
+                    return sg::squeeze(
+                        sg::linear(activation == sg::ScoreActivation::tanh ? sg::tanh(sum) : sg::relu(sum),
+                                   m.params.at("score.weight")),
+                        2);
                   });
   }
 }
@@ -55,16 +61,21 @@ TEST_CASE("Luong attention matches its formula", "[attention]") {
   const Attending m;
   const sg::LuongAttention attention(m.params, 2, 3);
   m.check_equal([&](Real query, Real memory) { return attention(query, attention.prepare(memory)); },
-                [&](Real query, Real memory) { return sg::sum(sg::unsqueeze(query, 1) * sg::linear(memory, m.params.at("key.weight")), 2); });
+                [&](Real query, Real memory) {
+                  return sg::sum(sg::unsqueeze(query, 1) * sg::linear(memory, m.params.at("key.weight")), 2);
+                });
 }
 
 TEST_CASE("attention is stable for large scores", "[attention]") {
-  const auto [context, weights] = sg::compile([](Float query, Float keys) { return sg::dot_attention(query, {keys, keys}); })(Floats({1}, {1e4F}), Floats({3, 1}, {9, 10, 10}));
+  const auto [context, weights] = sg::compile([](Float query, Float keys) {
+    return sg::dot_attention(query, {keys, keys});
+  })(Floats({1}, {1e4F}), Floats({3, 1}, {9, 10, 10}));
   check_close(weights, {0, 0.5, 0.5});
   check_close(context, {10});
 }
 
-TEMPLATE_TEST_CASE("attention cells run in a scan, with scheduled sampling", "[attention]", sg::AttentionLstmCell<double>, sg::AttentionGruCell<double>) {
+TEMPLATE_TEST_CASE("attention cells run in a scan, with scheduled sampling", "[attention]",
+                   sg::AttentionLstmCell<double>, sg::AttentionGruCell<double>) {
   const Attending m;
   const TestType cell(m.params / "cell", 2, 4, 3, 5);
   const sg::Embedding embed(m.params / "embed", 4, 2);
@@ -74,7 +85,9 @@ TEMPLATE_TEST_CASE("attention cells run in a scan, with scheduled sampling", "[a
       const auto next = cell(embed(sg::where(sg::bernoulli(own_share, {4}), carry.second, token)), carry.first, memory);
       return std::pair{std::pair{next.state, sg::argmax(next.state.h, 1)}, next.state.h};
     };
-    return sg::cross_entropy(sg::scan(std::pair{cell.initial_state({4}), sg::zeros<int>({4})}, sg::masked(truth, target), body).second, truth);
+    return sg::cross_entropy(
+        sg::scan(std::pair{cell.initial_state({4}), sg::zeros<int>({4})}, sg::masked(truth, target), body).second,
+        truth);
   });
   const Ints truth({4, 3}, {1, -1, 2, 3, 0, 1, 2, 2, -1, -1, -1, -1});
   for (const double share : {0.0, 0.5}) CHECK(sg::gradient_check(step, m.params, truth, m.source, m.target, share));
@@ -90,5 +103,7 @@ TEST_CASE("causal multi-head attention sees neither padding nor the future", "[a
   const auto run = sg::compile([&](Real in, Flags mask) { return attention(sg::masked(in, mask)).context; });
   const Doubles start({1, 2, 4}, std::vector(x.begin(), x.begin() + 8));
   check_close(std::span<const double>(run(x, live).data(), 8), run(start, Bools::ones({1, 2})));
-  check_gradients(params, [&](Real in, Flags mask) { return sg::mean(sg::square(attention(sg::masked(in, mask)).context)); }, x, live);
+  check_gradients(
+      params, [&](Real in, Flags mask) { return sg::mean(sg::square(attention(sg::masked(in, mask)).context)); }, x,
+      live);
 }

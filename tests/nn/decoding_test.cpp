@@ -5,9 +5,12 @@ namespace {
 /// Decodes with a table of the next token's probabilities given the last.
 auto decode_table(const Doubles& table, const Ints& start, const sg::DecodeOptions& options, bool greedy) {
   return sg::compile([&](Real probabilities, Ids first) {
-    const auto step = [&](std::tuple<> state, Ids last) { return std::pair{state, sg::embedding(last, sg::log(probabilities))}; };
+    const auto step = [&](std::tuple<> state, Ids last) {
+      return std::pair{state, sg::embedding(last, sg::log(probabilities))};
+    };
     const Ids live = sg::masked(first, first >= 0);
-    return greedy ? sg::greedy_decode(std::tuple(), live, step, options) : sg::beam_search(std::tuple(), live, step, options);
+    return greedy ? sg::greedy_decode(std::tuple(), live, step, options)
+                  : sg::beam_search(std::tuple(), live, step, options);
   })(table, start);
 }
 
@@ -17,7 +20,8 @@ TEST_CASE("beam search goes on while a longer hypothesis can still win", "[decod
   // Tokens: the end, a, b and the start.
   const Doubles table({4, 4}, {1, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0.6, 0.4, 0, 0});
   const Ints start({3}, {3, -1, 1});
-  const auto [tokens, lengths, scores, finished] = decode_table(table, start, {.max_length = 4, .beams = 2, .length_penalty = 1}, false);
+  const auto [tokens, lengths, scores, finished] =
+      decode_table(table, start, {.max_length = 4, .beams = 2, .length_penalty = 1}, false);
   check_close(tokens, {1, 2, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0});
   check_close(lengths, {3, 0, 2});
   check_close(scores, {-0.305430, 0, 0}, 1e-6);
@@ -36,7 +40,11 @@ TEST_CASE("a wide beam finds the best of all sequences, and finished rows stop c
     return std::pair{state, state.h * 4};
   };
   const Doubles h = random_tensor({6, 3}, 1);
-  const auto search = sg::compile([&](Real first) { return sg::beam_search(sg::GruState<double>{first}, sg::full({6}, 1), step, {.max_length = 4, .beams = 8, .length_penalty = 1}).scores; });
+  const auto search = sg::compile([&](Real first) {
+    return sg::beam_search(sg::GruState<double>{first}, sg::full({6}, 1), step,
+                           {.max_length = 4, .beams = 8, .length_penalty = 1})
+        .scores;
+  });
   const auto score = sg::compile([&](Real first, Ids inputs, Ids targets) {
     const Real scores = sg::scan(sg::GruState<double>{first}, sg::expand(inputs, {6, -1}), step).second;
     return -sg::mean(sg::cross_entropy(scores, sg::expand(targets, {6, -1}), {.reduction = sg::Reduction::none}), 1);
@@ -53,7 +61,9 @@ TEST_CASE("a wide beam finds the best of all sequences, and finished rows stop c
   check_close(search(h), best);
 
   const auto flops = [&](Index max_length) {
-    const auto run = sg::compile([&](Real first) { return sg::beam_search(sg::GruState<double>{first}, sg::full({6}, 1), step, {.max_length = max_length}).scores; });
+    const auto run = sg::compile([&](Real first) {
+      return sg::beam_search(sg::GruState<double>{first}, sg::full({6}, 1), step, {.max_length = max_length}).scores;
+    });
     run(h);
     return run.stats().flops;
   };

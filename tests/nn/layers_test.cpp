@@ -11,7 +11,8 @@ TEST_CASE("Conv2d matches its definition, with strides, padding, dilation and gr
     naive::generate({2, 3, 2}, [&](const naive::At& tap) {
       const Index row = at[1] * 2 - 1 + tap[1];
       const Index column = at[2] - 2 + 2 * tap[2];
-      if (row >= 0 && row < 5 && column >= 0 && column < 4) total += weight(at[3], tap[0], tap[1], tap[2]) * in(at[0], row, column, at[3] / 3 * 2 + tap[0]);
+      if (row >= 0 && row < 5 && column >= 0 && column < 4)
+        total += weight(at[3], tap[0], tap[1], tap[2]) * in(at[0], row, column, at[3] / 3 * 2 + tap[0]);
       return 0;
     });
     return total;
@@ -19,7 +20,10 @@ TEST_CASE("Conv2d matches its definition, with strides, padding, dilation and gr
   std::vector<double> values(want.entries.size());
   std::ranges::transform(want.entries, values.begin(), [](naive::Entry entry) { return entry.value_or(kNan); });
   check_close(sg::compile([&] { return conv(x); })(), values);
-  check_gradients(params, [&] { return sg::sum(sg::max_pool2d(sg::tanh(conv(x)), 2)) + sg::sum(sg::square(sg::avg_pool2d(x, 3, {.stride = 2, .padding = 1}))); });
+  check_gradients(params, [&] {
+    return sg::sum(sg::max_pool2d(sg::tanh(conv(x)), 2)) +
+           sg::sum(sg::square(sg::avg_pool2d(x, 3, {.stride = 2, .padding = 1})));
+  });
 }
 
 TEST_CASE("sliding windows give a padded sequence what they give it alone", "[layers]") {
@@ -33,9 +37,11 @@ TEST_CASE("sliding windows give a padded sequence what they give it alone", "[la
   };
   const Doubles x = random_tensor({2, 12, 2}, 1);
   const Bools live = sg::mask_from_lengths({7, 0}, 12);
-  check_close(sg::compile(loss)(poisoned(x, live), live), sg::compile(loss)(Doubles({1, 7, 2}, std::vector(x.begin(), x.begin() + 14)), Bools::ones({1, 7})));
+  check_close(sg::compile(loss)(poisoned(x, live), live),
+              sg::compile(loss)(Doubles({1, 7, 2}, std::vector(x.begin(), x.begin() + 14)), Bools::ones({1, 7})));
   check_gradients(params, loss, poisoned(x, live), live);
-  CHECK(sg::compile([&](Real in, Flags mask) { return sg::mask_of(wide(same(sg::masked(in, mask))), 2); })(x, live) == sg::mask_from_lengths({8, 0}, 13));
+  CHECK(sg::compile([&](Real in, Flags mask) { return sg::mask_of(wide(same(sg::masked(in, mask))), 2); })(x, live) ==
+        sg::mask_from_lengths({8, 0}, 13));
 }
 
 TEST_CASE("LayerNorm and BatchNorm see live entries only", "[layers]") {
@@ -44,7 +50,9 @@ TEST_CASE("LayerNorm and BatchNorm see live entries only", "[layers]") {
   const sg::BatchNorm batch(params / "batch", 2, {.eps = 0, .momentum = 0.5});
   const Doubles x({3, 2}, {1, 10, kNan, kNan, 3, 30});
   const Bools live({3}, {true, false, true});
-  const auto run = sg::compile([&](Real in, Flags mask) { return std::pair{layer(sg::masked(in, mask)), batch(sg::masked(in, mask))}; });
+  const auto run = sg::compile([&](Real in, Flags mask) {
+    return std::pair{layer(sg::masked(in, mask)), batch(sg::masked(in, mask))};
+  });
   const auto [by_row, by_column] = run({.mode = sg::Mode::training}, x, live);
   check_close(by_row, {-1, 1, 0, 0, -1, 1});
   check_close(by_column, {-1, -1, 0, 0, 1, 1});
@@ -57,7 +65,8 @@ TEST_CASE("LayerNorm and BatchNorm see live entries only", "[layers]") {
   const sg::LayerNorm wide_layer(params / "wide_layer", 11);
   const sg::BatchNorm wide_batch(params / "wide_batch", 11);
   for (const int axes : {2, 3}) {
-    const auto step = sg::compile([&](Real in, Flags mask) { return sg::sum(sg::sigmoid(wide_batch(wide_layer(sg::masked(in, mask))))); });
+    const auto step = sg::compile(
+        [&](Real in, Flags mask) { return sg::sum(sg::sigmoid(wide_batch(wide_layer(sg::masked(in, mask))))); });
     CHECK(sg::gradient_check(step, params, random_tensor({4, 3, 11}, 1), random_mask(Shape{4, 3, 11}.before(axes), 2)));
   }
 }
@@ -65,8 +74,10 @@ TEST_CASE("LayerNorm and BatchNorm see live entries only", "[layers]") {
 TEST_CASE("cross-entropy smooths over possible classes, and checks live ids only", "[layers]") {
   const sg::Parameters<double> params;
   const auto scores = params.add("scores", Doubles({2, 3}, {std::log(3.0), 0, -kInfinity, 0, 0, 0}));
-  const auto step = sg::compile([&](Ids targets, Flags live) { return sg::cross_entropy(scores, targets, {.label_smoothing = 0.2}, live); });
-  check_close(step.backward(Ints({2}, {0, -100}), Bools({2}, {true, false})), {-0.9 * std::log(0.75) - 0.1 * std::log(0.25)});
+  const auto step = sg::compile(
+      [&](Ids targets, Flags live) { return sg::cross_entropy(scores, targets, {.label_smoothing = 0.2}, live); });
+  check_close(step.backward(Ints({2}, {0, -100}), Bools({2}, {true, false})),
+              {-0.9 * std::log(0.75) - 0.1 * std::log(0.25)});
   CHECK_THROWS_WITH(step.backward(Ints({2}, {0, 3}), Bools::ones({2})), mentions("class 3 is outside 0 to 2"));
   check_close(scores.grad().value(), {-0.15, 0.15, 0, 0, 0, 0});
 }
@@ -93,5 +104,8 @@ TEST_CASE("tied weights add their gradients", "[layers]") {
   const sg::Parameters<double> params(1);
   const sg::Embedding embed(params, 5, 3);
   const sg::Linear head(embed.weight());
-  check_gradients(params, [&](Ids ids) { return sg::cross_entropy(head(embed(ids) + sg::embedding(ids, embed.weight() * 2)), ids); }, Ints({2, 2}, {1, 4, 1, 0}));
+  check_gradients(
+      params,
+      [&](Ids ids) { return sg::cross_entropy(head(embed(ids) + sg::embedding(ids, embed.weight() * 2)), ids); },
+      Ints({2, 2}, {1, 4, 1, 0}));
 }

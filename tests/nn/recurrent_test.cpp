@@ -13,7 +13,8 @@ TEST_CASE("the fused LSTM cell matches its formula", "[recurrent]") {
   };
   const auto written_out = [&](Real in, Flags mask) {
     const auto gate = sg::chunk(sg::linear(sg::masked(in, mask), params.at("weight_ih"), params.at("bias_ih")) +
-                                    sg::linear(h, params.at("weight_hh"), params.at("bias_hh")), 4, -1);
+                                    sg::linear(h, params.at("weight_hh"), params.at("bias_hh")),
+                                4, -1);
     const Real next = sg::sigmoid(gate[1]) * c + sg::sigmoid(gate[0]) * sg::tanh(gate[2]);
     return sg::sum(sg::sigmoid(gate[3]) * sg::tanh(next) + sg::square(next));
   };
@@ -23,7 +24,8 @@ TEST_CASE("the fused LSTM cell matches its formula", "[recurrent]") {
   check_close(take_gradients(params), gradients);
 }
 
-TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it would get alone", "[recurrent]", sg::Lstm<double>, sg::Gru<double>, sg::LayerNormLstm<double>) {
+TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it would get alone", "[recurrent]",
+                   sg::Lstm<double>, sg::Gru<double>, sg::LayerNormLstm<double>) {
   const sg::Parameters<double> params(1);
   const TestType layer(params, 2, 3, {.layers = 2, .bidirectional = true});
   const Bools live = mask_from({"1111", "0000", "0101", "1000"});
@@ -48,7 +50,8 @@ TEMPLATE_TEST_CASE("a stacked bidirectional layer gives each ragged row what it 
   check_gradients(params, loss, x, live);
 }
 
-TEMPLATE_TEST_CASE("a layer advanced a step at a time gives what its scan gives", "[recurrent]", sg::Lstm<double>, sg::Gru<double>) {
+TEMPLATE_TEST_CASE("a layer advanced a step at a time gives what its scan gives", "[recurrent]", sg::Lstm<double>,
+                   sg::Gru<double>) {
   const sg::Parameters<double> params(1);
   const TestType layer(params, 2, 3, {.layers = 2});
   const Bools live = mask_from({"111", "000", "101"});

@@ -49,7 +49,8 @@ TEST_CASE("state resets by row and in mid-sequence, with no gradient across a re
 TEST_CASE("a batch addresses streams by id, or must have them all", "[state]") {
   const Carrying m;
   const auto plain = sg::compile([&](Real x) { return sg::mean(m.lstm(x).outputs); });
-  const auto mapped = sg::compile([&](Real x, Ids ids, Flags live) { return sg::mean(m.lstm(sg::masked(x, live), {.ids = ids}).outputs); });
+  const auto mapped = sg::compile(
+      [&](Real x, Ids ids, Flags live) { return sg::mean(m.lstm(sg::masked(x, live), {.ids = ids}).outputs); });
   CHECK_THROWS_WITH(plain.backward(Doubles::zeros({2, 4, 2})), mentions("2 rows, but the state has 3 streams"));
   CHECK_THROWS_WITH(plain.accumulate(m.x), mentions("stream ids"));
   plain.backward(m.x);
@@ -57,7 +58,8 @@ TEST_CASE("a batch addresses streams by id, or must have them all", "[state]") {
   m.params.clear_grads();
   m.lstm.reset();
 
-  CHECK_THROWS_WITH(mapped.accumulate(m.x, Ints({3}, {1, 1, 0}), Bools::ones({3})), mentions("two live rows have the id 1"));
+  CHECK_THROWS_WITH(mapped.accumulate(m.x, Ints({3}, {1, 1, 0}), Bools::ones({3})),
+                    mentions("two live rows have the id 1"));
   mapped.accumulate(m.x, Ints({3}, {2, 99, 0}), Bools({3}, {true, false, true}));
   CHECK(m.stored() == std::vector{once[2], std::vector(3, 0.0), once[0]});
   m.params.clear_grads();
@@ -97,7 +99,9 @@ TEST_CASE("updates take effect together, where live, and only if finite", "[stat
   CHECK_THROWS_WITH(sg::compile([&](Real x) { a.update(x); })(1), mentions("never broadcasts"));
 
   sg::compile([&](Real x, Flags live) {
-    sg::scan(sg::zeros<double>({}), sg::masked(x, live), [&](Real h, Real step) { return a.update(step), std::pair{h, h}; });
+    sg::scan(sg::zeros<double>({}), sg::masked(x, live), [&](Real h, Real step) {
+      return a.update(step), std::pair{h, h};
+    });
   })(Doubles({2, 3}, {5, 6, 7, 8, 9, 10}), mask_from({"110", "000"}));
   check_close(a.value(), {6, 2});
 }

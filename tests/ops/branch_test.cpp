@@ -11,14 +11,18 @@ TEST_CASE("gates nest, under masks and inside a scan", "[ops][gates]") {
     return [&, written_out](Real in, Flags mask, Flags rows, Flags flag) {
       const auto body = [&](Real h, auto step) {
         const auto choose = [&](Real y) {
-          return written_out ? sg::where(flag, inner(y), other(y)) : sg::cond(flag, [&] { return inner(y); }, [&] { return other(y); });
+          return written_out ? sg::where(flag, inner(y), other(y))
+                             : sg::cond(
+                                   flag, [&] { return inner(y); }, [&] { return other(y); });
         };
         const auto branch = [&](Real y) { return sg::tanh(choose(outer(y))); };
         const Real sum = h + step.first;
-        h = written_out ? sg::where(sg::unsqueeze(step.second, 1), branch(sum), sum) : sg::gated(step.second, sum, branch);
+        h = written_out ? sg::where(sg::unsqueeze(step.second, 1), branch(sum), sum)
+                        : sg::gated(step.second, sum, branch);
         return std::pair{h, h};
       };
-      return sg::mean(sg::square(sg::scan(sg::zeros<double>({3, 2}), std::pair{sg::masked(in, mask), rows}, body).second));
+      return sg::mean(
+          sg::square(sg::scan(sg::zeros<double>({3, 2}), std::pair{sg::masked(in, mask), rows}, body).second));
     };
   };
   const Bools some = mask_from({"101", "110", "111"});
@@ -38,7 +42,8 @@ TEST_CASE("any pattern of 54 gates uses one plan, and costs what is open", "[ops
   std::vector<sg::Linear<float>> blocks;
   while (blocks.size() < 54) blocks.emplace_back(params / std::to_string(blocks.size()), 32, 32);
   const auto step = sg::compile([&](Float x, Flags gates) {
-    for (int i = 0; i < 54; ++i) x = sg::gated(sg::select(gates, 0, i), x, [&](Float in) { return in + blocks[i](in) * 0.1; });
+    for (int i = 0; i < 54; ++i)
+      x = sg::gated(sg::select(gates, 0, i), x, [&](Float in) { return in + blocks[i](in) * 0.1; });
     return sg::mean(x);
   });
   const Floats x = random_tensor<float>({8, 32}, 1);
@@ -49,7 +54,8 @@ TEST_CASE("any pattern of 54 gates uses one plan, and costs what is open", "[ops
     const Bools gates = random_mask({54}, seed, 0.2 * seed);
     step.backward(x, gates);
     for (int i = 0; i < 54; ++i) CHECK(blocks[i].weight().grad().has_value() == gates(i));
-    CHECK(std::abs(static_cast<double>(step.stats().flops) / all - static_cast<double>(std::ranges::count(gates, true)) / 54) < 0.02);
+    CHECK(std::abs(static_cast<double>(step.stats().flops) / all -
+                   static_cast<double>(std::ranges::count(gates, true)) / 54) < 0.02);
   }
   CHECK(step.stats().plans == 1);
 }
@@ -59,7 +65,8 @@ TEST_CASE("gate_gradient keeps the forward pass whole, and skips closed rows thr
   const sg::Lstm lstm(params, 2, 16);
   const Doubles x = random_tensor({10, 4, 2}, 1);
   const Bools one = mask_from({"0001000000"}).reshaped({10});
-  const auto gated = sg::compile([&](Real in, Flags keep) { return sg::sum(sg::gate_gradient(lstm(in).outputs, keep)); });
+  const auto gated =
+      sg::compile([&](Real in, Flags keep) { return sg::sum(sg::gate_gradient(lstm(in).outputs, keep)); });
   const Doubles whole = gated(x, one);
   const Index forward = gated.stats().flops;
   gated.backward(x, Bools::ones({10}));

@@ -2,21 +2,26 @@
 
 TEST_CASE("a custom op sees live rows only, inside a scan too", "[ops][custom]") {
   Index rows_seen = 0;
-  const sg::CustomOp<double> cross{
-      .name = "cross",
-      .row_axes = 1,
-      .kernel = [&](const sg::Rows<double>& rows) {
-        rows_seen += rows.count;
-        for (Index i = 0; i < rows.count; ++i) rows.result[i] = rows.inputs[0][2 * i] * rows.inputs[1][2 * i + 1] - rows.inputs[0][2 * i + 1] * rows.inputs[1][2 * i];
-      },
-      .gradient = [](const std::vector<Real>& x, const Real&, const Real& g) {
-        const Real signs = sg::unsqueeze(g, 1) * sg::constant(Doubles({2}, {1, -1}));
-        return std::vector{signs * sg::flip(x[1], 1), -signs * sg::flip(x[0], 1)};
-      }};
+  const sg::CustomOp<double> cross{.name = "cross",
+                                   .row_axes = 1,
+                                   .kernel =
+                                       [&](const sg::Rows<double>& rows) {
+                                         rows_seen += rows.count;
+                                         for (Index i = 0; i < rows.count; ++i)
+                                           rows.result[i] = rows.inputs[0][2 * i] * rows.inputs[1][2 * i + 1] -
+                                                            rows.inputs[0][2 * i + 1] * rows.inputs[1][2 * i];
+                                       },
+                                   .gradient =
+                                       [](const std::vector<Real>& x, const Real&, const Real& g) {
+                                         const Real signs = sg::unsqueeze(g, 1) * sg::constant(Doubles({2}, {1, -1}));
+                                         return std::vector{signs * sg::flip(x[1], 1), -signs * sg::flip(x[0], 1)};
+                                       }};
   const sg::Parameters<double> params(1);
   const auto w = params.add_normal("w", {3, 2});
   const auto loss = [&](Real x, Flags live) {
-    const auto body = [&](Real h, Real step) { return std::pair{sg::tanh(step + sg::unsqueeze(sg::apply(cross, {h, w}), 1)), h}; };
+    const auto body = [&](Real h, Real step) {
+      return std::pair{sg::tanh(step + sg::unsqueeze(sg::apply(cross, {h, w}), 1)), h};
+    };
     return sg::sum(sg::scan(w * 2 + 1, sg::masked(x, live), body).first);
   };
   const Bools live = mask_from({"111", "000", "101"});
@@ -31,7 +36,8 @@ TEST_CASE("a custom gradient replaces the true one, and gradient_check says so",
   const auto w = params.add("w", Doubles({2}, {1.6, 2.2}));
   const auto step = sg::compile([&] {
     const Real rounded = sg::cast<double>(sg::cast<int>(w));
-    return sg::sum(sg::square(sg::custom_gradient(rounded, {w}, 1, [](const auto&, const Real&, const Real& g) { return std::vector{g}; })));
+    return sg::sum(sg::square(
+        sg::custom_gradient(rounded, {w}, 1, [](const auto&, const Real&, const Real& g) { return std::vector{g}; })));
   });
   CHECK(step.backward().item() == 5);
   const sg::GradientCheck check = sg::gradient_check(step, params);
@@ -42,7 +48,8 @@ TEST_CASE("a custom gradient replaces the true one, and gradient_check says so",
 TEST_CASE("gradients with respect to arguments leave the parameters alone", "[ops][custom]") {
   const sg::Parameters<double> params;
   const auto w = params.add("w", Doubles::scalar(3));
-  const auto f = sg::compile([&](Real x, Flags live, Real factor) { return factor * sg::sum(sg::masked(w * x * x, live)); });
+  const auto f =
+      sg::compile([&](Real x, Flags live, Real factor) { return factor * sg::sum(sg::masked(w * x * x, live)); });
   const auto [value, gradients] = f.argument_gradients(Doubles({2}, {2, kNan}), Bools({2}, {true, false}), 10);
   CHECK(value.item() == 120);
   check_close(std::get<0>(gradients), {120, 0});

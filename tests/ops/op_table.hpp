@@ -10,7 +10,7 @@ struct OpCase {
     kPositive = 1,     // needs inputs above 0
     kFixedRows = 2,    // refers to rows by number or gives padding a value, so added rows change its result
     kFixedSteps = 4,   // the same for axis 1
-    kFixedMask = 16,  // its masks are no finer than rows
+    kFixedMask = 16,   // its masks are no finer than rows
     kLiveOverNone = 8  // a product: where the reference is dead it may be a live 0
   };
 
@@ -112,7 +112,9 @@ inline std::vector<OpCase> op_table() {
       {"concat rows", {full, full}, OP(concat(std::vector{x[0], x[1]}, 0))},
       {"concat steps", {full, full}, OP(concat(std::vector{x[0], x[1], x[0]}, 1))},
       {"concat features", {full, column}, OP(concat(std::vector{x[0], x[1]}, -1))},
-      {"concat many", {column}, OP(concat(std::vector{x[0], x[0], -x[0], x[0], x[0], x[0], x[0], x[0], x[0], -x[0]}, -1))},
+      {"concat many",
+       {column},
+       OP(concat(std::vector{x[0], x[0], -x[0], x[0], x[0], x[0], x[0], x[0], x[0], -x[0]}, -1))},
 
       {"permute", {full}, OP(permute(tanh(x[0]), {2, 0, 1}))},
       {"stack", {full, full}, OP(stack(std::vector{x[0], x[1]}, 2))},

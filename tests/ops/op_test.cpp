@@ -19,7 +19,8 @@ struct OpInputs {
 
   naive::Array expected(const OpCase& op) const {
     std::vector<naive::Array> arrays;
-    for (std::size_t i = 0; i < values.size(); ++i) arrays.push_back(masked(naive::from(values[i]), naive::from(masks[i])));
+    for (std::size_t i = 0; i < values.size(); ++i)
+      arrays.push_back(masked(naive::from(values[i]), naive::from(masks[i])));
     return op.reference(arrays);
   }
 };
@@ -36,7 +37,8 @@ struct OpRun {
   sg::Parameters<T> params;
   sg::Function<std::function<Outcome()>> function;
 
-  OpRun(const std::function<sg::Var<T>(const std::vector<sg::Var<T>>&)>& op, const OpInputs& inputs, sg::Passes passes = {})
+  OpRun(const std::function<sg::Var<T>(const std::vector<sg::Var<T>>&)>& op, const OpInputs& inputs,
+        sg::Passes passes = {})
       : function(
             [op, masks = inputs.masks, params = params] {
               std::vector<sg::Var<T>> x;

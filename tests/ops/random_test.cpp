@@ -4,14 +4,17 @@ namespace {
 
 const sg::CallOptions kTraining{.mode = sg::Mode::training};
 
-double mean_of(const auto& tensor) { return std::accumulate(tensor.begin(), tensor.end(), 0.0) / static_cast<double>(tensor.size()); }
+double mean_of(const auto& tensor) {
+  return std::accumulate(tensor.begin(), tensor.end(), 0.0) / static_cast<double>(tensor.size());
+}
 
 }  // namespace
 
 TEST_CASE("draws have the distributions that they claim", "[ops][random]") {
   const auto [uniform, squares, coins, classes] = sg::compile([](Real p, Real scores, Flags allowed) {
     const Ids drawn = sg::categorical(sg::masked(sg::expand(sg::log(scores), {20000, 3}), allowed));
-    return std::tuple{sg::rand<double>({200, 100}), sg::square(sg::randn<double>({20000})), sg::bernoulli(p, {20000}), sg::mean(sg::one_hot<double>(drawn, 3), 0)};
+    return std::tuple{sg::rand<double>({200, 100}), sg::square(sg::randn<double>({20000})), sg::bernoulli(p, {20000}),
+                      sg::mean(sg::one_hot<double>(drawn, 3), 0)};
   })(0.3, Doubles({3}, {1, 5, 3}), mask_from({"101"}));
   check_close(std::array{mean_of(uniform), mean_of(squares), mean_of(coins)}, {0.5, 1, 0.3}, 0.015);
   check_close(classes, {0.25, 0, 0.75}, 0.01);
@@ -42,7 +45,9 @@ TEST_CASE("stochastic depth agrees with evaluation in expectation", "[ops][rando
   const sg::Parameters<double> params(1);
   const auto w = params.add("w", Doubles::scalar(2));
   for (const bool per_row : {false, true}) {
-    const auto run = sg::compile([&](Real x, Real survival) { return sg::stochastic_depth(x, survival, [&](Real in) { return w * in; }, {per_row}); });
+    const auto run = sg::compile([&](Real x, Real survival) {
+      return sg::stochastic_depth(x, survival, [&](Real in) { return w * in; }, {per_row});
+    });
     const Doubles x = Doubles::ones({4, 1});
     CHECK(run(x, 0.25) == Doubles::full({4, 1}, 3));
     CHECK(run(kTraining, x, 0) == x);
@@ -62,10 +67,12 @@ TEST_CASE("gradients pass through random ops, and a part can be held in evaluati
   const sg::Parameters<double> params(1);
   const sg::Gru gru(params, 2, 3, {.layers = 2, .dropout = 0.3});
   const auto step = sg::compile([&](Real x) {
-    return sg::sum(sg::stochastic_depth(gru(x).outputs, 0.7, [](Real y) { return sg::dropout(sg::tanh(y)); }, {.per_row = true}));
+    return sg::sum(
+        sg::stochastic_depth(gru(x).outputs, 0.7, [](Real y) { return sg::dropout(sg::tanh(y)); }, {.per_row = true}));
   });
   const Doubles x = random_tensor({5, 3, 2}, 1);
   CHECK(sg::gradient_check(step, params, x));
-  const auto held = sg::compile([&](Real in) { return sg::in_mode(sg::Mode::evaluation, [&] { return gru(in).outputs; }); });
+  const auto held =
+      sg::compile([&](Real in) { return sg::in_mode(sg::Mode::evaluation, [&] { return gru(in).outputs; }); });
   CHECK(held(kTraining, x) == held(x));
 }

@@ -20,7 +20,9 @@ struct ScanModel {
 
   /// Holds a scan against the same body written out step by step, and against finite differences.
   void check(const Body& body, bool reverse = false) const {
-    const auto loss = [](const Real& last, const Real& outputs) { return sg::sum(sg::square(last)) + sg::mean(outputs * sg::sigmoid(outputs)); };
+    const auto loss = [](const Real& last, const Real& outputs) {
+      return sg::sum(sg::square(last)) + sg::mean(outputs * sg::sigmoid(outputs));
+    };
     const auto looped = [&](Real x, Flags live) {
       const auto [last, outputs] = sg::scan(start, sg::masked(x, live), body, {.reverse = reverse});
       return loss(last, outputs);
@@ -57,7 +59,8 @@ TEST_CASE("a scan steps over holes and empty rows, in both directions", "[ops][s
 TEST_CASE("a scan's body may mix rows, and sees only those that are running", "[ops][scan]") {
   const ScanModel m;
   m.check([&](Real h, Real x) { return twice(m.cell(h + sg::mean(h, 0), x)); });
-  m.check([&](Real h, Real x) { return twice(m.cell(sg::matmul(sg::sigmoid(sg::matmul(x, sg::transpose(x))), h), x)); }, true);
+  m.check([&](Real h, Real x) { return twice(m.cell(sg::matmul(sg::sigmoid(sg::matmul(x, sg::transpose(x))), h), x)); },
+          true);
 }
 
 TEST_CASE("a mask may be computed inside a scan", "[ops][scan]") {
@@ -70,7 +73,8 @@ TEST_CASE("a mask may be computed inside a scan", "[ops][scan]") {
 TEST_CASE("scans nest, and read values from outside", "[ops][scan]") {
   const ScanModel m;
   m.check([&](Real h, Real x) {
-    const auto [last, all] = sg::scan(h, 3, [&](Real inner) { return twice(m.cell(inner * m.start, x)); }, {.reverse = true});
+    const auto [last, all] =
+        sg::scan(h, 3, [&](Real inner) { return twice(m.cell(inner * m.start, x)); }, {.reverse = true});
     return std::pair{last, sg::sum(all, 1)};
   });
 }
@@ -89,14 +93,18 @@ TEST_CASE("two ragged masks meet", "[ops][scan]") {
     const auto body = [&](Real h, auto pair) { return twice(m.cell(h, pair.first * pair.second)); };
     return sg::scan(m.start, std::pair{sg::masked(x, a), sg::masked(y, b)}, body).second;
   };
-  const Bools live = sg::compile([&](Real x, Flags a, Real y, Flags b) { return sg::mask_of(both(x, a, y, b), 2); })(m.xs, ragged(), ys, other);
+  const Bools live = sg::compile([&](Real x, Flags a, Real y, Flags b) { return sg::mask_of(both(x, a, y, b), 2); })(
+      m.xs, ragged(), ys, other);
   CHECK(live == mask_from({"11011", "00000", "00101", "00000"}));
-  check_gradients(m.params, [&](Real x, Flags a, Real y, Flags b) { return sg::sum(both(x, a, y, b)); }, m.xs, ragged(), ys, other);
+  check_gradients(
+      m.params, [&](Real x, Flags a, Real y, Flags b) { return sg::sum(both(x, a, y, b)); }, m.xs, ragged(), ys, other);
 
   // Each step of one sequence pools over all the live steps of the other.
   const auto pooled = [&](Real x, Flags a, Real y, Flags b) {
     const Real memory = m.input(sg::masked(y, b));
-    const auto body = [&](Real h, Real step) { return twice(m.cell(sg::mean(sg::tanh(memory * sg::unsqueeze(h, 1)), 1), step)); };
+    const auto body = [&](Real h, Real step) {
+      return twice(m.cell(sg::mean(sg::tanh(memory * sg::unsqueeze(h, 1)), 1), step));
+    };
     return sg::sum(sg::scan(m.start, sg::masked(x, a), body).second);
   };
   check_gradients(m.params, pooled, m.xs, ragged(), ys, other);
@@ -104,8 +112,11 @@ TEST_CASE("two ragged masks meet", "[ops][scan]") {
 
 TEST_CASE("a scan runs over any leading axes, with carries of any type", "[ops][scan]") {
   const auto run = sg::compile([](Real x, Flags live) {
-    const auto body = [](auto carry, Real step) { return std::pair{std::pair{carry.first + step, carry.second + 1}, carry.second}; };
-    return sg::scan(std::pair{sg::zeros<double>({2, 2}), sg::zeros<int>({2, 2})}, sg::masked(x, live), body, {.axis = 2});
+    const auto body = [](auto carry, Real step) {
+      return std::pair{std::pair{carry.first + step, carry.second + 1}, carry.second};
+    };
+    return sg::scan(std::pair{sg::zeros<double>({2, 2}), sg::zeros<int>({2, 2})}, sg::masked(x, live), body,
+                    {.axis = 2});
   });
   const auto [last, counts] = run(Doubles({2, 2, 3}, {1, 2, 3, 4, kNan, 6, kNan, kNan, kNan, kNan, 8, kNan}),
                                   mask_from({"111", "101", "000", "010"}).reshaped({2, 2, 3}));
@@ -117,7 +128,9 @@ TEST_CASE("a scan runs over any leading axes, with carries of any type", "[ops][
 TEST_CASE("a scan with no steps or no rows leaves its body without a gradient", "[ops][scan]") {
   const ScanModel m;
   const auto step = sg::compile([&](Real x) {
-    return sg::sum(sg::scan(sg::slice(m.start, 0, 0, x.shape()[0]), x, [&](Real h, Real in) { return twice(m.cell(h, in)); }).first);
+    return sg::sum(sg::scan(sg::slice(m.start, 0, 0, x.shape()[0]), x, [&](Real h, Real in) {
+                     return twice(m.cell(h, in));
+                   }).first);
   });
   step.backward(Doubles::zeros({4, 0, 2}));
   CHECK(m.start.grad() == Doubles::ones({4, 3}));
@@ -130,7 +143,9 @@ TEST_CASE("a scan with no steps or no rows leaves its body without a gradient", 
 
 TEST_CASE("a scan explains what is wrong with it", "[ops][scan]") {
   const auto x = Doubles::zeros({2, 3, 4});
-  CHECK_THROWS_WITH(sg::compile([](Real in) { return sg::scan(sg::zeros<double>({4}), in, [](Real h, Real step) { return twice(h + step); }); })(x),
+  CHECK_THROWS_WITH(sg::compile([](Real in) {
+                      return sg::scan(sg::zeros<double>({4}), in, [](Real h, Real step) { return twice(h + step); });
+                    })(x),
                     mentions("A carry keeps its shape"));
   const auto leaks = sg::compile([](Real in) {
     Real leaked;

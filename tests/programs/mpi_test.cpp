@@ -31,7 +31,8 @@ struct Part {
   Bools live;
   Bools gate;
 
-  Part(int step, int rank, Index steps) : ids(Ints::zeros({3, steps})), live(Bools::zeros({3, steps})), gate(Bools::full({3}, step % 4 == rank)) {
+  Part(int step, int rank, Index steps)
+      : ids(Ints::zeros({3, steps})), live(Bools::zeros({3, steps})), gate(Bools::full({3}, step % 4 == rank)) {
     sg::Random random(step, rank);
     for (int row = 0; row < 3 - rank && (step + rank) % 3 != 0 && step != 4; ++row) {
       for (int t = row % 2; t < 2 + rank; ++t) ids(row, t) = static_cast<int>(random.below(30)), live(row, t) = true;
@@ -64,7 +65,8 @@ TEST_CASE("ranks with uneven and empty shards, other shapes and other gates matc
     Part all(step, 0, 5);
     for (int rank = 1; rank < world().size(); ++rank) {
       const Part other(step, rank, 5);
-      std::tie(all.ids, all.live, all.gate) = std::tuple{joined(all.ids, other.ids), joined(all.live, other.live), joined(all.gate, other.gate)};
+      std::tie(all.ids, all.live, all.gate) =
+          std::tuple{joined(all.ids, other.ids), joined(all.live, other.live), joined(all.gate, other.gate)};
     }
     whole.backward(all.ids, all.live, all.gate);
     alone.adam.step();

@@ -14,7 +14,8 @@ TEST_CASE("reservations that are in use together never overlap, and others share
   for (const auto& a : all) {
     CHECK(a.offset + a.bytes <= size);
     for (const auto& b : all) {
-      clashes += &a != &b && a.first <= b.last && b.first <= a.last && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
+      clashes += &a != &b && a.first <= b.last && b.first <= a.last && a.offset < b.offset + b.bytes &&
+                 b.offset < a.offset + a.bytes;
     }
   }
   CHECK(clashes == 0);

@@ -6,7 +6,8 @@
 /// SKIPGRAD_FUZZ_ROUNDS asks for more than the usual few thousand.
 template <class Refusal>
 int fuzz(const std::string& original, const std::function<void(const std::string&)>& read) {
-  constexpr std::array kSplices{"-", "0", "9", "99999999999", "1e308", "1e-300", ".", ",", ";", "\"", "[", "{", "}", "(", "\n", "\t", " ", "#", "\xFF\xFE"};
+  constexpr std::array kSplices{"-", "0", "9", "99999999999", "1e308", "1e-300", ".", ",", ";",       "\"",
+                                "[", "{", "}", "(",           "\n",    "\t",     " ", "#", "\xFF\xFE"};
   const char* wanted = std::getenv("SKIPGRAD_FUZZ_ROUNDS");
   sg::Random random(1);
   int accepted = 0;

@@ -57,7 +57,8 @@ inline Shape common(const Shape& a, const Shape& b) {
 }
 
 inline Array zip(const Array& a, const Array& b, const std::function<double(double, double)>& f) {
-  return generate(common(a.dims, b.dims), [&](const At& at) { return a[at] && b[at] ? Entry(f(*a[at], *b[at])) : Entry(); });
+  return generate(common(a.dims, b.dims),
+                  [&](const At& at) { return a[at] && b[at] ? Entry(f(*a[at], *b[at])) : Entry(); });
 }
 inline Array map(const Array& x, const std::function<double(double)>& f) {
   return zip(x, x, [&](double a, double) { return f(a); });
@@ -79,26 +80,52 @@ inline Array operator!(const Array& x) { return x == 0; }
 inline Array operator-(const Array& x) { return x * -1; }
 
 inline Array square(const Array& x) { return x * x; }
-inline Array sqrt(const Array& x) { return map(x, [](double v) { return std::sqrt(v); }); }
-inline Array abs(const Array& x) { return map(x, [](double v) { return std::abs(v); }); }
-inline Array relu(const Array& x) { return map(x, [](double v) { return v < 0 ? 0 : v; }); }
-inline Array tanh(const Array& x) { return map(x, [](double v) { return std::tanh(v); }); }
-inline Array sigmoid(const Array& x) { return map(x, [](double v) { return 1 / (1 + std::exp(-v)); }); }
+inline Array sqrt(const Array& x) {
+  return map(x, [](double v) { return std::sqrt(v); });
+}
+inline Array abs(const Array& x) {
+  return map(x, [](double v) { return std::abs(v); });
+}
+inline Array relu(const Array& x) {
+  return map(x, [](double v) { return v < 0 ? 0 : v; });
+}
+inline Array tanh(const Array& x) {
+  return map(x, [](double v) { return std::tanh(v); });
+}
+inline Array sigmoid(const Array& x) {
+  return map(x, [](double v) { return 1 / (1 + std::exp(-v)); });
+}
 
 inline Array masked(const Array& x, const Array& live) {
-  return generate(x.dims, [&](const At& at) { return live[At(at.begin(), at.begin() + live.rank())].value_or(0) != 0 ? x[at] : Entry(); });
+  return generate(x.dims, [&](const At& at) {
+    return live[At(at.begin(), at.begin() + live.rank())].value_or(0) != 0 ? x[at] : Entry();
+  });
 }
-inline Array unmask(const Array& x, double fill = 0) { return generate(x.dims, [&](const At& at) { return x[at].value_or(fill); }); }
-inline Array mask_of(const Array& x) { return generate(x.dims, [&](const At& at) { return x[at] ? 1 : 0; }); }
-inline Array zeros_like(const Array& x) { return generate(x.dims, [](const At&) { return 0; }); }
+inline Array unmask(const Array& x, double fill = 0) {
+  return generate(x.dims, [&](const At& at) { return x[at].value_or(fill); });
+}
+inline Array mask_of(const Array& x) {
+  return generate(x.dims, [&](const At& at) { return x[at] ? 1 : 0; });
+}
+inline Array zeros_like(const Array& x) {
+  return generate(x.dims, [](const At&) { return 0; });
+}
 inline Array where(const Array& flags, const Operand& yes, const Operand& no) {
-  return generate(common(flags.dims, common(yes.dims, no.dims)), [&](const At& at) { return !flags[at] ? Entry() : *flags[at] != 0 ? yes[at] : no[at]; });
+  return generate(common(flags.dims, common(yes.dims, no.dims)), [&](const At& at) {
+    return !flags[at] ? Entry() : *flags[at] != 0 ? yes[at] : no[at];
+  });
 }
 
-inline Array reshape(const Array& x, const Shape& shape) { return {sg::detail::complete_shape(x.dims, shape), x.entries}; }
-inline Array unsqueeze(const Array& x, int axis) { return {x.dims.inserted(axis < 0 ? axis + x.rank() + 1 : axis, 1), x.entries}; }
+inline Array reshape(const Array& x, const Shape& shape) {
+  return {sg::detail::complete_shape(x.dims, shape), x.entries};
+}
+inline Array unsqueeze(const Array& x, int axis) {
+  return {x.dims.inserted(axis < 0 ? axis + x.rank() + 1 : axis, 1), x.entries};
+}
 inline Array squeeze(const Array& x, int axis) { return {x.dims.without(axis), x.entries}; }
-inline Array expand(const Array& x, const Shape& shape) { return generate(shape, [&](const At& at) { return x[at]; }); }
+inline Array expand(const Array& x, const Shape& shape) {
+  return generate(shape, [&](const At& at) { return x[at]; });
+}
 inline Array transpose(const Array& x, int a = -2, int b = -1) {
   return generate(x.dims.with(a, x.dims[b]).with(b, x.dims[a]), [&](At at) {
     std::swap(at[x.axis(a)], at[x.axis(b)]);
@@ -117,7 +144,8 @@ inline Array select(const Array& x, int axis, Index index) {
 }
 inline std::vector<Array> split(const Array& x, Index size, int axis) {
   std::vector<Array> parts;
-  for (Index at = 0; at < x.dims[axis]; at += size) parts.push_back(slice(x, axis, at, std::min(at + size, x.dims[axis])));
+  for (Index at = 0; at < x.dims[axis]; at += size)
+    parts.push_back(slice(x, axis, at, std::min(at + size, x.dims[axis])));
   return parts;
 }
 inline Array concat(const std::vector<Array>& parts, int axis) {
@@ -159,23 +187,32 @@ inline Array reduce(Array x, const sg::Axes& axes, bool keepdim, const Reducer& 
     return 0;
   });
   Array out{keepdim ? kept : dropped, {}};
-  for (const Values& group : groups) out.entries.push_back(!group.empty() ? f(group) : dropped.rank() == 0 ? 0 : Entry());
+  for (const Values& group : groups)
+    out.entries.push_back(!group.empty() ? f(group) : dropped.rank() == 0 ? 0 : Entry());
   return out;
 }
 
 inline double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 inline double average(const Values& values) { return total(values) / static_cast<double>(values.size()); }
 
-inline Array sum(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) { return reduce(x, axes, keepdim, total); }
-inline Array mean(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) { return reduce(x, axes, keepdim, average); }
+inline Array sum(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) {
+  return reduce(x, axes, keepdim, total);
+}
+inline Array mean(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) {
+  return reduce(x, axes, keepdim, average);
+}
 inline Array norm(const Array& x, const sg::Axes& axes = {}) { return sqrt(sum(square(x), axes)); }
 inline Array live_count(const Array& x, const sg::Axes& axes = {}) { return sum(mask_of(x), axes); }
-inline Array last_live(const Array& x, int axis) { return reduce(x, axis, false, [](const Values& values) { return values.back(); }); }
+inline Array last_live(const Array& x, int axis) {
+  return reduce(x, axis, false, [](const Values& values) { return values.back(); });
+}
 inline Array cumsum(const Array& x, int axis) {
-  return generate(x.dims, [&](const At& at) { return x[at] ? total(line(x, at, axis, at[x.axis(axis)] + 1)) : Entry(); });
+  return generate(x.dims,
+                  [&](const At& at) { return x[at] ? total(line(x, at, axis, at[x.axis(axis)] + 1)) : Entry(); });
 }
 
-/// Dead where there is nothing to add. The library's result is live, and 0, if the mask varies along the contracted axis.
+/// Dead where there is nothing to add. The library's result is live, and 0, if the mask varies along the contracted
+/// axis.
 inline Array matmul(const Array& a, const Array& b) {
   if (b.rank() == 1) return sum(a * b, -1);
   return sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2);
@@ -183,25 +220,42 @@ inline Array matmul(const Array& a, const Array& b) {
 
 inline Array mse_loss(const Array& a, const Array& b) { return mean(square(a - b)); }
 inline Array l1_loss(const Array& a, const Array& b) { return mean(abs(a - b)); }
-inline Array exp(const Array& x) { return map(x, [](double v) { return std::exp(v); }); }
-inline Array log(const Array& x) { return map(x, [](double v) { return std::log(v); }); }
-inline Array log1p(const Array& x) { return map(x, [](double v) { return std::log1p(v); }); }
-inline Array sin(const Array& x) { return map(x, [](double v) { return std::sin(v); }); }
-inline Array cos(const Array& x) { return map(x, [](double v) { return std::cos(v); }); }
-inline Array erf(const Array& x) { return map(x, [](double v) { return std::erf(v); }); }
+inline Array exp(const Array& x) {
+  return map(x, [](double v) { return std::exp(v); });
+}
+inline Array log(const Array& x) {
+  return map(x, [](double v) { return std::log(v); });
+}
+inline Array log1p(const Array& x) {
+  return map(x, [](double v) { return std::log1p(v); });
+}
+inline Array sin(const Array& x) {
+  return map(x, [](double v) { return std::sin(v); });
+}
+inline Array cos(const Array& x) {
+  return map(x, [](double v) { return std::cos(v); });
+}
+inline Array erf(const Array& x) {
+  return map(x, [](double v) { return std::erf(v); });
+}
 inline Array silu(const Array& x) { return x * sigmoid(x); }
 inline Array gelu(const Array& x) { return x * (1 + erf(x / std::sqrt(2.0))) / 2; }
 inline Array softplus(const Array& x) { return log1p(exp(x)); }
 inline Array leaky_relu(const Array& x, double slope) { return where(x > 0, x, x * slope); }
-inline Array pow(const Operand& a, const Operand& b) { return zip(a, b, [](double x, double y) { return std::pow(x, y); }); }
-inline Array atan2(const Array& a, const Array& b) { return zip(a, b, [](double y, double x) { return std::atan2(y, x); }); }
+inline Array pow(const Operand& a, const Operand& b) {
+  return zip(a, b, [](double x, double y) { return std::pow(x, y); });
+}
+inline Array atan2(const Array& a, const Array& b) {
+  return zip(a, b, [](double y, double x) { return std::atan2(y, x); });
+}
 inline double larger(double a, double b) { return std::isnan(a) || a > b ? a : b; }
 inline Array maximum(const Operand& a, const Operand& b) { return zip(a, b, larger); }
 inline Array minimum(const Operand& a, const Operand& b) { return -maximum(-a, -b); }
 inline Array clamp(const Array& x, double low, double high) { return minimum(maximum(x, low), high); }
 
 inline Array max(const Array& x, const sg::Axes& axes = {}, bool keepdim = false) {
-  return reduce(x, axes, keepdim, [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
+  return reduce(x, axes, keepdim,
+                [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
 }
 inline Array min(const Array& x, const sg::Axes& axes = {}) { return -max(-x, axes); }
 inline Array logsumexp(const Array& x, const sg::Axes& axes) { return log(sum(exp(x), axes)); }
@@ -210,7 +264,9 @@ inline Array var(const Array& x, const sg::Axes& axes, bool keepdim, double corr
 }
 inline Array argmax(const Array& x, int axis, bool keepdim) {
   const Array top = max(x, axis, true);
-  const Array position = generate(x.dims, [&](const At& at) { return x[at] && (x[at] == top[at] || std::isnan(*x[at])) ? Entry(-at[x.axis(axis)]) : Entry(); });
+  const Array position = generate(x.dims, [&](const At& at) {
+    return x[at] && (x[at] == top[at] || std::isnan(*x[at])) ? Entry(-at[x.axis(axis)]) : Entry();
+  });
   return -max(position, axis, keepdim);
 }
 inline Array log_softmax(const Array& x, int axis) {
@@ -251,15 +307,26 @@ inline Array gather(const Array& x, int axis, const Array& index) {
 }
 /// These take one index along the last axis.
 inline Array one_hot_like(const Array& x, const Array& index) {
-  return generate(x.dims, [&](const At& at) { return index[at] ? Entry(*index[at] == static_cast<double>(at.back())) : Entry(); });
+  return generate(
+      x.dims, [&](const At& at) { return index[at] ? Entry(*index[at] == static_cast<double>(at.back())) : Entry(); });
 }
-inline Array scatter_add(const Array& x, int /*last*/, const Array& index, const Array& source) { return x + unmask(where(one_hot_like(x, index), source, 0)); }
-inline Array cross_entropy(const Array& x, const Array& targets) { return -mean(gather(log_softmax(x, -1), -1, unsqueeze(targets, -1))); }
+inline Array scatter_add(const Array& x, int /*last*/, const Array& index, const Array& source) {
+  return x + unmask(where(one_hot_like(x, index), source, 0));
+}
+inline Array cross_entropy(const Array& x, const Array& targets) {
+  return -mean(gather(log_softmax(x, -1), -1, unsqueeze(targets, -1)));
+}
 inline Array as_real(const Array& /*like*/, const Array& x) { return x; }
 
-inline Array huber_loss(const Array& a, const Array& b) { return mean(where(abs(a - b) < 1, square(a - b) / 2, abs(a - b) - 0.5)); }
-inline Array binary_cross_entropy(const Array& p, const Array& y) { return -mean(y * maximum(log(p), -100) + (1 - y) * maximum(log(1 - p), -100)); }
+inline Array huber_loss(const Array& a, const Array& b) {
+  return mean(where(abs(a - b) < 1, square(a - b) / 2, abs(a - b) - 0.5));
+}
+inline Array binary_cross_entropy(const Array& p, const Array& y) {
+  return -mean(y * maximum(log(p), -100) + (1 - y) * maximum(log(1 - p), -100));
+}
 inline Array binary_cross_entropy_with_logits(const Array& x, const Array& y) { return mean(softplus(x) - x * y); }
-inline Array gaussian_nll_loss(const Array& a, const Array& b, const Array& variance) { return mean(log(variance) + square(a - b) / variance) / 2; }
+inline Array gaussian_nll_loss(const Array& a, const Array& b, const Array& variance) {
+  return mean(log(variance) + square(a - b) / variance) / 2;
+}
 
 }  // namespace naive

@@ -62,11 +62,13 @@ sg::Tensor<T> poisoned(sg::Tensor<T> tensor, const Bools& live) {
 /// Empty if the two agree, and otherwise their first difference. NaN agrees with NaN.
 template <class A, class B>
 std::string difference(const A& got, const B& want, double tolerance) {
-  if (std::ssize(got) != std::ssize(want)) return sg::detail::join({"sizes ", std::ssize(got), " and ", std::ssize(want)});
+  if (std::ssize(got) != std::ssize(want))
+    return sg::detail::join({"sizes ", std::ssize(got), " and ", std::ssize(want)});
   for (Index i = 0; i < std::ssize(got); ++i) {
     const double a = got.begin()[i];
     const double b = want.begin()[i];
-    const bool agree = a == b || (std::isnan(a) && std::isnan(b)) || (std::isfinite(b) && std::abs(a - b) <= tolerance * (1 + std::abs(b)));
+    const bool agree = a == b || (std::isnan(a) && std::isnan(b)) ||
+                       (std::isfinite(b) && std::abs(a - b) <= tolerance * (1 + std::abs(b)));
     if (!agree) return sg::detail::join({"entry ", i, " is ", a, " but should be ", b});
   }
   return "";
@@ -159,6 +161,19 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+};
+
+/// A scratch folder that is the current one while it exists.
+class WorkingFolder {
+ public:
+  WorkingFolder() { std::filesystem::current_path(folder_.path()); }
+  WorkingFolder(const WorkingFolder&) = delete;
+  WorkingFolder& operator=(const WorkingFolder&) = delete;
+  ~WorkingFolder() { std::filesystem::current_path(before_); }
+
+ private:
+  std::filesystem::path before_ = std::filesystem::current_path();
+  ScratchFolder folder_;
 };
 
 inline std::string read_file(const std::filesystem::path& path) {

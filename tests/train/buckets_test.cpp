@@ -15,7 +15,8 @@ TEST_CASE("buckets give each example once an epoch, over any ranks, in a few sha
       for (const sg::BucketBatch& batch : buckets.epoch(2, {rank, ranks})) {
         shapes.emplace(batch.rows, batch.steps);
         CHECK(batch.rows * (batch.steps[0] + batch.steps[1]) <= 300);
-        const sg::PaddedIds padded = batch.pad(1, [&](Index i) { return std::vector<int>(lengths[i][1], static_cast<int>(i)); });
+        const sg::PaddedIds padded =
+            batch.pad(1, [&](Index i) { return std::vector<int>(lengths[i][1], static_cast<int>(i)); });
         for (Index row = 0; row < batch.rows; ++row) seen[padded.ids(row, 0)] += padded.live(row, 0) ? 1 : 0;
       }
     }
@@ -23,7 +24,8 @@ TEST_CASE("buckets give each example once an epoch, over any ranks, in a few sha
     CHECK(shapes.size() == buckets.buckets().size());
     CHECK((shapes.size() > 1 && shapes.size() <= 4));
   }
-  CHECK(buckets.epoch(1)[0].examples == sg::Buckets(lengths, {.buckets = 4, .max_tokens = 300, .seed = 7}).epoch(1)[0].examples);
+  CHECK(buckets.epoch(1)[0].examples ==
+        sg::Buckets(lengths, {.buckets = 4, .max_tokens = 300, .seed = 7}).epoch(1)[0].examples);
   CHECK(buckets.epoch(1)[0].examples != buckets.epoch(2)[0].examples);
 }
 
@@ -34,7 +36,8 @@ TEST_CASE("an over-long example needs a policy", "[buckets]") {
   const sg::Buckets skipping(lengths, {.boundaries = {{4}}, .over_long = sg::OverLong::skip});
   CHECK((skipping.over_long() == std::vector<Index>{1} && skipping.epoch(0)[0].examples.size() == 1));
   const sg::Buckets cutting(lengths, {.boundaries = {{4}}, .max_tokens = 8, .over_long = sg::OverLong::truncate});
-  CHECK(std::ranges::count(cutting.epoch(0)[0].pad(0, [&](Index i) { return std::vector<int>(lengths[i][0]); }).live, true) == 6);
+  CHECK(std::ranges::count(cutting.epoch(0)[0].pad(0, [&](Index i) { return std::vector<int>(lengths[i][0]); }).live,
+                           true) == 6);
 }
 
 TEST_CASE("500 shapes leave the cache and the memory bounded", "[buckets]") {

@@ -21,7 +21,9 @@ std::vector<MakeOptimizer> every_optimizer() {
 /// The bits of everything that a model and its optimizer hold about the parameters under a name.
 std::string bits_under(const std::string& name, const sg::Parameters<double>& params, const sg::Optimizer& optimizer) {
   std::string bits;
-  const auto add = [&](const sg::detail::Bytes& bytes) { bits.append(bytes.as<char>(), bytes.as<char>() + bytes.size()); };
+  const auto add = [&](const sg::detail::Bytes& bytes) {
+    bits.append(bytes.as<char>(), bytes.as<char>() + bytes.size());
+  };
   for (const auto& slot : sg::detail::Access::view(params).store->slots) {
     if (slot->name.starts_with(name)) add(slot->value);
   }
@@ -37,7 +39,8 @@ std::string bits_under(const std::string& name, const sg::Parameters<double>& pa
 
 TEST_CASE("each optimizer takes the steps that PyTorch's does, when some gradients are absent", "[optimizer]") {
   // From torch.optim in double, with the same options, starting at 1, on the gradients 1, none, -2, 0, none, 0.5.
-  const std::vector<double> from_pytorch{1.05194461, 1.035365994375, 0.9540424995857557, 0.9373919712028504, 0.9558182271996616, 0.9463396332136893};
+  const std::vector<double> from_pytorch{1.05194461,         1.035365994375,     0.9540424995857557,
+                                         0.9373919712028504, 0.9558182271996616, 0.9463396332136893};
   std::vector<double> ours;
   for (const MakeOptimizer& make : every_optimizer()) {
     const sg::Parameters<double> params;
@@ -59,7 +62,9 @@ TEST_CASE("a skipped block keeps its weights, moments, step counts and statistic
     const sg::Linear linear(params / "block.linear", 3, 3);
     const sg::BatchNorm norm(params / "block.norm", 3);
     const sg::Linear head(params / "head", 3, 1);
-    const auto step = sg::compile([&](Real x, Flags open) { return sg::mean(sg::square(head(sg::gated(open, x, [&](Real in) { return in + norm(linear(in)); })))); });
+    const auto step = sg::compile([&](Real x, Flags open) {
+      return sg::mean(sg::square(head(sg::gated(open, x, [&](Real in) { return in + norm(linear(in)); }))));
+    });
     const auto optimizer = make(params);
     const auto train = [&](const Bools& open) {
       step.backward(random_tensor({4, 3}, 1), open);

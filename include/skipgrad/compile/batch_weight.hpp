@@ -25,7 +25,8 @@ namespace skipgrad::detail {
       found = over;
     } else if (value.node().role() == Role::view || op_as<Copy>(value) || op_as<Cast>(value)) {
       pending.push_back(inputs.back());
-    } else if (op_as<Binary<Add>>(value) || op_as<Binary<Subtract>>(value) || (op_as<Binary<Divide>>(value) && !computed[inputs[1].id]) ||
+    } else if (op_as<Binary<Add>>(value) || op_as<Binary<Subtract>>(value) ||
+               (op_as<Binary<Divide>>(value) && !computed[inputs[1].id]) ||
                (op_as<Binary<Multiply>>(value) && !(computed[inputs[0].id] && computed[inputs[1].id]))) {
       pending.insert(pending.end(), inputs.begin(), inputs.end());
     } else {
@@ -38,14 +39,18 @@ namespace skipgrad::detail {
 /// A double: the live count of the loss's mean, or the weight that comes with the call.
 [[gnu::cold]] inline Value batch_weight(Value loss, bool given) {
   if (graph().carries_whole_batch) {
-    fail("accumulate", {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});
+    fail("accumulate",
+         {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});
   }
   if (given) {
     const auto kernel = [](auto, const Call& call) { *call.out<double>() = *call.batch_weight; };
-    return emit(real_op({.name = "batch_weight", .reads = "n"}, DType::f64, kernel), {node_of(kAll)}, {}, DType::f64, kAll);
+    return emit(real_op({.name = "batch_weight", .reads = "n"}, DType::f64, kernel), {node_of(kAll)}, {}, DType::f64,
+                kAll);
   }
   const Value over = averaged_value(loss);
-  if (!over) fail("accumulate", {"the loss is not a mean over one set of live entries, so its parts have no natural weight. Give one: accumulate({.weight = w}, ...)."});
+  if (!over)
+    fail("accumulate", {"the loss is not a mean over one set of live entries, so its parts have no natural weight. "
+                        "Give one: accumulate({.weight = w}, ...)."});
   return reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
 }
 

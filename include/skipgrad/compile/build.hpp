@@ -19,10 +19,13 @@ namespace skipgrad::detail {
   if (plan.accumulates()) {
     const Value weight = results.emplace_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
     seed = cast(weight, loss.dtype());
-    if (plan.gradients == Gradients::by_given_weight) seed = restrict(seed, as_mask(compare<std::less<>>(scalar(DType::f64, 0), weight)));
+    if (plan.gradients == Gradients::by_given_weight)
+      seed = restrict(seed, as_mask(compare<std::less<>>(scalar(DType::f64, 0), weight)));
   }
   const bool of_arguments = plan.gradients == Gradients::of_arguments;
-  const auto is_wanted = [&](Value v) { return wanted(v) || (of_arguments && is_real(v.dtype()) && op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0); };
+  const auto is_wanted = [&](Value v) {
+    return wanted(v) || (of_arguments && is_real(v.dtype()) && op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0);
+  };
   const GradientWalk walk(loss, is_wanted, seed);
   for (const Value leaf : of_arguments ? g.arguments : std::vector<Value>()) {
     results.push_back(walk.gradient_of(leaf) ? zero_fill(walk.gradient_of(leaf)) : full(leaf.dtype(), leaf.shape(), 0));
@@ -36,7 +39,8 @@ namespace skipgrad::detail {
 }
 
 /// Runs the passes on a copy of a trace. `wanted` picks the leaves that get gradients.
-[[gnu::cold]] inline std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, const NodeTest& wanted, const CompileOptions& options) {
+[[gnu::cold]] inline std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients,
+                                                            const NodeTest& wanted, const CompileOptions& options) {
   const auto plan = std::make_shared<Plan>();
   Graph& g = plan->graph = trace;
   const Override<Graph*> open(open_graph, &g);
@@ -51,7 +55,8 @@ namespace skipgrad::detail {
   roots.insert(roots.end(), g.effects.begin(), g.effects.end());
   plan->forward_end = g.backward_begin > 0 ? g.backward_begin : g.size();
   plan->debug = options.debug;
-  const std::vector<Mask>& demand = plan->demand = passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
+  const std::vector<Mask>& demand = plan->demand =
+      passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
   if (passes.fuse) fuse(roots);
   if (options.debug.find_nan) add_nan_probes(roots, demand);
   // Demand made masks of its own, and they need places too.

@@ -16,7 +16,9 @@ namespace skipgrad::detail {
   for (Id id = 0; id < std::ssize(needed); ++id) {
     Node& node = graph().nodes[id];
     const Form& form = node.form();
-    if (!needed[id] || form.role != Role::rowwise || !is_real(node.dtype) || form.constant || node.inputs.size() == kMaxOperands) continue;
+    if (!needed[id] || form.role != Role::rowwise || !is_real(node.dtype) || form.constant ||
+        node.inputs.size() == kMaxOperands)
+      continue;
     node.inputs.push_back(spread(node.live & (id < std::ssize(demand) ? demand[id] : kAll), node.shape));
     node.is_probed = true;
   }
@@ -29,26 +31,35 @@ namespace skipgrad::detail {
   const bool* counts = folds ? nullptr : call.in<bool>(static_cast<int>(node.inputs.size()) - 1);
   const Index size = folds ? node.shape.size() : call.rows * instruction.inputs.back().row_bytes;
   for (Index i = 0; i < size; ++i) {
-    if ((counts && !counts[i]) || !with_real(node.dtype, [&]<class T>(T) { return std::isnan(call.out<T>()[i]); })) continue;
-    fail(node.form().name, {"it is the first op to give a NaN, in %", instruction.node, " ", node.shape, " of the ", instruction.node < plan.forward_end ? "forward" : "backward",
-                            " pass. explain() shows its inputs."});
+    if ((counts && !counts[i]) || !with_real(node.dtype, [&]<class T>(T) { return std::isnan(call.out<T>()[i]); }))
+      continue;
+    fail(node.form().name,
+         {"it is the first op to give a NaN, in %", instruction.node, " ", node.shape, " of the ",
+          instruction.node < plan.forward_end ? "forward" : "backward", " pass. explain() shows its inputs."});
   }
 }
 
 [[gnu::cold]] inline bool same_node(const Node& a, const Node& b) {
   const auto* first = dynamic_cast<const Leaf*>(a.op.get());
   const auto* second = dynamic_cast<const Leaf*>(b.op.get());
-  const auto bytes = [](const Leaf& leaf) { return std::string_view(leaf.constant.as<char>(), static_cast<std::size_t>(leaf.constant.size())); };
+  const auto bytes = [](const Leaf& leaf) {
+    return std::string_view(leaf.constant.as<char>(), static_cast<std::size_t>(leaf.constant.size()));
+  };
   if (first && second && (first->slot != second->slot || bytes(*first) != bytes(*second))) return false;
-  return std::string_view(a.form().name) == b.form().name && a.form().identity == b.form().identity && a.form().settings == b.form().settings &&
-         a.inputs == b.inputs && a.shape == b.shape && a.dtype == b.dtype && a.live == b.live;
+  return std::string_view(a.form().name) == b.form().name && a.form().identity == b.form().identity &&
+         a.form().settings == b.form().settings && a.inputs == b.inputs && a.shape == b.shape && a.dtype == b.dtype &&
+         a.live == b.live;
 }
 
 [[gnu::cold]] inline void check_same_trace(const Graph& cached, const Graph& fresh) {
-  const auto [old_node, new_node] = std::mismatch(cached.nodes.begin(), cached.nodes.end(), fresh.nodes.begin(), fresh.nodes.end(), same_node);
+  const auto [old_node, new_node] =
+      std::mismatch(cached.nodes.begin(), cached.nodes.end(), fresh.nodes.begin(), fresh.nodes.end(), same_node);
   if (old_node == cached.nodes.end() && new_node == fresh.nodes.end() && cached.results == fresh.results) return;
-  fail("retrace", {"the function no longer does what was traced", new_node == fresh.nodes.end() ? "" : join({", from its ", new_node->form().name, " of ", new_node->shape, " on"}),
-                   ". A C++ value that it captures has changed, and the plan would ignore that. Pass the value as an argument."});
+  fail("retrace",
+       {"the function no longer does what was traced",
+        new_node == fresh.nodes.end() ? ""
+                                      : join({", from its ", new_node->form().name, " of ", new_node->shape, " on"}),
+        ". A C++ value that it captures has changed, and the plan would ignore that. Pass the value as an argument."});
 }
 
 }  // namespace skipgrad::detail

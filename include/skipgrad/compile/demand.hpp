@@ -18,9 +18,12 @@ class DemandWalk {
       : backward_begin_(graph().backward_begin > 0 ? graph().backward_begin : graph().size()),
         needed_(needed_by(roots)),
         learned_(descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data_and_masks)),
-        feeds_mask_(ancestors([&](Value v) { return needed_[v.id] && v.dtype() == DType::boolean; }, Edges::data_and_masks)),
+        feeds_mask_(
+            ancestors([&](Value v) { return needed_[v.id] && v.dtype() == DType::boolean; }, Edges::data_and_masks)),
         // Cotangents are live exactly where they are needed.
-        exact_(descendants([&](Value v) { return v.id >= backward_begin_ && (v.node().role() == Role::open || v.live() != kAll); }, Edges::data)),
+        exact_(descendants(
+            [&](Value v) { return v.id >= backward_begin_ && (v.node().role() == Role::open || v.live() != kAll); },
+            Edges::data)),
         demand_(graph().nodes.size(), kNone) {
     for (const Value root : roots) demand_[root.id] = kAll;
     for (Id id = static_cast<Id>(demand_.size()) - 1; id >= 0; --id) visit({id});
@@ -66,12 +69,15 @@ class DemandWalk {
     } else {
       push_to_mask(value, node.form().exact_rows, kAll);
       for (int i = 0; i < std::ssize(node.inputs); ++i) {
-        if (accepts(value, node.inputs[i])) push(value, node.inputs[i], needs(value, i, domain) & node.form().exact_rows);
+        if (accepts(value, node.inputs[i]))
+          push(value, node.inputs[i], needs(value, i, domain) & node.form().exact_rows);
       }
     }
   }
 
-  [[gnu::cold]] static Mask rows_of(Value value, Mask mask, int axes) { return any_over(mask, value.shape(), value.shape().before(axes)); }
+  [[gnu::cold]] static Mask rows_of(Value value, Mask mask, int axes) {
+    return any_over(mask, value.shape(), value.shape().before(axes));
+  }
 
   [[gnu::cold]] static Mask needs(Value value, int input, Mask domain) {
     const Form& form = value.node().form();
@@ -83,13 +89,15 @@ class DemandWalk {
 
   /// The backward pass reads forward values only where it has a cotangent, and there they are demanded already.
   bool accepts(Value from, Value to) const {
-    return !takes_none(to) && !exact_[to.id] && to.node().role() != Role::leaf && (from.id < backward_begin_) == (to.id < backward_begin_);
+    return !takes_none(to) && !exact_[to.id] && to.node().role() != Role::leaf &&
+           (from.id < backward_begin_) == (to.id < backward_begin_);
   }
 
   [[gnu::cold]] void push(Value from, Value to, Mask mask) {
     if (!accepts(from, to)) return;
     // A computed choice between single features, as in where(x > 0, ...), seldom spares a whole row.
-    if (to.rank() > 1) mask = ignoring(mask, [&](Value atom) { return trimmed(atom.shape()).rank() == to.rank() && is_learned(atom); });
+    if (to.rank() > 1)
+      mask = ignoring(mask, [&](Value atom) { return trimmed(atom.shape()).rank() == to.rank() && is_learned(atom); });
     const Id inner = from.node().form().inner_frame;
     demand_[to.id] = demand_[to.id] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame());
   }

@@ -16,12 +16,16 @@ namespace skipgrad::detail {
 class GradientWalk {
  public:
   /// `wanted` picks the leaves whose gradients are needed. They are scaled by `weight`, if there is one.
-  [[gnu::cold]] GradientWalk(Value loss, const NodeTest& wanted, Value weight) : loss_(loss), weight_(weight), end_(graph().size()) {
+  [[gnu::cold]] GradientWalk(Value loss, const NodeTest& wanted, Value weight)
+      : loss_(loss), weight_(weight), end_(graph().size()) {
     if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
-      fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(), ". Reduce it with mean or sum."});
+      fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
+                        ". Reduce it with mean or sum."});
     }
-    const NodeSet varies = descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().form().constant; });
-    active_ = ancestors([&](Value v) { return v == loss && varies[v.id]; }, Edges::data, [&](Value v) { return varies[v.id]; });
+    const NodeSet varies =
+        descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().form().constant; });
+    active_ = ancestors([&](Value v) { return v == loss && varies[v.id]; }, Edges::data,
+                        [&](Value v) { return varies[v.id]; });
     fine_.resize(active_.size());
     graph().backward_begin = end_;
     while (!walk()) {
@@ -97,14 +101,17 @@ class GradientWalk {
     if (!fits_left(shape_of(mask), mask_shape(store))) fine_[store.id] = 1, guessed_well_ = false;
     return coarse;
   }
-  Shape mask_shape(Value store) const { return fine_[store.id] ? store.shape() : store.shape().before(store.node().form().row_axes); }
+  Shape mask_shape(Value store) const {
+    return fine_[store.id] ? store.shape() : store.shape().before(store.node().form().row_axes);
+  }
 
   [[gnu::cold]] void begin_carry(Value store) {
     const Value at_end = cotangents_[store.id];
     CarryBack& carry = carries_[store.id];
     const Shape shape = mask_shape(store);
     carry.live = MaskRecurrence(store, fitted(at_end ? at_end.live() : kNone, store), shape);
-    carry.value = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0), store.frame(), !op_as<StoreRows>(store)->reverse, carry.live.after_step());
+    carry.value = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0), store.frame(),
+                           !op_as<StoreRows>(store)->reverse, carry.live.after_step());
     give(store.input(2), restrict(carry.value.load(), store.node().form().exact_rows));
   }
 

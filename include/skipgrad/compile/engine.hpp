@@ -25,7 +25,8 @@ class Engine {
   /// The plan of the last call, even if that failed, and the seconds that its instructions took.
   std::pair<std::shared_ptr<const Plan>, std::vector<double>> last_call(const char* asker) const {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty() || !idle_.front().bound_plan()) fail(asker, {"it describes the last call, and there has been none."});
+    if (idle_.empty() || !idle_.front().bound_plan())
+      fail(asker, {"it describes the last call, and there has been none."});
     return {idle_.front().bound_plan(), idle_.front().seconds()};
   }
 
@@ -37,12 +38,15 @@ class Engine {
   /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
   class Lease {
    public:
-    [[gnu::noinline]] Lease(Engine& engine, std::span<const Argument> arguments, const Request& request, const Tracer& tracer) : engine_(engine) {
+    [[gnu::noinline]] Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
+                            const Tracer& tracer)
+        : engine_(engine) {
       const std::scoped_lock lock(engine.mutex_);
       const Variant& variant = engine.cache_.find(arguments, request, tracer);
       trace_ = variant.trace;
       plan_ = variant.plan;
-      if (plan_->debug.retrace) check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training(), tracer)->graph);
+      if (plan_->debug.retrace)
+        check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training(), tracer)->graph);
       if (engine.idle_.empty()) engine.idle_.emplace_back(engine.cache_.options().threads);
       engine.idle_.front().bind(plan_);
       held_.splice(held_.begin(), engine.idle_, engine.idle_.begin());

@@ -18,7 +18,8 @@ namespace skipgrad::detail {
   staged = workspace.staging.data();
   for (const StateUpdate& update : g.updates) {
     Slot& slot = *update.slot;
-    all_finite(slot.dtype, staged, slot.shape.size()) ? copy_bytes(slot.value.data(), staged, slot.bytes()) : void(++withheld);
+    all_finite(slot.dtype, staged, slot.shape.size()) ? copy_bytes(slot.value.data(), staged, slot.bytes())
+                                                      : void(++withheld);
     staged += round_up(slot.bytes(), kAlignment);
   }
   return withheld;
@@ -32,21 +33,24 @@ namespace skipgrad::detail {
   }
   for (const Slot* slot : plan.trained) {
     if (accumulates ? slot->gradient.present() && slot->gradient.weight == 0 : slot->gradient.weight > 0) {
-      fail(accumulates ? "accumulate" : "backward", {"\"", slot->name, "\" is in the middle of a batch from ", accumulates ? "backward, or was clipped" : "accumulate",
-                                                     ". Step or clear the gradients first."});
+      fail(accumulates ? "accumulate" : "backward",
+           {"\"", slot->name, "\" is in the middle of a batch from ",
+            accumulates ? "backward, or was clipped" : "accumulate", ". Step or clear the gradients first."});
     }
   }
 }
 
 /// Runs the plan that `workspace` is bound to, and returns the number of state updates that were withheld.
-[[gnu::noinline]] inline Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments, const CallOptions* options, Draws& own_draws) {
+[[gnu::noinline]] inline Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
+                                       const CallOptions* options, Draws& own_draws) {
   const Plan& plan = workspace.plan();
   check_gradients_fit(plan, options);
   Draws& draws = trace.slots.empty() ? own_draws : *trace.slots.front()->draws;
   const bool draws_numbers = trace.graph.random_ops > 0;
   const std::uint64_t number = draws_numbers ? draws.calls++ : 0;
   try {
-    workspace.run(arguments, mix(mix(mix(1, draws.seed), draws.stream), number), options && options->weight ? &*options->weight : nullptr);
+    workspace.run(arguments, mix(mix(mix(1, draws.seed), draws.stream), number),
+                  options && options->weight ? &*options->weight : nullptr);
   } catch (...) {
     std::uint64_t next = number + 1;  // a failed call did not draw, unless another thread has drawn since
     if (draws_numbers) draws.calls.compare_exchange_strong(next, number);

@@ -18,7 +18,8 @@ class Explanation {
   /// Where a mask on rows stops on its way upstream, because an op mixes those rows; and whether it then reads padding.
   std::vector<std::pair<std::string, bool>> stops() const {
     std::vector<std::pair<std::string, bool>> found;
-    const NodeSet is_data = descendants([](Value v) { return op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0; }, Edges::data);
+    const NodeSet is_data =
+        descendants([](Value v) { return op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0; }, Edges::data);
     std::vector<std::set<Index>> masked_rows(plan_.demand.size());  // the sizes of the masks that have come this far
     for (Id id = std::min<Id>(plan_.forward_end, static_cast<Id>(plan_.demand.size())) - 1; id >= 0; --id) {
       const Value value{id};
@@ -28,28 +29,36 @@ class Explanation {
       for (int i = 0; i < std::ssize(value.node().inputs); ++i) {
         const Value input = value.input(i);
         if (!is_data[input.id] || form.read(i) == Read::none) continue;
-        const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise && (form.row_axes == 0 || form.read(i) == Read::whole));
+        const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise &&
+                                                       (form.row_axes == 0 || form.read(i) == Read::whole));
         const Index rows = extent(input.shape(), 0);
-        if (!mixes || !masked_rows[id].contains(rows) || !is_real(input.dtype()) || (varies_along(plan_.demand[input.id], 0) && form.role != Role::fold)) {
+        if (!mixes || !masked_rows[id].contains(rows) || !is_real(input.dtype()) ||
+            (varies_along(plan_.demand[input.id], 0) && form.role != Role::fold)) {
           masked_rows[input.id].insert(masked_rows[id].begin(), masked_rows[id].end());
           continue;
         }
         const bool reads_padding = !varies_along(source_mask(input), 0);
-        found.emplace_back(join({"a mask on ", rows, " rows stops at ", label(value), ", which mixes the rows of ", label(input),
-                                 reads_padding ? ". These are not masked, so it reads the padding: mask the input, not only the loss." : "."}), reads_padding);
+        found.emplace_back(
+            join({"a mask on ", rows, " rows stops at ", label(value), ", which mixes the rows of ", label(input),
+                  reads_padding ? ". These are not masked, so it reads the padding: mask the input, not only the loss."
+                                : "."}),
+            reads_padding);
       }
     }
     return found;
   }
 
   std::string listing() const {
-    std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes, " bytes; vector instructions: ", vector_instructions(), "\n"});
+    std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
+                             " bytes; vector instructions: ", vector_instructions(), "\n"});
     std::vector<int> open_loops;
     for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
       while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
       const Instruction& instruction = plan_.instructions[at];
       text += std::string(2 * open_loops.size(), ' ');
-      text += instruction.op ? describe(instruction) : join({"loop of ", instruction.steps, " steps", instruction.reverse ? ", last first" : ""});
+      text += instruction.op
+                  ? describe(instruction)
+                  : join({"loop of ", instruction.steps, " steps", instruction.reverse ? ", last first" : ""});
       text += '\n';
       if (!instruction.op) open_loops.push_back(instruction.body_end);
     }
@@ -62,8 +71,13 @@ class Explanation {
     std::string text = "digraph plan {\n  node [shape=box];\n";
     const auto declare = [&](Value value) {
       std::string name = label(value);
-      std::replace_if(name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
-      text += join({"  n", value.id, " [label=\"", name, "\"", value.node().is_mask ? ", style=dashed" : value.id >= plan_.forward_end ? ", style=filled" : "", "];\n"});
+      std::replace_if(
+          name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
+      text += join({"  n", value.id, " [label=\"", name, "\"",
+                    value.node().is_mask            ? ", style=dashed"
+                    : value.id >= plan_.forward_end ? ", style=filled"
+                                                    : "",
+                    "];\n"});
     };
     for (const Instruction& instruction : plan_.instructions) {
       if (!instruction.op) continue;
@@ -83,7 +97,8 @@ class Explanation {
     double total = 0;
     for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
       const Instruction& instruction = plan_.instructions[at];
-      if (instruction.op) by_op[join({instruction.op->form().name, " ", Value{instruction.node}.shape()})] += seconds[at];
+      if (instruction.op)
+        by_op[join({instruction.op->form().name, " ", Value{instruction.node}.shape()})] += seconds[at];
     }
     std::multimap<double, std::string, std::greater<>> by_time;
     for (const auto& [name, time] : by_op) by_time.emplace(time, name);
@@ -109,7 +124,8 @@ class Explanation {
   }
 
   static std::string label(Value value) {
-    return join({"%", value.id, " ", slot_of(value) ? slot_of(value)->name : value.node().form().name, " ", value.dtype(), value.shape()});
+    return join({"%", value.id, " ", slot_of(value) ? slot_of(value)->name : value.node().form().name, " ",
+                 value.dtype(), value.shape()});
   }
 
   std::string describe(const Instruction& instruction) const {
@@ -118,10 +134,14 @@ class Explanation {
     const char* separator = " of ";
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
       const Value source = producer(value.input(i));
-      if (instruction.inputs[i].read != Read::none) text += join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
+      if (instruction.inputs[i].read != Read::none)
+        text +=
+            join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
     }
     if (instruction.rows != kAbsent) text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].node});
-    if (!instruction.outputs.empty()) text += join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
+    if (!instruction.outputs.empty())
+      text +=
+          join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
     if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});
     return text;
   }

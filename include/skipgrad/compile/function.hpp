@@ -42,7 +42,8 @@ class Function {
   }
   template <class... Arguments>
   auto accumulate(const CallOptions& options, const Arguments&... arguments) const {
-    return call({options.weight ? detail::Gradients::by_given_weight : detail::Gradients::by_count, &options}, arguments...);
+    return call({options.weight ? detail::Gradients::by_given_weight : detail::Gradients::by_count, &options},
+                arguments...);
   }
 
   /// Returns the results, and a tuple of the first result's gradients for the arguments, with 0 where there is none.
@@ -96,11 +97,14 @@ class Function {
   }
 
   template <Purpose kPurpose, class... T, class... Arguments>
-  auto convert(detail::Elements<T...> /*elements*/, const detail::Request& request, const Arguments&... arguments) const {
+  auto convert(detail::Elements<T...> /*elements*/, const detail::Request& request,
+               const Arguments&... arguments) const {
     if constexpr (sizeof...(T) != sizeof...(Arguments)) {
-      static_assert(sizeof...(T) == sizeof...(Arguments), "skipgrad: the call needs one argument for each Var that the function takes");
+      static_assert(sizeof...(T) == sizeof...(Arguments),
+                    "skipgrad: the call needs one argument for each Var that the function takes");
     } else if constexpr (!(detail::Fits<T, Arguments> && ...)) {
-      static_assert((detail::Fits<T, Arguments> && ...), "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
+      static_assert((detail::Fits<T, Arguments> && ...),
+                    "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
     } else {
       return run<kPurpose>(request, detail::Held<T>(arguments)...);
     }
@@ -116,7 +120,8 @@ class Function {
     } else {
       detail::Engine::Lease lease(*engine_, arguments, request, tracer);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
-      auto results = detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
+      auto results =
+          detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
       if constexpr (kPurpose == Purpose::argument_gradients) {
         std::tuple<Tensor<T>...> gradients{lease.destination<T>(*held.argument().shape)...};
         lease.run(arguments, request.options);

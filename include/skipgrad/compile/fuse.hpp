@@ -23,7 +23,8 @@ namespace skipgrad::detail {
 
   const auto fusable = [&](Value product, const Node& into) {
     const auto* op = op_as<Matmul>(product);
-    return op && !op->has_relu() && readers[product.id] == 1 && product.shape() == into.shape && product.frame() == into.frame;
+    return op && !op->has_relu() && readers[product.id] == 1 && product.shape() == into.shape &&
+           product.frame() == into.frame;
   };
   const auto absorb = [](Node& node, Value product, Value addend, bool relu) {
     node.inputs = product.node().inputs;
@@ -36,7 +37,8 @@ namespace skipgrad::detail {
     for (int side = 1; side >= 0 && op_as<Binary<Add>>({id}); --side) {
       const Value product = node.inputs[side];
       const Value addend = node.inputs[1 - side];
-      if (fusable(product, node) && product.node().inputs.size() == 3 && addend.shape() == node.shape && waits[product.id] >= waits[addend.id]) {
+      if (fusable(product, node) && product.node().inputs.size() == 3 && addend.shape() == node.shape &&
+          waits[product.id] >= waits[addend.id]) {
         absorb(node, product, addend, false);
       }
     }

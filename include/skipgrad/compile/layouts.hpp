@@ -10,10 +10,10 @@
 namespace skipgrad::detail {
 
 struct Placement {
-  Value source;       // the node that holds its data: itself, unless it is a view
+  Value source;        // the node that holds its data: itself, unless it is a view
   Mask stored = kAll;  // its rows
-  Value layout;       // of the result; empty when dense
-  Value rows;         // the layout that its kernel runs over: the same, except for folds and sinks
+  Value layout;        // of the result; empty when dense
+  Value rows;          // the layout that its kernel runs over: the same, except for folds and sinks
 };
 
 /// The node that turns a mask on the leading axes of `shape` into a Layout.
@@ -28,7 +28,8 @@ struct Placement {
 }
 
 /// `demand` may be empty. With `pack` off, only the ops whose meaning depends on their rows get layouts.
-[[gnu::cold]] inline std::vector<Placement> place(const std::vector<Value>& roots, const std::vector<Mask>& demand, bool pack) {
+[[gnu::cold]] inline std::vector<Placement> place(const std::vector<Value>& roots, const std::vector<Mask>& demand,
+                                                  bool pack) {
   const NodeSet needed = needed_by(roots);
   std::vector<Placement> placements(needed.size());
   for (Id id = 0; id < std::ssize(needed); ++id) {
@@ -47,16 +48,20 @@ struct Placement {
       const bool follows = form.role == Role::store && shape_of(last.stored).rank() <= form.row_axes;
       at.rows = layout_of(form.exact_rows & (follows ? last.stored : kAll), node.shape, node.frame);
     } else {
-      const int axes = form.role == Role::fold ? 0 : form.aligned ? std::min(form.row_axes, row_axes_of(node.shape)) : form.row_axes;
+      const int axes = form.role == Role::fold ? 0
+                       : form.aligned          ? std::min(form.row_axes, row_axes_of(node.shape))
+                                               : form.row_axes;
       const Mask wanted = id < std::ssize(demand) ? demand[id] : kAll;
       if (pack && !node.is_mask) at.stored = any_over(node.live & wanted, node.shape, node.shape.before(axes));
       // Rows that are not stored read as zero anyway.
-      if (form.role == Role::zero_fill && implies(placements[last.source.id].stored, raw_mask(node.inputs[0]))) at.source = last.source;
+      if (form.role == Role::zero_fill && implies(placements[last.source.id].stored, raw_mask(node.inputs[0])))
+        at.source = last.source;
       at.rows = at.layout = layout_of(at.stored, node.shape, node.frame);
       if (form.role == Role::fold) at.rows = layout_of(form.exact_rows, node.inputs[0].shape(), form.inner_frame);
     }
   }
-  for (Id id = static_cast<Id>(placements.size()); id < graph().size(); ++id) placements.push_back({{id}, kAll, {}, {}});
+  for (Id id = static_cast<Id>(placements.size()); id < graph().size(); ++id)
+    placements.push_back({{id}, kAll, {}, {}});
   return placements;
 }
 

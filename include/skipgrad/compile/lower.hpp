@@ -11,7 +11,12 @@ class Lowering {
  public:
   [[gnu::cold]] Lowering(Plan& plan, const std::vector<Scheduled>& order, const std::vector<Placement>& placements,
                          const std::vector<Value>& results, int threads, bool reuse_memory)
-      : plan_(plan), order_(order), placements_(placements), lives_(placements.size()), threads_(threads), reuse_memory_(reuse_memory) {
+      : plan_(plan),
+        order_(order),
+        placements_(placements),
+        lives_(placements.size()),
+        threads_(threads),
+        reuse_memory_(reuse_memory) {
     const int length = static_cast<int>(order.size());
     find_blocks();
     for (int at = 0; at < length; ++at) note_uses(at);
@@ -81,7 +86,8 @@ class Lowering {
   }
 
   [[gnu::cold]] int reserve(const Life& life, Index steps, Index bytes) {
-    return life.escapes ? reserve(steps, bytes, enclosing(life.made, kOutside), life.last_outermost) : reserve(steps, bytes, life.made, life.last);
+    return life.escapes ? reserve(steps, bytes, enclosing(life.made, kOutside), life.last_outermost)
+                        : reserve(steps, bytes, life.made, life.last);
   }
 
   int layout_index(Value layout) const { return layout ? lives_[layout.id].index : kAbsent; }
@@ -92,13 +98,17 @@ class Lowering {
     if (life.index != kAbsent) return life.index;
     const Value layout = placements_[value.id].layout;
     const Index bytes = value.node().bytes();
-    Buffer buffer{.leaf = op_as<Leaf>(value), .layout = layout_index(layout), .row_bytes = layout ? ratio(bytes, layout.shape().size()) : bytes,
-                  .step_bytes = bytes, .local = !life.escapes};
+    Buffer buffer{.leaf = op_as<Leaf>(value),
+                  .layout = layout_index(layout),
+                  .row_bytes = layout ? ratio(bytes, layout.shape().size()) : bytes,
+                  .step_bytes = bytes,
+                  .local = !life.escapes};
     if (donor) {
       buffer.reservation = plan_.buffers[buffer_of(donor)].reservation;
       plan_.reservations[buffer.reservation].last = life.last;
     } else if (!buffer.leaf) {
-      buffer.reservation = reserve(life, ratio(total_steps(value.frame()), life.escapes ? 1 : total_steps(scope_at(life.made))), bytes);
+      buffer.reservation =
+          reserve(life, ratio(total_steps(value.frame()), life.escapes ? 1 : total_steps(scope_at(life.made))), bytes);
     }
     plan_.buffers.push_back(buffer);
     return life.index = static_cast<int>(plan_.buffers.size()) - 1;
@@ -112,8 +122,10 @@ class Lowering {
     const Value input = source(node.inputs[node.form().overwrites]);
     const Life& life = lives_[input.id];
     const bool ends_here = life.last == at && !life.escapes && blocks_[life.made] == blocks_[at];
-    const bool alike = input.frame() == node.frame && input.node().bytes() == node.bytes() && placements_[input.id].layout == placements_[value.id].layout;
-    const auto reads = std::count_if(node.inputs.begin(), node.inputs.end(), [&](Value other) { return source(other) == input; });
+    const bool alike = input.frame() == node.frame && input.node().bytes() == node.bytes() &&
+                       placements_[input.id].layout == placements_[value.id].layout;
+    const auto reads =
+        std::count_if(node.inputs.begin(), node.inputs.end(), [&](Value other) { return source(other) == input; });
     return ends_here && alike && reads == 1 ? input : Value{};
   }
 
@@ -124,7 +136,8 @@ class Lowering {
     if (read == Read::none) return {.read = read};
     const Id reader = node.form().inner_frame == kNoId ? node.frame : node.form().inner_frame;
     const Index bytes = input.node().bytes();
-    Operand operand{buffer_of(input), read, ratio(bytes, instruction.rows_per_step), std::max<Index>(1, ratio(total_steps(reader), total_steps(input.frame())))};
+    Operand operand{buffer_of(input), read, ratio(bytes, instruction.rows_per_step),
+                    std::max<Index>(1, ratio(total_steps(reader), total_steps(input.frame())))};
     const Value layout = placements_[input.id].layout;
     if (read == Read::whole && layout) operand.repacked = reserve(1, bytes, at, at);
     if (read == Read::rows && (layout != placements_[order_[at].node.id].rows || input.frame() != row_frame)) {
@@ -151,21 +164,27 @@ class Lowering {
     instruction.result = layout_index(placement.layout);
     instruction.scratch_stride = round_up(form.scratch, kAlignment);
     if (form.scratch > 0) instruction.scratch = reserve(threads_, instruction.scratch_stride, at, at);
-    for (int i = 0; i < std::ssize(node.inputs); ++i) instruction.inputs.push_back(lower_input(at, i, instruction, row_frame));
+    for (int i = 0; i < std::ssize(node.inputs); ++i)
+      instruction.inputs.push_back(lower_input(at, i, instruction, row_frame));
 
     if (form.role == Role::layout) {
       const Index steps = total_steps(node.frame);
       instruction.result = lives_[value.id].index = static_cast<int>(plan_.layouts.size());
-      plan_.layouts.push_back({reserve(lives_[value.id], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size(), value.id});
+      plan_.layouts.push_back(
+          {reserve(lives_[value.id], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size(), value.id});
     } else if (form.role != Role::sink && form.role != Role::store) {
-      for (Value result = value; result == value || (result.id < graph().size() && result.node().role() == Role::sibling); ++result.id) {
-        const int buffer = lives_[result.id].made == kAbsent ? kAbsent : buffer_of(result, result == value ? donor_for(at) : Value{});
-        instruction.outputs.push_back({.buffer = buffer, .row_bytes = ratio(result.node().bytes(), instruction.rows_per_step)});
+      for (Value result = value;
+           result == value || (result.id < graph().size() && result.node().role() == Role::sibling); ++result.id) {
+        const int buffer =
+            lives_[result.id].made == kAbsent ? kAbsent : buffer_of(result, result == value ? donor_for(at) : Value{});
+        instruction.outputs.push_back(
+            {.buffer = buffer, .row_bytes = ratio(result.node().bytes(), instruction.rows_per_step)});
       }
     }
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
     Index work = form.flops + form.effort + kFlopsPerByte * ratio(node.bytes(), instruction.rows_per_step);
-    for (const Operand& input : instruction.inputs) work += input.read == Read::rows ? kFlopsPerByte * input.row_bytes : 0;
+    for (const Operand& input : instruction.inputs)
+      work += input.read == Read::rows ? kFlopsPerByte * input.row_bytes : 0;
     instruction.work_per_row = static_cast<double>(work);
     return instruction;
   }

@@ -34,18 +34,18 @@ struct CompileOptions {
 };
 
 struct CallOptions {
-  std::optional<Mode> mode{};   // by default training with gradients, and evaluation without
-  std::optional<Views> only{};  // the parameters that get gradients
+  std::optional<Mode> mode{};      // by default training with gradients, and evaluation without
+  std::optional<Views> only{};     // the parameters that get gradients
   std::optional<double> weight{};  // for accumulate, in place of the live count
 };
 
 struct Stats {
-  Index plans = 0;         // sets of argument shapes now in the cache
-  Index traces = 0;        // times that the function has been traced
-  Index nodes = 0;         // instructions in the last call's plan
-  Index flops = 0;         // that the last call's kernels ran
+  Index plans = 0;             // sets of argument shapes now in the cache
+  Index traces = 0;            // times that the function has been traced
+  Index nodes = 0;             // instructions in the last call's plan
+  Index flops = 0;             // that the last call's kernels ran
   Index withheld_updates = 0;  // states that the last call left as they were, as their updates were not finite
-  Index memory_bytes = 0;  // reserved for intermediate values; only what live rows touch becomes resident
+  Index memory_bytes = 0;      // reserved for intermediate values; only what live rows touch becomes resident
 };
 
 }  // namespace skipgrad

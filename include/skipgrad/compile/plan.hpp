@@ -61,7 +61,8 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<LayoutBuffer> layouts;
   std::vector<Reservation> reservations;
-  std::vector<int> results;  // buffers: the function's results, then its states' updates, then a part's weight or the arguments' gradients
+  std::vector<int> results;    // buffers: the function's results, then its states' updates, then a part's weight or the
+                               // arguments' gradients
   std::vector<Slot*> trained;  // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   Index arena_bytes = 0;

@@ -58,24 +58,29 @@ class PlanCache {
   Index size() const { return std::ssize(entries_); }
   Index traces() const { return traces_; }
 
-  [[gnu::noinline]] const Variant& find(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
-    const auto entry = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.matches(arguments); });
+  [[gnu::noinline]] const Variant& find(std::span<const Argument> arguments, const Request& request,
+                                        const Tracer& tracer) {
+    const auto entry =
+        std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.matches(arguments); });
     if (entry == entries_.end()) return add_entry(arguments, request, tracer);
     entries_.splice(entries_.begin(), entries_, entry);
     std::list<Variant>& variants = entry->variants;
-    const auto variant = std::find_if(variants.begin(), variants.end(), [&](const Variant& v) { return serves(v, request); });
+    const auto variant =
+        std::find_if(variants.begin(), variants.end(), [&](const Variant& v) { return serves(v, request); });
     if (variant == variants.end()) return add_variant(*entry, request, tracer);
     variants.splice(variants.begin(), variants, variant);
     return *variant;
   }
 
-  [[gnu::cold]] static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training, const Tracer& tracer) {
+  [[gnu::cold]] static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
+                                                          const Tracer& tracer) {
     const auto made = std::make_shared<Trace>();
     const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
     std::vector<Value>& leaves = made->graph.arguments;
     for (const Argument& argument : arguments) {
-      leaves.push_back(made->graph.add({.op = make_op<Leaf>(static_cast<int>(leaves.size())), .shape = *argument.shape, .dtype = argument.dtype}));
+      leaves.push_back(made->graph.add(
+          {.op = make_op<Leaf>(static_cast<int>(leaves.size())), .shape = *argument.shape, .dtype = argument.dtype}));
     }
     made->results = tracer.trace(tracer.function, leaves);
     for (const Value leaf : made->graph.slots) made->slots.push_back(slot_of(leaf));
@@ -91,7 +96,9 @@ class PlanCache {
 
     bool matches(std::span<const Argument> arguments) const {
       return std::equal(signature.begin(), signature.end(), arguments.begin(), arguments.end(),
-                        [](const auto& known, const Argument& given) { return known.first == given.dtype && known.second == *given.shape; });
+                        [](const auto& known, const Argument& given) {
+                          return known.first == given.dtype && known.second == *given.shape;
+                        });
     }
   };
 
@@ -107,7 +114,8 @@ class PlanCache {
     return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
   }
 
-  [[gnu::cold]] const Variant& add_entry(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
+  [[gnu::cold]] const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
+                                         const Tracer& tracer) {
     Entry entry;
     for (const Argument& argument : arguments) entry.signature.emplace_back(argument.dtype, *argument.shape);
     add_variant(entry, request, tracer);

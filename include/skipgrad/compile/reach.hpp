@@ -32,7 +32,8 @@ using NodeTest = std::function<bool(Value)>;
   std::vector<Id> pending;
   NodeSet found(g.nodes.size(), 0);
   for (Id id = 0; id < g.size(); ++id) {
-    for_each_source(g.nodes[id], edges, [&](Id source) { next[downstream ? source : id].push_back(downstream ? id : source); });
+    for_each_source(g.nodes[id], edges,
+                    [&](Id source) { next[downstream ? source : id].push_back(downstream ? id : source); });
     if (starts({id})) pending.push_back(id), found[id] = 1;
   }
   while (!pending.empty()) {

@@ -63,11 +63,14 @@ class Workspace {
     }
   }
 
-  [[gnu::noinline]] void run(std::span<const Argument> arguments, std::uint64_t random_key, const double* batch_weight) {
+  [[gnu::noinline]] void run(std::span<const Argument> arguments, std::uint64_t random_key,
+                             const double* batch_weight) {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const Leaf* leaf = plan_->buffers[i].leaf;
       if (!leaf) continue;
-      const void* data = leaf->slot ? leaf->slot->value.data() : leaf->argument >= 0 ? arguments[leaf->argument].data : leaf->constant.data();
+      const void* data = leaf->slot            ? leaf->slot->value.data()
+                         : leaf->argument >= 0 ? arguments[leaf->argument].data
+                                               : leaf->constant.data();
       values_[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
     }
     for (Layout& layout : layouts_) layout.used = 0;
@@ -91,7 +94,9 @@ class Workspace {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::byte* memory(int reservation) const { return reservation == kAbsent ? nullptr : arena_.data() + plan_->reservations[reservation].offset; }
+  std::byte* memory(int reservation) const {
+    return reservation == kAbsent ? nullptr : arena_.data() + plan_->reservations[reservation].offset;
+  }
   Layout* layout(int index) { return index == kAbsent ? nullptr : &layouts_[index]; }
 
   void run_block(int begin, int end, Index step, const ArenaGuard& guard) {
@@ -105,7 +110,8 @@ class Workspace {
         if (!seconds_.empty()) seconds_[at] += std::chrono::duration<double>(Clock::now() - start).count();
         continue;
       }
-      for (Index i = 0; i < steps.size(); ++i) run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i, guard);
+      for (Index i = 0; i < steps.size(); ++i)
+        run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i, guard);
       at = instruction.body_end - 1;
     }
   }
@@ -116,9 +122,13 @@ class Workspace {
     if (operand.repeat > 1 && steps.size() > 1) return nullptr;
     const Range own_steps{operand.own_step(steps.begin), operand.own_step(steps.begin) + steps.size()};
     const Range own = positions_of(value.layout, own_steps);
-    const bool same_rows = wanted && value.layout && operand.repeat == 1 && wanted->rows == value.layout->rows && own.size() == positions.size() &&
-                           std::equal(wanted->ids + positions.begin, wanted->ids + positions.end, value.layout->ids + own.begin);
-    return same_rows || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own)) ? value.at(own.begin) : nullptr;
+    const bool same_rows =
+        wanted && value.layout && operand.repeat == 1 && wanted->rows == value.layout->rows &&
+        own.size() == positions.size() &&
+        std::equal(wanted->ids + positions.begin, wanted->ids + positions.end, value.layout->ids + own.begin);
+    return same_rows || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own))
+               ? value.at(own.begin)
+               : nullptr;
   }
 
   /// Points a call at its inputs, and returns a bit for each whose rows must still be gathered.
@@ -137,7 +147,8 @@ class Workspace {
         continue;
       }
       const Range first_step{steps.begin, steps.begin + 1};
-      call.inputs[i] = whole ? already_packed(lookup, nullptr, first_step, first_step) : already_packed(lookup, call.layout, steps, positions);
+      call.inputs[i] = whole ? already_packed(lookup, nullptr, first_step, first_step)
+                             : already_packed(lookup, call.layout, steps, positions);
       if (call.inputs[i]) continue;
       call.inputs[i] = memory(operand.repacked);
       whole ? lookup.read(steps.begin, 0, value.step_bytes, memory(operand.repacked)) : void(gathered |= 1U << i);

@@ -128,7 +128,8 @@ class Scheduler {
       }
       Scheduled start{.node = {}, .loop = g.nodes[component[0]].frame};
       while (start.loop != kTopFrame && g.frames[start.loop].parent != scope) start.loop = g.frames[start.loop].parent;
-      if (start.loop == kTopFrame) fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
+      if (start.loop == kTopFrame)
+        fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
       for (const Id id : component) {
         const auto* store = op_as<StoreRows>({id});
         if (store && g.nodes[id].frame == start.loop) start.reverse = store->reverse;

@@ -55,7 +55,9 @@ class Held {
     }
   }
 
-  Argument argument() const { return {dtype_of<T>, tensor_ ? &tensor_->shape() : &scalar_shape_, tensor_ ? tensor_->data() : &number_}; }
+  Argument argument() const {
+    return {dtype_of<T>, tensor_ ? &tensor_->shape() : &scalar_shape_, tensor_ ? tensor_->data() : &number_};
+  }
 
  private:
   const Tensor<T>* tensor_ = nullptr;

@@ -55,13 +55,16 @@ class Gradient {
   /// The same as `f(pointer, count)`.
   template <class F>
   void for_each_span(const F& f) const {
-    with_real(dtype_, [&]<class T>(T) { for_each_range([&](Index first, Index count) { f(memory_.as<T>() + first, count); }); });
+    with_real(dtype_, [&]<class T>(T) {
+      for_each_range([&](Index first, Index count) { f(memory_.as<T>() + first, count); });
+    });
   }
 
   [[gnu::noinline]] void scale(double factor) const {
     for_each_span([&]<class T>(T* values, Index count) {
       const auto near = static_cast<T>(factor);
-      if (std::isnormal(near)) return for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(values, lanes.load(values) * near); });
+      if (std::isnormal(near))
+        return for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(values, lanes.load(values) * near); });
       for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
     });
   }

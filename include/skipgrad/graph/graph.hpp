@@ -28,12 +28,12 @@ struct Node {
   Shape shape{};  // at one step
   DType dtype = DType::boolean;
   Mask live = kAll;
-  Id frame = kNoId;      // by default the innermost that it reads, so what is invariant lies outside the loop
-  bool is_mask = false;  // derived by the library from the user's masks, and never packed
-  Id store = kNoId;      // of a load: what it reads, one step late. The only edge that makes cycles.
+  Id frame = kNoId;        // by default the innermost that it reads, so what is invariant lies outside the loop
+  bool is_mask = false;    // derived by the library from the user's masks, and never packed
+  Id store = kNoId;        // of a load: what it reads, one step late. The only edge that makes cycles.
   Index decisions = 0;     // of a mask made by logic: the size of its diagram, counted as a tree
   bool is_probed = false;  // its last input is only for the search for NaN
-  Value mean_of{};       // of a mean over all axes: what it averages
+  Value mean_of{};         // of a mean over all axes: what it averages
 
   const Form& form() const { return op->form(); }
   Role role() const { return op->form().role; }
@@ -74,7 +74,7 @@ struct Graph {
   std::vector<Value> results;
   std::vector<StateUpdate> updates;
   std::vector<Value> arguments;
-  std::vector<Value> effects;  // sinks that the user asked for
+  std::vector<Value> effects;                  // sinks that the user asked for
   std::vector<Value> slots;                    // the leaves of parameters and states
   std::unordered_map<std::string, Id> merged;  // by whatever makes two nodes equal
   std::unordered_map<Choice, Value, HashChoice> choices;
@@ -119,7 +119,8 @@ struct Graph {
     if (!node.form().identity.empty()) {
       std::string key = join({node.form().name, node.form().identity, node.shape});
       for (const Value input : node.inputs) key += join({input.id, ","});
-      Id& known = memo(key, {static_cast<Index>(node.dtype), node.live.id, node.frame, node.is_mask ? -1 : backward_begin});
+      Id& known =
+          memo(key, {static_cast<Index>(node.dtype), node.live.id, node.frame, node.is_mask ? -1 : backward_begin});
       if (known != kNoId) return {known};
       known = size();
     }

@@ -145,7 +145,8 @@ using AtomMap = std::function<Mask(Value)>;
   if (!any_varies) return mask;
   if (!steady) return reduce(node_of(mask));
   const auto when = [&](Mask flag) {
-    return reduce_atoms(map_atoms(mask, [&](Value atom) { return atom == steady ? flag : Mask{atom.id}; }), varies, reduce);
+    return reduce_atoms(map_atoms(mask, [&](Value atom) { return atom == steady ? flag : Mask{atom.id}; }), varies,
+                        reduce);
   };
   const Mask high = when(kAll);
   return choose({steady.id}, high, when(kNone));
@@ -167,7 +168,8 @@ using AtomMap = std::function<Mask(Value)>;
 /// Adds a result to the op just emitted. Results are adjacent nodes, and share one mask over whole rows.
 [[gnu::noinline]] inline Value emit_sibling(Value first, const Shape& shape, DType dtype) {
   const OpPtr op = make_op<Op>(Form{.name = "result", .role = Role::sibling});
-  return graph().add({.op = op, .inputs = {first}, .shape = shape, .dtype = dtype, .live = first.live(), .frame = first.frame()});
+  return graph().add(
+      {.op = op, .inputs = {first}, .shape = shape, .dtype = dtype, .live = first.live(), .frame = first.frame()});
 }
 
 inline Value sibling(Value first, int index) { return {first.id + index}; }

@@ -88,7 +88,8 @@ class Rearrange : public Op {
   return map_atoms(mask, [&](Value atom) {
     if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
     const Shape strides = strides_of(atom.shape());
-    return rearrange_atom(atom, {atom.shape().with(axis, count), strides.with(axis, strides[axis] * step), start * strides[axis]});
+    return rearrange_atom(
+        atom, {atom.shape().with(axis, count), strides.with(axis, strides[axis] * step), start * strides[axis]});
   });
 }
 
@@ -118,8 +119,8 @@ class Rearrange : public Op {
 class SpreadMask : public Rearrange {
  public:
   SpreadMask(const Shape& own, const Shape& shape)
-      : Rearrange({.name = "mask_spread", .aligned = true}, own,
-                  {shape, strides_of(padded(own, shape.rank()))}, DType::boolean) {}
+      : Rearrange({.name = "mask_spread", .aligned = true}, own, {shape, strides_of(padded(own, shape.rank()))},
+                  DType::boolean) {}
 };
 
 [[gnu::cold]] inline Value spread(Mask mask, const Shape& shape) {
@@ -183,7 +184,8 @@ class ScatterMask : public Op {
     Shape shape;
     for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
     const Form form{.name = "mask_any", .aligned = true};
-    return derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(shape)}, shape.size()), {part}, trimmed(shape));
+    return derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(shape)}, shape.size()), {part},
+                        trimmed(shape));
   });
 }
 
@@ -210,7 +212,8 @@ class ScatterMask : public Op {
     const Strided view{own.with(axis, count), strides_of(shape), start * strides_of(shape)[axis]};
     return derived_mask(make_op<ScatterMask>(Form{.name = "mask_pad"}, own, view, shape.size()), {part}, shape);
   };
-  const Mask inside = map_atoms(mask, [&](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
+  const Mask inside =
+      map_atoms(mask, [&](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
   return inside & pad(node_of(kAll));
 }
 

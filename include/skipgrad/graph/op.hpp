@@ -64,10 +64,10 @@ struct Form {
 /// The exchange between the gradient walk and one op. A cotangent is live exactly where a gradient exists.
 struct Backward {
   Value result;
-  Value cotangent;                 // of the first result
-  std::vector<Value> cotangents{};   // of every result; empty Values where there is none
-  std::vector<bool> wanted{};        // by input
-  std::vector<Value> gradients{};    // by input, for the op to fill
+  Value cotangent;                    // of the first result
+  std::vector<Value> cotangents{};    // of every result; empty Values where there is none
+  std::vector<bool> wanted{};         // by input
+  std::vector<Value> gradients{};     // by input, for the op to fill
   std::vector<Value> side_effects{};  // sinks that add to a parameter's gradient directly
 
   Value input(int index) const { return result.input(index); }

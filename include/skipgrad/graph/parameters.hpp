@@ -46,7 +46,8 @@ struct View {
     return found;
   }
 
-  [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data, bool is_state) const {
+  [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data,
+                            bool is_state) const {
     const auto slot = std::make_shared<Slot>();
     slot->name = full_name(name);
     slot->dtype = dtype;
@@ -57,8 +58,9 @@ struct View {
     slot->gradient = Gradient(dtype, shape);
     copy_bytes(slot->value.data(), data, slot->bytes());
     if (!store->by_name.emplace(slot->name, slot).second) {
-      fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
-                          "and build layers outside the compiled function."});
+      fail("Parameters",
+           {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
+            "and build layers outside the compiled function."});
     }
     store->slots.push_back(slot);
     return slot;
@@ -92,7 +94,8 @@ Tensor<T> tensor_from(const Shape& shape, const void* data) {
 }
 
 [[gnu::noinline]] inline void assign(Slot& slot, const Shape& shape, const void* data) {
-  if (shape != slot.shape) fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
+  if (shape != slot.shape)
+    fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
   copy_bytes(slot.value.data(), data, slot.bytes());
 }
 
@@ -134,7 +137,8 @@ class Parameter : public detail::Resident<T> {
   /// Replaces the gradient, or with nothing clears it.
   void set_grad(const std::optional<Tensor<T>>& value) const {
     if (value && value->shape() != this->shape()) {
-      detail::fail("set_grad", {"\"", this->name(), "\" is ", this->shape(), ", but the gradient is ", value->shape(), "."});
+      detail::fail("set_grad",
+                   {"\"", this->name(), "\" is ", this->shape(), ", but the gradient is ", value->shape(), "."});
     }
     detail::Gradient& gradient = this->slot()->gradient;
     gradient.clear();
@@ -194,7 +198,8 @@ class Parameters {
   template <class U = T>
   State<U> state(const std::string& name) const {
     const detail::SlotPtr slot = view_.at(name, true);
-    if (slot->dtype != detail::dtype_of<U>) detail::fail("Parameters", {"state \"", slot->name, "\" holds ", slot->dtype, "."});
+    if (slot->dtype != detail::dtype_of<U>)
+      detail::fail("Parameters", {"state \"", slot->name, "\" holds ", slot->dtype, "."});
     return State<U>(slot);
   }
 

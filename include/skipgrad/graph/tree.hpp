@@ -51,8 +51,9 @@ auto map_tree(const Tree& tree, const F& f) {
         },
         map_tree(tree.fields(), f));
   } else {
-    static_assert(requires { std::tuple_size<Tree>::value; },
-                  "skipgrad: expected a Var, or a tuple, pair, array or vector of Vars, or a struct with fields()");
+    static_assert(
+        requires { std::tuple_size<Tree>::value; },
+        "skipgrad: expected a Var, or a tuple, pair, array or vector of Vars, or a struct with fields()");
     return std::apply(
         [&](const auto&... items) {  // braces fix the order of evaluation
           if constexpr (kIsPair<Tree>) {

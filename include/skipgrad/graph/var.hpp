@@ -23,7 +23,8 @@ class Handle {
     if (slot_) return leaf_of(slot_);
     if (!trace_) fail("Var", {"it is used before anything was assigned to it."});
     if (!open_graph || trace_ != open_graph->token) {
-      fail("Var", {"a ", shape_, " is used outside the trace that made it. Return it from the function to get a Tensor."});
+      fail("Var",
+           {"a ", shape_, " is used outside the trace that made it. Return it from the function to get a Tensor."});
     }
     if (!open_graph->encloses(value_.frame(), open_graph->frame)) {
       fail("Var", {"a ", shape_, " made in a scan's body is used outside it. Return it as a carry or an output."});
@@ -86,8 +87,7 @@ template <VarLike V>
 using ElementOf = decltype(element_of_var(std::declval<V>()));
 
 template <class T, class V>
-concept VarOrNumber = std::derived_from<V, Var<T>> ||
-                      (std::is_arithmetic_v<V> && (Real<T> || !std::floating_point<V>));
+concept VarOrNumber = std::derived_from<V, Var<T>> || (std::is_arithmetic_v<V> && (Real<T> || !std::floating_point<V>));
 
 /// Two operands of one element type, of which one may be a plain number.
 template <class A, class B>

@@ -13,13 +13,16 @@ namespace detail {
 inline std::string optimizer_key(std::size_t index) { return join({"skipgrad.optimizer.", index}); }
 
 inline std::string tracked_key(std::size_t index, const View& view, const Tracked& tracked, const char* part) {
-  if (!view.covers(*tracked.slot)) fail("checkpoint", {"an optimizer steps \"", tracked.slot->name, "\", which is not among the parameters given."});
+  if (!view.covers(*tracked.slot))
+    fail("checkpoint", {"an optimizer steps \"", tracked.slot->name, "\", which is not among the parameters given."});
   return join({optimizer_key(index), ".", view.name_of(*tracked.slot), ".", part});
 }
 
-inline void save_checkpoint(const Path& path, const View& view, const std::vector<const Optimizer*>& optimizers, Metadata metadata) {
+inline void save_checkpoint(const Path& path, const View& view, const std::vector<const Optimizer*>& optimizers,
+                            Metadata metadata) {
   for (const auto& entry : metadata) {
-    if (entry.first.starts_with(kReservedPrefix)) fail("save", {"the metadata key \"", entry.first, "\" has a reserved prefix."});
+    if (entry.first.starts_with(kReservedPrefix))
+      fail("save", {"the metadata key \"", entry.first, "\" has a reserved prefix."});
   }
   EncodedTensors tensors = encode_slots(view, {}, true);
   metadata[kVersionKey] = std::to_string(kFormatVersion);
@@ -31,12 +34,16 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
     metadata[optimizer_key(i) + ".kind"] = OptimizerAccess::kind(*optimizers[i]);
     metadata[optimizer_key(i) + ".steps"] = std::to_string(state.steps);
     metadata[optimizer_key(i) + ".skipped_steps"] = std::to_string(state.skipped_steps);
-    add_entry(tensors, optimizer_key(i) + ".learning_rates", encode(DType::f64, {std::ssize(state.learning_rates)}, state.learning_rates.data()));
+    add_entry(tensors, optimizer_key(i) + ".learning_rates",
+              encode(DType::f64, {std::ssize(state.learning_rates)}, state.learning_rates.data()));
     for (const Tracked& tracked : state.tracked) {
-      add_entry(tensors, tracked_key(i, view, tracked, "step"), {find_encoding(&Encoding::name, "I64"), {}, as_text(&tracked.steps, sizeof(Index))});
+      add_entry(tensors, tracked_key(i, view, tracked, "step"),
+                {find_encoding(&Encoding::name, "I64"), {}, as_text(&tracked.steps, sizeof(Index))});
       const auto names = OptimizerAccess::moment_names(*optimizers[i], tracked);
       for (std::size_t m = 0; m < names.size() && tracked.steps > 0; ++m) {
-        if (names[m]) add_entry(tensors, tracked_key(i, view, tracked, names[m]), encode(tracked.slot->dtype, tracked.slot->shape, tracked.moments[m].data()));
+        if (names[m])
+          add_entry(tensors, tracked_key(i, view, tracked, names[m]),
+                    encode(tracked.slot->dtype, tracked.slot->shape, tracked.moments[m].data()));
       }
     }
   }
@@ -49,23 +56,28 @@ inline const std::string& required(const SafetensorsFile& file, const std::strin
   return found->second;
 }
 
-inline std::uint64_t required_count(const SafetensorsFile& file, const std::string& key, std::uint64_t most = std::uint64_t{1} << 62U) {
+inline std::uint64_t required_count(const SafetensorsFile& file, const std::string& key,
+                                    std::uint64_t most = std::uint64_t{1} << 62U) {
   const std::string& text = required(file, key);
   std::uint64_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count > most) fail(file.name(), {"the metadata \"", key, "\" is not a count."});
+  if (error != std::errc() || end != text.data() + text.size() || count > most)
+    fail(file.name(), {"the metadata \"", key, "\" is not a count."});
   return count;
 }
 
-inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loading, std::size_t index, const View& view, const Optimizer& optimizer) {
+inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loading, std::size_t index, const View& view,
+                                     const Optimizer& optimizer) {
   const std::string key = optimizer_key(index);
   if (required(file, key + ".kind") != OptimizerAccess::kind(optimizer)) {
-    fail(file.name(), {"optimizer ", index, " is ", required(file, key + ".kind"), " in the file, but ", OptimizerAccess::kind(optimizer), " here."});
+    fail(file.name(), {"optimizer ", index, " is ", required(file, key + ".kind"), " in the file, but ",
+                       OptimizerAccess::kind(optimizer), " here."});
   }
   const OptimizerState& now = OptimizerAccess::state(optimizer);
   const Index groups = std::ssize(now.learning_rates);
   const Bytes rates = loading.read(key + ".learning_rates", DType::f64, {groups});
-  OptimizerState state{static_cast<Index>(required_count(file, key + ".steps")), static_cast<Index>(required_count(file, key + ".skipped_steps")),
+  OptimizerState state{static_cast<Index>(required_count(file, key + ".steps")),
+                       static_cast<Index>(required_count(file, key + ".skipped_steps")),
                        {rates.as<double>(), rates.as<double>() + groups}};
   for (const double rate : state.learning_rates) require_range("a stored learning rate", rate, 0, kUnbounded);
   for (const Tracked& tracked : now.tracked) {
@@ -75,7 +87,9 @@ inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loadi
     state.tracked.push_back({tracked.slot, tracked.group, static_cast<Index>(steps)});
     const auto names = OptimizerAccess::moment_names(optimizer, tracked);
     for (std::size_t m = 0; m < names.size() && steps >= 1; ++m) {
-      if (names[m]) state.tracked.back().moments[m] = loading.read(tracked_key(index, view, tracked, names[m]), tracked.slot->dtype, tracked.slot->shape);
+      if (names[m])
+        state.tracked.back().moments[m] =
+            loading.read(tracked_key(index, view, tracked, names[m]), tracked.slot->dtype, tracked.slot->shape);
     }
   }
   return state;
@@ -87,17 +101,20 @@ inline Metadata user_metadata(const SafetensorsFile& file) {
   return metadata;
 }
 
-inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view, const std::vector<Optimizer*>& optimizers) {
+inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
+                                const std::vector<Optimizer*>& optimizers) {
   const bool is_checkpoint = check_version(file);
   const std::uint64_t stored = is_checkpoint ? required_count(file, "skipgrad.optimizers") : 0;
-  if (!optimizers.empty() && stored != optimizers.size()) fail(file.name(), {"it holds ", stored, " optimizers, but ", optimizers.size(), " were given."});
+  if (!optimizers.empty() && stored != optimizers.size())
+    fail(file.name(), {"it holds ", stored, " optimizers, but ", optimizers.size(), " were given."});
   Draws& draws = *view.store->draws;
   const std::uint64_t seed = is_checkpoint ? required_count(file, "skipgrad.seed", -1) : draws.seed;
   const std::uint64_t calls = is_checkpoint ? required_count(file, "skipgrad.draws") : draws.calls.load();
   Loading loading(file);
   loading.stage_slots(view, {}, is_checkpoint);
   std::vector<OptimizerState> states;
-  for (const Optimizer* optimizer : optimizers) states.push_back(read_optimizer(file, loading, states.size(), view, *optimizer));
+  for (const Optimizer* optimizer : optimizers)
+    states.push_back(read_optimizer(file, loading, states.size(), view, *optimizer));
   if (optimizers.empty()) loading.skip("skipgrad.optimizer");
   Metadata metadata = user_metadata(file);
 
@@ -116,7 +133,8 @@ inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view, c
 /// Gradients are not saved, so call it after a step.
 template <class T, class... Extras>
 void save(const std::filesystem::path& path, const Parameters<T>& parameters, const Extras&... extras) {
-  static_assert(((std::derived_from<Extras, Optimizer> || std::same_as<Extras, Metadata>) && ...), "skipgrad: after the parameters, save takes optimizers and Metadata");
+  static_assert(((std::derived_from<Extras, Optimizer> || std::same_as<Extras, Metadata>)&&...),
+                "skipgrad: after the parameters, save takes optimizers and Metadata");
   std::vector<const Optimizer*> optimizers;
   Metadata metadata;
   [[maybe_unused]] const auto add = [&]<class Extra>(const Extra& extra) {

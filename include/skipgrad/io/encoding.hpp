@@ -37,11 +37,14 @@ inline double read_half(const char* from) {
   const int bits = read_unaligned<std::uint16_t>(from);
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;
-  const double size = exponent == 31 ? (fraction == 0 ? HUGE_VAL : NAN) : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  const double size = exponent == 31 ? (fraction == 0 ? HUGE_VAL : NAN)
+                                     : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
   return bits >> 15 != 0 ? -size : size;
 }
 
-inline double read_bfloat(const char* from) { return std::bit_cast<float>(std::uint32_t{read_unaligned<std::uint16_t>(from)} << 16U); }
+inline double read_bfloat(const char* from) {
+  return std::bit_cast<float>(std::uint32_t{read_unaligned<std::uint16_t>(from)} << 16U);
+}
 
 /// The first four are in the order of DType.
 inline constexpr std::array<Encoding, 16> kEncodings{{
@@ -66,7 +69,8 @@ inline constexpr std::array<Encoding, 16> kEncodings{{
 inline const Encoding* encoding_of(DType dtype) { return &kEncodings[static_cast<std::size_t>(dtype)]; }
 
 inline const Encoding* find_encoding(std::string_view Encoding::*field, std::string_view text) {
-  const auto* found = std::find_if(kEncodings.begin(), kEncodings.end(), [&](const Encoding& e) { return !text.empty() && e.*field == text; });
+  const auto* found = std::find_if(kEncodings.begin(), kEncodings.end(),
+                                   [&](const Encoding& e) { return !text.empty() && e.*field == text; });
   return found == kEncodings.end() ? nullptr : found;
 }
 
@@ -77,12 +81,15 @@ struct Encoded {
   std::string_view bytes;
 };
 
-inline Encoded encode(DType dtype, const Shape& shape, const void* data) { return {encoding_of(dtype), shape, as_text(data, shape.size() * bytes_of(dtype))}; }
+inline Encoded encode(DType dtype, const Shape& shape, const void* data) {
+  return {encoding_of(dtype), shape, as_text(data, shape.size() * bytes_of(dtype))};
+}
 
 /// Sizes from a file, checked so that their product is safe to take.
 inline Shape checked_shape(const std::string& where, std::span<const std::uint64_t> sizes) {
   constexpr double kMostElements = 0x1p56;
-  if (sizes.size() > Shape::kMaxRank) fail(where, {"it has ", sizes.size(), " axes, but the limit is ", Shape::kMaxRank, "."});
+  if (sizes.size() > Shape::kMaxRank)
+    fail(where, {"it has ", sizes.size(), " axes, but the limit is ", Shape::kMaxRank, "."});
   Shape shape;
   double elements = 1;
   for (const std::uint64_t size : sizes) {
@@ -96,14 +103,17 @@ inline Shape checked_shape(const std::string& where, std::span<const std::uint64
 /// Rounding to a narrower float is allowed. Anything else that would change a value is an error.
 inline Bytes decode(const std::string& where, const Encoded& from, DType to) {
   const Encoding& encoding = *from.encoding;
-  if (!encoding.read || (encoding.is_real && !is_real(to))) fail(where, {"it is ", encoding.name, ", which cannot be loaded as ", to, "."});
+  if (!encoding.read || (encoding.is_real && !is_real(to)))
+    fail(where, {"it is ", encoding.name, ", which cannot be loaded as ", to, "."});
   const Index size = from.shape.size();
   Bytes out(size * bytes_of(to));
-  if (from.encoding == encoding_of(to) && to != DType::boolean) return copy_bytes(out.data(), from.bytes.data(), out.size()), out;
+  if (from.encoding == encoding_of(to) && to != DType::boolean)
+    return copy_bytes(out.data(), from.bytes.data(), out.size()), out;
   with_element(to, [&]<class T>(T) {
     for (Index i = 0; i < size; ++i) {
       const double value = encoding.read(from.bytes.data() + i * encoding.bytes);
-      const bool fits = !std::isfinite(value) || (value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max());
+      const bool fits = !std::isfinite(value) ||
+                        (value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max());
       if (!fits) fail(where, {"its value ", value, " does not fit ", to, "."});
       out.as<T>()[i] = static_cast<T>(value);
     }

@@ -36,7 +36,9 @@ class Descriptor {
   fail(path.string(), {"cannot ", action, ": ", cause, "."});
 }
 
-inline std::string_view as_text(const void* data, Index bytes) { return {static_cast<const char*>(data), static_cast<std::size_t>(bytes)}; }
+inline std::string_view as_text(const void* data, Index bytes) {
+  return {static_cast<const char*>(data), static_cast<std::size_t>(bytes)};
+}
 
 inline std::string read_whole_file(const Path& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -56,7 +58,8 @@ inline std::string read_whole_file(const Path& path) {
 /// Writes beside `path`, syncs, and renames. Whatever stops it, `path` holds either its old contents or the new.
 inline void replace_file(const Path& path, const std::vector<std::string_view>& pieces) {
   std::error_code ignored;
-  const Path target = std::filesystem::is_symlink(path, ignored) ? std::filesystem::weakly_canonical(path, ignored) : path;
+  const Path target =
+      std::filesystem::is_symlink(path, ignored) ? std::filesystem::weakly_canonical(path, ignored) : path;
   struct stat old {};
   const bool exists = ::stat(target.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) fail(path.string(), {"cannot be replaced: it is not a regular file."});
@@ -76,7 +79,8 @@ inline void replace_file(const Path& path, const std::vector<std::string_view>& 
         piece.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
       }
     }
-    if (::fsync(file.number()) != 0 || ::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno(path, "be written");
+    if (::fsync(file.number()) != 0 || ::rename(temporary.c_str(), target.c_str()) != 0)
+      fail_with_errno(path, "be written");
   } catch (...) {
     ::unlink(temporary.c_str());
     throw;

@@ -79,7 +79,10 @@ inline Bytes to_row_major(const Bytes& data, const Shape& shape, Index bytes) {
   for (int axis = 0; axis < shape.rank(); ++axis) strides.push_back(shape.before(axis).size());
   Bytes out(data.size());
   const StridedWalk<1> walk(shape, {strides});
-  walk.for_each_run([&](Index flat, const auto& at) { copy_strided(out.data() + flat * bytes, data.data() + at[0] * bytes, walk.run_length(), walk.run_strides()[0], bytes); });
+  walk.for_each_run([&](Index flat, const auto& at) {
+    copy_strided(out.data() + flat * bytes, data.data() + at[0] * bytes, walk.run_length(), walk.run_strides()[0],
+                 bytes);
+  });
   return out;
 }
 
@@ -87,27 +90,33 @@ inline std::pair<Shape, Bytes> parse_npy(const std::string& where, std::string f
   if (!file.starts_with(kNpyMagic)) fail(where, {"it is not a .npy file."});
   if (file.size() < 12) fail(where, {"it is truncated within its header."});
   const int version = static_cast<unsigned char>(file[6]);
-  if (version < 1 || version > 3) fail(where, {"its format version is ", version, ", but versions 1 to 3 can be read."});
+  if (version < 1 || version > 3)
+    fail(where, {"its format version is ", version, ", but versions 1 to 3 can be read."});
   const std::size_t start = version == 1 ? 10 : 12;
-  const std::size_t length = version == 1 ? read_unaligned<std::uint16_t>(&file[8]) : read_unaligned<std::uint32_t>(&file[8]);
+  const std::size_t length =
+      version == 1 ? read_unaligned<std::uint16_t>(&file[8]) : read_unaligned<std::uint32_t>(&file[8]);
   if (length > file.size() - start) fail(where, {"it is truncated within its header."});
   const NpyHeader header(where, std::string_view(file).substr(start, length));
 
   const std::string_view type = *header.type;
-  const Encoding* encoding = type.find_first_of("<>|=") == 0 ? find_encoding(&Encoding::numpy, type.substr(1)) : nullptr;
+  const Encoding* encoding =
+      type.find_first_of("<>|=") == 0 ? find_encoding(&Encoding::numpy, type.substr(1)) : nullptr;
   if (!encoding) fail(where, {"its type \"", type, "\" is not a float, an integer or bool."});
   const Encoded encoded{encoding, *header.shape, std::string_view(file).substr(start + length)};
   const Index wanted = encoded.shape.size() * encoding->bytes;
   if (std::ssize(encoded.bytes) != wanted) {
-    fail(where, {std::ssize(encoded.bytes) < wanted ? "it is truncated: " : "it has trailing bytes: ", encoded.shape, " takes ", wanted, " bytes, not ", encoded.bytes.size(), "."});
+    fail(where, {std::ssize(encoded.bytes) < wanted ? "it is truncated: " : "it has trailing bytes: ", encoded.shape,
+                 " takes ", wanted, " bytes, not ", encoded.bytes.size(), "."});
   }
-  for (auto at = file.end() - wanted; type[0] == '>' && at != file.end(); at += encoding->bytes) std::reverse(at, at + encoding->bytes);
+  for (auto at = file.end() - wanted; type[0] == '>' && at != file.end(); at += encoding->bytes)
+    std::reverse(at, at + encoding->bytes);
   Bytes data = decode(where, encoded, dtype);
   return {encoded.shape, *header.column_major ? to_row_major(data, encoded.shape, bytes_of(dtype)) : std::move(data)};
 }
 
 inline void write_npy(const Path& path, const Encoded& tensor) {
-  std::string header = join({"{'descr': '", tensor.encoding->bytes == 1 ? "|" : "<", tensor.encoding->numpy, "', 'fortran_order': False, 'shape': ("});
+  std::string header = join({"{'descr': '", tensor.encoding->bytes == 1 ? "|" : "<", tensor.encoding->numpy,
+                             "', 'fortran_order': False, 'shape': ("});
   for (const Index size : tensor.shape) header += join({size, ", "});
   header += "), }";
   header.resize(static_cast<std::size_t>(round_up(std::ssize(header) + 11, 64) - 11), ' ');

@@ -76,17 +76,20 @@ class SafetensorsFile {
   SafetensorsFile& operator=(const SafetensorsFile&) = delete;
 
   SafetensorsFile(std::string name, std::string bytes) : name_(std::move(name)), bytes_(std::move(bytes)) {
-    if (bytes_.size() < 8) fail(name_, {"it is truncated: ", bytes_.size(), " bytes are too few for a safetensors file."});
+    if (bytes_.size() < 8)
+      fail(name_, {"it is truncated: ", bytes_.size(), " bytes are too few for a safetensors file."});
     const auto length = read_unaligned<std::uint64_t>(bytes_.data());
     if (length > kLargestHeader) fail(name_, {"its header's length is oversized. Is it a safetensors file?"});
     if (length > bytes_.size() - 8) fail(name_, {"it is truncated within its header of ", length, " bytes."});
     const std::string_view header = std::string_view(bytes_).substr(8, length);
     data_ = std::string_view(bytes_).substr(8 + length);
-    if (!header.starts_with('{') || header.find('\0') != std::string_view::npos) fail(name_, {"its header is not a JSON object padded with spaces."});
+    if (!header.starts_with('{') || header.find('\0') != std::string_view::npos)
+      fail(name_, {"its header is not a JSON object padded with spaces."});
     HeaderScreen screen(name_);
     Json::sax_parse(header, &screen);
     const Json entries = Json::parse(header);
-    for (const auto& entry : entries.items()) entry.key() == "__metadata__" ? read_metadata(entry.value()) : read_tensor(entry.key(), entry.value());
+    for (const auto& entry : entries.items())
+      entry.key() == "__metadata__" ? read_metadata(entry.value()) : read_tensor(entry.key(), entry.value());
     check_coverage();
   }
 
@@ -105,7 +108,8 @@ class SafetensorsFile {
   static std::vector<std::uint64_t> counts(const std::string& place, const Json& entry, const char* key) {
     if (!entry.contains(key) || !entry[key].is_array()) fail(place, {"it has no list of ", key, "."});
     for (const Json& number : entry[key]) {
-      if (!number.is_number_unsigned()) fail(place, {"its ", key, " hold a number that is negative, oversized or not whole."});
+      if (!number.is_number_unsigned())
+        fail(place, {"its ", key, " hold a number that is negative, oversized or not whole."});
     }
     return entry[key].get<std::vector<std::uint64_t>>();
   }
@@ -117,20 +121,28 @@ class SafetensorsFile {
     if (!encoding) fail(place, {"its dtype ", entry["dtype"].get<std::string>(), " is unknown."});
     const Shape shape = checked_shape(place, counts(place, entry, "shape"));
     const std::vector<std::uint64_t> offsets = counts(place, entry, "data_offsets");
-    if (offsets.size() != 2 || offsets[0] > offsets[1]) fail(place, {"its data_offsets are not a start and a later end."});
-    if (offsets[1] > data_.size()) fail(place, {"its data_offsets end beyond the ", data_.size(), " bytes of data: they are oversized, or the file is truncated."});
+    if (offsets.size() != 2 || offsets[0] > offsets[1])
+      fail(place, {"its data_offsets are not a start and a later end."});
+    if (offsets[1] > data_.size())
+      fail(place, {"its data_offsets end beyond the ", data_.size(),
+                   " bytes of data: they are oversized, or the file is truncated."});
     const std::string_view bytes = data_.substr(offsets[0], offsets[1] - offsets[0]);
-    if (std::ssize(bytes) != shape.size() * encoding->bytes) fail(place, {"its data_offsets span ", bytes.size(), " bytes, which is not the size of ", encoding->name, shape, "."});
+    if (std::ssize(bytes) != shape.size() * encoding->bytes)
+      fail(place,
+           {"its data_offsets span ", bytes.size(), " bytes, which is not the size of ", encoding->name, shape, "."});
     tensors[tensor] = {encoding, shape, bytes};
   }
 
   void check_coverage() const {
     std::vector<std::tuple<const char*, std::size_t, const std::string*>> spans;
-    for (const auto& [tensor, encoded] : tensors) spans.emplace_back(encoded.bytes.data(), encoded.bytes.size(), &tensor);
+    for (const auto& [tensor, encoded] : tensors)
+      spans.emplace_back(encoded.bytes.data(), encoded.bytes.size(), &tensor);
     std::sort(spans.begin(), spans.end());
     const char* next = data_.data();
     for (const auto& [start, size, tensor] : spans) {
-      if (start != next) fail(where(*tensor), {start < next ? "its data overlaps another tensor's." : "there is a gap before its data."});
+      if (start != next)
+        fail(where(*tensor),
+             {start < next ? "its data overlaps another tensor's." : "there is a gap before its data."});
       next += size;
     }
     if (next != data_.data() + data_.size()) fail(name_, {"it has trailing bytes after the last tensor."});
@@ -150,7 +162,8 @@ inline void write_safetensors(const Path& path, const EncodedTensors& tensors, c
     for (const auto& [name, tensor] : tensors) {
       if (tensor.encoding->bytes != width) continue;
       if (name == "__metadata__") fail(path.string(), {"no tensor can be named __metadata__."});
-      header[name] = {{"dtype", tensor.encoding->name}, {"shape", std::vector<Index>(tensor.shape.begin(), tensor.shape.end())},
+      header[name] = {{"dtype", tensor.encoding->name},
+                      {"shape", std::vector<Index>(tensor.shape.begin(), tensor.shape.end())},
                       {"data_offsets", {offset, offset + tensor.bytes.size()}}};
       offset += tensor.bytes.size();
       pieces.push_back(tensor.bytes);
@@ -163,7 +176,8 @@ inline void write_safetensors(const Path& path, const EncodedTensors& tensors, c
     fail(path.string(), {"names and metadata must be valid UTF-8."});
   }
   text.resize(static_cast<std::size_t>(round_up(std::ssize(text), 8)), ' ');
-  if (text.size() > kLargestHeader) fail(path.string(), {"names and metadata take more than the format's ", kLargestHeader, " bytes."});
+  if (text.size() > kLargestHeader)
+    fail(path.string(), {"names and metadata take more than the format's ", kLargestHeader, " bytes."});
   const std::uint64_t length = text.size();
   pieces[0] = as_text(&length, sizeof(length));
   pieces[1] = text;
@@ -178,7 +192,8 @@ Tensor<T> load_tensor(const std::filesystem::path& path, const std::string& name
   const detail::SafetensorsFile file(path);
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end()) detail::fail(file.where(name), {"it is missing."});
-  return detail::tensor_from<T>(found->second.shape, detail::decode(file.where(name), found->second, detail::dtype_of<T>).data());
+  return detail::tensor_from<T>(found->second.shape,
+                                detail::decode(file.where(name), found->second, detail::dtype_of<T>).data());
 }
 
 }  // namespace skipgrad

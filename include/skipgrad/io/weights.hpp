@@ -18,7 +18,9 @@ namespace detail {
 
 inline constexpr std::string_view kReservedPrefix = "skipgrad.";  // of a checkpoint's own tensors and metadata
 
-inline bool is_under(const std::string& name, const std::string& path) { return path.empty() || name == path || name.starts_with(path + "."); }
+inline bool is_under(const std::string& name, const std::string& path) {
+  return path.empty() || name == path || name.starts_with(path + ".");
+}
 
 /// The name in the file of one of ours; or nothing if it is ignored.
 inline std::optional<std::string> name_in_file(const std::string& name, const WeightOptions& options) {
@@ -38,12 +40,14 @@ inline void add_entry(EncodedTensors& tensors, const std::string& name, const En
 }
 
 /// A view's slots by their names in a file. A recurrent layer's carried state belongs in checkpoints only.
-inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, const WeightOptions& options, bool with_carried) {
+inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, const WeightOptions& options,
+                                                              bool with_carried) {
   std::vector<std::pair<std::string, Slot*>> named;
   for (const SlotPtr& slot : view.store->slots) {
     if (!view.covers(*slot) || (slot->is_carried && !with_carried)) continue;
     const auto name = name_in_file(view.name_of(*slot).empty() ? slot->name : view.name_of(*slot), options);
-    if (name && name->starts_with(kReservedPrefix)) fail("Parameters", {"\"", *name, "\" cannot be in a file: that prefix is reserved."});
+    if (name && name->starts_with(kReservedPrefix))
+      fail("Parameters", {"\"", *name, "\" cannot be in a file: that prefix is reserved."});
     if (name) named.emplace_back(slot->is_carried ? "skipgrad.carried." + *name : *name, slot.get());
   }
   return named;
@@ -51,7 +55,8 @@ inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, 
 
 inline EncodedTensors encode_slots(const View& view, const WeightOptions& options, bool with_carried) {
   EncodedTensors tensors;
-  for (const auto& [name, slot] : named_slots(view, options, with_carried)) add_entry(tensors, name, encode(slot->dtype, slot->shape, slot->value.data()));
+  for (const auto& [name, slot] : named_slots(view, options, with_carried))
+    add_entry(tensors, name, encode(slot->dtype, slot->shape, slot->value.data()));
   return tensors;
 }
 
@@ -65,7 +70,8 @@ class Loading {
   Bytes read(const std::string& name, DType dtype, const Shape& shape) {
     const auto found = file_.tensors.find(name);
     if (found == file_.tensors.end()) fail(file_.where(name), {"it is missing from the file."});
-    if (found->second.shape != shape) fail(file_.where(name), {"its shape is ", found->second.shape, " in the file, but ", shape, " here."});
+    if (found->second.shape != shape)
+      fail(file_.where(name), {"its shape is ", found->second.shape, " in the file, but ", shape, " here."});
     unread_.erase(name);
     return decode(file_.where(name), found->second, dtype);
   }
@@ -73,7 +79,8 @@ class Loading {
   void stage(Bytes& destination, Bytes value) { staged_.emplace_back(&destination, std::move(value)); }
 
   void stage_slots(const View& view, const WeightOptions& options, bool with_carried) {
-    for (const auto& [name, slot] : named_slots(view, options, with_carried)) stage(slot->value, read(name, slot->dtype, slot->shape));
+    for (const auto& [name, slot] : named_slots(view, options, with_carried))
+      stage(slot->value, read(name, slot->dtype, slot->shape));
   }
 
   void skip(const std::string& path) {
@@ -98,7 +105,8 @@ inline constexpr const char* kVersionKey = "skipgrad.format";
 inline bool check_version(const SafetensorsFile& file) {
   const auto version = file.metadata.find(kVersionKey);
   if (version != file.metadata.end() && version->second != std::to_string(kFormatVersion)) {
-    fail(file.name(), {"its format version is ", version->second, ", but this skipgrad reads up to version ", kFormatVersion, ". Use a newer release."});
+    fail(file.name(), {"its format version is ", version->second, ", but this skipgrad reads up to version ",
+                       kFormatVersion, ". Use a newer release."});
   }
   return version != file.metadata.end();
 }
@@ -109,7 +117,8 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
   loading.stage_slots(view, options, false);
   for (const std::string& ignored : options.ignore) loading.skip(ignored);
   for (const auto& [in_file, here] : options.rename) {
-    for (const std::string& ignored : options.ignore) loading.skip(name_in_file(ignored, {{{in_file, here}}}).value_or(ignored));
+    for (const std::string& ignored : options.ignore)
+      loading.skip(name_in_file(ignored, {{{in_file, here}}}).value_or(ignored));
   }
   if (check_version(file)) loading.skip("skipgrad");
   loading.commit();
@@ -118,13 +127,16 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
 }  // namespace detail
 
 template <class T>
-void save_weights(const std::filesystem::path& path, const Parameters<T>& parameters, const WeightOptions& options = {}) {
-  detail::write_safetensors(path, detail::encode_slots(detail::Access::view(parameters), options, false), {{"format", "pt"}});
+void save_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
+                  const WeightOptions& options = {}) {
+  detail::write_safetensors(path, detail::encode_slots(detail::Access::view(parameters), options, false),
+                            {{"format", "pt"}});
 }
 
 /// All or nothing. It also takes the weights out of a checkpoint.
 template <class T>
-void load_weights(const std::filesystem::path& path, const Parameters<T>& parameters, const WeightOptions& options = {}) {
+void load_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
+                  const WeightOptions& options = {}) {
   detail::load_weights(path, detail::Access::view(parameters), options);
 }
 

@@ -20,7 +20,9 @@ struct Scorer {
 
   [[gnu::noinline]] T score(const T* query, const T* key) const {
     if (scoring == Scoring::dot) return dot(query, key, width);
-    return sum_over<T>(width, [*this, query, key](Lanes<T> lanes) { return lanes.load(v) * activation(lanes.load(query) + lanes.load(key)); });
+    return sum_over<T>(width, [*this, query, key](Lanes<T> lanes) {
+      return lanes.load(v) * activation(lanes.load(query) + lanes.load(key));
+    });
   }
 
   /// Adds `d_score` times the score's gradient to `d_own`, the cotangent of `own`, and to `d_v` unless that is null.
@@ -38,7 +40,9 @@ struct Scorer {
     });
   }
 
-  [[gnu::always_inline]] Vec<T> activation(Vec<T> x) const { return scoring == Scoring::tanh ? math::tanh(x) : math::at_least(x, T{0}); }
+  [[gnu::always_inline]] Vec<T> activation(Vec<T> x) const {
+    return scoring == Scoring::tanh ? math::tanh(x) : math::at_least(x, T{0});
+  }
 };
 
 }  // namespace skipgrad::detail

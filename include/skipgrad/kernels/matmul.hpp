@@ -42,7 +42,8 @@ template <class T, int Rows, int Vectors>
   for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Vec<T>(T{0});
   if (p.start) {
 #pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) sums[i] = lanes(i % Vectors).load(p.start + (row + i / Vectors) * p.start_stride);
+    for (int i = 0; i < Rows * Vectors; ++i)
+      sums[i] = lanes(i % Vectors).load(p.start + (row + i / Vectors) * p.start_stride);
   }
   const Index stride = p.left_stride;
   const T* left = p.left + row * stride;
@@ -61,7 +62,8 @@ template <class T, int Rows, int Vectors>
     for (int r = 0; r < Rows; ++r) {
       const Vec<T> factor(left[r * stride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[r * Vectors + v] = fused_multiply_add(factor, weights[v], sums[r * Vectors + v]);
+      for (int v = 0; v < Vectors; ++v)
+        sums[r * Vectors + v] = fused_multiply_add(factor, weights[v], sums[r * Vectors + v]);
     }
   }
   if (p.relu) {
@@ -120,7 +122,7 @@ template <class T>
 /// out[height, width] (+)= transpose(left[rows, height]) x right[rows, width]: the form of a weight's gradient.
 template <class T>
 struct OuterProducts {
-  static constexpr Index kChunk = 96;  // rows packed at a time
+  static constexpr Index kChunk = 96;   // rows packed at a time
   static constexpr Index kBlock = 512;  // columns of each operand packed at a time
 
   Index rows = 0;
@@ -141,12 +143,17 @@ struct OuterProducts {
     T* packed_left = scratch + packed_size<T>(kChunk, std::min(width, kBlock));
     for (Index column = 0; column < width; column += kBlock) {
       for (Index row = 0; row < rows; row += kChunk) {
-        Product<T> p{.depth = std::min(kChunk, rows - row), .columns = std::min(kBlock, width - column),
-                     .left_stride = 1, .right = scratch, .start_stride = width, .out_stride = width};
+        Product<T> p{.depth = std::min(kChunk, rows - row),
+                     .columns = std::min(kBlock, width - column),
+                     .left_stride = 1,
+                     .right = scratch,
+                     .start_stride = width,
+                     .out_stride = width};
         pack(right + row * width + column, width, p.depth, p.columns, scratch);
         const Index next = row + p.depth;
         const auto rows_ahead = [&](const T* matrix, Index stride) {
-          return Lookahead{reinterpret_cast<const std::byte*>(matrix + next * stride), std::min(kChunk, rows - next) * stride * Index{sizeof(T)}};
+          return Lookahead{reinterpret_cast<const std::byte*>(matrix + next * stride),
+                           std::min(kChunk, rows - next) * stride * Index{sizeof(T)}};
         };
         Lookahead ahead_left = rows_ahead(left, left_stride);
         Lookahead ahead_right = rows_ahead(right, width);

@@ -25,7 +25,8 @@ template <class T>
     for (Index first = 0; first < columns; first += kPanel<T>) {
       const Index width = std::min(kPanel<T>, columns - first);
       T* row = to + first * depth + k * round_up(width, kLanes<T>);
-      for_lanes<T>(width, [&](Lanes<T> lanes) { lanes.load(from + k * stride + first).store_unaligned(row + lanes.at); });
+      for_lanes<T>(width,
+                   [&](Lanes<T> lanes) { lanes.load(from + k * stride + first).store_unaligned(row + lanes.at); });
     }
   }
 }

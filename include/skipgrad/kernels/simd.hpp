@@ -77,7 +77,9 @@ struct Lanes {
   }
 
  private:
-  auto bits() const { return static_cast<std::conditional_t<sizeof(T) == 4, std::uint16_t, std::uint8_t>>((1 << count) - 1); }
+  auto bits() const {
+    return static_cast<std::conditional_t<sizeof(T) == 4, std::uint16_t, std::uint8_t>>((1 << count) - 1);
+  }
 
   [[gnu::noinline]] static Vec<T> load_tail(const T* from, Index count, T rest) {
     std::array<T, kLanes<T>> lanes;

@@ -73,7 +73,8 @@ T cross_entropy_row(const T* scores, Index count, Index target, T smoothing, Row
 }
 
 template <class T>
-void cross_entropy_gradient_row(const T* scores, Index count, Index target, T smoothing, RowSummary<T> summary, T cotangent, T* out) {
+void cross_entropy_gradient_row(const T* scores, Index count, Index target, T smoothing, RowSummary<T> summary,
+                                T cotangent, T* out) {
   const Vec<T> scale(cotangent / summary.total);
   const Vec<T> share(-cotangent * smoothing / summary.possible);
   for_lanes<T>(count, [&](Lanes<T> lanes) {

@@ -63,7 +63,8 @@ class StridedWalk {
 };
 
 /// Copies `count` elements of 1, 4 or 8 bytes that lie `stride` elements apart.
-[[gnu::noinline]] inline void copy_strided(std::byte* to, const std::byte* from, Index count, Index stride, Index bytes) {
+[[gnu::noinline]] inline void copy_strided(std::byte* to, const std::byte* from, Index count, Index stride,
+                                           Index bytes) {
   if (stride == 1) return copy_bytes(to, from, count * bytes);
   const auto copy = [&]<class Word>(Word word) {
     for (Index i = 0; i < count; ++i) {

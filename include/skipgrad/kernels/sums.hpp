@@ -27,8 +27,9 @@ template <class T, class F>
   Vec<T> total(T{0});
   for (Index first = 0; first < count; first += kSumChunk * kLanes<T>) {
     Vec<T> chunk(T{0});
-    for_lanes<T>(std::min(kSumChunk * kLanes<T>, count - first),
-                 [&](Lanes<T> lanes) { chunk += term(Lanes<T>{first + lanes.at, lanes.count}); });
+    for_lanes<T>(std::min(kSumChunk * kLanes<T>, count - first), [&](Lanes<T> lanes) {
+      chunk += term(Lanes<T>{first + lanes.at, lanes.count});
+    });
     total += chunk;
   }
   return sum_lanes(total);

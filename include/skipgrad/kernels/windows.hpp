@@ -36,7 +36,8 @@ struct Windows {
       Index tap = 0;
       for (Index i = 0, y = line * down.stride - down.padding; i < down.kernel; ++i, y += down.dilation) {
         for (Index j = 0, x = column * across.stride - across.padding; j < across.kernel; ++j, x += across.dilation) {
-          f(window, tap++, y >= 0 && y < down.size && x >= 0 && x < across.size ? (y * across.size + x) * channels : -1);
+          f(window, tap++,
+            y >= 0 && y < down.size && x >= 0 && x < across.size ? (y * across.size + x) * channels : -1);
         }
       }
       if (++column == per_line) column = 0, ++line;
@@ -48,7 +49,8 @@ struct Windows {
 template <class T>
 [[gnu::noinline]] void unfold(const Windows w, const T* image, Index first, Index windows, T* patches) {
   w.for_each_tap(first, windows, [&](Index, Index, Index at) {
-    for_lanes<T>(w.channels, [&](Lanes<T> lanes) { lanes.store(patches, at < 0 ? Vec<T>(T{0}) : lanes.load(image + at)); });
+    for_lanes<T>(w.channels,
+                 [&](Lanes<T> lanes) { lanes.store(patches, at < 0 ? Vec<T>(T{0}) : lanes.load(image + at)); });
     patches += w.channels;
   });
 }

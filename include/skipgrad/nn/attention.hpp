@@ -34,7 +34,8 @@ struct BahdanauOptions {
 template <class T>
 class BahdanauAttention {
  public:
-  BahdanauAttention(const Parameters<T>& parameters, Index query_size, Index memory_size, Index hidden_size, BahdanauOptions options = {})
+  BahdanauAttention(const Parameters<T>& parameters, Index query_size, Index memory_size, Index hidden_size,
+                    BahdanauOptions options = {})
       : query_(parameters / "query", query_size, hidden_size, {.bias = false}),
         key_(parameters / "key", memory_size, hidden_size),
         score_(parameters / "score", hidden_size, 1, {.bias = false}),
@@ -45,7 +46,8 @@ class BahdanauAttention {
 
   /// query: [rows..., query_size]. It may have more axes after the memory's rows, such as steps or beams.
   Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
-    const auto [context, weights] = detail::attend(scoring_, query_(query), memory.keys, memory.values, reshape(score_.weight(), {-1}));
+    const auto [context, weights] =
+        detail::attend(scoring_, query_(query), memory.keys, memory.values, reshape(score_.weight(), {-1}));
     return {Var<T>(context), Var<T>(weights)};
   }
 
@@ -59,7 +61,8 @@ class BahdanauAttention {
 /// score = query . key, on keys and values that are given as they are.
 template <detail::Real T>
 Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory) {
-  const auto [context, weights] = detail::attend(detail::Scoring::dot, query, memory.keys, memory.values, detail::operand<T>(0));
+  const auto [context, weights] =
+      detail::attend(detail::Scoring::dot, query, memory.keys, memory.values, detail::operand<T>(0));
   return {Var<T>(context), Var<T>(weights)};
 }
 
@@ -67,10 +70,13 @@ Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory)
 template <class T>
 class LuongAttention {
  public:
-  LuongAttention(const Parameters<T>& parameters, Index query_size, Index memory_size) : key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
+  LuongAttention(const Parameters<T>& parameters, Index query_size, Index memory_size)
+      : key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
 
   AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
-  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const { return dot_attention(query, memory); }
+  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
+    return dot_attention(query, memory);
+  }
 
  private:
   Linear<T> key_;
@@ -93,11 +99,15 @@ class AttentionCell {
     auto fields() const { return std::tuple{state, context, weights}; }
   };
 
-  AttentionCell(const Parameters<value_type>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options)
-      : attention_(parameters / "attention", hidden, memory_size, attention_size, options), cell_(parameters / "cell", in + memory_size, hidden) {}
+  AttentionCell(const Parameters<value_type>& parameters, Index in, Index hidden, Index memory_size,
+                Index attention_size, BahdanauOptions options)
+      : attention_(parameters / "attention", hidden, memory_size, attention_size, options),
+        cell_(parameters / "cell", in + memory_size, hidden) {}
 
   State initial_state(const Shape& rows) const { return cell_.initial_state(rows); }
-  AttentionMemory<value_type> prepare(const Var<value_type>& annotations) const { return attention_.prepare(annotations); }
+  AttentionMemory<value_type> prepare(const Var<value_type>& annotations) const {
+    return attention_.prepare(annotations);
+  }
 
   Step operator()(const Var<value_type>& x, const State& state, const AttentionMemory<value_type>& memory) const {
     const Var<value_type> query(restrict(cell_.output(state), live_rows(x, x.rank() - 1)));
@@ -115,14 +125,16 @@ class AttentionCell {
 template <class T>
 class AttentionLstmCell : public detail::AttentionCell<LstmCell<T>> {
  public:
-  AttentionLstmCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options = {})
+  AttentionLstmCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
+                    BahdanauOptions options = {})
       : detail::AttentionCell<LstmCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
 };
 
 template <class T>
 class AttentionGruCell : public detail::AttentionCell<GruCell<T>> {
  public:
-  AttentionGruCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size, BahdanauOptions options = {})
+  AttentionGruCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
+                   BahdanauOptions options = {})
       : detail::AttentionCell<GruCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
 };
 

@@ -31,11 +31,13 @@ struct CellOptions {
 namespace detail {
 
 /// Each part meets its own columns of the weight, so a part that does not depend on a loop's carry is hoisted.
-[[gnu::cold]] inline Value project_parts(const char* cell, const std::vector<Value>& parts, Value weight, Value bias, Index units, std::initializer_list<Shape> states) {
+[[gnu::cold]] inline Value project_parts(const char* cell, const std::vector<Value>& parts, Value weight, Value bias,
+                                         Index units, std::initializer_list<Shape> states) {
   Index features = 0;
   for (const Value part : parts) {
     for (const Shape& state : states) {
-      if (part.rank() == 0 || state != part.shape().with(-1, units)) fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
+      if (part.rank() == 0 || state != part.shape().with(-1, units))
+        fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
     }
     features += part.shape()[-1];
   }
@@ -55,9 +57,12 @@ struct CellWeights {
   std::optional<Parameter<T>> input_bias;
   std::optional<Parameter<T>> hidden_bias;
 
-  CellWeights(const char* cell, const Parameters<T>& parameters, Index in, Index units, Index gates, const CellOptions& options) {
+  CellWeights(const char* cell, const Parameters<T>& parameters, Index in, Index units, Index gates,
+              const CellOptions& options) {
     require_positive(cell, {in, units});
-    const auto add = [&](const char* name, const Shape& shape) { return parameters.add_uniform(name + options.suffix, shape, fan_in_bound(units)); };
+    const auto add = [&](const char* name, const Shape& shape) {
+      return parameters.add_uniform(name + options.suffix, shape, fan_in_bound(units));
+    };
     input = add("weight_ih", {gates * units, in});
     hidden = add("weight_hh", {gates * units, units});
     if (!options.bias) return;
@@ -70,7 +75,8 @@ struct CellWeights {
   Var<T> zero_state(const Shape& rows) const { return zeros<T>(rows + Shape{units()}); }
 
   /// Checks the shapes, and multiplies the input by its weight.
-  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias, std::initializer_list<Shape> states) const {
+  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias,
+                std::initializer_list<Shape> states) const {
     return project_parts(cell, {parts.begin(), parts.end()}, input, bias, units(), states);
   }
 
@@ -97,7 +103,9 @@ class LstmCell {
 
   State operator()(std::initializer_list<Var<T>> x, const State& state) const {
     using detail::Value;
-    const Value bias = weights_.input_bias ? detail::or_absent(weights_.input_bias) + detail::or_absent(weights_.hidden_bias) : Value{};
+    const Value bias = weights_.input_bias
+                           ? detail::or_absent(weights_.input_bias) + detail::or_absent(weights_.hidden_bias)
+                           : Value{};
     const Value from_input = weights_.project("LstmCell", x, bias, {state.h.shape(), state.c.shape()});
     const auto [h, c] = detail::lstm_gates(weights_.recur(state.h, from_input), state.c);
     return {Var<T>(h), Var<T>(c)};
@@ -123,7 +131,8 @@ class GruCell {
   State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
 
   State operator()(std::initializer_list<Var<T>> x, const State& state) const {
-    const auto from_input = chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), {state.h.shape()})), 3, -1);
+    const auto from_input =
+        chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), {state.h.shape()})), 3, -1);
     const auto from_state = chunk(Var<T>(weights_.recur(state.h, detail::or_absent(weights_.hidden_bias))), 3, -1);
     const Var<T> reset = sigmoid(from_input[0] + from_state[0]);
     const Var<T> keep = sigmoid(from_input[1] + from_state[1]);
@@ -137,7 +146,8 @@ class GruCell {
   detail::CellWeights<T> weights_;
 };
 
-/// Normalises both products, and the cell on its way out (Ba, Kiros and Hinton, 2016). The norms' biases are the gates'.
+/// Normalises both products, and the cell on its way out (Ba, Kiros and Hinton, 2016). The norms' biases are the
+/// gates'.
 template <class T>
 class LayerNormLstmCell {
  public:

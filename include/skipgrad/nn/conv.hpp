@@ -21,13 +21,17 @@ template <class T, class Size>
 class Conv {
  public:
   Var<T> operator()(const Var<T>& x) const {
-    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), options_.stride, options_.padding, options_.dilation, options_.groups));
+    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), options_.stride, options_.padding, options_.dilation,
+                           options_.groups));
   }
 
  protected:
-  Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel, const ConvOptions<Size>& options) : name_(name), options_(options) {
+  Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel,
+       const ConvOptions<Size>& options)
+      : name_(name), options_(options) {
     require_positive(name, {in, out, kernel[0], kernel[-1], options.groups});
-    if (in % options.groups != 0 || out % options.groups != 0) fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
+    if (in % options.groups != 0 || out % options.groups != 0)
+      fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
     const Shape shape = Shape{out, in / options.groups} + kernel;
     weight_ = parameters.add_uniform("weight", shape, fan_in_bound(shape.from(1).size()));
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));

@@ -34,24 +34,29 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
 
 [[gnu::cold]] inline Value follow_parents(Value leaf, Value parents) {
   if (parents.shape()[1] == 1) return leaf;
-  return gather(zero_fill(leaf, parents.live()), 1, expand(reshape(parents, padded(parents.shape(), leaf.rank())), leaf.shape()));
+  return gather(zero_fill(leaf, parents.live()), 1,
+                expand(reshape(parents, padded(parents.shape(), leaf.rank())), leaf.shape()));
 }
 
 /// Returns the best score and BeamRow's `best` for each row.
-[[gnu::cold]] inline std::pair<Value, Value> search(std::vector<Value> carries, Value start, DType dtype, const ModelStep& step, const DecodeOptions& options, bool greedy) {
+[[gnu::cold]] inline std::pair<Value, Value> search(std::vector<Value> carries, Value start, DType dtype,
+                                                    const ModelStep& step, const DecodeOptions& options, bool greedy) {
   enum Carry { kScores, kHistories, kBestScore, kBest, kTokens, kSearchCarries };
   require_positive("decoding", {options.beams, options.max_length});
   if (start.rank() != 1) fail("decoding", {"the start tokens are ", start.shape(), ", not [rows]."});
   const Index rows = start.shape()[0];
   const Shape beams{rows, greedy ? 1 : options.beams};
   for (Value& leaf : carries) {
-    if (leaf.shape().before(1) != start.shape()) fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
+    if (leaf.shape().before(1) != start.shape())
+      fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
     leaf = expand(unsqueeze(zero_fill(leaf), 1), beams + leaf.shape().from(1));
   }
   const Value impossible = scalar(dtype, kMinusInfinity<double>);
   const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
-  carries.insert(carries.begin(), {where(first_beam, scalar(dtype, 0), impossible, beams), full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
-                                   full(DType::i32, {rows, options.max_length + 2}, 0), expand(unsqueeze(zero_fill(start), 1), beams)});
+  carries.insert(carries.begin(),
+                 {where(first_beam, scalar(dtype, 0), impossible, beams),
+                  full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
+                  full(DType::i32, {rows, options.max_length + 2}, 0), expand(unsqueeze(zero_fill(start), 1), beams)});
 
   const Loop loop(carries, {}, options.max_length, {});
   const std::vector<Value>& now = loop.carries();
@@ -61,11 +66,13 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
   state = step(state, restrict(now[kTokens], alive));
   const Value scores = state.back();
   state.pop_back();
-  if (scores.rank() != 3 || scores.shape().before(2) != beams) fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
+  if (scores.rank() != 3 || scores.shape().before(2) != beams)
+    fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
   const Mask running = any_over(alive, beams, {rows});
   const Value log_probabilities = softmax(restrict(scores, alive), -1, true);
-  std::vector<Value> next = beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]}, running,
-                                      options.end_token, options.length_penalty, greedy);
+  std::vector<Value> next =
+      beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]},
+                running, options.end_token, options.length_penalty, greedy);
   const Value parents = next[kTokens];
   next.erase(next.begin() + kTokens);
   for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
@@ -77,18 +84,21 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
 template <class State, class Step>
 auto decode(const State& initial, const Var<int>& start, Step& step, const DecodeOptions& options, bool greedy) {
   using T = typename std::tuple_element_t<1, std::invoke_result_t<Step&, Traced<State>, Var<int>>>::value_type;
-  const auto model = [&](const std::vector<Value>& state, Value tokens) { return leaves_of(step(with_leaves(initial, state), Var<int>(tokens))); };
+  const auto model = [&](const std::vector<Value>& state, Value tokens) {
+    return leaves_of(step(with_leaves(initial, state), Var<int>(tokens)));
+  };
   const auto [score, best] = search(leaves_of(initial), start, dtype_of<T>, model, options, greedy);
   const Var<int> lengths(select(best, 1, -2));
   const Var<int> tokens(slice(best, 1, 0, options.max_length));
-  return Decoded<T>{masked(tokens, arange(options.max_length) < skipgrad::unsqueeze(lengths, 1)), lengths, Var<T>(score), Var<int>(select(best, 1, -1)) == 1};
+  return Decoded<T>{masked(tokens, arange(options.max_length) < skipgrad::unsqueeze(lengths, 1)), lengths,
+                    Var<T>(score), Var<int>(select(best, 1, -1)) == 1};
 }
 
 }  // namespace detail
 
-/// `initial` is a tree of [rows, ...]; `start` is [rows], dead for padding. `step(state, tokens) -> pair{state, scores}`
-/// sees an axis of beams after the rows, and gives unnormalised scores of [rows, beams, classes].
-/// A row stops only when no longer hypothesis can still win.
+/// `initial` is a tree of [rows, ...]; `start` is [rows], dead for padding. `step(state, tokens) -> pair{state,
+/// scores}` sees an axis of beams after the rows, and gives unnormalised scores of [rows, beams, classes]. A row stops
+/// only when no longer hypothesis can still win.
 template <class State, class Step>
 auto beam_search(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options) {
   return detail::decode(initial, start, step, options, false);

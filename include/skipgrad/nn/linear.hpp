@@ -30,7 +30,8 @@ Value or_absent(const std::optional<Parameter<T>>& parameter) {
 
 [[gnu::cold]] inline Value checked_linear(Value x, Value weight, Value bias) {
   if (weight.rank() != 2 || (bias && bias.shape() != weight.shape().before(1))) {
-    fail("linear", {"it needs a weight of [out, in] and a bias of [out], not ", weight.shape(), " and ", bias ? bias.shape() : Shape(), "."});
+    fail("linear", {"it needs a weight of [out, in] and a bias of [out], not ", weight.shape(), " and ",
+                    bias ? bias.shape() : Shape(), "."});
   }
   require_features("linear", x.shape(), weight.shape()[1]);
   return linear(x, weight, Stored::transposed, bias);
@@ -62,7 +63,9 @@ class Linear {
   explicit Linear(Parameter<T> weight, std::optional<std::type_identity_t<Parameter<T>>> bias = {})
       : weight_(std::move(weight)), bias_(std::move(bias)) {}
 
-  Var<T> operator()(const Var<T>& x) const { return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_))); }
+  Var<T> operator()(const Var<T>& x) const {
+    return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_)));
+  }
 
   const Parameter<T>& weight() const { return weight_; }
   const std::optional<Parameter<T>>& bias() const { return bias_; }

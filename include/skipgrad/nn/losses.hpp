@@ -40,7 +40,8 @@ namespace detail {
 /// Broadcasting in a loss is nearly always a mistake that trains without complaint.
 [[gnu::cold]] inline void require_same_shape(const char* loss, const Shape& prediction, const Shape& target) {
   if (prediction == target) return;
-  fail(loss, {"the prediction is ", prediction, " but the target is ", target, ". Losses never broadcast: reshape or expand one."});
+  fail(loss, {"the prediction is ", prediction, " but the target is ", target,
+              ". Losses never broadcast: reshape or expand one."});
 }
 
 [[gnu::cold]] inline Value apply_mask(const char* op, Value x, const OptionalMask& live) {
@@ -62,7 +63,8 @@ namespace detail {
 
 template <detail::Real T>
 Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
-  return Var<T>(detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
+  return Var<T>(
+      detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
 }
 
 template <detail::Real T>
@@ -72,7 +74,8 @@ Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMa
 
 template <detail::Real T>
 Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
-  return Var<T>(detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
+  return Var<T>(
+      detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
 }
 
 template <detail::Real T>
@@ -82,12 +85,16 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMas
 
 /// scores: [rows..., classes], not normalised. targets: [rows...], the ids of classes.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, CrossEntropyOptions options, const OptionalMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, CrossEntropyOptions options,
+                     const OptionalMask& live = {}) {
   if (scores.rank() == 0 || scores.shape()[-1] == 0 || scores.shape().without(-1) != targets.shape()) {
-    detail::fail("cross_entropy", {"scores of ", scores.shape(), " do not fit targets of ", targets.shape(), ". Classes go on one more axis, the last."});
+    detail::fail("cross_entropy", {"scores of ", scores.shape(), " do not fit targets of ", targets.shape(),
+                                   ". Classes go on one more axis, the last."});
   }
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) detail::fail("cross_entropy", {"label_smoothing is outside 0 to 1."});
-  const detail::Value losses = detail::cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), options.label_smoothing);
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
+    detail::fail("cross_entropy", {"label_smoothing is outside 0 to 1."});
+  const detail::Value losses =
+      detail::cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), options.label_smoothing);
   return Var<T>(detail::reduce_loss(losses, options.reduction));
 }
 
@@ -111,7 +118,8 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const Optional
 
 /// As in PyTorch, a logarithm is no less than -100. The form with logits needs no such bound.
 template <detail::Real T>
-Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options,
+                            const OptionalMask& live = {}) {
   detail::require_same_shape("binary_cross_entropy", probability.shape(), target.shape());
   const Var<T> p(detail::apply_mask("binary_cross_entropy", probability, live));
   const auto bounded_log = [](const Var<T>& x) { return where(x == 0, -100, maximum(log(x), -100)); };
@@ -124,7 +132,8 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, con
 }
 
 template <detail::Real T>
-Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, LossOptions options,
+                                        const OptionalMask& live = {}) {
   detail::require_same_shape("binary_cross_entropy_with_logits", logits.shape(), target.shape());
   const Var<T> x(detail::apply_mask("binary_cross_entropy_with_logits", logits, live));
   return Var<T>(detail::reduce_loss(softplus(x) - x * target, options.reduction));
@@ -136,16 +145,19 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
 }
 
 template <detail::Real T>
-Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance, GaussianOptions options, const OptionalMask& live = {}) {
+Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
+                         GaussianOptions options, const OptionalMask& live = {}) {
   detail::require_same_shape("gaussian_nll_loss", prediction.shape(), variance.shape());
   const Var<T> error(detail::difference("gaussian_nll_loss", prediction, target, live));
   const Var<T> bounded = variance + stop_gradient(relu(options.eps - variance));  // the gradient passes the bound
-  const Var<T> losses = (log(bounded) + square(error) / bounded + (options.full ? std::log(2 * std::numbers::pi) : 0)) / 2;
+  const Var<T> losses =
+      (log(bounded) + square(error) / bounded + (options.full ? std::log(2 * std::numbers::pi) : 0)) / 2;
   return Var<T>(detail::reduce_loss(losses, options.reduction));
 }
 
 template <detail::Real T>
-Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance, const OptionalMask& live = {}) {
+Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
+                         const OptionalMask& live = {}) {
   return gaussian_nll_loss(prediction, target, variance, GaussianOptions{}, live);
 }
 

@@ -14,9 +14,11 @@ struct DotProductOptions {
 
 /// queries: [rows..., steps, width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
 template <detail::Real T>
-Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& keys, const Var<T>& values, DotProductOptions options = {}) {
+Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
+                                         DotProductOptions options = {}) {
   if (queries.rank() < 2 || keys.rank() != queries.rank() || values.rank() != queries.rank()) {
-    detail::fail("scaled_dot_product_attention", {queries.shape(), ", ", keys.shape(), " and ", values.shape(), " must all be [rows..., steps, features]."});
+    detail::fail("scaled_dot_product_attention", {queries.shape(), ", ", keys.shape(), " and ", values.shape(),
+                                                  " must all be [rows..., steps, features]."});
   }
   const Var<T> usable_keys = masked(keys, mask_of(values, values.rank() - 1));
   Var<T> scores = matmul(queries * (1 / std::sqrt(static_cast<double>(queries.shape()[-1]))), transpose(usable_keys));
@@ -35,7 +37,8 @@ class MultiheadAttention {
   MultiheadAttention(const Parameters<T>& parameters, Index features, Index heads, DotProductOptions options = {})
       : heads_(checked(features, heads)),
         options_(options),
-        weight_(parameters.add_uniform("in_proj_weight", {3 * features, features}, std::sqrt(1.5 / static_cast<double>(features)))),
+        weight_(parameters.add_uniform("in_proj_weight", {3 * features, features},
+                                       std::sqrt(1.5 / static_cast<double>(features)))),
         bias_(parameters.add("in_proj_bias", Tensor<T>::zeros({3 * features}))),
         out_(parameters / "out_proj", features, features) {
     out_.bias()->assign(Tensor<T>::zeros({features}));
@@ -54,7 +57,8 @@ class MultiheadAttention {
  private:
   static Index checked(Index features, Index heads) {
     detail::require_positive("MultiheadAttention", {features, heads});
-    if (features % heads != 0) detail::fail("MultiheadAttention", {features, " features do not divide among ", heads, " heads."});
+    if (features % heads != 0)
+      detail::fail("MultiheadAttention", {features, " features do not divide among ", heads, " heads."});
     return heads;
   }
 

@@ -44,7 +44,9 @@ template <class T>
 class LayerNorm {
  public:
   LayerNorm(const Parameters<T>& parameters, Index features, LayerNormOptions options = {})
-      : features_(features), eps_(options.eps), affine_("LayerNorm", parameters, features, options.elementwise_affine, options.bias) {}
+      : features_(features),
+        eps_(options.eps),
+        affine_("LayerNorm", parameters, features, options.elementwise_affine, options.bias) {}
 
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("LayerNorm", x.shape(), features_);
@@ -93,7 +95,9 @@ class BatchNorm {
   }
 
  private:
-  Var<T> blended(const Var<T>& running, const Var<T>& batch) const { return (1 - options_.momentum) * running + options_.momentum * batch; }
+  Var<T> blended(const Var<T>& running, const Var<T>& batch) const {
+    return (1 - options_.momentum) * running + options_.momentum * batch;
+  }
 
   BatchNormOptions options_;
   detail::Affine<T> affine_;

@@ -45,11 +45,13 @@ class Recurrent {
     auto fields() const { return std::tuple{outputs, last}; }
   };
 
-  Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden, const RecurrentOptions& options = {}) : options_(options) {
+  Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
+      : options_(options) {
     detail::require_positive("Recurrent", {options.layers});
     for (int layer = 0; layer < options.layers; ++layer) {
       for (int direction = 0; direction < directions(); ++direction) {
-        const CellOptions cell{.bias = options.bias, .suffix = detail::join({"_l", layer, direction == 1 ? "_reverse" : ""})};
+        const CellOptions cell{.bias = options.bias,
+                               .suffix = detail::join({"_l", layer, direction == 1 ? "_reverse" : ""})};
         cells_.emplace_back(parameters, layer == 0 ? in : hidden * directions(), hidden, cell);
       }
     }
@@ -67,12 +69,16 @@ class Recurrent {
   }
 
   /// x: [rows..., steps, in].
-  Result operator()(const Var<value_type>& x) const { return (*this)(x, initial_state(x.shape().before(step_axis(x)))); }
+  Result operator()(const Var<value_type>& x) const {
+    return (*this)(x, initial_state(x.shape().before(step_axis(x))));
+  }
 
-  /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further back.
+  /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further
+  /// back.
   Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {}) const {
     check(state, reset ? "reset" : nullptr);
-    if (reset && reset->shape() != x.shape().without(-1)) detail::fail("Recurrent", {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
+    if (reset && reset->shape() != x.shape().without(-1))
+      detail::fail("Recurrent", {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
     const std::vector<Var<bool>> resets(reset ? 1 : 0, reset ? unmask(*reset) : Var<bool>());
     for (int layer = 0; layer < options_.layers; ++layer) {
       if (layer > 0) x = dropout(x, options_.dropout);
@@ -80,11 +86,13 @@ class Recurrent {
       for (int direction = 0; direction < directions(); ++direction) {
         const int index = layer * directions() + direction;
         const auto advance = [&, &cell = cells_[index]](typename Cell::State carry, const auto& input) {
-          for (const Var<bool>& flags : input.second) carry = choose_rows(detail::as_mask(flags), cell.initial_state(flags.shape()), carry);
+          for (const Var<bool>& flags : input.second)
+            carry = choose_rows(detail::as_mask(flags), cell.initial_state(flags.shape()), carry);
           carry = cell(input.first, carry);
           return std::pair{carry, cell.output(carry)};
         };
-        std::tie(state[index], outputs[direction]) = scan(state[index], std::pair{x, resets}, advance, {.axis = step_axis(x), .reverse = direction == 1});
+        std::tie(state[index], outputs[direction]) =
+            scan(state[index], std::pair{x, resets}, advance, {.axis = step_axis(x), .reverse = direction == 1});
       }
       x = concat(outputs, -1);
     }
@@ -108,17 +116,21 @@ class Recurrent {
 
   void check(const State& state, const char* one_way_use) const {
     if (state.size() != cells_.size()) {
-      detail::fail("Recurrent", {"it needs ", cells_.size(), " states, one for each layer and direction, not ", state.size(), "."});
+      detail::fail("Recurrent",
+                   {"it needs ", cells_.size(), " states, one for each layer and direction, not ", state.size(), "."});
     }
-    if (one_way_use && options_.bidirectional) detail::fail("Recurrent", {"a bidirectional layer cannot ", one_way_use, ": it reads whole sequences."});
+    if (one_way_use && options_.bidirectional)
+      detail::fail("Recurrent", {"a bidirectional layer cannot ", one_way_use, ": it reads whole sequences."});
   }
 
-  static typename Cell::State choose_rows(detail::Mask flags, const typename Cell::State& yes, const typename Cell::State& no) {
+  static typename Cell::State choose_rows(detail::Mask flags, const typename Cell::State& yes,
+                                          const typename Cell::State& no) {
     return detail::with_leaves(no, detail::choose_rows(flags, detail::leaves_of(yes), detail::leaves_of(no)));
   }
 
   static int step_axis(const Var<value_type>& x) {
-    if (x.rank() < 2) detail::fail("Recurrent", {"the input is ", x.shape(), ", but it needs [rows..., steps, features]."});
+    if (x.rank() < 2)
+      detail::fail("Recurrent", {"the input is ", x.shape(), ", but it needs [rows..., steps, features]."});
     return x.rank() - 2;
   }
 

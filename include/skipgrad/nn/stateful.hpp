@@ -25,7 +25,8 @@ class CarriedState {
   CarriedState() = default;
   [[gnu::cold]] CarriedState(const View& view, const char* mode, const std::vector<Value>& leaves) {
     for (const Value leaf : leaves) {
-      slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(), Bytes::zeros(leaf.node().bytes()).data(), true));
+      slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
+                                Bytes::zeros(leaf.node().bytes()).data(), true));
       slots_.back()->is_carried = true;
     }
   }
@@ -37,10 +38,12 @@ class CarriedState {
   [[gnu::cold]] Value address(Value x, Value ids) const {
     if (x.rank() != 3) fail("Stateful", {"the input is ", x.shape(), ", but it needs [rows, steps, features]."});
     const Index rows = x.shape()[0];
-    if (ids && ids.shape() != Shape{rows}) fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
+    if (ids && ids.shape() != Shape{rows})
+      fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
     if (ids) return restrict(ids, live_rows(x, 1));
     if (rows != streams()) {
-      fail("Stateful", {"the batch has ", rows, " rows, but the state has ", streams(), " streams. Say which stream each row is with ",
+      fail("Stateful", {"the batch has ", rows, " rows, but the state has ", streams(),
+                        " streams. Say which stream each row is with ",
                         "{.ids = ...}, pad the batch with dead rows, or call resize."});
     }
     graph().carries_whole_batch = true;
@@ -49,7 +52,8 @@ class CarriedState {
 
   [[gnu::cold]] std::vector<Value> read(Value ids) const {
     std::vector<Value> leaves;
-    for (const SlotPtr& slot : slots_) leaves.push_back(ids ? zero_fill(look_up("Stateful", leaf_of(slot), ids)) : leaf_of(slot));
+    for (const SlotPtr& slot : slots_)
+      leaves.push_back(ids ? zero_fill(look_up("Stateful", leaf_of(slot), ids)) : leaf_of(slot));
     return leaves;
   }
 
@@ -61,9 +65,11 @@ class CarriedState {
   }
 
   [[gnu::cold]] void reset(const Tensor<bool>& which) const {
-    if (which.shape() != Shape{streams()}) fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
+    if (which.shape() != Shape{streams()})
+      fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
     for (const SlotPtr& slot : slots_) {
-      for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row) zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
+      for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row)
+        zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
     }
   }
 
@@ -90,13 +96,15 @@ class Stateful {
  public:
   using value_type = typename Layer::value_type;
 
-  Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {}) : layer_(std::move(layer)) {
+  Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {})
+      : layer_(std::move(layer)) {
     detail::require_positive("Stateful", {streams, options.evaluation_streams.value_or(1)});
     if (layer_.bidirectional()) detail::fail("Stateful", {"a bidirectional layer cannot carry its state on in time."});
     const auto add = [&](const char* mode, Index count) {
       detail::Graph shapes_only;
       const detail::Override<detail::Graph*> open(detail::open_graph, &shapes_only);
-      return detail::CarriedState(detail::Access::view(parameters), mode, detail::leaves_of(layer_.initial_state({count})));
+      return detail::CarriedState(detail::Access::view(parameters), mode,
+                                  detail::leaves_of(layer_.initial_state({count})));
     };
     training_ = add("training", streams);
     evaluation_ = options.shared ? training_ : add("evaluation", options.evaluation_streams.value_or(streams));
@@ -122,7 +130,9 @@ class Stateful {
   Index streams(Mode mode = Mode::training) const { return in(mode).streams(); }
 
   /// The stored leaves of the layer's state, in order: for an Lstm, h and c of each layer.
-  std::vector<State<value_type>> states(Mode mode = Mode::training) const { return {in(mode).slots().begin(), in(mode).slots().end()}; }
+  std::vector<State<value_type>> states(Mode mode = Mode::training) const {
+    return {in(mode).slots().begin(), in(mode).slots().end()};
+  }
 
   const Layer& layer() const { return layer_; }
 

@@ -85,7 +85,8 @@ struct Softplus {
   static constexpr const char* kSlopeName = "softplus_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
-    return math::at_least(x, T{0}) + each_lane(math::exp_of_negative<T>(-xsimd::abs(x)), [](T a) { return std::log1p(a); });
+    return math::at_least(x, T{0}) +
+           each_lane(math::exp_of_negative<T>(-xsimd::abs(x)), [](T a) { return std::log1p(a); });
   }
   static auto slope(auto g, auto x) { return g * math::sigmoid(x); }
 };

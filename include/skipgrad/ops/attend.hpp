@@ -13,8 +13,14 @@ class Attention {
  public:
   /// query: [rows..., more..., width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
   Attention(Scoring scoring, const Shape& query, const Shape& values, DType dtype)
-      : scoring_(scoring), dtype_(dtype), queries_(query.without(-1)), memory_axes_(values.rank() - 2),
-        queries_per_memory_(queries_.from(memory_axes_).size()), positions_(values[-2]), width_(query[-1]), features_(values[-1]) {}
+      : scoring_(scoring),
+        dtype_(dtype),
+        queries_(query.without(-1)),
+        memory_axes_(values.rank() - 2),
+        queries_per_memory_(queries_.from(memory_axes_).size()),
+        positions_(values[-2]),
+        width_(query[-1]),
+        features_(values[-1]) {}
 
   /// Returns the context, whose sibling is the weights. `live` is a mask on [rows..., positions].
   [[gnu::cold]] Value forward(Value query, Value keys, Value values, Value v, Mask live, Mask result_live) const {
@@ -34,7 +40,9 @@ class Attention {
   class Forward : public RealKernel<Kernel> {
    public:
     Forward(const Attention& a, const Kernel& kernel)
-        : RealKernel<Kernel>(a.form("attention", "rlllw"), a.dtype_, kernel, [a](Backward& back) { a.differentiate(back); }), memory_axes_(a.memory_axes_) {}
+        : RealKernel<Kernel>(a.form("attention", "rlllw"), a.dtype_, kernel,
+                             [a](Backward& back) { a.differentiate(back); }),
+          memory_axes_(a.memory_axes_) {}
 
     std::optional<Mask> needs(Value result, int input, Mask demand) const override {
       if (input == kQuery || input == kV) return std::nullopt;
@@ -46,7 +54,10 @@ class Attention {
   };
 
   Form form(const char* name, const char* reads) const {
-    return {.name = name, .row_axes = queries_.rank(), .reads = reads, .effort = positions_ * (20 * width_ + 4 * features_),
+    return {.name = name,
+            .row_axes = queries_.rank(),
+            .reads = reads,
+            .effort = positions_ * (20 * width_ + 4 * features_),
             .scratch = positions_ * bytes_of(dtype_)};
   }
 
@@ -65,8 +76,10 @@ class Attention {
       Index count = 0;
       for (Index s = 0; s < a.positions_; ++s) {
         if (!live[s]) continue;
-        const auto* key = reinterpret_cast<const T*>(call.lookups[kKeys].find(step, (first + s) * a.width_ * Index{sizeof(T)}));
-        const auto* value = reinterpret_cast<const T*>(call.lookups[kValues].find(step, (first + s) * a.features_ * Index{sizeof(T)}));
+        const auto* key =
+            reinterpret_cast<const T*>(call.lookups[kKeys].find(step, (first + s) * a.width_ * Index{sizeof(T)}));
+        const auto* value =
+            reinterpret_cast<const T*>(call.lookups[kValues].find(step, (first + s) * a.features_ * Index{sizeof(T)}));
         if (key && value) f(s, key, value), ++count;  // one that is not stored is one that no demanded query reads
       }
       return count;
@@ -76,7 +89,9 @@ class Attention {
   template <class T, class F>
   void for_each_query(const Call& call, Index flops_per_pair, const F& f) const {
     Index pairs = 0;
-    call.for_each_row([&](Index i, Index step, Index row) { pairs += f(i, Row<T>{*this, call, step, row / queries_per_memory_ * positions_}); });
+    call.for_each_row([&](Index i, Index step, Index row) {
+      pairs += f(i, Row<T>{*this, call, step, row / queries_per_memory_ * positions_});
+    });
     *call.flops += pairs * flops_per_pair;
   }
 
@@ -88,9 +103,11 @@ class Attention {
       T* weights = call.outputs[1] ? call.out<T>(1) + i * positions_ : call.scratch<T>();
       std::fill_n(context, features_, T{0});
       std::fill_n(weights, positions_, kMinusInfinity<T>);
-      const Index live = row.for_each_live([&](Index s, const T* key, const T*) { weights[s] = scorer.score(call.in<T>(kQuery) + i * width_, key); });
+      const Index live = row.for_each_live(
+          [&](Index s, const T* key, const T*) { weights[s] = scorer.score(call.in<T>(kQuery) + i * width_, key); });
       live > 0 ? softmax_row(weights, positions_, weights) : void(std::fill_n(weights, positions_, T{0}));
-      return row.for_each_live([&](Index s, const T*, const T* value) { add_scaled(context, weights[s], value, features_); });
+      return row.for_each_live(
+          [&](Index s, const T*, const T* value) { add_scaled(context, weights[s], value, features_); });
     });
   }
 
@@ -107,7 +124,8 @@ class Attention {
       if (d_v) std::fill_n(d_v, width_, T{0});
       T expected = 0;
       row.for_each_live([&](Index s, const T*, const T* value) {
-        d_scores[s] = dot(call.in<T>(kDContext) + i * features_, value, features_) + call.in<T>(kDWeights)[i * positions_ + s];
+        d_scores[s] =
+            dot(call.in<T>(kDContext) + i * features_, value, features_) + call.in<T>(kDWeights)[i * positions_ + s];
         expected += weights[s] * d_scores[s];
       });
       return row.for_each_live([&](Index s, const T* key, const T*) {
@@ -137,11 +155,12 @@ class Attention {
         T* out = call.out<T>() + memory * positions_ * size;
         std::fill_n(out, positions_ * size, T{0});
         for (Index i = latest[memory]; i >= 0; i = links[2 * i]) {
-          pairs += Row<T>{*this, call, links[2 * i + 1], memory * positions_}.for_each_live([&](Index s, const T* key, const T*) {
-            const T factor = call.in<T>(kWeights)[i * positions_ + s];
-            of_keys ? scorer.add_gradient(factor, key, call.in<T>(kQuery) + i * width_, out + s * size, nullptr)
-                    : add_scaled(out + s * size, factor, call.in<T>(kDContext) + i * features_, size);
-          });
+          pairs += Row<T>{*this, call, links[2 * i + 1], memory * positions_}.for_each_live(
+              [&](Index s, const T* key, const T*) {
+                const T factor = call.in<T>(kWeights)[i * positions_ + s];
+                of_keys ? scorer.add_gradient(factor, key, call.in<T>(kQuery) + i * width_, out + s * size, nullptr)
+                        : add_scaled(out + s * size, factor, call.in<T>(kDContext) + i * features_, size);
+              });
         }
       }
       *call.flops += pairs * 2 * size;
@@ -150,11 +169,15 @@ class Attention {
 
   [[gnu::cold]] Value fold(std::vector<Value> inputs, Value factors, Mask rows, Value memory, bool of_keys) const {
     const Id loop = inputs[kWeights].frame();
-    Form folding = form(of_keys ? "attention_keys_gradient" : "attention_values_gradient", of_keys ? "rlllwrn" : "nlllnrr");
+    Form folding =
+        form(of_keys ? "attention_keys_gradient" : "attention_values_gradient", of_keys ? "rlllwrn" : "nlllnrr");
     folding.role = Role::fold;
     folding.exact_rows = rows;
     folding.inner_frame = loop;
-    folding.scratch = Shape{2 * graph().frames[loop].total_steps + 1, std::max<Index>(queries_.size(), memory.shape().before(memory_axes_).size())}.size() * Index{sizeof(Index)};
+    folding.scratch = Shape{2 * graph().frames[loop].total_steps + 1,
+                            std::max<Index>(queries_.size(), memory.shape().before(memory_axes_).size())}
+                          .size() *
+                      Index{sizeof(Index)};
     inputs[kWeights] = factors;
     inputs.pop_back();
     const Mask live = any_over(rows, queries_, queries_.before(memory_axes_)) & raw_mask(inputs[kLive]);
@@ -168,14 +191,19 @@ class Attention {
     const std::vector<Value> g = aligned_cotangents(back, {back.result.shape(), weights.shape()});
     std::vector<Value> inputs = back.result.node().inputs;
     inputs.insert(inputs.end(), {weights, g[0], g[1]});
-    const Mask rows = g[0].live() & any_over(raw_mask(inputs[kLive]), inputs[kLive].shape(), queries_.before(memory_axes_));
+    const Mask rows =
+        g[0].live() & any_over(raw_mask(inputs[kLive]), inputs[kLive].shape(), queries_.before(memory_axes_));
     const auto kernel = [a = *this]<class T>(T, const Call& call) { a.run_backward<T>(call); };
-    const Value d_query = emit(real_op(form("attention_gradient", "rlllw"), dtype_, kernel), inputs, inputs[kQuery].shape(), dtype_, rows);
+    const Value d_query = emit(real_op(form("attention_gradient", "rlllw"), dtype_, kernel), inputs,
+                               inputs[kQuery].shape(), dtype_, rows);
     const Value d_scores = emit_sibling(d_query, weights.shape(), dtype_);
     back.gradients[kV] = emit_sibling(d_query, d_query.shape(), dtype_);
     back.gradients[kQuery] = d_query;
     back.give(kKeys, [&] { return fold(inputs, d_scores, rows, inputs[kKeys], true); });
-    if (back.cotangent) back.give(kValues, [&] { return fold(inputs, weights, live_rows(back.cotangent, queries_.rank()), inputs[kValues], false); });
+    if (back.cotangent)
+      back.give(kValues, [&] {
+        return fold(inputs, weights, live_rows(back.cotangent, queries_.rank()), inputs[kValues], false);
+      });
   }
 
   Scoring scoring_;
@@ -192,23 +220,27 @@ class Attention {
 [[gnu::cold]] inline Value by_positions(Value x) {
   x = fill_rows(x, x.rank() - 1);
   const Form form{.name = "memory", .row_axes = x.rank() - 1};
-  return emit(make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, x.shape(), x.dtype()), {x}, x.shape(), x.dtype(), x.live());
+  return emit(make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, x.shape(), x.dtype()), {x}, x.shape(),
+              x.dtype(), x.live());
 }
 
 /// Returns the context and the weights. `v`, of [width], is unused by Scoring::dot.
 [[gnu::cold]] inline std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v) {
   const int axes = keys.rank() - 2;
-  if (axes < 0 || query.rank() <= axes || query.shape().before(axes) != keys.shape().before(axes) || query.shape()[-1] != keys.shape()[-1] ||
-      values.rank() != keys.rank() || values.shape().without(-1) != keys.shape().without(-1)) {
-    fail("attention", {"a query of ", query.shape(), ", keys of ", keys.shape(), " and values of ", values.shape(),
-                       " do not fit [rows..., width], [rows..., positions, width] and [rows..., positions, features]."});
+  if (axes < 0 || query.rank() <= axes || query.shape().before(axes) != keys.shape().before(axes) ||
+      query.shape()[-1] != keys.shape()[-1] || values.rank() != keys.rank() ||
+      values.shape().without(-1) != keys.shape().without(-1)) {
+    fail("attention",
+         {"a query of ", query.shape(), ", keys of ", keys.shape(), " and values of ", values.shape(),
+          " do not fit [rows..., width], [rows..., positions, width] and [rows..., positions, features]."});
   }
   keys = by_positions(keys);
   values = by_positions(values);
   query = fill_rows(query, query.rank() - 1);
   const Mask live = keys.shape()[-2] == 0 ? kNone : keys.live() & values.live();
   const Mask rows = query.live() & uncontracted(keys.live() & values.live(), axes);
-  const Value context = Attention(scoring, query.shape(), values.shape(), query.dtype()).forward(query, keys, values, v, live, rows);
+  const Value context =
+      Attention(scoring, query.shape(), values.shape(), query.dtype()).forward(query, keys, values, v, live, rows);
   Mask weights_live = live;
   for (int axis = axes; axis < query.rank() - 1; ++axis) weights_live = shift_axes(weights_live, axis, true);
   return {context, restrict(sibling(context, 1), weights_live)};

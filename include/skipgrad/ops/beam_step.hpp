@@ -39,7 +39,8 @@ struct BeamRow {
       }
     }
     const bool last = step + 1 == max_length;
-    if ((greedy && tokens[0] == end_token) || (last && best[max_length + 1] == 0)) offer(parents[0], tokens[0], new_scores[0]);
+    if ((greedy && tokens[0] == end_token) || (last && best[max_length + 1] == 0))
+      offer(parents[0], tokens[0], new_scores[0]);
     for (Index beam = 0; beam < beams; ++beam) {
       extend(parents[beam], tokens[beam], new_histories + beam * max_length);
       // Scores only fall, so the most that a hypothesis can reach is its score now, at the kindest length.
@@ -58,7 +59,9 @@ struct BeamRow {
   /// Sorts a candidate into the new beams, after any that are as good.
   void keep(int beam, int token, T score) const {
     for (Index at = beams - 1; at >= 0 && score > new_scores[at]; --at) {
-      if (at + 1 < beams) std::tie(new_scores[at + 1], parents[at + 1], tokens[at + 1]) = std::tie(new_scores[at], parents[at], tokens[at]);
+      if (at + 1 < beams)
+        std::tie(new_scores[at + 1], parents[at + 1], tokens[at + 1]) =
+            std::tie(new_scores[at], parents[at], tokens[at]);
       std::tie(new_scores[at], parents[at], tokens[at]) = std::tie(score, beam, token);
     }
   }
@@ -74,29 +77,51 @@ struct BeamRow {
 
 /// Inputs: [rows, beams, classes] log-probabilities, and BeamRow's scores, histories, best score and best.
 /// Results: the last four anew, then parents and tokens.
-[[gnu::cold]] inline std::vector<Value> beam_step(const std::vector<Value>& inputs, Mask rows, int end_token, double length_penalty, bool greedy) {
+[[gnu::cold]] inline std::vector<Value> beam_step(const std::vector<Value>& inputs, Mask rows, int end_token,
+                                                  double length_penalty, bool greedy) {
   const Index beams = inputs[0].shape()[1];
   const Index classes = inputs[0].shape()[2];
   const Index length = inputs[2].shape()[2];
-  if (end_token < 0 || end_token >= classes) fail("decoding", {"the end token ", end_token, " is outside 0 to ", classes - 1, "."});
+  if (end_token < 0 || end_token >= classes)
+    fail("decoding", {"the end token ", end_token, " is outside 0 to ", classes - 1, "."});
   const auto kernel = [=]<class T>(T, const Call& call) {
     call.for_each_row([&](Index i, Index step, Index) {
       // A result that nothing reads has no memory of its own.
       std::byte* spare = call.scratch<std::byte>();
       const auto result = [&]<class U>(U, int index, Index size) {
-        return call.outputs[index] ? call.out<U>(index) + i * size : reinterpret_cast<U*>(std::exchange(spare, spare + size * 8));
+        return call.outputs[index] ? call.out<U>(index) + i * size
+                                   : reinterpret_cast<U*>(std::exchange(spare, spare + size * 8));
       };
-      const BeamRow<T> row{beams, classes, length, step % length, end_token, length_penalty, greedy,
-                           call.in<T>(0) + i * beams * classes, call.in<T>(1) + i * beams, call.in<int>(2) + i * beams * length,
-                           result(T{}, 0, beams), result(0, 1, beams * length), result(0, 4, beams), result(0, 5, beams), result(T{}, 2, 1), result(0, 3, length + 2)};
+      const BeamRow<T> row{beams,
+                           classes,
+                           length,
+                           step % length,
+                           end_token,
+                           length_penalty,
+                           greedy,
+                           call.in<T>(0) + i * beams * classes,
+                           call.in<T>(1) + i * beams,
+                           call.in<int>(2) + i * beams * length,
+                           result(T{}, 0, beams),
+                           result(0, 1, beams * length),
+                           result(0, 4, beams),
+                           result(0, 5, beams),
+                           result(T{}, 2, 1),
+                           result(0, 3, length + 2)};
       *row.best_score = call.in<T>(3)[i];
       std::copy_n(call.in<int>(4) + i * (length + 2), length + 2, row.best);
       row.run();
     });
   };
-  const Form form{.name = "beam_step", .row_axes = 1, .effort = 50 * beams * classes, .scratch = 8 * (beams + 1) * (length + 3), .constant = true};
-  std::vector<Value> results{emit(real_op(form, inputs[0].dtype(), kernel), inputs, inputs[1].shape(), inputs[0].dtype(), rows)};
-  for (std::size_t i = 2; i < inputs.size(); ++i) results.push_back(emit_sibling(results[0], inputs[i].shape(), inputs[i].dtype()));
+  const Form form{.name = "beam_step",
+                  .row_axes = 1,
+                  .effort = 50 * beams * classes,
+                  .scratch = 8 * (beams + 1) * (length + 3),
+                  .constant = true};
+  std::vector<Value> results{
+      emit(real_op(form, inputs[0].dtype(), kernel), inputs, inputs[1].shape(), inputs[0].dtype(), rows)};
+  for (std::size_t i = 2; i < inputs.size(); ++i)
+    results.push_back(emit_sibling(results[0], inputs[i].shape(), inputs[i].dtype()));
   for (int i = 0; i < 2; ++i) results.push_back(emit_sibling(results[0], inputs[1].shape(), DType::i32));
   return results;
 }

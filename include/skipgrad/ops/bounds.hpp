@@ -14,7 +14,8 @@ struct Share {
   double tie;
   template <class T>
   Vec<T> value(Vec<T> a, Vec<T> b) const {
-    return xsimd::select(a == b, Vec<T>(static_cast<T>(tie)), xsimd::select(Largest ? a < b : a > b, Vec<T>(T{0}), Vec<T>(T{1})));
+    return xsimd::select(a == b, Vec<T>(static_cast<T>(tie)),
+                         xsimd::select(Largest ? a < b : a > b, Vec<T>(T{0}), Vec<T>(T{1})));
   }
 };
 
@@ -24,7 +25,9 @@ struct Bound {
   static constexpr bool kIntegers = true;
   double tie = 0.5;
 
-  static auto value(auto a, auto b) { return xsimd::select((Largest ? a < b : a > b) | ~(b == b), b, a); }  // NOLINT(misc-redundant-expression)
+  static auto value(auto a, auto b) {
+    return xsimd::select((Largest ? a < b : a > b) | ~(b == b), b, a);
+  }  // NOLINT(misc-redundant-expression)
 
   void differentiate(Backward& back) const {
     for (const int i : {0, 1}) {

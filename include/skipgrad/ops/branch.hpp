@@ -32,10 +32,12 @@ auto trace_branch(Mask taken, F&& branch) {
   return branch();
 }
 
-[[gnu::cold]] inline std::vector<Value> join_branches(const char* op, Value flags, std::vector<Value> yes, const std::vector<Value>& no) {
+[[gnu::cold]] inline std::vector<Value> join_branches(const char* op, Value flags, std::vector<Value> yes,
+                                                      const std::vector<Value>& no) {
   if (yes.size() != no.size()) fail(op, {"one side gives ", yes.size(), " values and the other ", no.size(), "."});
   for (std::size_t i = 0; i < yes.size(); ++i) {
-    if (yes[i].shape() != no[i].shape()) fail(op, {"one side gives ", yes[i].shape(), " and the other ", no[i].shape(), ". They must agree."});
+    if (yes[i].shape() != no[i].shape())
+      fail(op, {"one side gives ", yes[i].shape(), " and the other ", no[i].shape(), ". They must agree."});
     yes[i] = where(raw_mask(flags), yes[i], no[i], yes[i].shape(), flags.live());
   }
   return yes;
@@ -52,7 +54,8 @@ auto join_trees(const char* op, Value flags, const Yes& yes, const No& no) {
 /// Runs one of two branches, chosen at run time. They take no arguments, and return the same tree of Vars.
 template <class Then, class Otherwise>
 auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise) {
-  if (flag.shape().size() != 1) detail::fail("cond", {"the flag is ", flag.shape(), ", not a scalar. Use gated for a flag for each row."});
+  if (flag.shape().size() != 1)
+    detail::fail("cond", {"the flag is ", flag.shape(), ", not a scalar. Use gated for a flag for each row."});
   const auto yes = detail::trace_branch(detail::as_mask(flag), then);
   const auto no = detail::trace_branch(~detail::raw_mask(flag) & detail::Value(flag).live(), otherwise);
   return detail::join_trees("cond", flag, yes, no);
@@ -64,14 +67,16 @@ auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
   std::vector<detail::Value> kept = detail::leaves_of(x);
   for (detail::Value& leaf : kept) leaf = detail::restrict(leaf, detail::mask_for("gated", keep, leaf.shape()));
   const detail::Mask any_kept = detail::any_over(detail::as_mask(keep), keep.shape(), {});
-  return detail::join_trees("gated", keep, detail::trace_branch(any_kept, [&] { return branch(detail::with_leaves(x, kept)); }), x);
+  return detail::join_trees("gated", keep,
+                            detail::trace_branch(any_kept, [&] { return branch(detail::with_leaves(x, kept)); }), x);
 }
 
 /// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.
 template <detail::Real T>
 Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep) {
   const detail::Mask open = detail::mask_for("gate_gradient", keep, x.shape());
-  return Var<T>(detail::view_with_setting("gate_gradient", x, keep, [=](detail::Value g) { return detail::restrict(g, open); }));
+  return Var<T>(
+      detail::view_with_setting("gate_gradient", x, keep, [=](detail::Value g) { return detail::restrict(g, open); }));
 }
 
 /// Leaves `x` as it is, and multiplies its gradient. A negative factor reverses it.

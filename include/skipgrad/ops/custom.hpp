@@ -10,7 +10,8 @@ namespace skipgrad {
 
 /// Gives the gradient of each input, from the inputs, the result and its cotangent, written with ops.
 template <class T>
-using GradientRule = std::function<std::vector<Var<T>>(const std::vector<Var<T>>& inputs, const Var<T>& result, const Var<T>& cotangent)>;
+using GradientRule = std::function<std::vector<Var<T>>(const std::vector<Var<T>>& inputs, const Var<T>& result,
+                                                       const Var<T>& cotangent)>;
 
 /// Some live rows, side by side. Each is the features of an input, or of the result.
 template <class T>
@@ -32,12 +33,15 @@ struct CustomOp {
 namespace detail {
 
 /// `result`, but with `gradient` in place of its own. The inputs are needed wherever they line up with a needed entry.
-[[gnu::cold]] inline Value with_gradient(const char* name, std::vector<Value> inputs, Value result, const std::function<void(Backward&)>& gradient,
+[[gnu::cold]] inline Value with_gradient(const char* name, std::vector<Value> inputs, Value result,
+                                         const std::function<void(Backward&)>& gradient,
                                          std::optional<int> row_axes = {}) {
   if (inputs.size() >= kMaxOperands) fail(name, {"it takes at most ", kMaxOperands - 1, " inputs."});
   const Form form{.name = name, .role = Role::view, .row_axes = row_axes.value_or(0), .aligned = !row_axes};
   inputs.push_back(stop_gradient(result));
-  return emit(real_op(form, result.dtype(), [](auto, const Call&) {}, gradient), inputs, result.shape(), result.dtype(), result.live());
+  return emit(real_op(
+                  form, result.dtype(), [](auto, const Call&) {}, gradient),
+              inputs, result.shape(), result.dtype(), result.live());
 }
 
 [[gnu::cold]] inline Mask common_rows(const std::string& op, const std::vector<Value>& inputs, int axes) {
@@ -53,16 +57,20 @@ namespace detail {
 }
 
 template <class T>
-std::function<void(Backward&)> wrap_rule(const std::string& op, std::size_t count, int row_axes, const GradientRule<T>& rule) {
+std::function<void(Backward&)> wrap_rule(const std::string& op, std::size_t count, int row_axes,
+                                         const GradientRule<T>& rule) {
   return [=](Backward& back) {
     if (!rule) fail(op, {"has no gradient. Give it one, or wrap its result in stop_gradient."});
     const Override<Id> inside(graph().frame, back.result.frame());
     const std::vector<Value>& inputs = back.result.node().inputs;
     const Value g = fill_rows(back.cotangent, row_axes);
-    const std::vector<Var<T>> gradients = rule({inputs.begin(), inputs.begin() + static_cast<Index>(count)}, Var<T>(back.result), Var<T>(g));
-    if (gradients.size() != count) fail(op, {"its gradient rule returned ", gradients.size(), " values for ", count, " inputs."});
+    const std::vector<Var<T>> gradients =
+        rule({inputs.begin(), inputs.begin() + static_cast<Index>(count)}, Var<T>(back.result), Var<T>(g));
+    if (gradients.size() != count)
+      fail(op, {"its gradient rule returned ", gradients.size(), " values for ", count, " inputs."});
     for (std::size_t i = 0; i < count; ++i) {
-      if (gradients[i].shape() != inputs[i].shape()) fail(op, {"the gradient of input ", i, " is ", gradients[i].shape(), ", not ", inputs[i].shape(), "."});
+      if (gradients[i].shape() != inputs[i].shape())
+        fail(op, {"the gradient of input ", i, " is ", gradients[i].shape(), ", not ", inputs[i].shape(), "."});
       // Even a gradient that ignores the cotangent is live only where that is, and counts once for each step.
       const Value value = restrict(gradients[i], g.live());
       back.gradients[i] = graph().encloses(g.frame(), value.frame()) ? value : in_frame(value, g.frame());
@@ -71,7 +79,9 @@ std::function<void(Backward&)> wrap_rule(const std::string& op, std::size_t coun
 }
 
 /// Keeps a name alive for as long as the graph.
-inline const char* intern(const std::string& name) { return graph().names.emplace_back(std::make_shared<const std::string>(name))->c_str(); }
+inline const char* intern(const std::string& name) {
+  return graph().names.emplace_back(std::make_shared<const std::string>(name))->c_str();
+}
 
 }  // namespace detail
 
@@ -88,19 +98,22 @@ Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T
     run({call.rows, std::span(pointers).first(count), call.out<T>()});
   };
   const detail::Form form{.name = detail::intern(op.name), .row_axes = op.row_axes, .effort = 20 * op.features.size()};
-  return Var<T>(detail::emit(detail::real_op(form, detail::dtype_of<T>, kernel, detail::wrap_rule(op.name, inputs.size(), op.row_axes, op.gradient)), values,
-                             inputs[0].shape().before(op.row_axes) + op.features, detail::dtype_of<T>, live));
+  return Var<T>(detail::emit(detail::real_op(form, detail::dtype_of<T>, kernel,
+                                             detail::wrap_rule(op.name, inputs.size(), op.row_axes, op.gradient)),
+                             values, inputs[0].shape().before(op.row_axes) + op.features, detail::dtype_of<T>, live));
 }
 
 /// `result` as it is, but its gradient goes to `inputs` by `rule` and nowhere else. They share `row_axes` axes of
 /// independent rows with it; 0 is always right, but stops masks.
 template <detail::Real T>
-Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vector<Var<T>>>& inputs, int row_axes, const std::type_identity_t<GradientRule<T>>& rule) {
+Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vector<Var<T>>>& inputs, int row_axes,
+                       const std::type_identity_t<GradientRule<T>>& rule) {
   std::vector<detail::Value> values(inputs.begin(), inputs.end());
   values.push_back(result);
   detail::common_rows("custom_gradient", values, row_axes);
   values.pop_back();
-  return Var<T>(detail::with_gradient("custom_gradient", values, result, detail::wrap_rule("custom_gradient", inputs.size(), row_axes, rule), row_axes));
+  return Var<T>(detail::with_gradient("custom_gradient", values, result,
+                                      detail::wrap_rule("custom_gradient", inputs.size(), row_axes, rule), row_axes));
 }
 
 }  // namespace skipgrad

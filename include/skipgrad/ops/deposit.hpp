@@ -19,7 +19,8 @@ class Deposit : public Op {
       const Index size = slot_->shape.size();
       call.pool->split(size, kAlignment, static_cast<double>(16 * size), [&](Range part, int) {
         const T* term = call.in<T>(0) + part.begin;
-        adds ? add_to(total + part.begin, term, part.size()) : copy_bytes(total + part.begin, term, part.size() * Index{sizeof(T)});
+        adds ? add_to(total + part.begin, term, part.size())
+             : copy_bytes(total + part.begin, term, part.size() * Index{sizeof(T)});
       });
     });
   }

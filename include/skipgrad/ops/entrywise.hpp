@@ -21,7 +21,8 @@ struct Pairing {
   Index width;
   std::array<Strides, 2> strides{};
 
-  [[gnu::cold]] Pairing(const char* name, Value a, Value b) : inputs{a, b}, shape(broadcast(name, a.shape(), b.shape())) {
+  [[gnu::cold]] Pairing(const char* name, Value a, Value b)
+      : inputs{a, b}, shape(broadcast(name, a.shape(), b.shape())) {
     const int axes = row_axes_of(shape);
     width = shape.from(axes).size();
     form = {.name = name, .row_axes = axes, .flops = width, .aligned = true};
@@ -52,7 +53,8 @@ class PairedOp : public Op {
     const auto [a, b] = strides_;
     const bool flat = a.row == a.column * width_ && b.row == b.column * width_;
     for (Index row = 0; row < (flat ? 1 : call.rows); ++row) {
-      f(flat ? call.rows * width_ : width_, call.in<T>(0) + row * a.row, a.column, call.in<T>(1) + row * b.row, b.column, row * width_);
+      f(flat ? call.rows * width_ : width_, call.in<T>(0) + row * a.row, a.column, call.in<T>(1) + row * b.row,
+        b.column, row * width_);
     }
   }
 

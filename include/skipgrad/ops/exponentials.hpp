@@ -91,7 +91,8 @@ struct Pow {
   static void differentiate(Backward& back) {
     const Value base = back.input(0);
     const Value exponent = back.input(1);
-    back.give(0, [&] { return zero_where_zero(back.cotangent * exponent * binary<Pow>(base, exponent + -1), exponent); });
+    back.give(0,
+              [&] { return zero_where_zero(back.cotangent * exponent * binary<Pow>(base, exponent + -1), exponent); });
     back.give(1, [&] { return zero_where_zero(back.cotangent * back.result * unary<Log>(base), base); });
   }
 };

@@ -15,8 +15,14 @@ namespace detail {
 class Extreme : public Op {
  public:
   Extreme(const Shape& shape, DType dtype, bool largest, bool position)
-      : Op({.name = position ? "argmax" : "max", .row_axes = shape.rank() - 1, .flops = shape[-1], .effort = 30 * shape[-1], .constant = true}),
-        dtype_(dtype), largest_(largest), position_(position) {}
+      : Op({.name = position ? "argmax" : "max",
+            .row_axes = shape.rank() - 1,
+            .flops = shape[-1],
+            .effort = 30 * shape[-1],
+            .constant = true}),
+        dtype_(dtype),
+        largest_(largest),
+        position_(position) {}
 
   void run(const Call& call) const override {
     with_number(dtype_, [&]<class T>(T) {
@@ -24,9 +30,11 @@ class Extreme : public Op {
         const T* in = call.in<T>(0) + row * length;
         Index best = -1;
         for (Index i = 0; i < length && (best < 0 || !std::isnan(in[best])); ++i) {
-          if (call.in<bool>(1)[row * length + i] && (best < 0 || !(largest_ ? in[i] <= in[best] : in[i] >= in[best]))) best = i;
+          if (call.in<bool>(1)[row * length + i] && (best < 0 || !(largest_ ? in[i] <= in[best] : in[i] >= in[best])))
+            best = i;
         }
-        position_ ? void(call.out<int>()[row] = static_cast<int>(best)) : void(call.out<T>()[row] = best < 0 ? 0 : in[best]);
+        position_ ? void(call.out<int>()[row] = static_cast<int>(best))
+                  : void(call.out<T>()[row] = best < 0 ? 0 : in[best]);
       }
     });
   }
@@ -41,11 +49,13 @@ class Extreme : public Op {
 [[gnu::cold]] inline Value extreme(Value x, const Reduced& reduced, bool largest, bool position) {
   std::vector<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
-  const auto kept = static_cast<int>(std::stable_partition(order.begin(), order.end(), [&](int axis) { return !reduced.reduces[axis]; }) - order.begin());
+  const auto kept = static_cast<int>(
+      std::stable_partition(order.begin(), order.end(), [&](int axis) { return !reduced.reduces[axis]; }) -
+      order.begin());
   x = permute(x, order);
   x = reshape(x, x.shape().before(kept) + Shape{x.shape().from(kept).size()});
-  const Value found = emit(make_op<Extreme>(x.shape(), x.dtype(), largest, position), {x, spread(x.live(), x.shape())}, x.shape().without(-1),
-                           position ? DType::i32 : x.dtype(), live_rows(x, kept));
+  const Value found = emit(make_op<Extreme>(x.shape(), x.dtype(), largest, position), {x, spread(x.live(), x.shape())},
+                           x.shape().without(-1), position ? DType::i32 : x.dtype(), live_rows(x, kept));
   return reshape(found, reduced.kept);
 }
 
@@ -54,7 +64,8 @@ class Extreme : public Op {
   const Reduced reduced(largest ? "max" : "min", x.shape(), axes, keepdim);
   const Value found = extreme(x, reduced, largest, false);
   const auto gradient = [=](Backward& back) {
-    const Value winners = restrict(x, ~raw_mask(largest ? compare<std::less<>>(x, found) : compare<std::less<>>(found, x)));
+    const Value winners =
+        restrict(x, ~raw_mask(largest ? compare<std::less<>>(x, found) : compare<std::less<>>(found, x)));
     const Value share = back.cotangent / count_live(winners, reduced.kept, x.dtype());
     back.gradients[0] = restrict(expand(share, x.shape()), winners.live());
   };

@@ -15,7 +15,11 @@ class MoveByIndex : public Op {
  public:
   MoveByIndex(const char* name, const Shape& table, int axis, Index count, DType dtype, bool scatters)
       : Op({.name = name, .row_axes = axis, .effort = 40 * count * table.from(axis + 1).size()}),
-        length_(table[axis]), count_(count), width_(table.from(axis + 1).size()), dtype_(dtype), scatters_(scatters) {}
+        length_(table[axis]),
+        count_(count),
+        width_(table.from(axis + 1).size()),
+        dtype_(dtype),
+        scatters_(scatters) {}
 
   void run(const Call& call) const override {
     with_element(dtype_, [&]<class T>(T) {
@@ -42,21 +46,25 @@ class MoveByIndex : public Op {
 };
 
 /// Only the picks that are `live` move. The result is live on the rows that have one.
-[[gnu::cold]] inline Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table, bool scatters) {
+[[gnu::cold]] inline Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table,
+                                         bool scatters) {
   const auto gradient = [=](Value g) {
     if (scatters) return restrict(move_by_index(fill_rows(g, axis), axis, index, live, table, false), live);
     // An entry that nothing picked has no gradient, which matters if what made it is NaN.
     const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(), table, true);
     return restrict(move_by_index(g, axis, index, g.live(), table, true), as_mask(picked));
   };
-  const OpPtr op = make_op<WithRules<MoveByIndex>>(Rules{gradient}, scatters ? "scatter_add" : "gather", table, axis, index.shape()[axis], data.dtype(), scatters);
-  return emit(op, {index, spread(live, index.shape()), data}, scatters ? table : index.shape(), data.dtype(), any_over(live, index.shape(), table.before(axis)));
+  const OpPtr op = make_op<WithRules<MoveByIndex>>(Rules{gradient}, scatters ? "scatter_add" : "gather", table, axis,
+                                                   index.shape()[axis], data.dtype(), scatters);
+  return emit(op, {index, spread(live, index.shape()), data}, scatters ? table : index.shape(), data.dtype(),
+              any_over(live, index.shape(), table.before(axis)));
 }
 
 [[gnu::cold]] inline int index_axis(const char* op, const Shape& table, int axis, const Shape& index) {
   axis = table.resolve(axis, op);
   if (index.rank() != table.rank() || index.without(axis) != table.without(axis)) {
-    fail(op, {"an index of ", index, " must match ", table, " on every axis but ", axis, ". Use expand to broadcast it."});
+    fail(op,
+         {"an index of ", index, " must match ", table, " on every axis but ", axis, ". Use expand to broadcast it."});
   }
   return axis;
 }
@@ -64,13 +72,15 @@ class MoveByIndex : public Op {
 [[gnu::cold]] inline Value gather(Value x, int axis, Value index) {
   axis = index_axis("gather", x.shape(), axis, index.shape());
   Mask live = index.live() & any_over(x.live(), x.shape(), x.shape().with(axis, 1));
-  if (varies_along(x.live(), axis)) live = live & as_mask(move_by_index(spread(x.live(), x.shape()), axis, index, live, x.shape(), false));
+  if (varies_along(x.live(), axis))
+    live = live & as_mask(move_by_index(spread(x.live(), x.shape()), axis, index, live, x.shape(), false));
   return restrict(move_by_index(x, axis, index, live, x.shape(), false), live);
 }
 
 [[gnu::cold]] inline Value scatter_add(Value x, int axis, Value index, Value source) {
   axis = index_axis("scatter_add", x.shape(), axis, index.shape());
-  if (source.shape() != index.shape()) fail("scatter_add", {"the source is ", source.shape(), ", but the index is ", index.shape(), "."});
+  if (source.shape() != index.shape())
+    fail("scatter_add", {"the source is ", source.shape(), ", but the index is ", index.shape(), "."});
   const Mask live = index.live() & source.live() & any_over(x.live(), x.shape(), x.shape().with(axis, 1));
   return x + zero_fill(move_by_index(source, axis, index, live, x.shape(), true));
 }

@@ -27,8 +27,13 @@ inline void check_id(const char* op, Index id, Index count) {
       add_to(total + id * width, call.in<T>(0) + row * width, width);
     }
   };
-  const Form form{.name = "lookup_gradient", .role = slot ? Role::sink : Role::fold, .row_axes = ids.rank(), .flops = width,
-                  .unsplit = true, .exact_rows = g.live(), .inner_frame = slot ? kNoId : g.frame()};
+  const Form form{.name = "lookup_gradient",
+                  .role = slot ? Role::sink : Role::fold,
+                  .row_axes = ids.rank(),
+                  .flops = width,
+                  .unsplit = true,
+                  .exact_rows = g.live(),
+                  .inner_frame = slot ? kNoId : g.frame()};
   const OpPtr op = real_op(form, g.dtype(), kernel);
   if (slot) return back.side_effects.push_back(emit(op, {g, ids}, g.shape(), g.dtype(), g.live()));
   back.gradients[1] = emit(op, {g, ids}, table.shape(), g.dtype(), reaches(g, table), table.frame());
@@ -37,7 +42,9 @@ inline void check_id(const char* op, Index id, Index count) {
 class LookUp : public Op {
  public:
   LookUp(const char* name, int axes, const Shape& table, DType dtype)
-      : Op({.name = name, .row_axes = axes, .reads = "rw"}), count_(table[0]), row_bytes_(table.from(1).size() * bytes_of(dtype)) {}
+      : Op({.name = name, .row_axes = axes, .reads = "rw"}),
+        count_(table[0]),
+        row_bytes_(table.from(1).size() * bytes_of(dtype)) {}
 
   void run(const Call& call) const override {
     for (Index row = 0; row < call.rows; ++row) {
@@ -57,15 +64,18 @@ class LookUp : public Op {
 [[gnu::cold]] inline Value look_up(const char* op, Value table, Value ids) {
   if (table.rank() == 0 || table.shape()[0] == 0) fail(op, {"a table of ", table.shape(), " has no rows."});
   if (shape_of(table.live()).rank() > 0) fail(op, {"the table is masked. Use unmask, or gather, which keeps a mask."});
-  return emit(make_op<LookUp>(op, ids.rank(), table.shape(), table.dtype()), {zero_fill(ids), table}, ids.shape() + table.shape().from(1),
-              table.dtype(), ids.live() & table.live());
+  return emit(make_op<LookUp>(op, ids.rank(), table.shape(), table.dtype()), {zero_fill(ids), table},
+              ids.shape() + table.shape().from(1), table.dtype(), ids.live() & table.live());
 }
 
 /// Inputs: the table, [n] ids, whether each is live, and [n, ...] rows.
 class ReplaceRows : public Op {
  public:
   ReplaceRows(const char* name, const Shape& table, Index ids, DType dtype)
-      : Op({.name = name, .scratch = table[0], .overwrites = 0}), count_(table[0]), ids_(ids), row_bytes_(table.from(1).size() * bytes_of(dtype)) {}
+      : Op({.name = name, .scratch = table[0], .overwrites = 0}),
+        count_(table[0]),
+        ids_(ids),
+        row_bytes_(table.from(1).size() * bytes_of(dtype)) {}
 
   void run(const Call& call) const override {
     copy_bytes(call.outputs[0], call.inputs[0], call.rows * count_ * row_bytes_);
@@ -75,7 +85,8 @@ class ReplaceRows : public Op {
       if (!call.in<bool>(2)[i]) continue;
       const Index id = call.in<int>(1)[i];
       check_id(form().name, id, count_);
-      if (std::exchange(taken[id], true)) fail(form().name, {"two live rows have the id ", id, ". Each needs its own."});
+      if (std::exchange(taken[id], true))
+        fail(form().name, {"two live rows have the id ", id, ". Each needs its own."});
       copy_bytes(call.outputs[0] + (i / ids_ * count_ + id) * row_bytes_, call.inputs[3] + i * row_bytes_, row_bytes_);
     }
   }
@@ -87,8 +98,8 @@ class ReplaceRows : public Op {
 };
 
 [[gnu::cold]] inline Value replace_rows(const char* op, Value table, Value ids, Value rows) {
-  return emit(make_op<ReplaceRows>(op, table.shape(), ids.shape()[0], table.dtype()), {table, ids, spread(ids.live(), ids.shape()), rows},
-              table.shape(), table.dtype(), kAll);
+  return emit(make_op<ReplaceRows>(op, table.shape(), ids.shape()[0], table.dtype()),
+              {table, ids, spread(ids.live(), ids.shape()), rows}, table.shape(), table.dtype(), kAll);
 }
 
 }  // namespace skipgrad::detail

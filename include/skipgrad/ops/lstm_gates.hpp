@@ -12,7 +12,8 @@ inline Form cell_form(const char* name, const Shape& state, Index flops_per_unit
 /// (gates, cell, d_hidden, d_new_cell) to (d_scores, d_cell).
 class LstmGatesGradient : public Op {
  public:
-  LstmGatesGradient(const Shape& state, DType dtype) : Op(cell_form("lstm_gates_gradient", state, 24)), units_(state[-1]), dtype_(dtype) {}
+  LstmGatesGradient(const Shape& state, DType dtype)
+      : Op(cell_form("lstm_gates_gradient", state, 24)), units_(state[-1]), dtype_(dtype) {}
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
@@ -37,7 +38,8 @@ class LstmGates : public Op {
     with_real(dtype_, [&]<class T>(T) {
       for (Index at = 0; at < call.rows * units_; at += units_) {
         lstm_forward(units_, call.in<T>(0) + 4 * at, call.in<T>(1) + at, call.out<T>(0) + at,
-                     call.outputs[1] ? call.out<T>(1) + at : call.scratch<T>(), call.outputs[2] ? call.out<T>(2) + 4 * at : nullptr);
+                     call.outputs[1] ? call.out<T>(1) + at : call.scratch<T>(),
+                     call.outputs[2] ? call.out<T>(2) + 4 * at : nullptr);
       }
     });
   }
@@ -45,8 +47,9 @@ class LstmGates : public Op {
   void differentiate(Backward& back) const override {
     const Value cell = back.input(1);
     const std::vector<Value> g = aligned_cotangents(back, {cell.shape(), cell.shape()});
-    const Value d_scores = emit(make_op<LstmGatesGradient>(cell.shape(), dtype_), {sibling(back.result, 2), cell, g[0], g[1]},
-                                back.input(0).shape(), dtype_, g[0].live());
+    const Value d_scores =
+        emit(make_op<LstmGatesGradient>(cell.shape(), dtype_), {sibling(back.result, 2), cell, g[0], g[1]},
+             back.input(0).shape(), dtype_, g[0].live());
     back.gradients = {d_scores, emit_sibling(d_scores, cell.shape(), dtype_)};
   }
 

@@ -17,7 +17,9 @@ inline Value batched_product(Value a, Value b);
 class BatchedMatmul : public Op {
  public:
   BatchedMatmul(const Shape& a, Index columns, DType dtype)
-      : Op({.name = "batched_matmul", .row_axes = a.rank() - 2, .flops = 2 * a[-2] * a[-1] * columns,
+      : Op({.name = "batched_matmul",
+            .row_axes = a.rank() - 2,
+            .flops = 2 * a[-2] * a[-1] * columns,
             .scratch = a[-1] * round_up(columns * bytes_of(dtype), kAlignment)}),
         height_(a[-2]),
         depth_(a[-1]),
@@ -28,8 +30,14 @@ class BatchedMatmul : public Op {
     with_real(dtype_, [&]<class T>(T) {
       for (Index row = 0; row < call.rows; ++row) {
         pack(call.in<T>(1) + row * depth_ * columns_, columns_, depth_, columns_, call.scratch<T>());
-        multiply<T>({.rows = height_, .depth = depth_, .columns = columns_, .left = call.in<T>(0) + row * height_ * depth_, .left_stride = depth_,
-                     .right = call.scratch<T>(), .out = call.out<T>() + row * height_ * columns_, .out_stride = columns_});
+        multiply<T>({.rows = height_,
+                     .depth = depth_,
+                     .columns = columns_,
+                     .left = call.in<T>(0) + row * height_ * depth_,
+                     .left_stride = depth_,
+                     .right = call.scratch<T>(),
+                     .out = call.out<T>() + row * height_ * columns_,
+                     .out_stride = columns_});
       }
     });
   }
@@ -40,7 +48,8 @@ class BatchedMatmul : public Op {
     const Mask rows = live_rows(back.cotangent, axes + 1);
     const Value g = fill_rows(back.cotangent, axes);
     back.give(0, [&] { return restrict(batched_product(g, transpose(back.input(1), -2, -1)), rows); });
-    back.give(1, [&] { return batched_product(transpose(zero_fill(restrict(back.input(0), rows), g.live()), -2, -1), g); });
+    back.give(
+        1, [&] { return batched_product(transpose(zero_fill(restrict(back.input(0), rows), g.live()), -2, -1), g); });
   }
 
   std::optional<Mask> needs(Value result, int input, Mask demand) const override {
@@ -86,10 +95,12 @@ class BatchedMatmul : public Op {
 }
 
 [[gnu::cold]] inline Value matmul(Value a, Value b) {
-  if (a.rank() == 0 || b.rank() == 0) fail("matmul", {a.shape(), " x ", b.shape(), ": an operand is a scalar. Use * instead."});
+  if (a.rank() == 0 || b.rank() == 0)
+    fail("matmul", {a.shape(), " x ", b.shape(), ": an operand is a scalar. Use * instead."});
   const Index depth = b.shape()[b.rank() == 1 ? 0 : -2];
   if (a.shape()[-1] != depth) {
-    fail("matmul", {a.shape(), " x ", b.shape(), ": inner sizes ", a.shape()[-1], " and ", depth, " differ. Did you mean to transpose an operand?"});
+    fail("matmul", {a.shape(), " x ", b.shape(), ": inner sizes ", a.shape()[-1], " and ", depth,
+                    " differ. Did you mean to transpose an operand?"});
   }
   if (b.rank() == 1) return select(matmul(a, unsqueeze(b, 1)), -1, 0);
   if (b.rank() == 2) return linear(a, b, Stored::plain);

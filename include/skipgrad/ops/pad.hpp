@@ -10,8 +10,10 @@ namespace detail {
   const Index size = x.shape()[axis];
   if (size < 2) return x;
   const Shape strides = strides_of(x.shape());
-  const Rules rules{[=](Value g) { return flip(g, axis); }, [=](Mask m) { return slice_mask(m, axis, size - 1, size, -1); }};
-  return emit_strided("flip", x, {x.shape(), strides.with(axis, -strides[axis]), (size - 1) * strides[axis]}, axis, rules.needs(x.live()), rules);
+  const Rules rules{[=](Value g) { return flip(g, axis); },
+                    [=](Mask m) { return slice_mask(m, axis, size - 1, size, -1); }};
+  return emit_strided("flip", x, {x.shape(), strides.with(axis, -strides[axis]), (size - 1) * strides[axis]}, axis,
+                      rules.needs(x.live()), rules);
 }
 
 [[gnu::cold]] inline Value pad(Value x, int axis, Index before, Index after, double value) {

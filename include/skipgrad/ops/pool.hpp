@@ -26,7 +26,10 @@ void for_each_pooled(const Windows& w, Index images, const F& f) {
 /// The maximum, with a second result that holds the tap of each; or the sum. `x` is live on whole images.
 [[gnu::cold]] inline Value pool_images(Value x, const Sliding& sliding, bool maximum) {
   const Windows w = sliding.windows;
-  const Form form{.name = maximum ? "max_pool" : "sum_pool", .row_axes = sliding.row_axes, .flops = w.count() * w.patch_size(), .effort = 8 * w.count() * w.patch_size()};
+  const Form form{.name = maximum ? "max_pool" : "sum_pool",
+                  .row_axes = sliding.row_axes,
+                  .flops = w.count() * w.patch_size(),
+                  .effort = 8 * w.count() * w.patch_size()};
   const auto kernel = [=]<class T>(T, const Call& call) {
     T* taps = maximum ? call.out<T>(1) : nullptr;
     std::fill_n(call.out<T>(), call.rows * w.count() * w.channels, maximum ? -std::numeric_limits<T>::infinity() : 0);
@@ -47,29 +50,35 @@ void for_each_pooled(const Windows& w, Index images, const F& f) {
     for_each_pooled(w, call.rows, [&](Index from, Index tap, Index to) {
       for_lanes<T>(w.channels, [&](Lanes<T> lanes) {
         Vec<T> g = lanes.load(call.in<T>(0) + from);
-        if (maximum) g = xsimd::select(lanes.load(call.in<T>(1) + from) == Vec<T>(static_cast<T>(tap)), g, Vec<T>(T{0}));
+        if (maximum)
+          g = xsimd::select(lanes.load(call.in<T>(1) + from) == Vec<T>(static_cast<T>(tap)), g, Vec<T>(T{0}));
         lanes.store(call.out<T>() + to, lanes.load(call.out<T>() + to) + g);
       });
     });
   };
   const auto gradient = [=](Backward& back) {
     const Value g = fill_rows(back.cotangent, form.row_axes);
-    back.gradients[0] = emit(real_op(form, g.dtype(), backward_kernel), {g, maximum ? sibling(back.result, 1) : g}, back.input(0).shape(), g.dtype(), g.live());
+    back.gradients[0] = emit(real_op(form, g.dtype(), backward_kernel), {g, maximum ? sibling(back.result, 1) : g},
+                             back.input(0).shape(), g.dtype(), g.live());
   };
-  const Value y = emit(real_op(form, x.dtype(), kernel, gradient), {x}, sliding.result_shape(x.shape(), w.channels), x.dtype(), x.live());
+  const Value y = emit(real_op(form, x.dtype(), kernel, gradient), {x}, sliding.result_shape(x.shape(), w.channels),
+                       x.dtype(), x.live());
   if (maximum) emit_sibling(y, y.shape(), y.dtype());
   return y;
 }
 
-[[gnu::cold]] inline Value pool(const char* op, Value x, int axes, Size2d size, const PoolOptions& options, bool maximum) {
+[[gnu::cold]] inline Value pool(const char* op, Value x, int axes, Size2d size, const PoolOptions& options,
+                                bool maximum) {
   const Sliding sliding(op, x.shape(), axes, size, options.stride.value_or(size), options.padding, 1);
-  if (2 * options.padding.width > size.width || 2 * options.padding.height > size.height) fail(op, {"the padding may be at most half of the window."});
+  if (2 * options.padding.width > size.width || 2 * options.padding.height > size.height)
+    fail(op, {"the padding may be at most half of the window."});
   const Mask images = live_rows(x, sliding.row_axes);
   const auto taps = static_cast<double>(sliding.windows.taps());
   if (images == x.live()) return maximum ? pool_images(x, sliding, true) : pool_images(x, sliding, false) * (1 / taps);
   const Value filler = scalar(x.dtype(), maximum ? -std::numeric_limits<double>::infinity() : 0);
   Value y = pool_images(where(x.live(), x, filler, x.shape(), images), sliding, maximum);
-  if (!maximum) y = y / (taps - pool_images(restrict(cast(spread(~x.live(), x.shape()), x.dtype()), images), sliding, false));
+  if (!maximum)
+    y = y / (taps - pool_images(restrict(cast(spread(~x.live(), x.shape()), x.dtype()), images), sliding, false));
   return restrict(y, sliding.result_mask(x.live()));
 }
 

@@ -20,7 +20,11 @@ struct WeightSizes {
 class PackWeight : public Op {
  public:
   PackWeight(const Shape& shape, Stored stored, DType dtype)
-      : Op({.name = "pack", .reads = "w", .unsplit = true, .constant = true, .identity = stored == Stored::plain ? "plain" : "transposed"}),
+      : Op({.name = "pack",
+            .reads = "w",
+            .unsplit = true,
+            .constant = true,
+            .identity = stored == Stored::plain ? "plain" : "transposed"}),
         sizes_(shape, stored),
         stored_(stored),
         dtype_(dtype) {}
@@ -28,11 +32,12 @@ class PackWeight : public Op {
   void run(const Call& call) const override {
     const Index depth = sizes_.depth;
     with_real(dtype_, [&]<class T>(T) {
-      call.pool->split(sizes_.columns, kPanel<T>, static_cast<double>(depth * sizes_.columns * 16), [&](Range part, int) {
-        T* out = call.out<T>() + part.begin * depth;
-        stored_ == Stored::plain ? pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
-                                 : pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
-      });
+      call.pool->split(
+          sizes_.columns, kPanel<T>, static_cast<double>(depth * sizes_.columns * 16), [&](Range part, int) {
+            T* out = call.out<T>() + part.begin * depth;
+            stored_ == Stored::plain ? pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
+                                     : pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
+          });
     });
   }
 
@@ -46,19 +51,28 @@ class PackWeight : public Op {
 [[gnu::cold]] inline Value packed(Value weight, Stored stored) {
   const WeightSizes sizes(weight.shape(), stored);
   const Index size = with_real(weight.dtype(), [&]<class T>(T) { return packed_size<T>(sizes.depth, sizes.columns); });
-  return graph().add({.op = make_op<PackWeight>(weight.shape(), stored, weight.dtype()), .inputs = {weight}, .shape = {size}, .dtype = weight.dtype()});
+  return graph().add({.op = make_op<PackWeight>(weight.shape(), stored, weight.dtype()),
+                      .inputs = {weight},
+                      .shape = {size},
+                      .dtype = weight.dtype()});
 }
 
 /// The sum of left[i]' x right[i] over the live rows of every step: one tall product for a weight's gradient.
 class SumOfOuter : public Op {
  public:
-  SumOfOuter(const Form& form, const Shape& shape, DType dtype) : Op(form), height_(shape[0]), width_(shape[1]), dtype_(dtype) {}
+  SumOfOuter(const Form& form, const Shape& shape, DType dtype)
+      : Op(form), height_(shape[0]), width_(shape[1]), dtype_(dtype) {}
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
       call.pool->split(height_, kLanes<T>, static_cast<double>(call.rows * form().flops), [&](Range part, int worker) {
-        const OuterProducts<T> products{.rows = call.rows, .height = part.size(), .width = width_, .left = call.in<T>(0) + part.begin,
-                                        .left_stride = height_, .right = call.in<T>(1), .out = call.out<T>() + part.begin * width_};
+        const OuterProducts<T> products{.rows = call.rows,
+                                        .height = part.size(),
+                                        .width = width_,
+                                        .left = call.in<T>(0) + part.begin,
+                                        .left_stride = height_,
+                                        .right = call.in<T>(1),
+                                        .out = call.out<T>() + part.begin * width_};
         products.run(call.scratch<T>(worker));
       });
     });
@@ -75,15 +89,23 @@ inline Index outer_scratch_bytes(DType dtype, Index height, Index width) {
 }
 
 /// Where the gradient of `weight` is live, given the cotangent of a result that reads all of it.
-inline Mask reaches(Value cotangent, Value weight) { return any_step(live_rows(cotangent, 0), cotangent.frame(), weight.frame()); }
+inline Mask reaches(Value cotangent, Value weight) {
+  return any_step(live_rows(cotangent, 0), cotangent.frame(), weight.frame());
+}
 
 /// `g` is live on whole rows.
 [[gnu::cold]] inline Value weight_gradient(Value x, Value g, Value weight, Stored stored) {
   const Shape& shape = weight.shape();
-  const Form form{.name = "weight_gradient", .role = Role::fold, .row_axes = g.rank() - 1, .flops = 2 * shape.size(),
-                  .scratch = outer_scratch_bytes(g.dtype(), shape[0], shape[1]), .exact_rows = g.live(), .inner_frame = g.frame()};
+  const Form form{.name = "weight_gradient",
+                  .role = Role::fold,
+                  .row_axes = g.rank() - 1,
+                  .flops = 2 * shape.size(),
+                  .scratch = outer_scratch_bytes(g.dtype(), shape[0], shape[1]),
+                  .exact_rows = g.live(),
+                  .inner_frame = g.frame()};
   const std::vector<Value> inputs = stored == Stored::plain ? std::vector{x, g} : std::vector{g, x};
-  return emit(make_op<SumOfOuter>(form, shape, g.dtype()), inputs, shape, g.dtype(), reaches(g, weight), weight.frame());
+  return emit(make_op<SumOfOuter>(form, shape, g.dtype()), inputs, shape, g.dtype(), reaches(g, weight),
+              weight.frame());
 }
 
 inline Value product(Value x, Value weight, Stored stored, Value addend = {});
@@ -93,13 +115,26 @@ class Matmul : public Op {
  public:
   /// `relu` is set only by the fusion pass, after gradients are made.
   Matmul(const std::vector<Value>& inputs, Stored stored, bool relu)
-      : Op(form_for(inputs, relu)), sizes_(inputs[2].shape(), stored), stored_(stored), dtype_(inputs[0].dtype()), adds_(inputs.size() > 3), relu_(relu) {}
+      : Op(form_for(inputs, relu)),
+        sizes_(inputs[2].shape(), stored),
+        stored_(stored),
+        dtype_(inputs[0].dtype()),
+        adds_(inputs.size() > 3),
+        relu_(relu) {}
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
-      multiply<T>({.rows = call.rows, .depth = sizes_.depth, .columns = sizes_.columns, .left = call.in<T>(0), .left_stride = sizes_.depth,
-                   .right = call.in<T>(1), .start = adds_ ? call.in<T>(3) : nullptr, .start_stride = form().overwrites < 0 ? 0 : sizes_.columns,
-                   .out = call.out<T>(), .out_stride = sizes_.columns, .relu = relu_});
+      multiply<T>({.rows = call.rows,
+                   .depth = sizes_.depth,
+                   .columns = sizes_.columns,
+                   .left = call.in<T>(0),
+                   .left_stride = sizes_.depth,
+                   .right = call.in<T>(1),
+                   .start = adds_ ? call.in<T>(3) : nullptr,
+                   .start_stride = form().overwrites < 0 ? 0 : sizes_.columns,
+                   .out = call.out<T>(),
+                   .out_stride = sizes_.columns,
+                   .relu = relu_});
     });
   }
 
@@ -117,8 +152,11 @@ class Matmul : public Op {
  private:
   static Form form_for(const std::vector<Value>& inputs, bool relu) {
     const bool adds_rows = inputs.size() > 3 && inputs[3].rank() == inputs[0].rank();
-    return {.name = relu ? "matmul_relu" : "matmul", .row_axes = inputs[0].rank() - 1, .reads = adds_rows ? "rwnr" : "rwnw",
-            .flops = 2 * inputs[2].shape().size(), .overwrites = adds_rows ? 3 : -1};
+    return {.name = relu ? "matmul_relu" : "matmul",
+            .row_axes = inputs[0].rank() - 1,
+            .reads = adds_rows ? "rwnr" : "rwnw",
+            .flops = 2 * inputs[2].shape().size(),
+            .overwrites = adds_rows ? 3 : -1};
   }
 
   WeightSizes sizes_;

@@ -13,7 +13,8 @@ namespace detail {
 class RowKeys {
  public:
   [[gnu::cold]] explicit RowKeys(const Shape& rows) : op_(graph().random_ops++), rows_(rows) {
-    for (Id loop = graph().frame; loop != kTopFrame; loop = graph().frames[loop].parent) loops_.push_back(graph().frames[loop].steps);
+    for (Id loop = graph().frame; loop != kTopFrame; loop = graph().frames[loop].parent)
+      loops_.push_back(graph().frames[loop].steps);
   }
 
   std::uint64_t operator()(const Call& call, Index step, Index row) const {
@@ -32,7 +33,10 @@ class RowKeys {
 class Draw : public Op {
  public:
   Draw(const Shape& shape, DType dtype, bool normal)
-      : Op({.name = normal ? "randn" : "rand", .row_axes = row_axes_of(shape), .reads = "n", .effort = 200 * shape.from(row_axes_of(shape)).size()}),
+      : Op({.name = normal ? "randn" : "rand",
+            .row_axes = row_axes_of(shape),
+            .reads = "n",
+            .effort = 200 * shape.from(row_axes_of(shape)).size()}),
         keys_(shape.before(row_axes_of(shape))),
         width_(shape.from(row_axes_of(shape)).size()),
         dtype_(dtype),
@@ -42,7 +46,9 @@ class Draw : public Op {
     with_real(dtype_, [&]<class T>(T) {
       call.for_each_row([&](Index i, Index step, Index row) {
         const std::uint64_t key = keys_(call, step, row);
-        for (Index j = 0; j < width_; ++j) call.out<T>()[i * width_ + j] = normal_ ? static_cast<T>(standard_normal(mix(key, j))) : unit_interval<T>(mix(key, j));
+        for (Index j = 0; j < width_; ++j)
+          call.out<T>()[i * width_ + j] =
+              normal_ ? static_cast<T>(standard_normal(mix(key, j))) : unit_interval<T>(mix(key, j));
       });
     });
   }
@@ -61,7 +67,8 @@ class Draw : public Op {
 
 class CheckProbability : public Op {
  public:
-  CheckProbability(const char* name, const Shape& shape, DType dtype) : Op(unlearned(entrywise_form(name, shape))), dtype_(dtype) {}
+  CheckProbability(const char* name, const Shape& shape, DType dtype)
+      : Op(unlearned(entrywise_form(name, shape))), dtype_(dtype) {}
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
@@ -112,7 +119,8 @@ class Dropout : public Op {
 
   void differentiate(Backward& back) const override {
     const Value g = back.cotangent;
-    back.gradients[0] = emit(back.result.node().op, {g, back.input(1)}, g.shape(), dtype_, g.live(), back.result.frame());
+    back.gradients[0] =
+        emit(back.result.node().op, {g, back.input(1)}, g.shape(), dtype_, g.live(), back.result.frame());
   }
 
  private:
@@ -171,15 +179,19 @@ struct StochasticDepthOptions {
 
 /// x + branch(x). In training the branch runs with probability `survival`, and is divided by that.
 template <detail::Real T, class Branch>
-Var<T> stochastic_depth(const Var<T>& x, const detail::Scalar<T>& survival, Branch&& branch, StochasticDepthOptions options = {}) {
+Var<T> stochastic_depth(const Var<T>& x, const detail::Scalar<T>& survival, Branch&& branch,
+                        StochasticDepthOptions options = {}) {
   const auto residual = [&](const Var<T>& rows) {
     const Var<T> y = branch(rows);
-    if (y.shape() != x.shape()) detail::fail("stochastic_depth", {"the branch turns ", x.shape(), " into ", y.shape(), ". A residual keeps the shape."});
+    if (y.shape() != x.shape())
+      detail::fail("stochastic_depth",
+                   {"the branch turns ", x.shape(), " into ", y.shape(), ". A residual keeps the shape."});
     return y;
   };
   if (survival.known() == 1.0 || !is_training()) return x + residual(x);
   const Var<T> p(detail::single_probability("stochastic_depth", survival.value()));
-  return gated(rand<T>(x.shape().before(options.per_row ? 1 : 0)) < p, x, [&](const Var<T>& rows) { return rows + residual(rows) * (1 / p); });
+  return gated(rand<T>(x.shape().before(options.per_row ? 1 : 0)) < p, x,
+               [&](const Var<T>& rows) { return rows + residual(rows) * (1 / p); });
 }
 
 }  // namespace skipgrad

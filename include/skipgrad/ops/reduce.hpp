@@ -35,7 +35,8 @@ struct Reduced {
   [[gnu::cold]] Reduced(const char* op, const Shape& from, const Axes& axes, bool keepdim) {
     reduces.fill(axes.list().empty());
     for (const int axis : axes.list()) {
-      if (std::exchange(reduces[from.resolve(axis, op)], true)) fail(op, {"axis ", axis, " of ", from, " is named twice."});
+      if (std::exchange(reduces[from.resolve(axis, op)], true))
+        fail(op, {"axis ", axis, " of ", from, " is named twice."});
     }
     for (int axis = 0; axis < from.rank(); ++axis) {
       kept.push_back(reduces[axis] ? 1 : from[axis]);
@@ -78,7 +79,8 @@ struct Reduced {
   axis = x.shape().resolve(axis, "last_live");
   const Index size = x.shape()[axis];
   if (size > 0 && !varies_along(x.live(), axis)) return select(x, axis, -1);
-  const Mask later = size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
+  const Mask later =
+      size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
   return sum(restrict(x, ~later), axis);
 }
 

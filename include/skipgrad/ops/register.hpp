@@ -46,7 +46,10 @@ class Register {
 
   /// `loaded` says which rows are read at each step.
   [[gnu::cold]] Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
-      : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())),
+      : loop_(loop),
+        reverse_(reverse),
+        is_mask_(is_mask),
+        axes_(is_mask ? 0 : row_axes_of(initial.shape())),
         row_bytes_(initial.shape().from(axes_).size() * bytes_of(initial.dtype())) {
     const Form form{.name = "open", .role = Role::open, .row_axes = axes_, .aligned = true};
     const OpPtr op = make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, initial.shape(), initial.dtype());
@@ -71,7 +74,13 @@ class Register {
 
  private:
   Value add(const OpPtr& op, const std::vector<Value>& inputs, Mask live, Id frame) const {
-    return graph().add({.op = op, .inputs = inputs, .shape = inputs[0].shape(), .dtype = inputs[0].dtype(), .live = live, .frame = frame, .is_mask = is_mask_});
+    return graph().add({.op = op,
+                        .inputs = inputs,
+                        .shape = inputs[0].shape(),
+                        .dtype = inputs[0].dtype(),
+                        .live = live,
+                        .frame = frame,
+                        .is_mask = is_mask_});
   }
 
   Id loop_ = kNoId;

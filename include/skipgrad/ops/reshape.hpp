@@ -32,7 +32,10 @@ class Copy : public Op {
 class GatherRows : public Op {
  public:
   GatherRows(const char* name, const Strided& view, DType dtype)
-      : Op({.name = name, .row_axes = view.shape.rank() - 1, .reads = "l", .settings = join({view.strides, view.offset})}),
+      : Op({.name = name,
+            .row_axes = view.shape.rank() - 1,
+            .reads = "l",
+            .settings = join({view.strides, view.offset})}),
         rows_(view.shape.without(-1), {view.strides.without(-1)}),
         offset_(view.offset),
         bytes_(bytes_of(dtype)),
@@ -77,7 +80,8 @@ class Fill : public Op {
                                         const Rules& rules) {
   const bool moves_rows = kept < view.shape.rank() - 1 && (view.strides[-1] == 0 || view.strides[-1] == 1);
   const OpPtr op = moves_rows ? make_op<WithRules<GatherRows>>(rules, name, view, x.dtype())
-                              : make_op<WithRules<Rearrange>>(rules, Form{.name = name, .row_axes = kept}, x.shape(), view, x.dtype());
+                              : make_op<WithRules<Rearrange>>(rules, Form{.name = name, .row_axes = kept}, x.shape(),
+                                                              view, x.dtype());
   return emit(op, {x}, view.shape, x.dtype(), live);
 }
 
@@ -89,7 +93,8 @@ inline int common_axes(const Shape& a, const Shape& b) {
   const Shape from = x.shape();
   if (from == shape) return x;
   const Rules rules{[=](Value g) { return reshape(g, from); }, [=](Mask m) { return reshape_mask(m, shape, from); }};
-  const OpPtr op = make_op<WithRules<Copy>>(rules, Form{.name = "reshape", .row_axes = common_axes(from, shape)}, shape, x.dtype());
+  const OpPtr op =
+      make_op<WithRules<Copy>>(rules, Form{.name = "reshape", .row_axes = common_axes(from, shape)}, shape, x.dtype());
   return emit(op, {x}, shape, x.dtype(), reshape_mask(x.live(), from, shape));
 }
 
@@ -104,7 +109,8 @@ inline int common_axes(const Shape& a, const Shape& b) {
   Shape shape = wanted;
   const auto free = static_cast<int>(std::find(shape.begin(), shape.end(), -1) - shape.begin());
   if (free < shape.rank()) shape = shape.with(free, from.size() / std::max<Index>(1, shape.without(free).size()));
-  if (shape.size() != from.size()) fail("reshape", {from, " has ", from.size(), " elements, which do not fill ", wanted, "."});
+  if (shape.size() != from.size())
+    fail("reshape", {from, " has ", from.size(), " elements, which do not fill ", wanted, "."});
   return shape;
 }
 
@@ -117,7 +123,8 @@ inline Value with_rank(Value x, int rank) { return reshape(x, padded({}, rank - 
     fail("expand", {x.shape(), " cannot grow to ", shape, ": only axes of size 1 can."});
   }
   Rules rules{[](Value g) { return g; }};  // the gradient walk sums over broadcast axes
-  if (x.shape().size() == 1) return emit(make_op<WithRules<Fill>>(rules, shape, x.dtype()), {x}, shape, x.dtype(), x.live());
+  if (x.shape().size() == 1)
+    return emit(make_op<WithRules<Fill>>(rules, shape, x.dtype()), {x}, shape, x.dtype(), x.live());
   x = with_rank(x, shape.rank());
   rules.needs = [=, from = x.shape()](Mask m) { return any_over(m, shape, from); };
   return emit_strided("expand", x, {shape, strides_of(x.shape())}, common_axes(x.shape(), shape), x.live(), rules);
@@ -129,7 +136,8 @@ inline Value full(DType dtype, const Shape& shape, double value) { return expand
   std::vector<int> inverse(order.size(), -1);
   Strided view;
   int kept = 0;
-  if (static_cast<int>(order.size()) != x.rank()) fail("permute", {x.shape(), " needs ", x.rank(), " axes, not ", order.size(), "."});
+  if (static_cast<int>(order.size()) != x.rank())
+    fail("permute", {x.shape(), " needs ", x.rank(), " axes, not ", order.size(), "."});
   for (int i = 0; i < x.rank(); ++i) {
     const int axis = order[i] = x.shape().resolve(order[i], "permute");
     if (inverse[axis] >= 0) fail("permute", {"axis ", axis, " of ", x.shape(), " is named twice."});

@@ -23,13 +23,18 @@ class RealKernel : public Op {
 };
 
 template <class Kernel>
-OpPtr real_op(const Form& form, DType dtype, const Kernel& kernel, const std::function<void(Backward&)>& gradient = nullptr) {
+OpPtr real_op(const Form& form, DType dtype, const Kernel& kernel,
+              const std::function<void(Backward&)>& gradient = nullptr) {
   return make_op<RealKernel<Kernel>>(form, dtype, kernel, gradient);
 }
 
 /// An op on the last axis, with some flops and other effort for each entry.
 inline Form feature_form(const char* name, const Shape& shape, Index flops, Index effort, int overwrites = -1) {
-  return {.name = name, .row_axes = shape.rank() - 1, .flops = flops * shape[-1], .effort = effort * shape[-1], .overwrites = overwrites};
+  return {.name = name,
+          .row_axes = shape.rank() - 1,
+          .flops = flops * shape[-1],
+          .effort = effort * shape[-1],
+          .overwrites = overwrites};
 }
 
 }  // namespace skipgrad::detail

@@ -17,7 +17,8 @@ namespace detail {
 class Loop {
  public:
   /// `steps` counts only when there are no inputs.
-  [[gnu::cold]] Loop(const std::vector<Value>& initial, const std::vector<Value>& inputs, Index steps, ScanOptions options)
+  [[gnu::cold]] Loop(const std::vector<Value>& initial, const std::vector<Value>& inputs, Index steps,
+                     ScanOptions options)
       : axis_(options.axis), outside_(graph().frame), restore_(graph().frame, graph().frame), initial_(initial) {
     if (!inputs.empty()) {
       const Shape& first = inputs[0].shape();
@@ -34,7 +35,8 @@ class Loop {
 
     for (const Value x : inputs) {
       if (x.shape().before(axis_ + 1) != rows_ + Shape{steps}) {
-        fail("scan", {"inputs of ", inputs[0].shape(), " and ", x.shape(), " must agree up to the steps, on axis ", axis_, "."});
+        fail("scan", {"inputs of ", inputs[0].shape(), " and ", x.shape(), " must agree up to the steps, on axis ",
+                      axis_, "."});
       }
       inputs_.push_back(step_of(x, axis_, loop_));
       running_ = running_ & step_mask(live_rows(x, axis_ + 1), axis_, loop_);
@@ -42,7 +44,8 @@ class Loop {
     for (Value& x : inputs_) x = restrict(x, running_);
     for (const Value x : initial) {
       const Mask live = x.live() & running_for(x) & g.branch;
-      registers_.emplace_back(x, loop_, options.reverse, any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape()))));
+      registers_.emplace_back(x, loop_, options.reverse,
+                              any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape()))));
       carries_.push_back(restrict(registers_.back().load(), live));
     }
   }
@@ -52,7 +55,8 @@ class Loop {
 
   /// Returns the final carries. A carry's entry advances where it is live both before and after the body.
   [[gnu::cold]] std::vector<Value> close(const std::vector<Value>& next) const {
-    if (next.size() != carries_.size()) fail("scan", {"the body got ", carries_.size(), " carries but returned ", next.size(), "."});
+    if (next.size() != carries_.size())
+      fail("scan", {"the body got ", carries_.size(), " carries but returned ", next.size(), "."});
     std::vector<Value> finals;
     for (std::size_t i = 0; i < next.size(); ++i) {
       if (next[i].shape() != carries_[i].shape()) {
@@ -108,7 +112,8 @@ template <class Carry, class Inputs, class Body>
   requires(!std::is_arithmetic_v<Inputs>)
 auto scan(const Carry& initial, const Inputs& inputs, Body&& body, ScanOptions options = {}) {
   const detail::Loop loop(detail::leaves_of(initial), detail::leaves_of(inputs), 0, options);
-  return detail::finish_scan(loop, initial, body(detail::with_leaves(initial, loop.carries()), detail::with_leaves(inputs, loop.inputs())));
+  return detail::finish_scan(
+      loop, initial, body(detail::with_leaves(initial, loop.carries()), detail::with_leaves(inputs, loop.inputs())));
 }
 
 /// Runs `body(carry) -> pair{carry, output}` a fixed number of times.

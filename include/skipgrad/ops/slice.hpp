@@ -11,7 +11,10 @@ namespace detail {
 class Splice : public Op {
  public:
   Splice(const Form& form, std::vector<Index> piece_bytes, bool joins)
-      : Op(form), pieces_(std::move(piece_bytes)), total_(std::accumulate(pieces_.begin(), pieces_.end(), Index{0})), joins_(joins) {}
+      : Op(form),
+        pieces_(std::move(piece_bytes)),
+        total_(std::accumulate(pieces_.begin(), pieces_.end(), Index{0})),
+        joins_(joins) {}
 
   void run(const Call& call) const override {
     for (Index row = 0; row < call.rows; ++row) {
@@ -45,7 +48,8 @@ inline Value slice(Value x, int axis, Index start, Index count);
 
 class Concat : public Splice {
  public:
-  Concat(const Form& form, const std::vector<Index>& bytes, const std::vector<Index>& sizes) : Splice(form, bytes, true), starts_{0} {
+  Concat(const Form& form, const std::vector<Index>& bytes, const std::vector<Index>& sizes)
+      : Splice(form, bytes, true), starts_{0} {
     std::partial_sum(sizes.begin(), sizes.end(), std::back_inserter(starts_));
   }
 
@@ -67,7 +71,8 @@ class Concat : public Splice {
   const std::vector<Index> sizes{start, x.shape()[axis], size - start - x.shape()[axis]};
   const Form form{.name = "pad", .row_axes = axis, .reads = "nrn"};
   const Value zero = scalar(x.dtype(), 0);
-  return emit(make_op<Concat>(form, piece_bytes(x, axis, sizes), sizes), {zero, x, zero}, x.shape().with(axis, size), x.dtype(), live);
+  return emit(make_op<Concat>(form, piece_bytes(x, axis, sizes), sizes), {zero, x, zero}, x.shape().with(axis, size),
+              x.dtype(), live);
 }
 
 [[gnu::cold]] inline Value slice(Value x, int axis, Index start, Index count) {
@@ -86,7 +91,8 @@ class Concat : public Splice {
 [[gnu::cold]] inline Value select(Value x, int axis, Index index) {
   axis = x.shape().resolve(axis, "select");
   const Index size = x.shape()[axis];
-  if (index < -size || index >= size) fail("select", {"index ", index, " is outside axis ", axis, " of ", x.shape(), "."});
+  if (index < -size || index >= size)
+    fail("select", {"index ", index, " is outside axis ", axis, " of ", x.shape(), "."});
   return reshape(slice(x, axis, index < 0 ? index + size : index, 1), x.shape().without(axis));
 }
 
@@ -98,7 +104,8 @@ class Concat : public Splice {
   bool one_mask = !varies_along(first.live(), axis);
   for (const Value part : parts) {
     if (part.rank() != first.rank() || part.shape().without(axis) != first.shape().without(axis)) {
-      fail("concat", {first.shape(), " and ", part.shape(), " differ outside axis ", axis, ". Use expand to broadcast."});
+      fail("concat",
+           {first.shape(), " and ", part.shape(), " differ outside axis ", axis, ". Use expand to broadcast."});
     }
     sizes.push_back(part.shape()[axis]);
     one_mask = one_mask && part.live() == first.live();
@@ -146,16 +153,19 @@ class Split : public Splice {
     shapes.push_back(x.shape().with(axis, size));
     total += size;
   }
-  if (total != x.shape()[axis]) fail("split", {"sizes that add up to ", total, " do not cover axis ", axis, " of ", x.shape(), "."});
+  if (total != x.shape()[axis])
+    fail("split", {"sizes that add up to ", total, " do not cover axis ", axis, " of ", x.shape(), "."});
   std::vector<Value> parts;
   if (axis < row_axes_of(x.shape()) || varies_along(x.live(), axis) || sizes.size() > kMaxOperands ||
       std::count(sizes.begin(), sizes.end(), 0) > 0) {
-    for (Index i = 0, start = 0; i < std::ssize(sizes); start += sizes[i++]) parts.push_back(slice(x, axis, start, sizes[i]));
+    for (Index i = 0, start = 0; i < std::ssize(sizes); start += sizes[i++])
+      parts.push_back(slice(x, axis, start, sizes[i]));
     return parts;
   }
   for (const Shape& shape : shapes) {
-    parts.push_back(parts.empty() ? emit(make_op<Split>(axis, piece_bytes(x, axis, sizes), shapes), {x}, shape, x.dtype(), x.live())
-                                  : emit_sibling(parts[0], shape, x.dtype()));
+    parts.push_back(
+        parts.empty() ? emit(make_op<Split>(axis, piece_bytes(x, axis, sizes), shapes), {x}, shape, x.dtype(), x.live())
+                      : emit_sibling(parts[0], shape, x.dtype()));
   }
   return parts;
 }
@@ -164,7 +174,8 @@ class Split : public Splice {
 [[gnu::cold]] inline std::vector<Value> split(Value x, Index size, int axis) {
   if (size <= 0) fail("split", {"a piece cannot have size ", size, "."});
   std::vector<Index> sizes;
-  for (Index left = x.shape()[x.shape().resolve(axis, "split")]; left > 0; left -= size) sizes.push_back(std::min(left, size));
+  for (Index left = x.shape()[x.shape().resolve(axis, "split")]; left > 0; left -= size)
+    sizes.push_back(std::min(left, size));
   return split(x, sizes, axis);
 }
 
@@ -175,7 +186,8 @@ std::vector<Var<T>> as_vars(const std::vector<Value>& values) {
 
 }  // namespace detail
 
-/// The entries from `start` up to `end` on an axis. As in Python, negative bounds count from the end and all are clamped.
+/// The entries from `start` up to `end` on an axis. As in Python, negative bounds count from the end and all are
+/// clamped.
 template <class T>
 Var<T> slice(const Var<T>& x, int axis, Index start, Index end = std::numeric_limits<Index>::max()) {
   axis = x.shape().resolve(axis, "slice");
@@ -204,7 +216,8 @@ std::vector<Var<T>> split(const Var<T>& x, const std::vector<Index>& sizes, int 
 template <class T>
 std::vector<Var<T>> chunk(const Var<T>& x, Index count, int axis = 0) {
   const Index size = x.shape()[x.shape().resolve(axis, "chunk")];
-  if (count <= 0 || size % count != 0) detail::fail("chunk", {"axis ", axis, " of ", x.shape(), " does not divide by ", count, "."});
+  if (count <= 0 || size % count != 0)
+    detail::fail("chunk", {"axis ", axis, " of ", x.shape(), " does not divide by ", count, "."});
   return split(x, std::vector<Index>(static_cast<std::size_t>(count), size / count), axis);
 }
 

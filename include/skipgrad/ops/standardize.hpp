@@ -15,11 +15,14 @@ namespace skipgrad::detail {
       const T mean = sum_over<T>(width, [&](Lanes<T> lanes) { return lanes.load(in); }) / static_cast<T>(width);
       const T along = dot(result, in, width) / static_cast<T>(width);
       const T scale = call.in<T>(1)[row];
-      for_lanes<T>(width, [&](Lanes<T> lanes) { lanes.store(call.out<T>() + row * width, (lanes.load(in) - mean - lanes.load(result) * along) * scale); });
+      for_lanes<T>(width, [&](Lanes<T> lanes) {
+        lanes.store(call.out<T>() + row * width, (lanes.load(in) - mean - lanes.load(result) * along) * scale);
+      });
     }
   };
   g = fill_rows(g, y.rank() - 1);
-  return emit(real_op(feature_form("standardize_gradient", y.shape(), 7, 4, 2), y.dtype(), kernel), {y, sibling(y, 1), g}, y.shape(), y.dtype(), g.live());
+  return emit(real_op(feature_form("standardize_gradient", y.shape(), 7, 4, 2), y.dtype(), kernel),
+              {y, sibling(y, 1), g}, y.shape(), y.dtype(), g.live());
 }
 
 /// Gives the live features of each row mean 0 and variance 1.
@@ -35,12 +38,14 @@ namespace skipgrad::detail {
       const T mean = sum_over<T>(width, [&](Lanes<T> lanes) { return lanes.load(in); }) / static_cast<T>(width);
       const T squares = sum_over<T>(width, [&](Lanes<T> lanes) { return Square::value(lanes.load(in, mean) - mean); });
       const T scale = 1 / std::sqrt(squares / static_cast<T>(width) + static_cast<T>(eps));
-      for_lanes<T>(width, [&](Lanes<T> lanes) { lanes.store(call.out<T>() + row * width, (lanes.load(in) - mean) * scale); });
+      for_lanes<T>(width,
+                   [&](Lanes<T> lanes) { lanes.store(call.out<T>() + row * width, (lanes.load(in) - mean) * scale); });
       if (call.outputs[1]) call.out<T>(1)[row] = scale;
     }
   };
   const auto gradient = [](Backward& back) { back.gradients[0] = standardize_gradient(back.result, back.cotangent); };
-  const Value y = emit(real_op(feature_form("standardize", x.shape(), 6, 4, 0), x.dtype(), kernel, gradient), {x}, x.shape(), x.dtype(), x.live());
+  const Value y = emit(real_op(feature_form("standardize", x.shape(), 6, 4, 0), x.dtype(), kernel, gradient), {x},
+                       x.shape(), x.dtype(), x.live());
   emit_sibling(y, x.shape().without(-1), x.dtype());
   return y;
 }

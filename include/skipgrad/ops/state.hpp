@@ -26,7 +26,8 @@ namespace detail {
 
 [[gnu::cold]] inline void update_state(const SlotPtr& slot, Value value) {
   if (value.shape() != slot->shape) {
-    fail("update", {"state \"", slot->name, "\" is ", slot->shape, ", but the new value is ", value.shape(), ". An update never broadcasts."});
+    fail("update", {"state \"", slot->name, "\" is ", slot->shape, ", but the new value is ", value.shape(),
+                    ". An update never broadcasts."});
   }
   Graph& g = graph();
   value = restrict(value, g.branch);

@@ -11,8 +11,11 @@ class MoveSteps : public Op {
  public:
   /// `stacked` is the shape outside.
   MoveSteps(const Shape& stacked, int axis, DType dtype, Id loop, bool inward)
-      : Op({.name = inward ? "step_of" : "stack_steps", .row_axes = outer_axes(stacked, axis) - (inward ? 1 : 0), .reads = "l",
-            .inner_frame = inward ? kNoId : loop, .identity = join({stacked, axis})}),
+      : Op({.name = inward ? "step_of" : "stack_steps",
+            .row_axes = outer_axes(stacked, axis) - (inward ? 1 : 0),
+            .reads = "l",
+            .inner_frame = inward ? kNoId : loop,
+            .identity = join({stacked, axis})}),
         axis_(axis),
         inward_(inward),
         steps_(stacked[axis]),
@@ -55,7 +58,8 @@ inline Mask stack_mask(Mask mask, int axis, Id loop);
     if (extent(atom.shape(), axis) == 1) return shift_axes({atom.id}, axis, false);
     const Shape stacked = trimmed(atom.shape());
     const Rules rules{.needs = [=](Mask m) { return stack_mask(m, axis, loop); }};
-    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, true), {atom}, stacked.without(axis), loop);
+    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, true), {atom},
+                        stacked.without(axis), loop);
   });
 }
 
@@ -66,14 +70,16 @@ inline Mask stack_mask(Mask mask, int axis, Id loop);
     const Frame frame = graph().frames[loop];
     const Shape stacked = padded(trimmed(atom.shape()), axis).inserted(axis, frame.steps);
     const Rules rules{.needs = [=](Mask m) { return step_mask(m, axis, loop); }};
-    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, false), {atom}, stacked, frame.parent);
+    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, false), {atom},
+                        stacked, frame.parent);
   });
 }
 
 inline Value stack_steps(Value x, int axis, Id loop);
 
 [[gnu::cold]] inline Value step_of(Value x, int axis, Id loop) {
-  const Rules rules{[=](Value g) { return stack_steps(g, axis, loop); }, [=](Mask m) { return stack_mask(m, axis, loop); }};
+  const Rules rules{[=](Value g) { return stack_steps(g, axis, loop); },
+                    [=](Mask m) { return stack_mask(m, axis, loop); }};
   const OpPtr op = make_op<WithRules<MoveSteps>>(rules, x.shape(), axis, x.dtype(), loop, true);
   return emit(op, {x}, x.shape().without(axis), x.dtype(), step_mask(x.live(), axis, loop), loop);
 }

@@ -11,7 +11,11 @@ namespace skipgrad::detail {
 class SumAxis : public Op {
  public:
   SumAxis(int axis, Index length, Index width, DType dtype)
-      : Op({.name = "sum", .row_axes = axis, .flops = length * width, .scratch = width * bytes_of(dtype), .aligned = true}),
+      : Op({.name = "sum",
+            .row_axes = axis,
+            .flops = length * width,
+            .scratch = width * bytes_of(dtype),
+            .aligned = true}),
         length_(length),
         width_(width),
         dtype_(dtype) {}
@@ -19,7 +23,8 @@ class SumAxis : public Op {
   void run(const Call& call) const override {
     with_number(dtype_, [&]<class T>(T) {
       for (Index row = 0; row < call.rows; ++row) {
-        sum_rows(call.in<T>(0) + row * length_ * width_, length_, width_, width_, call.out<T>() + row * width_, call.scratch<T>());
+        sum_rows(call.in<T>(0) + row * length_ * width_, length_, width_, width_, call.out<T>() + row * width_,
+                 call.scratch<T>());
       }
     });
   }
@@ -33,7 +38,8 @@ class SumAxis : public Op {
 /// Adds each live row, at every step, to the row `row % kept` of a [kept, width] result.
 class SumRows : public Op {
  public:
-  SumRows(const Form& form, Index kept, Index width, DType dtype) : Op(form), kept_(kept), width_(width), dtype_(dtype) {}
+  SumRows(const Form& form, Index kept, Index width, DType dtype)
+      : Op(form), kept_(kept), width_(width), dtype_(dtype) {}
 
   void run(const Call& call) const override {
     with_number(dtype_, [&]<class T>(T) {
@@ -43,7 +49,9 @@ class SumRows : public Op {
         const T* in = call.in<T>(0) + columns.begin;
         T* out = call.out<T>() + columns.begin;
         if (kept_ == 1) return sum_rows(in, call.rows, width_, columns.size(), out, call.scratch<T>(part));
-        call.for_each_row([&](Index i, Index /*step*/, Index row) { add_to(out + row % kept_ * width_, in + i * width_, columns.size()); });
+        call.for_each_row([&](Index i, Index /*step*/, Index row) {
+          add_to(out + row % kept_ * width_, in + i * width_, columns.size());
+        });
       });
     });
   }
@@ -61,9 +69,16 @@ class SumRows : public Op {
   const Shape shape = padded({}, summed) + from.from(summed);
   const Mask live = any_step(any_over(x.live(), from, shape), x.frame(), frame);
   const Index width = from.from(axes).size();
-  const Form form{.name = "sum_rows", .role = Role::fold, .row_axes = axes, .flops = width, .scratch = width * bytes_of(x.dtype()),
-                  .aligned = true, .exact_rows = live_rows(x, axes), .inner_frame = x.frame()};
-  const OpPtr op = make_op<WithRules<SumRows>>(Rules{[=](Value g) { return expand(g, from); }}, form, shape.before(axes).size(), width, x.dtype());
+  const Form form{.name = "sum_rows",
+                  .role = Role::fold,
+                  .row_axes = axes,
+                  .flops = width,
+                  .scratch = width * bytes_of(x.dtype()),
+                  .aligned = true,
+                  .exact_rows = live_rows(x, axes),
+                  .inner_frame = x.frame()};
+  const OpPtr op = make_op<WithRules<SumRows>>(Rules{[=](Value g) { return expand(g, from); }}, form,
+                                               shape.before(axes).size(), width, x.dtype());
   return emit(op, {fill_rows(x, axes)}, shape, x.dtype(), live, frame);
 }
 
@@ -82,8 +97,8 @@ class SumRows : public Op {
     const Shape from = x.shape();
     const Shape to = padded(from.before(axis), end) + from.from(end);
     const Mask live = any_over(x.live(), from, to);
-    const OpPtr op = make_op<WithRules<SumAxis>>(Rules{[=](Value g) { return expand(g, from); }}, axis, from.before(end).from(axis).size(),
-                                                 from.from(end).size(), x.dtype());
+    const OpPtr op = make_op<WithRules<SumAxis>>(Rules{[=](Value g) { return expand(g, from); }}, axis,
+                                                 from.before(end).from(axis).size(), from.from(end).size(), x.dtype());
     x = emit(op, {zero_fill(x, live)}, to, x.dtype(), live);
   }
   if (!graph().encloses(x.frame(), frame)) x = sum_leading(x, 0, frame);

@@ -28,7 +28,8 @@ class WithRules : public Kernel {
 
   void differentiate(Backward& back) const override { back.gradients.back() = rules_.gradient(back.cotangent); }
   std::optional<Mask> needs(Value result, int input, Mask demand) const override {
-    return rules_.needs && input + 1 == std::ssize(result.node().inputs) ? std::optional(rules_.needs(demand)) : std::nullopt;
+    return rules_.needs && input + 1 == std::ssize(result.node().inputs) ? std::optional(rules_.needs(demand))
+                                                                         : std::nullopt;
   }
 
  private:
@@ -42,9 +43,11 @@ class WithRules : public Kernel {
 }
 
 /// The same for a gradient that reads a forward value, `setting`. As an input, that is computed wherever needed.
-[[gnu::cold]] inline Value view_with_setting(const char* name, Value x, Value setting, const std::function<Value(Value)>& gradient) {
+[[gnu::cold]] inline Value view_with_setting(const char* name, Value x, Value setting,
+                                             const std::function<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .reads = "n"};
-  return emit(make_op<WithRules<Op>>(Rules{gradient, [](Mask demand) { return demand; }}, form), {setting, x}, x.shape(), x.dtype(), x.live());
+  return emit(make_op<WithRules<Op>>(Rules{gradient, [](Mask demand) { return demand; }}, form), {setting, x},
+              x.shape(), x.dtype(), x.live());
 }
 
 [[gnu::noinline]] inline Value restrict(Value x, Mask mask) {

@@ -60,8 +60,12 @@ class Where : public Op {
     inputs.push_back(is_scalar ? side : expand(side, shape));
     reads += is_scalar ? 'w' : 'r';
   }
-  const Form form{.name = role == Role::zero_fill ? "unmask" : "where", .role = role, .row_axes = axes, .reads = reads,
-                  .overwrites = reads[2] == 'r' ? 2 : -1, .aligned = true};
+  const Form form{.name = role == Role::zero_fill ? "unmask" : "where",
+                  .role = role,
+                  .row_axes = axes,
+                  .reads = reads,
+                  .overwrites = reads[2] == 'r' ? 2 : -1,
+                  .aligned = true};
   return emit(make_op<Where>(form, shape.from(axes).size(), yes.dtype()), inputs, shape, yes.dtype(), live);
 }
 

@@ -25,9 +25,12 @@ struct Sliding {
   int row_axes;  // before them
 
   /// With one sliding axis, the heights are ignored.
-  [[gnu::cold]] Sliding(const char* op, const Shape& shape, int sliding_axes, Size2d kernel, Size2d stride, Size2d padding, Size2d dilation)
+  [[gnu::cold]] Sliding(const char* op, const Shape& shape, int sliding_axes, Size2d kernel, Size2d stride,
+                        Size2d padding, Size2d dilation)
       : windows{}, axes(sliding_axes), row_axes(shape.rank() - 1 - sliding_axes) {
-    if (row_axes < 0) fail(op, {"the input is ", shape, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width", ", channels]."});
+    if (row_axes < 0)
+      fail(op, {"the input is ", shape, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width",
+                ", channels]."});
     windows.channels = shape[-1];
     windows.across = {shape[-2], kernel.width, stride.width, padding.width, dilation.width};
     if (axes == 2) windows.down = {shape[-3], kernel.height, stride.height, padding.height, dilation.height};
@@ -35,7 +38,8 @@ struct Sliding {
       if (std::min({axis.kernel, axis.stride, axis.dilation}) < 1 || axis.padding < 0) {
         fail(op, {"the kernel size, stride and dilation must be at least 1, and the padding at least 0."});
       }
-      if (axis.size < 1 || axis.span() > axis.size + 2 * axis.padding) fail(op, {"a window of ", axis.span(), " does not fit ", shape, ". Channels go last."});
+      if (axis.size < 1 || axis.span() > axis.size + 2 * axis.padding)
+        fail(op, {"a window of ", axis.span(), " does not fit ", shape, ". Channels go last."});
     }
   }
 
@@ -55,7 +59,8 @@ struct Sliding {
       const Index count = w.outputs();
       const Index early = std::min(count, ceil_div(std::max<Index>(0, -offset), w.stride));
       const Mask later = slice_mask(live, axis, offset + early * w.stride, count - early, w.stride);
-      live = pad_mask(slice_mask(live, axis, 0, 1), axis, 0, early, count) | pad_mask(later, axis, early, count - early, count);
+      live = pad_mask(slice_mask(live, axis, 0, 1), axis, 0, early, count) |
+             pad_mask(later, axis, early, count - early, count);
     }
     return live;
   }

@@ -42,7 +42,8 @@ struct Reservation {
 /// Under AddressSanitizer, poisons during a call all of the arena that the running instruction has not reserved.
 class ArenaGuard {
  public:
-  ArenaGuard(const Bytes& arena, const std::vector<Reservation>& reservations) : arena_(arena), reservations_(reservations) {}
+  ArenaGuard(const Bytes& arena, const std::vector<Reservation>& reservations)
+      : arena_(arena), reservations_(reservations) {}
   ArenaGuard(const ArenaGuard&) = delete;
   ArenaGuard& operator=(const ArenaGuard&) = delete;
   ~ArenaGuard() { poison(0, arena_.size(), false); }
@@ -60,7 +61,8 @@ class ArenaGuard {
 #if defined(__SANITIZE_ADDRESS__) || SKIPGRAD_HAS_FEATURE(address_sanitizer)
   static constexpr bool kActive = true;
   void poison(Index offset, Index bytes, bool on) const {
-    (on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(arena_.data() + offset, static_cast<std::size_t>(bytes));
+    (on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(arena_.data() + offset,
+                                                                       static_cast<std::size_t>(bytes));
   }
 #else
   static constexpr bool kActive = false;
@@ -104,7 +106,9 @@ class Gaps {
     return before->first + before->second->first == offset ? offset - remove(before->first) : offset;
   }
 
-  [[gnu::noinline]] void insert(Index offset, Index bytes) { by_offset_.emplace(offset, by_size_.emplace(bytes, offset)); }
+  [[gnu::noinline]] void insert(Index offset, Index bytes) {
+    by_offset_.emplace(offset, by_size_.emplace(bytes, offset));
+  }
 
   [[gnu::noinline]] Index remove(Index offset) {
     const auto gap = by_offset_.find(offset);

@@ -31,7 +31,8 @@ namespace detail {
 /// The cores' worth of time that a control group's own quota allows, in either version's files.
 [[gnu::cold]] inline double quota_in(const std::string& folder) {
   std::string text = read_small_file(folder + "/cpu.max");
-  if (text.empty()) text = read_small_file(folder + "/cpu.cfs_quota_us") + " " + read_small_file(folder + "/cpu.cfs_period_us");
+  if (text.empty())
+    text = read_small_file(folder + "/cpu.cfs_quota_us") + " " + read_small_file(folder + "/cpu.cfs_period_us");
   char* rest = nullptr;
   const double quota = std::strtod(text.c_str(), &rest);  // "max" and -1 mean no limit
   const double period = std::strtod(rest, nullptr);
@@ -73,7 +74,8 @@ namespace detail {
 
 inline int resolve_threads(int threads) {
   constexpr int kMostThreads = 1024;
-  if (threads < 0 || threads > kMostThreads) fail("threads", {threads, " is outside 0 to ", kMostThreads, ". 0 picks the default."});
+  if (threads < 0 || threads > kMostThreads)
+    fail("threads", {threads, " is outside 0 to ", kMostThreads, ". 0 picks the default."});
   return threads == 0 ? default_threads() : threads;
 }
 

@@ -18,7 +18,8 @@ inline std::string vector_instructions() {
 #else
   const std::string used = "SSE2";
 #endif
-  return __builtin_cpu_supports("fma") ? used + " (several times slower than this processor can be: add -march=native)" : used;
+  return __builtin_cpu_supports("fma") ? used + " (several times slower than this processor can be: add -march=native)"
+                                       : used;
 #endif
 }
 

@@ -9,18 +9,22 @@ namespace skipgrad {
 namespace detail {
 
 /// Nested lists, with the middle of long axes left out of a large tensor. An entry that is not `live` is "--".
-[[gnu::cold]] inline void print_axis(std::string& out, DType dtype, const Shape& shape, const void* data, const bool* live, int axis = 0, Index first = 0) {
+[[gnu::cold]] inline void print_axis(std::string& out, DType dtype, const Shape& shape, const void* data,
+                                     const bool* live, int axis = 0, Index first = 0) {
   constexpr Index kLargestInFull = 1000;
   constexpr Index kEdge = 3;
   if (axis == shape.rank()) {
-    out += live && !live[first] ? "--" : with_element(dtype, [&]<class T>(T) { return join({static_cast<const T*>(data)[first]}); });
+    out += live && !live[first]
+               ? "--"
+               : with_element(dtype, [&]<class T>(T) { return join({static_cast<const T*>(data)[first]}); });
     return;
   }
   const std::string separator = axis + 1 == shape.rank() ? ", " : ",\n" + std::string(axis + 1, ' ');
   out += '[';
   for (Index i = 0; i < shape[axis]; ++i) {
     if (i > 0) out += separator;
-    if (i == kEdge && shape[axis] > 2 * kEdge && shape.size() > kLargestInFull) out += "..." + separator, i = shape[axis] - kEdge;
+    if (i == kEdge && shape[axis] > 2 * kEdge && shape.size() > kLargestInFull)
+      out += "..." + separator, i = shape[axis] - kEdge;
     print_axis(out, dtype, shape, data, live, axis + 1, first * shape[axis] + i);
   }
   out += ']';

@@ -50,12 +50,17 @@ struct AdamRule {
       Vec<T> value = lanes.load(update.value);
       Vec<T> gradient = lanes.load(update.gradient);
       if (Decoupled) value *= constant(1 - update.learning_rate * options.weight_decay);
-      if (!Decoupled && options.weight_decay > 0) gradient = fused_multiply_add(constant(options.weight_decay), value, gradient);
-      const Vec<T> mean = fused_multiply_add(constant(options.beta1), lanes.load(update.moments[0]), constant(1 - options.beta1) * gradient);
-      const Vec<T> power = fused_multiply_add(constant(options.beta2), lanes.load(update.moments[1]), constant(1 - options.beta2) * gradient * gradient);
+      if (!Decoupled && options.weight_decay > 0)
+        gradient = fused_multiply_add(constant(options.weight_decay), value, gradient);
+      const Vec<T> mean = fused_multiply_add(constant(options.beta1), lanes.load(update.moments[0]),
+                                             constant(1 - options.beta1) * gradient);
+      const Vec<T> power = fused_multiply_add(constant(options.beta2), lanes.load(update.moments[1]),
+                                              constant(1 - options.beta2) * gradient * gradient);
       lanes.store(update.moments[0], mean);
       lanes.store(update.moments[1], power);
-      lanes.store(update.value, fused_multiply_add(rate, mean / fused_multiply_add(math::sqrt(power), correction, constant(options.eps)), value));
+      lanes.store(update.value,
+                  fused_multiply_add(
+                      rate, mean / fused_multiply_add(math::sqrt(power), correction, constant(options.eps)), value));
     });
   }
 };

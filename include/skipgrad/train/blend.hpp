@@ -13,7 +13,8 @@ namespace detail {
     for (const SlotPtr& source : from.slots(states)) {
       Slot& target = *to.at(from.name_of(*source), states);
       if (target.shape != source->shape || target.dtype != source->dtype) {
-        fail(op, {"\"", source->name, "\" is ", source->dtype, source->shape, ", but \"", target.name, "\" is ", target.dtype, target.shape, "."});
+        fail(op, {"\"", source->name, "\" is ", source->dtype, source->shape, ", but \"", target.name, "\" is ",
+                  target.dtype, target.shape, "."});
       }
       pairs.emplace_back(source.get(), &target);
     }
@@ -27,7 +28,8 @@ namespace detail {
     }
     with_real(source.dtype, [&]<class T>(T) {
       T* values = target.value.as<T>();
-      for (Index i = 0, size = source.shape.size(); i < size; ++i) values[i] += static_cast<T>(weight) * (source.value.as<T>()[i] - values[i]);
+      for (Index i = 0, size = source.shape.size(); i < size; ++i)
+        values[i] += static_cast<T>(weight) * (source.value.as<T>()[i] - values[i]);
     });
   }
 }

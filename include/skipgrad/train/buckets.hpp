@@ -48,7 +48,8 @@ struct BucketBatch {
     for (Index row = 0; row < std::ssize(examples); ++row) {
       const auto& sequence = sequence_of(examples[row]);
       if (std::ssize(sequence) > width && !truncates) {
-        detail::fail("Buckets", {"example ", examples[row], " has ", std::ssize(sequence), " ids, more than the length that was given for it."});
+        detail::fail("Buckets", {"example ", examples[row], " has ", std::ssize(sequence),
+                                 " ids, more than the length that was given for it."});
       }
       const Index length = std::min<Index>(width, std::ssize(sequence));
       std::copy_n(std::begin(sequence), length, padded.ids.data() + row * width);
@@ -63,12 +64,20 @@ class Buckets {
  public:
   explicit Buckets(const std::vector<Lengths>& examples, const BucketOptions& options = {}) : seed_(options.seed) {
     check(examples, options);
-    std::vector<Lengths> boundaries = options.boundaries.empty() ? choose_boundaries(examples, options) : options.boundaries;
-    std::sort(boundaries.begin(), boundaries.end(), [](const Lengths& a, const Lengths& b) { return std::pair(total(a), a) < std::pair(total(b), b); });
+    std::vector<Lengths> boundaries =
+        options.boundaries.empty() ? choose_boundaries(examples, options) : options.boundaries;
+    std::sort(boundaries.begin(), boundaries.end(),
+              [](const Lengths& a, const Lengths& b) { return std::pair(total(a), a) < std::pair(total(b), b); });
     boundaries.erase(std::unique(boundaries.begin(), boundaries.end()), boundaries.end());
     for (const Lengths& steps : boundaries) {
-      if (total(steps) > options.max_tokens) detail::fail("Buckets", {"a row of ", total(steps), " tokens does not fit max_tokens, ", options.max_tokens, "."});
-      buckets_.push_back({buckets_.size(), options.max_tokens / std::max<Index>(1, total(steps)), steps, {}, options.over_long == OverLong::truncate});
+      if (total(steps) > options.max_tokens)
+        detail::fail("Buckets",
+                     {"a row of ", total(steps), " tokens does not fit max_tokens, ", options.max_tokens, "."});
+      buckets_.push_back({buckets_.size(),
+                          options.max_tokens / std::max<Index>(1, total(steps)),
+                          steps,
+                          {},
+                          options.over_long == OverLong::truncate});
     }
     for (Index i = 0; i < std::ssize(examples); ++i) assign(i, examples[i], options.over_long);
   }
@@ -82,7 +91,8 @@ class Buckets {
   /// A function of the seed and `number` alone: to resume, store `number` and a position in the list. Every rank gets
   /// equally many batches, the last perhaps with no examples, and together they have each example once.
   std::vector<BucketBatch> epoch(Index number, Shard shard = {}) const {
-    if (shard.rank < 0 || shard.rank >= shard.ranks) detail::fail("Buckets", {"there is no rank ", shard.rank, " among ", shard.ranks, "."});
+    if (shard.rank < 0 || shard.rank >= shard.ranks)
+      detail::fail("Buckets", {"there is no rank ", shard.rank, " among ", shard.ranks, "."});
     Random random(seed_, static_cast<std::uint64_t>(number));
     std::vector<BucketBatch> batches;
     for (BucketBatch bucket : buckets_) {
@@ -90,7 +100,8 @@ class Buckets {
       random.shuffle(order);
       for (Index first = 0; first < std::ssize(order); first += bucket.rows) {
         batches.push_back(bucket);
-        batches.back().examples.assign(order.begin() + first, order.begin() + std::min<Index>(first + bucket.rows, std::ssize(order)));
+        batches.back().examples.assign(order.begin() + first,
+                                       order.begin() + std::min<Index>(first + bucket.rows, std::ssize(order)));
       }
     }
     random.shuffle(batches);
@@ -106,7 +117,8 @@ class Buckets {
   static Index total(const Lengths& lengths) { return std::accumulate(lengths.begin(), lengths.end(), Index{0}); }
 
   static void check(const std::vector<Lengths>& examples, const BucketOptions& options) {
-    if (options.buckets < 1 || options.max_tokens < 1) detail::fail("Buckets", {"buckets and max_tokens must be at least 1."});
+    if (options.buckets < 1 || options.max_tokens < 1)
+      detail::fail("Buckets", {"buckets and max_tokens must be at least 1."});
     std::size_t sides = 0;
     for (const auto* list : {&examples, &options.boundaries}) {
       for (const Lengths& lengths : *list) {
@@ -121,7 +133,8 @@ class Buckets {
   /// Equal shares of the examples, in order of total length.
   static std::vector<Lengths> choose_boundaries(std::vector<Lengths> examples, const BucketOptions& options) {
     std::erase_if(examples, [&](const Lengths& lengths) { return total(lengths) > options.max_tokens; });
-    std::stable_sort(examples.begin(), examples.end(), [](const Lengths& a, const Lengths& b) { return total(a) < total(b); });
+    std::stable_sort(examples.begin(), examples.end(),
+                     [](const Lengths& a, const Lengths& b) { return total(a) < total(b); });
     std::vector<Lengths> boundaries;
     for (Index i = 0, share = detail::ceil_div(std::ssize(examples), options.buckets); i < std::ssize(examples); ++i) {
       Lengths grown = i % share == 0 ? examples[i] : boundaries.back();
@@ -135,10 +148,12 @@ class Buckets {
 
   void assign(Index example, const Lengths& lengths, OverLong policy) {
     for (BucketBatch& bucket : buckets_) {
-      if (std::equal(lengths.begin(), lengths.end(), bucket.steps.begin(), std::less_equal())) return bucket.examples.push_back(example);
+      if (std::equal(lengths.begin(), lengths.end(), bucket.steps.begin(), std::less_equal()))
+        return bucket.examples.push_back(example);
     }
     if (policy == OverLong::error || (policy == OverLong::truncate && buckets_.empty())) {
-      detail::fail("Buckets", {"example ", example, ", of ", total(lengths), " tokens, fits no bucket. Add a boundary, raise max_tokens, or set over_long."});
+      detail::fail("Buckets", {"example ", example, ", of ", total(lengths),
+                               " tokens, fits no bucket. Add a boundary, raise max_tokens, or set over_long."});
     }
     over_long_.push_back(example);
     if (policy == OverLong::truncate) buckets_.back().examples.push_back(example);

@@ -13,7 +13,8 @@ namespace detail {
 template <class T>
 double length_of(const T* data, Index count) {
   const auto plain = static_cast<double>(dot(data, data, count));
-  if (std::isnan(plain) || (std::isfinite(plain) && plain > std::sqrt(std::numeric_limits<T>::min()))) return std::sqrt(plain);
+  if (std::isnan(plain) || (std::isfinite(plain) && plain > std::sqrt(std::numeric_limits<T>::min())))
+    return std::sqrt(plain);
   double top = 0;
   for (Index i = 0; i < count; ++i) top = std::max<double>(top, std::abs(data[i]));
   if (top == 0 || std::isinf(top)) return top;
@@ -36,7 +37,8 @@ inline double clip_grad_norm(const Views& parameters, double most) {
       norm = std::isnan(length + norm) ? length + norm : std::hypot(norm, length);
     });
   });
-  if (norm > most && std::isfinite(norm)) detail::for_each_parameter(parameters, [&](detail::Slot& slot) { slot.gradient.scale(most / norm); });
+  if (norm > most && std::isfinite(norm))
+    detail::for_each_parameter(parameters, [&](detail::Slot& slot) { slot.gradient.scale(most / norm); });
   return norm;
 }
 

@@ -6,7 +6,7 @@ namespace skipgrad {
 
 struct GradientCheckOptions {
   double step = 1e-6;
-  double tolerance = 1e-6;  // on |analytic - numeric| / (1 + |numeric|)
+  double tolerance = 1e-6;   // on |analytic - numeric| / (1 + |numeric|)
   Index most_entries = 200;  // of each parameter or argument, evenly spread
 };
 
@@ -23,7 +23,8 @@ struct GradientCheck {
 };
 
 inline std::string to_string(const GradientCheck& check) {
-  return detail::join({check.passed ? "passed" : "failed", ": entry ", check.index, " of ", check.name, " has the gradient ", check.analytic, ", and differences give ", check.numeric});
+  return detail::join({check.passed ? "passed" : "failed", ": entry ", check.index, " of ", check.name,
+                       " has the gradient ", check.analytic, ", and differences give ", check.numeric});
 }
 
 namespace detail {
@@ -62,8 +63,8 @@ class Snapshot {
 };
 
 /// `analytic` is null for a gradient that is absent.
-inline void check_entries(GradientCheck& worst, const std::string& name, double* values, const double* analytic, Index size,
-                          const std::function<double()>& loss, const GradientCheckOptions& options) {
+inline void check_entries(GradientCheck& worst, const std::string& name, double* values, const double* analytic,
+                          Index size, const std::function<double()>& loss, const GradientCheckOptions& options) {
   const Index count = std::min(size, options.most_entries);
   for (Index k = 0; k < count; ++k) {
     const Index i = k * size / count;
@@ -74,7 +75,8 @@ inline void check_entries(GradientCheck& worst, const std::string& name, double*
     const double numeric = (at(options.step) - at(-options.step)) / (2 * options.step);
     const double own = analytic ? analytic[i] : 0;
     const double error = std::abs(own - numeric) / (1 + std::abs(numeric));
-    if (!(error < worst.error) && !std::isnan(worst.error)) worst = {error <= options.tolerance, name, i, own, numeric, error};
+    if (!(error < worst.error) && !std::isnan(worst.error))
+      worst = {error <= options.tolerance, name, i, own, numeric, error};
   }
 }
 
@@ -94,20 +96,25 @@ double first_number(const Results& results) {
 /// Holds the gradients of a compiled function, for unfrozen parameters and Tensor<double> arguments, against central
 /// differences. It runs in training mode with the same random draws throughout, and leaves the model as it was.
 template <class F, class... Arguments>
-GradientCheck gradient_check(const GradientCheckOptions& options, const Function<F>& function, const Parameters<double>& parameters, Arguments... arguments) {
+GradientCheck gradient_check(const GradientCheckOptions& options, const Function<F>& function,
+                             const Parameters<double>& parameters, Arguments... arguments) {
   const detail::View& view = detail::Access::view(parameters);
   const detail::Snapshot snapshot(view);
   const auto gradients = function.argument_gradients({.mode = Mode::training, .only = parameters}, arguments...).second;
-  const auto loss = [&] { return snapshot.rewind(), detail::first_number(function({.mode = Mode::training}, arguments...)); };
+  const auto loss = [&] {
+    return snapshot.rewind(), detail::first_number(function({.mode = Mode::training}, arguments...));
+  };
   GradientCheck worst;
   for (const detail::SlotPtr& slot : view.slots(false)) {
     const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
-    if (!slot->frozen) detail::check_entries(worst, slot->name, slot->value.as<double>(), analytic, slot->shape.size(), loss, options);
+    if (!slot->frozen)
+      detail::check_entries(worst, slot->name, slot->value.as<double>(), analytic, slot->shape.size(), loss, options);
   }
   int position = 0;
   [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
     if constexpr (std::same_as<Argument, Tensor<double>>) {
-      detail::check_entries(worst, detail::join({"argument ", position}), argument.data(), gradient.data(), argument.size(), loss, options);
+      detail::check_entries(worst, detail::join({"argument ", position}), argument.data(), gradient.data(),
+                            argument.size(), loss, options);
     }
     ++position;
   };
@@ -116,7 +123,8 @@ GradientCheck gradient_check(const GradientCheckOptions& options, const Function
 }
 
 template <class F, class... Arguments>
-GradientCheck gradient_check(const Function<F>& function, const Parameters<double>& parameters, const Arguments&... arguments) {
+GradientCheck gradient_check(const Function<F>& function, const Parameters<double>& parameters,
+                             const Arguments&... arguments) {
   return gradient_check(GradientCheckOptions{}, function, parameters, arguments...);
 }
 

@@ -52,7 +52,8 @@ struct Update {
 };
 
 [[gnu::cold]] inline void require_range(const char* what, double value, double low, double below) {
-  if (!(value >= low && value < below)) fail("optimizer", {what, " is ", value, ", but must be at least ", low, " and below ", below, "."});
+  if (!(value >= low && value < below))
+    fail("optimizer", {what, " is ", value, ", but must be at least ", low, " and below ", below, "."});
 }
 inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
@@ -84,7 +85,9 @@ class Optimizer {
   Index skipped_steps() const { return state_.skipped_steps; }
 
   /// The rate that the next step will use. Group 0 is the one given to the constructor.
-  double learning_rate(std::size_t group = 0) const { return state_.learning_rates[checked(group)] * schedule_factor(); }
+  double learning_rate(std::size_t group = 0) const {
+    return state_.learning_rates[checked(group)] * schedule_factor();
+  }
 
   /// Sets the rate before the schedule's factor.
   void set_learning_rate(double rate, std::size_t group = 0) {
@@ -118,10 +121,13 @@ class Optimizer {
   virtual bool is_lazy(std::size_t group) const = 0;
   virtual void update(detail::Tracked& tracked, detail::Range elements, double learning_rate) const = 0;
 
-  static bool is_due(const detail::Tracked& tracked) { return tracked.slot->gradient.present() && !tracked.slot->frozen; }
+  static bool is_due(const detail::Tracked& tracked) {
+    return tracked.slot->gradient.present() && !tracked.slot->frozen;
+  }
 
   std::size_t checked(std::size_t group) const {
-    if (group >= groups_.size()) detail::fail("optimizer", {"there is no group ", group, ": it has ", groups_.size(), "."});
+    if (group >= groups_.size())
+      detail::fail("optimizer", {"there is no group ", group, ": it has ", groups_.size(), "."});
     return group;
   }
 
@@ -163,7 +169,9 @@ class Optimizer {
       std::atomic<bool> finite{true};
       slot.gradient.for_each_range([&](Index first, Index count) {
         pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
-          if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype), part.size())) finite = false;
+          if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype),
+                                  part.size()))
+            finite = false;
         });
       });
       if (!finite) return {false, slot.name};
@@ -171,7 +179,8 @@ class Optimizer {
     for (detail::Tracked& tracked : state_.tracked) {
       const auto names = moment_names(tracked.group);
       for (std::size_t i = 0; i < names.size() && is_due(tracked); ++i) {
-        if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
+        if (names[i] && tracked.moments[i].size() == 0)
+          tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
       }
     }
     return {};
@@ -180,8 +189,9 @@ class Optimizer {
   void apply(detail::Tracked& tracked, double learning_rate) {
     ++tracked.steps;
     const auto apply_to = [&](Index first, Index count) {
-      pool_->split(count, detail::kAlignment, static_cast<double>(count * 48),
-                   [&](detail::Range part, int) { update(tracked, {first + part.begin, first + part.end}, learning_rate); });
+      pool_->split(count, detail::kAlignment, static_cast<double>(count * 48), [&](detail::Range part, int) {
+        update(tracked, {first + part.begin, first + part.end}, learning_rate);
+      });
     };
     is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
   }
@@ -201,7 +211,9 @@ struct OptimizerAccess {
     return optimizer.state_;
   }
   static const char* kind(const Optimizer& optimizer) { return optimizer.kind(); }
-  static auto moment_names(const Optimizer& optimizer, const Tracked& tracked) { return optimizer.moment_names(tracked.group); }
+  static auto moment_names(const Optimizer& optimizer, const Tracked& tracked) {
+    return optimizer.moment_names(tracked.group);
+  }
 };
 
 /// An optimizer from its options and a rule with `check(options)`, `moments(options)` and `apply(options, update)`.
@@ -233,8 +245,13 @@ class OptimizerOf : public Optimizer {
     with_real(tracked.slot->dtype, [&]<class T>(T) {
       const auto part = [&](const Bytes& bytes) { return bytes.size() > 0 ? bytes.as<T>() + elements.begin : nullptr; };
       const auto& [first, second, third] = tracked.moments;
-      Rule::apply(options_[tracked.group], Update<T>{elements.size(), part(tracked.slot->value), reinterpret_cast<const T*>(tracked.slot->gradient.data()) + elements.begin,
-                                                     {part(first), part(second), part(third)}, tracked.steps, learning_rate});
+      Rule::apply(options_[tracked.group],
+                  Update<T>{elements.size(),
+                            part(tracked.slot->value),
+                            reinterpret_cast<const T*>(tracked.slot->gradient.data()) + elements.begin,
+                            {part(first), part(second), part(third)},
+                            tracked.steps,
+                            learning_rate});
     });
   }
 

@@ -21,7 +21,9 @@ struct SgdRule {
     if (options.nesterov && options.momentum == 0) fail("Sgd", {"nesterov needs a momentum above 0."});
   }
 
-  static std::array<const char*, 3> moments(const SgdOptions& options) { return {options.momentum > 0 ? "momentum_buffer" : nullptr}; }
+  static std::array<const char*, 3> moments(const SgdOptions& options) {
+    return {options.momentum > 0 ? "momentum_buffer" : nullptr};
+  }
 
   template <class T>
   static void apply(const SgdOptions options, const Update<T> update) {

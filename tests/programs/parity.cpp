@@ -1,0 +1,89 @@
+// The other half of parity.py. Into a folder it writes the results and gradients of every row of the op table; and of
+// every layer, with weights that PyTorch saved there and again with weights of its own.
+
+#include <skipgrad/io.hpp>
+
+#include "ops/op_table.hpp"
+
+namespace {
+
+using Model = std::function<Real(const Real& x, const Flags& live)>;
+using Path = std::filesystem::path;
+
+/// Saves the weights, and in a second file the result and the gradients of sum(sin(result)).
+void record(const Path& stem, const sg::Parameters<double>& params, const std::function<Real()>& f) {
+  sg::save_weights(stem.string() + ".weights", params);
+  const sg::Parameters<double> outcome;
+  outcome.add("result", sg::compile([&] {
+                          const Real y = f();
+                          return std::pair{sg::sum(sg::sin(y)), y};
+                        })
+                            .backward()
+                            .second);
+  for (const auto& parameter : params.list())
+    outcome.add(parameter.name(), parameter.grad().value_or(Doubles::zeros(parameter.shape())));
+  params.clear_grads();
+  sg::save_weights(stem.string() + ".outcome", outcome);
+}
+
+template <class Layer>
+Model plain(const Layer& layer) {
+  return [=](const Real& x, const Flags&) { return layer(x); };
+}
+
+template <class Layer>
+Model ragged(const Layer& layer) {
+  return [=](const Real& x, const Flags& live) {
+    const auto [outputs, last] = layer(sg::masked(x, live));
+    return outputs + sg::unsqueeze(sg::concat({last[2].h, last[3].h}, -1), 1);
+  };
+}
+
+Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
+  const auto image = [](const Real& x) { return sg::reshape(x, {1, 3, 5, 4}); };
+  if (name == "Linear") return plain(sg::Linear(p, 4, 3));
+  if (name == "LayerNorm") return plain(sg::LayerNorm(p, 4));
+  if (name == "BatchNorm") return plain(sg::BatchNorm(p, 4));
+  if (name == "Conv1d") return plain(sg::Conv1d(p, 4, 6, 3, {.stride = 2, .padding = 2, .dilation = 2, .groups = 2}));
+  if (name == "Conv2d")
+    return plain([=, conv = sg::Conv2d(p, 4, 3, {2, 3}, {.padding = 1})](const Real& x) { return conv(image(x)); });
+  if (name == "pool1d") return plain([](const Real& x) { return sg::max_pool1d(x, 2) * sg::avg_pool1d(x, 2); });
+  if (name == "pool2d")
+    return plain([=](const Real& x) {
+      return sg::max_pool2d(image(x), 3, {2, 1}) * sg::avg_pool2d(image(x), 3, {2, 1});
+    });
+  if (name == "Embedding")
+    return plain([embed = sg::Embedding(p, 4, 3)](const Real& x) { return embed(sg::argmax(x, -1)); });
+  if (name == "smoothing")
+    return plain([](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {sg::Reduction::none, 0.2}); });
+  if (name == "Lstm") return ragged(sg::Lstm(p, 4, 3, {.layers = 2, .bidirectional = true}));
+  if (name == "Gru") return ragged(sg::Gru(p, 4, 3, {.layers = 2, .bidirectional = true}));
+  return [attention = sg::MultiheadAttention(p, 4, 2, {.causal = true})](const Real& x, const Flags& live) {
+    return attention(sg::masked(x, live)).context;
+  };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  const Path folder = words.at(1);
+  for (const OpCase& op : op_table()) {
+    const sg::Parameters<double> params;
+    std::vector<Real> x;
+    for (const Shape& shape : op.shapes)
+      x.push_back(params.add(std::to_string(x.size()),
+                             random_tensor(shape, x.size(), op.traits & OpCase::kPositive ? 0.2 : -1)));
+    record(folder / ("op " + op.name), params, [&] { return op.in_double(x); });
+  }
+  for (const std::string& name : std::span(words).subspan(2)) {
+    const sg::Parameters<double> params(1);
+    const Model model = layer_named(name, params);
+    const auto x = params.add("x", sg::load_npy<double>(folder / "x.npy"));
+    const auto run = [&] { return model(x, sg::constant(sg::load_npy<bool>(folder / "live.npy"))); };
+    record(folder / ("ours " + name), params, run);
+    sg::load_weights(folder / (name + ".safetensors"), params, {.ignore = {"x"}});
+    record(folder / ("theirs " + name), params, run);
+    sg::save_npy(folder / "again.npy", x.value());
+  }
+}

@@ -1,0 +1,170 @@
+"""parity.py PROGRAM FOLDER: holds what parity.cpp computes against PyTorch, in double."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, save_file
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+LENGTHS = torch.tensor([3, 5, 1])
+LIVE = torch.arange(5) < LENGTHS[:, None]
+
+# By the names in op_table.hpp; a row without an entry here is a failure.
+OPS = {
+    "add": torch.add,
+    "add a bias": torch.add,
+    "subtract a column": torch.sub,
+    "subtract from a number": lambda x: 2 - x,
+    **{f"multiply {how}": torch.mul for how in ("across steps", "by a scalar", "a column by a row", "vectors")},
+    "divide": torch.div,
+    "negate": torch.neg,
+    **{name: getattr(torch, name) for name in "square sqrt abs relu exp log log1p pow atan2 erf".split()},
+    **{name: getattr(torch, name) for name in "maximum minimum sum mean matmul".split()},
+    **{name: getattr(F, name) for name in "mse_loss l1_loss huber_loss".split()},
+    **{name: lambda x, f=getattr(torch, name): f(x * 4) for name in ("sigmoid", "tanh")},
+    **{name: lambda x, f=getattr(torch, name): f(x * 9) for name in ("sin", "cos")},
+    **{name: lambda x, f=getattr(F, name): f(x * 3) for name in ("gelu", "silu", "softplus")},
+    "pow by a number": lambda x: x**3,
+    "leaky_relu": lambda x: F.leaky_relu(x, 0.1),
+    "clamp": lambda x: x.clamp(-0.3, 0.5),
+    "cast": lambda x, y: (x > 0) * y,
+    "where": lambda c, x, y: torch.where(c > 0, x, y),
+    "where by rows": lambda c, x, y: torch.where(c <= 0, x, y),
+    "where with a number": lambda x: torch.where(x >= 0, 1, x),
+    "logic": lambda x, y: torch.where((x < y) & ~(x > 0.5) | (x == y), x, y),
+    "not equal": lambda x: torch.where(x != x, 0, x),
+    "masked": lambda x, m: x * (m > 0)[..., None],
+    "unmask": torch.clone,
+    "mask_of": lambda x, y: y.expand_as(x),
+    "zeros_like": lambda x, y: torch.zeros_like(x) + y,
+    "reshape features": lambda x: x.unflatten(2, (2, 2)),
+    "reshape rows": lambda x: x.flatten(0, 1).tanh(),
+    "reshape steps": lambda x: x.flatten(1).tanh(),
+    "unsqueeze": lambda x: x[None, :, None],
+    "squeeze": lambda x: x.squeeze(-1),
+    "transpose rows": lambda x: x.tanh().transpose(0, 1),
+    "transpose features": lambda x: x.tanh().mT,
+    "expand": lambda x: x.expand(2, -1, 6, 4),
+    "select a row": lambda x: x.tanh()[2],
+    "select a step": lambda x: x.tanh()[:, -1],
+    "select a feature": lambda x: x[..., 1],
+    "slice steps": lambda x: x.tanh()[:, 1:3],
+    "slice features": lambda x: x[..., 2:18],
+    "split features": lambda x: x.split(6, -1)[1] * x.split(6, -1)[3],
+    "split steps": lambda x: x.split(2, 1)[1],
+    "concat rows": lambda x, y: torch.cat([x, y]),
+    "concat steps": lambda x, y: torch.cat([x, y, x], 1),
+    "concat features": lambda x, y: torch.cat([x, y], -1),
+    "concat many": lambda x: torch.cat([x, x, -x, *[x] * 6, -x], -1),
+    "permute": lambda x: x.tanh().permute(2, 0, 1),
+    "stack": lambda x, y: torch.stack([x, y], 2),
+    "pad": lambda x: F.pad(x, (0, 0, 1, 2), value=0.5),
+    "flip steps": lambda x: x.tanh().flip(1),
+    "flip features": lambda x: x.flip(-1),
+    "gather features": lambda x, y: x.tanh().gather(-1, y.argmax(-1, True)),
+    "gather steps": lambda x, y: x.tanh().gather(1, y.argmax(1, True)),
+    "scatter_add": lambda x, y, z: x.scatter_add(-1, y.argmax(-1, True), z),
+    "one_hot": lambda x, y: F.one_hot(y.argmax(-1), 4) * x,
+    "max": lambda x: x.amax(-1),
+    "max of all": torch.amax,
+    "min apart": lambda x: x.amin((0, 2)),
+    "var": lambda x: x.var((0, 1)),
+    "logsumexp": lambda x: x.logsumexp((1, 2)),
+    "softmax": lambda x: (x * 3).softmax(-1),
+    "softmax over steps": lambda x: x.softmax(1),
+    "log_softmax": lambda x: (x * 3).log_softmax(-1),
+    "sum rows": lambda x: x.sum(0),
+    "sum steps": lambda x: x.sum(1, True),
+    "sum apart": lambda x: x.sum((0, 2)),
+    "mean steps": lambda x: x.mean(1),
+    "mean features": lambda x: x.mean(-1),
+    "norm": lambda x: x.norm(dim=-1),
+    "live_count": lambda x: (x * 0 + 1).sum(1),
+    "last_live": lambda x: x[:, -1],
+    "cumsum steps": lambda x: x.tanh().cumsum(1),
+    "cumsum features": lambda x: x.cumsum(-1),
+    "matmul, sum and relu": lambda x, w, y: (x @ w + y).relu(),
+    "matmul by a vector": torch.matmul,
+    "matmul over rows": lambda x, y: x.mT @ y,
+    "matmul in batches": lambda x, y: x @ y.mT,
+    "matmul over steps": lambda x, y: x.mT @ y,
+    "cross_entropy": lambda x, y: F.cross_entropy(x.mT, y.argmax(-1)),
+    "binary_cross_entropy": lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.sigmoid()),
+    "binary_cross_entropy_with_logits": lambda x, y: F.binary_cross_entropy_with_logits(x * 3, y),
+    "gaussian_nll_loss": lambda x, y, v: F.gaussian_nll_loss(x, y, v.sigmoid() + 0.1),
+}
+
+
+def ragged(layer, x):
+    packed, last = layer(pack_padded_sequence(x, LENGTHS, batch_first=True, enforce_sorted=False))
+    h = last[0] if isinstance(last, tuple) else last
+    return (pad_packed_sequence(packed, batch_first=True)[0] + torch.cat([h[2], h[3]], -1)[:, None]) * LIVE[..., None]
+
+
+def causal(layer, x):
+    return layer(x, x, x, key_padding_mask=~LIVE, attn_mask=torch.ones(5, 5).triu(1) > 0)[0] * LIVE[..., None]
+
+
+def on_steps(layer, x):
+    return layer(x.mT).mT
+
+
+def on_image(layer, x):
+    return layer(x[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+LAYERS = {
+    "Linear": (nn.Linear(4, 3), nn.Module.__call__),
+    "LayerNorm": (nn.LayerNorm(4), nn.Module.__call__),
+    "BatchNorm": (nn.BatchNorm1d(4), on_steps),
+    "Conv1d": (nn.Conv1d(4, 6, 3, 2, 2, 2, 2), on_steps),
+    "Conv2d": (nn.Conv2d(4, 3, (2, 3), padding=1), on_image),
+    "pool1d": (nn.Identity(), lambda _, x: on_steps(lambda y: F.max_pool1d(y, 2) * F.avg_pool1d(y, 2), x)),
+    "pool2d": (nn.Identity(), lambda _, x: on_image(lambda y: F.max_pool2d(y, 3, 2, 1) * F.avg_pool2d(y, 3, 2, 1), x)),
+    "Embedding": (nn.Embedding(4, 3), lambda layer, x: layer(x.argmax(-1))),
+    "smoothing": (nn.CrossEntropyLoss(reduction="none", label_smoothing=0.2), lambda f, x: f(x.mT, x.argmin(-1))),
+    "Lstm": (nn.LSTM(4, 3, 2, bidirectional=True), ragged),
+    "Gru": (nn.GRU(4, 3, 2, bidirectional=True), ragged),
+    "MultiheadAttention": (nn.MultiheadAttention(4, 2, batch_first=True), causal),
+}
+
+
+def compare(stem, result, leaves):
+    ours = load_file(f"{stem}.outcome")
+    gradients = torch.autograd.grad(result.sin().sum(), list(leaves.values()), materialize_grads=True)
+    for name, want in [("result", result), *zip(leaves, gradients, strict=True)]:
+        torch.testing.assert_close(ours[name], want, rtol=1e-9, atol=1e-11, msg=f"{stem.name}: {name} differs")
+
+
+def main(program, folder):
+    torch.manual_seed(0)
+    x = torch.randn(3, 5, 4, dtype=torch.float64, requires_grad=True)
+    np.save(folder / "x.npy", np.asfortranarray(x.detach().numpy()))
+    np.save(folder / "live.npy", LIVE.numpy())
+    for name, (layer, _) in LAYERS.items():
+        for parameter in layer.parameters():
+            nn.init.uniform_(parameter, -1, 1)
+        save_file(layer.state_dict(), folder / f"{name}.safetensors")
+    subprocess.run([program, folder, *LAYERS], check=True)
+    assert np.array_equal(np.load(folder / "again.npy"), x.detach().numpy())
+
+    stems = [path.with_suffix("") for path in folder.glob("op *.weights")]
+    for stem in stems:
+        leaves = {name: value.requires_grad_() for name, value in sorted(load_file(f"{stem}.weights").items())}
+        compare(stem, OPS[stem.name.removeprefix("op ")](*leaves.values()), leaves)
+    for name, (layer, call) in LAYERS.items():
+        compare(folder / f"theirs {name}", call(layer.double(), x), {"x": x, **dict(layer.named_parameters())})
+        weights = load_file(folder / f"ours {name}.weights")
+        del weights["x"]
+        layer.load_state_dict(weights)
+        compare(folder / f"ours {name}", call(layer, x), {"x": x, **dict(layer.named_parameters())})
+    print(f"{len(stems)} ops and {len(LAYERS)} layers agree with PyTorch {torch.__version__}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
