@@ -16,6 +16,7 @@ void lstm_forward(Index units, const T* scores, const T* cell, T* new_hidden, T*
     lanes.store(new_cell, fused_multiply_add(forget, lanes.load(cell), input * candidate));
     lanes.store(new_hidden, output);
     if (!gates) return;
+    for (Index gate = 8; gate < 12; ++gate) __builtin_prefetch(gates + gate * units + lanes.at, 1);
     lanes.store(gates, input);
     lanes.store(gates + units, forget);
     lanes.store(gates + 2 * units, candidate);
@@ -33,8 +34,12 @@ void lstm_backward(Index units, const T* gates, const T* cell, const T* d_hidden
                    T* d_cell) {
   const Vec<T> one(T{1});
   for_lanes<T>(units, [&](Lanes<T> lanes) {
-    // The gates were written long ago, so the next row's are fetched while this one is computed.
-    for (Index gate = 4; gate < 8; ++gate) __builtin_prefetch(gates + gate * units + lanes.at);
+    // What is kept for all steps has left the cache, so a later row is fetched while this one is computed.
+    for (Index gate = 8; gate < 12; ++gate) {
+      __builtin_prefetch(gates + gate * units + lanes.at);
+      __builtin_prefetch(d_scores + gate * units + lanes.at, 1);
+    }
+    __builtin_prefetch(cell + 2 * units + lanes.at);
     const Vec<T> input = lanes.load(gates);
     const Vec<T> forget = lanes.load(gates + units);
     const Vec<T> candidate = lanes.load(gates + 2 * units);

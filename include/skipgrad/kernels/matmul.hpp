@@ -45,6 +45,13 @@ template <class T, int Rows, int Vectors>
     for (int i = 0; i < Rows * Vectors; ++i)
       sums[i] = lanes(i % Vectors).load(p.start + (row + i / Vectors) * p.start_stride);
   }
+  // The results are stored only at the end, and the next tile starts from its own addend: fetch both meanwhile.
+#pragma GCC unroll 32
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    __builtin_prefetch(p.out + (row + i / Vectors) * p.out_stride + i % Vectors * kLanes<T>, 1, 2);
+    if (p.start)
+      __builtin_prefetch(p.start + (row + Rows + i / Vectors) * p.start_stride + i % Vectors * kLanes<T>, 0, 2);
+  }
   const Index stride = p.left_stride;
   const T* left = p.left + row * stride;
   const T* right = p.right;
@@ -101,7 +108,6 @@ template <class T>
     const Index next = row + part.rows;
     Lookahead next_block{reinterpret_cast<const std::byte*>(p.left + next * p.left_stride),
                          std::min(row_block, p.rows - next) * p.left_stride * Index{sizeof(T)}};
-    part.ahead = p.ahead ? p.ahead : &next_block;
     for (Index k = 0; k == 0 || k < p.depth; k += depth_block) {
       part.depth = std::min(depth_block, p.depth - k);
       part.left = p.left + row * p.left_stride + k * p.left_step;
@@ -113,6 +119,12 @@ template <class T>
         part.right = p.right + column * p.depth + k * round_up(part.columns, kLanes<T>);
         part.start = start ? start + row * part.start_stride + column : nullptr;
         part.out = p.out + row * p.out_stride + column;
+        // With few rows there is little work to hide the weights' own way from memory behind.
+        const bool last = column + kPanel<T> >= p.columns;
+        const T* next_right =
+            last ? p.right + (k + part.depth) * kPanel<T> : p.right + (column + kPanel<T>)*p.depth + k * kPanel<T>;
+        Lookahead next_panel{reinterpret_cast<const std::byte*>(next_right), part.depth * kPanel<T> * Index{sizeof(T)}};
+        part.ahead = p.ahead ? p.ahead : next_block.bytes > 0 ? &next_block : &next_panel;
         multiply_panel(part);
       }
     }

@@ -10,6 +10,11 @@
 #include "skipgrad/runtime/float_mode.hpp"
 #include "skipgrad/tensor/packed.hpp"
 
+#if defined(__linux__)
+#include <pthread.h>
+#include <sched.h>
+#endif
+
 namespace skipgrad::detail {
 
 /// Runs the parts of a job side by side. Workers start at the first job that is worth splitting, spin briefly
@@ -58,6 +63,7 @@ class ThreadPool {
     while (static_cast<int>(workers_.size()) + 1 < threads()) {
       workers_.emplace_back([this, part = static_cast<int>(workers_.size()) + 1] { serve(part); });
     }
+    keep_workers_off_this_core();
     job_ = job;
     call_ = call;
     resting_.store(false, std::memory_order_relaxed);
@@ -71,6 +77,18 @@ class ThreadPool {
       if (seat.error) seat.error = nullptr;
     }
     if (first_error) std::rethrow_exception(first_error);
+  }
+
+  /// Linux tends to wake a thread on its waker's core, where the two then take turns for milliseconds.
+  void keep_workers_off_this_core() {
+#if defined(__linux__)
+    const int core = sched_getcpu();
+    cpu_set_t others;
+    if (core < 0 || std::exchange(avoided_core_, core) == core || sched_getaffinity(0, sizeof(others), &others) != 0)
+      return;
+    if (CPU_COUNT(&others) > 1) CPU_CLR(core, &others);
+    for (std::thread& worker : workers_) pthread_setaffinity_np(worker.native_handle(), sizeof(others), &others);
+#endif
   }
 
   std::uint32_t announce() {
@@ -113,6 +131,7 @@ class ThreadPool {
 
   std::vector<Seat> seats_;
   std::vector<std::thread> workers_;
+  int avoided_core_ = -1;
   const void* job_ = nullptr;
   void (*call_)(const void*, int) = nullptr;
   std::atomic<std::uint32_t> announced_{0};
