@@ -26,6 +26,7 @@ inline std::vector<Dataset> eth_ucy(const fs::path& folder, const std::string& h
                                                                             {"crowds_zara03.txt", ""},
                                                                             {"uni_examples.txt", ""}}};
   std::vector<fs::path> paths;
+  paths.reserve(kFiles.size());
   for (const auto& [file, scene] : kFiles) paths.push_back(folder / file);
   const std::vector<Recording> recordings = read_recordings(paths, options);
   std::vector<Dataset> folds;

@@ -5,7 +5,7 @@ TEST_CASE("explain lists what was hoisted, and warns when a loss's mask cannot h
   const sg::Lstm lstm(params / "lstm", 2, 4);
   const sg::BatchNorm norm(params / "norm", 4);
   const auto step = [&](bool mask_input) {
-    const auto f = sg::compile(
+    auto f = sg::compile(
         [&, mask_input](Float x, Flags live) {
           return sg::mean(sg::masked(norm(lstm(mask_input ? sg::masked(x, live) : x).outputs), live));
         },

@@ -27,24 +27,23 @@ const std::string kCleanSightings = "1@0:1.5,-2 1@1:2.5,-3 2@1:7,8.25 ";
 TEST_CASE("tracks read the same however they were saved", "[trajectory]") {
   std::string utf16 = "\xFF\xFE";
   for (const char letter : kCleanFile) utf16 += {letter, '\0'};
+  const std::string ndjson = R"({"scene": {"id": 0, "p": 1}}
+{"track": {"f": 10, "p": 1, "x": 1.5, "y": -2}}
+{"track": {"f": 20, "p": 1, "x": 2.5, "y": -3}}
+{"track": {"f": 20, "p": 2, "x": 7, "y": 8.25}})";
+  const std::string titled = R"csv(Morning count, camera A
+"Y (m)","Track ID",note,"X (m)",Frame
+-2,1,"a, ""b""","1.5",10
+-3,1,,2.5,20
+8.25,2,c,7,20)csv";
   for (const std::string& bytes : std::vector<std::string>{
-           kCleanFile, utf16,
-           "\xEF\xBB\xBF"
-           "10\t1.0\t1.5\t-2\t\r\n20\t1.0\t2.5\t-3\t\r\n20\t2.0\t7\t8.25\t\r\n",
+           kCleanFile, utf16, "\uFEFF10\t1.0\t1.5\t-2\t\r\n20\t1.0\t2.5\t-3\t\r\n20\t2.0\t7\t8.25\t\r\n",
            "# tracks\n\n20,2,7,8.25,\n20,1,2.5,-3,\n// more\n10,1,1.5,-2,", "10;1;1,5;-2\n20;1;2,5;-3\n20;2;7;8,25\n",
-           "10 1 1,5 -2\n20 1 2,5 -3\n20 2 7 8,25\n",
-           "Morning count, camera A\n\"Y (m)\",\"Track ID\",note,\"X (m)\",Frame\n-2,1,\"a, "
-           "\"\"b\"\"\",\"1.5\",10\n-3,1,,2.5,20\n8.25,2,c,7,20\n",
+           "10 1 1,5 -2\n20 1 2,5 -3\n20 2 7 8,25\n", titled,
            "time;ped;pos_x;pos_y\n0,04;1;1,5;-2\n0,08;1;2,5;-3\n0,08;2;7;8,25\n",
            "# id frame x y\n1 10 1.5 -2\n1 20 2.5 -3\n2 20 7 8.25\n",
            " 1.0e+01 1.0e+00 1.5 0 -2 9 0 9\n 2.0e+01 1.0e+00 2.5 0 -3 9 0 9\n 2.0e+01 2.0e+00 7 0 8.25 9 0 9\n",
-           R"({"scene": {"id": 0, "p": 1}})"
-           "\n"
-           R"({"track": {"f": 10, "p": 1, "x": 1.5, "y": -2}})"
-           "\n"
-           R"({"track": {"f": 20, "p": 1, "x": 2.5, "y": -3}})"
-           "\n"
-           R"({"track": {"f": 20, "p": 2, "x": 7, "y": 8.25}})"}) {
+           ndjson}) {
     INFO(bytes);
     CHECK(sightings_in(bytes) == kCleanSightings);
   }

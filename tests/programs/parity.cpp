@@ -71,6 +71,7 @@ int main(int argc, char** argv) {
   for (const OpCase& op : op_table()) {
     const sg::Parameters<double> params;
     std::vector<Real> x;
+    x.reserve(op.shapes.size());
     for (const Shape& shape : op.shapes)
       x.push_back(params.add(std::to_string(x.size()),
                              random_tensor(shape, x.size(), op.traits & OpCase::kPositive ? 0.2 : -1)));

@@ -46,8 +46,8 @@ namespace skipgrad::detail {
   const Override<Graph*> open(open_graph, &g);
   const Passes& passes = options.passes;
 
-  std::vector<Value> results;
-  for (const Value result : g.results) results.push_back(zero_fill(result));
+  std::vector<Value> results = g.results;
+  for (Value& result : results) result = zero_fill(result);
   for (const StateUpdate& update : g.updates) results.push_back(update.value);
   plan->gradients = gradients;
   std::vector<Value> roots = gradients == Gradients::none ? std::vector<Value>() : add_backward(*plan, wanted, results);
@@ -64,7 +64,7 @@ namespace skipgrad::detail {
   for (const Mask mask : demand) placed.push_back(node_of(mask));
   const std::vector<Placement> placements = place(placed, demand, passes.pack);
   const std::vector<Scheduled> order = Scheduler(roots, placements, passes.hoist).take();
-  Lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
+  const Lowering lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
   g.merged = {};
   g.choices = {};

@@ -16,14 +16,16 @@ struct CallerBuffer {
 
   template <class Range>
     requires requires(Range& range) { std::data(range); }
-  CallerBuffer(Range&& range)
+  CallerBuffer(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): it is constrained
+
       : dtype(dtype_of<std::remove_cvref_t<decltype(*std::data(range))>>),
         data(std::data(range)),
         size(std::ssize(range)) {}
 
   template <class Number>
     requires Element<std::remove_cvref_t<Number>>
-  CallerBuffer(Number&& number) : dtype(dtype_of<std::remove_cvref_t<Number>>), data(&number), size(1) {}
+  CallerBuffer(Number&& number)  // NOLINT(bugprone-forwarding-reference-overload)
+      : dtype(dtype_of<std::remove_cvref_t<Number>>), data(&number), size(1) {}
 };
 
 }  // namespace detail

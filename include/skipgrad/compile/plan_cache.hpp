@@ -131,6 +131,7 @@ class PlanCache {
     }
     if (!variant.trace) {
       std::vector<Argument> arguments;
+      arguments.reserve(entry.signature.size());
       for (const auto& [dtype, shape] : entry.signature) arguments.push_back({dtype, &shape, nullptr});
       variant.trace = trace(arguments, request.training(), tracer);
       ++traces_;

@@ -21,6 +21,7 @@ class Scheduler {
   [[gnu::cold]] Scheduler(const std::vector<Value>& roots, const std::vector<Placement>& placements, bool hoist)
       : hoist_(hoist), placements_(placements), visits_(placements.size()) {
     std::vector<Id> pending;
+    pending.reserve(roots.size());
     for (const Value root : roots) pending.push_back(producer(root));
     std::vector<Id> nodes;
     while (!pending.empty()) {

@@ -48,7 +48,7 @@ struct View {
 
   [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data,
                             bool is_state) const {
-    const auto slot = std::make_shared<Slot>();
+    auto slot = std::make_shared<Slot>();
     slot->name = full_name(name);
     slot->dtype = dtype;
     slot->shape = shape;

@@ -113,6 +113,7 @@ inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
   Loading loading(file);
   loading.stage_slots(view, {}, is_checkpoint);
   std::vector<OptimizerState> states;
+  states.reserve(optimizers.size());
   for (const Optimizer* optimizer : optimizers)
     states.push_back(read_optimizer(file, loading, states.size(), view, *optimizer));
   if (optimizers.empty()) loading.skip("skipgrad.optimizer");

@@ -52,6 +52,7 @@ class CarriedState {
 
   [[gnu::cold]] std::vector<Value> read(Value ids) const {
     std::vector<Value> leaves;
+    leaves.reserve(slots_.size());
     for (const SlotPtr& slot : slots_)
       leaves.push_back(ids ? zero_fill(look_up("Stateful", leaf_of(slot), ids)) : leaf_of(slot));
     return leaves;

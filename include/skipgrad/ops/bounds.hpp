@@ -25,9 +25,14 @@ struct Bound {
   static constexpr bool kIntegers = true;
   double tie = 0.5;
 
-  static auto value(auto a, auto b) {
-    return xsimd::select((Largest ? a < b : a > b) | ~(b == b), b, a);
-  }  // NOLINT(misc-redundant-expression)
+  template <class T>
+  static Vec<T> value(Vec<T> a, Vec<T> b) {
+    if constexpr (Real<T>) {
+      return xsimd::select((Largest ? a < b : a > b) | xsimd::isnan(b), b, a);
+    } else {  // xsimd 8's select of integers does not compile for AVX-512 without optimisation
+      return Largest ? xsimd::max(a, b) : xsimd::min(a, b);
+    }
+  }
 
   void differentiate(Backward& back) const {
     for (const int i : {0, 1}) {

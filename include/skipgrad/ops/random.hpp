@@ -182,7 +182,7 @@ template <detail::Real T, class Branch>
 Var<T> stochastic_depth(const Var<T>& x, const detail::Scalar<T>& survival, Branch&& branch,
                         StochasticDepthOptions options = {}) {
   const auto residual = [&](const Var<T>& rows) {
-    const Var<T> y = branch(rows);
+    Var<T> y = branch(rows);
     if (y.shape() != x.shape())
       detail::fail("stochastic_depth",
                    {"the branch turns ", x.shape(), " into ", y.shape(), ". A residual keeps the shape."});
