@@ -18,10 +18,12 @@ add_library(skipgrad::skipgrad ALIAS skipgrad)
 target_include_directories(skipgrad INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(skipgrad INTERFACE cxx_std_20)
-target_link_libraries(skipgrad INTERFACE Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen>)
-# Only xsimd's headers: Debian's target also names xtl, which it neither finds nor needs.
-target_include_directories(skipgrad SYSTEM INTERFACE
-                           $<BUILD_INTERFACE:$<TARGET_PROPERTY:xsimd,INTERFACE_INCLUDE_DIRECTORIES>>)
+target_link_libraries(skipgrad INTERFACE Threads::Threads)
+# Only the headers: a parent project cannot see these targets, and Debian's xsimd names xtl, which it does not need.
+foreach(dependency Eigen3::Eigen xsimd)
+  get_target_property(headers ${dependency} INTERFACE_INCLUDE_DIRECTORIES)
+  target_include_directories(skipgrad SYSTEM INTERFACE "$<BUILD_INTERFACE:${headers}>")
+endforeach()
 
 # The same, for the vector instructions of the machine that compiles.
 add_library(skipgrad_native INTERFACE)

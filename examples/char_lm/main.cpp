@@ -27,6 +27,8 @@ class Trainer {
 
   /// Returns false if it was interrupted.
   bool train(Index epochs) {
+    if (!s_.resume)
+      epochs > 0 ? keep_previous(file_) : progress("The model is untrained. Use --resume for a trained one.");
     const Interruption catching;
     const Index batches = Batch::count(corpus_.training());
     // The rate does not depend on --epochs, so a run that is resumed for more of them equals one that had them all.

@@ -28,6 +28,13 @@ Number stored(const sg::Metadata& metadata, const std::string& key) {
   return number;
 }
 
+/// A fresh run would overwrite what an earlier one learned, so that is moved aside.
+inline void keep_previous(const fs::path& checkpoint) {
+  if (!fs::exists(checkpoint)) return;
+  fs::rename(checkpoint, checkpoint.string() + ".previous");
+  progress("Starting afresh, without --resume. The last run's checkpoint is now " + checkpoint.string() + ".previous");
+}
+
 /// Where a run is in its data. All shuffling is a function of the seed and the epoch.
 struct Position {
   std::uint64_t seed = 0;

@@ -110,8 +110,16 @@ void run_training(const Settings& s) {
   const int threads = s.threads > 0 ? s.threads : std::max(1, sg::default_threads() / s.ranks);
   const Translator translator(languages, s.seed, s.beam, threads);
   Trainer trainer(translator, train, team, s.out / kCheckpoint, s.seed, threads);
+  const int epochs = s.epochs_or(built_in ? 2 : 6);
+  if (team.shard().rank == 0) {
+    progress(format("%zu pairs; the first is %s to %s.", train.size(), excerpt(train[0].source).c_str(),
+                    excerpt(train[0].target).c_str()));
+    if (!s.resume)
+      epochs > 0 ? keep_previous(s.out / kCheckpoint)
+                 : progress("The model is untrained. Use --load for a trained one.");
+  }
   trainer.start(s.resume);
-  trainer.train(s.epochs_or(built_in ? 2 : 6), dev);
+  trainer.train(epochs, dev);
   report(s, translator, test, team, trainer.plans(), clock);
 }
 

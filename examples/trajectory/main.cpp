@@ -81,6 +81,8 @@ Design design_for(const Settings& s, const Dataset& data, const fs::path& checkp
     if (flag->count() > 0 && asked.metadata().at(key) != saved.at(key))
       reject(checkpoint, 0, "was trained with " + flag->get_name() + " " + saved.at(key));
   }
+  if (s.resume && asked.unit != design.unit)
+    reject(checkpoint, 0, "was trained on other data. Use --load to start from it");
   if (asked.probabilistic && !design.probabilistic)
     reject(checkpoint, 0, "was trained without --samples, so it has no probabilistic head");
   return design;
@@ -94,7 +96,7 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out) {
     if (data.train.empty())
       throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
     Training training(forecaster, data, out, s.unit(), s.seed, s.threads);
-    if (s.resume) training.resume();
+    s.resume ? training.resume() : training.start_afresh();
     training.run(epochs);
   } else if (s.load.empty()) {
     progress("The model is untrained. Use --load for a trained one.");
@@ -151,5 +153,9 @@ int main(int argc, char** argv) {
                "examples/run trajectory");
   example::trajectory::Settings settings;
   example::trajectory::add_flags(app, settings);
-  return example::run_program(app, settings, argc, argv, [&] { example::trajectory::run(settings); });
+  return example::run_program(app, settings, argc, argv, [&] {
+    if (std::filesystem::is_directory(settings.load))
+      settings.load = example::trajectory::Training::best_in(settings.load);
+    example::trajectory::run(settings);
+  });
 }

@@ -35,6 +35,11 @@ class Training {
   static fs::path best_in(const fs::path& out) { return out / "best.safetensors"; }
   static fs::path last_in(const fs::path& out) { return out / "last.safetensors"; }
 
+  void start_afresh() const {
+    keep_previous(best_in(out_));
+    keep_previous(last_in(out_));
+  }
+
   void resume() {
     const sg::Metadata metadata = sg::load(last_in(out_), forecaster_.params, adam_);
     seed_ = stored<std::uint64_t>(metadata, "seed");

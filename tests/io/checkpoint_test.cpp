@@ -116,6 +116,17 @@ TEST_CASE("loading is all or nothing, and names what is wrong", "[checkpoint]") 
   CHECK((run.save(folder / "after") == before));
 }
 
+TEST_CASE("a checkpoint can be saved just after a group gains a moment", "[checkpoint]") {
+  const ScratchFolder folder;
+  const sg::Parameters<float> params;
+  params.add("w", Floats::ones({2})).set_grad(Floats::ones({2}));
+  sg::Sgd sgd(params);
+  sgd.step();
+  sgd.add_group(params / "w", {.momentum = 0.9});
+  sg::save(folder / "file", params, sgd);
+  CHECK(sg::load_tensor<float>(folder / "file", "skipgrad.optimizer.0.w.momentum_buffer") == Floats::zeros({2}));
+}
+
 TEST_CASE("weights load alone, renamed or in part", "[checkpoint]") {
   const ScratchFolder folder;
   const Run from = run_with(1);

@@ -31,6 +31,15 @@ TEST_CASE("two chunks with carried state give the outputs of one long run", "[st
   CHECK(m.stored() != m.stored(sg::Mode::evaluation));
 }
 
+TEST_CASE("a second use in one call continues from the first", "[state]") {
+  const Carrying m;
+  const sg::BatchNorm norm(m.params / "norm", 2, {.momentum = 0.5});
+  const Doubles want = sg::compile([&](Real x) { return m.lstm.layer()(sg::concat({x, x}, 1)).last[1].h; })(m.x);
+  sg::compile([&](Real x) { m.lstm(x), m.lstm(x), norm(x * 0 + 4), norm(x * 0 + 8); })(m.training, m.x);
+  CHECK(m.lstm.states()[2].value() == want);
+  check_close(m.params.state("norm.running_mean").value(), {5, 5});
+}
+
 TEST_CASE("state resets by row and in mid-sequence, with no gradient across a reset", "[state]") {
   const Carrying m;
   const auto step = sg::compile([&](Real x, Flags reset) { return sg::sum(m.lstm(x, {.reset = reset}).last[1].h); });

@@ -141,6 +141,16 @@ TEST_CASE("a scan with no steps or no rows leaves its body without a gradient", 
   CHECK(!m.hidden.weight().grad());
 }
 
+TEST_CASE("a product leaves out the padding of a value from outside the loop", "[ops][scan]") {
+  const auto run = sg::compile([](Real a, Flags used, Real b, Flags columns) {
+    const auto body = [&](Real h, Real step) { return std::pair{h, sg::matmul(step, sg::masked(b, columns))}; };
+    return sg::scan(b, sg::masked(a, used), body).second;
+  });
+  check_close(run(Doubles::ones({1, 2, 2}), mask_from({"10", "10"}).reshaped({1, 2, 2}),
+                  Doubles({2, 2}, {3, 4, kNan, kNan}), mask_from({"10"})),
+              {3, 0, 3, 0});
+}
+
 TEST_CASE("a scan explains what is wrong with it", "[ops][scan]") {
   const auto x = Doubles::zeros({2, 3, 4});
   CHECK_THROWS_WITH(sg::compile([](Real in) {

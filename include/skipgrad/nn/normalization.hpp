@@ -90,13 +90,16 @@ class BatchNorm {
     const Var<T> count = live_count(x, rows);
     mean_.update(blended(mean_, batch_mean));
     variance_.update(masked(blended(variance_, batch_variance * count / (count - 1)), count > 1));
-    batches_.update(masked(batches_ + 1, mask_of(x, 0)));
+    batches_.update(masked(Var<int>(pending(batches_)) + 1, mask_of(x, 0)));
     return affine_(centred, 1 / sqrt(batch_variance + options_.eps));
   }
 
  private:
-  Var<T> blended(const Var<T>& running, const Var<T>& batch) const {
-    return (1 - options_.momentum) * running + options_.momentum * batch;
+  /// A layer that is used twice in a call takes in both batches.
+  static detail::Value pending(const auto& state) { return detail::pending_state(detail::Access::slot(state)); }
+
+  Var<T> blended(const State<T>& running, const Var<T>& batch) const {
+    return (1 - options_.momentum) * Var<T>(pending(running)) + options_.momentum * batch;
   }
 
   BatchNormOptions options_;

@@ -37,6 +37,8 @@ class CarriedState {
   /// The id of each row's stream, dead for rows that have no live step; or nothing, if row i is stream i.
   [[gnu::cold]] Value address(Value x, Value ids) const {
     if (x.rank() != 3) fail("Stateful", {"the input is ", x.shape(), ", but it needs [rows, steps, features]."});
+    if (graph().frame != kTopFrame)
+      fail("Stateful", {"it cannot run inside a scan. Carry the plain layer's state through the loop."});
     const Index rows = x.shape()[0];
     if (ids && ids.shape() != Shape{rows})
       fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
@@ -53,8 +55,10 @@ class CarriedState {
   [[gnu::cold]] std::vector<Value> read(Value ids) const {
     std::vector<Value> leaves;
     leaves.reserve(slots_.size());
-    for (const SlotPtr& slot : slots_)
-      leaves.push_back(ids ? zero_fill(look_up("Stateful", leaf_of(slot), ids)) : leaf_of(slot));
+    for (const SlotPtr& slot : slots_) {
+      const Value table = pending_state(slot);  // a second use in one call continues from the first
+      leaves.push_back(ids ? zero_fill(look_up("Stateful", table, ids)) : table);
+    }
     return leaves;
   }
 

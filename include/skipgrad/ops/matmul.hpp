@@ -80,15 +80,16 @@ class BatchedMatmul : public Op {
   };
   const Mask rows = uncontracted(x.live(), last);
   const Mask columns = on_last_axis(uncontracted(weight.live(), depth_axis), 1 - depth_axis);
-  if (shape_of(weight.live()).rank() > 0) {
-    x = restrict(x, on_last_axis(any_over(weight.live(), shape, shape.with(1 - depth_axis, 1)), depth_axis));
-    weight = zero_fill(weight);
-  } else if (varies_along(x.live(), last) && weight.frame() == x.frame() && !slot_of(weight)) {
+  const Mask weight_live = weight.live();
+  const bool is_masked = shape_of(weight_live).rank() > 0;
+  if (varies_along(x.live(), last) && !slot_of(weight)) {
     // A weight that is itself data may hold padding opposite the entries that are dead in every row.
-    const Mask used = any_over(x.live(), x.shape(), padded({}, last) + Shape{x.shape()[-1]});
-    const Mask moved = permute_mask(used, stored == Stored::plain ? std::vector{last} : std::vector{-1, last});
-    weight = zero_fill(restrict(weight, moved), weight.live());
+    const Mask used =
+        any_step(any_over(x.live(), x.shape(), padded({}, last) + Shape{x.shape()[-1]}), x.frame(), weight.frame());
+    weight = restrict(weight, permute_mask(used, stored == Stored::plain ? std::vector{last} : std::vector{-1, last}));
   }
+  if (is_masked) x = restrict(x, on_last_axis(any_over(weight_live, shape, shape.with(1 - depth_axis, 1)), depth_axis));
+  weight = zero_fill(weight, is_masked ? kAll : weight_live);
   const bool fuses = addend && shape_of(addend.live()).rank() < addend.rank();
   const Value result = restrict(product(zero_fill(x, rows), weight, stored, fuses ? addend : Value{}), columns);
   return addend && !fuses ? result + addend : result;

@@ -19,7 +19,7 @@ namespace detail {
 /// A state with the updates made so far.
 [[gnu::cold]] inline Value pending_state(const SlotPtr& slot) {
   for (const StateUpdate& update : graph().updates) {
-    if (update.slot == slot) return update.value;
+    if (update.slot == slot) return stop_gradient(update.value);
   }
   return leaf_of(slot);
 }

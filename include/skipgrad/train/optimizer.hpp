@@ -154,9 +154,18 @@ class Optimizer {
         for (const detail::SlotPtr& slot : view.slots(false)) {
           const auto [position, is_new] = positions.try_emplace(slot.get(), state_.tracked.size());
           if (is_new) state_.tracked.push_back({slot});
-          state_.tracked[position->second].group = group;
+          detail::Tracked& tracked = state_.tracked[position->second];
+          tracked.group = group;
+          if (tracked.steps > 0) add_moments(tracked);  // its new group may keep others
         }
       }
+    }
+  }
+
+  void add_moments(detail::Tracked& tracked) const {
+    const auto names = moment_names(tracked.group);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
     }
   }
 
@@ -177,11 +186,7 @@ class Optimizer {
       if (!finite) return {false, slot.name};
     }
     for (detail::Tracked& tracked : state_.tracked) {
-      const auto names = moment_names(tracked.group);
-      for (std::size_t i = 0; i < names.size() && is_due(tracked); ++i) {
-        if (names[i] && tracked.moments[i].size() == 0)
-          tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
-      }
+      if (is_due(tracked)) add_moments(tracked);
     }
     return {};
   }
