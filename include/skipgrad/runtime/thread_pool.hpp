@@ -23,6 +23,8 @@ class ThreadPool {
  public:
   /// Arithmetic operations below which a part costs more to hand over than to do.
   static constexpr double kSmallestPart = 1e5;
+  /// The same for a job that would first have to wake the workers.
+  static constexpr double kWorthWaking = 1.5e6;
 
   explicit ThreadPool(int threads) : seats_(static_cast<std::size_t>(threads)) {}
   ThreadPool(const ThreadPool&) = delete;
@@ -39,7 +41,8 @@ class ThreadPool {
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
   template <class F>
   void split(Index count, Index grain, double work, const F& f) {
-    if (threads() == 1 || work < 2 * kSmallestPart || count <= grain) return f(Range{0, count}, 0);
+    const double least = resting_.load(std::memory_order_relaxed) ? kWorthWaking : 2 * kSmallestPart;
+    if (threads() == 1 || work < least || count <= grain) return f(Range{0, count}, 0);
     const Index grains = ceil_div(count, grain);
     const Index parts = std::min(grains, static_cast<Index>(std::min<double>(threads(), work / kSmallestPart)));
     const auto run_part = [&](int part) {
@@ -135,7 +138,7 @@ class ThreadPool {
   const void* job_ = nullptr;
   void (*call_)(const void*, int) = nullptr;
   std::atomic<std::uint32_t> announced_{0};
-  std::atomic<bool> resting_{false};
+  std::atomic<bool> resting_{true};
   std::atomic<bool> stopping_{false};
 };
 
