@@ -72,7 +72,7 @@ namespace detail {
     }
   };
   const auto gradient = [=](Backward& back) {
-    const Shape& shape = back.input(0).shape();
+    const Shape shape = back.input(0).shape();
     back.gradients[0] = emit(real_op(feature_form("cross_entropy_gradient", shape, 3, 30, 0), dtype, backward_kernel),
                              {back.input(0), back.input(1), sibling(back.result, 1), back.cotangent}, shape, dtype,
                              back.cotangent.live());
