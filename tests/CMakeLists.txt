@@ -48,7 +48,7 @@ if(TARGET skipgrad::mpi)
   target_link_libraries(skipgrad_mpi_tests PRIVATE skipgrad_test_main skipgrad::mpi)
   foreach(ranks 2 3)
     add_test(NAME mpi_${ranks} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/mpirun ${ranks} $<TARGET_FILE:skipgrad_mpi_tests>)
-    set_tests_properties(mpi_${ranks} PROPERTIES TIMEOUT 300)
+    set_tests_properties(mpi_${ranks} PROPERTIES TIMEOUT 120)
   endforeach()
 endif()
 

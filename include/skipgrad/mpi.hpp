@@ -71,7 +71,7 @@ class World {
   /// Leaves every rank with the gradients of all the ranks' batches joined. One that no rank reached stays absent.
   template <class T>
   void all_reduce(const Parameters<T>& parameters, Combine combine = Combine::mean) {
-    const std::vector<detail::SlotPtr> slots = detail::Access::view(parameters).slots(false);
+    const detail::List<detail::SlotPtr> slots = detail::Access::view(parameters).slots(false);
     agree(detail::mix(fingerprint(slots), static_cast<std::uint64_t>(combine)), "all_reduce", kDifferentModels);
     const std::vector<double> census = take_census(slots, combine);
 
@@ -112,7 +112,7 @@ class World {
   // The census has these, and then two counts of ranks for each parameter: that reached it, and that reached it whole.
   enum Census { kWeight, kMisused, kParameters };
 
-  static std::uint64_t fingerprint(const std::vector<detail::SlotPtr>& slots) {
+  static std::uint64_t fingerprint(const detail::List<detail::SlotPtr>& slots) {
     std::uint64_t hash = 0;
     for (const auto& slot : slots) {
       hash = detail::mix(detail::mix(hash, slot->name), static_cast<std::uint64_t>(slot->dtype));
@@ -150,8 +150,10 @@ class World {
   }
 
   void broadcast_view(const detail::View& view) const {
-    std::vector<detail::SlotPtr> slots = view.store->slots;
-    std::erase_if(slots, [&](const auto& slot) { return !view.covers(*slot) || slot->is_carried; });
+    detail::List<detail::SlotPtr> slots;
+    for (const auto& slot : view.store->slots) {
+      if (view.covers(*slot) && !slot->is_carried) slots.push_back(slot);
+    }
     agree(fingerprint(slots), "broadcast", kDifferentModels);
     for (const auto& slot : slots) send(slot->value.data(), slot->bytes());
     detail::Draws& draws = *view.store->draws;
@@ -178,7 +180,7 @@ class World {
     }
   }
 
-  std::vector<double> take_census(const std::vector<detail::SlotPtr>& slots, Combine combine) const {
+  std::vector<double> take_census(const detail::List<detail::SlotPtr>& slots, Combine combine) const {
     std::vector<double> census(kParameters);
     for (const auto& slot : slots) {
       const detail::Gradient& gradient = slot->gradient;
@@ -196,7 +198,7 @@ class World {
   }
 
   template <class F>
-  static void for_each_reached(const std::vector<detail::SlotPtr>& slots, const std::vector<double>& census,
+  static void for_each_reached(const detail::List<detail::SlotPtr>& slots, const std::vector<double>& census,
                                const F& f) {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (census[kParameters + 2 * i] > 0) f(*slots[i], census[kParameters + 2 * i + 1] > 0 ? 0 : slots[i]->shape[0]);

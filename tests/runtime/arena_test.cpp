@@ -2,7 +2,7 @@
 
 TEST_CASE("reservations that are in use together never overlap, and others share", "[arena]") {
   sg::Random random(1);
-  std::vector<sg::detail::Reservation> all;
+  sg::detail::List<sg::detail::Reservation> all;
   Index total = 0;
   for (int i = 0; i < 300; ++i) {
     const auto first = static_cast<int>(random.below(200));

@@ -15,11 +15,11 @@ namespace skipgrad::detail {
   const NodeSet computed = descendants([](Value v) { return slot_of(v) || v.shape().size() != 1; }, Edges::data);
   Value found;
   NodeSet seen(g.nodes.size(), 0);
-  for (std::vector<Value> pending{loss}; !pending.empty();) {
+  for (List<Value> pending{loss}; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
     if (std::exchange(seen[value.id], 1) == 1 || !computed[value.id]) continue;
-    const std::vector<Value>& inputs = value.node().inputs;
+    const List<Value>& inputs = value.node().inputs;
     if (const Value over = value.node().mean_of) {
       if (found && (found.live() != over.live() || found.shape() != over.shape())) return {};
       found = over;
@@ -28,7 +28,7 @@ namespace skipgrad::detail {
     } else if (op_as<Binary<Add>>(value) || op_as<Binary<Subtract>>(value) ||
                (op_as<Binary<Divide>>(value) && !computed[inputs[1].id]) ||
                (op_as<Binary<Multiply>>(value) && !(computed[inputs[0].id] && computed[inputs[1].id]))) {
-      pending.insert(pending.end(), inputs.begin(), inputs.end());
+      pending.append(inputs);
     } else {
       return {};
     }

@@ -11,13 +11,13 @@
 namespace skipgrad::detail {
 
 /// Builds the backward pass, adding what it needs to `results`, and returns its roots.
-[[gnu::cold]] inline std::vector<Value> add_backward(Plan& plan, const NodeTest& wanted, std::vector<Value>& results) {
+[[gnu::cold]] inline List<Value> add_backward(Plan& plan, const NodeTest& wanted, List<Value>& results) {
   const Graph& g = plan.graph;
   if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
   const Value loss = g.results[0];
   Value seed;
   if (plan.accumulates()) {
-    const Value weight = results.emplace_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
+    const Value weight = results.push_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
     seed = cast(weight, loss.dtype());
     if (plan.gradients == Gradients::by_given_weight)
       seed = restrict(seed, as_mask(compare<std::less<>>(scalar(DType::f64, 0), weight)));
@@ -27,13 +27,13 @@ namespace skipgrad::detail {
     return wanted(v) || (of_arguments && is_real(v.dtype()) && op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0);
   };
   const GradientWalk walk(loss, is_wanted, seed);
-  for (const Value leaf : of_arguments ? g.arguments : std::vector<Value>()) {
+  for (const Value leaf : of_arguments ? g.arguments : List<Value>()) {
     results.push_back(walk.gradient_of(leaf) ? zero_fill(walk.gradient_of(leaf)) : full(leaf.dtype(), leaf.shape(), 0));
   }
   for (const Value leaf : g.slots) {
     if (walk.reaches(leaf)) plan.trained.push_back(slot_of(leaf));
   }
-  std::vector<Value> roots = walk.sinks();
+  List<Value> roots = walk.sinks();
   if (seed) roots.push_back(seed);  // a forward value that only the backward pass reads
   return roots;
 }
@@ -41,33 +41,31 @@ namespace skipgrad::detail {
 /// Runs the passes on a copy of a trace. `wanted` picks the leaves that get gradients.
 [[gnu::cold]] inline std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients,
                                                             const NodeTest& wanted, const CompileOptions& options) {
-  const auto plan = std::make_shared<Plan>();
-  Graph& g = plan->graph = trace;
+  const auto plan = share(new Plan(trace));
+  Graph& g = plan->graph;
   const Override<Graph*> open(open_graph, &g);
   const Passes& passes = options.passes;
 
-  std::vector<Value> results = g.results;
+  List<Value> results = g.results;
   for (Value& result : results) result = zero_fill(result);
   for (const StateUpdate& update : g.updates) results.push_back(update.value);
   plan->gradients = gradients;
-  std::vector<Value> roots = gradients == Gradients::none ? std::vector<Value>() : add_backward(*plan, wanted, results);
-  roots.insert(roots.end(), results.begin(), results.end());
-  roots.insert(roots.end(), g.effects.begin(), g.effects.end());
+  List<Value> roots = gradients == Gradients::none ? List<Value>() : add_backward(*plan, wanted, results);
+  roots.append(results);
+  roots.append(g.effects);
   plan->forward_end = g.backward_begin > 0 ? g.backward_begin : g.size();
   plan->debug = options.debug;
-  const std::vector<Mask>& demand = plan->demand =
-      passes.demand && passes.pack ? DemandWalk(roots).take() : std::vector<Mask>();
+  const List<Mask>& demand = plan->demand = passes.demand && passes.pack ? DemandWalk(roots).take() : List<Mask>();
   if (passes.fuse) fuse(roots);
   if (options.debug.find_nan) add_nan_probes(roots, demand);
   // Demand made masks of its own, and they need places too.
-  std::vector<Value> placed = roots;
+  List<Value> placed = roots;
   for (const Mask mask : demand) placed.push_back(node_of(mask));
-  const std::vector<Placement> placements = place(placed, demand, passes.pack);
-  const std::vector<Scheduled> order = Scheduler(roots, placements, passes.hoist).take();
+  const List<Placement> placements = place(placed, demand, passes.pack);
+  const List<Scheduled> order = Scheduler(roots, placements, passes.hoist).take();
   const Lowering lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
   g.merged = {};
-  g.choices = {};
   return plan;
 }
 

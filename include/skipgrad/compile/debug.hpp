@@ -11,7 +11,7 @@
 namespace skipgrad::detail {
 
 /// Gives each computing node one more input, which its kernel ignores: which of its entries are live and needed.
-[[gnu::cold]] inline void add_nan_probes(const std::vector<Value>& roots, const std::vector<Mask>& demand) {
+[[gnu::cold]] inline void add_nan_probes(const List<Value>& roots, const List<Mask>& demand) {
   const NodeSet needed = needed_by(roots);
   for (Id id = 0; id < std::ssize(needed); ++id) {
     Node& node = graph().nodes[id];

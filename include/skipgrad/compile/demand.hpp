@@ -5,8 +5,6 @@
 // A value must not wait for a mask that waits for it. So values that feed a mask take only "early" demand, from masks
 // that depend on no parameter; and what those early masks are made from takes none.
 
-#include <map>
-
 #include "skipgrad/compile/reach.hpp"
 #include "skipgrad/ops/register.hpp"
 
@@ -14,7 +12,7 @@ namespace skipgrad::detail {
 
 class DemandWalk {
  public:
-  [[gnu::cold]] explicit DemandWalk(const std::vector<Value>& roots)
+  [[gnu::cold]] explicit DemandWalk(const List<Value>& roots)
       : backward_begin_(graph().backward_begin > 0 ? graph().backward_begin : graph().size()),
         needed_(needed_by(roots)),
         learned_(descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data_and_masks)),
@@ -24,12 +22,13 @@ class DemandWalk {
         exact_(descendants(
             [&](Value v) { return v.id >= backward_begin_ && (v.node().role() == Role::open || v.live() != kAll); },
             Edges::data)),
-        demand_(graph().nodes.size(), kNone) {
+        demand_(graph().nodes.size(), kNone),
+        carries_(graph().nodes.size()) {
     for (const Value root : roots) demand_[root.id] = kAll;
     for (Id id = static_cast<Id>(demand_.size()) - 1; id >= 0; --id) visit({id});
   }
 
-  std::vector<Mask> take() { return std::move(demand_); }
+  List<Mask> take() { return std::move(demand_); }
 
  private:
   [[gnu::cold]] bool is_learned(Value value) {
@@ -127,8 +126,8 @@ class DemandWalk {
   NodeSet learned_;  // depends on a parameter
   NodeSet feeds_mask_;
   NodeSet exact_;
-  std::vector<Mask> demand_;
-  std::map<Id, MaskRecurrence> carries_;  // by store
+  List<Mask> demand_;
+  List<MaskRecurrence> carries_;  // by store
 };
 
 }  // namespace skipgrad::detail

@@ -3,8 +3,6 @@
 // Reverse mode, from graph to graph. The backward pass is made of the same ops as the forward one, so it is packed,
 // hoisted and planned like it.
 
-#include <map>
-
 #include "skipgrad/compile/reach.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/deposit.hpp"
@@ -33,7 +31,7 @@ class GradientWalk {
   }
 
   /// The nodes that add to the parameters' gradients.
-  const std::vector<Value>& sinks() const { return sinks_; }
+  const List<Value>& sinks() const { return sinks_; }
 
   bool reaches(Value leaf) const { return active_[leaf.id]; }
 
@@ -52,7 +50,7 @@ class GradientWalk {
   [[gnu::cold]] bool walk() {
     cotangents_.assign(active_.size(), {});
     sinks_.clear();
-    carries_.clear();
+    carries_.resize(active_.size());
     guessed_well_ = true;
     give(loss_, weight_ ? expand(weight_, loss_.shape()) : full(loss_.dtype(), loss_.shape(), 1));
     for (Id id = end_ - 1; id >= 0; --id) {
@@ -92,7 +90,7 @@ class GradientWalk {
     back.gradients.resize(node.inputs.size());
     node.op->differentiate(back);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) give(node.inputs[i], back.gradients[i]);
-    sinks_.insert(sinks_.end(), back.side_effects.begin(), back.side_effects.end());
+    sinks_.append(back.side_effects);
   }
 
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
@@ -132,9 +130,9 @@ class GradientWalk {
   NodeSet active_;  // between a wanted leaf and the loss
   NodeSet fine_;    // stores whose cotangents' masks are finer than rows
   bool guessed_well_ = true;
-  std::vector<Value> cotangents_;
-  std::vector<Value> sinks_;
-  std::map<Id, CarryBack> carries_;  // by store
+  List<Value> cotangents_;
+  List<Value> sinks_;
+  List<CarryBack> carries_;  // by store
 };
 
 }  // namespace skipgrad::detail

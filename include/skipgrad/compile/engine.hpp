@@ -18,16 +18,16 @@ class Engine {
     Stats stats = last_;
     stats.plans = cache_.size();
     stats.traces = cache_.traces();
-    for (const Workspace& workspace : idle_) stats.memory_bytes += workspace.arena_bytes();
+    for (const auto& workspace : idle_) stats.memory_bytes += workspace->arena_bytes();
     return stats;
   }
 
   /// The plan of the last call, even if that failed, and the seconds that its instructions took.
-  std::pair<std::shared_ptr<const Plan>, std::vector<double>> last_call(const char* asker) const {
+  std::pair<std::shared_ptr<const Plan>, List<double>> last_call(const char* asker) const {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty() || !idle_.front().bound_plan())
+    if (idle_.empty() || !idle_.back()->bound_plan())
       fail(asker, {"it describes the last call, and there has been none."});
-    return {idle_.front().bound_plan(), idle_.front().seconds()};
+    return {idle_.back()->bound_plan(), idle_.back()->seconds()};
   }
 
   Variant variant(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
@@ -47,17 +47,21 @@ class Engine {
       plan_ = variant.plan;
       if (plan_->debug.retrace)
         check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training(), tracer)->graph);
-      if (engine.idle_.empty()) engine.idle_.emplace_back(engine.cache_.options().threads);
-      engine.idle_.front().bind(plan_);
-      held_.splice(held_.begin(), engine.idle_, engine.idle_.begin());
-      held_.front().destinations.clear();
+      if (engine.idle_.empty()) {
+        engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
+        engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));
+      }
+      engine.idle_.back()->bind(plan_);
+      held_ = engine.idle_.back();
+      engine.idle_.pop_back();
+      held_->destinations.clear();
     }
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     [[gnu::noinline]] ~Lease() {
       const std::scoped_lock lock(engine_.mutex_);
       engine_.last_ = stats_;
-      engine_.idle_.splice(engine_.idle_.begin(), held_);
+      engine_.idle_.push_back(held_);
     }
 
     const void* result_tree() const { return trace_->results.get(); }
@@ -66,12 +70,12 @@ class Engine {
     template <class T>
     Tensor<T> destination(const Shape& shape) {
       auto tensor = Tensor<T>::empty(shape);
-      held_.front().destinations.push_back(tensor.data());
+      held_->destinations.push_back(tensor.data());
       return tensor;
     }
 
     [[gnu::noinline]] void run(std::span<const Argument> arguments, const CallOptions* options) {
-      Workspace& workspace = held_.front();
+      Workspace& workspace = *held_;
       stats_.withheld_updates = execute(workspace, *trace_, arguments, options, engine_.draws_);
       stats_.nodes = std::ssize(plan_->instructions);
       stats_.flops = workspace.flops();
@@ -81,14 +85,15 @@ class Engine {
     Engine& engine_;
     std::shared_ptr<const Trace> trace_;
     std::shared_ptr<const Plan> plan_;
-    std::list<Workspace> held_;
+    std::shared_ptr<Workspace> held_;
     Stats stats_;
   };
 
  private:
   mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
   PlanCache cache_;
-  std::list<Workspace> idle_;
+  List<std::shared_ptr<Workspace>> idle_;  // the last one served the last call
+  std::size_t workspaces_ = 0;
   Stats last_;
   Draws draws_;  // for a function with no parameters
 };

@@ -2,7 +2,9 @@
 
 // Descriptions of a plan, for people.
 
+#include <map>
 #include <set>
+#include <vector>
 
 #include "skipgrad/compile/plan.hpp"
 #include "skipgrad/compile/reach.hpp"
@@ -92,7 +94,7 @@ class Explanation {
   }
 
   /// `seconds` is by instruction.
-  std::string profile(const std::vector<double>& seconds) const {
+  std::string profile(const List<double>& seconds) const {
     std::map<std::string, double> by_op;
     double total = 0;
     for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {

@@ -13,7 +13,7 @@ template <class F>
 class Function {
  public:
   Function(F function, const CompileOptions& options)
-      : function_(std::make_shared<F>(std::move(function))), engine_(std::make_shared<detail::Engine>(options)) {}
+      : function_(detail::share(new F(std::move(function)))), engine_(detail::share(new detail::Engine(options))) {}
 
   /// Runs forward only, in evaluation mode.
   template <class... Arguments>

@@ -9,10 +9,10 @@
 namespace skipgrad::detail {
 
 /// Rewrites nodes in place, so it comes after the passes that call on an op's rules.
-[[gnu::cold]] inline void fuse(const std::vector<Value>& roots) {
+[[gnu::cold]] inline void fuse(const List<Value>& roots) {
   Graph& g = graph();
   const NodeSet needed = needed_by(roots);
-  std::vector<int> readers(needed.size(), 0);
+  List<int> readers(needed.size(), 0);
   for (const Value root : roots) ++readers[root.id];
   for (Id id = 0; id < g.size(); ++id) {
     for (const Value input : g.nodes[id].inputs) readers[input.id] += needed[id];

@@ -28,10 +28,9 @@ struct Placement {
 }
 
 /// `demand` may be empty. With `pack` off, only the ops whose meaning depends on their rows get layouts.
-[[gnu::cold]] inline std::vector<Placement> place(const std::vector<Value>& roots, const std::vector<Mask>& demand,
-                                                  bool pack) {
+[[gnu::cold]] inline List<Placement> place(const List<Value>& roots, const List<Mask>& demand, bool pack) {
   const NodeSet needed = needed_by(roots);
-  std::vector<Placement> placements(needed.size());
+  List<Placement> placements(needed.size());
   for (Id id = 0; id < std::ssize(needed); ++id) {
     const Value value{id};
     const Node& node = value.node();

@@ -9,8 +9,8 @@ namespace skipgrad::detail {
 
 class Lowering {
  public:
-  [[gnu::cold]] Lowering(Plan& plan, const std::vector<Scheduled>& order, const std::vector<Placement>& placements,
-                         const std::vector<Value>& results, int threads, bool reuse_memory)
+  [[gnu::cold]] Lowering(Plan& plan, const List<Scheduled>& order, const List<Placement>& placements,
+                         const List<Value>& results, int threads, bool reuse_memory)
       : plan_(plan),
         order_(order),
         placements_(placements),
@@ -198,10 +198,10 @@ class Lowering {
   }
 
   Plan& plan_;
-  const std::vector<Scheduled>& order_;
-  const std::vector<Placement>& placements_;
-  std::vector<int> blocks_;  // by position
-  std::vector<Life> lives_;  // by node
+  const List<Scheduled>& order_;
+  const List<Placement>& placements_;
+  List<int> blocks_;  // by position
+  List<Life> lives_;  // by node
   int threads_;
   bool reuse_memory_;
 };

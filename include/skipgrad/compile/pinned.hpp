@@ -80,7 +80,7 @@ class Pinned {
 
   std::unique_ptr<Memory> memory_;
   std::shared_ptr<const detail::Trace> trace_;
-  std::vector<detail::Argument> arguments_;
+  detail::List<detail::Argument> arguments_;
 };
 
 }  // namespace skipgrad

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "skipgrad/compile/options.hpp"
 #include "skipgrad/runtime/arena.hpp"
 
@@ -40,8 +38,8 @@ struct Operand {
 struct Instruction {
   const Op* op = nullptr;
   Id node = kNoId;
-  std::vector<Operand> inputs;
-  std::vector<Operand> outputs;
+  List<Operand> inputs;
+  List<Operand> outputs;
   Index steps = 1;  // that it covers for each step of the loop around it
   Index rows_per_step = 1;
   Index subrows = 1;     // kernel rows for each row of the layout
@@ -56,22 +54,24 @@ struct Instruction {
 
 /// All that a call needs. It is fixed once made, and the same for every mask.
 struct Plan {
+  explicit Plan(const Graph& trace) : graph(trace) {}
+
   Graph graph;  // owns the ops
-  std::vector<Instruction> instructions;
-  std::vector<Buffer> buffers;
-  std::vector<LayoutBuffer> layouts;
-  std::vector<Reservation> reservations;
-  std::vector<int> results;    // buffers: the function's results, then its states' updates, then a part's weight or the
-                               // arguments' gradients
-  std::vector<Slot*> trained;  // the parameters that it may add gradients to
+  List<Instruction> instructions;
+  List<Buffer> buffers;
+  List<LayoutBuffer> layouts;
+  List<Reservation> reservations;
+  List<int> results;    // buffers: the function's results, then its states' updates, then a part's weight or the
+                        // arguments' gradients
+  List<Slot*> trained;  // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   Index arena_bytes = 0;
   Debug debug;
 
   // For explanations, by node.
   Id forward_end = 0;
-  std::vector<Mask> demand;
-  std::vector<Value> sources;
+  List<Mask> demand;
+  List<Value> sources;
 
   bool accumulates() const { return gradients == Gradients::by_count || gradients == Gradients::by_given_weight; }
 };

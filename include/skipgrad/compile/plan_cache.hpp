@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "skipgrad/compile/build.hpp"
 #include "skipgrad/compile/replay.hpp"
 
@@ -10,7 +8,7 @@ namespace skipgrad::detail {
 /// Calls the user's function on the arguments' leaves, sets the graph's results, and returns the tree of them.
 struct Tracer {
   void* function;
-  std::shared_ptr<const void> (*trace)(void* function, const std::vector<Value>& arguments);
+  Owner (*trace)(void* function, const List<Value>& arguments);
 };
 
 /// What a call asks for, besides its shapes.
@@ -28,8 +26,8 @@ struct Request {
 
 struct Trace {
   Graph graph;
-  std::shared_ptr<const void> results;  // the tree of Vars that the function returned
-  std::vector<const Slot*> slots;
+  Owner results;  // the tree of Vars that the function returned
+  List<const Slot*> slots;
 
   /// False once a state has been resized.
   bool fits_states() const {
@@ -44,7 +42,7 @@ struct Trace {
 struct Variant {
   std::shared_ptr<const Trace> trace;
   std::shared_ptr<const Plan> plan;
-  std::vector<bool> wanted{};  // by slot of the trace
+  List<bool> wanted{};  // by slot of the trace
 };
 
 /// Traces and plans by argument shapes, with the most recently used first.
@@ -60,24 +58,23 @@ class PlanCache {
 
   [[gnu::noinline]] const Variant& find(std::span<const Argument> arguments, const Request& request,
                                         const Tracer& tracer) {
-    const auto entry =
-        std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.matches(arguments); });
-    if (entry == entries_.end()) return add_entry(arguments, request, tracer);
-    entries_.splice(entries_.begin(), entries_, entry);
-    std::list<Variant>& variants = entry->variants;
-    const auto variant =
-        std::find_if(variants.begin(), variants.end(), [&](const Variant& v) { return serves(v, request); });
-    if (variant == variants.end()) return add_variant(*entry, request, tracer);
-    variants.splice(variants.begin(), variants, variant);
-    return *variant;
+    for (Entry& entry : entries_) {
+      if (!entry.matches(arguments)) continue;
+      Entry& latest = entries_.move_to_front(entry);
+      for (Variant& variant : latest.variants) {
+        if (serves(variant, request)) return latest.variants.move_to_front(variant);
+      }
+      return add_variant(latest, request, tracer);
+    }
+    return add_entry(arguments, request, tracer);
   }
 
   [[gnu::cold]] static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
                                                           const Tracer& tracer) {
-    const auto made = std::make_shared<Trace>();
+    const auto made = share(new Trace);
     const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
-    std::vector<Value>& leaves = made->graph.arguments;
+    List<Value>& leaves = made->graph.arguments;
     for (const Argument& argument : arguments) {
       leaves.push_back(made->graph.add(
           {.op = make_op<Leaf>(static_cast<int>(leaves.size())), .shape = *argument.shape, .dtype = argument.dtype}));
@@ -90,15 +87,20 @@ class PlanCache {
  private:
   static constexpr std::size_t kMostVariants = 8;
 
+  struct Type {
+    DType dtype;
+    Shape shape;
+  };
+
   struct Entry {
-    std::vector<std::pair<DType, Shape>> signature;
-    std::list<Variant> variants;
+    List<Type> signature;
+    List<Variant> variants;
 
     bool matches(std::span<const Argument> arguments) const {
-      return std::equal(signature.begin(), signature.end(), arguments.begin(), arguments.end(),
-                        [](const auto& known, const Argument& given) {
-                          return known.first == given.dtype && known.second == *given.shape;
-                        });
+      bool same = signature.size() == arguments.size();
+      for (std::size_t i = 0; same && i < arguments.size(); ++i)
+        same = signature[i].dtype == arguments[i].dtype && signature[i].shape == *arguments[i].shape;
+      return same;
     }
   };
 
@@ -117,9 +119,9 @@ class PlanCache {
   [[gnu::cold]] const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
                                          const Tracer& tracer) {
     Entry entry;
-    for (const Argument& argument : arguments) entry.signature.emplace_back(argument.dtype, *argument.shape);
+    for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
     add_variant(entry, request, tracer);
-    entries_.push_front(std::move(entry));
+    entries_.move_to_front(entries_.push_back(std::move(entry)));
     if (size() > options_.max_plans) entries_.pop_back();
     return entries_.front().variants.front();
   }
@@ -130,22 +132,22 @@ class PlanCache {
       if (serves(*other.trace, request)) variant.trace = other.trace;
     }
     if (!variant.trace) {
-      std::vector<Argument> arguments;
+      List<Argument> arguments;
       arguments.reserve(entry.signature.size());
       for (const auto& [dtype, shape] : entry.signature) arguments.push_back({dtype, &shape, nullptr});
       variant.trace = trace(arguments, request.training(), tracer);
       ++traces_;
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
-    const NodeTest wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
+    const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
     variant.plan = build_plan(variant.trace->graph, request.gradients, wanted, options_);
-    entry.variants.push_front(std::move(variant));
+    entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
     return entry.variants.front();
   }
 
   CompileOptions options_;
-  std::list<Entry> entries_;
+  List<Entry> entries_;
   Index traces_ = 0;
 };
 

@@ -2,15 +2,12 @@
 
 // Reachability in the graph, in linear time and without recursion.
 
-#include <functional>
-#include <vector>
-
 #include "skipgrad/graph/graph.hpp"
 
 namespace skipgrad::detail {
 
 /// A flag for each node.
-using NodeSet = std::vector<char>;
+using NodeSet = List<char>;
 
 enum class Edges : bool { data, data_and_masks };
 
@@ -23,13 +20,13 @@ void for_each_source(const Node& node, Edges edges, const F& f) {
   f(node.form().exact_rows.id);
 }
 
-using NodeTest = std::function<bool(Value)>;
+using NodeTest = Callback<bool(Value)>;
 
 /// The nodes that `starts` picks, and all that they lead to through nodes that `passes`.
 [[gnu::cold]] inline NodeSet reach(const NodeTest& starts, bool downstream, Edges edges, const NodeTest& passes) {
   const Graph& g = graph();
-  std::vector<std::vector<Id>> next(g.nodes.size());
-  std::vector<Id> pending;
+  List<List<Id>> next(g.nodes.size());
+  List<Id> pending;
   NodeSet found(g.nodes.size(), 0);
   for (Id id = 0; id < g.size(); ++id) {
     for_each_source(g.nodes[id], edges,
@@ -55,7 +52,7 @@ inline NodeSet ancestors(const NodeTest& starts, Edges edges, const NodeTest& pa
   return reach(starts, false, edges, passes);
 }
 
-[[gnu::cold]] inline NodeSet needed_by(const std::vector<Value>& roots) {
+[[gnu::cold]] inline NodeSet needed_by(const List<Value>& roots) {
   NodeSet is_root(graph().nodes.size(), 0);
   for (const Value root : roots) is_root[root.id] = 1;
   return ancestors([&](Value value) { return is_root[value.id]; }, Edges::data_and_masks);

@@ -24,13 +24,13 @@ class Workspace {
   Index flops() const { return flops_ + data_dependent_flops_.load(); }
 
   /// Where the caller wants the results.
-  std::vector<void*> destinations;
+  List<void*> destinations;
   /// Holds the states' updates until all have been read, as one may be another state.
   Bytes staging;
 
   const Plan& plan() const { return *plan_; }
   const std::shared_ptr<const Plan>& bound_plan() const { return plan_; }
-  const std::vector<double>& seconds() const { return seconds_; }
+  const List<double>& seconds() const { return seconds_; }
 
   /// Takes the page faults now.
   void touch_memory() {
@@ -228,10 +228,10 @@ class Workspace {
 
   std::shared_ptr<const Plan> plan_;
   Bytes arena_;
-  std::vector<Packed> values_;
-  std::vector<Layout> layouts_;
+  List<Packed> values_;
+  List<Layout> layouts_;
   ThreadPool pool_;
-  std::vector<double> seconds_;  // by instruction, when profiling
+  List<double> seconds_;  // by instruction, when profiling
   Index flops_ = 0;
   std::atomic<Index> data_dependent_flops_{0};
   std::uint64_t random_key_ = 0;

@@ -18,28 +18,28 @@ struct Scheduled {
 
 class Scheduler {
  public:
-  [[gnu::cold]] Scheduler(const std::vector<Value>& roots, const std::vector<Placement>& placements, bool hoist)
+  [[gnu::cold]] Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
       : hoist_(hoist), placements_(placements), visits_(placements.size()) {
-    std::vector<Id> pending;
+    List<Id> pending;
     pending.reserve(roots.size());
     for (const Value root : roots) pending.push_back(producer(root));
-    std::vector<Id> nodes;
+    List<Id> nodes;
     while (!pending.empty()) {
       const Id id = pending.back();
       pending.pop_back();
       if (std::exchange(visits_[id].found, true) || graph().nodes[id].role() == Role::leaf) continue;
       nodes.push_back(id);
       find_sources({id});
-      pending.insert(pending.end(), visits_[id].sources.begin(), visits_[id].sources.end());
+      pending.append(visits_[id].sources);
     }
     schedule(nodes, kTopFrame);
   }
 
-  std::vector<Scheduled> take() { return std::move(order_); }
+  List<Scheduled> take() { return std::move(order_); }
 
  private:
   struct Visit {
-    std::vector<Id> sources;  // for a load, its store comes last
+    List<Id> sources;  // for a load, its store comes last
     bool found = false;
     bool pending = false;  // in the set being ordered, and in no component yet
     int number = 0;        // these three are Tarjan's
@@ -53,7 +53,7 @@ class Scheduler {
   }
 
   [[gnu::cold]] void find_sources(Value value) {
-    std::vector<Id>& sources = visits_[value.id].sources;
+    List<Id>& sources = visits_[value.id].sources;
     for (const Value layout : {placements_[value.id].layout, placements_[value.id].rows}) {
       if (layout) sources.push_back(layout.id);
     }
@@ -63,7 +63,7 @@ class Scheduler {
 
   /// The strongly connected components of `nodes`, sources first and otherwise in the order of tracing. So the whole
   /// forward pass, where errors are found, comes before anything is added to a gradient.
-  [[gnu::cold]] std::vector<std::vector<Id>> components(std::vector<Id>& nodes, Id scope) {
+  [[gnu::cold]] List<List<Id>> components(List<Id>& nodes, Id scope) {
     std::sort(nodes.begin(), nodes.end());
     for (const Id id : nodes) {
       Visit& visit = visits_[id];
@@ -73,9 +73,9 @@ class Scheduler {
       // Within one step of its own loop, a load no longer waits for its store.
       if (graph().nodes[id].store != kNoId && graph().nodes[id].frame == scope) visit.sources.pop_back();
     }
-    std::vector<std::vector<Id>> found;
-    std::vector<Id> path;
-    std::vector<Id> stack;
+    List<List<Id>> found;
+    List<Id> path;
+    List<Id> stack;
     int count = 0;
     const auto enter = [&](Id id) {
       visits_[id].number = visits_[id].lowest = ++count;
@@ -99,7 +99,7 @@ class Scheduler {
         }
         path.pop_back();
         if (visit.lowest != visit.number) continue;
-        found.emplace_back();
+        found.push_back({});
         for (; visit.pending; stack.pop_back()) {
           visits_[stack.back()].pending = false;
           found.back().push_back(stack.back());
@@ -120,9 +120,9 @@ class Scheduler {
     return stepwise;
   }
 
-  [[gnu::cold]] void schedule(std::vector<Id>& nodes, Id scope) {
+  [[gnu::cold]] void schedule(List<Id>& nodes, Id scope) {
     const Graph& g = graph();
-    for (std::vector<Id>& component : components(nodes, scope)) {
+    for (List<Id>& component : components(nodes, scope)) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
         order_.push_back({.node = {component[0]}});
         continue;
@@ -143,9 +143,9 @@ class Scheduler {
   }
 
   bool hoist_;
-  const std::vector<Placement>& placements_;
-  std::vector<Visit> visits_;
-  std::vector<Scheduled> order_;
+  const List<Placement>& placements_;
+  List<Visit> visits_;
+  List<Scheduled> order_;
 };
 
 }  // namespace skipgrad::detail

@@ -71,15 +71,15 @@ struct Signature {
   using Returned = std::invoke_result_t<F&, Var<T>...>;
   using Results = Traced<std::conditional_t<std::is_void_v<Returned>, std::tuple<>, std::remove_cvref_t<Returned>>>;
 
-  static std::shared_ptr<const void> trace(void* function, const std::vector<Value>& arguments) {
+  static Owner trace(void* function, const List<Value>& arguments) {
     const auto vars = with_leaves(std::tuple<Var<T>...>(), arguments);
     if constexpr (std::is_void_v<Returned>) {
       std::apply(*static_cast<F*>(function), vars);
-      return std::make_shared<const Results>();
+      return own(new Results());
     } else {
       const auto& returned = std::apply(*static_cast<F*>(function), vars);
       graph().results = leaves_of(returned);
-      return std::make_shared<const Results>(with_leaves(returned, graph().results));
+      return own(new Results(with_leaves(returned, graph().results)));
     }
   }
 };

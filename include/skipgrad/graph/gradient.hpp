@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cmath>
-#include <vector>
 
 #include "skipgrad/kernels/sums.hpp"
+#include "skipgrad/runtime/list.hpp"
 
 namespace skipgrad::detail {
 
@@ -94,8 +94,8 @@ class Gradient {
   bool present_ = false;
   bool by_rows_ = false;
   bool zeroed_ = false;  // absent, and known to hold zeros
-  std::vector<Index> touched_;
-  std::vector<char> is_touched_;
+  List<Index> touched_;
+  List<char> is_touched_;
 };
 
 }  // namespace skipgrad::detail

@@ -2,13 +2,11 @@
 
 #include <deque>
 #include <string>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "skipgrad/graph/op.hpp"
 #include "skipgrad/graph/slot.hpp"
-#include "skipgrad/runtime/random.hpp"
+#include "skipgrad/runtime/table.hpp"
 
 namespace skipgrad::detail {
 
@@ -24,7 +22,7 @@ inline constexpr Id kTopFrame = 0;
 
 struct Node {
   OpPtr op;
-  std::vector<Value> inputs{};
+  List<Value> inputs{};
   Shape shape{};  // at one step
   DType dtype = DType::boolean;
   Mask live = kAll;
@@ -61,34 +59,26 @@ struct StateUpdate {
   Value value;
 };
 
-/// The ids of a choice between two masks by a third.
-using Choice = std::array<Id, 3>;
-
-struct HashChoice {
-  std::size_t operator()(const Choice& ids) const noexcept { return mix(mix(ids[0], ids[1]), ids[2]); }
-};
-
 struct Graph {
   std::deque<Node> nodes;  // inputs come first; a deque keeps references valid as it grows
-  std::vector<Frame> frames{Frame{}};
-  std::vector<Value> results;
-  std::vector<StateUpdate> updates;
-  std::vector<Value> arguments;
-  std::vector<Value> effects;                  // sinks that the user asked for
-  std::vector<Value> slots;                    // the leaves of parameters and states
-  std::unordered_map<std::string, Id> merged;  // by whatever makes two nodes equal
-  std::unordered_map<Choice, Value, HashChoice> choices;
+  List<Frame> frames{Frame{}};
+  List<Value> results;
+  List<StateUpdate> updates;
+  List<Value> arguments;
+  List<Value> effects;    // sinks that the user asked for
+  List<Value> slots;      // the leaves of parameters and states
+  Table merged;           // nodes, by whatever makes two of them equal
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
 
   // The state of the trace.
-  std::shared_ptr<const char> token = std::make_shared<const char>();  // shared with its Vars
-  Id frame = kTopFrame;                                                // the innermost open loop
-  Mask branch = kAll;                                                  // the flags of the open branches
+  Owner token = own(new char);  // shared with its Vars
+  Id frame = kTopFrame;         // the innermost open loop
+  Mask branch = kAll;           // the flags of the open branches
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
   int random_ops = 0;
-  std::vector<std::shared_ptr<const std::string>> names;  // of the user's ops
+  List<Owner> names;  // of the user's ops
 
   Graph() {
     for (const bool flag : {false, true}) {
@@ -104,12 +94,6 @@ struct Graph {
     return inner == outer;
   }
 
-  /// The entry of `merged` for some numbers and a text; kNoId until it is set.
-  [[gnu::noinline]] Id& memo(std::string key, std::initializer_list<Index> numbers) {
-    key.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(Index));
-    return merged.try_emplace(std::move(key), kNoId).first->second;
-  }
-
   [[gnu::noinline]] Value add(Node node) {
     static_cast<void>(node.shape.size());  // throws on overflow
     if (node.frame == kNoId) {
@@ -119,8 +103,8 @@ struct Graph {
     if (!node.form().identity.empty()) {
       std::string key = join({node.form().name, node.form().identity, node.shape});
       for (const Value input : node.inputs) key += join({input.id, ","});
-      Id& known =
-          memo(key, {static_cast<Index>(node.dtype), node.live.id, node.frame, node.is_mask ? -1 : backward_begin});
+      Id& known = merged.entry(
+          key, {static_cast<Index>(node.dtype), node.live.id, node.frame, node.is_mask ? -1 : backward_begin});
       if (known != kNoId) return {known};
       known = size();
     }
@@ -171,7 +155,7 @@ inline Slot* slot_of(Value value) {
 
 [[gnu::noinline]] inline Value leaf_of(const SlotPtr& slot) {
   Graph& g = graph();
-  Id& known = g.memo("slot", {static_cast<Index>(reinterpret_cast<std::uintptr_t>(slot.get()))});
+  Id& known = g.merged.entry(slot.get());
   if (known == kNoId) {
     known = g.add({.op = make_op<Leaf>(slot), .shape = slot->shape, .dtype = slot->dtype}).id;
     g.slots.push_back({known});

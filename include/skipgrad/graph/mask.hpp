@@ -4,8 +4,6 @@
 // the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
 // equalities and implications are settled while compiling, and cost nothing in a call.
 
-#include <functional>
-
 #include "skipgrad/graph/graph.hpp"
 #include "skipgrad/kernels/strided.hpp"
 
@@ -59,7 +57,7 @@ inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id :
 }
 
 [[gnu::cold]] inline Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
-  const std::vector<Value> inputs{{atom}, node_of(high), node_of(low)};
+  const List<Value> inputs{{atom}, node_of(high), node_of(low)};
   Shape shape;
   std::string reads;
   for (const Value input : inputs) {
@@ -74,27 +72,31 @@ inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id :
   return {graph().add({.op = op, .inputs = inputs, .shape = shape, .is_mask = true, .decisions = tree_size}).id};
 }
 
+inline Id& known_choice(Mask flag, Mask yes, Mask no) {
+  return graph().merged.entry("choice", {flag.id, yes.id, no.id});
+}
+
 [[gnu::cold]] inline Mask choose(Mask flag, Mask yes, Mask no) {
   if (flag == kAll || yes == no) return yes;
   if (flag == kNone) return no;
   if (yes == kAll && no == kNone) return flag;
-  Value& known = graph().choices[{flag.id, yes.id, no.id}];
-  if (known) return {known.id};
+  Id& known = known_choice(flag, yes, no);
+  if (known != kNoId) return {known};
   const Id atom = std::max({top(flag), top(yes), top(no)});
   const Mask high = choose(given(flag, atom, true), given(yes, atom, true), given(no, atom, true));
   const Mask low = choose(given(flag, atom, false), given(yes, atom, false), given(no, atom, false));
-  if (high == low) return {known.id = high.id};
-  if (high == kAll && low == kNone) return {known.id = atom};
-  Value& unique = graph().choices[{atom, high.id, low.id}];
-  if (!unique) unique = node_of(decide(atom, high, low, 1 + weight(high) + weight(low)));
-  return {known.id = unique.id};
+  if (high == low) return {known = high.id};
+  if (high == kAll && low == kNone) return {known = atom};
+  Id& unique = known_choice({atom}, high, low);
+  if (unique == kNoId) unique = decide(atom, high, low, 1 + weight(high) + weight(low)).id;
+  return {known = unique};
 }
 
 /// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
 [[gnu::cold]] inline Mask bounded(Mask mask) {
   constexpr Index kLargest = 24;
   if (weight(mask) <= kLargest) return mask;
-  Id& known = graph().memo("sealed", {mask.id});
+  Id& known = graph().merged.entry("sealed", {mask.id});
   if (known == kNoId) known = decide(mask.id, kAll, kNone, 0).id;
   return {known};
 }
@@ -111,8 +113,8 @@ inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
 /// Whether `a` is known to be live only where `b` is.
 inline bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
 
-using AtomTest = std::function<bool(Value)>;
-using AtomMap = std::function<Mask(Value)>;
+using AtomTest = Callback<bool(Value)>;
+using AtomMap = Callback<Mask(Value)>;
 
 /// Replaces every atom. Moving each atom's axes this way moves the mask's, and keeps its logic visible.
 [[gnu::cold]] inline Mask map_atoms(Mask mask, const AtomMap& replace) {
@@ -154,7 +156,7 @@ using AtomMap = std::function<Mask(Value)>;
 
 /// Adds the node of an op on values. Inside a branch it is live only when the branch is taken, unless that is
 /// decided anew at each step of a loop in which the node is invariant.
-[[gnu::noinline]] inline Value emit(const OpPtr& op, const std::vector<Value>& inputs, const Shape& shape, DType dtype,
+[[gnu::noinline]] inline Value emit(const OpPtr& op, const List<Value>& inputs, const Shape& shape, DType dtype,
                                     Mask live, Id frame = kNoId) {
   Graph& g = graph();
   if (frame == kNoId) {

@@ -40,7 +40,7 @@ class Rearrange : public Op {
   Index bytes_;
 };
 
-[[gnu::noinline]] inline Mask derived_mask(const OpPtr& op, const std::vector<Value>& inputs, const Shape& shape,
+[[gnu::noinline]] inline Mask derived_mask(const OpPtr& op, const List<Value>& inputs, const Shape& shape,
                                            Id frame = kNoId) {
   return {graph().add({.op = op, .inputs = inputs, .shape = shape, .frame = frame, .is_mask = true}).id};
 }
@@ -61,7 +61,7 @@ class Rearrange : public Op {
 }
 
 /// Result axis i is axis `order[i]` of the mask, or a new one where that is -1. Axes left out must not vary.
-[[gnu::cold]] inline Mask permute_mask(Mask mask, const std::vector<int>& order) {
+[[gnu::cold]] inline Mask permute_mask(Mask mask, const List<int>& order) {
   return map_atoms(mask, [&](Value atom) {
     const Shape own = padded(atom.shape(), Shape::kMaxRank);
     Strided view;
@@ -75,7 +75,7 @@ class Rearrange : public Op {
 
 /// The mask of a value that gained an axis at `axis`, or lost one along which the mask did not vary.
 [[gnu::cold]] inline Mask shift_axes(Mask mask, int axis, bool gained) {
-  std::vector<int> order;
+  List<int> order;
   for (int i = 0; i < shape_of(mask).rank(); ++i) {
     if (i == axis && gained) order.push_back(-1);
     if (i != axis || gained) order.push_back(i);

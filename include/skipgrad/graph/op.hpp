@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "skipgrad/graph/call.hpp"
 #include "skipgrad/graph/value.hpp"
@@ -64,11 +63,11 @@ struct Form {
 /// The exchange between the gradient walk and one op. A cotangent is live exactly where a gradient exists.
 struct Backward {
   Value result;
-  Value cotangent;                    // of the first result
-  std::vector<Value> cotangents{};    // of every result; empty Values where there is none
-  std::vector<bool> wanted{};         // by input
-  std::vector<Value> gradients{};     // by input, for the op to fill
-  std::vector<Value> side_effects{};  // sinks that add to a parameter's gradient directly
+  Value cotangent;             // of the first result
+  List<Value> cotangents{};    // of every result; empty Values where there is none
+  List<bool> wanted{};         // by input
+  List<Value> gradients{};     // by input, for the op to fill
+  List<Value> side_effects{};  // sinks that add to a parameter's gradient directly
 
   Value input(int index) const { return result.input(index); }
 
@@ -104,11 +103,9 @@ class Op {
 
 using OpPtr = std::shared_ptr<const Op>;
 
-[[gnu::noinline]] inline OpPtr own(const Op* op) { return OpPtr(op); }
-
 template <class Kind, class... Arguments>
 OpPtr make_op(const Arguments&... arguments) {
-  return own(new Kind(arguments...));
+  return share<const Op>(new Kind(arguments...));
 }
 
 }  // namespace skipgrad::detail

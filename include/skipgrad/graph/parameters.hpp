@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,9 +12,9 @@ namespace detail {
 
 /// The slots of one model, by full name.
 struct Store {
-  std::map<std::string, SlotPtr> by_name;
-  std::vector<SlotPtr> slots;  // in the order of their adding
-  std::shared_ptr<Draws> draws = std::make_shared<Draws>();
+  Table positions;
+  List<SlotPtr> slots;  // in the order of their adding
+  std::shared_ptr<Draws> draws = share(new Draws);
 };
 
 /// The part of a store under a prefix: all of `Parameters` that does not depend on the scalar type.
@@ -38,8 +37,8 @@ struct View {
     return prefix + name;
   }
 
-  [[gnu::cold]] std::vector<SlotPtr> slots(bool states) const {
-    std::vector<SlotPtr> found;
+  [[gnu::cold]] List<SlotPtr> slots(bool states) const {
+    List<SlotPtr> found;
     for (const SlotPtr& slot : store->slots) {
       if (slot->is_state == states && covers(*slot)) found.push_back(slot);
     }
@@ -48,7 +47,7 @@ struct View {
 
   [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data,
                             bool is_state) const {
-    auto slot = std::make_shared<Slot>();
+    auto slot = share(new Slot);
     slot->name = full_name(name);
     slot->dtype = dtype;
     slot->shape = shape;
@@ -57,18 +56,20 @@ struct View {
     slot->is_state = is_state;
     slot->gradient = Gradient(dtype, shape);
     copy_bytes(slot->value.data(), data, slot->bytes());
-    if (!store->by_name.emplace(slot->name, slot).second) {
+    Id& position = store->positions.entry(slot->name);
+    if (position != Table::kUnset) {
       fail("Parameters",
            {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
             "and build layers outside the compiled function."});
     }
+    position = static_cast<Id>(store->slots.size());
     store->slots.push_back(slot);
     return slot;
   }
 
   [[gnu::cold]] SlotPtr at(const std::string& name, bool is_state) const {
-    const auto found = store->by_name.find(full_name(name));
-    if (found != store->by_name.end() && found->second->is_state == is_state) return found->second;
+    const Id position = store->positions.find(full_name(name));
+    if (position != Table::kUnset && store->slots[position]->is_state == is_state) return store->slots[position];
     constexpr std::size_t kLongestList = 300;
     std::string known;
     for (const SlotPtr& slot : slots(is_state)) {
@@ -82,7 +83,7 @@ struct View {
 /// Lets the library reach what its public classes keep private.
 struct Access {
   static const View& view(const auto& parameters) { return parameters.view_; }
-  static const std::vector<View>& views(const auto& several) { return several.views_; }
+  static const List<View>& views(const auto& several) { return several.views_; }
   static const SlotPtr& slot(const auto& stored) { return stored.slot(); }
 };
 
@@ -159,7 +160,7 @@ class Parameters {
   static_assert(detail::Real<T>, "skipgrad: Parameters hold float or double");
 
  public:
-  explicit Parameters(std::uint64_t seed = 0) : view_{std::make_shared<detail::Store>(), ""} {
+  explicit Parameters(std::uint64_t seed = 0) : view_{detail::share(new detail::Store), ""} {
     view_.store->draws->seed = seed;
   }
 
@@ -235,7 +236,7 @@ class Views {
 
  private:
   friend detail::Access;
-  std::vector<detail::View> views_;
+  detail::List<detail::View> views_;
 };
 
 namespace detail {
@@ -243,7 +244,7 @@ namespace detail {
 /// Calls `f(slot)` once for each parameter, even if the views overlap.
 template <class F>
 void for_each_parameter(const Views& views, const F& f) {
-  const std::vector<View>& list = Access::views(views);
+  const List<View>& list = Access::views(views);
   for (auto view = list.begin(); view != list.end(); ++view) {
     for (const SlotPtr& slot : view->store->slots) {
       const auto has_it = [&](const View& other) { return other.covers(*slot); };
@@ -253,7 +254,7 @@ void for_each_parameter(const Views& views, const F& f) {
 }
 
 inline bool covers(const Views& views, const Slot& slot) {
-  const std::vector<View>& list = Access::views(views);
+  const List<View>& list = Access::views(views);
   return std::any_of(list.begin(), list.end(), [&](const View& view) { return view.covers(slot); });
 }
 

@@ -30,6 +30,13 @@ inline constexpr bool kIsArray = false;
 template <class Item, std::size_t N>
 inline constexpr bool kIsArray<std::array<Item, N>> = true;
 
+template <class Tree>
+constexpr void require_tuple() {
+  static_assert(
+      requires { std::tuple_size<Tree>::value; },
+      "skipgrad: expected a Var, or a tuple, pair, array or vector of Vars, or a struct with fields()");
+}
+
 /// The same tree with `f(leaf)` for each leaf, called in order. An aggregate that cannot hold them becomes a tuple.
 template <class Tree, class F>
 auto map_tree(const Tree& tree, const F& f) {
@@ -51,9 +58,7 @@ auto map_tree(const Tree& tree, const F& f) {
         },
         map_tree(tree.fields(), f));
   } else {
-    static_assert(
-        requires { std::tuple_size<Tree>::value; },
-        "skipgrad: expected a Var, or a tuple, pair, array or vector of Vars, or a struct with fields()");
+    require_tuple<Tree>();
     return std::apply(
         [&](const auto&... items) {  // braces fix the order of evaluation
           if constexpr (kIsPair<Tree>) {
@@ -69,20 +74,40 @@ auto map_tree(const Tree& tree, const F& f) {
 }
 
 template <class Tree>
-std::vector<Value> leaves_of(const Tree& tree) {
-  std::vector<Value> leaves;
-  map_tree(tree, [&](const auto& leaf) {
-    leaves.push_back(leaf);
-    return leaf;
-  });
+void collect_leaves(const Tree& tree, List<Value>& leaves) {
+  if constexpr (VarLike<Tree>) {
+    leaves.push_back(tree);
+  } else if constexpr (kIsVector<Tree>) {
+    for (const auto& item : tree) collect_leaves(item, leaves);
+  } else if constexpr (HasFields<Tree>) {
+    collect_leaves(tree.fields(), leaves);
+  } else {
+    require_tuple<Tree>();
+    std::apply([&](const auto&... items) { (collect_leaves(items, leaves), ...); }, tree);
+  }
+}
+
+template <class Tree>
+List<Value> leaves_of(const Tree& tree) {
+  List<Value> leaves;
+  collect_leaves(tree, leaves);
   return leaves;
 }
 
+/// Gives out leaves in order. As a named type, it lets all trees share the code for their common parts.
+struct NextLeaf {
+  mutable const Value* next;
+
+  template <class T>
+  Var<T> operator()(const Var<T>& /*old*/) const {
+    return Var<T>(*next++);
+  }
+};
+
 /// A tree like `model`, with other leaves.
 template <class Tree>
-auto with_leaves(const Tree& model, const std::vector<Value>& leaves) {
-  std::size_t next = 0;
-  return map_tree(model, [&]<class T>(const Var<T>&) { return Var<T>(leaves[next++]); });
+auto with_leaves(const Tree& model, const List<Value>& leaves) {
+  return map_tree(model, NextLeaf{leaves.begin()});
 }
 
 /// The type of a tree once its Parameters and States are plain Vars.

@@ -15,6 +15,10 @@ class Handle {
   Handle() = default;
   [[gnu::noinline]] explicit Handle(Value value) : trace_(graph().token), value_(value), shape_(value.shape()) {}
   explicit Handle(SlotPtr slot) : slot_(std::move(slot)) {}
+  // Out of line, as models copy Vars everywhere.
+  [[gnu::noinline]] Handle(const Handle&) = default;
+  [[gnu::noinline]] Handle& operator=(const Handle&) = default;
+  [[gnu::noinline]] ~Handle() = default;
 
   const Shape& shape() const { return slot_ ? slot_->shape : shape_; }
   const SlotPtr& slot() const { return slot_; }
@@ -34,7 +38,7 @@ class Handle {
 
  private:
   SlotPtr slot_;
-  std::shared_ptr<const char> trace_;
+  Owner trace_;
   Value value_;
   Shape shape_;
 };

@@ -35,7 +35,7 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
     metadata[optimizer_key(i) + ".steps"] = std::to_string(state.steps);
     metadata[optimizer_key(i) + ".skipped_steps"] = std::to_string(state.skipped_steps);
     add_entry(tensors, optimizer_key(i) + ".learning_rates",
-              encode(DType::f64, {std::ssize(state.learning_rates)}, state.learning_rates.data()));
+              encode(DType::f64, {std::ssize(state.learning_rates)}, state.learning_rates.begin()));
     for (const Tracked& tracked : state.tracked) {
       add_entry(tensors, tracked_key(i, view, tracked, "step"),
                 {find_encoding(&Encoding::name, "I64"), {}, as_text(&tracked.steps, sizeof(Index))});
@@ -112,7 +112,7 @@ inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
   const std::uint64_t calls = is_checkpoint ? required_count(file, "skipgrad.draws") : draws.calls.load();
   Loading loading(file);
   loading.stage_slots(view, {}, is_checkpoint);
-  std::vector<OptimizerState> states;
+  List<OptimizerState> states;
   states.reserve(optimizers.size());
   for (const Optimizer* optimizer : optimizers)
     states.push_back(read_optimizer(file, loading, states.size(), view, *optimizer));

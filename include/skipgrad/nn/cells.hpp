@@ -31,7 +31,7 @@ struct CellOptions {
 namespace detail {
 
 /// Each part meets its own columns of the weight, so a part that does not depend on a loop's carry is hoisted.
-[[gnu::cold]] inline Value project_parts(const char* cell, const std::vector<Value>& parts, Value weight, Value bias,
+[[gnu::cold]] inline Value project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
                                          Index units, std::initializer_list<Shape> states) {
   Index features = 0;
   for (const Value part : parts) {

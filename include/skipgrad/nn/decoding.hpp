@@ -30,7 +30,7 @@ struct Decoded {
 namespace detail {
 
 /// Takes the model's state and [rows, beams] tokens; gives the next state, with the scores as one more leaf.
-using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Value)>;
+using ModelStep = Callback<List<Value>(const List<Value>&, Value)>;
 
 [[gnu::cold]] inline Value follow_parents(Value leaf, Value parents) {
   if (parents.shape()[1] == 1) return leaf;
@@ -39,29 +39,30 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
 }
 
 /// Returns the best score and BeamRow's `best` for each row.
-[[gnu::cold]] inline std::pair<Value, Value> search(std::vector<Value> carries, Value start, DType dtype,
+[[gnu::cold]] inline std::pair<Value, Value> search(List<Value> initial, Value start, DType dtype,
                                                     const ModelStep& step, const DecodeOptions& options, bool greedy) {
   enum Carry { kScores, kHistories, kBestScore, kBest, kTokens, kSearchCarries };
   require_positive("decoding", {options.beams, options.max_length});
   if (start.rank() != 1) fail("decoding", {"the start tokens are ", start.shape(), ", not [rows]."});
   const Index rows = start.shape()[0];
   const Shape beams{rows, greedy ? 1 : options.beams};
-  for (Value& leaf : carries) {
+  for (Value& leaf : initial) {
     if (leaf.shape().before(1) != start.shape())
       fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
     leaf = expand(unsqueeze(zero_fill(leaf), 1), beams + leaf.shape().from(1));
   }
   const Value impossible = scalar(dtype, kMinusInfinity<double>);
   const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
-  carries.insert(carries.begin(),
-                 {where(first_beam, scalar(dtype, 0), impossible, beams),
-                  full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
-                  full(DType::i32, {rows, options.max_length + 2}, 0), expand(unsqueeze(zero_fill(start), 1), beams)});
+  List<Value> carries{where(first_beam, scalar(dtype, 0), impossible, beams),
+                      full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
+                      full(DType::i32, {rows, options.max_length + 2}, 0),
+                      expand(unsqueeze(zero_fill(start), 1), beams)};
+  carries.append(initial);
 
   const Loop loop(carries, {}, options.max_length, {});
-  const std::vector<Value>& now = loop.carries();
+  const List<Value>& now = loop.carries();
   const Mask alive = as_mask(compare<std::less<>>(impossible, now[kScores]));
-  std::vector<Value> state(now.begin() + kSearchCarries, now.end());
+  List<Value> state(now.begin() + kSearchCarries, now.end());
   for (Value& leaf : state) leaf = restrict(leaf, alive);
   state = step(state, restrict(now[kTokens], alive));
   const Value scores = state.back();
@@ -70,13 +71,14 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
     fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
   const Mask running = any_over(alive, beams, {rows});
   const Value log_probabilities = softmax(restrict(scores, alive), -1, true);
-  std::vector<Value> next =
+  List<Value> next =
       beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]},
                 running, options.end_token, options.length_penalty, greedy);
   const Value parents = next[kTokens];
-  next.erase(next.begin() + kTokens);
+  next[kTokens] = next.back();
+  next.pop_back();
   for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
-  const std::vector<Value> finals = loop.close(next);
+  const List<Value> finals = loop.close(next);
   loop.leave({});
   return {restrict(finals[kBestScore], start.live()), restrict(finals[kBest], start.live())};
 }
@@ -84,7 +86,7 @@ using ModelStep = std::function<std::vector<Value>(const std::vector<Value>&, Va
 template <class State, class Step>
 auto decode(const State& initial, const Var<int>& start, Step& step, const DecodeOptions& options, bool greedy) {
   using T = typename std::tuple_element_t<1, std::invoke_result_t<Step&, Traced<State>, Var<int>>>::value_type;
-  const auto model = [&](const std::vector<Value>& state, Value tokens) {
+  const auto model = [&](const List<Value>& state, Value tokens) {
     return leaves_of(step(with_leaves(initial, state), Var<int>(tokens)));
   };
   const auto [score, best] = search(leaves_of(initial), start, dtype_of<T>, model, options, greedy);

@@ -23,7 +23,7 @@ namespace detail {
 }
 
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
-[[gnu::cold]] inline std::vector<Value> choose_rows(Mask flags, std::vector<Value> yes, const std::vector<Value>& no) {
+[[gnu::cold]] inline List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
   for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
   return yes;
 }

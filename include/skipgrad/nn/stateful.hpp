@@ -23,7 +23,7 @@ namespace detail {
 class CarriedState {
  public:
   CarriedState() = default;
-  [[gnu::cold]] CarriedState(const View& view, const char* mode, const std::vector<Value>& leaves) {
+  [[gnu::cold]] CarriedState(const View& view, const char* mode, const List<Value>& leaves) {
     for (const Value leaf : leaves) {
       slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
                                 Bytes::zeros(leaf.node().bytes()).data(), true));
@@ -31,7 +31,7 @@ class CarriedState {
     }
   }
 
-  const std::vector<SlotPtr>& slots() const { return slots_; }
+  const List<SlotPtr>& slots() const { return slots_; }
   Index streams() const { return slots_.front()->shape[0]; }
 
   /// The id of each row's stream, dead for rows that have no live step; or nothing, if row i is stream i.
@@ -52,8 +52,8 @@ class CarriedState {
     return {};
   }
 
-  [[gnu::cold]] std::vector<Value> read(Value ids) const {
-    std::vector<Value> leaves;
+  [[gnu::cold]] List<Value> read(Value ids) const {
+    List<Value> leaves;
     leaves.reserve(slots_.size());
     for (const SlotPtr& slot : slots_) {
       const Value table = pending_state(slot);  // a second use in one call continues from the first
@@ -62,7 +62,7 @@ class CarriedState {
     return leaves;
   }
 
-  [[gnu::cold]] void write(Value ids, const std::vector<Value>& leaves) const {
+  [[gnu::cold]] void write(Value ids, const List<Value>& leaves) const {
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       const Value table = pending_state(slots_[i]);
       update_state(slots_[i], ids ? replace_rows("Stateful", table, ids, leaves[i]) : leaves[i]);
@@ -89,7 +89,7 @@ class CarriedState {
   }
 
  private:
-  std::vector<SlotPtr> slots_;
+  List<SlotPtr> slots_;
 };
 
 }  // namespace detail

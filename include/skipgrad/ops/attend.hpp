@@ -167,7 +167,7 @@ class Attention {
     });
   }
 
-  [[gnu::cold]] Value fold(std::vector<Value> inputs, Value factors, Mask rows, Value memory, bool of_keys) const {
+  [[gnu::cold]] Value fold(List<Value> inputs, Value factors, Mask rows, Value memory, bool of_keys) const {
     const Id loop = inputs[kWeights].frame();
     Form folding =
         form(of_keys ? "attention_keys_gradient" : "attention_values_gradient", of_keys ? "rlllwrn" : "nlllnrr");
@@ -188,9 +188,9 @@ class Attention {
 
   [[gnu::cold]] void differentiate(Backward& back) const {
     const Value weights = sibling(back.result, 1);
-    const std::vector<Value> g = aligned_cotangents(back, {back.result.shape(), weights.shape()});
-    std::vector<Value> inputs = back.result.node().inputs;
-    inputs.insert(inputs.end(), {weights, g[0], g[1]});
+    const List<Value> g = aligned_cotangents(back, {back.result.shape(), weights.shape()});
+    List<Value> inputs = back.result.node().inputs;
+    inputs.append(List{weights, g[0], g[1]});
     const Mask rows =
         g[0].live() & any_over(raw_mask(inputs[kLive]), inputs[kLive].shape(), queries_.before(memory_axes_));
     const auto kernel = [a = *this]<class T>(T, const Call& call) { a.run_backward<T>(call); };

@@ -77,8 +77,8 @@ struct BeamRow {
 
 /// Inputs: [rows, beams, classes] log-probabilities, and BeamRow's scores, histories, best score and best.
 /// Results: the last four anew, then parents and tokens.
-[[gnu::cold]] inline std::vector<Value> beam_step(const std::vector<Value>& inputs, Mask rows, int end_token,
-                                                  double length_penalty, bool greedy) {
+[[gnu::cold]] inline List<Value> beam_step(const List<Value>& inputs, Mask rows, int end_token, double length_penalty,
+                                           bool greedy) {
   const Index beams = inputs[0].shape()[1];
   const Index classes = inputs[0].shape()[2];
   const Index length = inputs[2].shape()[2];
@@ -118,7 +118,7 @@ struct BeamRow {
                   .effort = 50 * beams * classes,
                   .scratch = 8 * (beams + 1) * (length + 3),
                   .constant = true};
-  std::vector<Value> results{
+  List<Value> results{
       emit(real_op(form, inputs[0].dtype(), kernel), inputs, inputs[1].shape(), inputs[0].dtype(), rows)};
   for (std::size_t i = 2; i < inputs.size(); ++i)
     results.push_back(emit_sibling(results[0], inputs[i].shape(), inputs[i].dtype()));

@@ -32,8 +32,7 @@ auto trace_branch(Mask taken, F&& branch) {
   return branch();
 }
 
-[[gnu::cold]] inline std::vector<Value> join_branches(const char* op, Value flags, std::vector<Value> yes,
-                                                      const std::vector<Value>& no) {
+[[gnu::cold]] inline List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {
   if (yes.size() != no.size()) fail(op, {"one side gives ", yes.size(), " values and the other ", no.size(), "."});
   for (std::size_t i = 0; i < yes.size(); ++i) {
     if (yes[i].shape() != no[i].shape())
@@ -64,7 +63,7 @@ auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise) {
 /// `branch(x)` for the rows that are kept, and `x` for the others. `keep` is a scalar or a mask; `x` may be a tree.
 template <class Tree, class Branch>
 auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
-  std::vector<detail::Value> kept = detail::leaves_of(x);
+  detail::List<detail::Value> kept = detail::leaves_of(x);
   for (detail::Value& leaf : kept) leaf = detail::restrict(leaf, detail::mask_for("gated", keep, leaf.shape()));
   const detail::Mask any_kept = detail::any_over(detail::as_mask(keep), keep.shape(), {});
   return detail::join_trees("gated", keep,

@@ -127,15 +127,15 @@ class Convolution {
          {"the input is ", x.shape(), ", but the layer takes ", kernel[1] * groups, " channels. Channels go last."});
   if (!bias) bias = full(x.dtype(), {filters}, 0);
   if (groups > 1) {
-    std::vector<Value> parts;
+    List<Value> parts;
     for (Index i = 0, each = filters / groups; i < groups; ++i) {
       parts.push_back(convolve(op, slice(x, x.rank() - 1, i * kernel[1], kernel[1]), slice(weight, 0, i * each, each),
                                slice(bias, 0, i * each, each), stride, padding, dilation, 1));
     }
     return concat(parts, -1);
   }
-  const Value by_taps = reshape(permute(weight, sliding.axes == 2 ? std::vector{0, 2, 3, 1} : std::vector{0, 2, 1}),
-                                {filters, kernel.from(1).size()});
+  const Value by_taps =
+      reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}), {filters, kernel.from(1).size()});
   const Value y = Convolution(sliding, filters, x.dtype())
                       .forward(fill_rows(x, sliding.row_axes), by_taps, bias, sliding.result_shape(x.shape(), filters));
   return restrict(y, sliding.result_mask(live_rows(x, x.rank() - 1)));

@@ -33,9 +33,8 @@ struct CustomOp {
 namespace detail {
 
 /// `result`, but with `gradient` in place of its own. The inputs are needed wherever they line up with a needed entry.
-[[gnu::cold]] inline Value with_gradient(const char* name, std::vector<Value> inputs, Value result,
-                                         const std::function<void(Backward&)>& gradient,
-                                         std::optional<int> row_axes = {}) {
+[[gnu::cold]] inline Value with_gradient(const char* name, List<Value> inputs, Value result,
+                                         const Closure<void(Backward&)>& gradient, std::optional<int> row_axes = {}) {
   if (inputs.size() >= kMaxOperands) fail(name, {"it takes at most ", kMaxOperands - 1, " inputs."});
   const Form form{.name = name, .role = Role::view, .row_axes = row_axes.value_or(0), .aligned = !row_axes};
   inputs.push_back(stop_gradient(result));
@@ -44,7 +43,7 @@ namespace detail {
               inputs, result.shape(), result.dtype(), result.live());
 }
 
-[[gnu::cold]] inline Mask common_rows(const std::string& op, const std::vector<Value>& inputs, int axes) {
+[[gnu::cold]] inline Mask common_rows(const std::string& op, const List<Value>& inputs, int axes) {
   if (inputs.empty() || inputs.size() >= kMaxOperands) fail(op, {"it takes from 1 to ", kMaxOperands - 1, " inputs."});
   Mask live = kAll;
   for (const Value x : inputs) {
@@ -57,12 +56,12 @@ namespace detail {
 }
 
 template <class T>
-std::function<void(Backward&)> wrap_rule(const std::string& op, std::size_t count, int row_axes,
-                                         const GradientRule<T>& rule) {
+Closure<void(Backward&)> wrap_rule(const std::string& op, std::size_t count, int row_axes,
+                                   const GradientRule<T>& rule) {
   return [=](Backward& back) {
     if (!rule) fail(op, {"has no gradient. Give it one, or wrap its result in stop_gradient."});
     const Override<Id> inside(graph().frame, back.result.frame());
-    const std::vector<Value>& inputs = back.result.node().inputs;
+    const List<Value>& inputs = back.result.node().inputs;
     const Value g = fill_rows(back.cotangent, row_axes);
     const std::vector<Var<T>> gradients =
         rule({inputs.begin(), inputs.begin() + static_cast<Index>(count)}, Var<T>(back.result), Var<T>(g));
@@ -80,7 +79,9 @@ std::function<void(Backward&)> wrap_rule(const std::string& op, std::size_t coun
 
 /// Keeps a name alive for as long as the graph.
 inline const char* intern(const std::string& name) {
-  return graph().names.emplace_back(std::make_shared<const std::string>(name))->c_str();
+  const auto* kept = new std::string(name);
+  graph().names.push_back(own(kept));
+  return kept->c_str();
 }
 
 }  // namespace detail
@@ -89,7 +90,7 @@ inline const char* intern(const std::string& name) {
 template <detail::Real T>
 Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T>>>& inputs) {
   if (!op.kernel) detail::fail(op.name, {"it has no kernel."});
-  std::vector<detail::Value> values(inputs.begin(), inputs.end());
+  detail::List<detail::Value> values(inputs.begin(), inputs.end());
   const detail::Mask live = detail::common_rows(op.name, values, op.row_axes);
   for (detail::Value& x : values) x = detail::zero_fill(x, live);
   const auto kernel = [run = op.kernel, count = inputs.size()](auto, const detail::Call& call) {
@@ -108,7 +109,7 @@ Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T
 template <detail::Real T>
 Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vector<Var<T>>>& inputs, int row_axes,
                        const std::type_identity_t<GradientRule<T>>& rule) {
-  std::vector<detail::Value> values(inputs.begin(), inputs.end());
+  detail::List<detail::Value> values(inputs.begin(), inputs.end());
   values.push_back(result);
   detail::common_rows("custom_gradient", values, row_axes);
   values.pop_back();

@@ -15,7 +15,7 @@ struct Pairing {
   };
 
   Form form;
-  std::vector<Value> inputs;
+  List<Value> inputs;
   Shape shape;
   Mask live;
   Index width;

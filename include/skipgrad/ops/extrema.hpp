@@ -47,7 +47,7 @@ class Extreme : public Op {
 
 /// In the shape `reduced.kept`, with no gradient. A position counts through all the reduced axes.
 [[gnu::cold]] inline Value extreme(Value x, const Reduced& reduced, bool largest, bool position) {
-  std::vector<int> order(x.rank());
+  List<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
   const auto kept = static_cast<int>(
       std::stable_partition(order.begin(), order.end(), [&](int axis) { return !reduced.reduces[axis]; }) -

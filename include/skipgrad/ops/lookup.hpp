@@ -35,8 +35,11 @@ inline void check_id(const char* op, Index id, Index count) {
                   .exact_rows = g.live(),
                   .inner_frame = slot ? kNoId : g.frame()};
   const OpPtr op = real_op(form, g.dtype(), kernel);
-  if (slot) return back.side_effects.push_back(emit(op, {g, ids}, g.shape(), g.dtype(), g.live()));
-  back.gradients[1] = emit(op, {g, ids}, table.shape(), g.dtype(), reaches(g, table), table.frame());
+  if (slot) {
+    back.side_effects.push_back(emit(op, {g, ids}, g.shape(), g.dtype(), g.live()));
+  } else {
+    back.gradients[1] = emit(op, {g, ids}, table.shape(), g.dtype(), reaches(g, table), table.frame());
+  }
 }
 
 class LookUp : public Op {

@@ -46,7 +46,7 @@ class LstmGates : public Op {
 
   void differentiate(Backward& back) const override {
     const Value cell = back.input(1);
-    const std::vector<Value> g = aligned_cotangents(back, {cell.shape(), cell.shape()});
+    const List<Value> g = aligned_cotangents(back, {cell.shape(), cell.shape()});
     const Value d_scores =
         emit(make_op<LstmGatesGradient>(cell.shape(), dtype_), {sibling(back.result, 2), cell, g[0], g[1]},
              back.input(0).shape(), dtype_, g[0].live());
@@ -68,7 +68,7 @@ class LstmGates : public Op {
 [[gnu::cold]] inline std::pair<Value, Value> lstm_gates(Value scores, Value cell) {
   const int axes = cell.rank() - 1;
   const Mask live = live_rows(scores, axes) & live_rows(cell, axes);
-  const std::vector<Value> inputs{zero_fill(scores, live), zero_fill(cell, live)};
+  const List<Value> inputs{zero_fill(scores, live), zero_fill(cell, live)};
   const Value hidden = emit(make_op<LstmGates>(cell.shape(), cell.dtype()), inputs, cell.shape(), cell.dtype(), live);
   const Value new_cell = emit_sibling(hidden, cell.shape(), cell.dtype());
   emit_sibling(hidden, scores.shape(), cell.dtype());

@@ -74,7 +74,7 @@ class BatchedMatmul : public Op {
   const int depth_axis = stored == Stored::plain ? 0 : 1;
   const Shape& shape = weight.shape();
   const auto on_last_axis = [&](Mask mask, int axis) {
-    std::vector<int> order(last, -1);
+    List<int> order(last, -1);
     order.push_back(axis);
     return permute_mask(mask, order);
   };
@@ -86,7 +86,7 @@ class BatchedMatmul : public Op {
     // A weight that is itself data may hold padding opposite the entries that are dead in every row.
     const Mask used =
         any_step(any_over(x.live(), x.shape(), padded({}, last) + Shape{x.shape()[-1]}), x.frame(), weight.frame());
-    weight = restrict(weight, permute_mask(used, stored == Stored::plain ? std::vector{last} : std::vector{-1, last}));
+    weight = restrict(weight, permute_mask(used, stored == Stored::plain ? List{last} : List{-1, last}));
   }
   if (is_masked) x = restrict(x, on_last_axis(any_over(weight_live, shape, shape.with(1 - depth_axis, 1)), depth_axis));
   weight = zero_fill(weight, is_masked ? kAll : weight_live);
@@ -111,7 +111,7 @@ class BatchedMatmul : public Op {
   const int axes = batch.rank();
   a = expand(a, batch + a.shape().from(a.rank() - 2));
   b = expand(b, batch + b.shape().from(b.rank() - 2));
-  std::vector<int> swap(axes + 2);
+  List<int> swap(axes + 2);
   std::iota(swap.begin(), swap.end(), 0);
   std::swap(swap[axes], swap[axes + 1]);
   // Each operand is zeroed opposite the other's dead entries, where it may hold padding.

@@ -103,7 +103,7 @@ inline Mask reaches(Value cotangent, Value weight) {
                   .scratch = outer_scratch_bytes(g.dtype(), shape[0], shape[1]),
                   .exact_rows = g.live(),
                   .inner_frame = g.frame()};
-  const std::vector<Value> inputs = stored == Stored::plain ? std::vector{x, g} : std::vector{g, x};
+  const List<Value> inputs = stored == Stored::plain ? List{x, g} : List{g, x};
   return emit(make_op<SumOfOuter>(form, shape, g.dtype()), inputs, shape, g.dtype(), reaches(g, weight),
               weight.frame());
 }
@@ -114,7 +114,7 @@ inline Value product(Value x, Value weight, Stored stored, Value addend = {});
 class Matmul : public Op {
  public:
   /// `relu` is set only by the fusion pass, after gradients are made.
-  Matmul(const std::vector<Value>& inputs, Stored stored, bool relu)
+  Matmul(const List<Value>& inputs, Stored stored, bool relu)
       : Op(form_for(inputs, relu)),
         sizes_(inputs[2].shape(), stored),
         stored_(stored),
@@ -150,7 +150,7 @@ class Matmul : public Op {
   bool has_relu() const { return relu_; }
 
  private:
-  static Form form_for(const std::vector<Value>& inputs, bool relu) {
+  static Form form_for(const List<Value>& inputs, bool relu) {
     const bool adds_rows = inputs.size() > 3 && inputs[3].rank() == inputs[0].rank();
     return {.name = relu ? "matmul_relu" : "matmul",
             .row_axes = inputs[0].rank() - 1,
@@ -169,7 +169,7 @@ class Matmul : public Op {
 /// x[..., depth] times a weight, plus a [columns] bias or a value of the result's shape. The masks of `x` and of the
 /// addend are no finer than rows, and those of the weight and a bias are single flags.
 [[gnu::cold]] inline Value product(Value x, Value weight, Stored stored, Value addend) {
-  std::vector<Value> inputs{x, packed(weight, stored), weight};
+  List<Value> inputs{x, packed(weight, stored), weight};
   if (addend) inputs.push_back(addend);
   const Mask live = x.live() & weight.live() & (addend ? addend.live() : kAll);
   const Shape shape = x.shape().with(-1, WeightSizes(weight.shape(), stored).columns);

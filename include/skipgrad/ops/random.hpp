@@ -27,7 +27,7 @@ class RowKeys {
  private:
   std::uint64_t op_;
   Shape rows_;
-  std::vector<Index> loops_;  // innermost first
+  List<Index> loops_;  // innermost first
 };
 
 class Draw : public Op {

@@ -73,7 +73,7 @@ class Register {
   }
 
  private:
-  Value add(const OpPtr& op, const std::vector<Value>& inputs, Mask live, Id frame) const {
+  Value add(const OpPtr& op, const List<Value>& inputs, Mask live, Id frame) const {
     return graph().add({.op = op,
                         .inputs = inputs,
                         .shape = inputs[0].shape(),

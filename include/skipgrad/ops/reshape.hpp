@@ -132,8 +132,8 @@ inline Value with_rank(Value x, int rank) { return reshape(x, padded({}, rank - 
 
 inline Value full(DType dtype, const Shape& shape, double value) { return expand(scalar(dtype, value), shape); }
 
-[[gnu::cold]] inline Value permute(Value x, std::vector<int> order) {
-  std::vector<int> inverse(order.size(), -1);
+[[gnu::cold]] inline Value permute(Value x, List<int> order) {
+  List<int> inverse(order.size(), -1);
   Strided view;
   int kept = 0;
   if (static_cast<int>(order.size()) != x.rank())
@@ -152,7 +152,7 @@ inline Value full(DType dtype, const Shape& shape, double value) { return expand
 }
 
 [[gnu::cold]] inline Value transpose(Value x, int a, int b) {
-  std::vector<int> order(x.rank());
+  List<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[x.shape().resolve(a, "transpose")], order[x.shape().resolve(b, "transpose")]);
   return permute(x, order);
@@ -190,7 +190,7 @@ Var<T> transpose(const Var<T>& x, int a = -2, int b = -1) {
 
 template <class T>
 Var<T> permute(const Var<T>& x, const std::vector<int>& order) {
-  return Var<T>(detail::permute(x, order));
+  return Var<T>(detail::permute(x, {order.begin(), order.end()}));
 }
 
 /// Broadcasts to a shape, in which -1 keeps an axis as it is.

@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 template <class Kernel>
 class RealKernel : public Op {
  public:
-  RealKernel(const Form& form, DType dtype, Kernel kernel, std::function<void(Backward&)> gradient)
+  RealKernel(const Form& form, DType dtype, Kernel kernel, Closure<void(Backward&)> gradient)
       : Op(form), dtype_(dtype), kernel_(std::move(kernel)), gradient_(std::move(gradient)) {}
 
   void run(const Call& call) const override {
@@ -19,12 +19,11 @@ class RealKernel : public Op {
  private:
   DType dtype_;
   Kernel kernel_;
-  std::function<void(Backward&)> gradient_;
+  Closure<void(Backward&)> gradient_;
 };
 
 template <class Kernel>
-OpPtr real_op(const Form& form, DType dtype, const Kernel& kernel,
-              const std::function<void(Backward&)>& gradient = nullptr) {
+OpPtr real_op(const Form& form, DType dtype, const Kernel& kernel, const Closure<void(Backward&)>& gradient = nullptr) {
   return make_op<RealKernel<Kernel>>(form, dtype, kernel, gradient);
 }
 

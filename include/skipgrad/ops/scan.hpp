@@ -17,8 +17,7 @@ namespace detail {
 class Loop {
  public:
   /// `steps` counts only when there are no inputs.
-  [[gnu::cold]] Loop(const std::vector<Value>& initial, const std::vector<Value>& inputs, Index steps,
-                     ScanOptions options)
+  [[gnu::cold]] Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, ScanOptions options)
       : axis_(options.axis), outside_(graph().frame), restore_(graph().frame, graph().frame), initial_(initial) {
     if (!inputs.empty()) {
       const Shape& first = inputs[0].shape();
@@ -44,20 +43,20 @@ class Loop {
     for (Value& x : inputs_) x = restrict(x, running_);
     for (const Value x : initial) {
       const Mask live = x.live() & running_for(x) & g.branch;
-      registers_.emplace_back(x, loop_, options.reverse,
-                              any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape()))));
+      registers_.push_back(
+          {x, loop_, options.reverse, any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape())))});
       carries_.push_back(restrict(registers_.back().load(), live));
     }
   }
 
-  const std::vector<Value>& carries() const { return carries_; }
-  const std::vector<Value>& inputs() const { return inputs_; }
+  const List<Value>& carries() const { return carries_; }
+  const List<Value>& inputs() const { return inputs_; }
 
   /// Returns the final carries. A carry's entry advances where it is live both before and after the body.
-  [[gnu::cold]] std::vector<Value> close(const std::vector<Value>& next) const {
+  [[gnu::cold]] List<Value> close(const List<Value>& next) const {
     if (next.size() != carries_.size())
       fail("scan", {"the body got ", carries_.size(), " carries but returned ", next.size(), "."});
-    std::vector<Value> finals;
+    List<Value> finals;
     for (std::size_t i = 0; i < next.size(); ++i) {
       if (next[i].shape() != carries_[i].shape()) {
         fail("scan", {"carry ", i, " starts as ", carries_[i].shape(), " but the body returned ", next[i].shape(),
@@ -69,7 +68,7 @@ class Loop {
   }
 
   /// Stacks the body's outputs, and leaves the loop.
-  [[gnu::cold]] std::vector<Value> leave(std::vector<Value> outputs) const {
+  [[gnu::cold]] List<Value> leave(List<Value> outputs) const {
     for (Value& y : outputs) {
       const int axis = axis_ < 0 ? padded(y.shape(), y.rank() + 1).resolve(axis_, "scan") : std::min(axis_, y.rank());
       y = stack_steps(restrict(y, running_for(y)), axis, loop_);
@@ -88,10 +87,10 @@ class Loop {
   Id loop_ = kNoId;
   Shape rows_;
   Mask running_ = kAll;  // at a step, the rows whose inputs are all live
-  std::vector<Value> initial_;
-  std::vector<Value> inputs_;
-  std::vector<Value> carries_;
-  std::vector<Register> registers_;
+  List<Value> initial_;
+  List<Value> inputs_;
+  List<Value> carries_;
+  List<Register> registers_;
 };
 
 template <class Carry, class Returned>
@@ -99,8 +98,8 @@ auto finish_scan(const Loop& loop, const Carry& initial, const Returned& returne
   const auto& [next, outputs] = returned;
   static_assert(std::same_as<Traced<std::remove_cvref_t<decltype(next)>>, Traced<Carry>>,
                 "skipgrad: a scan's body returns a pair: the next carry, of the initial carry's type, and the outputs");
-  const std::vector<Value> finals = loop.close(leaves_of(next));
-  const std::vector<Value> stacked = loop.leave(leaves_of(outputs));
+  const List<Value> finals = loop.close(leaves_of(next));
+  const List<Value> stacked = loop.leave(leaves_of(outputs));
   return std::pair{with_leaves(initial, finals), with_leaves(outputs, stacked)};
 }
 

@@ -10,7 +10,7 @@ namespace detail {
 /// Joins the rows of its inputs end to end, or cuts them apart. An input that is not read counts as zeros.
 class Splice : public Op {
  public:
-  Splice(const Form& form, std::vector<Index> piece_bytes, bool joins)
+  Splice(const Form& form, List<Index> piece_bytes, bool joins)
       : Op(form),
         pieces_(std::move(piece_bytes)),
         total_(std::accumulate(pieces_.begin(), pieces_.end(), Index{0})),
@@ -32,12 +32,12 @@ class Splice : public Op {
   }
 
  private:
-  std::vector<Index> pieces_;
+  List<Index> pieces_;
   Index total_;
   bool joins_;
 };
 
-inline std::vector<Index> piece_bytes(Value x, int axis, std::vector<Index> sizes) {
+inline List<Index> piece_bytes(Value x, int axis, List<Index> sizes) {
   for (Index& size : sizes) size *= x.shape().from(axis + 1).size() * bytes_of(x.dtype());
   return sizes;
 }
@@ -48,9 +48,8 @@ inline Value slice(Value x, int axis, Index start, Index count);
 
 class Concat : public Splice {
  public:
-  Concat(const Form& form, const std::vector<Index>& bytes, const std::vector<Index>& sizes)
-      : Splice(form, bytes, true), starts_{0} {
-    std::partial_sum(sizes.begin(), sizes.end(), std::back_inserter(starts_));
+  Concat(const Form& form, const List<Index>& bytes, const List<Index>& sizes) : Splice(form, bytes, true), starts_{0} {
+    for (const Index size : sizes) starts_.push_back(starts_.back() + size);
   }
 
   void differentiate(Backward& back) const override {
@@ -63,12 +62,12 @@ class Concat : public Splice {
   }
 
  private:
-  std::vector<Index> starts_;
+  List<Index> starts_;
 };
 
 /// Puts `x` at `start` on an axis of `size`, between zeros.
 [[gnu::cold]] inline Value embed_in_zeros(Value x, int axis, Index start, Index size, Mask live) {
-  const std::vector<Index> sizes{start, x.shape()[axis], size - start - x.shape()[axis]};
+  const List<Index> sizes{start, x.shape()[axis], size - start - x.shape()[axis]};
   const Form form{.name = "pad", .row_axes = axis, .reads = "nrn"};
   const Value zero = scalar(x.dtype(), 0);
   return emit(make_op<Concat>(form, piece_bytes(x, axis, sizes), sizes), {zero, x, zero}, x.shape().with(axis, size),
@@ -96,11 +95,11 @@ class Concat : public Splice {
   return reshape(slice(x, axis, index < 0 ? index + size : index, 1), x.shape().without(axis));
 }
 
-[[gnu::cold]] inline Value concat(const std::vector<Value>& parts, int axis) {
+[[gnu::cold]] inline Value concat(const List<Value>& parts, int axis) {
   if (parts.empty()) fail("concat", {"there is nothing to join."});
   const Value first = parts.front();
   axis = first.shape().resolve(axis, "concat");
-  std::vector<Index> sizes;
+  List<Index> sizes;
   bool one_mask = !varies_along(first.live(), axis);
   for (const Value part : parts) {
     if (part.rank() != first.rank() || part.shape().without(axis) != first.shape().without(axis)) {
@@ -128,11 +127,11 @@ class Concat : public Splice {
 /// Cuts the features in one pass, so that the gradient is one concat and not a sum of padded pieces.
 class Split : public Splice {
  public:
-  Split(int axis, const std::vector<Index>& bytes, std::vector<Shape> shapes)
+  Split(int axis, const List<Index>& bytes, List<Shape> shapes)
       : Splice({.name = "split", .row_axes = axis}, bytes, false), shapes_(std::move(shapes)) {}
 
   void differentiate(Backward& back) const override {
-    std::vector<Value> parts = aligned_cotangents(back, shapes_);
+    List<Value> parts = aligned_cotangents(back, shapes_);
     for (std::size_t i = 0; i < parts.size(); ++i) {
       const Value g = back.cotangents[i];
       if (g && varies_along(g.live(), form().row_axes)) parts[i] = g;
@@ -141,12 +140,12 @@ class Split : public Splice {
   }
 
  private:
-  std::vector<Shape> shapes_;
+  List<Shape> shapes_;
 };
 
-[[gnu::cold]] inline std::vector<Value> split(Value x, const std::vector<Index>& sizes, int axis) {
+[[gnu::cold]] inline List<Value> split(Value x, const List<Index>& sizes, int axis) {
   axis = x.shape().resolve(axis, "split");
-  std::vector<Shape> shapes;
+  List<Shape> shapes;
   Index total = 0;
   for (const Index size : sizes) {
     if (size < 0) fail("split", {"a piece cannot have size ", size, "."});
@@ -155,7 +154,7 @@ class Split : public Splice {
   }
   if (total != x.shape()[axis])
     fail("split", {"sizes that add up to ", total, " do not cover axis ", axis, " of ", x.shape(), "."});
-  std::vector<Value> parts;
+  List<Value> parts;
   if (axis < row_axes_of(x.shape()) || varies_along(x.live(), axis) || sizes.size() > kMaxOperands ||
       std::count(sizes.begin(), sizes.end(), 0) > 0) {
     for (Index i = 0, start = 0; i < std::ssize(sizes); start += sizes[i++])
@@ -171,16 +170,16 @@ class Split : public Splice {
 }
 
 /// Pieces of `size`, and a last one of what remains.
-[[gnu::cold]] inline std::vector<Value> split(Value x, Index size, int axis) {
+[[gnu::cold]] inline List<Value> split(Value x, Index size, int axis) {
   if (size <= 0) fail("split", {"a piece cannot have size ", size, "."});
-  std::vector<Index> sizes;
+  List<Index> sizes;
   for (Index left = x.shape()[x.shape().resolve(axis, "split")]; left > 0; left -= size)
     sizes.push_back(std::min(left, size));
   return split(x, sizes, axis);
 }
 
 template <class T>
-std::vector<Var<T>> as_vars(const std::vector<Value>& values) {
+std::vector<Var<T>> as_vars(const List<Value>& values) {
   return {values.begin(), values.end()};
 }
 
@@ -209,7 +208,7 @@ std::vector<Var<T>> split(const Var<T>& x, Index size, int axis = 0) {
 
 template <class T>
 std::vector<Var<T>> split(const Var<T>& x, const std::vector<Index>& sizes, int axis = 0) {
-  return detail::as_vars<T>(detail::split(x, sizes, axis));
+  return detail::as_vars<T>(detail::split(x, {sizes.begin(), sizes.end()}, axis));
 }
 
 /// `count` equal pieces.

@@ -33,7 +33,7 @@ namespace detail {
   value = restrict(value, g.branch);
   const Override<Mask> everywhere(g.branch, kAll);
   auto update = std::find_if(g.updates.begin(), g.updates.end(), [&](const StateUpdate& u) { return u.slot == slot; });
-  if (update == g.updates.end()) update = g.updates.insert(update, {slot, leaf_of(slot)});
+  if (update == g.updates.end()) update = &g.updates.push_back({slot, leaf_of(slot)});
   update->value = overwritten(update->value, value, kTopFrame);
 }
 

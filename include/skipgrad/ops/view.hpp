@@ -16,8 +16,8 @@ inline Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), 
 
 /// The gradient of an op's last input, and the entries of it that the op needs, as functions.
 struct Rules {
-  std::function<Value(Value)> gradient{};
-  std::function<Mask(Mask)> needs{};
+  Closure<Value(Value)> gradient{};
+  Closure<Mask(Mask)> needs{};
 };
 
 template <class Kernel>
@@ -37,14 +37,14 @@ class WithRules : public Kernel {
 };
 
 /// With no `gradient`, none passes.
-[[gnu::noinline]] inline Value view(const char* name, Value x, Mask live, const std::function<Value(Value)>& gradient) {
+[[gnu::noinline]] inline Value view(const char* name, Value x, Mask live, const Closure<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .aligned = true, .constant = !gradient};
   return emit(make_op<WithRules<Op>>(Rules{gradient}, form), {x}, x.shape(), x.dtype(), live);
 }
 
 /// The same for a gradient that reads a forward value, `setting`. As an input, that is computed wherever needed.
 [[gnu::cold]] inline Value view_with_setting(const char* name, Value x, Value setting,
-                                             const std::function<Value(Value)>& gradient) {
+                                             const Closure<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .reads = "n"};
   return emit(make_op<WithRules<Op>>(Rules{gradient, [](Mask demand) { return demand; }}, form), {setting, x},
               x.shape(), x.dtype(), x.live());

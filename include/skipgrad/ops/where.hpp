@@ -53,7 +53,7 @@ class Where : public Op {
 
 [[gnu::cold]] inline Value emit_where(Role role, Mask flags, Value yes, Value no, const Shape& shape, Mask live) {
   const int axes = std::max(shape_of(flags).rank(), row_axes_of(shape));
-  std::vector<Value> inputs{spread(flags, shape.before(axes))};
+  List<Value> inputs{spread(flags, shape.before(axes))};
   std::string reads = "r";
   for (const Value side : {no, yes}) {
     const bool is_scalar = side.shape().size() == 1 && side.shape() != shape;
@@ -97,10 +97,10 @@ inline Value unmask(Value x, Value fill) { return where(x.live(), x, fill, x.sha
 }
 
 /// The cotangents of an op's first results, all live on the same rows, with zeros for those that are absent.
-[[gnu::cold]] inline std::vector<Value> aligned_cotangents(const Backward& back, const std::vector<Shape>& shapes) {
+[[gnu::cold]] inline List<Value> aligned_cotangents(const Backward& back, const List<Shape>& shapes) {
   Mask rows = kNone;
   for (const Value g : back.cotangents) rows = g ? rows | live_rows(g, back.result.node().form().row_axes) : rows;
-  std::vector<Value> aligned;
+  List<Value> aligned;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     const Value g = back.cotangents[i];
     aligned.push_back(zero_fill(g ? g : full(back.result.dtype(), shapes[i], 0), rows));

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
-#include <vector>
+#include <set>
 
+#include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
 #if defined(__linux__)
@@ -42,8 +42,7 @@ struct Reservation {
 /// Under AddressSanitizer, poisons during a call all of the arena that the running instruction has not reserved.
 class ArenaGuard {
  public:
-  ArenaGuard(const Bytes& arena, const std::vector<Reservation>& reservations)
-      : arena_(arena), reservations_(reservations) {}
+  ArenaGuard(const Bytes& arena, const List<Reservation>& reservations) : arena_(arena), reservations_(reservations) {}
   ArenaGuard(const ArenaGuard&) = delete;
   ArenaGuard& operator=(const ArenaGuard&) = delete;
   ~ArenaGuard() { poison(0, arena_.size(), false); }
@@ -70,17 +69,17 @@ class ArenaGuard {
 #endif
 
   const Bytes& arena_;
-  const std::vector<Reservation>& reservations_;
+  const List<Reservation>& reservations_;
 };
 
 /// The gaps of an arena that grows at its end. Takes the smallest gap that fits.
 class Gaps {
  public:
   [[gnu::cold]] Index take(Index bytes) {
-    const auto fit = by_size_.lower_bound(bytes);
+    const auto fit = by_size_.lower_bound({bytes, 0});
     if (fit != by_size_.end()) {
       const auto [size, offset] = *fit;
-      remove(offset);
+      remove(offset, size);
       if (size > bytes) insert(offset + bytes, size - bytes);
       return offset;
     }
@@ -90,7 +89,9 @@ class Gaps {
   }
 
   [[gnu::cold]] void give_back(Index offset, Index bytes) {
-    const Index end = offset + bytes + (by_offset_.contains(offset + bytes) ? remove(offset + bytes) : 0);
+    Index end = offset + bytes;
+    const auto after = by_offset_.lower_bound({end, 0});
+    if (after != by_offset_.end() && after->first == end) end += remove(end, after->second);
     offset = join_before(offset);
     insert(offset, end - offset);
   }
@@ -100,35 +101,35 @@ class Gaps {
  private:
   /// Removes the gap that ends at `offset`, if any, and returns where it began.
   Index join_before(Index offset) {
-    auto before = by_offset_.lower_bound(offset);
+    auto before = by_offset_.lower_bound({offset, 0});
     if (before == by_offset_.begin()) return offset;
-    --before;
-    return before->first + before->second->first == offset ? offset - remove(before->first) : offset;
+    const auto [start, size] = *--before;
+    return start + size == offset ? offset - remove(start, size) : offset;
   }
 
   [[gnu::noinline]] void insert(Index offset, Index bytes) {
-    by_offset_.emplace(offset, by_size_.emplace(bytes, offset));
+    by_size_.insert({bytes, offset});
+    by_offset_.insert({offset, bytes});
   }
 
-  [[gnu::noinline]] Index remove(Index offset) {
-    const auto gap = by_offset_.find(offset);
-    const Index bytes = gap->second->first;
-    by_size_.erase(gap->second);
-    by_offset_.erase(gap);
+  /// Returns `bytes`.
+  [[gnu::noinline]] Index remove(Index offset, Index bytes) {
+    by_size_.erase(by_size_.lower_bound({bytes, offset}));
+    by_offset_.erase(by_offset_.lower_bound({offset, bytes}));
     return bytes;
   }
 
-  std::multimap<Index, Index> by_size_;
-  std::map<Index, std::multimap<Index, Index>::iterator> by_offset_;
+  std::set<std::pair<Index, Index>> by_size_;    // bytes, offset
+  std::set<std::pair<Index, Index>> by_offset_;  // offset, bytes
   Index end_ = 0;
 };
 
 /// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
-[[gnu::cold]] inline Index plan_memory(std::vector<Reservation>& reservations, int length, bool reuse) {
+[[gnu::cold]] inline Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
   // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
   const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
-  std::vector<std::vector<int>> starting(length + 1);
-  std::vector<std::vector<int>> ending(length + 1);
+  List<List<int>> starting(length + 1);
+  List<List<int>> ending(length + 1);
   for (int i = 0; i < std::ssize(reservations); ++i) {
     starting[reservations[i].first].push_back(i);
     ending[reuse ? reservations[i].last : length].push_back(i);

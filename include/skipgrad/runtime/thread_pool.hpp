@@ -5,9 +5,10 @@
 #include <exception>
 #include <memory>
 #include <thread>
-#include <vector>
 
+#include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/float_mode.hpp"
+#include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/packed.hpp"
 
 #if defined(__linux__)
@@ -26,7 +27,7 @@ class ThreadPool {
   /// The same for a job that would first have to wake the workers.
   static constexpr double kWorthWaking = 1.5e6;
 
-  explicit ThreadPool(int threads) : seats_(static_cast<std::size_t>(threads)) {}
+  explicit ThreadPool(int threads) : threads_(threads), seats_(new Seat[threads]) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool() {
@@ -35,21 +36,19 @@ class ThreadPool {
     for (std::thread& worker : workers_) worker.join();
   }
 
-  int threads() const { return static_cast<int>(seats_.size()); }
+  int threads() const { return threads_; }
 
   /// Calls `f(range, part)` on ranges that cover [0, count) and start at multiples of `grain`. `work` is the total
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
-  template <class F>
-  void split(Index count, Index grain, double work, const F& f) {
+  [[gnu::noinline]] void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
     const double least = resting_.load(std::memory_order_relaxed) ? kWorthWaking : 2 * kSmallestPart;
     if (threads() == 1 || work < least || count <= grain) return f(Range{0, count}, 0);
     const Index grains = ceil_div(count, grain);
     const Index parts = std::min(grains, static_cast<Index>(std::min<double>(threads(), work / kSmallestPart)));
-    const auto run_part = [&](int part) {
-      if (part >= parts) return;
-      f(Range{grains * part / parts * grain, std::min(count, grains * (part + 1) / parts * grain)}, part);
-    };
-    run(&run_part, [](const void* job, int part) { (*static_cast<decltype(&run_part)>(job))(part); });
+    run([&](int part) {
+      if (part < parts)
+        f(Range{grains * part / parts * grain, std::min(count, grains * (part + 1) / parts * grain)}, part);
+    });
   }
 
   /// Tells the workers that no job will follow soon, so that they free their cores at once.
@@ -62,19 +61,21 @@ class ThreadPool {
     std::exception_ptr error;
   };
 
-  [[gnu::noinline]] void run(const void* job, void (*call)(const void*, int)) {
+  [[gnu::noinline]] void run(Callback<void(int)> job) {
     while (static_cast<int>(workers_.size()) + 1 < threads()) {
-      workers_.emplace_back([this, part = static_cast<int>(workers_.size()) + 1] { serve(part); });
+      workers_.reserve(threads_);
+      workers_.push_back(std::thread([this, part = static_cast<int>(workers_.size()) + 1] { serve(part); }));
     }
     keep_workers_off_this_core();
     job_ = job;
-    call_ = call;
+
     resting_.store(false, std::memory_order_relaxed);
     const std::uint32_t number = announce();
     // A part goes to its own worker, whose cache holds its rows; but the caller takes any that has not been started.
     for (int part = 0; part < threads(); ++part) try_part(part, number);
     std::exception_ptr first_error;
-    for (Seat& seat : seats_) {
+    for (int part = 0; part < threads_; ++part) {
+      Seat& seat = seats_[part];
       for (int spins = 0; seat.finished.load(std::memory_order_acquire) != number; ++spins) relax(spins);
       if (!first_error) first_error = seat.error;
       if (seat.error) seat.error = nullptr;
@@ -105,7 +106,7 @@ class ThreadPool {
     std::uint32_t previous = number - 1;
     if (!seat.claimed.compare_exchange_strong(previous, number)) return;
     try {
-      call_(job_, part);
+      job_(part);
     } catch (...) {
       seat.error = std::current_exception();
     }
@@ -132,11 +133,11 @@ class ThreadPool {
 #endif
   }
 
-  std::vector<Seat> seats_;
-  std::vector<std::thread> workers_;
+  int threads_;
+  std::unique_ptr<Seat[]> seats_;
+  List<std::thread> workers_;
   int avoided_core_ = -1;
-  const void* job_ = nullptr;
-  void (*call_)(const void*, int) = nullptr;
+  Callback<void(int)> job_;
   std::atomic<std::uint32_t> announced_{0};
   std::atomic<bool> resting_{true};
   std::atomic<bool> stopping_{false};

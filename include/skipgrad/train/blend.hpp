@@ -7,7 +7,7 @@ namespace detail {
 
 [[gnu::cold]] inline void blend(const char* op, const View& from, const View& to, double weight) {
   if (!(weight >= 0 && weight <= 1)) fail(op, {"the weight is ", weight, ", which is outside 0 to 1."});
-  std::vector<std::pair<const Slot*, Slot*>> pairs;
+  List<std::pair<const Slot*, Slot*>> pairs;
   for (const bool states : {false, true}) {
     for (const SlotPtr& target : to.slots(states)) from.at(to.name_of(*target), states);  // throws if it is missing
     for (const SlotPtr& source : from.slots(states)) {
@@ -16,7 +16,7 @@ namespace detail {
         fail(op, {"\"", source->name, "\" is ", source->dtype, source->shape, ", but \"", target.name, "\" is ",
                   target.dtype, target.shape, "."});
       }
-      pairs.emplace_back(source.get(), &target);
+      pairs.push_back({source.get(), &target});
     }
   }
   for (const auto& pair : pairs) {

@@ -58,13 +58,13 @@ class Snapshot {
  private:
   std::shared_ptr<Store> store_;
   std::uint64_t calls_;
-  std::vector<Bytes> values_;
-  std::vector<Gradient> gradients_;
+  List<Bytes> values_;
+  List<Gradient> gradients_;
 };
 
 /// `analytic` is null for a gradient that is absent.
 inline void check_entries(GradientCheck& worst, const std::string& name, double* values, const double* analytic,
-                          Index size, const std::function<double()>& loss, const GradientCheckOptions& options) {
+                          Index size, const Callback<double()>& loss, const GradientCheckOptions& options) {
   const Index count = std::min(size, options.most_entries);
   for (Index k = 0; k < count; ++k) {
     const Index i = k * size / count;

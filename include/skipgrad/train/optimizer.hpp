@@ -36,8 +36,8 @@ struct Tracked {
 struct OptimizerState {
   Index steps = 0;
   Index skipped_steps = 0;
-  std::vector<double> learning_rates{};  // by group
-  std::vector<Tracked> tracked{};
+  List<double> learning_rates{};  // by group
+  List<Tracked> tracked{};
 };
 
 /// Some adjacent elements of a parameter, for an update rule.
@@ -98,7 +98,7 @@ class Optimizer {
   void set_schedule(Schedule schedule) { schedule_ = std::move(schedule); }
 
   /// 0, the default, means as many as this process may use. The results are the same bits for any number.
-  void set_threads(int threads) { pool_ = std::make_unique<detail::ThreadPool>(detail::resolve_threads(threads)); }
+  void set_threads(int threads) { pool_ = detail::share(new detail::ThreadPool(detail::resolve_threads(threads))); }
 
  protected:
   Optimizer() { set_threads(0); }
@@ -147,14 +147,17 @@ class Optimizer {
   }
 
   [[gnu::cold]] void regroup() const {
-    std::map<const detail::Slot*, std::size_t> positions;
-    for (std::size_t i = 0; i < state_.tracked.size(); ++i) positions[state_.tracked[i].slot.get()] = i;
+    detail::Table positions;
+    for (int i = 0; i < std::ssize(state_.tracked); ++i) positions.entry(state_.tracked[i].slot.get()) = i;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (const detail::View& view : detail::Access::views(groups_[group])) {
         for (const detail::SlotPtr& slot : view.slots(false)) {
-          const auto [position, is_new] = positions.try_emplace(slot.get(), state_.tracked.size());
-          if (is_new) state_.tracked.push_back({slot});
-          detail::Tracked& tracked = state_.tracked[position->second];
+          int& position = positions.entry(slot.get());
+          if (position == detail::Table::kUnset) {
+            position = static_cast<int>(state_.tracked.size());
+            state_.tracked.push_back({slot});
+          }
+          detail::Tracked& tracked = state_.tracked[position];
           tracked.group = group;
           if (tracked.steps > 0) add_moments(tracked);  // its new group may keep others
         }
@@ -201,11 +204,11 @@ class Optimizer {
     is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
   }
 
-  std::vector<Views> groups_;
+  detail::List<Views> groups_;
   mutable detail::OptimizerState state_;  // new parameters join it whenever it is looked at
   mutable std::size_t known_slots_ = kUnknown;
   Schedule schedule_;
-  std::unique_ptr<detail::ThreadPool> pool_;
+  std::shared_ptr<detail::ThreadPool> pool_;
 };
 
 namespace detail {
@@ -260,7 +263,7 @@ class OptimizerOf : public Optimizer {
     });
   }
 
-  std::vector<Options> options_;
+  List<Options> options_;
 };
 
 }  // namespace detail

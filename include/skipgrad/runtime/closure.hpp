@@ -1,0 +1,69 @@
+#pragma once
+
+// Type erasure that costs the compiler two or three functions for each type, where std::function and std::make_shared
+// cost thirty to fifty.
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+
+namespace skipgrad::detail {
+
+/// Keeps an object of any type alive.
+using Owner = std::shared_ptr<const void>;
+
+[[gnu::noinline]] inline Owner own(const void* object, void (*destroy)(const void*)) { return {object, destroy}; }
+
+template <class T>
+Owner own(T* object) {
+  return own(object, [](const void* owned) { delete static_cast<const T*>(owned); });
+}
+
+/// Takes an object from `new`.
+template <class T>
+[[gnu::noinline]] std::shared_ptr<T> share(T* object) {
+  return {own(object), object};
+}
+
+template <class Signature>
+class Callback;
+
+/// A borrowed function, for a parameter. It must not outlive what it was made from.
+template <class Result, class... Arguments>
+class Callback<Result(Arguments...)> {
+ public:
+  Callback() = default;
+  Callback(std::nullptr_t) {}
+  template <class F>
+    requires(!std::is_base_of_v<Callback, F>)
+  Callback(const F& function)
+      : target_(&function), call_([](const void* target, Arguments... arguments) -> Result {
+          return (*static_cast<const F*>(target))(arguments...);
+        }) {}
+
+  explicit operator bool() const { return call_ != nullptr; }
+  Result operator()(Arguments... arguments) const { return call_(target_, arguments...); }
+
+ protected:
+  const void* target_ = nullptr;
+
+ private:
+  Result (*call_)(const void*, Arguments...) = nullptr;
+};
+
+/// A function to keep. Copies share its captures.
+template <class Signature>
+class Closure : public Callback<Signature> {
+ public:
+  Closure() = default;
+  Closure(std::nullptr_t) {}
+  template <class F>
+  Closure(const F& function) : Callback<Signature>(function), owner_(own(new F(function))) {
+    this->target_ = owner_.get();
+  }
+
+ private:
+  Owner owner_;
+};
+
+}  // namespace skipgrad::detail
