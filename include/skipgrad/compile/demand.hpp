@@ -5,8 +5,8 @@
 // A value must not wait for a mask that waits for it. So values that feed a mask take only "early" demand, from masks
 // that depend on no parameter; and what those early masks are made from takes none.
 
+#include "skipgrad/compile/carry_masks.hpp"
 #include "skipgrad/compile/reach.hpp"
-#include "skipgrad/ops/register.hpp"
 
 namespace skipgrad::detail {
 
@@ -22,10 +22,10 @@ class DemandWalk {
         exact_(descendants(
             [&](Value v) { return v.id >= backward_begin_ && (v.node().role() == Role::open || v.live() != kAll); },
             Edges::data)),
-        demand_(graph().nodes.size(), kNone),
-        carries_(graph().nodes.size()) {
+        demand_(graph().nodes.size(), kNone) {
     for (const Value root : roots) demand_[root.id] = kAll;
-    for (Id id = static_cast<Id>(demand_.size()) - 1; id >= 0; --id) visit({id});
+    for (Id id = static_cast<Id>(demand_.size()) - 1; id >= backward_begin_; --id) visit({id});
+carries_.walk(backward_begin_, [&](Value value) { visit(value); }, [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
   }
 
   List<Mask> take() { return std::move(demand_); }
@@ -107,27 +107,25 @@ class DemandWalk {
 
   [[gnu::cold]] void begin_carry(Value store, Mask at_end) {
     const Form& form = store.node().form();
-    const MaskRecurrence& needed = carries_[store.id] =
-        MaskRecurrence(store, rows_of(store, early(at_end), form.row_axes), store.shape().before(form.row_axes));
-    push(store, store.input(2), needed.after_step() & form.exact_rows);
-    push_to_mask(store, form.exact_rows, needed.after_step());
-  }
+    const Mask needed = carries_.begin(store, rows_of(store, early(at_end), form.row_axes), store.shape().before(form.row_axes));
+push(store, store.input(2), needed & form.exact_rows);
+push_to_mask(store, form.exact_rows, needed);
+}
 
-  [[gnu::cold]] void end_carry(Value load, Mask used) {
+[[gnu::cold]] void end_carry(Value load, Mask used) {
     const Value store{load.node().store};
     const Form& form = store.node().form();
-    const MaskRecurrence& needed = carries_[store.id];
-    const Mask before = early(needed.after_step() & ~form.exact_rows) | rows_of(load, early(used), form.row_axes);
-    demand_[load.input(0).id] = needed.close(before);
-  }
+    const Mask passed = carries_.after_step(store) & ~form.exact_rows;
+demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), form.row_axes));
+}
 
-  Id backward_begin_;
+Id backward_begin_;
   NodeSet needed_;
   NodeSet learned_;  // depends on a parameter
   NodeSet feeds_mask_;
   NodeSet exact_;
   List<Mask> demand_;
-  List<MaskRecurrence> carries_;  // by store
+  CarryMasks carries_;
 };
 
 }  // namespace skipgrad::detail

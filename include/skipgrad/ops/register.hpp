@@ -92,23 +92,4 @@ class Register {
   Value load_;
 };
 
-/// Follows a mask through a carry against the direction of its loop: which of its entries are needed after a step,
-/// or have a gradient there.
-class MaskRecurrence {
- public:
-  MaskRecurrence() = default;
-  MaskRecurrence(Value store, Mask at_end, const Shape& shape)
-      : register_(spread(at_end, shape), store.frame(), !op_as<StoreRows>(store)->reverse, kAll, true) {}
-
-  Mask after_step() const { return {register_.load().id}; }
-
-  /// Returns the mask before the first step.
-  Mask close(Mask before_step) const {
-    return {register_.close(spread(before_step, register_.load().shape()), kAll, kAll).id};
-  }
-
- private:
-  Register register_;
-};
-
 }  // namespace skipgrad::detail
