@@ -56,7 +56,7 @@ namespace skipgrad::detail {
   plan->forward_end = g.backward_begin > 0 ? g.backward_begin : g.size();
   plan->debug = options.debug;
   const List<Mask>& demand = plan->demand = passes.demand && passes.pack ? DemandWalk(roots).take() : List<Mask>();
-  if (passes.fuse) fuse(roots);
+  if (passes.fuse) fuse(roots, options.debug.find_nan);
   if (options.debug.find_nan) add_nan_probes(roots, demand);
   // Demand made masks of its own, and they need places too.
   List<Value> placed = roots;

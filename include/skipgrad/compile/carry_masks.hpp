@@ -28,7 +28,7 @@ class CarryMasks {
     Carry& carry = carries_[store.id];
     const Id loop = store.frame();
     carry.guess = guesses_[loop];
-    
+
     if (carry.guess == Guess::steady) return carry.after_step = carry.expected = at_end;
     if (carry.guess == Guess::settles) {
       carry.expected = carry.before_step;

@@ -25,7 +25,9 @@ class DemandWalk {
         demand_(graph().nodes.size(), kNone) {
     for (const Value root : roots) demand_[root.id] = kAll;
     for (Id id = static_cast<Id>(demand_.size()) - 1; id >= backward_begin_; --id) visit({id});
-carries_.walk(backward_begin_, [&](Value value) { visit(value); }, [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
+    carries_.walk(
+        backward_begin_, [&](Value value) { visit(value); },
+        [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
   }
 
   List<Mask> take() { return std::move(demand_); }
@@ -107,19 +109,20 @@ carries_.walk(backward_begin_, [&](Value value) { visit(value); }, [&]() -> Clos
 
   [[gnu::cold]] void begin_carry(Value store, Mask at_end) {
     const Form& form = store.node().form();
-    const Mask needed = carries_.begin(store, rows_of(store, early(at_end), form.row_axes), store.shape().before(form.row_axes));
-push(store, store.input(2), needed & form.exact_rows);
-push_to_mask(store, form.exact_rows, needed);
-}
+    const Mask needed =
+        carries_.begin(store, rows_of(store, early(at_end), form.row_axes), store.shape().before(form.row_axes));
+    push(store, store.input(2), needed & form.exact_rows);
+    push_to_mask(store, form.exact_rows, needed);
+  }
 
-[[gnu::cold]] void end_carry(Value load, Mask used) {
+  [[gnu::cold]] void end_carry(Value load, Mask used) {
     const Value store{load.node().store};
     const Form& form = store.node().form();
     const Mask passed = carries_.after_step(store) & ~form.exact_rows;
-demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), form.row_axes));
-}
+    demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), form.row_axes));
+  }
 
-Id backward_begin_;
+  Id backward_begin_;
   NodeSet needed_;
   NodeSet learned_;  // depends on a parameter
   NodeSet feeds_mask_;

@@ -48,25 +48,32 @@ class GradientWalk {
     carries_.resize(active_.size());
     guessed_well_ = true;
     give(loss_, weight_ ? expand(weight_, loss_.shape()) : full(loss_.dtype(), loss_.shape(), 1));
-    masks_.walk(end_, [&](Value value) { visit(value); }, [&]() -> Closure<void()> {
-return [this, cotangents = cotangents_, sinks = sinks_] { cotangents_ = cotangents, sinks_ = sinks; };
-});
-return guessed_well_;
-}
+    masks_.walk(
+        end_, [&](Value value) { visit(value); },
+        [&]() -> Closure<void()> {
+          return [this, cotangents = cotangents_, sinks = sinks_] { cotangents_ = cotangents, sinks_ = sinks; };
+        });
+    return guessed_well_;
+  }
 
-[[gnu::cold]] void visit(Value value) {
-if (!active_[value.id]) return;
-const Role role = value.node().role();
-const Value cotangent = cotangents_[value.id];
-if (role == Role::store) { begin_carry(value);
-} else if (role == Role::load) { end_carry(value);
-} else if (role == Role::close) { cotangents_[value.input(1).id] = cotangent;
-} else if (role == Role::leaf) {
-if (cotangent && slot_of(value)) sinks_.push_back(deposit(slot_of(value), cotangent));
-} else if (role != Role::sibling) { apply_rule(value); }
-}
+  [[gnu::cold]] void visit(Value value) {
+    if (!active_[value.id]) return;
+    const Role role = value.node().role();
+    const Value cotangent = cotangents_[value.id];
+    if (role == Role::store) {
+      begin_carry(value);
+    } else if (role == Role::load) {
+      end_carry(value);
+    } else if (role == Role::close) {
+      cotangents_[value.input(1).id] = cotangent;
+    } else if (role == Role::leaf) {
+      if (cotangent && slot_of(value)) sinks_.push_back(deposit(slot_of(value), cotangent));
+    } else if (role != Role::sibling) {
+      apply_rule(value);
+    }
+  }
 
-[[gnu::cold]] void give(Value to, Value gradient) {
+  [[gnu::cold]] void give(Value to, Value gradient) {
     if (!gradient || !active_[to.id] || gradient.live() == kNone) return;
     gradient = restrict(sum_to(gradient, to.shape(), to.frame()), to.live());
     if (gradient.live() != kNone) cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient);
@@ -98,25 +105,26 @@ if (cotangent && slot_of(value)) sinks_.push_back(deposit(slot_of(value), cotang
   }
 
   /// The cotangent of a carry runs through the loop the other way.
-[[gnu::cold]] void begin_carry(Value store) {
-const Value at_end = cotangents_[store.id];
-const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
-const Register& carry = carries_[store.id] = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0), store.frame(), !op_as<StoreRows>(store)->reverse, live);
-give(store.input(2), restrict(carry.load(), store.node().form().exact_rows));
-}
+  [[gnu::cold]] void begin_carry(Value store) {
+    const Value at_end = cotangents_[store.id];
+    const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
+    const Register& carry = carries_[store.id] = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0),
+                                                          store.frame(), !op_as<StoreRows>(store)->reverse, live);
+    give(store.input(2), restrict(carry.load(), store.node().form().exact_rows));
+  }
 
-[[gnu::cold]] void end_carry(Value load) {
-const Value store{load.node().store};
-const Register& carry = carries_[store.id];
-const Value from_body = cotangents_[load.id];
-const Mask used = from_body ? from_body.live() : kNone;
-const Mask passed = masks_.after_step(store) & ~store.node().form().exact_rows;
-const Value total = add_cotangents(from_body, restrict(carry.load(), passed & used));
-const Mask at_start = masks_.close(store, guessed_well_ ? fitted(passed | used, store) : kNone);
-give(load.input(0), carry.close(total, used, at_start));
-}
+  [[gnu::cold]] void end_carry(Value load) {
+    const Value store{load.node().store};
+    const Register& carry = carries_[store.id];
+    const Value from_body = cotangents_[load.id];
+    const Mask used = from_body ? from_body.live() : kNone;
+    const Mask passed = masks_.after_step(store) & ~store.node().form().exact_rows;
+    const Value total = add_cotangents(from_body, restrict(carry.load(), passed & used));
+    const Mask at_start = masks_.close(store, guessed_well_ ? fitted(passed | used, store) : kNone);
+    give(load.input(0), carry.close(total, used, at_start));
+  }
 
-Value loss_;
+  Value loss_;
   Value weight_;
   Id end_;
   NodeSet active_;  // between a wanted leaf and the loss
@@ -125,7 +133,7 @@ Value loss_;
   List<Value> cotangents_;
   List<Value> sinks_;
   List<Register> carries_;  // by store
-CarryMasks masks_;
+  CarryMasks masks_;
 };
 
 }  // namespace skipgrad::detail

@@ -13,7 +13,7 @@ struct Passes {
   bool demand = true;        // skip the rows that nothing downstream needs
   bool pack = true;          // store and compute live rows only
   bool hoist = true;         // run what is off a loop's cycle once, over all its steps
-  bool fuse = true;          // apply sums and ReLU inside matrix products
+  bool fuse = true;          // apply sums and ReLU inside matrix products, and add to gradients there
   bool reuse_memory = true;  // share memory between values whose lives do not overlap
 
   static Passes none() { return {false, false, false, false, false}; }

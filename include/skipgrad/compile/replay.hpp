@@ -210,13 +210,16 @@ class Workspace {
 
     const bool by_rows = !folds && !form.unsplit && form.role != Role::layout;
     const double work = by_rows || gathered != 0 ? static_cast<double>(call.rows) * instruction.work_per_row : 0;
-    pool_.split(call.rows, 1, work, [&](Range rows, int worker) {
-      const auto run_part = [&](const Call& part) {
-        gather(instruction, gathered, part);
-        if (by_rows) instruction.op->run(part);
-      };
-      rows.size() == call.rows ? run_part(call) : run_part(narrowed(instruction, call, rows, worker));
-    });
+    const auto run_part = [&](const Call& part) {
+      if (gathered != 0) gather(instruction, gathered, part);
+      if (by_rows) instruction.op->run(part);
+    };
+    if (pool_.would_split(work)) {
+      pool_.split(call.rows, 1, work,
+                  [&](Range rows, int worker) { run_part(narrowed(instruction, call, rows, worker)); });
+    } else {
+      run_part(call);
+    }
     if (form.role == Role::layout) {
       Layout& built = layouts_[instruction.result];
       for (Index i = 0; i < steps.size(); ++i) built.append(steps.begin + i, call.in<bool>(0) + i * built.rows);

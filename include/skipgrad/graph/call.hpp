@@ -58,18 +58,21 @@ struct Call {
   template <class F>
   void for_each_run(const F& f) const {
     if (rows == 0) return;
-    Index position = first_row / subrows;
-    Index within = first_row % subrows;
+    // Small steps would spend their time dividing, so that is done only where it must be.
+    Index position = subrows == 1 ? first_row : first_row / subrows;
+    Index within = first_row - position * subrows;
+    Index step = 0;
     for (Index i = 0; i < rows; within = 0) {
       const Index id = (layout ? layout->ids[position] : position) * subrows + within;
-      const Index row = id % rows_per_step;
+      if (id < step * rows_per_step || id >= (step + 1) * rows_per_step) step = id / rows_per_step;
+      const Index row = id - step * rows_per_step;
       Index count = subrows - within;
       for (++position; layout && i + count < rows && row + count < rows_per_step &&
                        layout->ids[position] == layout->ids[position - 1] + 1;
            ++position) {
         count += subrows;
       }
-      f(i, id / rows_per_step, row, std::min(count, rows - i));
+      f(i, step, row, std::min(count, rows - i));
       i += count;
     }
   }

@@ -17,7 +17,7 @@ struct Frame {
   Index steps = 1;
   Index total_steps = 1;  // with those of the loops around it
   bool reverse = false;
-Id first_node = 0;
+  Id first_node = 0;
 };
 inline constexpr Id kTopFrame = 0;
 

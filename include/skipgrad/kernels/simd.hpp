@@ -38,6 +38,33 @@ template <class T>
 #endif
 }
 
+#if defined(__AVX512F__)
+#define SKIPGRAD_X86(name) _mm512_##name
+#elif defined(__AVX__)
+#define SKIPGRAD_X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#define SKIPGRAD_X86(name) _mm_##name
+#endif
+
+// These keep a NaN in `x`. x86 returns the second operand then, and xsimd's versions differ in which that is.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> max_keeping_nan(Vec<T> bound, Vec<T> x) {
+#if defined(SKIPGRAD_X86)
+  if constexpr (std::same_as<T, float>) return SKIPGRAD_X86(max_ps)(bound, x);
+  if constexpr (std::same_as<T, double>) return SKIPGRAD_X86(max_pd)(bound, x);
+#endif
+  return xsimd::select(x < bound, bound, x);
+}
+template <class T>
+[[gnu::always_inline]] inline Vec<T> min_keeping_nan(Vec<T> bound, Vec<T> x) {
+#if defined(SKIPGRAD_X86)
+  if constexpr (std::same_as<T, float>) return SKIPGRAD_X86(min_ps)(bound, x);
+  if constexpr (std::same_as<T, double>) return SKIPGRAD_X86(min_pd)(bound, x);
+#endif
+  return xsimd::select(x > bound, bound, x);
+}
+#undef SKIPGRAD_X86
+
 template <class To, class From>
 [[gnu::always_inline]] inline To same_bits(const From& from) {
   static_assert(sizeof(To) == sizeof(From));

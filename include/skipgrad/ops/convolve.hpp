@@ -84,7 +84,7 @@ class Convolution {
   [[gnu::cold]] Value weight_gradient(Value g, Value x, Value weight) const {
     Form folding = form("conv_weight_gradient", "rr");
     folding.role = Role::fold;
-    folding.scratch += outer_scratch_bytes(dtype_, filters_, w_.patch_size());
+    folding.scratch += outer_scratch_bytes(dtype_, w_.patch_size());
     folding.exact_rows = g.live();
     folding.inner_frame = g.frame();
     const auto kernel = [c = *this, flops = folding.flops]<class T>(T, const Call& call) {

@@ -25,6 +25,8 @@ class Deposit : public Op {
     });
   }
 
+  Slot* slot() const { return slot_; }
+
  private:
   Slot* slot_;  // its leaf keeps it alive
 };

@@ -85,7 +85,7 @@ class BatchedMatmul : public Op {
   if (varies_along(x.live(), last) && !slot_of(weight)) {
     // A weight that is itself data may hold padding opposite the entries that are dead in every row.
     const Mask used = any_over(x.live(), x.shape(), padded({}, last) + Shape{x.shape()[-1]});
-weight = restrict(weight, permute_mask(used, stored == Stored::plain ? List{last} : List{-1, last}));
+    weight = restrict(weight, permute_mask(used, stored == Stored::plain ? List{last} : List{-1, last}));
   }
   if (is_masked) x = restrict(x, on_last_axis(any_over(weight_live, shape, shape.with(1 - depth_axis, 1)), depth_axis));
   weight = zero_fill(weight, is_masked ? kAll : weight_live);

@@ -60,10 +60,13 @@ class PackWeight : public Op {
 /// The sum of left[i]' x right[i] over the live rows of every step: one tall product for a weight's gradient.
 class SumOfOuter : public Op {
  public:
-  SumOfOuter(const Form& form, const Shape& shape, DType dtype)
-      : Op(form), height_(shape[0]), width_(shape[1]), dtype_(dtype) {}
+  /// With a slot, which only the fusion pass gives, it is a sink that adds to that parameter's gradient.
+  SumOfOuter(const Form& form, const Shape& shape, DType dtype, Slot* slot = nullptr)
+      : Op(form), height_(shape[0]), width_(shape[1]), dtype_(dtype), slot_(slot) {}
 
   void run(const Call& call) const override {
+    const bool adds = slot_ && slot_->gradient.open_whole();
+    std::byte* out = slot_ ? slot_->gradient.data() : call.outputs[0];
     with_real(dtype_, [&]<class T>(T) {
       call.pool->split(height_, kLanes<T>, static_cast<double>(call.rows * form().flops), [&](Range part, int worker) {
         const OuterProducts<T> products{.rows = call.rows,
@@ -72,7 +75,8 @@ class SumOfOuter : public Op {
                                         .left = call.in<T>(0) + part.begin,
                                         .left_stride = height_,
                                         .right = call.in<T>(1),
-                                        .out = call.out<T>() + part.begin * width_};
+                                        .out = reinterpret_cast<T*>(out) + part.begin * width_,
+                                        .add = adds};
         products.run(call.scratch<T>(worker));
       });
     });
@@ -82,10 +86,11 @@ class SumOfOuter : public Op {
   Index height_;
   Index width_;
   DType dtype_;
+  Slot* slot_;
 };
 
-inline Index outer_scratch_bytes(DType dtype, Index height, Index width) {
-  return with_real(dtype, [&]<class T>(T) { return OuterProducts<T>::scratch_size(height, width) * Index{sizeof(T)}; });
+inline Index outer_scratch_bytes(DType dtype, Index width) {
+  return with_real(dtype, [&]<class T>(T) { return OuterProducts<T>::scratch_size(width) * Index{sizeof(T)}; });
 }
 
 /// Where the gradient of `weight` is live, given the cotangent of a result that reads all of it.
@@ -100,7 +105,7 @@ inline Mask reaches(Value cotangent, Value weight) {
                   .role = Role::fold,
                   .row_axes = g.rank() - 1,
                   .flops = 2 * shape.size(),
-                  .scratch = outer_scratch_bytes(g.dtype(), shape[0], shape[1]),
+                  .scratch = outer_scratch_bytes(g.dtype(), shape[1]),
                   .exact_rows = g.live(),
                   .inner_frame = g.frame()};
   const List<Value> inputs = stored == Stored::plain ? List{x, g} : List{g, x};
@@ -124,17 +129,16 @@ class Matmul : public Op {
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
-      multiply<T>({.rows = call.rows,
-                   .depth = sizes_.depth,
-                   .columns = sizes_.columns,
-                   .left = call.in<T>(0),
-                   .left_stride = sizes_.depth,
-                   .right = call.in<T>(1),
-                   .start = adds_ ? call.in<T>(3) : nullptr,
-                   .start_stride = form().overwrites < 0 ? 0 : sizes_.columns,
-                   .out = call.out<T>(),
-                   .out_stride = sizes_.columns,
-                   .relu = relu_});
+      const Range all_rows{0, call.rows};
+      const Range all_columns{0, sizes_.columns};
+      const auto work = static_cast<double>(call.rows * (form().flops + 8 * (sizes_.depth + sizes_.columns)));
+      if (!call.pool->would_split(work)) return run_part<T>(call, all_rows, all_columns);
+      // A thread has its rows in its own cache already. But a weight that dwarfs them is better shared out instead.
+      const bool by_columns = sizes_.depth * sizes_.columns > 2 * call.rows * (sizes_.depth + sizes_.columns) &&
+                              sizes_.columns >= call.pool->threads() * kPanel<T>;
+      call.pool->split(by_columns ? sizes_.columns : call.rows, by_columns ? kPanel<T> : 1, work, [&](Range part, int) {
+        run_part<T>(call, by_columns ? all_rows : part, by_columns ? part : all_columns);
+      });
     });
   }
 
@@ -150,13 +154,30 @@ class Matmul : public Op {
   bool has_relu() const { return relu_; }
 
  private:
+  template <class T>
+  [[gnu::noinline]] void run_part(const Call& call, Range rows, Range columns) const {
+    const Index start_stride = form().overwrites < 0 ? 0 : sizes_.columns;
+    multiply<T>({.rows = rows.size(),
+                 .depth = sizes_.depth,
+                 .columns = columns.size(),
+                 .left = call.in<T>(0) + rows.begin * sizes_.depth,
+                 .left_stride = sizes_.depth,
+                 .right = call.in<T>(1) + columns.begin * sizes_.depth,
+                 .start = adds_ ? call.in<T>(3) + rows.begin * start_stride + columns.begin : nullptr,
+                 .start_stride = start_stride,
+                 .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
+                 .out_stride = sizes_.columns,
+                 .relu = relu_});
+  }
+
   static Form form_for(const List<Value>& inputs, bool relu) {
     const bool adds_rows = inputs.size() > 3 && inputs[3].rank() == inputs[0].rank();
     return {.name = relu ? "matmul_relu" : "matmul",
             .row_axes = inputs[0].rank() - 1,
             .reads = adds_rows ? "rwnr" : "rwnw",
             .flops = 2 * inputs[2].shape().size(),
-            .overwrites = adds_rows ? 3 : -1};
+            .overwrites = adds_rows ? 3 : -1,
+            .unsplit = true};
   }
 
   WeightSizes sizes_;

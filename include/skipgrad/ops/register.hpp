@@ -11,12 +11,23 @@
 
 namespace skipgrad::detail {
 
+/// Calls `f(offset in the call's rows, address in the register, bytes)`. A register is dense.
+template <class F>
+void for_each_register_run(const Call& call, Index row_bytes, const F& f) {
+  std::byte* data = nullptr;
+  Index data_step = -1;
+  call.for_each_run([&](Index i, Index step, Index row, Index count) {
+    if (std::exchange(data_step, step) != step) data = call.lookups[0].find(step, 0);
+    f(i * row_bytes, data + row * row_bytes, count * row_bytes);
+  });
+}
+
 class Load : public Op {
  public:
   Load(const Form& form, Index row_bytes) : Op(form), row_bytes_(row_bytes) {}
   void run(const Call& call) const override {
-    call.for_each_run([&](Index i, Index step, Index row, Index count) {
-      copy_bytes(call.outputs[0] + i * row_bytes_, call.lookups[0].find(step, row * row_bytes_), count * row_bytes_);
+    for_each_register_run(call, row_bytes_, [&](Index at, const std::byte* kept, Index bytes) {
+      copy_bytes(call.outputs[0] + at, kept, bytes);
     });
   }
 
@@ -29,8 +40,8 @@ class StoreRows : public Op {
  public:
   StoreRows(const Form& form, Index row_bytes, bool backwards) : Op(form), reverse(backwards), row_bytes_(row_bytes) {}
   void run(const Call& call) const override {
-    call.for_each_run([&](Index i, Index step, Index row, Index count) {
-      copy_bytes(call.lookups[0].find(step, row * row_bytes_), call.inputs[2] + i * row_bytes_, count * row_bytes_);
+    for_each_register_run(call, row_bytes_, [&](Index at, std::byte* kept, Index bytes) {
+      copy_bytes(kept, call.inputs[2] + at, bytes);
     });
   }
 

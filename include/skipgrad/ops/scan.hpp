@@ -29,7 +29,8 @@ class Loop {
     Graph& g = graph();
     const Frame around = g.frames[outside_];
     loop_ = static_cast<Id>(g.frames.size());
-    g.frames.push_back({outside_, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), options.reverse, g.size()});
+    g.frames.push_back(
+        {outside_, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), options.reverse, g.size()});
     g.frame = loop_;
 
     for (const Value x : inputs) {

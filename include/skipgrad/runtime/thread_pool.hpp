@@ -38,11 +38,14 @@ class ThreadPool {
 
   int threads() const { return threads_; }
 
+  bool would_split(double work) const {
+    return threads_ > 1 && work >= (resting_.load(std::memory_order_relaxed) ? kWorthWaking : 2 * kSmallestPart);
+  }
+
   /// Calls `f(range, part)` on ranges that cover [0, count) and start at multiples of `grain`. `work` is the total
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
   [[gnu::noinline]] void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
-    const double least = resting_.load(std::memory_order_relaxed) ? kWorthWaking : 2 * kSmallestPart;
-    if (threads() == 1 || work < least || count <= grain) return f(Range{0, count}, 0);
+    if (!would_split(work) || count <= grain) return f(Range{0, count}, 0);
     const Index grains = ceil_div(count, grain);
     const Index parts = std::min(grains, static_cast<Index>(std::min<double>(threads(), work / kSmallestPart)));
     run([&](int part) {
