@@ -146,6 +146,7 @@ inline std::vector<OpCase> op_table() {
       {"last_live", {full}, OP(last_live(x[0], 1))},
       {"cumsum steps", {full}, OP(cumsum(tanh(x[0]), 1))},
       {"cumsum features", {full}, OP(cumsum(x[0], -1))},
+      {"cumsum along two axes", {full}, OP(cumsum(x[0], 1) - cumsum(x[0], 2))},
 
       {"matmul", {wide, {kWide, 7}}, OP(matmul(x[0], x[1])), kLiveOverNone},
       {"matmul, sum and relu", {full, {4, kWide}, wide}, OP(relu(unmask(matmul(x[0], x[1])) + x[2]))},

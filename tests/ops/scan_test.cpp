@@ -151,6 +151,25 @@ TEST_CASE("a product leaves out the padding of a value from outside the loop", "
               {3, 0, 3, 0});
 }
 
+TEST_CASE("a product with a value from outside the loop may have a mask that follows the carry", "[ops][scan]") {
+  const auto run = sg::compile([](Real start, Real b) {
+    return sg::scan(start, 2, [&](Real h) { return twice(sg::matmul(sg::masked(h, h > 0), b)); }).second;
+  });
+  check_close(run(Doubles({1, 2}, {1, -1}), Doubles({2, 2}, {-2, 3, 5, 7})), {-2, 3, 15, 21});
+}
+
+TEST_CASE("a mask on rows alone adds no loop to those of the model", "[ops][scan]") {
+  const ScanModel m;
+  const auto step = sg::compile([&](Real x, Flags live) {
+    const auto body = [&](Real h, Real in) { return twice(m.cell(h, in)); };
+    return sg::sum(sg::masked(sg::scan(m.start, x, body).second, live));
+  });
+  step.backward(Doubles::ones({4, 5, 2}), random_mask({4}, 1));
+  const std::string listing = step.explain();
+  CHECK(listing.find("loop of") != std::string::npos);
+  CHECK(listing.find("load bool") == std::string::npos);
+}
+
 TEST_CASE("a scan explains what is wrong with it", "[ops][scan]") {
   const auto x = Doubles::zeros({2, 3, 4});
   CHECK_THROWS_WITH(sg::compile([](Real in) {

@@ -39,6 +39,24 @@ Model ragged(const Layer& layer) {
   };
 }
 
+template <class Attention>
+Model from_first_step(const Attention& attention) {
+  return [=](const Real& x, const Flags& live) {
+    return attention(sg::select(x, 1, 0), attention.prepare(sg::masked(x, live))).context;
+  };
+}
+
+template <class Cell>
+Model attending(const Cell& cell) {
+  return [=](const Real& x, const Flags& live) {
+    const auto memory = cell.prepare(sg::masked(x, live));
+    const auto advance = [&](const typename Cell::State& state, const Real& step) {
+      return std::pair{cell(step, state, memory).state, step};
+    };
+    return sg::scan(cell.initial_state({3}), sg::slice(x, 1, 0, 2), advance).first.h;
+  };
+}
+
 Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
   const auto image = [](const Real& x) { return sg::reshape(x, {1, 3, 5, 4}); };
   if (name == "Linear") return plain(sg::Linear(p, 4, 3));
@@ -58,6 +76,12 @@ Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
     return plain([](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {sg::Reduction::none, 0.2}); });
   if (name == "Lstm") return ragged(sg::Lstm(p, 4, 3, {.layers = 2, .bidirectional = true}));
   if (name == "Gru") return ragged(sg::Gru(p, 4, 3, {.layers = 2, .bidirectional = true}));
+  if (name == "BahdanauAttention") return from_first_step(sg::BahdanauAttention(p, 4, 4, 6));
+  if (name == "LuongAttention") return from_first_step(sg::LuongAttention(p, 4, 4));
+  if (name == "AttentionLstmCell") return attending(sg::AttentionLstmCell(p, 4, 3, 4, 6));
+  if (name == "AttentionGruCell") return attending(sg::AttentionGruCell(p, 4, 3, 4, 6));
+  if (name == "LayerNormLstmCell")
+    return plain([layer = sg::Recurrent(sg::LayerNormLstmCell(p, 4, 3))](const Real& x) { return layer(x).last[0].h; });
   return [attention = sg::MultiheadAttention(p, 4, 2, {.causal = true})](const Real& x, const Flags& live) {
     return attention(sg::masked(x, live)).context;
   };

@@ -88,6 +88,7 @@ OPS = {
     "last_live": lambda x: x[:, -1],
     "cumsum steps": lambda x: x.tanh().cumsum(1),
     "cumsum features": lambda x: x.cumsum(-1),
+    "cumsum along two axes": lambda x: x.cumsum(1) - x.cumsum(2),
     "matmul, sum and relu": lambda x, w, y: (x @ w + y).relu(),
     "matmul by a vector": torch.matmul,
     "matmul over rows": lambda x, y: x.mT @ y,
@@ -118,6 +119,51 @@ def on_image(layer, x):
     return layer(x[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
+def modules(**parts):
+    return nn.ModuleDict(parts)
+
+
+def bahdanau_weights(query):
+    return modules(query=nn.Linear(query, 6, bias=False), key=nn.Linear(4, 6), score=nn.Linear(6, 1, bias=False))
+
+
+def context(scores, x):
+    return (scores.masked_fill(~LIVE, -torch.inf).softmax(-1)[..., None] * x).sum(1)
+
+
+def bahdanau(layer, x, query):
+    return context(layer.score((layer.query(query)[:, None] + layer.key(x)).tanh())[..., 0], x)
+
+
+def luong(layer, x):
+    return context((layer.key(x) * x[:, :1]).sum(-1), x)
+
+
+def attending(layer, x):
+    h = x.new_zeros(3, 3)
+    state = None
+    for step in range(2):
+        state = layer.cell(torch.cat([x[:, step], bahdanau(layer.attention, x, h)], -1), state)
+        h = state[0] if isinstance(state, tuple) else state
+    return h
+
+
+def normed_weights():
+    layer = modules(norm_ih=nn.LayerNorm(12), norm_hh=nn.LayerNorm(12), norm_cell=nn.LayerNorm(3))
+    layer.weight_ih = nn.Parameter(torch.empty(12, 4))
+    layer.weight_hh = nn.Parameter(torch.empty(12, 3))
+    return layer
+
+
+def normed(layer, x):
+    h = c = x.new_zeros(3, 3)
+    for step in x.unbind(1):
+        i, f, g, o = (layer.norm_ih(step @ layer.weight_ih.T) + layer.norm_hh(h @ layer.weight_hh.T)).chunk(4, -1)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        h = o.sigmoid() * layer.norm_cell(c).tanh()
+    return h
+
+
 LAYERS = {
     "Linear": (nn.Linear(4, 3), nn.Module.__call__),
     "LayerNorm": (nn.LayerNorm(4), nn.Module.__call__),
@@ -131,6 +177,11 @@ LAYERS = {
     "Lstm": (nn.LSTM(4, 3, 2, bidirectional=True), ragged),
     "Gru": (nn.GRU(4, 3, 2, bidirectional=True), ragged),
     "MultiheadAttention": (nn.MultiheadAttention(4, 2, batch_first=True), causal),
+    "BahdanauAttention": (bahdanau_weights(4), lambda layer, x: bahdanau(layer, x, x[:, 0])),
+    "LuongAttention": (modules(key=nn.Linear(4, 4, bias=False)), luong),
+    "AttentionLstmCell": (modules(attention=bahdanau_weights(3), cell=nn.LSTMCell(8, 3)), attending),
+    "AttentionGruCell": (modules(attention=bahdanau_weights(3), cell=nn.GRUCell(8, 3)), attending),
+    "LayerNormLstmCell": (normed_weights(), normed),
 }
 
 

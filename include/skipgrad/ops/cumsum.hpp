@@ -9,7 +9,8 @@ namespace detail {
 class RunningSum : public Op {
  public:
   RunningSum(Form form, const Shape& shape, DType dtype, bool backwards)
-      : Op((form.flops = shape.from(form.row_axes).size(), form.identity = backwards ? "backwards" : "forwards", form)),
+      : Op((form.flops = shape.from(form.row_axes).size(),
+            form.identity = join({backwards ? "backwards" : "forwards", form.row_axes}), form)),
         length_(shape[form.row_axes]),
         width_(shape.from(form.row_axes + 1).size()),
         dtype_(dtype),
@@ -54,7 +55,7 @@ class RunningSum : public Op {
     const OpPtr op = make_op<RunningSum>(form, g.shape(), g.dtype(), true);
     return emit(op, {fill_rows(g, axis)}, g.shape(), g.dtype(), needs(g.live()));
   };
-  const OpPtr op = make_op<WithRules<RunningSum>>(Rules{gradient, needs}, form, x.shape(), x.dtype(), false);
+  const OpPtr op = make_ruled_op<RunningSum>(Rules{gradient, needs}, form, x.shape(), x.dtype(), false);
   return emit(op, {fill_rows(x, axis)}, x.shape(), x.dtype(), x.live());
 }
 
