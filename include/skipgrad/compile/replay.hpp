@@ -199,6 +199,7 @@ class Workspace {
     call.scratch_memory = memory(instruction.scratch);
     call.scratch_stride = instruction.scratch_stride;
     call.pool = &pool_;
+    call.heavy_kernels = &plan_->graph.heavy_kernels;
     call.flops = &data_dependent_flops_;
     call.random_key = random_key_;
     call.batch_weight = batch_weight_;

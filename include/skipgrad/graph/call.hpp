@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "skipgrad/kernels/heavy.hpp"
 #include "skipgrad/runtime/thread_pool.hpp"
 #include "skipgrad/tensor/packed.hpp"
 
@@ -36,6 +37,8 @@ struct Call {
   std::uint64_t random_key;    // of this call of the function
   const double* batch_weight;  // of this part of an accumulated batch, or null
 
+  const HeavyKernelsByType* heavy_kernels;
+
   const Layout* layout;  // may be coarser than the op's rows...
   Index subrows;         // ...by this factor
   Index rows_per_step;
@@ -52,6 +55,11 @@ struct Call {
   template <class T>
   T* scratch(int part = 0) const {
     return reinterpret_cast<T*>(scratch_memory + part * scratch_stride);
+  }
+
+  template <class T>
+  const HeavyKernels<T>& heavy() const {
+    return *std::get<const HeavyKernels<T>*>(*heavy_kernels);
   }
 
   /// Calls `f(i, step, row, count)`: the call's rows from i on are `count` logical rows of `step` from `row` on.

@@ -66,9 +66,10 @@ struct Graph {
   List<Value> results;
   List<StateUpdate> updates;
   List<Value> arguments;
-  List<Value> effects;    // sinks that the user asked for
-  List<Value> slots;      // the leaves of parameters and states
-  Table merged;           // nodes, by whatever makes two of them equal
+  List<Value> effects;  // sinks that the user asked for
+  List<Value> slots;    // the leaves of parameters and states
+  Table merged;         // nodes, by whatever makes two of them equal
+  HeavyKernelsByType heavy_kernels{};
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
 
   // The state of the trace.
@@ -137,11 +138,12 @@ class Override {
 };
 
 [[gnu::noinline]] inline const Node& Value::node() const { return graph().nodes[id]; }
-inline const Shape& Value::shape() const { return node().shape; }
-inline DType Value::dtype() const { return node().dtype; }
-inline Mask Value::live() const { return node().live; }
-inline Id Value::frame() const { return node().frame; }
-inline Value Value::input(int index) const { return node().inputs[index]; }
+[[gnu::noinline]] inline const Shape& Value::shape() const { return node().shape; }
+[[gnu::noinline]] inline DType Value::dtype() const { return node().dtype; }
+[[gnu::noinline]] inline Mask Value::live() const { return node().live; }
+[[gnu::noinline]] inline Id Value::frame() const { return node().frame; }
+[[gnu::noinline]] inline Value Value::input(int index) const { return node().inputs[index]; }
+inline int Value::input_count() const { return static_cast<int>(node().inputs.size()); }
 
 /// The op of a node, if it is of this kind.
 template <class Kind>

@@ -77,6 +77,12 @@ struct Backward {
   }
 };
 
+/// The gradient of an op's last input, and the entries of it that the op needs, as functions.
+struct Rules {
+  Closure<Value(Value)> gradient{};
+  Closure<Mask(Mask)> needs{};
+};
+
 /// A kernel, its gradient, and which entries it needs. The function that emits an op holds its shape and mask rules.
 class Op {
  public:
@@ -89,16 +95,23 @@ class Op {
 
   virtual void run(const Call& /*call*/) const {}
 
-  virtual void differentiate(Backward& /*back*/) const {
-    fail(form_.name, {"has no gradient. Wrap its result in stop_gradient."});
+  [[gnu::cold]] virtual void differentiate(Backward& back) const {
+    if (!rules_.gradient) fail(form_.name, {"has no gradient. Wrap its result in stop_gradient."});
+    back.gradients.back() = rules_.gradient(back.cotangent);
   }
 
   /// The entries of an input that the entries `demand` of the result need. It must cover the live entries of the
   /// gradient that `differentiate` gives. Empty means what the Form implies: the same rows, or all of a whole input.
-  virtual std::optional<Mask> needs(Value /*result*/, int /*input*/, Mask /*demand*/) const { return std::nullopt; }
+  [[gnu::cold]] virtual std::optional<Mask> needs(Value result, int input, Mask demand) const {
+    return rules_.needs && input + 1 == result.input_count() ? std::optional(rules_.needs(demand)) : std::nullopt;
+  }
+
+  /// For a kernel that serves several ops.
+  [[gnu::noinline]] void set_rules(const Rules& rules) { rules_ = rules; }
 
  private:
   Form form_;
+  Rules rules_;
 };
 
 using OpPtr = std::shared_ptr<const Op>;
@@ -106,6 +119,13 @@ using OpPtr = std::shared_ptr<const Op>;
 template <class Kind, class... Arguments>
 OpPtr make_op(const Arguments&... arguments) {
   return share<const Op>(new Kind(arguments...));
+}
+
+template <class Kind, class... Arguments>
+OpPtr make_ruled_op(const Rules& rules, const Arguments&... arguments) {
+  Op* op = new Kind(arguments...);
+  op->set_rules(rules);
+  return share<const Op>(op);
 }
 
 }  // namespace skipgrad::detail

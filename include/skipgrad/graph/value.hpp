@@ -35,6 +35,7 @@ struct Value {
   Mask live() const;
   Id frame() const;
   Value input(int index) const;
+  int input_count() const;
 };
 
 }  // namespace skipgrad::detail

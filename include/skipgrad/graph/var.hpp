@@ -55,7 +55,13 @@ class Var {
 
   Var() = default;
   explicit Var(detail::Value value) : handle_(value) {}
-  operator detail::Value() const { return handle_.value(); }
+  [[gnu::noinline]] operator detail::Value() const {
+    const detail::Value value = handle_.value();
+    if constexpr (detail::Real<T>) {
+      std::get<const detail::HeavyKernels<T>*>(detail::graph().heavy_kernels) = &detail::kHeavyKernels<T>;
+    }
+    return value;
+  }
 
   const Shape& shape() const { return handle_.shape(); }
   int rank() const { return shape().rank(); }

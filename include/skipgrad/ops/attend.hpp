@@ -220,7 +220,7 @@ class Attention {
 [[gnu::cold]] inline Value by_positions(Value x) {
   x = fill_rows(x, x.rank() - 1);
   const Form form{.name = "memory", .row_axes = x.rank() - 1};
-  return emit(make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, x.shape(), x.dtype()), {x}, x.shape(),
+  return emit(make_ruled_op<Copy>(Rules{[](Value g) { return g; }}, form, x.shape(), x.dtype()), {x}, x.shape(),
               x.dtype(), x.live());
 }
 

@@ -21,15 +21,15 @@ class Convolution {
     const auto kernel = [c = *this]<class T>(T, const Call& call) {
       c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
         unfold(c.w_, call.in<T>(0) + image * c.w_.image_size(), first, count, call.scratch<T>());
-        multiply<T>({.rows = count,
-                     .depth = c.w_.patch_size(),
-                     .columns = c.filters_,
-                     .left = call.scratch<T>(),
-                     .left_stride = c.w_.patch_size(),
-                     .right = call.in<T>(1),
-                     .start = call.in<T>(3),
-                     .out = call.out<T>() + c.result_offset(image, first),
-                     .out_stride = c.filters_});
+        call.heavy<T>().multiply({.rows = count,
+                                  .depth = c.w_.patch_size(),
+                                  .columns = c.filters_,
+                                  .left = call.scratch<T>(),
+                                  .left_stride = c.w_.patch_size(),
+                                  .right = call.in<T>(1),
+                                  .start = call.in<T>(3),
+                                  .out = call.out<T>() + c.result_offset(image, first),
+                                  .out_stride = c.filters_});
       });
     };
     const auto gradient = [c = *this](Backward& back) {
@@ -66,14 +66,14 @@ class Convolution {
       c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
         T* out = call.out<T>() + image * c.w_.image_size();
         if (first == 0) zero_bytes(out, c.w_.image_size() * Index{sizeof(T)});
-        multiply<T>({.rows = count,
-                     .depth = c.filters_,
-                     .columns = c.w_.patch_size(),
-                     .left = call.in<T>(0) + c.result_offset(image, first),
-                     .left_stride = c.filters_,
-                     .right = call.in<T>(1),
-                     .out = call.scratch<T>(),
-                     .out_stride = c.w_.patch_size()});
+        call.heavy<T>().multiply({.rows = count,
+                                  .depth = c.filters_,
+                                  .columns = c.w_.patch_size(),
+                                  .left = call.in<T>(0) + c.result_offset(image, first),
+                                  .left_stride = c.filters_,
+                                  .right = call.in<T>(1),
+                                  .out = call.scratch<T>(),
+                                  .out_stride = c.w_.patch_size()});
         fold(c.w_, call.scratch<T>(), first, count, out);
       });
     };
@@ -102,7 +102,7 @@ class Convolution {
                                           .right = patches,
                                           .out = call.out<T>() + part.begin * width,
                                           .add = true};
-          products.run(patches + c.patch_bytes() / Index{sizeof(T)});
+          call.heavy<T>().sum_outer_products(products, patches + c.patch_bytes() / Index{sizeof(T)});
         });
       });
     };

@@ -54,8 +54,8 @@ class MoveByIndex : public Op {
     const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(), table, true);
     return restrict(move_by_index(g, axis, index, g.live(), table, true), as_mask(picked));
   };
-  const OpPtr op = make_op<WithRules<MoveByIndex>>(Rules{gradient}, scatters ? "scatter_add" : "gather", table, axis,
-                                                   index.shape()[axis], data.dtype(), scatters);
+  const OpPtr op = make_ruled_op<MoveByIndex>(Rules{gradient}, scatters ? "scatter_add" : "gather", table, axis,
+                                              index.shape()[axis], data.dtype(), scatters);
   return emit(op, {index, spread(live, index.shape()), data}, scatters ? table : index.shape(), data.dtype(),
               any_over(live, index.shape(), table.before(axis)));
 }

@@ -78,7 +78,7 @@ class Cast : public Op {
   Form form = entrywise_form("cast", x.shape());
   form.overwrites = -1;
   const Rules rules{[=](Value g) { return cast(g, from); }};
-  return emit(make_op<WithRules<Cast>>(rules, form, from, to), {x}, x.shape(), to, x.live());
+  return emit(make_ruled_op<Cast>(rules, form, from, to), {x}, x.shape(), to, x.live());
 }
 
 }  // namespace detail

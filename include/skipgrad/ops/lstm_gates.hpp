@@ -1,6 +1,5 @@
 #pragma once
 
-#include "skipgrad/kernels/lstm.hpp"
 #include "skipgrad/ops/where.hpp"
 
 namespace skipgrad::detail {
@@ -18,8 +17,9 @@ class LstmGatesGradient : public Op {
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
       for (Index at = 0; at < call.rows * units_; at += units_) {
-        lstm_backward(units_, call.in<T>(0) + 4 * at, call.in<T>(1) + at, call.in<T>(2) + at, call.in<T>(3) + at,
-                      call.out<T>(0) + 4 * at, call.outputs[1] ? call.out<T>(1) + at : nullptr);
+        call.heavy<T>().lstm_backward(units_, call.in<T>(0) + 4 * at, call.in<T>(1) + at, call.in<T>(2) + at,
+                                      call.in<T>(3) + at, call.out<T>(0) + 4 * at,
+                                      call.outputs[1] ? call.out<T>(1) + at : nullptr);
       }
     });
   }
@@ -37,9 +37,9 @@ class LstmGates : public Op {
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
       for (Index at = 0; at < call.rows * units_; at += units_) {
-        lstm_forward(units_, call.in<T>(0) + 4 * at, call.in<T>(1) + at, call.out<T>(0) + at,
-                     call.outputs[1] ? call.out<T>(1) + at : call.scratch<T>(),
-                     call.outputs[2] ? call.out<T>(2) + 4 * at : nullptr);
+        call.heavy<T>().lstm_forward(units_, call.in<T>(0) + 4 * at, call.in<T>(1) + at, call.out<T>(0) + at,
+                                     call.outputs[1] ? call.out<T>(1) + at : call.scratch<T>(),
+                                     call.outputs[2] ? call.out<T>(2) + 4 * at : nullptr);
       }
     });
   }

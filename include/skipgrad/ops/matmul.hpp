@@ -29,15 +29,15 @@ class BatchedMatmul : public Op {
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
       for (Index row = 0; row < call.rows; ++row) {
-        pack(call.in<T>(1) + row * depth_ * columns_, columns_, depth_, columns_, call.scratch<T>());
-        multiply<T>({.rows = height_,
-                     .depth = depth_,
-                     .columns = columns_,
-                     .left = call.in<T>(0) + row * height_ * depth_,
-                     .left_stride = depth_,
-                     .right = call.scratch<T>(),
-                     .out = call.out<T>() + row * height_ * columns_,
-                     .out_stride = columns_});
+        call.heavy<T>().pack(call.in<T>(1) + row * depth_ * columns_, columns_, depth_, columns_, call.scratch<T>());
+        call.heavy<T>().multiply({.rows = height_,
+                                  .depth = depth_,
+                                  .columns = columns_,
+                                  .left = call.in<T>(0) + row * height_ * depth_,
+                                  .left_stride = depth_,
+                                  .right = call.scratch<T>(),
+                                  .out = call.out<T>() + row * height_ * columns_,
+                                  .out_stride = columns_});
       }
     });
   }

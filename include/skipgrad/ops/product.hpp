@@ -2,7 +2,6 @@
 
 // The product of packed rows with one matrix, which every layer is built on.
 
-#include "skipgrad/kernels/matmul.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
 
 namespace skipgrad::detail {
@@ -35,8 +34,9 @@ class PackWeight : public Op {
       call.pool->split(
           sizes_.columns, kPanel<T>, static_cast<double>(depth * sizes_.columns * 16), [&](Range part, int) {
             T* out = call.out<T>() + part.begin * depth;
-            stored_ == Stored::plain ? pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
-                                     : pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
+            stored_ == Stored::plain
+                ? call.heavy<T>().pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
+                : call.heavy<T>().pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
           });
     });
   }
@@ -77,7 +77,7 @@ class SumOfOuter : public Op {
                                         .right = call.in<T>(1),
                                         .out = reinterpret_cast<T*>(out) + part.begin * width_,
                                         .add = adds};
-        products.run(call.scratch<T>(worker));
+        call.heavy<T>().sum_outer_products(products, call.scratch<T>(worker));
       });
     });
   }
@@ -157,17 +157,17 @@ class Matmul : public Op {
   template <class T>
   [[gnu::noinline]] void run_part(const Call& call, Range rows, Range columns) const {
     const Index start_stride = form().overwrites < 0 ? 0 : sizes_.columns;
-    multiply<T>({.rows = rows.size(),
-                 .depth = sizes_.depth,
-                 .columns = columns.size(),
-                 .left = call.in<T>(0) + rows.begin * sizes_.depth,
-                 .left_stride = sizes_.depth,
-                 .right = call.in<T>(1) + columns.begin * sizes_.depth,
-                 .start = adds_ ? call.in<T>(3) + rows.begin * start_stride + columns.begin : nullptr,
-                 .start_stride = start_stride,
-                 .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
-                 .out_stride = sizes_.columns,
-                 .relu = relu_});
+    call.heavy<T>().multiply({.rows = rows.size(),
+                              .depth = sizes_.depth,
+                              .columns = columns.size(),
+                              .left = call.in<T>(0) + rows.begin * sizes_.depth,
+                              .left_stride = sizes_.depth,
+                              .right = call.in<T>(1) + columns.begin * sizes_.depth,
+                              .start = adds_ ? call.in<T>(3) + rows.begin * start_stride + columns.begin : nullptr,
+                              .start_stride = start_stride,
+                              .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
+                              .out_stride = sizes_.columns,
+                              .relu = relu_});
   }
 
   static Form form_for(const List<Value>& inputs, bool relu) {

@@ -63,7 +63,7 @@ class Register {
         axes_(is_mask ? 0 : row_axes_of(initial.shape())),
         row_bytes_(initial.shape().from(axes_).size() * bytes_of(initial.dtype())) {
     const Form form{.name = "open", .role = Role::open, .row_axes = axes_, .aligned = true};
-    const OpPtr op = make_op<WithRules<Copy>>(Rules{[](Value g) { return g; }}, form, initial.shape(), initial.dtype());
+    const OpPtr op = make_ruled_op<Copy>(Rules{[](Value g) { return g; }}, form, initial.shape(), initial.dtype());
     open_ = add(op, {initial}, initial.live(), graph().frames[loop].parent);
     const Form reading{.name = "load", .role = Role::load, .row_axes = axes_, .reads = "l"};
     load_ = add(make_op<Load>(reading, row_bytes_), {open_}, loaded, loop);

@@ -79,9 +79,9 @@ class Fill : public Op {
 [[gnu::cold]] inline Value emit_strided(const char* name, Value x, const Strided& view, int kept, Mask live,
                                         const Rules& rules) {
   const bool moves_rows = kept < view.shape.rank() - 1 && (view.strides[-1] == 0 || view.strides[-1] == 1);
-  const OpPtr op = moves_rows ? make_op<WithRules<GatherRows>>(rules, name, view, x.dtype())
-                              : make_op<WithRules<Rearrange>>(rules, Form{.name = name, .row_axes = kept}, x.shape(),
-                                                              view, x.dtype());
+  const OpPtr op =
+      moves_rows ? make_ruled_op<GatherRows>(rules, name, view, x.dtype())
+                 : make_ruled_op<Rearrange>(rules, Form{.name = name, .row_axes = kept}, x.shape(), view, x.dtype());
   return emit(op, {x}, view.shape, x.dtype(), live);
 }
 
@@ -94,7 +94,7 @@ inline int common_axes(const Shape& a, const Shape& b) {
   if (from == shape) return x;
   const Rules rules{[=](Value g) { return reshape(g, from); }, [=](Mask m) { return reshape_mask(m, shape, from); }};
   const OpPtr op =
-      make_op<WithRules<Copy>>(rules, Form{.name = "reshape", .row_axes = common_axes(from, shape)}, shape, x.dtype());
+      make_ruled_op<Copy>(rules, Form{.name = "reshape", .row_axes = common_axes(from, shape)}, shape, x.dtype());
   return emit(op, {x}, shape, x.dtype(), reshape_mask(x.live(), from, shape));
 }
 
@@ -123,8 +123,7 @@ inline Value with_rank(Value x, int rank) { return reshape(x, padded({}, rank - 
     fail("expand", {x.shape(), " cannot grow to ", shape, ": only axes of size 1 can."});
   }
   Rules rules{[](Value g) { return g; }};  // the gradient walk sums over broadcast axes
-  if (x.shape().size() == 1)
-    return emit(make_op<WithRules<Fill>>(rules, shape, x.dtype()), {x}, shape, x.dtype(), x.live());
+  if (x.shape().size() == 1) return emit(make_ruled_op<Fill>(rules, shape, x.dtype()), {x}, shape, x.dtype(), x.live());
   x = with_rank(x, shape.rank());
   rules.needs = [=, from = x.shape()](Mask m) { return any_over(m, shape, from); };
   return emit_strided("expand", x, {shape, strides_of(x.shape())}, common_axes(x.shape(), shape), x.live(), rules);

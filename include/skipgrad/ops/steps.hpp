@@ -58,7 +58,7 @@ inline Mask stack_mask(Mask mask, int axis, Id loop);
     if (extent(atom.shape(), axis) == 1) return shift_axes({atom.id}, axis, false);
     const Shape stacked = trimmed(atom.shape());
     const Rules rules{.needs = [=](Mask m) { return stack_mask(m, axis, loop); }};
-    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, true), {atom},
+    return derived_mask(make_ruled_op<MoveSteps>(rules, stacked, axis, DType::boolean, loop, true), {atom},
                         stacked.without(axis), loop);
   });
 }
@@ -70,8 +70,8 @@ inline Mask stack_mask(Mask mask, int axis, Id loop);
     const Frame frame = graph().frames[loop];
     const Shape stacked = padded(trimmed(atom.shape()), axis).inserted(axis, frame.steps);
     const Rules rules{.needs = [=](Mask m) { return step_mask(m, axis, loop); }};
-    return derived_mask(make_op<WithRules<MoveSteps>>(rules, stacked, axis, DType::boolean, loop, false), {atom},
-                        stacked, frame.parent);
+    return derived_mask(make_ruled_op<MoveSteps>(rules, stacked, axis, DType::boolean, loop, false), {atom}, stacked,
+                        frame.parent);
   });
 }
 
@@ -80,7 +80,7 @@ inline Value stack_steps(Value x, int axis, Id loop);
 [[gnu::cold]] inline Value step_of(Value x, int axis, Id loop) {
   const Rules rules{[=](Value g) { return stack_steps(g, axis, loop); },
                     [=](Mask m) { return stack_mask(m, axis, loop); }};
-  const OpPtr op = make_op<WithRules<MoveSteps>>(rules, x.shape(), axis, x.dtype(), loop, true);
+  const OpPtr op = make_ruled_op<MoveSteps>(rules, x.shape(), axis, x.dtype(), loop, true);
   return emit(op, {x}, x.shape().without(axis), x.dtype(), step_mask(x.live(), axis, loop), loop);
 }
 
@@ -88,7 +88,7 @@ inline Value stack_steps(Value x, int axis, Id loop);
   const Frame frame = graph().frames[loop];
   const Shape stacked = x.shape().inserted(axis, frame.steps);
   const Rules rules{[=](Value g) { return step_of(g, axis, loop); }, [=](Mask m) { return step_mask(m, axis, loop); }};
-  const OpPtr op = make_op<WithRules<MoveSteps>>(rules, stacked, axis, x.dtype(), loop, false);
+  const OpPtr op = make_ruled_op<MoveSteps>(rules, stacked, axis, x.dtype(), loop, false);
   return emit(op, {x}, stacked, x.dtype(), stack_mask(x.live(), axis, loop), frame.parent);
 }
 

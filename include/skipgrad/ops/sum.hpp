@@ -77,8 +77,8 @@ class SumRows : public Op {
                   .aligned = true,
                   .exact_rows = live_rows(x, axes),
                   .inner_frame = x.frame()};
-  const OpPtr op = make_op<WithRules<SumRows>>(Rules{[=](Value g) { return expand(g, from); }}, form,
-                                               shape.before(axes).size(), width, x.dtype());
+  const OpPtr op = make_ruled_op<SumRows>(Rules{[=](Value g) { return expand(g, from); }}, form,
+                                          shape.before(axes).size(), width, x.dtype());
   return emit(op, {fill_rows(x, axes)}, shape, x.dtype(), live, frame);
 }
 
@@ -97,8 +97,8 @@ class SumRows : public Op {
     const Shape from = x.shape();
     const Shape to = padded(from.before(axis), end) + from.from(end);
     const Mask live = any_over(x.live(), from, to);
-    const OpPtr op = make_op<WithRules<SumAxis>>(Rules{[=](Value g) { return expand(g, from); }}, axis,
-                                                 from.before(end).from(axis).size(), from.from(end).size(), x.dtype());
+    const OpPtr op = make_ruled_op<SumAxis>(Rules{[=](Value g) { return expand(g, from); }}, axis,
+                                            from.before(end).from(axis).size(), from.from(end).size(), x.dtype());
     x = emit(op, {zero_fill(x, live)}, to, x.dtype(), live);
   }
   if (!graph().encloses(x.frame(), frame)) x = sum_leading(x, 0, frame);

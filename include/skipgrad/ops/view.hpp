@@ -14,40 +14,18 @@ inline int row_axes_of(const Shape& shape) { return shape.rank() > 1 ? shape.ran
 /// The rows, over the first `axes` axes, that hold a live entry.
 inline Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), x.shape().before(axes)); }
 
-/// The gradient of an op's last input, and the entries of it that the op needs, as functions.
-struct Rules {
-  Closure<Value(Value)> gradient{};
-  Closure<Mask(Mask)> needs{};
-};
-
-template <class Kernel>
-class WithRules : public Kernel {
- public:
-  template <class... Arguments>
-  explicit WithRules(Rules rules, const Arguments&... arguments) : Kernel(arguments...), rules_(std::move(rules)) {}
-
-  void differentiate(Backward& back) const override { back.gradients.back() = rules_.gradient(back.cotangent); }
-  std::optional<Mask> needs(Value result, int input, Mask demand) const override {
-    return rules_.needs && input + 1 == std::ssize(result.node().inputs) ? std::optional(rules_.needs(demand))
-                                                                         : std::nullopt;
-  }
-
- private:
-  Rules rules_;
-};
-
 /// With no `gradient`, none passes.
 [[gnu::noinline]] inline Value view(const char* name, Value x, Mask live, const Closure<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .aligned = true, .constant = !gradient};
-  return emit(make_op<WithRules<Op>>(Rules{gradient}, form), {x}, x.shape(), x.dtype(), live);
+  return emit(make_ruled_op<Op>(Rules{gradient}, form), {x}, x.shape(), x.dtype(), live);
 }
 
 /// The same for a gradient that reads a forward value, `setting`. As an input, that is computed wherever needed.
 [[gnu::cold]] inline Value view_with_setting(const char* name, Value x, Value setting,
                                              const Closure<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .reads = "n"};
-  return emit(make_op<WithRules<Op>>(Rules{gradient, [](Mask demand) { return demand; }}, form), {setting, x},
-              x.shape(), x.dtype(), x.live());
+  return emit(make_ruled_op<Op>(Rules{gradient, [](Mask demand) { return demand; }}, form), {setting, x}, x.shape(),
+              x.dtype(), x.live());
 }
 
 [[gnu::noinline]] inline Value restrict(Value x, Mask mask) {

@@ -14,9 +14,15 @@ using Owner = std::shared_ptr<const void>;
 
 [[gnu::noinline]] inline Owner own(const void* object, void (*destroy)(const void*)) { return {object, destroy}; }
 
+inline void free_plain(const void* object) { ::operator delete(const_cast<void*>(object)); }
+
 template <class T>
 Owner own(T* object) {
-  return own(object, [](const void* owned) { delete static_cast<const T*>(owned); });
+  if constexpr (std::is_trivially_destructible_v<T> && alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) {
+    return own(object, free_plain);
+  } else {
+    return own(object, [](const void* owned) { delete static_cast<const T*>(owned); });
+  }
 }
 
 /// Takes an object from `new`.

@@ -4,110 +4,152 @@
 #include <iterator>
 #include <new>
 
-#include "skipgrad/tensor/shape.hpp"
+#include "skipgrad/tensor/bytes.hpp"
 
 namespace skipgrad::detail {
+
+/// The part of a List that need not know its items.
+class ListMemory {
+ protected:
+  /// Moves the items of some bytes to another place, and destroys them. Null means that they can be copied.
+  using Relocate = void (*)(std::byte* begin, std::byte* end, std::byte* to);
+
+  ListMemory() = default;
+  ~ListMemory() { ::operator delete(begin_); }
+
+  [[gnu::noinline]] void swap(ListMemory& other) noexcept {
+    std::swap(begin_, other.begin_);
+    std::swap(end_, other.end_);
+    std::swap(limit_, other.limit_);
+  }
+
+  [[gnu::noinline]] void reserve_bytes(std::size_t bytes, Relocate relocate) {
+    if (static_cast<Index>(bytes) <= limit_ - begin_) return;
+    auto* larger = static_cast<std::byte*>(::operator new(bytes));
+    const Index used = end_ - begin_;
+    relocate ? relocate(begin_, end_, larger) : copy_bytes(larger, begin_, used);
+    ::operator delete(begin_);
+    begin_ = larger;
+    end_ = larger + used;
+    limit_ = larger + bytes;
+  }
+
+  /// Returns the new bytes at the end, in which the caller must make items without throwing.
+  [[gnu::noinline]] void* extend(Index bytes, Relocate relocate) {
+    if (bytes > limit_ - end_) reserve_bytes(2 * (end_ - begin_) + bytes, relocate);
+    return std::exchange(end_, end_ + bytes);
+  }
+
+  [[gnu::noinline]] void append_bytes(const void* from, Index bytes) {
+    copy_bytes(extend(bytes, nullptr), from, bytes);
+  }
+
+  std::byte* begin_ = nullptr;
+  std::byte* end_ = nullptr;
+
+ private:
+  std::byte* limit_ = nullptr;
+};
 
 /// The part of std::vector that the internals use. They hold some forty kinds of item, and std::vector instantiates
 /// about ninety functions for each, which every user would wait for. Items must not throw when they are moved.
 template <class T>
-class List {
+class List : ListMemory {
  public:
   List() = default;
   explicit List(std::size_t count) : List() { resize(count); }
   List(std::size_t count, const T& item) : List() { assign(count, item); }
-  List(std::initializer_list<T> items) : List() { append(items); }
+  List(std::initializer_list<T> items) : List() { append(items.begin(), items.end()); }
   template <class Iterator>
     requires(!std::is_integral_v<Iterator>)
   List(Iterator first, Iterator last) : List() {
     for (; first != last; ++first) push_back(*first);
   }
   List(const List& other) : List() { append(other); }
-  List(List&& other) noexcept { take(other); }
+  List(List&& other) noexcept { swap(other); }
   List& operator=(List other) noexcept {
-    release();
-    take(other);
+    swap(other);
     return *this;
   }
-  ~List() { release(); }
+  ~List() { clear(); }
 
-  std::size_t size() const { return end_ - begin_; }
+  std::size_t size() const { return (end_ - begin_) / kBytes; }
   bool empty() const { return end_ == begin_; }
-  T* begin() { return begin_; }
-  T* end() { return end_; }
-  T& front() { return *begin_; }
-  T& back() { return end_[-1]; }
-  T& operator[](std::size_t index) { return begin_[index]; }
-  const T* begin() const { return begin_; }
-  const T* end() const { return end_; }
-  const T& front() const { return *begin_; }
-  const T& back() const { return end_[-1]; }
-  const T& operator[](std::size_t index) const { return begin_[index]; }
+  T* begin() { return reinterpret_cast<T*>(begin_); }
+  T* end() { return reinterpret_cast<T*>(end_); }
+  T& front() { return *begin(); }
+  T& back() { return end()[-1]; }
+  T& operator[](std::size_t index) { return reinterpret_cast<T*>(begin_)[index]; }
+  const T* begin() const { return reinterpret_cast<const T*>(begin_); }
+  const T* end() const { return reinterpret_cast<const T*>(end_); }
+  const T& front() const { return *begin(); }
+  const T& back() const { return end()[-1]; }
+  const T& operator[](std::size_t index) const { return reinterpret_cast<const T*>(begin_)[index]; }
 
-  [[gnu::noinline]] T& push_back(T item) {
-    if (end_ == limit_) reserve(2 * size() + 2);
-    return *new (end_++) T(static_cast<T&&>(item));
-  }
-  void pop_back() { (--end_)->~T(); }
+  T& push_back(T item) { return *new (extend(kBytes, relocation())) T(static_cast<T&&>(item)); }
+  void pop_back() { reinterpret_cast<T*>(end_ -= kBytes)->~T(); }
 
-  template <class Items>
-  [[gnu::noinline]] void append(const Items& items) {
-    for (const auto& item : items) push_back(item);
-  }
+  void append(const List& other) { append(other.begin(), other.end()); }
 
   void clear() {
-    while (end_ != begin_) (--end_)->~T();
+    if constexpr (std::is_trivially_destructible_v<T>) {
+      end_ = begin_;
+    } else {
+      destroy_items();
+    }
   }
 
   [[gnu::noinline]] void assign(std::size_t count, const T& item) {
     clear();
     reserve(count);
-    for (; size() < count; ++end_) new (end_) T(item);
+    for (; size() < count; end_ += kBytes) new (end_) T(item);
   }
 
   [[gnu::noinline]] void resize(std::size_t count) {
     reserve(count);
     while (size() > count) pop_back();
-    for (; size() < count; ++end_) new (end_) T();
+    for (; size() < count; end_ += kBytes) new (end_) T();
   }
 
-  [[gnu::noinline]] void reserve(std::size_t count) {
-    static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
-    if (static_cast<Index>(count) <= limit_ - begin_) return;
-    List larger;
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items may be pointers
-    larger.begin_ = larger.end_ = static_cast<T*>(::operator new(count * sizeof(T)));
-    larger.limit_ = larger.begin_ + count;
-    for (T& item : *this) new (larger.end_++) T(static_cast<T&&>(item));
-    release();
-    take(larger);
-  }
+  void reserve(std::size_t count) { reserve_bytes(count * kBytes, relocation()); }
 
   /// Keeps the order of the others.
   T& move_to_front(T& item) {
-    for (T* at = &item; at != begin_; --at) std::swap(at[0], at[-1]);
-    return *begin_;
+    for (T* at = &item; at != begin(); --at) std::swap(at[0], at[-1]);
+    return front();
   }
 
-  friend bool operator==(const List& a, const List& b) { return std::equal(a.begin_, a.end_, b.begin_, b.end_); }
+  friend bool operator==(const List& a, const List& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
  private:
-  /// Leaves `other` empty. This list must own nothing.
-  void take(List& other) noexcept {
-    begin_ = other.begin_;
-    end_ = other.end_;
-    limit_ = other.limit_;
-    other.begin_ = other.end_ = other.limit_ = nullptr;
+  static constexpr Index kBytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): the items may be pointers
+
+  static constexpr Relocate relocation() {
+    static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      return nullptr;
+    } else {
+      return [](std::byte* from, std::byte* end, std::byte* to) {
+        for (; from != end; from += kBytes, to += kBytes) {
+          new (to) T(static_cast<T&&>(*reinterpret_cast<T*>(from)));
+          reinterpret_cast<T*>(from)->~T();
+        }
+      };
+    }
   }
 
-  [[gnu::noinline]] void release() noexcept {
-    clear();
-    ::operator delete(begin_);
+  /// The items must not be this list's own.
+  void append(const T* first, const T* last) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      append_bytes(first, (last - first) * kBytes);
+    } else {
+      for (; first != last; ++first) push_back(*first);
+    }
   }
 
-  T* begin_ = nullptr;
-  T* end_ = nullptr;
-  T* limit_ = nullptr;
+  [[gnu::noinline]] void destroy_items() {
+    while (end_ != begin_) pop_back();
+  }
 };
 
 }  // namespace skipgrad::detail

@@ -18,7 +18,7 @@ class Shape {
   static constexpr int kMaxRank = 8;
 
   Shape() = default;
-  Shape(std::initializer_list<Index> sizes) {
+  [[gnu::noinline]] Shape(std::initializer_list<Index> sizes) {
     for (const Index size : sizes) push_back(size);
   }
 
@@ -30,7 +30,7 @@ class Shape {
   Index operator[](int axis) const { return sizes_[resolve(axis, "shape")]; }
 
   /// The number of elements. Throws if a size is negative or the product could not be addressed.
-  Index size() const {
+  [[gnu::noinline]] Index size() const {
     constexpr Index kLimit = Index{1} << 56;
     Index product = 1;
     bool empty = false;
@@ -62,13 +62,13 @@ class Shape {
   }
 
   /// Copies with one axis resized, added or removed.
-  Shape with(int axis, Index size) const {
+  [[gnu::noinline]] Shape with(int axis, Index size) const {
     Shape out = *this;
     out.sizes_[resolve(axis, "shape")] = size;
     return out;
   }
-  Shape inserted(int axis, Index size) const { return before(axis) + Shape{size} + from(axis); }
-  Shape without(int axis) const {
+  [[gnu::noinline]] Shape inserted(int axis, Index size) const { return before(axis) + Shape{size} + from(axis); }
+  [[gnu::noinline]] Shape without(int axis) const {
     axis = resolve(axis, "shape");
     return before(axis) + from(axis + 1);
   }
