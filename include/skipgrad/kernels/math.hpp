@@ -22,15 +22,14 @@ template <class T>
 /// (e^x - 1 - x) / x^2 on |x| <= ln(2) / 2, lowest power first: a minimax fit for float, Taylor's series for double.
 template <class T>
 inline constexpr auto kExpSeries = [] {
-  if constexpr (std::same_as<T, float>) {
-    return std::array{0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825108F};
-  } else {
-    std::array<T, 12> terms{};
-    T factorial = 1;
-    for (int n = 0; n < 12; ++n) terms[n] = 1 / (factorial *= n + 2);
-    return terms;
-  }
+  std::array<T, 12> terms{};
+  T factorial = 1;
+  for (int n = 0; n < 12; ++n) terms[n] = 1 / (factorial *= n + 2);
+  return terms;
 }();
+template <>
+inline constexpr std::array<float, 5> kExpSeries<float>{0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F,
+                                                        0.00138825108F};
 
 /// e^x = power * e^rest, for x whose power of two is a normal number. Just beyond that range, power is 0 or infinite.
 template <class T>

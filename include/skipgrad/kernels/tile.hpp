@@ -123,18 +123,17 @@ void multiply_panel(const Product<T>& p) {
     if (p.columns <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1>(p);
   }
   // A tile of few rows waits for the panel, so rows left over from sixes are spread over several fives where they can
-  // be. A narrow tile waits for its own sums however few rows it has.
+  // be. A narrow tile waits for its own sums however few rows it has, so it needs no shorter kinds.
+  constexpr bool kFives = Vectors == kPanelVectors;
+  constexpr bool kTwos = kFives || Vectors > 2;
   const Index rest = p.rows % 6;
-  Index sixes = p.rows;
-  if constexpr (Vectors == kPanelVectors || Vectors > 2) {
-    const bool spreads = Vectors == kPanelVectors && 5 * (6 - rest) <= p.rows;
-    if (rest > 0) sixes -= spreads ? 5 * (6 - rest) : rest <= 2 || Vectors == kPanelVectors ? rest : 0;
-  }
+  const Index fives = kFives && rest > 0 && 5 * (6 - rest) <= p.rows ? 5 * (6 - rest) : 0;
+  const Index sixes = p.rows - (fives > 0 ? fives : (rest > 2 ? kFives : kTwos) ? rest : 0);
   if (sixes > 0) multiply_tiles<T, 6, Vectors>(p, 0, sixes);
-  if constexpr (Vectors == kPanelVectors) {
+  if constexpr (kFives) {
     if (p.rows - sixes > 2) return multiply_tiles<T, 5, Vectors>(p, sixes, p.rows);
   }
-  if constexpr (Vectors == kPanelVectors || Vectors > 2) {
+  if constexpr (kTwos) {
     if (sixes < p.rows) multiply_tiles<T, 2, Vectors>(p, sixes, p.rows);
   }
 }
