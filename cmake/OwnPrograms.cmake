@@ -17,8 +17,8 @@ endif()
 skipgrad_require(nlohmann_json)
 add_library(skipgrad_own INTERFACE)
 target_link_libraries(skipgrad_own INTERFACE skipgrad nlohmann_json::nlohmann_json)
-target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH} -Wall -Wextra -Wpedantic
-                                              $<$<BOOL:${SKIPGRAD_WERROR}>:-Werror>)
+set(skipgrad_warnings -Wall -Wextra -Wpedantic $<$<BOOL:${SKIPGRAD_WERROR}>:-Werror>)
+target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH} ${skipgrad_warnings})
 
 function(skipgrad_precompile target)
   target_precompile_headers(${target} PRIVATE ${ARGN})

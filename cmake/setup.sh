@@ -6,6 +6,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
+build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev
+  xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev)
 
 # A name with a dot or slash in it is a header; any other is a command.
 have() {
@@ -49,8 +51,7 @@ build() {
   stamp=$folder/configured-with
   wanted="$root ${flags[*]}"
   if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
-    need cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev \
-      xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev
+    need "${build_needs[@]}"
     case $part in
       tests) need 'catch2/catch*.hpp:catch2' ;;
       examples) need CLI/CLI.hpp:libcli11-dev ;;

@@ -111,4 +111,5 @@ int main(int argc, char** argv) {
     record(folder / ("theirs " + name), params, run);
     sg::save_npy(folder / "again.npy", x.value());
   }
+  return 0;
 }
