@@ -79,7 +79,7 @@ TEST_CASE("a batch addresses streams by id, or must have them all", "[state]") {
   CHECK(m.stored()[1] != std::vector(3, 0.0));
 }
 
-TEST_CASE("memory stays flat over 10,000 batches", "[state]") {
+TEST_CASE("memory stays flat over 10,000 batches", "[state][large]") {
   const Carrying m;
   const auto step = sg::compile([&](Real x) { return sg::mean(m.lstm(x).outputs); });
   step.backward(m.x);
