@@ -4,11 +4,14 @@
 
 namespace skipgrad::detail {
 
-// The left operand is read where it lies. If its rows are a page apart they all fall in the same few sets of the
-// second-level cache, so a chunk has no more rows than those sets have lines; narrower cores have fewer.
-inline constexpr Index kOuterChunk = kRegisters > 16 ? 256 : 128;
+// A tile reads the left operand down its columns, a cache line for each step. If the rows are a page apart those lines
+// all fall in the same few sets of the caches, so a chunk has no more rows than those sets have lines. A narrow tile
+// has too little arithmetic to hide even that behind, so it reads a compact copy.
+inline constexpr bool kCopiesStrips = kRegisters <= 16;
+inline constexpr Index kOuterChunk = kCopiesStrips ? 128 : 256;
 inline constexpr Index kOuterBlock = 512;  // columns of the right operand packed at a time
 inline constexpr Index kOuterStrip = 48;   // columns of the left one that go through a whole block together
+inline constexpr Index kStripSize = kCopiesStrips ? kOuterChunk * kOuterStrip : 0;
 
 /// out[height, width] (+)= transpose(left[rows, height]) x right[rows, width]: the form of a weight's gradient.
 template <class T>
@@ -22,8 +25,21 @@ struct OuterProducts {
   T* out = nullptr;
   bool add = false;
 
-  static Index scratch_size(Index width) { return packed_size<T>(kOuterChunk, std::min(width, kOuterBlock)); }
+  static Index scratch_size(Index width) {
+    return kStripSize + packed_size<T>(kOuterChunk, std::min(width, kOuterBlock));
+  }
 };
+
+/// Points a product's left operand at a copy of it, [depth, kOuterStrip].
+template <class T>
+void copy_strip(Product<T>& p, T* to) {
+  for (Index k = 0; k < p.depth; ++k) {
+    for_lanes<T>(p.rows,
+                 [&](Lanes<T> lanes) { lanes.store(to + k * kOuterStrip, lanes.load(p.left + k * p.left_step)); });
+  }
+  p.left = to;
+  p.left_step = kOuterStrip;
+}
 
 template <class T>
 void sum_outer_products(const OuterProducts<T>& products, T* scratch) {
@@ -36,23 +52,24 @@ void sum_outer_products(const OuterProducts<T>& products, T* scratch) {
       Product<T> p{.depth = std::min(chunk, rows - row),
                    .columns = std::min(kOuterBlock, width - column),
                    .left_stride = 1,
-                   .left_step = left_stride,
-                   .right = scratch,
+                   .right = scratch + kStripSize,
                    .start_stride = width,
                    .out_stride = width};
-      pack(right + row * width + column, width, p.depth, p.columns, scratch);
+      pack(right + row * width + column, width, p.depth, p.columns, scratch + kStripSize);
       const Index next = row + p.depth;
       Lookahead ahead_right =
           Lookahead::over(right + next * width, std::min(chunk, rows - next) * width * kSize, p.depth);
       for (Index top = 0; top < height; top += kOuterStrip) {
         p.rows = std::min(kOuterStrip, height - top);
         p.left = left + row * left_stride + top;
+        p.left_step = left_stride;
         const T* next_strip = top + kOuterStrip < height ? p.left + kOuterStrip : left + next * left_stride;
         Lookahead ahead{reinterpret_cast<const std::byte*>(next_strip), left_stride * kSize, kAlignment,
                         kOuterStrip * kSize / kAlignment, &ahead_right};
         p.out = out + top * width + column;
         p.start = add || row > 0 ? p.out : nullptr;
         p.ahead = &ahead;
+        if (kCopiesStrips && p.columns > 2 * kPanel<T>) copy_strip(p, scratch);
         multiply(p);
       }
     }
