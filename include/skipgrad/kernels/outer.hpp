@@ -5,13 +5,11 @@
 namespace skipgrad::detail {
 
 // A tile reads the left operand down its columns, a cache line for each step. If the rows are a page apart those lines
-// all fall in the same few sets of the caches, so a chunk has no more rows than those sets have lines. A narrow tile
-// has too little arithmetic to hide even that behind, so it reads a compact copy.
-inline constexpr bool kCopiesStrips = kRegisters <= 16;
-inline constexpr Index kOuterChunk = kCopiesStrips ? 128 : 256;
+// all fall in the same few sets of the caches, so a chunk is short, and several panels share a compact copy of it.
+inline constexpr Index kOuterChunk = 128;
 inline constexpr Index kOuterBlock = 512;  // columns of the right operand packed at a time
 inline constexpr Index kOuterStrip = 48;   // columns of the left one that go through a whole block together
-inline constexpr Index kStripSize = kCopiesStrips ? kOuterChunk * kOuterStrip : 0;
+inline constexpr Index kStripSize = kOuterChunk * kOuterStrip;
 
 /// out[height, width] (+)= transpose(left[rows, height]) x right[rows, width]: the form of a weight's gradient.
 template <class T>
@@ -69,7 +67,7 @@ void sum_outer_products(const OuterProducts<T>& products, T* scratch) {
         p.out = out + top * width + column;
         p.start = add || row > 0 ? p.out : nullptr;
         p.ahead = &ahead;
-        if (kCopiesStrips && p.columns > 2 * kPanel<T>) copy_strip(p, scratch);
+        if (p.columns > kPanel<T>) copy_strip(p, scratch);
         multiply(p);
       }
     }
