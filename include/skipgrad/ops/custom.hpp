@@ -2,6 +2,7 @@
 
 // Ops and gradients of the user's own.
 
+#include <functional>
 #include <span>
 
 #include "skipgrad/ops/row_kernel.hpp"

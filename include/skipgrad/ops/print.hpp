@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 
 #include "skipgrad/ops/row_kernel.hpp"
 #include "skipgrad/tensor/print.hpp"
