@@ -1,29 +1,17 @@
 #pragma once
 
 // Folds a sum, and then a ReLU, into the matrix product before them, which applies them while its tile is in registers.
-// Likewise a weight's gradient is summed straight into its parameter.
 
+#include "skipgrad/compile/fuse_gradients.hpp"
 #include "skipgrad/compile/reach.hpp"
 #include "skipgrad/ops/activations.hpp"
-#include "skipgrad/ops/deposit.hpp"
 #include "skipgrad/ops/product.hpp"
 
 namespace skipgrad::detail {
 
-[[gnu::cold]] inline void absorb_into_deposit(Node& node, Slot* slot) {
-  const Node& sum = node.inputs[0].node();
-  Form form = sum.form();
-  form.role = Role::sink;
-  form.unsplit = true;
-  node.frame = std::exchange(form.inner_frame, kNoId);
-  node.op = make_op<SumOfOuter>(form, sum.shape, sum.dtype, slot);
-  node.inputs = sum.inputs;
-  node.shape = sum.inputs[0].shape();
-}
-
 /// Rewrites nodes in place, so it comes after the passes that call on an op's rules. The search for NaN looks only at
 /// results, so it needs `keep_gradients`.
-[[gnu::cold]] inline void fuse(const List<Value>& roots, bool keep_gradients) {
+[[gnu::cold]] inline void fuse(List<Value>& roots, bool keep_gradients) {
   Graph& g = graph();
   const NodeSet needed = needed_by(roots);
   List<int> readers(needed.size(), 0);
@@ -47,9 +35,6 @@ namespace skipgrad::detail {
   };
   for (Id id = 0; id < std::ssize(needed); ++id) {
     Node& node = g.nodes[id];
-    const auto* deposit = keep_gradients ? nullptr : op_as<Deposit>({id});
-    if (deposit && op_as<SumOfOuter>(node.inputs[0]) && readers[node.inputs[0].id] == 1)
-      absorb_into_deposit(node, deposit->slot());
     if (op_as<Unary<Relu>>({id}) && fusable(node.inputs[0], node)) absorb(node, node.inputs[0], {}, true);
     for (int side = 1; side >= 0 && op_as<Binary<Add>>({id}); --side) {
       const Value product = node.inputs[side];
@@ -60,6 +45,7 @@ namespace skipgrad::detail {
       }
     }
   }
+  if (!keep_gradients) const GradientFusion fusion(roots, readers);
 }
 
 }  // namespace skipgrad::detail

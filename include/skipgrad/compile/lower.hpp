@@ -1,9 +1,8 @@
 #pragma once
 
-// Turns a schedule into instructions, and decides how long each value lives and how many steps of it are kept.
+// Turns a schedule into instructions and the buffers that they work on.
 
-#include "skipgrad/compile/plan.hpp"
-#include "skipgrad/compile/schedule.hpp"
+#include "skipgrad/compile/lives.hpp"
 
 namespace skipgrad::detail {
 
@@ -14,71 +13,22 @@ class Lowering {
       : plan_(plan),
         order_(order),
         placements_(placements),
-        lives_(placements.size()),
-        threads_(threads),
-        reuse_memory_(reuse_memory) {
+        lives_(order, placements, results, reuse_memory),
+        indices_(placements.size(), kAbsent),
+        threads_(threads) {
     const int length = static_cast<int>(order.size());
-    find_blocks();
-    for (int at = 0; at < length; ++at) note_uses(at);
-    for (const Value result : results) use(result, length);
     for (int at = 0; at < length; ++at) plan.instructions.push_back(order[at].node ? lower_node(at) : lower_loop(at));
     for (const Value result : results) plan.results.push_back(buffer_of(source(result)));
     plan.arena_bytes = plan_memory(plan.reservations, length, reuse_memory);
   }
 
  private:
-  static constexpr int kOutside = -1;  // the block of instructions in no loop; the others go by their loop's position
-
-  struct Life {
-    int made = kAbsent;
-    int last = kAbsent;            // use, counting a loop that it is not made in as one long use
-    int last_outermost = kAbsent;  // the same, counting every loop so
-    bool escapes = false;          // it is read outside the loop that makes it, so all its steps are kept
-    int index = kAbsent;           // of its buffer or layout
-  };
+  static constexpr int kRecent = 32;  // instructions for which what was written stays in the cache
 
   Value source(Value value) const { return placements_[value.id].source; }
   static Index total_steps(Id frame) { return graph().frames[frame].total_steps; }
   static Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
-  Id scope_at(int at) const { return blocks_[at] == kOutside ? kTopFrame : order_[blocks_[at]].loop; }
-
-  [[gnu::cold]] void find_blocks() {
-    int block = kOutside;
-    for (int at = 0; at <= std::ssize(order_); ++at) {
-      while (block != kOutside && order_[block].body_end <= at) block = blocks_[block];
-      blocks_.push_back(block);
-      if (at < std::ssize(order_) && !order_[at].node) block = at;
-    }
-  }
-
-  /// The loop directly inside `block` that holds `at`; `at` itself if none does; or kAbsent if it is outside `block`.
-  [[gnu::cold]] int enclosing(int at, int block) const {
-    while (at != kOutside && blocks_[at] != block) at = blocks_[at];
-    return at;
-  }
-  int end_of(int at) const { return at < std::ssize(order_) && !order_[at].node ? order_[at].body_end - 1 : at; }
-
-  [[gnu::cold]] void use(Value value, int at) {
-    value = source(value);
-    if (value.node().role() == Role::leaf) return;
-    Life& life = lives_[value.id];
-    if (life.made == kAbsent) life.made = value.node().role() == Role::sibling ? lives_[value.input(0).id].made : at;
-    const int inside = enclosing(at, blocks_[life.made]);
-    life.escapes = life.escapes || inside == kAbsent || value.node().role() == Role::layout;
-    if (inside != kAbsent) life.last = std::max(life.last, end_of(inside));
-    life.last_outermost = std::max(life.last_outermost, end_of(enclosing(at, kOutside)));
-    if (placements_[value.id].layout) use(placements_[value.id].layout, at);
-  }
-
-  [[gnu::cold]] void note_uses(int at) {
-    const Value value = order_[at].node;
-    if (!value) return;
-    use(value, at);
-    if (placements_[value.id].rows) use(placements_[value.id].rows, at);
-    for (int i = 0; i < std::ssize(value.node().inputs); ++i) {
-      if (value.node().form().read(i) != Read::none) use(value.input(i), at);
-    }
-  }
+  Id scope_at(int at) const { return lives_.block(at) == kAbsent ? kTopFrame : order_[lives_.block(at)].loop; }
 
   [[gnu::cold]] int reserve(Index steps, Index bytes, int first, int last) {
     plan_.reservations.push_back({Shape{steps, bytes}.size(), first, last});
@@ -86,47 +36,52 @@ class Lowering {
   }
 
   [[gnu::cold]] int reserve(const Life& life, Index steps, Index bytes) {
-    return life.escapes ? reserve(steps, bytes, enclosing(life.made, kOutside), life.last_outermost)
+    return life.escapes ? reserve(steps, bytes, lives_.enclosing(life.made, kAbsent), life.last_outermost)
                         : reserve(steps, bytes, life.made, life.last);
   }
 
-  int layout_index(Value layout) const { return layout ? lives_[layout.id].index : kAbsent; }
+  int layout_index(Value layout) const { return layout ? indices_[layout.id] : kAbsent; }
 
-  /// `donor` is a value whose memory it takes over.
-  [[gnu::cold]] int buffer_of(Value value, Value donor = {}) {
-    Life& life = lives_[value.id];
-    if (life.index != kAbsent) return life.index;
+  [[gnu::cold]] int buffer_of(Value value) {
+    const Life& life = lives_[value];
+    if (indices_[value.id] != kAbsent) return indices_[value.id];
     const Value layout = placements_[value.id].layout;
     const Index bytes = value.node().bytes();
     Buffer buffer{.leaf = op_as<Leaf>(value),
                   .layout = layout_index(layout),
                   .row_bytes = layout ? ratio(bytes, layout.shape().size()) : bytes,
                   .step_bytes = bytes,
+                  .steps = total_steps(value.frame()),
                   .local = !life.escapes};
-    if (donor) {
-      buffer.reservation = plan_.buffers[buffer_of(donor)].reservation;
-      plan_.reservations[buffer.reservation].last = life.last;
+    if (life.donor && !life.borrows) {
+      buffer.reservation = plan_.buffers[indices_[life.donor.id]].reservation;
     } else if (!buffer.leaf) {
       buffer.reservation =
           reserve(life, ratio(total_steps(value.frame()), life.escapes ? 1 : total_steps(scope_at(life.made))), bytes);
     }
     plan_.buffers.push_back(buffer);
-    return life.index = static_cast<int>(plan_.buffers.size()) - 1;
+    indices_[value.id] = static_cast<int>(plan_.buffers.size()) - 1;
+    if (life.borrows) {
+      plan_.instructions[lives_.enclosing(life.made, kAbsent)].loans.push_back(
+          {indices_[value.id], indices_[life.donor.id]});
+    }
+    return indices_[value.id];
   }
 
-  /// The input that the node at `at` can write over, if any.
-  [[gnu::cold]] Value donor_for(int at) const {
-    const Value value = order_[at].node;
-    const Node& node = value.node();
-    if (!reuse_memory_ || node.form().overwrites < 0 || lives_[value.id].escapes) return {};
-    const Value input = source(node.inputs[node.form().overwrites]);
-    const Life& life = lives_[input.id];
-    const bool ends_here = life.last == at && !life.escapes && blocks_[life.made] == blocks_[at];
-    const bool alike = input.frame() == node.frame && input.node().bytes() == node.bytes() &&
-                       placements_[input.id].layout == placements_[value.id].layout;
-    const auto reads =
-        std::count_if(node.inputs.begin(), node.inputs.end(), [&](Value other) { return source(other) == input; });
-    return ends_here && alike && reads == 1 ? input : Value{};
+  /// Whether an input has probably left the cache when the instruction at `at` reads it.
+  [[gnu::cold]] bool is_cold(Value input, Read read, int at) const {
+    const Life& life = lives_[input];
+    if (lives_.block(at) == kAbsent)
+      return read != Read::lookup && (life.made == kAbsent || life.escapes || life.made < at - kRecent);
+    return read == Read::rows && input.frame() == order_[at].node.frame() &&
+           lives_.block(life.made) != lives_.block(at);
+  }
+
+  /// The same for the memory of a result. What lives only briefly tends to get memory that was just freed.
+  [[gnu::cold]] bool is_cold(Value result) const {
+    const Life& life = lives_[result];
+    return life.made != kAbsent && !life.donor &&
+           (life.escapes || (lives_.block(life.made) == kAbsent && life.last > life.made + kRecent));
   }
 
   [[gnu::cold]] Operand lower_input(int at, int index, const Instruction& instruction, Id row_frame) {
@@ -138,6 +93,7 @@ class Lowering {
     const Index bytes = input.node().bytes();
     Operand operand{buffer_of(input), read, ratio(bytes, instruction.rows_per_step),
                     std::max<Index>(1, ratio(total_steps(reader), total_steps(input.frame())))};
+    operand.cold = is_cold(input, read, at);
     const Value layout = placements_[input.id].layout;
     if (read == Read::whole && layout) operand.repacked = reserve(1, bytes, at, at);
     if (read == Read::rows && (layout != placements_[order_[at].node.id].rows || input.frame() != row_frame)) {
@@ -157,6 +113,7 @@ class Lowering {
     Instruction instruction;
     instruction.op = node.op.get();
     instruction.node = value.id;
+    instruction.loop = lives_.block(at);
     instruction.steps = ratio(total_steps(row_frame), total_steps(scope_at(at)));
     instruction.rows_per_step = (folds ? node.inputs[0].shape() : node.shape).before(form.row_axes).size();
     instruction.subrows = ratio(instruction.rows_per_step, placement.rows ? placement.rows.shape().size() : 1);
@@ -169,16 +126,15 @@ class Lowering {
 
     if (form.role == Role::layout) {
       const Index steps = total_steps(node.frame);
-      instruction.result = lives_[value.id].index = static_cast<int>(plan_.layouts.size());
+      instruction.result = indices_[value.id] = static_cast<int>(plan_.layouts.size());
       plan_.layouts.push_back(
-          {reserve(lives_[value.id], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size(), value.id});
+          {reserve(lives_[value], 1, Layout::bytes(steps, node.shape.size())), steps, node.shape.size(), value.id});
     } else if (form.role != Role::sink && form.role != Role::store) {
       for (Value result = value;
            result == value || (result.id < graph().size() && result.node().role() == Role::sibling); ++result.id) {
-        const int buffer =
-            lives_[result.id].made == kAbsent ? kAbsent : buffer_of(result, result == value ? donor_for(at) : Value{});
-        instruction.outputs.push_back(
-            {.buffer = buffer, .row_bytes = ratio(result.node().bytes(), instruction.rows_per_step)});
+        instruction.outputs.push_back({.buffer = lives_[result].made == kAbsent ? kAbsent : buffer_of(result),
+                                       .row_bytes = ratio(result.node().bytes(), instruction.rows_per_step),
+                                       .cold = is_cold(result)});
       }
     }
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
@@ -200,10 +156,9 @@ class Lowering {
   Plan& plan_;
   const List<Scheduled>& order_;
   const List<Placement>& placements_;
-  List<int> blocks_;  // by position
-  List<Life> lives_;  // by node
+  Lives lives_;
+  List<int> indices_;  // by node: of its buffer or layout
   int threads_;
-  bool reuse_memory_;
 };
 
 }  // namespace skipgrad::detail

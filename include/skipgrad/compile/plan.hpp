@@ -16,6 +16,7 @@ struct Buffer {
   int layout = kAbsent;
   Index row_bytes = 0;  // of the layout's rows
   Index step_bytes = 0;
+  Index steps = 1;     // of all the loops that it belongs to
   bool local = false;  // holds only the steps that its instruction ran last
 };
 
@@ -32,6 +33,13 @@ struct Operand {
   Index row_bytes = 0;  // of the kernel's rows
   Index repeat = 1;
   int repacked = kAbsent;  // the reservation to gather it into, if its layout may differ from the kernel's
+  bool cold = false;       // it has probably left the cache, and is worth fetching ahead
+};
+
+/// A buffer that takes another's memory, in the calls in which the two turn out to store the same rows.
+struct Loan {
+  int borrower;
+  int lender;
 };
 
 /// A kernel call; or, with no op, a loop over the instructions up to `body_end`.
@@ -50,6 +58,8 @@ struct Instruction {
   double work_per_row = 0;
   int body_end = 0;
   bool reverse = false;
+  List<Loan> loans;    // of a loop: decided as it starts
+  int loop = kAbsent;  // the position of the loop around it
 };
 
 /// All that a call needs. It is fixed once made, and the same for every mask.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "skipgrad/compile/debug.hpp"
+#include "skipgrad/compile/upcoming.hpp"
 
 namespace skipgrad::detail {
 
@@ -73,7 +74,10 @@ class Workspace {
                                                : leaf->constant.data();
       values_[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
     }
-    for (Layout& layout : layouts_) layout.used = 0;
+    for (std::size_t i = 0; i < layouts_.size(); ++i) {
+      layouts_[i].used = 0;
+      layouts_[i].missing_steps = plan_->layouts[i].steps;
+    }
     flops_ = 0;
     data_dependent_flops_ = 0;
     random_key_ = random_key;
@@ -109,6 +113,11 @@ class Workspace {
         run_kernel(instruction, steps, step);
         if (!seconds_.empty()) seconds_[at] += std::chrono::duration<double>(Clock::now() - start).count();
         continue;
+      }
+      guard.allow(at);
+      for (const auto [borrower, lender] : instruction.loans) {
+        const bool fits = values_[borrower].layout->matches(*values_[lender].layout);
+        values_[borrower].data = fits ? values_[lender].data : memory(plan_->buffers[borrower].reservation);
       }
       for (Index i = 0; i < steps.size(); ++i)
         run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i, guard);
@@ -208,6 +217,10 @@ class Workspace {
     call.first_row = positions.begin * instruction.subrows;
     const unsigned gathered = find_inputs(instruction, steps, positions, call);
     flops_ += call.rows * form.flops;
+    Lookahead upcoming;
+    call.upcoming = &upcoming;
+    if (form.fetches && call.rows * form.flops >= kWorthFetching)
+      find_upcoming(*plan_, values_, layouts_, instruction, outer_step, upcoming);
 
     const bool by_rows = !folds && !form.unsplit && form.role != Role::layout;
     const double work = by_rows || gathered != 0 ? static_cast<double>(call.rows) * instruction.work_per_row : 0;

@@ -38,6 +38,7 @@ struct Call {
   const double* batch_weight;  // of this part of an accumulated batch, or null
 
   const HeavyKernelsByType* heavy_kernels;
+  const Lookahead* upcoming;  // for a product: the memory that the next instructions will find cold
 
   const Layout* layout;  // may be coarser than the op's rows...
   Index subrows;         // ...by this factor

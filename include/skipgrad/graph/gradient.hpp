@@ -18,19 +18,24 @@ class Gradient {
   bool by_rows() const { return present_ && by_rows_; }
   std::byte* data() const { return memory_.data(); }
 
+  /// Whoever has just written all of it may have seen that it is finite, which spares the optimizer a pass.
+  void vouch_finite() { known_finite_ = true; }
+  bool known_finite() const { return known_finite_; }
+
   /// The total weight of the parts of an accumulated batch. While it is above 0, the data is their weighted sum.
   double weight = 0;
 
   /// Prepares for every element to be written or added to. Returns whether they hold a gradient already.
   bool open_whole() {
     allocate();
-    by_rows_ = zeroed_ = false;
+    by_rows_ = zeroed_ = known_finite_ = false;
     return std::exchange(present_, true);
   }
 
   /// Prepares for additions to some rows, each to be announced to `touch`.
   void open_rows() {
     allocate();
+    known_finite_ = false;
     if (present_) return;
     if (!zeroed_) zero_bytes(data(), memory_.size());
     for (const Index row : touched_) is_touched_[row] = 0;
@@ -60,7 +65,8 @@ class Gradient {
     });
   }
 
-  [[gnu::noinline]] void scale(double factor) const {
+  [[gnu::noinline]] void scale(double factor) {
+    known_finite_ = known_finite_ && std::abs(factor) <= 1;
     for_each_span([&]<class T>(T* values, Index count) {
       const auto near = static_cast<T>(factor);
       if (std::isnormal(near))
@@ -94,6 +100,7 @@ class Gradient {
   bool present_ = false;
   bool by_rows_ = false;
   bool zeroed_ = false;  // absent, and known to hold zeros
+  bool known_finite_ = false;
   List<Index> touched_;
   List<char> is_touched_;
 };

@@ -45,9 +45,11 @@ struct Form {
   Index flops = 0;        // per row
   Index effort = 0;       // per row: other work worth sharing between threads, in flops
   Index scratch = 0;      // bytes
-  int overwrites = -1;    // an input whose memory the result may take
+  int overwrites = -1;    // an input whose memory a result may take
+  int overwriter = 0;     // that result
   bool aligned = false;   // entry-wise, with inputs that broadcast from the left
   bool unsplit = false;   // the kernel wants all the rows at once, and may use Call::pool
+  bool fetches = false;   // the kernel fetches Call::upcoming behind its arithmetic
   bool constant = false;  // no gradient passes through
   Mask exact_rows = kAll;
   Id inner_frame = kNoId;  // the loop whose steps it reads from outside

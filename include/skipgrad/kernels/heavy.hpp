@@ -9,8 +9,8 @@ namespace skipgrad::detail {
 /// double. They call them through this table instead, which only a program's own use of a Var<T> brings in.
 template <class T>
 struct HeavyKernels {
-  void (*multiply)(const Product<T>&);
-  void (*sum_outer_products)(const OuterProducts<T>&, T*);
+  decltype(&detail::multiply<T>) multiply;
+  decltype(&detail::sum_outer_products<T>) sum_outer_products;
   decltype(&detail::pack<T>) pack;
   decltype(&detail::pack_transposed<T>) pack_transposed;
   decltype(&detail::lstm_forward<T>) lstm_forward;

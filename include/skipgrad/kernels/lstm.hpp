@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 /// [units]. `gates` may be null, when no backward pass will need them.
 template <class T>
 void lstm_forward(Index units, const T* scores, const T* cell, T* new_hidden, T* new_cell, T* gates) {
-  for_lanes<T>(units, [&](Lanes<T> lanes) {
+  for_lanes_peeled<T>(units, [=](Lanes<T> lanes) {
     const Vec<T> input = math::sigmoid(lanes.load(scores));
     const Vec<T> forget = math::sigmoid(lanes.load(scores + units));
     const Vec<T> candidate = math::tanh(lanes.load(scores + 2 * units));
@@ -16,14 +16,13 @@ void lstm_forward(Index units, const T* scores, const T* cell, T* new_hidden, T*
     lanes.store(new_cell, fused_multiply_add(forget, lanes.load(cell), input * candidate));
     lanes.store(new_hidden, output);
     if (!gates) return;
-    for (Index gate = 8; gate < 12; ++gate) __builtin_prefetch(gates + gate * units + lanes.at, 1);
     lanes.store(gates, input);
     lanes.store(gates + units, forget);
     lanes.store(gates + 2 * units, candidate);
     lanes.store(gates + 3 * units, output);
   });
   // A second loop keeps each chain of dependent instructions short enough for the processor to overlap them.
-  for_lanes<T>(units, [&](Lanes<T> lanes) {
+  for_lanes_peeled<T>(units, [=](Lanes<T> lanes) {
     lanes.store(new_hidden, lanes.load(new_hidden) * math::tanh(lanes.load(new_cell)));
   });
 }
@@ -33,11 +32,10 @@ template <class T>
 void lstm_backward(Index units, const T* gates, const T* cell, const T* d_hidden, const T* d_new_cell, T* d_scores,
                    T* d_cell) {
   const Vec<T> one(T{1});
-  for_lanes<T>(units, [&](Lanes<T> lanes) {
+  for_lanes_peeled<T>(units, [=](Lanes<T> lanes) {
     // What is kept for all steps has left the cache, so a later row is fetched while this one is computed.
     for (Index gate = 8; gate < 12; ++gate) {
       __builtin_prefetch(gates + gate * units + lanes.at);
-      __builtin_prefetch(d_scores + gate * units + lanes.at, 1);
     }
     __builtin_prefetch(cell + 2 * units + lanes.at);
     const Vec<T> input = lanes.load(gates);

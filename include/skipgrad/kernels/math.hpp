@@ -31,48 +31,72 @@ template <>
 inline constexpr std::array<float, 5> kExpSeries<float>{0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F,
                                                         0.00138825108F};
 
-/// e^x = power * e^rest, for x whose power of two is a normal number. Just beyond that range, power is 0 or infinite.
+/// (tanh(x) - x) / x^3 on |x| <= ln(2) / 4, in powers of x^2 from the lowest: a minimax fit for float, Taylor's series
+/// for double, from tanh' = 1 - tanh^2.
 template <class T>
-struct Exponential {
-  static constexpr bool kSingle = std::same_as<T, float>;
+inline constexpr auto kTanhSeries = [] {
+  std::array<T, 8> terms{};
+  const auto odd_term = [&](int n) { return n == 0 ? 1 : terms[n - 1]; };
+  for (int n = 1; n <= 8; ++n) {
+    for (int i = 0; i < n; ++i) terms[n - 1] -= odd_term(i) * odd_term(n - 1 - i);
+    terms[n - 1] /= 2 * n + 1;
+  }
+  return terms;
+}();
+template <>
+inline constexpr std::array<float, 2> kTanhSeries<float>{-0.333312689F, 0.131104535F};
+
+template <class T, std::size_t Terms>
+[[gnu::always_inline]] inline Vec<T> polynomial(const std::array<T, Terms>& terms, Vec<T> x) {
+  Vec<T> sum(terms.back());
+#pragma GCC unroll 16
+  for (int n = static_cast<int>(Terms) - 2; n >= 0; --n) sum = fused_multiply_add(sum, x, Vec<T>(terms[n]));
+  return sum;
+}
+
+/// Two to the power of the integer nearest to x * scale, if that is a normal number. Just beyond, it is 0 or infinite.
+template <class T>
+struct PowerOfTwo {
   static constexpr int kMantissa = std::numeric_limits<T>::digits - 1;
   static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-  static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
-  static constexpr T kHighest = 1 - kLowest;
+  static constexpr T kRounder = static_cast<T>(Index{3} << (kMantissa - 1)) + kBias;  // adding it rounds to an integer
 
-  Vec<T> biased;  // holds the exponent of `power` in its lowest bits
-  Vec<T> rest;
-  Vec<T> series;
+  Vec<T> biased;  // holds the exponent in its lowest bits
 
-  [[gnu::always_inline]] explicit Exponential(Vec<T> x) {
-    const Vec<T> rounder(static_cast<T>(Index{3} << (kMantissa - 1)) + kBias);  // adding it rounds to an integer
-    biased = fused_multiply_add(x, Vec<T>(std::numbers::log2e_v<T>), rounder);
-    const Vec<T> twos = biased - rounder;
-    // ln(2) in two parts. The first is short, so its product with `twos` is exact.
-    constexpr long double kHigh = kSingle ? 355.0L / 512 : 2977044472.0L / 4294967296.0L;
-    rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(-kHigh)), x);
-    rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(kHigh - std::numbers::ln2_v<long double>)), rest);
-    constexpr int kTerms = kExpSeries<T>.size();
-    series = Vec<T>(kExpSeries<T>.back());
-#pragma GCC unroll 16
-    for (int n = kTerms - 2; n >= 0; --n) series = fused_multiply_add(series, rest, Vec<T>(kExpSeries<T>[n]));
-  }
+  [[gnu::always_inline]] PowerOfTwo(Vec<T> x, T scale)
+      : biased(fused_multiply_add(x, Vec<T>(scale), Vec<T>(kRounder))) {}
 
+  [[gnu::always_inline]] Vec<T> exponent() const { return biased - Vec<T>(kRounder); }
   [[gnu::always_inline]] Vec<T> power() const {
-    using Bits = xsimd::batch<std::conditional_t<kSingle, std::uint32_t, std::uint64_t>>;
+    using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
     return same_bits<Vec<T>>(same_bits<Bits>(biased) << kMantissa);
   }
-  [[gnu::always_inline]] Vec<T> exp_rest() const {
-    return fused_multiply_add(fused_multiply_add(series, rest, Vec<T>(T{1})), rest, Vec<T>(T{1}));
+};
+
+/// e^x = power * e^rest.
+template <class T>
+struct Exponential : PowerOfTwo<T> {
+  static constexpr T kLowest = -PowerOfTwo<T>::kBias * std::numbers::ln2_v<T>;
+  static constexpr T kHighest = 1 - kLowest;
+
+  Vec<T> exp_rest;
+
+  [[gnu::always_inline]] explicit Exponential(Vec<T> x) : PowerOfTwo<T>(x, std::numbers::log2e_v<T>) {
+    // ln(2) in two parts. The first is short, so its product with the exponent is exact.
+    constexpr long double kHigh = sizeof(T) == 4 ? 355.0L / 512 : 2977044472.0L / 4294967296.0L;
+    const Vec<T> twos = this->exponent();
+    Vec<T> rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(-kHigh)), x);
+    rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(kHigh - std::numbers::ln2_v<long double>)), rest);
+    const Vec<T> one(T{1});
+    exp_rest = fused_multiply_add(fused_multiply_add(polynomial(kExpSeries<T>, rest), rest, one), rest, one);
   }
-  [[gnu::always_inline]] Vec<T> expm1_rest() const { return fused_multiply_add(series, rest * rest, rest); }
 };
 
 /// For x <= 0.
 template <class T>
 [[gnu::always_inline]] inline Vec<T> exp_of_negative(Vec<T> x) {
   const Exponential<T> e(at_least(x, Exponential<T>::kLowest));
-  return e.power() * e.exp_rest();
+  return e.power() * e.exp_rest;
 }
 
 template <class T>
@@ -81,21 +105,27 @@ template <class T>
   const auto positive = x > Vec<T>(T{0});
   Exponential<T> e(at_most(at_least(x, Exponential<T>::kLowest), Exponential<T>::kHighest));
   e.biased -= xsimd::select(positive, Vec<T>(T{1}), Vec<T>(T{0}));
-  return e.power() * e.exp_rest() * xsimd::select(positive, Vec<T>(T{2}), Vec<T>(T{1}));
+  return e.power() * e.exp_rest * xsimd::select(positive, Vec<T>(T{2}), Vec<T>(T{1}));
 }
 
 template <class T>
 [[gnu::always_inline]] inline Vec<T> sigmoid(Vec<T> x) {
   const Vec<T> one(T{1});
   const Exponential<T> e(at_most(at_least(-x, Exponential<T>::kLowest), Exponential<T>::kHighest));
-  return one / fused_multiply_add(e.power(), e.exp_rest(), one);
+  return one / fused_multiply_add(e.power(), e.exp_rest, one);
 }
 
+/// With x = n ln(2) / 2 + rest, the addition formula needs only tanh(rest), and (2^n - 1) / (2^n + 1) for the other.
 template <class T>
 [[gnu::always_inline]] inline Vec<T> tanh(Vec<T> x) {
-  const Exponential<T> e(at_least(at_most(x + x, T{40}), T{-40}));
-  const Vec<T> minus_one = fused_multiply_add(e.power(), e.expm1_rest(), e.power() - Vec<T>(T{1}));  // e^2x - 1
-  return minus_one / (minus_one + Vec<T>(T{2}));
+  x = at_least(at_most(x, T{20}), T{-20});
+  const PowerOfTwo<T> two(x, 2 * std::numbers::log2e_v<T>);
+  const Vec<T> rest = fused_multiply_add(two.exponent(), Vec<T>(-std::numbers::ln2_v<T> / 2), x);
+  const Vec<T> square = rest * rest;
+  const Vec<T> small = fused_multiply_add(polynomial(kTanhSeries<T>, square), square * rest, rest);
+  const Vec<T> below = two.power() - Vec<T>(T{1});
+  const Vec<T> above = two.power() + Vec<T>(T{1});
+  return fused_multiply_add(above, small, below) / fused_multiply_add(below, small, above);
 }
 
 template <class T>

@@ -1,76 +1,144 @@
 #pragma once
 
+#include <span>
+
 #include "skipgrad/kernels/matmul.hpp"
 
 namespace skipgrad::detail {
 
 // A tile reads the left operand down its columns, a cache line for each step. If the rows are a page apart those lines
-// all fall in the same few sets of the caches, so a chunk is short, and several panels share a compact copy of it.
-inline constexpr Index kOuterChunk = 128;
-inline constexpr Index kOuterBlock = 512;  // columns of the right operand packed at a time
-inline constexpr Index kOuterStrip = 48;   // columns of the left one that go through a whole block together
+// all fall in the same few sets of the caches, so the panels share a compact copy, which fits the first-level cache.
+inline constexpr Index kOuterChunk = 80;               // rows at a time
+inline constexpr Index kOuterBlock = 512;              // columns of the right operands packed at a time
+inline constexpr Index kOuterStrip = 48;               // columns of the left one that go through a whole block together
+inline constexpr Index kOuterBand = 22 * kOuterStrip;  // columns of it that are fetched together
 inline constexpr Index kStripSize = kOuterChunk * kOuterStrip;
 
-/// out[height, width] (+)= transpose(left[rows, height]) x right[rows, width]: the form of a weight's gradient.
+template <class T>
+struct OuterSide {
+  const T* right;  // [rows, width]
+  Index width;
+  T* out;  // [height, width]
+  bool add;
+};
+
+/// For each side, out (+)= transpose(left[rows, height]) x right: the form of a weight's gradient. Several sides must
+/// fit one block together.
 template <class T>
 struct OuterProducts {
   Index rows = 0;
   Index height = 0;
-  Index width = 0;
   const T* left = nullptr;
   Index left_stride = 0;
-  const T* right = nullptr;
-  T* out = nullptr;
-  bool add = false;
+  std::span<const OuterSide<T>> sides;
+  T* left_sums = nullptr;  // [height], or null: the rows of `left` are added to it, which is a bias's gradient
 
   static Index scratch_size(Index width) {
     return kStripSize + packed_size<T>(kOuterChunk, std::min(width, kOuterBlock));
   }
 };
 
-/// Points a product's left operand at a copy of it, [depth, kOuterStrip].
+/// Copies [rows, columns] to [rows, kOuterStrip], and adds the rows to `sums` unless that is null.
 template <class T>
-void copy_strip(Product<T>& p, T* to) {
-  for (Index k = 0; k < p.depth; ++k) {
-    for_lanes<T>(p.rows,
-                 [&](Lanes<T> lanes) { lanes.store(to + k * kOuterStrip, lanes.load(p.left + k * p.left_step)); });
+[[gnu::noinline]] void copy_strip(const T* from, Index stride, Index rows, Index columns, T* to, T* sums) {
+  constexpr Index kAtOnce = 3;  // vectors
+  Index first = 0;
+  for (; first + kAtOnce * kLanes<T> <= columns; first += kAtOnce * kLanes<T>) {
+    std::array<Vec<T>, kAtOnce> totals;
+    totals.fill(Vec<T>(T{0}));
+    for (Index row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+      for (Index v = 0; v < kAtOnce; ++v) {
+        const auto value = Vec<T>::load_unaligned(from + row * stride + first + v * kLanes<T>);
+        value.store_unaligned(to + row * kOuterStrip + first + v * kLanes<T>);
+        totals[v] += value;
+      }
+    }
+    for (Index v = 0; sums && v < kAtOnce; ++v) {
+      T* sum = sums + first + v * kLanes<T>;
+      (Vec<T>::load_unaligned(sum) + totals[v]).store_unaligned(sum);
+    }
   }
-  p.left = to;
-  p.left_step = kOuterStrip;
+  for_lanes<T>(columns - first, [=](Lanes<T> lanes) {
+    Vec<T> total(T{0});
+    for (Index row = 0; row < rows; ++row) {
+      const Vec<T> value = lanes.load(from + row * stride + first);
+      lanes.store(to + row * kOuterStrip + first, value);
+      total += value;
+    }
+    if (sums) lanes.store(sums + first, lanes.load(sums + first) + total);
+  });
+}
+
+/// Adds the products of the `depth` rows from `row` on to the block of each side that starts at `column`. Meanwhile
+/// each strip fetches its share of the next band, of the next chunk's right operands and, at last, of `ahead`.
+template <class T>
+void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index column, T* scratch, Lookahead& ahead) {
+  constexpr Index kSize = sizeof(T);
+  const auto columns_of = [&](const OuterSide<T>& side) { return std::min(kOuterBlock, side.width - column); };
+  Index width = 0;
+  for (const OuterSide<T>& side : o.sides) {
+    pack(side.right + row * side.width + column, side.width, depth, columns_of(side),
+         scratch + kStripSize + depth * width);
+    width += round_up(columns_of(side), kLanes<T>);
+  }
+  const Index next = row + depth;
+  const Index next_depth = std::min(depth, o.rows - next);
+  const Index strips = ceil_div(o.height, kOuterStrip);
+  const Index for_others = next_depth > 0 ? 0 : ceil_div(ahead.bytes(), strips);
+  const auto fetch_share = [&](const T* from, Index stride, Index rows, Index columns, Index part, Index parts) {
+    const Index first = rows * part / parts;
+    return ahead.push(from + first * stride, columns * kSize, rows * (part + 1) / parts - first, stride * kSize);
+  };
+  for (Index top = 0; top < o.height; top += kOuterStrip) {
+    const Index height = std::min(kOuterStrip, o.height - top);
+    copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
+               o.left_sums && column == 0 ? o.left_sums + top : nullptr);
+    const int others = ahead.size();
+    Index bytes = for_others;
+    if (const Index band = top / kOuterBand * kOuterBand; next_depth > 0 || band + kOuterBand < o.height) {
+      const Index after = band + kOuterBand < o.height ? band + kOuterBand : 0;
+      bytes += fetch_share(o.left + (after > 0 ? row : next) * o.left_stride + after, o.left_stride,
+                           after > 0 ? depth : next_depth, std::min(kOuterBand, o.height - after),
+                           (top - band) / kOuterStrip, ceil_div(std::min(kOuterBand, o.height - band), kOuterStrip));
+    }
+    const Index below = top + height < o.height ? top + height : 0;
+    for (const OuterSide<T>& side : o.sides) {
+      if (next_depth > 0)
+        bytes += fetch_share(side.right + next * side.width + column, side.width, next_depth, columns_of(side),
+                             top / kOuterStrip, strips);
+      if (row == 0 || o.height * width * kSize > 2 * kWarmBytes)
+        bytes += fetch_share(side.out + below * side.width + column, side.width,
+                             std::min(kOuterStrip, o.height - below), columns_of(side), 0, 1);
+    }
+    const T* right = scratch + kStripSize;
+    for (const OuterSide<T>& side : o.sides) {
+      T* out = side.out + top * side.width + column;
+      const Product<T> p{.rows = height,
+                         .depth = depth,
+                         .columns = columns_of(side),
+                         .left = scratch,
+                         .left_stride = 1,
+                         .left_step = kOuterStrip,
+                         .right = right,
+                         .start = side.add || row > 0 ? out : nullptr,
+                         .start_stride = side.width,
+                         .out = out,
+                         .out_stride = side.width};
+      multiply_fetching(p, ahead, bytes * p.columns / std::max<Index>(1, width));
+      right += packed_size<T>(depth, p.columns);
+    }
+    ahead.drop_to(others);
+  }
 }
 
 template <class T>
-void sum_outer_products(const OuterProducts<T>& products, T* scratch) {
-  const auto [rows, height, width, left, left_stride, right, out, add] = products;
-  constexpr Index kSize = sizeof(T);
-  if (rows == 0 && !add) zero_bytes(out, height * width * kSize);
-  const Index chunk = even_share(rows, kOuterChunk);
-  for (Index column = 0; column < width; column += kOuterBlock) {
-    for (Index row = 0; row < rows; row += chunk) {
-      Product<T> p{.depth = std::min(chunk, rows - row),
-                   .columns = std::min(kOuterBlock, width - column),
-                   .left_stride = 1,
-                   .right = scratch + kStripSize,
-                   .start_stride = width,
-                   .out_stride = width};
-      pack(right + row * width + column, width, p.depth, p.columns, scratch + kStripSize);
-      const Index next = row + p.depth;
-      Lookahead ahead_right =
-          Lookahead::over(right + next * width, std::min(chunk, rows - next) * width * kSize, p.depth);
-      for (Index top = 0; top < height; top += kOuterStrip) {
-        p.rows = std::min(kOuterStrip, height - top);
-        p.left = left + row * left_stride + top;
-        p.left_step = left_stride;
-        const T* next_strip = top + kOuterStrip < height ? p.left + kOuterStrip : left + next * left_stride;
-        Lookahead ahead{reinterpret_cast<const std::byte*>(next_strip), left_stride * kSize, kAlignment,
-                        kOuterStrip * kSize / kAlignment, &ahead_right};
-        p.out = out + top * width + column;
-        p.start = add || row > 0 ? p.out : nullptr;
-        p.ahead = &ahead;
-        if (p.columns > kPanel<T>) copy_strip(p, scratch);
-        multiply(p);
-      }
-    }
+void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
+  if (o.height == 0) return;
+  const Index chunk = even_share(o.rows, kOuterChunk);
+  for (Index column = 0; column == 0 || column < o.sides[0].width; column += kOuterBlock) {
+    for (Index row = 0; row == 0 || row < o.rows; row += std::max<Index>(1, chunk))
+      add_outer_chunk(o, row, std::min(chunk, o.rows - row), column, scratch, ahead);
   }
 }
 

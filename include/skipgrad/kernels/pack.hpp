@@ -21,13 +21,16 @@ constexpr Index packed_size(Index depth, Index columns) {
 /// Packs [depth, columns], whose rows are `stride` apart.
 template <class T>
 [[gnu::noinline]] void pack(const T* from, Index stride, Index depth, Index columns, T* to) {
-  for (Index k = 0; k < depth; ++k) {
-    for (Index first = 0; first < columns; first += kPanel<T>) {
-      const Index width = std::min(kPanel<T>, columns - first);
-      T* row = to + first * depth + k * round_up(width, kLanes<T>);
-      for_lanes<T>(width,
-                   [&](Lanes<T> lanes) { lanes.load(from + k * stride + first).store_unaligned(row + lanes.at); });
+  const Index whole = columns / kPanel<T> * kPanel<T>;
+  const Index last_width = round_up(columns - whole, kLanes<T>);
+  for (Index k = 0; k < depth; ++k, from += stride) {
+    for (Index first = 0; first < whole; first += kPanel<T>) {
+#pragma GCC unroll 4
+      for (Index at = 0; at < kPanel<T>; at += kLanes<T>)
+        Vec<T>::load_unaligned(from + first + at).store_unaligned(to + first * depth + k * kPanel<T> + at);
     }
+    T* row = to + whole * depth + k * last_width;
+    for_lanes<T>(columns - whole, [=](Lanes<T> lanes) { lanes.load(from + whole).store_unaligned(row + lanes.at); });
   }
 }
 

@@ -127,6 +127,14 @@ template <class T, class F>
   for (Index at = 0; at < count; at += kLanes<T>) f(Lanes<T>{at, std::min(kLanes<T>, count - at)});
 }
 
+/// The same with no test for the tail inside the loop, which compiles `f` twice. It is for the hottest kernels.
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes_peeled(Index count, const F& f) {
+  Index at = 0;
+  for (; at + kLanes<T> <= count; at += kLanes<T>) f(Lanes<T>{at, kLanes<T>});
+  if (at < count) f(Lanes<T>{at, (count - at) & (kLanes<T> - 1)});
+}
+
 /// Adds the lanes pairwise, in a fixed order.
 template <class T>
 [[gnu::always_inline]] inline T sum_lanes(Vec<T> value) {

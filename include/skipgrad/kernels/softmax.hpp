@@ -26,6 +26,7 @@ T largest(const T* scores, Index count) {
 template <class T>
 [[gnu::noinline]] T sum_exponentials(const T* scores, Index count, T top, T* terms = nullptr) {
   return sum_over<T>(count, [&](Lanes<T> lanes) {
+    __builtin_prefetch(scores + count + lanes.at, 0, 2);  // the next row
     const Vec<T> term = math::exp_of_negative<T>(lanes.load(scores, kMinusInfinity<T>) - top);
     if (terms) lanes.store(terms, term);
     return term;
@@ -78,6 +79,7 @@ void cross_entropy_gradient_row(const T* scores, Index count, Index target, T sm
   const Vec<T> scale(cotangent / summary.total);
   const Vec<T> share(-cotangent * smoothing / summary.possible);
   for_lanes<T>(count, [&](Lanes<T> lanes) {
+    __builtin_prefetch(scores + count + lanes.at, 0, 2);  // the next row
     const Vec<T> score = lanes.load(scores);
     const Vec<T> smoothed = xsimd::select(score == Vec<T>(kMinusInfinity<T>), Vec<T>(T{0}), share);
     lanes.store(out, fused_multiply_add(math::exp_of_negative<T>(score - summary.top), scale, smoothed));

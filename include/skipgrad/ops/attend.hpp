@@ -33,6 +33,8 @@ class Attention {
   }
 
  private:
+  static constexpr Index kAhead = 2;  // positions between the one that is fetched and the one that is scored
+
   // Every kernel has these inputs, or a stand-in that it does not read.
   enum Input { kQuery, kKeys, kValues, kLive, kV, kWeights, kDContext, kDWeights };
 
@@ -53,12 +55,13 @@ class Attention {
     int memory_axes_;
   };
 
-  Form form(const char* name, const char* reads) const {
+  /// The scratch holds one number for each position, and then the scorer's activations, [hidden_rows, width].
+  Form form(const char* name, const char* reads, Index hidden_rows = 0) const {
     return {.name = name,
             .row_axes = queries_.rank(),
             .reads = reads,
             .effort = positions_ * (20 * width_ + 4 * features_),
-            .scratch = positions_ * bytes_of(dtype_)};
+            .scratch = (round_up(positions_, kAlignment) + hidden_rows * width_) * bytes_of(dtype_)};
   }
 
   /// The memory of one query.
@@ -73,14 +76,16 @@ class Attention {
     template <class F>
     Index for_each_live(const F& f) const {
       const bool* live = reinterpret_cast<const bool*>(call.lookups[kLive].find(step, first));
+      Packed::Cursor keys(*call.lookups[kKeys].packed, call.lookups[kKeys].own_step(step), first,
+                          a.width_ * Index{sizeof(T)});
+      Packed::Cursor values(*call.lookups[kValues].packed, call.lookups[kValues].own_step(step), first,
+                            a.features_ * Index{sizeof(T)});
       Index count = 0;
       for (Index s = 0; s < a.positions_; ++s) {
-        if (!live[s]) continue;
-        const auto* key =
-            reinterpret_cast<const T*>(call.lookups[kKeys].find(step, (first + s) * a.width_ * Index{sizeof(T)}));
-        const auto* value =
-            reinterpret_cast<const T*>(call.lookups[kValues].find(step, (first + s) * a.features_ * Index{sizeof(T)}));
-        if (key && value) f(s, key, value), ++count;  // one that is not stored is one that no demanded query reads
+        const auto* key = reinterpret_cast<const T*>(keys.next());
+        const auto* value = reinterpret_cast<const T*>(values.next());
+        if (live[s] && key && value)
+          f(s, key, value), ++count;  // one that is not stored is one that no demanded query reads
       }
       return count;
     }
@@ -103,8 +108,10 @@ class Attention {
       T* weights = call.outputs[1] ? call.out<T>(1) + i * positions_ : call.scratch<T>();
       std::fill_n(context, features_, T{0});
       std::fill_n(weights, positions_, kMinusInfinity<T>);
-      const Index live = row.for_each_live(
-          [&](Index s, const T* key, const T*) { weights[s] = scorer.score(call.in<T>(kQuery) + i * width_, key); });
+      const T* query = call.in<T>(kQuery) + i * width_;
+      const Index live = row.for_each_live([&](Index s, const T* key, const T* value) {
+        weights[s] = scorer.score(query, key, {key + kAhead * width_, value});
+      });
       live > 0 ? softmax_row(weights, positions_, weights) : void(std::fill_n(weights, positions_, T{0}));
       return row.for_each_live(
           [&](Index s, const T*, const T* value) { add_scaled(context, weights[s], value, features_); });
@@ -123,14 +130,17 @@ class Attention {
       std::fill_n(d_query, width_, T{0});
       if (d_v) std::fill_n(d_v, width_, T{0});
       T expected = 0;
-      row.for_each_live([&](Index s, const T*, const T* value) {
+      const T* query = call.in<T>(kQuery) + i * width_;
+      T* hidden = call.scratch<T>() + round_up(positions_, kAlignment);
+      row.for_each_live([&](Index s, const T* key, const T* value) {
+        scorer.activate(query, key, hidden + s * width_, {key + kAhead * width_, value + kAhead * features_});
         d_scores[s] =
             dot(call.in<T>(kDContext) + i * features_, value, features_) + call.in<T>(kDWeights)[i * positions_ + s];
         expected += weights[s] * d_scores[s];
       });
       return row.for_each_live([&](Index s, const T* key, const T*) {
         d_scores[s] = weights[s] * (d_scores[s] - expected);
-        scorer.add_gradient(d_scores[s], call.in<T>(kQuery) + i * width_, key, d_query, d_v);
+        scorer.add_query_gradient(d_scores[s], key, hidden + s * width_, d_query, d_v);
       });
     });
   }
@@ -158,7 +168,7 @@ class Attention {
           pairs += Row<T>{*this, call, links[2 * i + 1], memory * positions_}.for_each_live(
               [&](Index s, const T* key, const T*) {
                 const T factor = call.in<T>(kWeights)[i * positions_ + s];
-                of_keys ? scorer.add_gradient(factor, key, call.in<T>(kQuery) + i * width_, out + s * size, nullptr)
+                of_keys ? scorer.add_key_gradient(factor, call.in<T>(kQuery) + i * width_, key, out + s * size)
                         : add_scaled(out + s * size, factor, call.in<T>(kDContext) + i * features_, size);
               });
         }
@@ -194,8 +204,9 @@ class Attention {
     const Mask rows =
         g[0].live() & any_over(raw_mask(inputs[kLive]), inputs[kLive].shape(), queries_.before(memory_axes_));
     const auto kernel = [a = *this]<class T>(T, const Call& call) { a.run_backward<T>(call); };
-    const Value d_query = emit(real_op(form("attention_gradient", "rlllw"), dtype_, kernel), inputs,
-                               inputs[kQuery].shape(), dtype_, rows);
+    const Value d_query =
+        emit(real_op(form("attention_gradient", "rlllw", scoring_ == Scoring::dot ? 0 : positions_), dtype_, kernel),
+             inputs, inputs[kQuery].shape(), dtype_, rows);
     const Value d_scores = emit_sibling(d_query, weights.shape(), dtype_);
     back.gradients[kV] = emit_sibling(d_query, d_query.shape(), dtype_);
     back.gradients[kQuery] = d_query;

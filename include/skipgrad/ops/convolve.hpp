@@ -19,6 +19,7 @@ class Convolution {
   /// weight: [filters, taps * channels]. `x` is live on whole images.
   [[gnu::cold]] Value forward(Value x, Value weight, Value bias, const Shape& shape) const {
     const auto kernel = [c = *this]<class T>(T, const Call& call) {
+      Lookahead ahead;
       c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
         unfold(c.w_, call.in<T>(0) + image * c.w_.image_size(), first, count, call.scratch<T>());
         call.heavy<T>().multiply({.rows = count,
@@ -29,7 +30,8 @@ class Convolution {
                                   .right = call.in<T>(1),
                                   .start = call.in<T>(3),
                                   .out = call.out<T>() + c.result_offset(image, first),
-                                  .out_stride = c.filters_});
+                                  .out_stride = c.filters_},
+                                 ahead);
       });
     };
     const auto gradient = [c = *this](Backward& back) {
@@ -63,6 +65,7 @@ class Convolution {
 
   [[gnu::cold]] Value input_gradient(Value g, Value weight, const Shape& shape) const {
     const auto kernel = [c = *this]<class T>(T, const Call& call) {
+      Lookahead ahead;
       c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
         T* out = call.out<T>() + image * c.w_.image_size();
         if (first == 0) zero_bytes(out, c.w_.image_size() * Index{sizeof(T)});
@@ -73,7 +76,8 @@ class Convolution {
                                   .left_stride = c.filters_,
                                   .right = call.in<T>(1),
                                   .out = call.scratch<T>(),
-                                  .out_stride = c.w_.patch_size()});
+                                  .out_stride = c.w_.patch_size()},
+                                 ahead);
         fold(c.w_, call.scratch<T>(), first, count, out);
       });
     };
@@ -92,17 +96,16 @@ class Convolution {
       zero_bytes(call.outputs[0], c.filters_ * width * Index{sizeof(T)});
       call.pool->split(c.filters_, kLanes<T>, static_cast<double>(call.rows * flops), [&](Range part, int worker) {
         T* patches = call.scratch<T>(worker);
+        const OuterSide<T> side{patches, width, call.out<T>() + part.begin * width, true};
+        Lookahead ahead;
         c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
           unfold(c.w_, call.in<T>(1) + image * c.w_.image_size(), first, count, patches);
           const OuterProducts<T> products{.rows = count,
                                           .height = part.size(),
-                                          .width = width,
                                           .left = call.in<T>(0) + c.result_offset(image, first) + part.begin,
                                           .left_stride = c.filters_,
-                                          .right = patches,
-                                          .out = call.out<T>() + part.begin * width,
-                                          .add = true};
-          call.heavy<T>().sum_outer_products(products, patches + c.patch_bytes() / Index{sizeof(T)});
+                                          .sides = {&side, 1}};
+          call.heavy<T>().sum_outer_products(products, patches + c.patch_bytes() / Index{sizeof(T)}, ahead);
         });
       });
     };

@@ -5,7 +5,11 @@
 namespace skipgrad::detail {
 
 inline Form cell_form(const char* name, const Shape& state, Index flops_per_unit) {
-  return {.name = name, .row_axes = state.rank() - 1, .flops = flops_per_unit * state[-1], .effort = 150 * state[-1]};
+  return {.name = name,
+          .row_axes = state.rank() - 1,
+          .flops = flops_per_unit * state[-1],
+          .effort = 150 * state[-1],
+          .overwrites = 0};
 }
 
 /// (gates, cell, d_hidden, d_new_cell) to (d_scores, d_cell).
@@ -57,6 +61,7 @@ class LstmGates : public Op {
   static Form form_for(const Shape& state, DType dtype) {
     Form form = cell_form("lstm_gates", state, 9);
     form.scratch = state[-1] * bytes_of(dtype);
+    form.overwriter = 2;
     return form;
   }
 

@@ -28,6 +28,7 @@ class BatchedMatmul : public Op {
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
+      Lookahead ahead;
       for (Index row = 0; row < call.rows; ++row) {
         call.heavy<T>().pack(call.in<T>(1) + row * depth_ * columns_, columns_, depth_, columns_, call.scratch<T>());
         call.heavy<T>().multiply({.rows = height_,
@@ -37,7 +38,8 @@ class BatchedMatmul : public Op {
                                   .left_stride = depth_,
                                   .right = call.scratch<T>(),
                                   .out = call.out<T>() + row * height_ * columns_,
-                                  .out_stride = columns_});
+                                  .out_stride = columns_},
+                                 ahead);
       }
     });
   }

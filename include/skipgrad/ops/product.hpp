@@ -2,7 +2,7 @@
 
 // The product of packed rows with one matrix, which every layer is built on.
 
-#include "skipgrad/ops/arithmetic.hpp"
+#include "skipgrad/ops/outer.hpp"
 
 namespace skipgrad::detail {
 
@@ -57,62 +57,6 @@ class PackWeight : public Op {
                       .dtype = weight.dtype()});
 }
 
-/// The sum of left[i]' x right[i] over the live rows of every step: one tall product for a weight's gradient.
-class SumOfOuter : public Op {
- public:
-  /// With a slot, which only the fusion pass gives, it is a sink that adds to that parameter's gradient.
-  SumOfOuter(const Form& form, const Shape& shape, DType dtype, Slot* slot = nullptr)
-      : Op(form), height_(shape[0]), width_(shape[1]), dtype_(dtype), slot_(slot) {}
-
-  void run(const Call& call) const override {
-    const bool adds = slot_ && slot_->gradient.open_whole();
-    std::byte* out = slot_ ? slot_->gradient.data() : call.outputs[0];
-    with_real(dtype_, [&]<class T>(T) {
-      call.pool->split(height_, kLanes<T>, static_cast<double>(call.rows * form().flops), [&](Range part, int worker) {
-        const OuterProducts<T> products{.rows = call.rows,
-                                        .height = part.size(),
-                                        .width = width_,
-                                        .left = call.in<T>(0) + part.begin,
-                                        .left_stride = height_,
-                                        .right = call.in<T>(1),
-                                        .out = reinterpret_cast<T*>(out) + part.begin * width_,
-                                        .add = adds};
-        call.heavy<T>().sum_outer_products(products, call.scratch<T>(worker));
-      });
-    });
-  }
-
- private:
-  Index height_;
-  Index width_;
-  DType dtype_;
-  Slot* slot_;
-};
-
-inline Index outer_scratch_bytes(DType dtype, Index width) {
-  return with_real(dtype, [&]<class T>(T) { return OuterProducts<T>::scratch_size(width) * Index{sizeof(T)}; });
-}
-
-/// Where the gradient of `weight` is live, given the cotangent of a result that reads all of it.
-inline Mask reaches(Value cotangent, Value weight) {
-  return any_step(live_rows(cotangent, 0), cotangent.frame(), weight.frame());
-}
-
-/// `g` is live on whole rows.
-[[gnu::cold]] inline Value weight_gradient(Value x, Value g, Value weight, Stored stored) {
-  const Shape& shape = weight.shape();
-  const Form form{.name = "weight_gradient",
-                  .role = Role::fold,
-                  .row_axes = g.rank() - 1,
-                  .flops = 2 * shape.size(),
-                  .scratch = outer_scratch_bytes(g.dtype(), shape[1]),
-                  .exact_rows = g.live(),
-                  .inner_frame = g.frame()};
-  const List<Value> inputs = stored == Stored::plain ? List{x, g} : List{g, x};
-  return emit(make_op<SumOfOuter>(form, shape, g.dtype()), inputs, shape, g.dtype(), reaches(g, weight),
-              weight.frame());
-}
-
 inline Value product(Value x, Value weight, Stored stored, Value addend = {});
 
 /// Inputs: the rows; the packed weight; the weight itself; and perhaps a bias, or rows to add.
@@ -146,7 +90,9 @@ class Matmul : public Op {
     const Value g = fill_rows(back.cotangent, form().row_axes);
     const Value weight = back.input(2);
     back.give(0, [&] { return product(g, weight, stored_ == Stored::plain ? Stored::transposed : Stored::plain); });
-    back.give(2, [&] { return weight_gradient(back.input(0), g, weight, stored_); });
+    back.give(2, [&] {
+      return weight_gradient(stored_ == Stored::plain ? List{back.input(0), g} : List{g, back.input(0)}, g, weight);
+    });
     if (adds_) back.give(3, [&] { return back.cotangent; });
   }
 
@@ -157,6 +103,9 @@ class Matmul : public Op {
   template <class T>
   [[gnu::noinline]] void run_part(const Call& call, Range rows, Range columns) const {
     const Index start_stride = form().overwrites < 0 ? 0 : sizes_.columns;
+    Lookahead ahead;
+    rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
+                            : ahead.push_share(*call.upcoming, columns.begin, columns.end, sizes_.columns);
     call.heavy<T>().multiply({.rows = rows.size(),
                               .depth = sizes_.depth,
                               .columns = columns.size(),
@@ -167,7 +116,8 @@ class Matmul : public Op {
                               .start_stride = start_stride,
                               .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
                               .out_stride = sizes_.columns,
-                              .relu = relu_});
+                              .relu = relu_},
+                             ahead);
   }
 
   static Form form_for(const List<Value>& inputs, bool relu) {
@@ -177,7 +127,8 @@ class Matmul : public Op {
             .reads = adds_rows ? "rwnr" : "rwnw",
             .flops = 2 * inputs[2].shape().size(),
             .overwrites = adds_rows ? 3 : -1,
-            .unsplit = true};
+            .unsplit = true,
+            .fetches = true};
   }
 
   WeightSizes sizes_;

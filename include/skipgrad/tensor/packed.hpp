@@ -18,6 +18,7 @@ struct Range {
 struct Layout {
   Index rows = 0;                     // per step
   Index used = 0;                     // positions given out so far in this call
+  Index missing_steps = 0;            // not yet appended in this call
   std::int32_t* ids = nullptr;        // [steps * rows]: position -> logical id
   std::int32_t* positions = nullptr;  // [steps * rows]: logical id -> position, or -1
   std::int32_t* bounds = nullptr;     // [steps, 2]: the positions of each step
@@ -42,6 +43,13 @@ struct Layout {
     }
     bounds[2 * step + 1] = next;
     used = next;
+    --missing_steps;
+  }
+
+  /// Whether both are complete, and have each row at the same position.
+  bool matches(const Layout& other) const {
+    return missing_steps == 0 && other.missing_steps == 0 && used == other.used &&
+           std::equal(ids, ids + used, other.ids);
   }
 
   Range range(Range steps) const {
@@ -83,6 +91,31 @@ struct Packed {
     const Index position = layout->positions[step * layout->rows + offset / row_bytes];
     return position < 0 ? nullptr : at(position) + offset % row_bytes;
   }
+
+  /// Does the same for successive pieces of `bytes`, which lie within rows, without dividing for each.
+  class Cursor {
+   public:
+    Cursor(const Packed& value, Index step, Index piece, Index bytes)
+        : value_(value), bytes_(bytes), position_(step), within_(piece * bytes) {
+      if (!value.layout || bytes == 0) return;
+      positions_ = value.layout->positions + step * value.layout->rows + within_ / value.row_bytes;
+      within_ %= value.row_bytes;
+    }
+
+    std::byte* next() {
+      if (positions_ && within_ == value_.row_bytes) ++positions_, within_ = 0;
+      const Index position = positions_ ? *positions_ : position_;
+      const Index within = std::exchange(within_, within_ + bytes_);
+      return position < 0 ? nullptr : value_.at(position) + within;
+    }
+
+   private:
+    const Packed& value_;
+    Index bytes_;
+    Index position_;  // if it is dense
+    Index within_;
+    const std::int32_t* positions_ = nullptr;
+  };
 
   /// Copies logical bytes of a step. Rows that are not stored read as zero.
   void read(Index step, Index offset, Index count, std::byte* to) const {

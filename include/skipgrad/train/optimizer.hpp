@@ -178,6 +178,7 @@ class Optimizer {
       if (!is_due(tracked)) continue;
       detail::Slot& slot = *tracked.slot;
       slot.gradient.settle();
+      if (slot.gradient.known_finite()) continue;
       std::atomic<bool> finite{true};
       slot.gradient.for_each_range([&](Index first, Index count) {
         pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
