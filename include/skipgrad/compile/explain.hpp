@@ -141,7 +141,7 @@ class Explanation {
             join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
     }
     if (instruction.rows != kAbsent) text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].node});
-    if (!instruction.outputs.empty())
+    if (!instruction.outputs.empty() && value.node().role() != Role::store)
       text +=
           join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
     if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});

@@ -99,7 +99,8 @@ class Lives {
     const Life& donor = lives_[input.id];
     const auto reads =
         std::count_if(node.inputs.begin(), node.inputs.end(), [&](Value other) { return source(other) == input; });
-    if (life.made == kAbsent || donor.last_reader != at || donor.borrows || reads != 1 || input.frame() != node.frame ||
+    const bool may_move = input.node().role() == Role::load && !donor.escapes;  // see relay.hpp
+    if (life.made == kAbsent || may_move || donor.last_reader != at || donor.borrows || reads != 1 || input.frame() != node.frame ||
         input.node().bytes() != heir.node().bytes())
       return {};
     const bool has_all_steps = donor.escapes || blocks_[donor.made] == kAbsent;

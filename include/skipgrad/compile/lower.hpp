@@ -3,6 +3,7 @@
 // Turns a schedule into instructions and the buffers that they work on.
 
 #include "skipgrad/compile/lives.hpp"
+#include "skipgrad/compile/relay.hpp"
 
 namespace skipgrad::detail {
 
@@ -18,6 +19,9 @@ class Lowering {
         threads_(threads) {
     const int length = static_cast<int>(order.size());
     for (int at = 0; at < length; ++at) plan.instructions.push_back(order[at].node ? lower_node(at) : lower_loop(at));
+    for (int at = 0; reuse_memory && at < length; ++at) {
+      if (order[at].node && order[at].node.node().role() == Role::store) add_relay(at);
+    }
     for (const Value result : results) plan.results.push_back(buffer_of(source(result)));
     plan.arena_bytes = plan_memory(plan.reservations, length, reuse_memory);
   }
@@ -73,8 +77,7 @@ class Lowering {
     const Life& life = lives_[input];
     if (lives_.block(at) == kAbsent)
       return read != Read::lookup && (life.made == kAbsent || life.escapes || life.made < at - kRecent);
-    return read == Read::rows && input.frame() == order_[at].node.frame() &&
-           lives_.block(life.made) != lives_.block(at);
+    return read == Read::rows && input.frame() == order_[at].node.frame() && life.made != kAbsent && lives_.block(life.made) != lives_.block(at);
   }
 
   /// The same for the memory of a result. What lives only briefly tends to get memory that was just freed.
@@ -143,6 +146,23 @@ class Lowering {
       work += input.read == Read::rows ? kFlopsPerByte * input.row_bytes : 0;
     instruction.work_per_row = static_cast<double>(work);
     return instruction;
+  }
+
+  /// Gives the store at `at` a result, which stands for the memory of the next load.
+  [[gnu::cold]] void add_relay(int at) {
+    const Value load = order_[at].node.input(1);
+    const Value next = source(order_[at].node.input(2));
+    const int block = lives_.block(at);
+    Instruction& loop = plan_.instructions[block];
+    const Buffer loaded = plan_.buffers[indices_[load.id]];
+    if (loaded.local) plan_.reservations[loaded.reservation] = {2 * relay_half(loaded.step_bytes), block, loop.body_end - 1};
+    const Operand rows = plan_.instructions[at].inputs[2];
+    plan_.instructions[at].outputs.push_back({.buffer = static_cast<int>(plan_.buffers.size()), .row_bytes = rows.row_bytes});
+    plan_.buffers.push_back({.step_bytes = loaded.step_bytes});
+    const bool can_move = rows.repacked == kAbsent && plan_.buffers[rows.buffer].local && next.node().role() != Role::load &&
+        lives_[next].made != kAbsent && lives_.block(lives_[next].made) == block &&
+        std::none_of(loop.relays.begin(), loop.relays.end(), [&](const Relay& other) { return other.next == rows.buffer; });
+    loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent});
   }
 
   [[gnu::cold]] Instruction lower_loop(int at) const {

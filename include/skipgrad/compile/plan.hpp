@@ -42,6 +42,13 @@ struct Loan {
   int lender;
 };
 
+/// A register whose rows may go straight from its store to its next load: see relay.hpp.
+struct Relay {
+  int load;  // instructions
+  int store;
+  int next = kAbsent;  // the buffer of the stored value, if that can be computed right where it is to be loaded
+};
+
 /// A kernel call; or, with no op, a loop over the instructions up to `body_end`.
 struct Instruction {
   const Op* op = nullptr;
@@ -59,6 +66,7 @@ struct Instruction {
   int body_end = 0;
   bool reverse = false;
   List<Loan> loans;    // of a loop: decided as it starts
+  List<Relay> relays;  // of a loop: decided at each step
   int loop = kAbsent;  // the position of the loop around it
 };
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "skipgrad/compile/debug.hpp"
+#include "skipgrad/compile/relay.hpp"
 #include "skipgrad/compile/upcoming.hpp"
 
 namespace skipgrad::detail {
@@ -21,7 +22,7 @@ class Workspace {
  public:
   explicit Workspace(int threads) : pool_(threads) {}
 
-  Index arena_bytes() const { return arena_.size(); }
+  Index arena_bytes() const { return memory_.arena.size(); }
   Index flops() const { return flops_ + data_dependent_flops_.load(); }
 
   /// Where the caller wants the results.
@@ -29,84 +30,66 @@ class Workspace {
   /// Holds the states' updates until all have been read, as one may be another state.
   Bytes staging;
 
-  const Plan& plan() const { return *plan_; }
-  const std::shared_ptr<const Plan>& bound_plan() const { return plan_; }
+  const Plan& plan() const { return *memory_.plan; }
+  const std::shared_ptr<const Plan>& bound_plan() const { return memory_.plan; }
   const List<double>& seconds() const { return seconds_; }
 
   /// Takes the page faults now.
   void touch_memory() {
-    zero_bytes(arena_.data(), arena_.size());
+    zero_bytes(memory_.arena.data(), memory_.arena.size());
     zero_bytes(staging.data(), staging.size());
   }
 
   [[gnu::noinline]] void bind(const std::shared_ptr<const Plan>& plan) {
-    if (plan == plan_) return;
-    plan_ = nullptr;
-    if (arena_.size() < plan->arena_bytes) {
-      arena_ = Bytes();  // first, so that the two never exist together
-      arena_ = Bytes(plan->arena_bytes);
-      prefer_huge_pages(arena_);
-    }
-    layouts_.resize(plan->layouts.size());
-    values_.resize(plan->buffers.size());
+    if (plan == memory_.plan) return;
+    memory_.plan = nullptr;
+    skipped_.assign(plan->instructions.size(), 0);
     Index update_bytes = 0;
     for (const StateUpdate& update : plan->graph.updates) update_bytes += round_up(update.slot->bytes(), kAlignment);
     if (staging.size() < update_bytes) staging = Bytes(update_bytes);
     destinations.reserve(plan->results.size());
-    plan_ = plan;
-    for (std::size_t i = 0; i < layouts_.size(); ++i) {
-      layouts_[i].rows = plan->layouts[i].rows;
-      layouts_[i].place(memory(plan->layouts[i].reservation), plan->layouts[i].steps);
-    }
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      const Buffer& buffer = plan->buffers[i];
-      values_[i] = {memory(buffer.reservation), 0, layout(buffer.layout), buffer.row_bytes, buffer.step_bytes};
-    }
+    memory_.bind(plan);
   }
 
   [[gnu::noinline]] void run(std::span<const Argument> arguments, std::uint64_t random_key,
                              const double* batch_weight) {
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      const Leaf* leaf = plan_->buffers[i].leaf;
+    for (std::size_t i = 0; i < memory_.values.size(); ++i) {
+      const Leaf* leaf = plan().buffers[i].leaf;
       if (!leaf) continue;
       const void* data = leaf->slot            ? leaf->slot->value.data()
                          : leaf->argument >= 0 ? arguments[leaf->argument].data
                                                : leaf->constant.data();
-      values_[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
+      memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
     }
-    for (std::size_t i = 0; i < layouts_.size(); ++i) {
-      layouts_[i].used = 0;
-      layouts_[i].missing_steps = plan_->layouts[i].steps;
+    for (std::size_t i = 0; i < memory_.layouts.size(); ++i) {
+      memory_.layouts[i].used = 0;
+      memory_.layouts[i].missing_steps = plan().layouts[i].steps;
     }
     flops_ = 0;
     data_dependent_flops_ = 0;
     random_key_ = random_key;
     batch_weight_ = batch_weight;
-    seconds_.assign(plan_->debug.profile ? plan_->instructions.size() : 0, 0);
-    const ArenaGuard guard(arena_, plan_->reservations);
+    seconds_.assign(plan().debug.profile ? plan().instructions.size() : 0, 0);
+    const ArenaGuard guard(memory_.arena, plan().reservations);
     const FlushDenormals flush;
-    run_block(0, static_cast<int>(plan_->instructions.size()), 0, guard);
+    run_block(0, static_cast<int>(plan().instructions.size()), 0, guard);
     pool_.rest();
   }
 
   /// Unpacks one of the plan's results, with zeros for the rows that are not stored.
   void read_result(std::size_t index, void* to) const {
-    const Packed& value = values_[plan_->results[index]];
+    const Packed& value = memory_.values[plan().results[index]];
     value.read(0, 0, value.step_bytes, static_cast<std::byte*>(to));
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::byte* memory(int reservation) const {
-    return reservation == kAbsent ? nullptr : arena_.data() + plan_->reservations[reservation].offset;
-  }
-  Layout* layout(int index) { return index == kAbsent ? nullptr : &layouts_[index]; }
-
   void run_block(int begin, int end, Index step, const ArenaGuard& guard) {
     for (int at = begin; at < end; ++at) {
-      const Instruction& instruction = plan_->instructions[at];
+      const Instruction& instruction = plan().instructions[at];
       const Range steps{step * instruction.steps, (step + 1) * instruction.steps};
+      if (skipped_[at]) continue;
       if (instruction.op) {
         guard.allow(at);
         const auto start = seconds_.empty() ? Clock::time_point() : Clock::now();
@@ -114,14 +97,23 @@ class Workspace {
         if (!seconds_.empty()) seconds_[at] += std::chrono::duration<double>(Clock::now() - start).count();
         continue;
       }
-      guard.allow(at);
-      for (const auto [borrower, lender] : instruction.loans) {
-        const bool fits = values_[borrower].layout->matches(*values_[lender].layout);
-        values_[borrower].data = fits ? values_[lender].data : memory(plan_->buffers[borrower].reservation);
-      }
-      for (Index i = 0; i < steps.size(); ++i)
-        run_block(at + 1, instruction.body_end, instruction.reverse ? steps.end - 1 - i : steps.begin + i, guard);
+      run_loop(at, steps, guard);
       at = instruction.body_end - 1;
+    }
+  }
+
+  void run_loop(int at, Range steps, const ArenaGuard& guard) {
+    const Instruction& loop = plan().instructions[at];
+    guard.allow(at);
+    for (const auto [borrower, lender] : loop.loans) {
+      const bool fits = memory_.values[borrower].layout->matches(*memory_.values[lender].layout);
+      memory_.values[borrower].data = fits ? memory_.values[lender].data : memory_.own(borrower);
+    }
+    const Index onward = loop.reverse ? -1 : 1;
+    for (Index i = 0, step = loop.reverse ? steps.end - 1 : steps.begin; i < steps.size(); ++i, step += onward) {
+      guard.allow(at);
+      for (const Relay& relay : loop.relays) prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
+      run_block(at + 1, loop.body_end, step, guard);
     }
   }
 
@@ -131,11 +123,11 @@ class Workspace {
     if (operand.repeat > 1 && steps.size() > 1) return nullptr;
     const Range own_steps{operand.own_step(steps.begin), operand.own_step(steps.begin) + steps.size()};
     const Range own = positions_of(value.layout, own_steps);
-    const bool same_rows =
+    const bool same =
         wanted && value.layout && operand.repeat == 1 && wanted->rows == value.layout->rows &&
         own.size() == positions.size() &&
         std::equal(wanted->ids + positions.begin, wanted->ids + positions.end, value.layout->ids + own.begin);
-    return same_rows || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own))
+    return same || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own))
                ? value.at(own.begin)
                : nullptr;
   }
@@ -147,7 +139,7 @@ class Workspace {
       const Operand& operand = instruction.inputs[i];
       call.inputs[i] = nullptr;
       if (operand.read == Read::none) continue;
-      const Packed& value = values_[operand.buffer];
+      const Packed& value = memory_.values[operand.buffer];
       const Lookup lookup = call.lookups[i] = {&value, operand.repeat};
       if (operand.read == Read::lookup || call.rows == 0) continue;
       const bool whole = operand.read == Read::whole;
@@ -159,8 +151,8 @@ class Workspace {
       call.inputs[i] = whole ? already_packed(lookup, nullptr, first_step, first_step)
                              : already_packed(lookup, call.layout, steps, positions);
       if (call.inputs[i]) continue;
-      call.inputs[i] = memory(operand.repacked);
-      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory(operand.repacked)) : void(gathered |= 1U << i);
+      call.inputs[i] = memory_.reserved(operand.repacked);
+      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory_.reserved(operand.repacked)) : void(gathered |= 1U << i);
     }
     return gathered;
   }
@@ -193,22 +185,23 @@ class Workspace {
     const Form& form = instruction.op->form();
     const bool folds = form.role == Role::fold;
     Call call;  // left unset: clearing it would cost as much as a small kernel
-    call.layout = layout(instruction.rows);
+    call.layout = memory_.layout(instruction.rows);
     const Range positions = positions_of(call.layout, steps);
-    const Range stored = folds ? positions_of(layout(instruction.result), {outer_step, outer_step + 1}) : positions;
+    const Range stored = folds ? positions_of(memory_.layout(instruction.result), {outer_step, outer_step + 1}) : positions;
     call.rows = positions.size() * instruction.subrows;
+    call.outputs[0] = nullptr;
     for (int i = 0; i < std::ssize(instruction.outputs); ++i) {
       const int buffer = instruction.outputs[i].buffer;
-      if (buffer != kAbsent && plan_->buffers[buffer].local) values_[buffer].first = stored.begin;
-      call.outputs[i] = buffer == kAbsent ? nullptr : values_[buffer].at(stored.begin);
+      if (buffer != kAbsent && plan().buffers[buffer].local) memory_.values[buffer].first = stored.begin;
+      call.outputs[i] = buffer == kAbsent ? nullptr : memory_.values[buffer].at(stored.begin);
     }
-    const bool empty_result = !instruction.outputs.empty() && values_[instruction.outputs[0].buffer].step_bytes == 0;
+    const bool empty_result = !instruction.outputs.empty() && memory_.values[instruction.outputs[0].buffer].step_bytes == 0;
     if (empty_result || (folds ? stored.size() : call.rows) == 0) return;
 
-    call.scratch_memory = memory(instruction.scratch);
+    call.scratch_memory = memory_.reserved(instruction.scratch);
     call.scratch_stride = instruction.scratch_stride;
     call.pool = &pool_;
-    call.heavy_kernels = &plan_->graph.heavy_kernels;
+    call.heavy_kernels = &plan().graph.heavy_kernels;
     call.flops = &data_dependent_flops_;
     call.random_key = random_key_;
     call.batch_weight = batch_weight_;
@@ -220,7 +213,7 @@ class Workspace {
     Lookahead upcoming;
     call.upcoming = &upcoming;
     if (form.fetches && call.rows * form.flops >= kWorthFetching)
-      find_upcoming(*plan_, values_, layouts_, instruction, outer_step, upcoming);
+      find_upcoming(memory_, instruction, outer_step, upcoming);
 
     const bool by_rows = !folds && !form.unsplit && form.role != Role::layout;
     const double work = by_rows || gathered != 0 ? static_cast<double>(call.rows) * instruction.work_per_row : 0;
@@ -235,18 +228,16 @@ class Workspace {
       run_part(call);
     }
     if (form.role == Role::layout) {
-      Layout& built = layouts_[instruction.result];
+      Layout& built = memory_.layouts[instruction.result];
       for (Index i = 0; i < steps.size(); ++i) built.append(steps.begin + i, call.in<bool>(0) + i * built.rows);
     } else if (!by_rows) {
       instruction.op->run(call);
     }
-    if (plan_->debug.find_nan) check_for_nan(*plan_, instruction, call);
+    if (plan().debug.find_nan) check_for_nan(plan(), instruction, call);
   }
 
-  std::shared_ptr<const Plan> plan_;
-  Bytes arena_;
-  List<Packed> values_;
-  List<Layout> layouts_;
+  Memory memory_;
+  List<char> skipped_;  // by instruction: the loads and stores that a relay spares at this step
   ThreadPool pool_;
   List<double> seconds_;  // by instruction, when profiling
   Index flops_ = 0;

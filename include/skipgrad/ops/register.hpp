@@ -35,11 +35,13 @@ class Load : public Op {
   Index row_bytes_;
 };
 
-/// Inputs: the open, the load, and the next value.
+/// Inputs: the open, the load, and the next value. If a plan gives it a result, that is the memory of the next load,
+/// and it writes there instead.
 class StoreRows : public Op {
  public:
   StoreRows(const Form& form, Index row_bytes, bool backwards) : Op(form), reverse(backwards), row_bytes_(row_bytes) {}
   void run(const Call& call) const override {
+    if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * row_bytes_);
     for_each_register_run(call, row_bytes_, [&](Index at, std::byte* kept, Index bytes) {
       copy_bytes(kept, call.inputs[2] + at, bytes);
     });
