@@ -21,11 +21,12 @@ inline void check_id(const char* op, Index id, Index count) {
   const auto kernel = [=, bytes = table.node().bytes()]<class T>(T, const Call& call) {
     slot ? slot->gradient.open_rows() : zero_bytes(call.outputs[0], bytes);
     T* total = slot ? reinterpret_cast<T*>(slot->gradient.data()) : call.out<T>();
-    for (Index row = 0; row < call.rows; ++row) {
-      const Index id = call.in<int>(1)[row];
-      if (slot) slot->gradient.touch(id);
-      add_to(total + id * width, call.in<T>(0) + row * width, width);
-    }
+    const int* rows = call.in<int>(1);
+    for (Index row = 0; slot && row < call.rows; ++row) slot->gradient.touch(rows[row]);
+    call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range part, int) {
+      for (Index row = 0; row < call.rows; ++row)
+        add_to(total + rows[row] * width + part.begin, call.in<T>(0) + row * width + part.begin, part.size());
+    });
   };
   const Form form{.name = "lookup_gradient",
                   .role = slot ? Role::sink : Role::fold,
@@ -44,16 +45,18 @@ inline void check_id(const char* op, Index id, Index count) {
 
 class LookUp : public Op {
  public:
-  LookUp(const char* name, int axes, const Shape& table, DType dtype)
-      : Op({.name = name, .row_axes = axes, .reads = "rw"}),
-        count_(table[0]),
-        row_bytes_(table.from(1).size() * bytes_of(dtype)) {}
+  LookUp(const char* name, Value ids, Value table, const char* reads = "rw")
+      : Op({.name = name, .row_axes = ids.rank(), .reads = reads}),
+        count_(table.shape()[0]),
+        row_bytes_(table.shape().from(1).size() * bytes_of(table.dtype())) {}
 
   void run(const Call& call) const override {
     for (Index row = 0; row < call.rows; ++row) {
       const Index id = call.in<int>(0)[row];
       check_id(form().name, id, count_);
-      copy_bytes(call.outputs[0] + row * row_bytes_, call.inputs[1] + id * row_bytes_, row_bytes_);
+      std::byte* out = call.outputs[0] + row * row_bytes_;
+      call.inputs[1] ? copy_bytes(out, call.inputs[1] + id * row_bytes_, row_bytes_)
+                     : call.lookups[1].read(0, id * row_bytes_, row_bytes_, out);
     }
   }
   void differentiate(Backward& back) const override { lookup_gradient(back); }
@@ -64,10 +67,11 @@ class LookUp : public Op {
 };
 
 /// [ids..., the table's axes after the first]. An id is checked only where it is live.
-[[gnu::cold]] inline Value look_up(const char* op, Value table, Value ids) {
+template <class Kind = LookUp>
+[[gnu::cold]] Value look_up(const char* op, Value table, Value ids) {
   if (table.rank() == 0 || table.shape()[0] == 0) fail(op, {"a table of ", table.shape(), " has no rows."});
   if (shape_of(table.live()).rank() > 0) fail(op, {"the table is masked. Use unmask, or gather, which keeps a mask."});
-  return emit(make_op<LookUp>(op, ids.rank(), table.shape(), table.dtype()), {zero_fill(ids), table},
+  return emit(make_op<Kind>(op, ids, table), {zero_fill(ids), table},
               ids.shape() + table.shape().from(1), table.dtype(), ids.live() & table.live());
 }
 

@@ -2,6 +2,7 @@
 
 #include "skipgrad/ops/product.hpp"
 #include "skipgrad/ops/slice.hpp"
+#include "skipgrad/ops/steps.hpp"
 
 namespace skipgrad {
 namespace detail {
@@ -70,8 +71,37 @@ class BatchedMatmul : public Op {
   return emit(op, {a, b}, a.shape().with(-1, b.shape()[-1]), a.dtype(), a.live() & b.live());
 }
 
+/// An op that may have a cheaper way to multiply its result by a matrix. Only programs that use it compile that.
+class KnowsItsProducts {
+ public:
+  /// Empty if it has none. `move` does to a value with the axes of `rows`, less the last, what was done to `rows`.
+  virtual Value product_of(Value rows, const Closure<Value(Value)>& move, Value weight, Stored stored, Value bias) const = 0;
+
+ protected:
+  ~KnowsItsProducts() = default;
+};
+
+/// Asks the op that made the rows of `x`, if they have only been masked and taken into a loop since.
+[[gnu::cold]] inline Value cheaper_product(Value x, Value weight, Stored stored, Value bias) {
+  const auto is_plain = [](Value v) { return v.frame() == kTopFrame && shape_of(v.live()).rank() == 0; };
+  if (!is_plain(weight) || (bias && (bias.rank() != 1 || !is_plain(bias))) || varies_along(x.live(), x.rank() - 1)) return {};
+  const auto unmasked = [](Value v) {
+    while (v.node().form().name == std::string_view("masked") && v.node().role() == Role::view) v = v.input(0);
+    return v;
+  };
+  Value rows = unmasked(x);
+  const Id loop = rows.frame();
+  const std::optional<int> axis = op_as<MoveSteps>(rows) ? op_as<MoveSteps>(rows)->axis_inward() : std::nullopt;
+  if (axis) rows = unmasked(rows.input(0));
+  const auto* op = op_as<KnowsItsProducts>(rows);
+  if (!op || rows.frame() != kTopFrame || axis.value_or(0) >= rows.rank() - 1) return {};
+  const auto move = [=](Value ids) { return restrict(axis ? step_of(ids, *axis, loop) : ids, x.live()); };
+  return op->product_of(rows, move, weight, stored, bias);
+}
+
 /// x[..., depth] times a matrix, plus an addend as for `product`, under any masks.
 [[gnu::cold]] inline Value linear(Value x, Value weight, Stored stored, Value addend = {}) {
+  if (const Value result = cheaper_product(x, weight, stored, addend)) return result;
   const int last = x.rank() - 1;
   const int depth_axis = stored == Stored::plain ? 0 : 1;
   const Shape& shape = weight.shape();

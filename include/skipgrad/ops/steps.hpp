@@ -32,6 +32,9 @@ class MoveSteps : public Op {
     });
   }
 
+  /// The axis that it turns into steps, if it goes into a loop.
+  std::optional<int> axis_inward() const { return inward_ ? std::optional(axis_) : std::nullopt; }
+
   /// What `atom` was made from, if by moving the same axis of the same loop in the given direction.
   static Value source_of(Value atom, int axis, Id loop, bool inward) {
     const auto* move = op_as<MoveSteps>(atom);
