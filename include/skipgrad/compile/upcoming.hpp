@@ -37,7 +37,8 @@ inline constexpr Index kWorthFetching = 1'000'000;
         found.push(value.data + own.begin * value.row_bytes, std::min(own.size() * value.row_bytes, kWarmBytes));
       }
     }
-    if (next->op->form().fetches && 8 * next->op->form().flops >= product.op->form().flops) return;
+    const Form& form = next->op->form();
+    if (form.fetches && 8 * form.flops >= product.op->form().flops) return;
   }
 }
 

@@ -43,10 +43,15 @@ class GatherRows : public Op {
         read_bytes_(view.strides[-1] == 0 ? bytes_ : row_bytes_) {}
 
   void run(const Call& call) const override {
-    call.for_each_row([&](Index i, Index step, Index row) {
+    const auto fetch = [&](Index i, Index step, Index row, Index copies) {
       std::byte* out = call.outputs[0] + i * row_bytes_;
       call.lookups[0].read(step, (offset_ + rows_.offsets_of(row)[0]) * bytes_, read_bytes_, out);
-      if (read_bytes_ < row_bytes_) repeat_bytes(out, read_bytes_, row_bytes_);
+      if (read_bytes_ < copies * row_bytes_) repeat_bytes(out, read_bytes_, copies * row_bytes_);
+    };
+    const bool has_one_source = rows_.run_length() == rows_.size() && rows_.run_strides()[0] == 0;
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      const Index copies = has_one_source ? count : 1;
+      for (Index j = 0; j < count; j += copies) fetch(i + j, step, row + j, copies);
     });
   }
 
