@@ -108,8 +108,9 @@ class GradientWalk {
   [[gnu::cold]] void begin_carry(Value store) {
     const Value at_end = cotangents_[store.id];
     const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
-    const Register& carry = carries_[store.id] = Register(at_end ? at_end : full(store.dtype(), store.shape(), 0),
-                                                          store.frame(), !op_as<StoreRows>(store)->reverse, live);
+    const Register& carry = carries_[store.id] =
+        Register(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
+                 !op_as<StoreRows>(store)->reverse, live);
     give(store.input(2), restrict(carry.load(), store.node().form().exact_rows));
   }
 

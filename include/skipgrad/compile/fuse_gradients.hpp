@@ -26,11 +26,6 @@ class GradientFusion {
   }
 
  private:
-  static Value data_of(Value value) {
-    while (value.node().role() == Role::view) value = value.node().inputs.back();
-    return value;
-  }
-
   /// The last sink over the same rows of the same left operand as a fold.
   [[gnu::cold]] Id& sink_for(const Node& fold) {
     const Form& form = fold.form();

@@ -7,9 +7,10 @@
 
 namespace skipgrad::detail {
 
-/// All but the flags are positions in the schedule.
+/// Times are positions in the schedule.
 struct Life {
   int made = kAbsent;
+  int readers = 0;  // a count
   int last_reader = kAbsent;
   int last = kAbsent;            // use, counting a loop that it is not made in as one long use
   int last_outermost = kAbsent;  // the same, counting every loop so
@@ -71,6 +72,7 @@ class Lives {
     if (life.made == kAbsent) life.made = value.node().role() == Role::sibling ? lives_[value.input(0).id].made : at;
     const int inside = enclosing(at, blocks_[life.made]);
     life.escapes = life.escapes || inside == kAbsent || value.node().role() == Role::layout;
+    life.readers += at != life.made ? 1 : 0;
     life.last_reader = at;
     if (inside != kAbsent) life.last = std::max(life.last, end_of(inside));
     life.last_outermost = std::max(life.last_outermost, end_of(enclosing(at, kAbsent)));
@@ -100,8 +102,8 @@ class Lives {
     const auto reads =
         std::count_if(node.inputs.begin(), node.inputs.end(), [&](Value other) { return source(other) == input; });
     const bool may_move = input.node().role() == Role::load && !donor.escapes;  // see relay.hpp
-    if (life.made == kAbsent || may_move || donor.last_reader != at || donor.borrows || reads != 1 || input.frame() != node.frame ||
-        input.node().bytes() != heir.node().bytes())
+    if (life.made == kAbsent || may_move || donor.last_reader != at || donor.borrows || reads != 1 ||
+        input.frame() != node.frame || input.node().bytes() != heir.node().bytes())
       return {};
     const bool has_all_steps = donor.escapes || blocks_[donor.made] == kAbsent;
     const Value ours = placements_[value.id].layout;

@@ -4,6 +4,7 @@
 
 #include "skipgrad/compile/lives.hpp"
 #include "skipgrad/compile/relay.hpp"
+#include "skipgrad/ops/product.hpp"
 
 namespace skipgrad::detail {
 
@@ -27,8 +28,6 @@ class Lowering {
   }
 
  private:
-  static constexpr int kRecent = 32;  // instructions for which what was written stays in the cache
-
   Value source(Value value) const { return placements_[value.id].source; }
   static Index total_steps(Id frame) { return graph().frames[frame].total_steps; }
   static Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
@@ -77,7 +76,8 @@ class Lowering {
     const Life& life = lives_[input];
     if (lives_.block(at) == kAbsent)
       return read != Read::lookup && (life.made == kAbsent || life.escapes || life.made < at - kRecent);
-    return read == Read::rows && input.frame() == order_[at].node.frame() && life.made != kAbsent && lives_.block(life.made) != lives_.block(at);
+    return read == Read::rows && input.frame() == order_[at].node.frame() && life.made != kAbsent &&
+           lives_.block(life.made) != lives_.block(at);
   }
 
   /// The same for the memory of a result. What lives only briefly tends to get memory that was just freed.
@@ -155,14 +155,21 @@ class Lowering {
     const int block = lives_.block(at);
     Instruction& loop = plan_.instructions[block];
     const Buffer loaded = plan_.buffers[indices_[load.id]];
-    if (loaded.local) plan_.reservations[loaded.reservation] = {2 * relay_half(loaded.step_bytes), block, loop.body_end - 1};
+    if (loaded.local)
+      plan_.reservations[loaded.reservation] = {2 * relay_half(loaded.step_bytes), block, loop.body_end - 1};
     const Operand rows = plan_.instructions[at].inputs[2];
-    plan_.instructions[at].outputs.push_back({.buffer = static_cast<int>(plan_.buffers.size()), .row_bytes = rows.row_bytes});
+    plan_.instructions[at].outputs.push_back(
+        {.buffer = static_cast<int>(plan_.buffers.size()), .row_bytes = rows.row_bytes});
     plan_.buffers.push_back({.step_bytes = loaded.step_bytes});
-    const bool can_move = rows.repacked == kAbsent && plan_.buffers[rows.buffer].local && next.node().role() != Role::load &&
-        lives_[next].made != kAbsent && lives_.block(lives_[next].made) == block &&
-        std::none_of(loop.relays.begin(), loop.relays.end(), [&](const Relay& other) { return other.next == rows.buffer; });
-    loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent});
+    const bool can_move = rows.repacked == kAbsent && plan_.buffers[rows.buffer].local &&
+                          next.node().role() != Role::load && lives_[next].made != kAbsent &&
+                          lives_.block(lives_[next].made) == block &&
+                          std::none_of(loop.relays.begin(), loop.relays.end(),
+                                       [&](const Relay& other) { return other.next == rows.buffer; });
+    const bool is_closed = lives_[load.input(0)].last_reader >= loop.body_end;
+    const int maker = lives_[next].made;
+    const bool is_spare = can_move && !is_closed && lives_[next].readers == 1 && op_as<Matmul>(next);
+    loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent, is_spare ? maker : kAbsent});
   }
 
   [[gnu::cold]] Instruction lower_loop(int at) const {

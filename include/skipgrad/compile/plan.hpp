@@ -46,7 +46,8 @@ struct Loan {
 struct Relay {
   int load;  // instructions
   int store;
-  int next = kAbsent;  // the buffer of the stored value, if that can be computed right where it is to be loaded
+  int next = kAbsent;   // the buffer of the stored value, if that can be computed right where it is to be loaded
+  int spare = kAbsent;  // an instruction that the last step does not need, as only the next would read its result
 };
 
 /// A kernel call; or, with no op, a loop over the instructions up to `body_end`.

@@ -49,7 +49,9 @@ inline void prepare_relay(const Relay& relay, Index step, bool is_first, Index n
   target = !relays ? nullptr : local ? half(next_step) : loaded.at(position(next_step));
   if (relay.next == kAbsent) return;
   memory.values[relay.next].data = relays ? target : memory.own(relay.next);
-  skipped[relay.store] = relays ? 1 : 0;
+  const bool is_spared = relay.spare != kAbsent && next_step == kAbsent;
+  if (relay.spare != kAbsent) skipped[relay.spare] = is_spared ? 1 : 0;
+  skipped[relay.store] = relays || is_spared ? 1 : 0;
 }
 
 }  // namespace skipgrad::detail

@@ -112,7 +112,8 @@ class Workspace {
     const Index onward = loop.reverse ? -1 : 1;
     for (Index i = 0, step = loop.reverse ? steps.end - 1 : steps.begin; i < steps.size(); ++i, step += onward) {
       guard.allow(at);
-      for (const Relay& relay : loop.relays) prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
+      for (const Relay& relay : loop.relays)
+        prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
       run_block(at + 1, loop.body_end, step, guard);
     }
   }
@@ -127,9 +128,8 @@ class Workspace {
         wanted && value.layout && operand.repeat == 1 && wanted->rows == value.layout->rows &&
         own.size() == positions.size() &&
         std::equal(wanted->ids + positions.begin, wanted->ids + positions.end, value.layout->ids + own.begin);
-    return same || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own))
-               ? value.at(own.begin)
-               : nullptr;
+    return same || (is_dense(wanted, steps, positions) && is_dense(value.layout, own_steps, own)) ? value.at(own.begin)
+                                                                                                  : nullptr;
   }
 
   /// Points a call at its inputs, and returns a bit for each whose rows must still be gathered.
@@ -152,7 +152,8 @@ class Workspace {
                              : already_packed(lookup, call.layout, steps, positions);
       if (call.inputs[i]) continue;
       call.inputs[i] = memory_.reserved(operand.repacked);
-      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory_.reserved(operand.repacked)) : void(gathered |= 1U << i);
+      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory_.reserved(operand.repacked))
+            : void(gathered |= 1U << i);
     }
     return gathered;
   }
@@ -187,7 +188,8 @@ class Workspace {
     Call call;  // left unset: clearing it would cost as much as a small kernel
     call.layout = memory_.layout(instruction.rows);
     const Range positions = positions_of(call.layout, steps);
-    const Range stored = folds ? positions_of(memory_.layout(instruction.result), {outer_step, outer_step + 1}) : positions;
+    const Range stored =
+        folds ? positions_of(memory_.layout(instruction.result), {outer_step, outer_step + 1}) : positions;
     call.rows = positions.size() * instruction.subrows;
     call.outputs[0] = nullptr;
     for (int i = 0; i < std::ssize(instruction.outputs); ++i) {
@@ -195,7 +197,8 @@ class Workspace {
       if (buffer != kAbsent && plan().buffers[buffer].local) memory_.values[buffer].first = stored.begin;
       call.outputs[i] = buffer == kAbsent ? nullptr : memory_.values[buffer].at(stored.begin);
     }
-    const bool empty_result = !instruction.outputs.empty() && memory_.values[instruction.outputs[0].buffer].step_bytes == 0;
+    const bool empty_result =
+        !instruction.outputs.empty() && memory_.values[instruction.outputs[0].buffer].step_bytes == 0;
     if (empty_result || (folds ? stored.size() : call.rows) == 0) return;
 
     call.scratch_memory = memory_.reserved(instruction.scratch);

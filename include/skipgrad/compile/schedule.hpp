@@ -19,7 +19,10 @@ struct Scheduled {
 class Scheduler {
  public:
   [[gnu::cold]] Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
-      : hoist_(hoist), placements_(placements), visits_(placements.size()) {
+      : hoist_(hoist),
+        placements_(placements),
+        visits_(placements.size()),
+        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)) {
     List<Id> pending;
     pending.reserve(roots.size());
     for (const Value root : roots) pending.push_back(producer(root));
@@ -61,6 +64,12 @@ class Scheduler {
     if (value.node().store != kNoId) sources.push_back(value.node().store);
   }
 
+  /// What the arguments alone decide is settled first, so that a product knows which weights will be needed next.
+  bool is_early_layout(Id id) const {
+    const Node& node = graph().nodes[id];
+    return node.role() == Role::layout && node.frame == kTopFrame && !learned_[id];
+  }
+
   /// The strongly connected components of `nodes`, sources first and otherwise in the order of tracing. So the whole
   /// forward pass, where errors are found, comes before anything is added to a gradient.
   [[gnu::cold]] List<List<Id>> components(List<Id>& nodes, Id scope) {
@@ -82,7 +91,12 @@ class Scheduler {
       path.push_back(id);
       stack.push_back(id);
     };
-    for (const Id start : nodes) {
+    List<Id> starts;
+    for (const Id id : nodes) {
+      if (scope == kTopFrame && is_early_layout(id)) starts.push_back(id);
+    }
+    starts.append(nodes);
+    for (const Id start : starts) {
       if (visits_[start].pending) enter(start);
       while (!path.empty()) {
         const Id id = path.back();
@@ -145,6 +159,7 @@ class Scheduler {
   bool hoist_;
   const List<Placement>& placements_;
   List<Visit> visits_;
+  NodeSet learned_;
   List<Scheduled> order_;
 };
 

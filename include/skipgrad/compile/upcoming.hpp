@@ -11,8 +11,8 @@ inline constexpr Index kWorthFetching = 1'000'000;
 
 /// Pushes the cold operands of what follows `product` at `step`, soonest first, up to the next product that is large
 /// enough to take over. At the end of a loop's body it goes on with the next step.
-[[gnu::noinline]] inline void find_upcoming(const Memory& memory,
-                                            const Instruction& product, Index step, Lookahead& found) {
+[[gnu::noinline]] inline void find_upcoming(const Memory& memory, const Instruction& product, Index step,
+                                            Lookahead& found) {
   constexpr int kFurthest = 160;  // instructions
   constexpr int kMostRegions = 12;
   const Plan& plan = *memory.plan;

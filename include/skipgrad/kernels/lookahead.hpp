@@ -60,17 +60,17 @@ class Lookahead {
   /// Chooses the slowest pace that covers `bytes` in `steps`, as a burst would hold up the tile's own loads. Only
   /// what the product itself is about to read, the `urgent` part, is worth the fastest.
   void spread(Index bytes, Index urgent, Index steps) {
-    const Index wanted = std::max(urgent, std::min(bytes, steps * kFastest / 2));
-    for (shift_ = 2; Index{1} << shift_ < kFastest && steps << shift_ < wanted;) ++shift_;
+    const Index wanted = std::min(bytes, std::max(steps * kFastest * 3 / 4, urgent + steps * kFastest / 4));
+    pace_ = wanted > 0 && steps > 0 ? static_cast<std::uint32_t>(std::min(wanted / steps + 1, kFastest)) : 1;
   }
 
   /// At least one step, and at most `most`.
   [[gnu::always_inline]] Stretch take(Index most) {
     if (size_ == 0) return {reinterpret_cast<const std::byte*>(this), 0, most};
     auto& [region, done] = entries_[size_ - 1];
-    const Stretch stretch{region.start + done, Index{1} << shift_,
-                          std::min(most, ((region.bytes - done - 1) >> shift_) + 1)};
-    done += stretch.steps << shift_;
+    const Stretch stretch{region.start + done, pace_,
+                          std::min(most, Index{static_cast<std::uint32_t>(region.bytes - done - 1) / pace_} + 1)};
+    done += stretch.steps * pace_;
     if (done >= region.bytes) {
       done = 0;
       region.start += region.stride;
@@ -89,7 +89,7 @@ class Lookahead {
 
   std::array<Entry, 24> entries_;  // left unset: clearing them would cost as much as a small product
   int size_ = 0;
-  int shift_ = 2;
+  std::uint32_t pace_ = 1;
 };
 
 }  // namespace skipgrad::detail

@@ -67,9 +67,10 @@ class Embed : public LookUp, public KnowsItsProducts {
     // Looking up every row gives the table its gradient by rows, as before.
     List<int> numbers(table.shape()[0]);
     std::iota(numbers.begin(), numbers.end(), 0);
-    const Value all = graph().add({.op = make_op<Leaf>(numbers.begin(), std::ssize(numbers) * Index{sizeof(int)}, std::string()),
-                                   .shape = table.shape().before(1),
-                                   .dtype = DType::i32});
+    const Value all =
+        graph().add({.op = make_op<Leaf>(numbers.begin(), std::ssize(numbers) * Index{sizeof(int)}, std::string()),
+                     .shape = table.shape().before(1),
+                     .dtype = DType::i32});
     const Value results = product(look_up(form().name, table, all), weight, stored, bias);
     return look_up<LookUpStored>(form().name, results, move(restrict(rows.input(0), rows.live())));
   }

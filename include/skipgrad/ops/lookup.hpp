@@ -71,8 +71,8 @@ template <class Kind = LookUp>
 [[gnu::cold]] Value look_up(const char* op, Value table, Value ids) {
   if (table.rank() == 0 || table.shape()[0] == 0) fail(op, {"a table of ", table.shape(), " has no rows."});
   if (shape_of(table.live()).rank() > 0) fail(op, {"the table is masked. Use unmask, or gather, which keeps a mask."});
-  return emit(make_op<Kind>(op, ids, table), {zero_fill(ids), table},
-              ids.shape() + table.shape().from(1), table.dtype(), ids.live() & table.live());
+  return emit(make_op<Kind>(op, ids, table), {zero_fill(ids), table}, ids.shape() + table.shape().from(1),
+              table.dtype(), ids.live() & table.live());
 }
 
 /// Inputs: the table, [n] ids, whether each is live, and [n, ...] rows.

@@ -75,7 +75,8 @@ class BatchedMatmul : public Op {
 class KnowsItsProducts {
  public:
   /// Empty if it has none. `move` does to a value with the axes of `rows`, less the last, what was done to `rows`.
-  virtual Value product_of(Value rows, const Closure<Value(Value)>& move, Value weight, Stored stored, Value bias) const = 0;
+  virtual Value product_of(Value rows, const Closure<Value(Value)>& move, Value weight, Stored stored,
+                           Value bias) const = 0;
 
  protected:
   ~KnowsItsProducts() = default;
@@ -84,7 +85,8 @@ class KnowsItsProducts {
 /// Asks the op that made the rows of `x`, if they have only been masked and taken into a loop since.
 [[gnu::cold]] inline Value cheaper_product(Value x, Value weight, Stored stored, Value bias) {
   const auto is_plain = [](Value v) { return v.frame() == kTopFrame && shape_of(v.live()).rank() == 0; };
-  if (!is_plain(weight) || (bias && (bias.rank() != 1 || !is_plain(bias))) || varies_along(x.live(), x.rank() - 1)) return {};
+  if (!is_plain(weight) || (bias && (bias.rank() != 1 || !is_plain(bias))) || varies_along(x.live(), x.rank() - 1))
+    return {};
   const auto unmasked = [](Value v) {
     while (v.node().form().name == std::string_view("masked") && v.node().role() == Role::view) v = v.input(0);
     return v;

@@ -22,6 +22,26 @@ void for_each_register_run(const Call& call, Index row_bytes, const F& f) {
   });
 }
 
+/// A row that the initial value does not store is dead or not needed, so it is left unset. Only a fill counts on such
+/// rows to read as zero.
+class Open : public Op {
+ public:
+  Open(const Form& form, Index row_bytes, Value initial)
+      : Op(form), row_bytes_(row_bytes), stored_only_(data_of(initial).node().role() != Role::zero_fill) {}
+
+  void run(const Call& call) const override {
+    const Lookup& initial = call.lookups[0];
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      initial.packed->read(initial.own_step(step), row * row_bytes_, count * row_bytes_,
+                           call.outputs[0] + i * row_bytes_, stored_only_);
+    });
+  }
+
+ private:
+  Index row_bytes_;
+  bool stored_only_;
+};
+
 class Load : public Op {
  public:
   Load(const Form& form, Index row_bytes) : Op(form), row_bytes_(row_bytes) {}
@@ -64,8 +84,9 @@ class Register {
         is_mask_(is_mask),
         axes_(is_mask ? 0 : row_axes_of(initial.shape())),
         row_bytes_(initial.shape().from(axes_).size() * bytes_of(initial.dtype())) {
-    const Form form{.name = "open", .role = Role::open, .row_axes = axes_, .aligned = true};
-    const OpPtr op = make_ruled_op<Copy>(Rules{[](Value g) { return g; }}, form, initial.shape(), initial.dtype());
+    const Form form{
+        .name = "open", .role = Role::open, .row_axes = axes_, .reads = "l", .overwrites = 0, .aligned = true};
+    const OpPtr op = make_ruled_op<Open>(Rules{[](Value g) { return g; }}, form, row_bytes_, initial);
     open_ = add(op, {initial}, initial.live(), graph().frames[loop].parent);
     const Form reading{.name = "load", .role = Role::load, .row_axes = axes_, .reads = "l"};
     load_ = add(make_op<Load>(reading, row_bytes_), {open_}, loaded, loop);

@@ -124,22 +124,34 @@ class Gaps {
   Index end_ = 0;
 };
 
+/// The instructions for which what was written stays in the cache.
+inline constexpr int kRecent = 32;
+
 /// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
 [[gnu::cold]] inline Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
   // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
   const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
+  // Small temporaries keep to a part of their own, which stays in the cache while the rest fills up.
+  constexpr Index kSmall = Index{512} << 10;
+  const auto is_temporary = [&](int index) {
+    return reservations[index].bytes <= kSmall && reservations[index].last <= reservations[index].first + kRecent;
+  };
   List<List<int>> starting(length + 1);
   List<List<int>> ending(length + 1);
   for (int i = 0; i < std::ssize(reservations); ++i) {
     starting[reservations[i].first].push_back(i);
     ending[reuse ? reservations[i].last : length].push_back(i);
   }
-  Gaps gaps;
+  Gaps temporary;
+  Gaps lasting;
   for (int at = 0; at <= length; ++at) {
-    for (const int i : starting[at]) reservations[i].offset = gaps.take(padded_bytes(i));
-    for (const int i : ending[at]) gaps.give_back(reservations[i].offset, padded_bytes(i));
+    for (const int i : starting[at])
+      reservations[i].offset = (is_temporary(i) ? temporary : lasting).take(padded_bytes(i));
+    for (const int i : ending[at])
+      (is_temporary(i) ? temporary : lasting).give_back(reservations[i].offset, padded_bytes(i));
   }
-  return gaps.end();
+  for (int i = 0; i < std::ssize(reservations); ++i) reservations[i].offset += is_temporary(i) ? 0 : temporary.end();
+  return temporary.end() + lasting.end();
 }
 
 }  // namespace skipgrad::detail

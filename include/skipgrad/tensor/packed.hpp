@@ -117,8 +117,8 @@ struct Packed {
     const std::int32_t* positions_ = nullptr;
   };
 
-  /// Copies logical bytes of a step. Rows that are not stored read as zero.
-  void read(Index step, Index offset, Index count, std::byte* to) const {
+  /// Copies logical bytes of a step. Rows that are not stored read as zero, or are left out.
+  void read(Index step, Index offset, Index count, std::byte* to, bool stored_only = false) const {
     if (count == 0) return;
     if (!layout) return copy_bytes(to, at(step) + offset, count);
     const std::int32_t* position = layout->positions + step * layout->rows + offset / row_bytes;
@@ -128,7 +128,7 @@ struct Packed {
       Index run = row_bytes - within;
       for (; run < count && (*position < 0) == (start < 0); ++position) run += row_bytes;
       run = std::min(run, count);
-      start < 0 ? zero_bytes(to, run) : copy_bytes(to, at(start) + within, run);
+      start < 0 ? zero_bytes(to, stored_only ? 0 : run) : copy_bytes(to, at(start) + within, run);
       to += run;
       count -= run;
       within = 0;
