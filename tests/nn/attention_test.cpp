@@ -44,7 +44,8 @@ struct Attending {
 TEST_CASE("fused Bahdanau attention matches its formula on ragged batches", "[attention]") {
   for (const auto activation : {sg::ScoreActivation::tanh, sg::ScoreActivation::relu}) {
     const Attending m;
-    const sg::BahdanauAttention attention(m.params, 2, 3, 11, {activation});
+    // That many features take a block of vectors, a single one and a tail.
+    const sg::BahdanauAttention attention(m.params, 2, 3, 43, {activation});
     m.check_equal([&](Real query, Real memory) { return attention(query, attention.prepare(memory)); },
                   [&](Real query, Real memory) {
                     const Real sum = sg::unsqueeze(sg::linear(query, m.params.at("query.weight")), 1) +

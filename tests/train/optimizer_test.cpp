@@ -99,6 +99,29 @@ TEST_CASE("a gradient that is not finite skips the step, is reported, and change
   CHECK((adam.steps() == 0 && adam.skipped_steps() == 2));
 }
 
+TEST_CASE("a weight's gradient that is not finite is found, whichever part of a batch brought it", "[optimizer]") {
+  const sg::Parameters<double> params;
+  const auto weight = params.add("weight", Doubles::ones({70, 2}));
+  sg::Sgd sgd(params);
+  const auto by_product = sg::compile([&](Real x) { return sg::sum(sg::linear<double>(x, weight)); });
+  const auto by_lookup = sg::compile([&](Ids id, Real x) { return sg::sum(sg::embedding<double>(id, weight) * x); });
+  const Doubles good = Doubles::ones({1, 2});
+  const Doubles bad({1, 2}, {1, kInfinity});
+  by_product.backward(bad);
+  CHECK(!sgd.step());
+  by_product.backward(good);
+  by_product.backward(bad);
+  CHECK(!sgd.step());
+  by_product.backward(bad);
+  by_product.backward(good);
+  CHECK(!sgd.step());
+  by_product.backward(good);
+  by_lookup.backward(Ints::zeros({1}), bad);
+  CHECK(!sgd.step());
+  by_product.backward(good);
+  CHECK(sgd.step());
+}
+
 TEST_CASE("clipping returns the norm, and neither overflows nor underflows", "[optimizer]") {
   const sg::Parameters<float> params;
   const auto w = params.add("w", Floats::zeros({2}));

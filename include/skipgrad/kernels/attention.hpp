@@ -1,7 +1,8 @@
 #pragma once
 
-// How one query scores one key. All vectors are [width].
+// How a query scores keys. All vectors are [width].
 
+#include "skipgrad/kernels/blocks.hpp"
 #include "skipgrad/kernels/softmax.hpp"
 
 namespace skipgrad::detail {
@@ -21,66 +22,67 @@ struct Scorer {
   Index width;
   const T* v;
 
-  [[gnu::noinline]] T score(const T* query, const T* key, Soon soon) const {
-    if (scoring == Scoring::dot) return dot(query, key, width);
-    Vec<T> total(T{0});
-    for_each_activation(query, key, [&, factors = v](Lanes<T> lanes, Vec<T> y, Vec<T> /*slope*/) {
-      fetch(soon, lanes);
-      total = fused_multiply_add(lanes.load(factors), y, total);
-    });
-    return sum_lanes(total);
-  }
-
-  /// Computes the `hidden` layer, for `add_query_gradient`.
+  /// Writes the activation of query + key, except for Scoring::dot, which has none.
   [[gnu::noinline]] void activate(const T* query, const T* key, T* hidden, Soon soon) const {
     if (scoring == Scoring::dot) return;
-    for_each_activation(query, key, [=](Lanes<T> lanes, Vec<T> y, Vec<T> /*slope*/) {
-      fetch(soon, lanes);
-      lanes.store(hidden, y);
+    for_blocks<T>(width, [=, *this](const auto& block) {
+      each(block, [&](auto i) {
+        for (const T* wanted : soon) __builtin_prefetch(wanted + block[i].at, 0, 2);
+      });
+      const Block<T> y = activation(block, query, key);
+      each(block, [&](auto i) { block[i].store(hidden, y[i]); });
     });
   }
 
-  /// Adds `d_score` times the score's gradient to `d_query`, and to `d_v` unless that is null.
-  [[gnu::noinline]] void add_query_gradient(T d_score, const T* key, const T* hidden, T* d_query, T* d_v) const {
-    if (scoring == Scoring::dot) return add_scaled(d_query, d_score, key, width);
-    const Vec<T> factor(d_score);
-    for_lanes_peeled<T>(width, [=, *this](Lanes<T> lanes) {
-      const Vec<T> y = lanes.load(hidden);
-      const Vec<T> slope = scoring == Scoring::tanh ? tanh_slope(y) : relu_slope(y);
-      lanes.store(d_query, fused_multiply_add(factor * lanes.load(v), slope, lanes.load(d_query)));
-      if (d_v) lanes.store(d_v, fused_multiply_add(factor, y, lanes.load(d_v)));
+  T score(const T* query, const T* key, const T* hidden) const {
+    return scoring == Scoring::dot ? block_dot(query, key, width) : block_dot(v, hidden, width);
+  }
+
+  /// Each term is a score's cotangent with its activation, or for Scoring::dot with its key. `d_v` may be null.
+  [[gnu::noinline]] void query_gradient(std::span<const Term<T>> terms, T* d_query, T* d_v) const {
+    if (d_v) weighted_sum(scoring == Scoring::dot ? terms.first(0) : terms, width, d_v);
+    if (scoring == Scoring::dot) return weighted_sum(terms, width, d_query);
+    sum_slopes(terms, d_query, [](const auto& block, const T* hidden) {
+      Block<T> y;
+      each(block, [&](auto i) { y[i] = block[i].load(hidden); });
+      return y;
     });
   }
 
-  /// The same for a key. Its turn comes after all the steps, so the activation is recomputed.
-  [[gnu::noinline]] void add_key_gradient(T d_score, const T* query, const T* key, T* d_key) const {
-    if (scoring == Scoring::dot) return add_scaled(d_key, d_score, query, width);
-    const Vec<T> factor(d_score);
-    for_each_activation(query, key, [=, factors = v](Lanes<T> lanes, Vec<T> /*y*/, Vec<T> slope) {
-      lanes.store(d_key, fused_multiply_add(factor * lanes.load(factors), slope, lanes.load(d_key)));
-    });
+  /// Each term is a score's cotangent with its query. This comes after all the steps, so it recomputes the activations.
+  [[gnu::noinline]] void key_gradient(std::span<const Term<T>> terms, const T* key, T* d_key) const {
+    if (scoring == Scoring::dot) return weighted_sum(terms, width, d_key);
+    sum_slopes(terms, d_key, [=, *this](const auto& block, const T* query) { return activation(block, query, key); });
   }
 
  private:
-  static Vec<T> tanh_slope(Vec<T> y) { return Vec<T>(T{1}) - y * y; }
-  static Vec<T> relu_slope(Vec<T> y) { return xsimd::select(y > Vec<T>(T{0}), Vec<T>(T{1}), Vec<T>(T{0})); }
-
-  static void fetch(Soon soon, Lanes<T> lanes) {
-    for (const T* wanted : soon) __builtin_prefetch(wanted + lanes.at, 0, 2);
+  template <std::size_t N>
+  [[gnu::always_inline]] Block<T> activation(const std::array<Lanes<T>, N>& block, const T* query, const T* key) const {
+    Block<T> y;
+    each(block, [&](auto i) { y[i] = block[i].load(query) + block[i].load(key); });
+    if (scoring == Scoring::tanh) {
+      each(block, [&](auto i) { y[i] = math::tanh(y[i]); });
+    } else {
+      each(block, [&](auto i) { y[i] = math::at_least(y[i], T{0}); });
+    }
+    return y;
   }
 
-  /// Calls `f(lanes, activation, its slope)`.
+  /// out = v * the sum of each factor times the slope at `activation_of(block, vector)`.
   template <class F>
-  [[gnu::always_inline]] void for_each_activation(const T* query, const T* key, const F& f) const {
-    if (scoring == Scoring::tanh) {
-      return for_lanes_peeled<T>(width, [=](Lanes<T> lanes) {
-        const Vec<T> y = math::tanh(lanes.load(query) + lanes.load(key));
-        f(lanes, y, tanh_slope(y));
-      });
-    }
-    for_lanes<T>(width, [=](Lanes<T> lanes) {
-      const Vec<T> y = math::at_least(lanes.load(query) + lanes.load(key), T{0});
-      f(lanes, y, relu_slope(y));
+  [[gnu::always_inline]] void sum_slopes(std::span<const Term<T>> terms, T* out, const F& activation_of) const {
+    const Vec<T> zero(T{0});
+    const Vec<T> one(T{1});
+    for_blocks<T>(width, [&, *this](const auto& block) {
+      Block<T> sums = zero_block<T>();
+      for (const Term<T>& term : terms) {
+        const Block<T> y = activation_of(block, term.vector);
+        each(block, [&](auto i) {
+          const Vec<T> slope = scoring == Scoring::tanh ? one - y[i] * y[i] : xsimd::select(y[i] > zero, one, zero);
+          sums[i] = fused_multiply_add(Vec<T>(term.factor), slope, sums[i]);
+        });
+      }
+      each(block, [&](auto i) { block[i].store(out, sums[i] * block[i].load(v)); });
     });
   }
 };

@@ -13,21 +13,13 @@ void add_to(T* total, const T* term, Index count) {
   for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(total, lanes.load(total) + lanes.load(term)); });
 }
 
-/// total += factor * term
-template <class T>
-void add_scaled(T* total, T factor, const T* term, Index count) {
-  for_lanes_peeled<T>(count, [=](Lanes<T> lanes) {
-    lanes.store(total, fused_multiply_add(Vec<T>(factor), lanes.load(term), lanes.load(total)));
-  });
-}
-
 /// The sum of `term(lanes)`, which must be 0 in lanes past the end.
 template <class T, class F>
 [[gnu::always_inline]] inline T sum_over(Index count, const F& term) {
   Vec<T> total(T{0});
   for (Index first = 0; first < count; first += kSumChunk * kLanes<T>) {
     Vec<T> chunk(T{0});
-    for_lanes_peeled<T>(std::min(kSumChunk * kLanes<T>, count - first), [&](Lanes<T> lanes) {
+    for_lanes<T>(std::min(kSumChunk * kLanes<T>, count - first), [&](Lanes<T> lanes) {
       chunk += term(Lanes<T>{first + lanes.at, lanes.count});
     });
     total += chunk;
@@ -37,7 +29,7 @@ template <class T, class F>
 
 template <class T>
 T dot(const T* a, const T* b, Index count) {
-  return sum_over<T>(count, [=](Lanes<T> lanes) { return lanes.load(a) * lanes.load(b); });
+  return sum_over<T>(count, [&](Lanes<T> lanes) { return lanes.load(a) * lanes.load(b); });
 }
 
 /// out[width] = the sum of `rows` rows that are `stride` apart. chunk: [width] of scratch.

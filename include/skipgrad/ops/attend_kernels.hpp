@@ -1,0 +1,193 @@
+#pragma once
+
+// Score, softmax and context in one kernel, over the live positions of each live query's own row of memory.
+// Keys and values are read where they are stored, so nothing of size queries x positions x width ever exists.
+
+#include "skipgrad/graph/op.hpp"
+#include "skipgrad/kernels/attention.hpp"
+
+namespace skipgrad::detail {
+
+class AttentionKernels {
+ public:
+  /// query: [rows..., more..., width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
+  AttentionKernels(Scoring scoring, const Shape& query, const Shape& values, DType dtype)
+      : scoring_(scoring),
+        dtype_(dtype),
+        queries_(query.without(-1)),
+        memory_axes_(values.rank() - 2),
+        queries_per_memory_(queries_.from(memory_axes_).size()),
+        positions_(values[-2]),
+        width_(query[-1]),
+        features_(values[-1]) {}
+
+ protected:
+  static constexpr Index kAhead = 2;  // positions between the one that is fetched and the one that is scored
+
+  // Every kernel has these inputs, or a stand-in that it does not read.
+  enum Input { kQuery, kKeys, kValues, kLive, kV, kWeights, kDContext, kDWeights };
+
+  /// The scratch holds a term and a number for each position, and then the scorer's activations, [hidden_rows, width].
+  Form form(const char* name, const char* reads, Index hidden_rows = 1) const {
+    return {.name = name,
+            .row_axes = queries_.rank(),
+            .reads = reads,
+            .effort = positions_ * (20 * width_ + 4 * features_),
+            .scratch = hidden_offset() + hidden_rows * width_ * bytes_of(dtype_)};
+  }
+  Index hidden_offset() const {
+    return round_up(positions_ * (Index{sizeof(Term<double>)} + bytes_of(dtype_)), kAlignment);
+  }
+
+  template <class T>
+  struct Scratch {
+    Term<T>* terms;
+    T* numbers;
+    T* hidden;
+    Scratch(const AttentionKernels& a, const Call& call)
+        : terms(call.scratch<Term<T>>()),
+          numbers(reinterpret_cast<T*>(terms + a.positions_)),
+          hidden(reinterpret_cast<T*>(call.scratch_memory + a.hidden_offset())) {}
+  };
+
+  /// The memory of one query.
+  template <class T>
+  struct Row {
+    const AttentionKernels& a;
+    const Call& call;
+    Index step;
+    Index first;  // position, counted over all rows
+
+    /// Calls `f(position, key, value)` for each live one, and counts the work.
+    template <class F>
+    Index for_each_live(const F& f) const {
+      const bool* live = reinterpret_cast<const bool*>(call.lookups[kLive].find(step, first));
+      Packed::Cursor keys(*call.lookups[kKeys].packed, call.lookups[kKeys].own_step(step), first,
+                          a.width_ * Index{sizeof(T)});
+      Packed::Cursor values(*call.lookups[kValues].packed, call.lookups[kValues].own_step(step), first,
+                            a.features_ * Index{sizeof(T)});
+      Index count = 0;
+      for (Index s = 0; s < a.positions_; ++s) {
+        const auto* key = reinterpret_cast<const T*>(keys.next());
+        const auto* value = reinterpret_cast<const T*>(values.next());
+        if (live[s] && key && value)
+          f(s, key, value), ++count;  // one that is not stored is one that no demanded query reads
+      }
+      return count;
+    }
+  };
+
+  template <class T, class F>
+  void for_each_query(const Call& call, Index flops_per_pair, const F& f) const {
+    Index pairs = 0;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      pairs += f(i, Row<T>{*this, call, step, row / queries_per_memory_ * positions_});
+    });
+    *call.flops += pairs * flops_per_pair;
+  }
+
+  template <class T>
+  void run_forward(const Call& call) const {
+    const Scorer<T> scorer{scoring_, width_, call.in<T>(kV)};
+    const Scratch<T> scratch(*this, call);
+    for_each_query<T>(call, 2 * (width_ + features_), [&](Index i, const Row<T>& row) {
+      const T* query = call.in<T>(kQuery) + i * width_;
+      T* weights = call.outputs[1] ? call.out<T>(1) + i * positions_ : scratch.numbers;
+      std::fill_n(weights, positions_, kMinusInfinity<T>);
+      const Index live = row.for_each_live([&](Index s, const T* key, const T* value) {
+        scorer.activate(query, key, scratch.hidden, {key + kAhead * width_, value});
+        weights[s] = scorer.score(query, key, scratch.hidden);
+      });
+      live > 0 ? softmax_row(weights, positions_, weights) : void(std::fill_n(weights, positions_, T{0}));
+      Term<T>* end = scratch.terms;
+      row.for_each_live([&](Index s, const T*, const T* value) { *end++ = {value, weights[s]}; });
+      weighted_sum<T>({scratch.terms, end}, features_, call.out<T>(0) + i * features_);
+      return live;
+    });
+  }
+
+  /// Results, for each query: its cotangent, that of its scores, and its share of that of v.
+  template <class T>
+  void run_backward(const Call& call) const {
+    const Scorer<T> scorer{scoring_, width_, call.in<T>(kV)};
+    const Scratch<T> scratch(*this, call);
+    for_each_query<T>(call, 2 * (width_ + features_), [&](Index i, const Row<T>& row) {
+      const T* weights = call.in<T>(kWeights) + i * positions_;
+      T* d_scores = call.outputs[1] ? call.out<T>(1) + i * positions_ : scratch.numbers;
+      T expected = 0;
+      const Index live = row.for_each_live([&](Index s, const T* key, const T* value) {
+        scorer.activate(call.in<T>(kQuery) + i * width_, key, scratch.hidden + s * width_,
+                        {key + kAhead * width_, value + kAhead * features_});
+        d_scores[s] = block_dot(call.in<T>(kDContext) + i * features_, value, features_) +
+                      call.in<T>(kDWeights)[i * positions_ + s];
+        expected += weights[s] * d_scores[s];
+      });
+      Term<T>* end = scratch.terms;
+      row.for_each_live([&](Index s, const T* key, const T*) {
+        d_scores[s] = weights[s] * (d_scores[s] - expected);
+        *end++ = {scoring_ == Scoring::dot ? key : scratch.hidden + s * width_, d_scores[s]};
+      });
+      scorer.query_gradient({scratch.terms, end}, call.out<T>(0) + i * width_,
+                            call.outputs[2] ? call.out<T>(2) + i * width_ : nullptr);
+      return live;
+    });
+  }
+
+  /// The queries of a row of memory, over all steps, form a linked list.
+  struct Link {
+    Index previous;
+    Index step;
+    const bool* live;  // [positions]
+  };
+
+  /// The gradient of the keys, with d_scores as kWeights; or that of the values. It goes by rows of memory, so a row's
+  /// queries stay in the cache. A thread's scratch holds its terms; the first one's then holds the lists.
+  template <class T>
+  void run_fold(const Call& call, bool of_keys, Index most_terms) const {
+    const Scorer<T> scorer{scoring_, width_, call.in<T>(kV)};
+    const Index size = of_keys ? width_ : features_;
+    const T* vectors = call.in<T>(of_keys ? kQuery : kDContext);
+    const Index memories = queries_.before(memory_axes_).size();
+    auto* latest = reinterpret_cast<Index*>(call.scratch<Term<T>>() + most_terms);  // [memories]
+    auto* links = reinterpret_cast<Link*>(latest + memories);                       // [call.rows]
+    std::fill_n(latest, memories, -1);
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const Index memory = row / queries_per_memory_;
+      links[i] = {std::exchange(latest[memory], i), step,
+                  reinterpret_cast<const bool*>(call.lookups[kLive].find(step, memory * positions_))};
+    });
+    call.pool->split(memories, 1, static_cast<double>(call.rows * positions_ * size * 8), [&](Range part, int worker) {
+      Term<T>* const terms = call.scratch<Term<T>>(worker);
+      Index pairs = 0;
+      for (Index memory = part.begin; memory < part.end; ++memory) {
+        for (Index s = 0, at = memory * positions_ * size; s < positions_; ++s, at += size) {
+          Term<T>* end = terms;
+          for (Index i = latest[memory]; i >= 0; i = links[i].previous) {
+            if (links[i].live[s]) *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions_ + s]};
+          }
+          pairs += end - terms;
+          if (!of_keys || end == terms) {
+            weighted_sum<T>({terms, end}, size, call.out<T>() + at);
+            continue;
+          }
+          // A query with a cotangent was demanded, so its keys are stored; and they are the same at each of these
+          // steps.
+          const std::byte* key = call.lookups[kKeys].find(links[latest[memory]].step, at * Index{sizeof(T)});
+          scorer.key_gradient({terms, end}, reinterpret_cast<const T*>(key), call.out<T>() + at);
+        }
+      }
+      *call.flops += pairs * 2 * size;
+    });
+  }
+
+  Scoring scoring_;
+  DType dtype_;
+  Shape queries_;
+  int memory_axes_;
+  Index queries_per_memory_;
+  Index positions_;
+  Index width_;
+  Index features_;
+};
+
+}  // namespace skipgrad::detail

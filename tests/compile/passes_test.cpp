@@ -1,0 +1,107 @@
+// The passes that share memory and work between instructions, at sizes and masks that take each of their paths.
+
+#include "support/support.hpp"
+
+namespace {
+
+/// Holds a loss and its gradients, twice added up, against those with every pass off.
+template <class F, class... Arguments>
+void check_against_no_passes(const sg::Parameters<double>& params, const F& f, const Arguments&... arguments) {
+  const auto run = [&](const sg::CompileOptions& options) {
+    const auto step = sg::compile(f, options);
+    step.backward(arguments...);
+    const double loss = step.backward(arguments...).item();
+    std::vector<double> all = take_gradients(params);
+    all.push_back(loss);
+    return all;
+  };
+  const std::vector<double> alone = run({.threads = 1});
+  check_close(alone, run({.passes = sg::Passes::none()}));
+  CHECK(alone == run({.threads = 3}));
+}
+
+}  // namespace
+
+TEST_CASE("a cell's gradients share a pass over its cotangent, beyond one chunk, band and block", "[passes][large]") {
+  for (const auto& [in, hidden] : {std::pair<Index, Index>{7, 270}, {515, 13}}) {
+    const sg::Parameters<double> params(1);
+    const sg::Lstm lstm(params, in, hidden);
+    check_against_no_passes(
+        params, [&](Real x, Flags live) { return sg::mean(sg::square(lstm(sg::masked(x, live)).outputs)); },
+        random_tensor({70, 3, in}, 1), random_mask({70, 3}, 2, 0.9));
+  }
+}
+
+TEST_CASE("any number of weights and biases may share a cotangent", "[passes]") {
+  const sg::Parameters<double> params(1);
+  std::vector<sg::Parameter<double>> weights;
+  std::vector<sg::Parameter<double>> biases;
+  for (int i = 0; i < 10; ++i) {
+    weights.push_back(params.add_normal("w" + std::to_string(i), {5, 3}));
+    biases.push_back(params.add_normal("b" + std::to_string(i), {5}));
+  }
+  const auto loss = [&](Real x, Flags live) {
+    Real total = sg::zeros<double>({6, 5});
+    for (int i = 0; i < 10; ++i) total = total + sg::linear<double>(sg::masked(x * i, live), weights[i], biases[i]);
+    return sg::sum(sg::tanh(total / 50));
+  };
+  for (const double share : {0.0, 0.6})
+    check_against_no_passes(params, loss, random_tensor({6, 3}, 1), random_mask({6}, 2, share));
+}
+
+TEST_CASE("one plan writes over the saved gates only in calls whose backward pass has the same rows", "[passes]") {
+  const sg::Parameters<double> params(1);
+  const sg::Lstm lstm(params, 2, 3);
+  const auto loss = [&](Real x, Flags live, Flags open) {
+    return sg::sum(sg::gate_gradient(lstm(sg::masked(x, live)).outputs, open));
+  };
+  const auto step = sg::compile(loss);
+  const auto plain = sg::compile(loss, {.passes = sg::Passes::none()});
+  const Doubles x = random_tensor({4, 5, 2}, 1);
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    const Bools live = random_mask({4, 5}, seed, seed % 3 == 0 ? 1 : 0.7);
+    const Bools open = random_mask({4, 5}, seed + 100, seed % 2 == 0 ? 1 : 0.3);
+    plain.backward(x, live, open);
+    const std::vector<double> gradients = take_gradients(params);
+    step.backward(x, live, open);
+    check_close(take_gradients(params), gradients);
+  }
+}
+
+TEST_CASE("carries go straight to the next step however they are made, and whenever rows stop and start", "[passes]") {
+  const sg::Parameters<double> params(1);
+  const sg::Linear mix(params, 3, 3);
+  const auto start = params.add_normal("start", {4, 3});
+  using Carry = std::pair<Real, Real>;
+  const std::vector<std::function<Carry(Real, Real, Real)>> bodies{[&](Real a, Real b, Real x) {
+                                                                     return Carry{sg::tanh(mix(a) + x), a * b};
+                                                                   },
+                                                                   [&](Real a, Real b, Real) {
+                                                                     return Carry{b, a};
+                                                                   },
+                                                                   [&](Real a, Real b, Real x) {
+                                                                     const Real both = sg::tanh(a + mix(b) * x);
+                                                                     return Carry{both, both};
+                                                                   },
+                                                                   [&](Real a, Real, Real x) {
+                                                                     return Carry{mix(a), x};
+                                                                   },
+                                                                   [&](Real a, Real b, Real) {
+                                                                     return Carry{start, mix(a) + b};
+                                                                   }};
+  for (std::size_t kind = 0; kind < 2 * bodies.size(); ++kind) {
+    CAPTURE(kind);
+    const auto loss = [&](Real xs, Flags live) {
+      const auto body = [&](const Carry& carry, Real x) {
+        return std::pair{bodies[kind / 2](carry.first, carry.second, x), carry.first * carry.second};
+      };
+      // The second starts as zero in rows that it does not store.
+      const Carry initial{start, sg::unmask(sg::masked(start, sg::select(live, 1, 2)) * 2)};
+      const auto [last, outputs] = sg::scan(initial, sg::masked(xs, live), body, {.reverse = kind % 2 == 1});
+      return sg::mean(outputs) + sg::sum(sg::square(last.second));
+    };
+    check_against_no_passes(params, loss, random_tensor({4, 7, 3}, 1),
+                            mask_from({"1111111", "1110011", "0001111", "0000000"}));
+    check_against_no_passes(params, loss, random_tensor({4, 7, 3}, 1), Bools::ones({4, 7}));
+  }
+}

@@ -1,0 +1,84 @@
+#include "support/support.hpp"
+
+namespace {
+
+struct Characters {
+  static constexpr Index kCount = 9;
+  static constexpr Index kFeatures = 32;
+
+  sg::Parameters<double> params{1};
+  sg::Embedding<double> embed{params / "embed", kCount, kFeatures};
+  sg::Linear<double> head{params / "head", kFeatures, 3};
+  sg::Gru<double> gru{params / "gru", kFeatures, 2, {.bidirectional = true}};
+  Bools live = mask_from({"1111", "0000", "1011"});
+  Ints ids = Ints({3, 4}, {2, 5, 2, 0, -1, 99, 7, 7, 5, -4, 6, 2});  // 1, 3, 4, 7 and 8 are at no live place
+
+  using Use = std::function<Real(Real embedded, Flags live)>;
+
+  /// Multiplying by one hides from a product where its rows came from.
+  void check(const Use& use) const {
+    const auto loss = [&](bool hidden) {
+      return [&, hidden](Ids text, Flags is_live) {
+        const Real embedded = embed(sg::masked(text, is_live));
+        return sg::sum(sg::square(use(hidden ? embedded * 1 : embedded, is_live)));
+      };
+    };
+    const auto plain = sg::compile(loss(true));
+    const Doubles want = plain.backward(ids, live);
+    const std::vector<double> gradients = take_gradients(params);
+    CHECK(sg::compile(loss(false)).backward(ids, live) == want);
+    check_close(take_gradients(params), gradients);
+    for (const sg::Passes passes : {sg::Passes::none(), sg::Passes{.demand = false}, sg::Passes{.hoist = false}}) {
+      check_close(sg::compile(loss(false), {.passes = passes}).backward(ids, live), want);
+      check_close(take_gradients(params), gradients);
+    }
+  }
+};
+
+}  // namespace
+
+TEST_CASE("a product with rows of a small table is that with the same rows from anywhere", "[ops][embedding]") {
+  const Characters m;
+  m.embed.weight().assign(
+      poisoned(m.embed.weight().value(), Bools({9}, {true, false, true, false, false, true, true, false, false})));
+  m.check([&](Real x, Flags) { return m.head(x); });
+  m.check([&](Real x, Flags) { return m.gru(x).outputs; });
+  m.check([&](Real x, Flags) { return sg::select(m.gru(x).outputs, 0, 2); });
+  m.check([&](Real x, Flags) { return m.head(sg::stop_gradient(x)); });
+  m.check([&](Real x, Flags live) { return m.head(sg::gate_gradient(x, sg::select(live, 1, 1))); });
+  m.check([&](Real x, Flags live) { return sg::gate_gradient(m.head(x), sg::select(live, 1, 1)); });
+  m.check([&](Real x, Flags) { return m.head(sg::masked(x, x > 0)); });
+  m.check([&](Real x, Flags) { return sg::matmul(x, sg::transpose(sg::slice(m.embed.weight(), 0, 5, 2), 0, 1)); });
+  for (const Index row : {0, 1}) {
+    m.check([&](Real x, Flags live) {
+      const Flags taken = sg::select(sg::select(live, 0, row), 0, 0);
+      return sg::cond(
+          taken, [&] { return m.head(x); }, [&] { return sg::slice(x, 2, 0, 3); });
+    });
+  }
+}
+
+TEST_CASE("such a product costs one row for each id that is needed, and keeps the gradient by rows",
+          "[ops][embedding]") {
+  Characters m;
+  const auto step = sg::compile([&](Ids text, Flags live) { return sg::sum(sg::masked(m.head(m.embed(text)), live)); });
+  const auto flops = [&](const Ints& ids) {
+    step(ids, Bools::ones({3, 4}));
+    return step.stats().flops;
+  };
+  Ints ids = Ints::zeros({3, 4});
+  const Index for_one = flops(ids);
+  ids(2, 2) = 8;
+  CHECK(flops(ids) - for_one == 2 * Characters::kFeatures * 3);
+  ids(1, 1) = 9;
+  CHECK_THROWS_WITH(flops(ids), mentions("embedding: id 9 is outside 0 to 8"));
+
+  sg::AdamW adam(m.params, {.lazy = true});
+  const Doubles before = m.embed.weight().value();
+  step.backward(sg::Tensor<int>({3, 4}, {2, 5, 2, 0, 1, 1, 7, 7, 5, 3, 6, 2}), m.live);
+  adam.step();
+  const Doubles after = m.embed.weight().value();
+  std::string moved;
+  for (Index row = 0; row < Characters::kCount; ++row) moved += after(row, 0) == before(row, 0) ? '0' : '1';
+  CHECK(moved == "101001100");
+}
