@@ -25,11 +25,11 @@ struct Scorer {
   /// Writes the activation of query + key, except for Scoring::dot, which has none.
   [[gnu::noinline]] void activate(const T* query, const T* key, T* hidden, Soon soon) const {
     if (scoring == Scoring::dot) return;
-    for_blocks<T>(width, [=, *this](const auto& block) {
+    for_blocks<T>(width, [=, self = *this](const auto& block) {
       each(block, [&](auto i) {
         for (const T* wanted : soon) __builtin_prefetch(wanted + block[i].at, 0, 2);
       });
-      const Block<T> y = activation(block, query, key);
+      const Block<T> y = self.activation(block, query, key);
       each(block, [&](auto i) { block[i].store(hidden, y[i]); });
     });
   }
@@ -52,7 +52,8 @@ struct Scorer {
   /// Each term is a score's cotangent with its query. This comes after all the steps, so it recomputes the activations.
   [[gnu::noinline]] void key_gradient(std::span<const Term<T>> terms, const T* key, T* d_key) const {
     if (scoring == Scoring::dot) return weighted_sum(terms, width, d_key);
-    sum_slopes(terms, d_key, [=, *this](const auto& block, const T* query) { return activation(block, query, key); });
+    sum_slopes(terms, d_key,
+               [=, self = *this](const auto& block, const T* query) { return self.activation(block, query, key); });
   }
 
  private:
