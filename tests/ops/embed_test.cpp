@@ -82,3 +82,36 @@ TEST_CASE("such a product costs one row for each id that is needed, and keeps th
   for (Index row = 0; row < Characters::kCount; ++row) moved += after(row, 0) == before(row, 0) ? '0' : '1';
   CHECK(moved == "101001100");
 }
+
+TEST_CASE("the ids and the masks of such a product may be computed, even from its own weight", "[ops][embedding]") {
+  const Characters m;
+  m.check([&](Real x, Flags) { return m.head(m.embed(sg::argmax(m.head(x), -1))); });
+  m.check([&](Real x, Flags) { return sg::masked(m.head(x), sg::select(m.head(x), 2, 0) > 0); });
+  m.check([&](Real x, Flags) {
+    const auto body = [&](Real h, Real input) {
+      const Real next = sg::tanh(h + m.head(sg::masked(input, sg::select(h, 1, 0) < 0.3)));
+      return std::pair{next, next};
+    };
+    return sg::scan(sg::zeros<double>({3, 3}), x, body).second;
+  });
+
+  // Only the loss has the mask, and an id in the padding is out of range.
+  const auto step = sg::compile([&](Ids text, Real table, Flags live) {
+    return sg::sum(sg::masked(m.head(m.embed(sg::argmax(sg::embedding(text, table), -1))), live));
+  });
+  CHECK_NOTHROW(step.backward(m.ids, random_tensor({9, 4}, 1), m.live));
+}
+
+TEST_CASE("the search for NaN passes over the rows that no id names, and can be explained", "[ops][embedding]") {
+  const Characters m;
+  Doubles table = m.embed.weight().value();
+  table(8, 0) = kNan;
+  m.embed.weight().assign(table);
+  const auto step = sg::compile([&](Ids text, Flags live) { return sg::sum(m.head(m.embed(sg::masked(text, live)))); },
+                                {.passes = {.demand = false}, .debug = {.find_nan = true}});
+  CHECK(std::isfinite(step.backward(m.ids, m.live).item()));
+  const auto plain = sg::compile([](Real x, Flags live) { return sg::sum(sg::tanh(sg::masked(x, live))); },
+                                 {.debug = {.find_nan = true}});
+  plain(Doubles::ones({3, 4}), m.live);
+  CHECK(plain.warnings().empty());
+}

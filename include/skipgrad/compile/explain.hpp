@@ -28,7 +28,7 @@ class Explanation {
       const Form& form = value.node().form();
       if (!is_real(value.dtype())) continue;
       if (varies_along(plan_.demand[id], 0)) masked_rows[id].insert(value.shape()[0]);
-      for (int i = 0; i < std::ssize(value.node().inputs); ++i) {
+      for (int i = 0; i < value.input_count() - (value.node().is_probed ? 1 : 0); ++i) {
         const Value input = value.input(i);
         if (!is_data[input.id] || form.read(i) == Read::none) continue;
         const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise &&

@@ -71,12 +71,18 @@ class BatchedMatmul : public Op {
   return emit(op, {a, b}, a.shape().with(-1, b.shape()[-1]), a.dtype(), a.live() & b.live());
 }
 
+/// How rows came to a product: perhaps along an axis into a loop, and then masked.
+struct Way {
+  std::optional<int> axis;
+  Id loop;  // the top frame if there is no axis
+  Mask live;
+};
+
 /// An op that may have a cheaper way to multiply its result by a matrix. Only programs that use it compile that.
 class KnowsItsProducts {
  public:
-  /// Empty if it has none. `move` does to a value with the axes of `rows`, less the last, what was done to `rows`.
-  virtual Value product_of(Value rows, const Closure<Value(Value)>& move, Value weight, Stored stored,
-                           Value bias) const = 0;
+  /// Empty if it has none.
+  virtual Value product_of(Value rows, const Way& way, Value weight, Stored stored, Value bias) const = 0;
 
  protected:
   ~KnowsItsProducts() = default;
@@ -97,8 +103,7 @@ class KnowsItsProducts {
   if (axis) rows = unmasked(rows.input(0));
   const auto* op = op_as<KnowsItsProducts>(rows);
   if (!op || rows.frame() != kTopFrame || axis.value_or(0) >= rows.rank() - 1) return {};
-  const auto move = [=](Value ids) { return restrict(axis ? step_of(ids, *axis, loop) : ids, x.live()); };
-  return op->product_of(rows, move, weight, stored, bias);
+  return op->product_of(rows, {axis, loop, x.live()}, weight, stored, bias);
 }
 
 /// x[..., depth] times a matrix, plus an addend as for `product`, under any masks.
