@@ -49,6 +49,14 @@ TEST_CASE("a product with rows of a small table is that with the same rows from 
   m.check([&](Real x, Flags live) { return sg::gate_gradient(m.head(x), sg::select(live, 1, 1)); });
   m.check([&](Real x, Flags) { return m.head(sg::masked(x, x > 0)); });
   m.check([&](Real x, Flags) { return sg::matmul(x, sg::transpose(sg::slice(m.embed.weight(), 0, 5, 2), 0, 1)); });
+  m.check([&](Real x, Flags live) {
+    const auto inner = [&](Real h, Real input) { return std::pair{sg::tanh(h + m.head(input)), h}; };
+    const auto outer = [&](Real h, Flags running) {
+      const Real next = sg::scan(sg::masked(h, running), x, inner).first;
+      return std::pair{next, next};
+    };
+    return sg::scan(sg::zeros<double>({3, 3}), !live, outer).second;
+  });
   for (const Index row : {0, 1}) {
     m.check([&](Real x, Flags live) {
       const Flags taken = sg::select(sg::select(live, 0, row), 0, 0);

@@ -10,7 +10,8 @@
 
 namespace skipgrad::detail {
 
-/// Inputs: ids, and a flag for each. The result has a flag for each row of a table: whether a flagged id names it.
+/// Inputs, from outside any loop: ids, and a flag for each. Result: for each row of a table, whether a flagged id names
+/// it.
 class NamedRows : public Op {
  public:
   NamedRows(Index ids, Index count) : Op({.name = "mask_of_ids", .identity = "ids"}), ids_(ids), count_(count) {}
@@ -50,8 +51,10 @@ class LookUpStored : public LookUp {
 
  private:
   [[gnu::cold]] Mask rows_for(Value result, Mask entries) const {
-    const Mask flags = any_step(any_over(entries, result.shape(), result.input(0).shape()), result.frame(), way_.loop);
-    return named_rows(given_, way_.axis ? stack_mask(flags, *way_.axis, way_.loop) : flags, result.input(1).shape()[0]);
+    Mask flags = any_step(any_over(entries, result.shape(), result.input(0).shape()), result.frame(), way_.loop);
+    if (way_.axis)
+      flags = any_step(stack_mask(flags, *way_.axis, way_.loop), graph().frames[way_.loop].parent, kTopFrame);
+    return named_rows(given_, flags, result.input(1).shape()[0]);
   }
 
   Value given_;
