@@ -15,4 +15,13 @@ namespace skipgrad::detail {
   });
 }
 
+/// The number of zeros that the data starts with.
+template <class T>
+[[gnu::noinline]] Index leading_zeros(const T* data, Index count) {
+  Index at = 0;
+  while (at + kLanes<T> <= count && xsimd::all(Vec<T>::load_unaligned(data + at) == Vec<T>(T{0}))) at += kLanes<T>;
+  while (at < count && data[at] == 0) ++at;
+  return at;
+}
+
 }  // namespace skipgrad::detail

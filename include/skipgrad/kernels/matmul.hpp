@@ -49,12 +49,14 @@ class Parts {
     part.rows = std::min(row_block_, p_.rows - at.row);
     part.depth = std::min(depth_block_, p_.depth - at.k);
     part.columns = std::min(kPanel<T>, p_.columns - at.column);
-    part.left += at.row * p_.left_stride + at.k * p_.left_step;
-    part.right += at.column * p_.depth + at.k * round_up(part.columns, kLanes<T>);
+    const Index first = std::clamp(p_.skipped, at.k, at.k + part.depth);
+    part.left += at.row * p_.left_stride + first * p_.left_step;
+    part.right += at.column * p_.depth + first * round_up(part.columns, kLanes<T>);
     part.out += at.row * p_.out_stride + at.column;
     part.start = at.k > 0 ? part.out : p_.start ? p_.start + at.row * p_.start_stride + at.column : kZeros<T>.data();
     part.start_stride = at.k > 0 ? p_.out_stride : p_.start ? p_.start_stride : 0;
     part.relu = p_.relu && at.k + part.depth == p_.depth;
+    part.depth -= first - at.k;
     return part;
   }
 

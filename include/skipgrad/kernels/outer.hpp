@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "skipgrad/kernels/finite.hpp"
 #include "skipgrad/kernels/matmul.hpp"
 
 namespace skipgrad::detail {
@@ -20,6 +21,7 @@ struct OuterSide {
   Index width;
   T* out;  // [height, width]
   bool add;
+  Index zero_rows = 0;  // that `right` starts with, as a carry may
 };
 
 /// For each side, out (+)= transpose(left[rows, height]) x right: the form of a weight's gradient. Several sides must
@@ -38,10 +40,12 @@ struct OuterProducts {
   }
 };
 
-/// Copies [rows, columns] to [rows, kOuterStrip], and adds the rows to `sums` unless that is null.
+/// Copies [rows, columns] to [rows, kOuterStrip], and adds the rows to `sums` unless that is null. Returns true only if
+/// they are finite.
 template <class T>
-[[gnu::noinline]] void copy_strip(const T* from, Index stride, Index rows, Index columns, T* to, T* sums) {
+[[gnu::noinline]] bool copy_strip(const T* from, Index stride, Index rows, Index columns, T* to, T* sums) {
   constexpr Index kAtOnce = 3;  // vectors
+  Vec<T> everything(T{0});
   Index first = 0;
   for (; first + kAtOnce * kLanes<T> <= columns; first += kAtOnce * kLanes<T>) {
     std::array<Vec<T>, kAtOnce> totals;
@@ -54,12 +58,13 @@ template <class T>
         totals[v] += value;
       }
     }
+    everything += totals[0] + totals[1] + totals[2];
     for (Index v = 0; sums && v < kAtOnce; ++v) {
       T* sum = sums + first + v * kLanes<T>;
       (Vec<T>::load_unaligned(sum) + totals[v]).store_unaligned(sum);
     }
   }
-  for_lanes<T>(columns - first, [=](Lanes<T> lanes) {
+  for_lanes<T>(columns - first, [=, &everything](Lanes<T> lanes) {
     Vec<T> total(T{0});
     for (Index row = 0; row < rows; ++row) {
       const Vec<T> value = lanes.load(from + row * stride + first);
@@ -67,7 +72,9 @@ template <class T>
       total += value;
     }
     if (sums) lanes.store(sums + first, lanes.load(sums + first) + total);
+    everything += total;
   });
+  return xsimd::all(everything * T{0} == Vec<T>(T{0}));
 }
 
 /// Adds the products of the `depth` rows from `row` on to the block of each side that starts at `column`. Meanwhile
@@ -92,7 +99,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   };
   for (Index top = 0; top < o.height; top += kOuterStrip) {
     const Index height = std::min(kOuterStrip, o.height - top);
-    copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
+    const bool finite = copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
                o.left_sums && column == 0 ? o.left_sums + top : nullptr);
     const int others = ahead.size();
     Index bytes = for_others;
@@ -124,8 +131,9 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
                          .start = side.add || row > 0 ? out : nullptr,
                          .start_stride = side.width,
                          .out = out,
-                         .out_stride = side.width};
-      multiply_fetching(p, ahead, bytes * p.columns / std::max<Index>(1, width));
+                         .out_stride = side.width,
+ .skipped = finite ? side.zero_rows - row : 0};
+      if (p.skipped < depth || !p.start) multiply_fetching(p, ahead, bytes * p.columns / std::max<Index>(1, width));
       right += packed_size<T>(depth, p.columns);
     }
     ahead.drop_to(others);

@@ -25,6 +25,7 @@ struct Product {
   T* out = nullptr;
   Index out_stride = 0;
   bool relu = false;
+  Index skipped = 0;  // of the depth, from its start: terms that are known to be zero
 };
 
 /// Computes the rows from `row` to `end` of one panel, `Rows` at a time. A short tile repeats its last row.

@@ -87,6 +87,7 @@ class SumOfOuter : public Op {
     for (int i = 0; i < std::ssize(widths_); ++i) {
       sides[i] = {call.in<T>(i + 1), widths_[i], reinterpret_cast<T*>(weights[i].data) + part.begin * widths_[i],
                   weights[i].adds};
+      sides[i].zero_rows = leading_zeros(sides[i].right, call.rows * widths_[i]) / std::max<Index>(1, widths_[i]);
     }
     T* sums = call.scratch<T>(worker) + form().scratch / Index{sizeof(T)} - height_;
     zero_bytes(sums, part.size() * Index{sizeof(T)});

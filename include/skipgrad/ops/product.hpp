@@ -50,6 +50,9 @@ class PackWeight : public Op {
 /// Equal nodes are merged, so a weight is packed once however often it is used.
 [[gnu::cold]] inline Value packed(Value weight, Stored stored) {
   const WeightSizes sizes(weight.shape(), stored);
+  // A parameter of one panel, of whole vectors, is laid out as it would be packed.
+  const auto is_panel = [&]<class T>(T) { return sizes.columns <= kPanel<T> && sizes.columns % kLanes<T> == 0; };
+  if (stored == Stored::plain && slot_of(weight) && with_real(weight.dtype(), is_panel)) return weight;
   const Index size = with_real(weight.dtype(), [&]<class T>(T) { return packed_size<T>(sizes.depth, sizes.columns); });
   return graph().add({.op = make_op<PackWeight>(weight.shape(), stored, weight.dtype()),
                       .inputs = {weight},
@@ -69,13 +72,19 @@ class Matmul : public Op {
         stored_(stored),
         dtype_(inputs[0].dtype()),
         adds_(inputs.size() > 3),
-        relu_(relu) {}
+        relu_(relu),
+        of_carry_(data_of(inputs[0]).node().role() == Role::load) {}
 
   void run(const Call& call) const override {
     with_real(dtype_, [&]<class T>(T) {
       const Range all_rows{0, call.rows};
       const Range all_columns{0, sizes_.columns};
       const auto work = static_cast<double>(call.rows * (form().flops + 8 * (sizes_.depth + sizes_.columns)));
+      if (is_zero<T>(call)) {
+        *call.flops -= call.rows * form().flops;
+        if (!adds_ || relu_ || call.inputs[3] != call.outputs[0]) run_part<T>(call, all_rows, all_columns, sizes_.depth);
+        return;
+      }
       if (!call.pool->would_split(work)) return run_part<T>(call, all_rows, all_columns);
       // A thread has its rows in its own cache already. But a weight that dwarfs them is better shared out instead.
       const bool by_columns = sizes_.depth * sizes_.columns > 2 * call.rows * (sizes_.depth + sizes_.columns) &&
@@ -100,8 +109,16 @@ class Matmul : public Op {
   bool has_relu() const { return relu_; }
 
  private:
+  /// A carry often starts at zero. Its product is then zero too, unless the weight holds what would make it NaN.
   template <class T>
-  [[gnu::noinline]] void run_part(const Call& call, Range rows, Range columns) const {
+  bool is_zero(const Call& call) const {
+    const Index size = call.rows * sizes_.depth;
+    return of_carry_ && leading_zeros(call.in<T>(0), size) == size &&
+           all_finite(dtype_, call.inputs[1], packed_size<T>(sizes_.depth, sizes_.columns));
+  }
+
+  template <class T>
+  [[gnu::noinline]] void run_part(const Call& call, Range rows, Range columns, Index skipped = 0) const {
     const Index start_stride = form().overwrites < 0 ? 0 : sizes_.columns;
     Lookahead ahead;
     rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
@@ -116,7 +133,7 @@ class Matmul : public Op {
                               .start_stride = start_stride,
                               .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
                               .out_stride = sizes_.columns,
-                              .relu = relu_},
+                              .relu = relu_, .skipped = skipped},
                              ahead);
   }
 
@@ -136,6 +153,7 @@ class Matmul : public Op {
   DType dtype_;
   bool adds_;
   bool relu_;
+  bool of_carry_;
 };
 
 /// x[..., depth] times a weight, plus a [columns] bias or a value of the result's shape. The masks of `x` and of the

@@ -23,12 +23,22 @@ class MoveSteps : public Op {
         row_bytes_(stacked.from(outer_axes(stacked, axis)).size() * bytes_of(dtype)) {}
 
   void run(const Call& call) const override {
-    call.for_each_row([&](Index i, Index step, Index row) {
-      const Index before = rows_after_ == 1 ? row : row / rows_after_;
-      const Index after = row - before * rows_after_;
-      const Index from_step = inward_ ? step : step * steps_ + before % steps_;
-      const Index from_row = (inward_ ? before * steps_ + step % steps_ : before / steps_) * rows_after_ + after;
-      call.lookups[0].read(from_step, from_row * row_bytes_, row_bytes_, call.outputs[0] + i * row_bytes_);
+    const Lookup& from = call.lookups[0];
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      // Rows may be tiny, so the run divides once and then counts: `outer` is over the axes before the steps.
+      const Index before = row / rows_after_;
+      Index after = row % rows_after_;
+      Index outer = inward_ ? before : before / steps_;
+      Index time = (inward_ ? step : before) % steps_;
+      for (std::byte* out = call.outputs[0] + i * row_bytes_; count-- > 0; out += row_bytes_) {
+        const Index from_row = (inward_ ? outer * steps_ + time : outer) * rows_after_ + after;
+        from.read(inward_ ? step : step * steps_ + time, from_row * row_bytes_, row_bytes_, out);
+        if (++after < rows_after_) continue;
+        after = 0;
+        if (!inward_ && ++time < steps_) continue;
+        time = inward_ ? time : 0;
+        ++outer;
+      }
     });
   }
 

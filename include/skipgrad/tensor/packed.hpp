@@ -123,6 +123,7 @@ struct Packed {
     if (!layout) return copy_bytes(to, at(step) + offset, count);
     const std::int32_t* position = layout->positions + step * layout->rows + offset / row_bytes;
     Index within = offset % row_bytes;
+    if (within + count <= row_bytes && *position >= 0) return copy_bytes(to, at(*position) + within, count);
     while (count > 0) {
       const Index start = *position++;
       Index run = row_bytes - within;
