@@ -79,7 +79,7 @@ template <class T>
   const Parts<T> parts(p);
   const auto is_large = [](Index height, Index width) { return height * width * kSize > kWarmBytes; };
   const bool fetches_left = p.left_step == 1 && is_large(p.rows, p.depth);
-  const bool fetches_right = is_large(p.depth, p.columns) || p.rows > 96;
+  const bool fetches_right = is_large(p.depth, p.columns);
   const bool fetches_sums = is_large(p.rows, p.columns) || is_large(p.depth, p.columns);
   const Index for_others =
       wanted > 0 ? ceil_div(wanted, std::max<Index>(1, tile_steps<T>(p.rows, p.depth, p.columns))) : 0;
