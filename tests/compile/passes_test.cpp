@@ -105,3 +105,31 @@ TEST_CASE("carries go straight to the next step however they are made, and whene
     check_against_no_passes(params, loss, random_tensor({4, 7, 3}, 1), Bools::ones({4, 7}));
   }
 }
+
+TEST_CASE("a carry that is still zero costs no product, but hides no NaN", "[passes]") {
+  const sg::Parameters<double> params(1);
+  const sg::Linear mix(params, 3, 3);
+  const auto loss = [&](bool hidden) {
+    return [&, hidden](Real start, Real xs, Real scale) {
+      const auto body = [&](Real h, Real x) { return std::pair{sg::relu(mix(hidden ? h * 1 : h)) + x, h}; };
+      return sg::sum(sg::scan(start, xs, body).first * scale);
+    };
+  };
+  const auto step = sg::compile(loss(false));
+  const auto plain = sg::compile(loss(true));
+  const Doubles zeros = Doubles::zeros({90, 3});  // more rows than a weight's gradient takes at a time
+  const Doubles xs = random_tensor({90, 2, 3}, 1);
+  check_close(step(zeros, xs, 1.0), plain(zeros, xs, 1.0), 0);
+  const Index from_zero = step.stats().flops;
+  step(Doubles::ones({90, 3}), xs, 1.0);
+  CHECK(step.stats().flops - from_zero == Index{90} * 2 * 3 * 3);
+  step.backward(zeros, xs, 1.0);
+  check_against_differences(params, [&] { return step(zeros, xs, 1.0).item(); });
+
+  const Doubles one_step = random_tensor({90, 1, 3}, 1);
+  params.at("bias").assign(Doubles::ones({3}));
+  step.backward(zeros, one_step, kInfinity);
+  CHECK(std::isnan(params.at("weight").grad().value()(0, 0)));
+  params.at("weight").assign(Doubles::full({3, 3}, kInfinity));
+  CHECK(std::isnan(step(zeros, one_step, 1.0).item()));
+}

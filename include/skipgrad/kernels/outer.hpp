@@ -100,7 +100,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   for (Index top = 0; top < o.height; top += kOuterStrip) {
     const Index height = std::min(kOuterStrip, o.height - top);
     const bool finite = copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
-               o.left_sums && column == 0 ? o.left_sums + top : nullptr);
+                                   o.left_sums && column == 0 ? o.left_sums + top : nullptr);
     const int others = ahead.size();
     Index bytes = for_others;
     if (const Index band = top / kOuterBand * kOuterBand; next_depth > 0 || band + kOuterBand < o.height) {
@@ -132,7 +132,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
                          .start_stride = side.width,
                          .out = out,
                          .out_stride = side.width,
- .skipped = finite ? side.zero_rows - row : 0};
+                         .skipped = finite ? side.zero_rows - row : 0};
       if (p.skipped < depth || !p.start) multiply_fetching(p, ahead, bytes * p.columns / std::max<Index>(1, width));
       right += packed_size<T>(depth, p.columns);
     }

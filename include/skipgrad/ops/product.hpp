@@ -82,7 +82,8 @@ class Matmul : public Op {
       const auto work = static_cast<double>(call.rows * (form().flops + 8 * (sizes_.depth + sizes_.columns)));
       if (is_zero<T>(call)) {
         *call.flops -= call.rows * form().flops;
-        if (!adds_ || relu_ || call.inputs[3] != call.outputs[0]) run_part<T>(call, all_rows, all_columns, sizes_.depth);
+        if (!adds_ || relu_ || call.inputs[3] != call.outputs[0])
+          run_part<T>(call, all_rows, all_columns, sizes_.depth);
         return;
       }
       if (!call.pool->would_split(work)) return run_part<T>(call, all_rows, all_columns);
@@ -133,7 +134,8 @@ class Matmul : public Op {
                               .start_stride = start_stride,
                               .out = call.out<T>() + rows.begin * sizes_.columns + columns.begin,
                               .out_stride = sizes_.columns,
-                              .relu = relu_, .skipped = skipped},
+                              .relu = relu_,
+                              .skipped = skipped},
                              ahead);
   }
 
