@@ -62,7 +62,13 @@ TEST_CASE("demand widens to the last step that is needed, and makes no dead step
   const DemandModel m;
   const Bools third = mask_from(std::vector<std::string>(10, "0010000000"));
   const auto loss = [&](Real x, Flags live) { return sg::sum(sg::masked(m.lstm(x).outputs, live)); };
-  CHECK(about(m.share(loss, third), 0.3));
+  // From a state of zeros the first step would cost less than the others.
+  const auto from_ones = [&](Real x, Flags live) {
+    auto state = m.lstm.initial_state({10});
+    state[0].h = state[0].h + 1;
+    return sg::sum(sg::masked(m.lstm(x, state).outputs, live));
+  };
+  CHECK(about(m.share(from_ones, third), 0.3));
   const auto whole =
       sg::compile([&](Real x) { return sg::sum(sg::select(m.lstm(x).outputs, 1, 2)); }, {.passes = sg::Passes::none()});
   check_close(sg::compile(loss)(m.x, third), whole(m.x));
