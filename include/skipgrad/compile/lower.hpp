@@ -161,13 +161,12 @@ class Lowering {
     plan_.instructions[at].outputs.push_back(
         {.buffer = static_cast<int>(plan_.buffers.size()), .row_bytes = rows.row_bytes});
     plan_.buffers.push_back({.step_bytes = loaded.step_bytes});
+    const int maker = lives_[next].made;
     const bool can_move = rows.repacked == kAbsent && plan_.buffers[rows.buffer].local &&
-                          next.node().role() != Role::load && lives_[next].made != kAbsent &&
-                          lives_.block(lives_[next].made) == block &&
+                          next.node().role() != Role::load && maker != kAbsent && lives_.block(maker) == block &&
                           std::none_of(loop.relays.begin(), loop.relays.end(),
                                        [&](const Relay& other) { return other.next == rows.buffer; });
     const bool is_closed = lives_[load.input(0)].last_reader >= loop.body_end;
-    const int maker = lives_[next].made;
     const bool is_spare = can_move && !is_closed && lives_[next].readers == 1 && op_as<Matmul>(next);
     loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent, is_spare ? maker : kAbsent});
   }

@@ -151,6 +151,12 @@ const Kind* op_as(Value value) {
   return dynamic_cast<const Kind*>(value.node().op.get());
 }
 
+/// The node under any views.
+inline Value data_of(Value x) {
+  while (x.node().role() == Role::view) x = x.node().inputs.back();
+  return x;
+}
+
 /// The parameter or state that a node is, if any.
 inline Slot* slot_of(Value value) {
   return value.node().role() == Role::leaf ? op_as<Leaf>(value)->slot.get() : nullptr;

@@ -130,7 +130,7 @@ class SpreadMask : public Rearrange {
 
 /// What a bool value holds, live or not.
 inline Mask raw_mask(Value flags) {
-  while (flags.node().role() == Role::view) flags = flags.node().inputs.back();
+  flags = data_of(flags);
   return {op_as<SpreadMask>(flags) ? flags.input(0).id : flags.id};
 }
 

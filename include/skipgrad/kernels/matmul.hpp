@@ -80,7 +80,7 @@ template <class T>
   const auto is_large = [](Index height, Index width) { return height * width * kSize > kWarmBytes; };
   const bool fetches_left = p.left_step == 1 && is_large(p.rows, p.depth);
   const bool fetches_right = is_large(p.depth, p.columns);
-  const bool fetches_sums = is_large(p.rows, p.columns) || is_large(p.depth, p.columns);
+  const bool fetches_sums = is_large(p.rows, p.columns) || fetches_right;
   const Index for_others =
       wanted > 0 ? ceil_div(wanted, std::max<Index>(1, tile_steps<T>(p.rows, p.depth, p.columns))) : 0;
   for (typename Parts<T>::Corner at; at.row < p.rows;) {
@@ -95,11 +95,11 @@ template <class T>
       bytes += ahead.push(part.left + (part.rows + first) * p.left_stride, part.depth * kSize,
                           std::min(share, rows - first), p.left_stride * kSize);
     }
-    if (next_at.row < p.rows && (fetches_right || fetches_sums)) {
+    if (next_at.row < p.rows && fetches_sums) {
       const Product<T> next = parts[next_at];
       const Index width = next.columns * kSize;
-      if (fetches_sums) bytes += ahead.push(next.out, width, next.rows, next.out_stride * kSize);
-      if (fetches_sums && next.start != next.out && next.start_stride > 0)
+      bytes += ahead.push(next.out, width, next.rows, next.out_stride * kSize);
+      if (next.start != next.out && next.start_stride > 0)
         bytes += ahead.push(next.start, width, next.rows, next.start_stride * kSize);
       if (fetches_right) bytes += ahead.push(next.right, next.depth * width);
     }

@@ -14,12 +14,6 @@ inline int row_axes_of(const Shape& shape) { return shape.rank() > 1 ? shape.ran
 /// The rows, over the first `axes` axes, that hold a live entry.
 inline Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), x.shape().before(axes)); }
 
-/// The node under any views.
-inline Value data_of(Value x) {
-  while (x.node().role() == Role::view) x = x.node().inputs.back();
-  return x;
-}
-
 /// With no `gradient`, none passes.
 [[gnu::noinline]] inline Value view(const char* name, Value x, Mask live, const Closure<Value(Value)>& gradient) {
   const Form form{.name = name, .role = Role::view, .aligned = true, .constant = !gradient};
