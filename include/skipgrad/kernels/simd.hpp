@@ -88,6 +88,11 @@ struct Lanes {
 #if defined(__AVX512F__)
     if constexpr (std::same_as<T, float>) return _mm512_mask_loadu_ps(Vec<T>(rest), bits(), array + at);
     if constexpr (std::same_as<T, double>) return _mm512_mask_loadu_pd(Vec<T>(rest), bits(), array + at);
+#elif defined(__AVX2__)
+    if constexpr (std::same_as<T, float>)
+      return _mm256_blendv_ps(Vec<T>(rest), _mm256_maskload_ps(array + at, bits()), _mm256_castsi256_ps(bits()));
+    if constexpr (std::same_as<T, double>)
+      return _mm256_blendv_pd(Vec<T>(rest), _mm256_maskload_pd(array + at, bits()), _mm256_castsi256_pd(bits()));
 #endif
     return load_tail(array + at, count, rest);
   }
@@ -99,13 +104,21 @@ struct Lanes {
 #if defined(__AVX512F__)
     if constexpr (std::same_as<T, float>) return _mm512_mask_storeu_ps(array + at, bits(), value);
     if constexpr (std::same_as<T, double>) return _mm512_mask_storeu_pd(array + at, bits(), value);
+#elif defined(__AVX2__)
+    if constexpr (std::same_as<T, float>) return _mm256_maskstore_ps(array + at, bits(), value);
+    if constexpr (std::same_as<T, double>) return _mm256_maskstore_pd(array + at, bits(), value);
 #endif
     store_tail(array + at, count, value);
   }
 
  private:
-  auto bits() const {
+  [[gnu::always_inline]] auto bits() const {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    const auto words = static_cast<int>(count * Index{sizeof(T)} / 4);
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(words), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+#else
     return static_cast<std::conditional_t<sizeof(T) == 4, std::uint16_t, std::uint8_t>>((1 << count) - 1);
+#endif
   }
 
   [[gnu::noinline]] static Vec<T> load_tail(const T* from, Index count, T rest) {

@@ -32,20 +32,22 @@ struct Product {
 template <class T, int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const Product<T>& p, Index row, Index end, Lookahead& ahead) {
   constexpr Index kLast = (Vectors - 1) * kLanes<T>;
-  const Lanes<T> last{kLast, p.columns - kLast};
+  // Found afresh on each side of the loop over the depth, which has no register to spare for its mask.
+  const auto last = [&] { return Lanes<T>{kLast, p.columns - kLast}; };
   for (; row < end; row += Rows) {
     const Index count = end - row;
     std::array<const T*, Rows> lefts;
     std::array<std::array<Vec<T>, Vectors>, Rows> sums;
     const T* left = p.left + row * p.left_stride;
     const T* start = p.start + row * p.start_stride;
+    const Lanes<T> loaded = last();
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       if (r > 0 && r < count) left += p.left_stride, start += p.start_stride;
       lefts[r] = left;
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] = v + 1 < Vectors ? Vec<T>::load_unaligned(start + v * kLanes<T>) : last.load(start);
+        sums[r][v] = v + 1 < Vectors ? Vec<T>::load_unaligned(start + v * kLanes<T>) : loaded.load(start);
       }
     }
     const T* right = p.right;
@@ -76,12 +78,13 @@ template <class T, int Rows, int Vectors>
     }
     const Index out_stride = p.out_stride;
     T* out = p.out + row * out_stride;
+    const Lanes<T> stored = last();
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       if (r > 0 && r < count) out += out_stride;
 #pragma GCC unroll 4
       for (int v = 0; v + 1 < Vectors; ++v) sums[r][v].store_unaligned(out + v * kLanes<T>);
-      last.store(out, sums[r].back());
+      stored.store(out, sums[r].back());
     }
   }
 }
