@@ -8,12 +8,16 @@
 namespace skipgrad::detail {
 
 // A tile reads the left operand down its columns, a cache line for each step. If the rows are a page apart those lines
-// all fall in the same few sets of the caches, so the panels share a compact copy, which fits the first-level cache.
-inline constexpr Index kOuterChunk = 80;               // rows at a time
-inline constexpr Index kOuterBlock = 512;              // columns of the right operands packed at a time
-inline constexpr Index kOuterStrip = 48;               // columns of the left one that go through a whole block together
-inline constexpr Index kOuterBand = 22 * kOuterStrip;  // columns of it that are fetched together
-inline constexpr Index kStripSize = kOuterChunk * kOuterStrip;
+// all fall in the same few sets of the caches, so the panels share a compact copy. A chunk of 80 rows keeps that copy
+// and a panel in the first-level cache. Where they need not be there, a deeper chunk loads the sums less often, and
+// leaves the second-level cache room to fetch only one strip ahead.
+template <class T>
+inline constexpr Index kOuterChunk = kSecondCacheKeepsUp ? 1024 / sizeof(T) : 80;  // rows at a time
+inline constexpr Index kOuterBlock = 512;  // columns of the right operands packed at a time
+inline constexpr Index kOuterStrip = 48;   // columns of the left one that go through a whole block together
+inline constexpr Index kOuterBand = (kSecondCacheKeepsUp ? 1 : 22) * kOuterStrip;  // and that are fetched together
+template <class T>
+inline constexpr Index kStripSize = kOuterChunk<T> * kOuterStrip;
 
 template <class T>
 struct OuterSide {
@@ -36,7 +40,7 @@ struct OuterProducts {
   T* left_sums = nullptr;  // [height], or null: the rows of `left` are added to it, which is a bias's gradient
 
   static Index scratch_size(Index width) {
-    return kStripSize + packed_size<T>(kOuterChunk, std::min(width, kOuterBlock));
+    return kStripSize<T> + packed_size<T>(kOuterChunk<T>, std::min(width, kOuterBlock));
   }
 };
 
@@ -86,7 +90,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   Index width = 0;
   for (const OuterSide<T>& side : o.sides) {
     pack(side.right + row * side.width + column, side.width, depth, columns_of(side),
-         scratch + kStripSize + depth * width);
+         scratch + kStripSize<T> + depth * width);
     width += round_up(columns_of(side), kLanes<T>);
   }
   const Index next = row + depth;
@@ -118,7 +122,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
         bytes += fetch_share(side.out + below * side.width + column, side.width,
                              std::min(kOuterStrip, o.height - below), columns_of(side), 0, 1);
     }
-    const T* right = scratch + kStripSize;
+    const T* right = scratch + kStripSize<T>;
     for (const OuterSide<T>& side : o.sides) {
       T* out = side.out + top * side.width + column;
       const Product<T> p{.rows = height,
@@ -143,7 +147,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
 template <class T>
 void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
   if (o.height == 0) return;
-  const Index chunk = even_share(o.rows, kOuterChunk);
+  const Index chunk = even_share(o.rows, kOuterChunk<T>);
   for (Index column = 0; column == 0 || column < o.sides[0].width; column += kOuterBlock) {
     for (Index row = 0; row == 0 || row < o.rows; row += std::max<Index>(1, chunk))
       add_outer_chunk(o, row, std::min(chunk, o.rows - row), column, scratch, ahead);

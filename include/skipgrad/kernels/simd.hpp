@@ -25,6 +25,13 @@ inline constexpr int kRegisters = 32;
 inline constexpr int kRegisters = 16;
 #endif
 
+// Zen 4 takes two cycles for each of these vectors, so its second-level cache can keep up with its arithmetic.
+#if defined(__AVX512F__) && defined(__SSE4A__) && !defined(__AVX512VP2INTERSECT__)
+inline constexpr bool kSecondCacheKeepsUp = true;
+#else
+inline constexpr bool kSecondCacheKeepsUp = false;
+#endif
+
 template <class T>
 [[gnu::always_inline]] inline Vec<T> fused_multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
 #if defined(__AVX512F__)  // xsimd 8 leaves these unfused
