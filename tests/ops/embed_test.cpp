@@ -80,6 +80,7 @@ TEST_CASE("such a product costs one row for each id that is needed, and keeps th
   CHECK(flops(ids) - for_one == 2 * Characters::kFeatures * 3);
   ids(1, 1) = 9;
   CHECK_THROWS_WITH(flops(ids), mentions("embedding: id 9 is outside 0 to 8"));
+  CHECK_THROWS_WITH(flops(Ints({3, 4}, {0, 1, 2, 3, 4, 5, 6, 7, 8, -1, 20, 30})), mentions("is outside 0 to 8"));
 
   sg::AdamW adam(m.params, {.lazy = true});
   const Doubles before = m.embed.weight().value();
@@ -89,6 +90,42 @@ TEST_CASE("such a product costs one row for each id that is needed, and keeps th
   std::string moved;
   for (Index row = 0; row < Characters::kCount; ++row) moved += after(row, 0) == before(row, 0) ? '0' : '1';
   CHECK(moved == "101001100");
+}
+
+TEST_CASE("such a product serves a large table too, and padding changes no bit of its gradient", "[ops][embedding]") {
+  constexpr Index kWords = 3000;
+  constexpr Index kSteps = 300;
+  const sg::Parameters<double> params(1);
+  const sg::Embedding embed(params / "embed", kWords, 128);
+  const sg::Linear head(params / "head", 128, 3);
+  const auto compiled = [&](bool hidden) {
+    return sg::compile([&, hidden](Ids text, Flags live) {
+      const Real embedded = embed(sg::masked(text, live));
+      return sg::sum(sg::square(head(hidden ? embedded * 1 : embedded)));
+    });
+  };
+  const auto text = [](Index padded, Index words) {
+    Ints ids = Ints::full({2, padded}, -7);
+    for (Index i = 0; i < 2 * kSteps; ++i) ids(i % 2, i / 2) = static_cast<int>(i % words * 37 % kWords);
+    return ids;
+  };
+  const auto live = [](Index padded) { return sg::mask_from_lengths(std::vector<int>(2, kSteps), padded); };
+  const auto step = compiled(false);
+  for (const Index words : {Index{1}, Index{250}, 2 * kSteps}) {
+    CAPTURE(words);
+    const Doubles want = compiled(true).backward(text(kSteps, words), live(kSteps));
+    const std::vector<double> plain = take_gradients(params);
+    CHECK(step.backward(text(kSteps, words), live(kSteps)) == want);
+    const std::vector<double> gradients = take_gradients(params);
+    check_close(gradients, plain);
+    step.backward(text(2000, words), live(2000));
+    CHECK(take_gradients(params) == gradients);
+  }
+  const auto flops = [&](Index words) {
+    step(text(kSteps, words), live(kSteps));
+    return step.stats().flops;
+  };
+  CHECK(flops(250) - flops(1) == 249 * 2 * 128 * 3);
 }
 
 TEST_CASE("the ids and the masks of such a product may be computed, even from its own weight", "[ops][embedding]") {

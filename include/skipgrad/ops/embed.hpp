@@ -1,14 +1,52 @@
 #pragma once
 
-// A product with rows from a small table, such as one of characters, would multiply each of them many times over. So
-// the rows that are needed are multiplied once, and the results looked up. Their bits are the same.
+// A batch names the same character or word many times, so a product with its embeddings would repeat itself. Instead
+// each distinct id's row is multiplied once, and the results are looked up. Their bits are the same.
 
-#include <numeric>
+#include <bit>
 
 #include "skipgrad/ops/lookup.hpp"
 #include "skipgrad/ops/matmul.hpp"
+#include "skipgrad/runtime/random.hpp"
 
 namespace skipgrad::detail {
+
+/// Numbers the distinct ids in the order in which they appear, which padding does not change. All that are outside the
+/// table count as one. Inputs, from outside any loop: ids, and a flag for each. Results: the number of each flagged id,
+/// and the id of each number.
+class NumberIds : public Op {
+ public:
+  NumberIds(Index ids, Index count)
+      : Op({.name = "number_ids", .scratch = buckets(ids, count) * Index{sizeof(int)}}), ids_(ids), count_(count) {}
+
+  static Index most_numbers(Index ids, Index count) { return std::min(ids, count + 1); }
+
+  void run(const Call& call) const override {
+    const Index size = buckets(ids_, count_);
+    const int* const ids = call.in<int>(0);
+    int* const numbers = call.out<int>(0);
+    int* const firsts = call.scratch<int>();  // a hash table of the place where each id first appears, or -1
+    std::fill_n(firsts, size, -1);
+    std::fill_n(numbers, ids_, 0);
+    const auto key = [&](Index at) { return ids[at] >= 0 && ids[at] < count_ ? ids[at] : count_; };
+    for (int i = 0, next = 0; i < ids_; ++i) {
+      if (!call.in<bool>(1)[i]) continue;
+      auto bucket = static_cast<Index>(mix(0, key(i)) & (size - 1));
+      while (firsts[bucket] >= 0 && key(firsts[bucket]) != key(i)) bucket = (bucket + 1) & (size - 1);
+      if (firsts[bucket] < 0) firsts[bucket] = i, numbers[i] = next++;
+      numbers[i] = numbers[firsts[bucket]];
+      if (call.outputs[1]) call.out<int>(1)[numbers[i]] = ids[i];
+    }
+  }
+
+ private:
+  static Index buckets(Index ids, Index count) {
+    return static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(2 * most_numbers(ids, count))));
+  }
+
+  Index ids_;
+  Index count_;
+};
 
 /// Inputs, from outside any loop: ids, and a flag for each. Result: for each row of a table, whether a flagged id names
 /// it.
@@ -66,23 +104,25 @@ class Embed : public LookUp, public KnowsItsProducts {
   using LookUp::LookUp;
 
   [[gnu::cold]] Value product_of(Value rows, const Way& way, Value weight, Stored stored, Value bias) const override {
-    // No size but the table's decides, so that padding cannot change how a gradient is rounded.
-    constexpr Index kMostRows = 512;
-    constexpr Index kFewestFeatures = 32;  // below which a product is as fast as a copy of its result
     const Value given = rows.input(0);
     const Value table = rows.input(1);
     const Index count = table.shape()[0];
-    if (table.rank() != 2 || count > kMostRows || table.shape()[1] < kFewestFeatures || is_computed(given)) return {};
-    // Looking up the rows by their numbers gives the table its gradient by rows.
-    List<int> numbers(count);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    const OpPtr constant = make_op<Leaf>(numbers.begin(), count * Index{sizeof(int)}, std::string());
-    const Value all = graph().add({.op = constant, .shape = {count}, .dtype = DType::i32});
-    const Value named = look_up(form().name, table, restrict(all, named_rows(given, rows.live(), count)));
+    const Index size = given.shape().size();
+    // A narrow product is as fast as the copy of its result, and a large table's ids repeat less. No size but the
+    // table's decides, so that padding cannot change how a gradient is rounded.
+    const Index fewest_features = count <= 512 ? 32 : 128;
+    if (table.rank() != 2 || table.shape()[1] < fewest_features || size == 0 || is_computed(given)) return {};
+    const Value numbers = graph().add({.op = make_op<NumberIds>(size, count),
+                                       .inputs = {given, spread(rows.live(), given.shape())},
+                                       .shape = given.shape(),
+                                       .dtype = DType::i32});
+    const Index most = NumberIds::most_numbers(size, count);
+    const Value distinct = emit_sibling(numbers, {most}, DType::i32);
+    const Value named = look_up(form().name, table, restrict(distinct, named_rows(numbers, rows.live(), most)));
     const Value results = product(named, weight, stored, bias);
-    const Value ids = restrict(way.axis ? step_of(given, *way.axis, way.loop) : given, way.live);
+    const Value ids = restrict(way.axis ? step_of(numbers, *way.axis, way.loop) : numbers, way.live);
     const Mask live = way.live & weight.live() & (bias ? bias.live() : kAll);
-    return emit(make_op<LookUpStored>(form().name, ids, results, given, way), {ids, results},
+    return emit(make_op<LookUpStored>(form().name, ids, results, numbers, way), {ids, results},
                 ids.shape() + results.shape().from(1), results.dtype(), live);
   }
 
