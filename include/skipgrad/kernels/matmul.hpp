@@ -48,14 +48,14 @@ class Parts {
     if (!done()) enter_block();
   }
 
-  /// This part's share of the left operand's next rows.
-  Region left_below() const {
+  /// Pushes this part's share of the left operand's next rows, and returns its bytes.
+  Index fetch_left_below(Lookahead& ahead) const {
     const Index rows = std::min(row_block_, p_.rows - row_ - part_.rows);
     const Index share = ceil_div(rows, ceil_div(p_.columns, kPanel<T>));
     const Index first = column_ / kPanel<T> * share;
-    if (first >= rows) return {};
-    return {reinterpret_cast<const std::byte*>(part_.left + (part_.rows + first) * p_.left_stride), part_.depth * kSize,
-            std::min(share, rows - first), p_.left_stride * kSize};
+    if (first >= rows) return 0;
+    return ahead.push(part_.left + (part_.rows + first) * p_.left_stride, part_.depth * kSize,
+                      std::min(share, rows - first), p_.left_stride * kSize);
   }
 
  private:
@@ -120,12 +120,9 @@ template <class T>
   for (; !parts.done(); parts.advance()) {
     const Product<T>& part = parts.part();
     const int others = ahead.size();
-    Index bytes = 0;
-    if (fetches_left) {
-      const Region below = parts.left_below();
-      bytes += ahead.push(below.start, below.bytes, below.runs, below.stride);
-    }
-    if (later && (later->advance(), !later->done())) {
+    Index bytes = fetches_left ? parts.fetch_left_below(ahead) : 0;
+    if (later) later->advance();
+    if (later && !later->done()) {
       const Product<T>& next = later->part();
       const Index width = next.columns * kSize;
       if (fetches_sums) bytes += ahead.push(next.out, width, next.rows, next.out_stride * kSize);
