@@ -1,6 +1,6 @@
 // Random programs, each held against the same program with every pass off, and against finite differences.
-// SKIPGRAD_PROGRAMS and SKIPGRAD_FIRST_PROGRAM choose how many run, and from which seed.
 
+#include "support/seeds.hpp"
 #include "support/support.hpp"
 
 namespace {
@@ -152,7 +152,7 @@ void check_random_program(std::uint64_t seed) {
     params.add_uniform("dense", shape, 1);
     const auto step =
         sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); },
-                    {.threads = 1, .passes = passes});
+                    {.threads = 1, .passes = passes, .print_warnings = false});
     if (differences) {
       // A step may cross one of the program's thresholds; two sizes of step both doing so is too rare to meet.
       const auto check = [&](double distance) {
@@ -171,17 +171,11 @@ void check_random_program(std::uint64_t seed) {
   check_close(outcome({}, true), outcome(sg::Passes::none(), false));
 }
 
-std::uint64_t setting(const char* name, std::uint64_t usual) {
-  const char* text = std::getenv(name);
-  return text ? std::stoull(text) : usual;
-}
-
 }  // namespace
 
 TEST_CASE("random programs", "[programs]") {
-  const std::uint64_t first = setting("SKIPGRAD_FIRST_PROGRAM", 0);
-  for (std::uint64_t seed = first; seed < first + setting("SKIPGRAD_PROGRAMS", 500); ++seed) {
+  for_each_seed([](std::uint64_t seed) {
     CAPTURE(seed);
     CHECK_NOTHROW(check_random_program(seed));
-  }
+  });
 }

@@ -6,6 +6,7 @@
 #include "skipgrad/compile/differentiate.hpp"
 #include "skipgrad/compile/fuse.hpp"
 #include "skipgrad/compile/lower.hpp"
+#include "skipgrad/compile/mask_stops.hpp"
 #include "skipgrad/compile/options.hpp"
 
 namespace skipgrad::detail {
@@ -49,6 +50,10 @@ namespace skipgrad::detail {
   List<Value> results = g.results;
   for (Value& result : results) result = zero_fill(result);
   for (const StateUpdate& update : g.updates) results.push_back(update.value);
+  for (Value& result : results) {  // the caller may want another result written over that argument
+    const auto* leaf = op_as<Leaf>(data_of(result));
+    if (leaf && leaf->argument >= 0) result = in_frame(result, kTopFrame);
+  }
   plan->gradients = gradients;
   List<Value> roots = gradients == Gradients::none ? List<Value>() : add_backward(*plan, wanted, results);
   roots.append(results);
@@ -65,6 +70,7 @@ namespace skipgrad::detail {
   const List<Scheduled> order = Scheduler(roots, placements, passes.hoist).take();
   const Lowering lowering(*plan, order, placements, results, options.threads, passes.reuse_memory);
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
+  find_mask_stops(*plan);
   g.merged = {};
   return plan;
 }

@@ -48,13 +48,20 @@ namespace skipgrad::detail {
   if (first && second && (first->slot != second->slot || bytes(*first) != bytes(*second))) return false;
   return std::string_view(a.form().name) == b.form().name && a.form().identity == b.form().identity &&
          a.form().settings == b.form().settings && a.inputs == b.inputs && a.shape == b.shape && a.dtype == b.dtype &&
-         a.live == b.live;
+         a.live == b.live && a.frame == b.frame && a.form().row_axes == b.form().row_axes;
 }
 
 [[gnu::cold]] inline void check_same_trace(const Graph& cached, const Graph& fresh) {
   const auto [old_node, new_node] =
       std::mismatch(cached.nodes.begin(), cached.nodes.end(), fresh.nodes.begin(), fresh.nodes.end(), same_node);
-  if (old_node == cached.nodes.end() && new_node == fresh.nodes.end() && cached.results == fresh.results) return;
+  const auto same_loop = [](const Frame& a, const Frame& b) { return a.steps == b.steps && a.reverse == b.reverse; };
+  const auto same_update = [](const StateUpdate& a, const StateUpdate& b) {
+    return a.slot == b.slot && a.value == b.value;
+  };
+  if (old_node == cached.nodes.end() && new_node == fresh.nodes.end() && cached.results == fresh.results &&
+      std::equal(cached.frames.begin(), cached.frames.end(), fresh.frames.begin(), fresh.frames.end(), same_loop) &&
+      std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update))
+    return;
   fail("retrace",
        {"the function no longer does what was traced",
         new_node == fresh.nodes.end() ? ""

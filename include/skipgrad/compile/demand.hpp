@@ -68,10 +68,9 @@ class DemandWalk {
     } else if (carries && node.role() == Role::load) {
       end_carry(value, domain);
     } else {
-      push_to_mask(value, node.form().exact_rows, kAll);
+      push_to_mask(value, node.exact_rows, kAll);
       for (int i = 0; i < std::ssize(node.inputs); ++i) {
-        if (accepts(value, node.inputs[i]))
-          push(value, node.inputs[i], needs(value, i, domain) & node.form().exact_rows);
+        if (accepts(value, node.inputs[i])) push(value, node.inputs[i], needs(value, i, domain) & node.exact_rows);
       }
     }
   }
@@ -111,14 +110,14 @@ class DemandWalk {
     const Form& form = store.node().form();
     const Mask needed =
         carries_.begin(store, rows_of(store, early(at_end), form.row_axes), store.shape().before(form.row_axes));
-    push(store, store.input(2), needed & form.exact_rows);
-    push_to_mask(store, form.exact_rows, needed);
+    push(store, store.input(2), needed & store.node().exact_rows);
+    push_to_mask(store, store.node().exact_rows, needed);
   }
 
   [[gnu::cold]] void end_carry(Value load, Mask used) {
     const Value store{load.node().store};
     const Form& form = store.node().form();
-    const Mask passed = carries_.after_step(store) & ~form.exact_rows;
+    const Mask passed = carries_.after_step(store) & ~store.node().exact_rows;
     demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), form.row_axes));
   }
 

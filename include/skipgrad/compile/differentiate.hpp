@@ -111,7 +111,7 @@ class GradientWalk {
     const Register& carry = carries_[store.id] =
         Register(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
                  !op_as<StoreRows>(store)->reverse, live);
-    give(store.input(2), restrict(carry.load(), store.node().form().exact_rows));
+    give(store.input(2), restrict(carry.load(), store.node().exact_rows));
   }
 
   [[gnu::cold]] void end_carry(Value load) {
@@ -119,7 +119,7 @@ class GradientWalk {
     const Register& carry = carries_[store.id];
     const Value from_body = cotangents_[load.id];
     const Mask used = from_body ? from_body.live() : kNone;
-    const Mask passed = masks_.after_step(store) & ~store.node().form().exact_rows;
+    const Mask passed = masks_.after_step(store) & ~store.node().exact_rows;
     const Value total = add_cotangents(from_body, restrict(carry.load(), passed & used));
     const Mask at_start = masks_.close(store, guessed_well_ ? fitted(passed | used, store) : kNone);
     give(load.input(0), carry.close(total, used, at_start));

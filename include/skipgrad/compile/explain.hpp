@@ -3,12 +3,9 @@
 // Descriptions of a plan, for people.
 
 #include <map>
-#include <set>
 #include <vector>
 
-#include "skipgrad/compile/plan.hpp"
-#include "skipgrad/compile/reach.hpp"
-#include "skipgrad/ops/slice.hpp"
+#include "skipgrad/compile/mask_stops.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 
 namespace skipgrad::detail {
@@ -16,39 +13,6 @@ namespace skipgrad::detail {
 class Explanation {
  public:
   explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(open_graph, &graph_) {}
-
-  /// Where a mask on rows stops on its way upstream, because an op mixes those rows; and whether it then reads padding.
-  std::vector<std::pair<std::string, bool>> stops() const {
-    std::vector<std::pair<std::string, bool>> found;
-    const NodeSet is_data =
-        descendants([](Value v) { return op_as<Leaf>(v) && op_as<Leaf>(v)->argument >= 0; }, Edges::data);
-    std::vector<std::set<Index>> masked_rows(plan_.demand.size());  // the sizes of the masks that have come this far
-    for (Id id = std::min<Id>(plan_.forward_end, static_cast<Id>(plan_.demand.size())) - 1; id >= 0; --id) {
-      const Value value{id};
-      const Form& form = value.node().form();
-      if (!is_real(value.dtype())) continue;
-      if (varies_along(plan_.demand[id], 0)) masked_rows[id].insert(value.shape()[0]);
-      for (int i = 0; i < value.input_count() - (value.node().is_probed ? 1 : 0); ++i) {
-        const Value input = value.input(i);
-        if (!is_data[input.id] || form.read(i) == Read::none) continue;
-        const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise &&
-                                                       (form.row_axes == 0 || form.read(i) == Read::whole));
-        const Index rows = extent(input.shape(), 0);
-        if (!mixes || !masked_rows[id].contains(rows) || !is_real(input.dtype()) ||
-            (varies_along(plan_.demand[input.id], 0) && form.role != Role::fold)) {
-          masked_rows[input.id].insert(masked_rows[id].begin(), masked_rows[id].end());
-          continue;
-        }
-        const bool reads_padding = !varies_along(source_mask(input), 0);
-        found.emplace_back(
-            join({"a mask on ", rows, " rows stops at ", label(value), ", which mixes the rows of ", label(input),
-                  reads_padding ? ". These are not masked, so it reads the padding: mask the input, not only the loss."
-                                : "."}),
-            reads_padding);
-      }
-    }
-    return found;
-  }
 
   std::string listing() const {
     std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
@@ -64,7 +28,8 @@ class Explanation {
       text += '\n';
       if (!instruction.op) open_loops.push_back(instruction.body_end);
     }
-    for (const auto& [note, warns] : stops()) text += join({warns ? "warning: " : "note: ", note, "\n"});
+    for (const std::string& note : plan_.notes) text += join({"note: ", note, "\n"});
+    for (const std::string& warning : graph_.warnings) text += join({"warning: ", warning, "\n"});
     return text;
   }
 
@@ -72,7 +37,7 @@ class Explanation {
   std::string graphviz() const {
     std::string text = "digraph plan {\n  node [shape=box];\n";
     const auto declare = [&](Value value) {
-      std::string name = label(value);
+      std::string name = label_of(value);
       std::replace_if(
           name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
       text += join({"  n", value.id, " [label=\"", name, "\"",
@@ -114,25 +79,14 @@ class Explanation {
   }
 
  private:
-  /// The mask that a value had before the library filled or packed it for a kernel.
-  static Mask source_mask(Value value) {
-    while (value.node().role() == Role::zero_fill) value = value.node().inputs.back();
-    return value.live();
-  }
-
   Value producer(Value value) const {
     const Value source = plan_.sources[value.id];
     return source.node().role() == Role::sibling ? source.input(0) : source;
   }
 
-  static std::string label(Value value) {
-    return join({"%", value.id, " ", slot_of(value) ? slot_of(value)->name : value.node().form().name, " ",
-                 value.dtype(), value.shape()});
-  }
-
   std::string describe(const Instruction& instruction) const {
     const Value value{instruction.node};
-    std::string text = label(value);
+    std::string text = label_of(value);
     const char* separator = " of ";
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
       const Value source = producer(value.input(i));

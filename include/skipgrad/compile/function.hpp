@@ -71,14 +71,10 @@ class Function {
   std::string explain() const { return detail::Explanation(*engine_->last_call("explain").first).listing(); }
   std::string graphviz() const { return detail::Explanation(*engine_->last_call("graphviz").first).graphviz(); }
 
-  /// The places where a mask stops at an op that then reads unmasked padding.
+  /// The places where padding may change a result.
   std::vector<std::string> warnings() const {
     const auto plan = engine_->last_call("warnings").first;
-    std::vector<std::string> found;
-    for (const auto& [note, warns] : detail::Explanation(*plan).stops()) {
-      if (warns) found.push_back(note);
-    }
-    return found;
+    return {plan->graph.warnings.begin(), plan->graph.warnings.end()};
   }
 
   /// The time that each op took.

@@ -29,7 +29,7 @@ class GradientFusion {
   /// The last sink over the same rows of the same left operand as a fold.
   [[gnu::cold]] Id& sink_for(const Node& fold) {
     const Form& form = fold.form();
-    return sinks_.entry("", {data_of(fold.inputs[0]).id, form.exact_rows.id, form.inner_frame, form.row_axes});
+    return sinks_.entry("", {data_of(fold.inputs[0]).id, fold.exact_rows.id, form.inner_frame, form.row_axes});
   }
 
   /// Returns true if another sink took the work; otherwise the deposit becomes one.
@@ -54,6 +54,7 @@ class GradientFusion {
     node.frame = std::exchange(form.inner_frame, kNoId);
     node.op = make_op<SumOfOuter>(form, sum.inputs, SumOfOuter::Sinks{.weights = {slot}});
     node.inputs = sum.inputs;
+    node.exact_rows = sum.exact_rows;
     node.shape = sum.inputs[0].shape();
     return false;
   }
@@ -61,8 +62,7 @@ class GradientFusion {
   [[gnu::cold]] bool take_bias(Value deposit) {
     Value sum = data_of(deposit.input(0));
     while (op_as<Copy>(sum) && sum.node().role() == Role::rowwise) sum = data_of(sum.input(0));
-    if (!op_as<SumRows>(sum) || sum.frame() != kTopFrame || sum.live() != deposit.node().form().exact_rows)
-      return false;
+    if (!op_as<SumRows>(sum) || sum.frame() != kTopFrame || sum.live() != deposit.node().exact_rows) return false;
     const Id known = sink_for(sum.node());
     if (known == Table::kUnset || sum.shape().size() != sum.input(0).shape()[-1]) return false;
     Node& sink = graph().nodes[known];

@@ -45,7 +45,7 @@ struct Placement {
     } else if (form.role == Role::sink || form.role == Role::store) {
       // A row of the next carry that was never computed is one that nothing will load.
       const bool follows = form.role == Role::store && shape_of(last.stored).rank() <= form.row_axes;
-      at.rows = layout_of(form.exact_rows & (follows ? last.stored : kAll), node.shape, node.frame);
+      at.rows = layout_of(node.exact_rows & (follows ? last.stored : kAll), node.shape, node.frame);
     } else {
       const int axes = form.role == Role::fold ? 0
                        : form.aligned          ? std::min(form.row_axes, row_axes_of(node.shape))
@@ -56,7 +56,7 @@ struct Placement {
       if (form.role == Role::zero_fill && implies(placements[last.source.id].stored, raw_mask(node.inputs[0])))
         at.source = last.source;
       at.rows = at.layout = layout_of(at.stored, node.shape, node.frame);
-      if (form.role == Role::fold) at.rows = layout_of(form.exact_rows, node.inputs[0].shape(), form.inner_frame);
+      if (form.role == Role::fold) at.rows = layout_of(node.exact_rows, node.inputs[0].shape(), form.inner_frame);
     }
   }
   for (Id id = static_cast<Id>(placements.size()); id < graph().size(); ++id)

@@ -31,6 +31,7 @@ struct CompileOptions {
   int max_plans = 64;  // sets of shapes; the one used longest ago makes room
   Passes passes{};
   Debug debug{};
+  bool print_warnings = true;  // each once, on standard error
 };
 
 struct CallOptions {

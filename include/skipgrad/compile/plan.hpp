@@ -91,6 +91,7 @@ struct Plan {
   Id forward_end = 0;
   List<Mask> demand;
   List<Value> sources;
+  List<std::string> notes;
 
   bool accumulates() const { return gradients == Gradients::by_count || gradients == Gradients::by_given_weight; }
 };

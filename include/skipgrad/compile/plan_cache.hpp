@@ -141,12 +141,27 @@ class PlanCache {
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
     const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
     variant.plan = build_plan(variant.trace->graph, request.gradients, wanted, options_);
+    if (options_.print_warnings) print_new(variant.plan->graph.warnings);
     entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
     return entry.variants.front();
   }
 
+  /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
+  [[gnu::cold]] void print_new(const List<std::string>& warnings) {
+    ++plans_warned_of_;
+    for (const std::string& warning : warnings) {
+      std::string words = warning;
+      std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+      Id& first_plan = printed_.entry(words);
+      if (first_plan == Table::kUnset) first_plan = plans_warned_of_;
+      if (first_plan == plans_warned_of_) std::fprintf(stderr, "skipgrad: warning: %s\n", warning.c_str());
+    }
+  }
+
   CompileOptions options_;
+  Table printed_;
+  Id plans_warned_of_ = 0;
   List<Entry> entries_;
   Index traces_ = 0;
 };

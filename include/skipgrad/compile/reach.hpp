@@ -17,7 +17,7 @@ void for_each_source(const Node& node, Edges edges, const F& f) {
   if (node.store != kNoId) f(node.store);
   if (edges == Edges::data) return;
   f(node.live.id);
-  f(node.form().exact_rows.id);
+  f(node.exact_rows.id);
 }
 
 using NodeTest = Callback<bool(Value)>;

@@ -18,8 +18,20 @@ struct Frame {
   Index total_steps = 1;  // with those of the loops around it
   bool reverse = false;
   Id first_node = 0;
+  Mask running = kAll;  // the steps at which any row is live
 };
 inline constexpr Id kTopFrame = 0;
+
+/// Ways in which a mask can vary, as bits: one for each axis, and above those one for each depth of loop.
+using Variation = std::uint64_t;
+
+/// What an atom of a mask was made from, if that holds logic: see graph/mask_bounds.hpp.
+struct Origin {
+  Mask source;
+  Closure<Mask(Mask)> derive{};          // makes the atom from the source; null if they are equal
+  Closure<Variation(Variation)> undo{};  // turns ways of varying of the atom into the source's; null if they are equal
+  bool only_covers = false;              // `derive` gives no more than a cover of the atom from a cover of the source
+};
 
 struct Node {
   OpPtr op;
@@ -31,8 +43,12 @@ struct Node {
   bool is_mask = false;    // derived by the library from the user's masks, and never packed
   Id store = kNoId;        // of a load: what it reads, one step late. The only edge that makes cycles.
   Index decisions = 0;     // of a mask made by logic: the size of its diagram, counted as a tree
+  bool has_any = false;    // of a mask: it is an "any" over its input, or has such an atom
   bool is_probed = false;  // its last input is only for the search for NaN
   Value mean_of{};         // of a mean over all axes: what it averages
+  Id origin = kNoId;       // of an atom: in Graph::origins
+  Mask branch = kAll;      // the flags of the branches that it was made in
+  Mask exact_rows = op->form().exact_rows;
 
   const Form& form() const { return op->form(); }
   Role role() const { return op->form().role; }
@@ -68,14 +84,18 @@ struct Graph {
   List<Value> arguments;
   List<Value> effects;  // sinks that the user asked for
   List<Value> slots;    // the leaves of parameters and states
-  Table merged;         // nodes, by whatever makes two of them equal
+  List<Origin> origins;
+  List<std::string> warnings;
+  Table merged;  // nodes, by whatever makes two of them equal
   HeavyKernelsByType heavy_kernels{};
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
 
   // The state of the trace.
-  Owner token = own(new char);  // shared with its Vars
-  Id frame = kTopFrame;         // the innermost open loop
-  Mask branch = kAll;           // the flags of the open branches
+  Owner token = own(new char);             // shared with its Vars
+  Id frame = kTopFrame;                    // the innermost open loop
+  Mask branch = kAll;                      // the flags of the open branches
+  Value (*leave_branch)(Value) = nullptr;  // how a scalar made in a branch reads outside it
+  bool in_gradient_rule = false;
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
@@ -121,6 +141,13 @@ __attribute__((visibility("default"))) inline thread_local Graph* open_graph = n
 [[gnu::noinline]] inline Graph& graph() {
   if (!open_graph) fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});
   return *open_graph;
+}
+
+/// Notes a place where padding may change a result.
+[[gnu::cold]] inline void warn(Piece where, std::initializer_list<Piece> what) {
+  const std::string text = join({where, ": ", join(what)});
+  List<std::string>& warnings = graph().warnings;
+  if (std::find(warnings.begin(), warnings.end(), text) == warnings.end()) warnings.push_back(text);
 }
 
 /// Gives a variable another value until the end of the scope.

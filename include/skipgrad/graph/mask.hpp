@@ -69,7 +69,13 @@ inline Id top(Mask mask) { return weight(mask) > 0 ? node_of(mask).input(0).id :
   std::array<Shape, 3> operands;
   for (int i = 0; i < 3; ++i) operands[i] = padded(trimmed(inputs[i].shape()), shape.rank());
   const OpPtr op = make_op<Decision>(shape, operands, reads);
-  return {graph().add({.op = op, .inputs = inputs, .shape = shape, .is_mask = true, .decisions = tree_size}).id};
+  const bool has_any =
+      tree_size > 0 && std::any_of(inputs.begin(), inputs.end(), [](Value v) { return v.node().has_any; });
+  return {
+      graph()
+          .add(
+              {.op = op, .inputs = inputs, .shape = shape, .is_mask = true, .decisions = tree_size, .has_any = has_any})
+          .id};
 }
 
 inline Id& known_choice(Mask flag, Mask yes, Mask no) {
@@ -92,12 +98,20 @@ inline Id& known_choice(Mask flag, Mask yes, Mask no) {
   return {known = unique};
 }
 
+[[gnu::cold]] inline Mask with_origin(Mask atom, const Origin& origin) {
+  Graph& g = graph();
+  if (g.nodes[atom.id].origin != kNoId) return atom;
+  g.nodes[atom.id].origin = static_cast<Id>(g.origins.size());
+  g.origins.push_back(origin);
+  return atom;
+}
+
 /// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
 [[gnu::cold]] inline Mask bounded(Mask mask) {
   constexpr Index kLargest = 24;
   if (weight(mask) <= kLargest) return mask;
   Id& known = graph().merged.entry("sealed", {mask.id});
-  if (known == kNoId) known = decide(mask.id, kAll, kNone, 0).id;
+  if (known == kNoId) known = with_origin(decide(mask.id, kAll, kNone, 0), {mask}).id;
   return {known};
 }
 
@@ -106,7 +120,7 @@ inline Id& known_choice(Mask flag, Mask yes, Mask no) {
 [[gnu::noinline]] inline Mask choose(Mask flag, Mask yes, Mask no) {
   return diagram::choose(diagram::bounded(flag), diagram::bounded(yes), diagram::bounded(no));
 }
-inline Mask operator&(Mask a, Mask b) { return choose(a, b, kNone); }
+inline Mask operator&(Mask a, Mask b);
 inline Mask operator|(Mask a, Mask b) { return choose(a, kAll, b); }
 inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
 
@@ -124,6 +138,56 @@ using AtomMap = Callback<Mask(Value)>;
   const Mask high = map_atoms(diagram::given(mask, atom, true), replace);
   const Mask low = map_atoms(diagram::given(mask, atom, false), replace);
   return choose(replace({atom}), high, low);
+}
+
+namespace diagram {
+
+inline Mask absorb(Mask mask, Mask known);
+
+/// Whether `known` implies `mask`, by its own logic or by what is sealed in an atom that it needs.
+[[gnu::cold]] inline bool proves(Mask known, Mask mask) {
+  Id& proved = graph().merged.entry("proves", {known.id, mask.id});
+  if (proved != kNoId) return proved == 1;
+  proved = detail::choose(absorb(mask, known), kNone, known) == kNone ? 1 : 0;
+  for (Mask rest = known; proved == 0 && rest != kAll && rest != kNone && given(rest, top(rest), false) == kNone;) {
+    const Value atom{top(rest)};
+    if (op_as<Decision>(atom) && proves({atom.input(0).id}, mask)) proved = 1;
+    rest = given(rest, atom.id, true);
+  }
+  return proved == 1;
+}
+
+/// `mask` given that `known` holds: where an entry is live, its row has a live entry. Left in, such an atom would look
+/// to a product like a mask on rows.
+[[gnu::cold]] inline Mask absorb(Mask mask, Mask known) {
+  if (!node_of(mask).node().has_any || known == kAll) return mask;
+  Id& found = graph().merged.entry("absorbed", {mask.id, known.id});
+  if (found != kNoId) return {found};
+  if (weight(mask) == 0) return {found = proves(known, {node_of(mask).input(0).id}) ? kAll.id : mask.id};
+  const Id atom = top(mask);
+  const Mask high = absorb(given(mask, atom, true), known);
+  const Mask low = absorb(given(mask, atom, false), known);
+  return {found = detail::choose(absorb({atom}, known), high, low).id};
+}
+
+}  // namespace diagram
+
+inline Mask operator&(Mask a, Mask b) {
+  if (a == kAll || b == kNone) return b;
+  if (b == kAll || a == kNone || a == b) return a;
+  if (a.id > b.id) std::swap(a, b);
+  b = diagram::absorb(b, a);
+  return choose(diagram::absorb(a, b), b, kNone);
+}
+
+/// The same for a `move` of axes, with `undo` as in Origin. An atom that holds logic hands that on.
+[[gnu::cold]] inline Mask move_atoms(Mask mask, const Closure<Mask(Value)>& move,
+                                     const Closure<Variation(Variation)>& undo = nullptr) {
+  return map_atoms(mask, [&](Value atom) {
+    const Mask moved = move(atom);
+    if (atom.node().origin == kNoId || moved.id <= atom.id) return moved;
+    return diagram::with_origin(moved, {{atom.id}, [=](Mask part) { return move_atoms(part, move, undo); }, undo});
+  });
 }
 
 /// The smallest mask that covers `mask` whatever the `unwanted` atoms hold.
@@ -164,7 +228,13 @@ using AtomMap = Callback<Mask(Value)>;
     for (const Value input : inputs) frame = g.deeper(frame, input.frame());
   }
   const Mask branch = ignoring(g.branch, [&](Value atom) { return !g.encloses(atom.frame(), frame); });
-  return g.add({.op = op, .inputs = inputs, .shape = shape, .dtype = dtype, .live = live & branch, .frame = frame});
+  return g.add({.op = op,
+                .inputs = inputs,
+                .shape = shape,
+                .dtype = dtype,
+                .live = live & branch,
+                .frame = frame,
+                .branch = branch});
 }
 
 /// Adds a result to the op just emitted. Results are adjacent nodes, and share one mask over whole rows.

@@ -2,7 +2,7 @@
 
 // Moving and reducing the axes of masks.
 
-#include "skipgrad/graph/mask.hpp"
+#include "skipgrad/graph/mask_bounds.hpp"
 
 namespace skipgrad::detail {
 
@@ -62,7 +62,13 @@ class Rearrange : public Op {
 
 /// Result axis i is axis `order[i]` of the mask, or a new one where that is -1. Axes left out must not vary.
 [[gnu::cold]] inline Mask permute_mask(Mask mask, const List<int>& order) {
-  return map_atoms(mask, [&](Value atom) {
+  const auto undo = [=](Variation ways) {
+    Variation before = ways & ~kAlongAxes;
+    for (int i = 0; i < std::ssize(order); ++i)
+      before |= order[i] >= 0 && ways & along_axis(i) ? along_axis(order[i]) : 0;
+    return before;
+  };
+  const auto move = [=](Value atom) {
     const Shape own = padded(atom.shape(), Shape::kMaxRank);
     Strided view;
     for (const int axis : order) {
@@ -70,7 +76,8 @@ class Rearrange : public Op {
       view.strides.push_back(axis < 0 ? 0 : strides_of(own)[axis]);
     }
     return rearrange_atom(atom, view);
-  });
+  };
+  return move_atoms(mask, move, undo);
 }
 
 /// The mask of a value that gained an axis at `axis`, or lost one along which the mask did not vary.
@@ -83,9 +90,11 @@ class Rearrange : public Op {
   return permute_mask(mask, order);
 }
 
+inline bool varies_along(Mask mask, int axis) { return extent(shape_of(mask), axis) != 1; }
+
 /// Takes `count` entries along an axis, `step` apart.
 [[gnu::cold]] inline Mask slice_mask(Mask mask, int axis, Index start, Index count, Index step = 1) {
-  return map_atoms(mask, [&](Value atom) {
+  return move_atoms(mask, [=](Value atom) {
     if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
     const Shape strides = strides_of(atom.shape());
     return rearrange_atom(
@@ -93,26 +102,49 @@ class Rearrange : public Op {
   });
 }
 
+/// The axes of a reshape fall into groups of equal size on both sides. Calls `f(axes before, axes after)` for each.
+[[gnu::cold]] inline void for_each_group(const Shape& from, const Shape& to, Callback<void(Range, Range)> f) {
+  for (int in = 0, out = 0; in < from.rank() && out < to.rank();) {
+    if (from[in] == 1 || to[out] == 1) {
+      const int in_end = in + (from[in] == 1 ? 1 : 0);
+      const int out_end = out + (to[out] == 1 ? 1 : 0);
+      f({std::exchange(in, in_end), in_end}, {std::exchange(out, out_end), out_end});
+      continue;
+    }
+    int in_end = in + 1;
+    int out_end = out + 1;
+    while (from.before(in_end).size() != to.before(out_end).size()) {
+      ++(from.before(in_end).size() < to.before(out_end).size() ? in_end : out_end);
+    }
+    f({std::exchange(in, in_end), in_end}, {std::exchange(out, out_end), out_end});
+  }
+}
+
+constexpr Variation along_axes(Range axes) { return (Variation{1} << axes.end) - (Variation{1} << axes.begin); }
+
 [[gnu::cold]] inline Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
-  if (from.size() == 0) return kAll;
-  return map_atoms(mask, [&](Value atom) {
-    // Axes fall into groups of equal size on both sides. The atom is spread over each group in which it varies.
-    const Shape own = padded(trimmed(atom.shape()), from.rank());
+  if (from.size() == 0) {  // only the axes that stay in place have anything to say
+    const auto kept = std::mismatch(from.begin(), from.end(), to.begin(), to.end()).first - from.begin();
+    return steady_part(mask, along_axes({kept, Shape::kMaxRank}));
+  }
+  const auto undo = [=](Variation ways) {
+    Variation before = ways & ~kAlongAxes;
+    for_each_group(from, to, [&](Range in, Range out) { before |= ways & along_axes(out) ? along_axes(in) : 0; });
+    return before;
+  };
+  const auto move = [=](Value atom) {  // it is spread over each group in which it varies
     Shape spread;
     Shape moved;
-    while (spread.rank() < from.rank() && moved.rank() < to.rank()) {
-      int in_end = spread.rank() + 1;
-      int out_end = moved.rank() + 1;
-      while (from.before(in_end).size() != to.before(out_end).size()) {
-        ++(from.before(in_end).size() < to.before(out_end).size() ? in_end : out_end);
-      }
-      const bool varies = own.before(in_end).from(spread.rank()).size() != 1;
-      spread = varies ? spread + from.before(in_end).from(spread.rank()) : padded(spread, in_end);
-      moved = varies ? moved + to.before(out_end).from(moved.rank()) : padded(moved, out_end);
-    }
-    const Mask whole = rearrange_atom(atom, {padded(spread, from.rank()), strides_of(own)});
-    return rearrange_atom(node_of(whole), {moved, strides_of(moved)});
-  });
+    for_each_group(from, to, [&](Range in, Range out) {
+      const bool varies = (variation_of(atom) & along_axes(in)) != 0;
+      while (spread.rank() < in.end) spread.push_back(varies ? from[spread.rank()] : 1);
+      while (moved.rank() < out.end) moved.push_back(varies ? to[moved.rank()] : 1);
+    });
+    const Shape strides = strides_of(padded(trimmed(atom.shape()), from.rank()));
+    return rearrange_atom(node_of(rearrange_atom(atom, {padded(spread, from.rank()), strides})),
+                          {moved, strides_of(moved)});
+  };
+  return move_atoms(mask, move, undo);
 }
 
 /// A mask spelled out to a shape. `as_mask` sees through it.
@@ -184,8 +216,10 @@ class ScatterMask : public Op {
     Shape shape;
     for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
     const Form form{.name = "mask_any", .aligned = true};
-    return derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(shape)}, shape.size()), {part},
-                        trimmed(shape));
+    const Mask any = derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(shape)}, shape.size()),
+                                  {part}, trimmed(shape));
+    graph().nodes[any.id].has_any = true;
+    return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_over(steady, from, to); }});
   });
 }
 
@@ -198,7 +232,10 @@ class ScatterMask : public Op {
   return reduce_atoms(mask, varies, [&](Value part) {
     const Shape own = trimmed(part.shape());
     const Form form{.name = "mask_any_step", .role = Role::fold, .aligned = true, .inner_frame = part.frame()};
-    return derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(own)}, own.size()), {part}, own, outer);
+    const Mask any =
+        derived_mask(make_op<ScatterMask>(form, own, Strided{own, strides_of(own)}, own.size()), {part}, own, outer);
+    graph().nodes[any.id].has_any = true;
+    return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_step(steady, inner, outer); }});
   });
 }
 
@@ -206,14 +243,14 @@ class ScatterMask : public Op {
 [[gnu::cold]] inline Mask pad_mask(Mask mask, int axis, Index start, Index count, Index size) {
   if (count == size) return mask;
   if (count == 0) return kNone;
-  const auto pad = [&](Value part) {
+  const auto pad = [=](Value part) {
     const Shape own = padded(trimmed(part.shape()), axis + 1);
     const Shape shape = own.with(axis, size);
     const Strided view{own.with(axis, count), strides_of(shape), start * strides_of(shape)[axis]};
     return derived_mask(make_op<ScatterMask>(Form{.name = "mask_pad"}, own, view, shape.size()), {part}, shape);
   };
   const Mask inside =
-      map_atoms(mask, [&](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
+      move_atoms(mask, [=](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
   return inside & pad(node_of(kAll));
 }
 

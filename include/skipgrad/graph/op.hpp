@@ -79,10 +79,11 @@ struct Backward {
   }
 };
 
-/// The gradient of an op's last input, and the entries of it that the op needs, as functions.
+/// For an op's last input, Op's rules as functions.
 struct Rules {
   Closure<Value(Value)> gradient{};
   Closure<Mask(Mask)> needs{};
+  Closure<int(int)> source_axis{};
 };
 
 /// A kernel, its gradient, and which entries it needs. The function that emits an op holds its shape and mask rules.
@@ -106,6 +107,13 @@ class Op {
   /// gradient that `differentiate` gives. Empty means what the Form implies: the same rows, or all of a whole input.
   [[gnu::cold]] virtual std::optional<Mask> needs(Value result, int input, Mask demand) const {
     return rules_.needs && input + 1 == result.input_count() ? std::optional(rules_.needs(demand)) : std::nullopt;
+  }
+
+  /// The axis of an input that an axis of the result runs along, if their sizes agree; or -1.
+  [[gnu::cold]] virtual int source_axis(Value result, int input, int axis) const {
+    if (rules_.source_axis) return rules_.source_axis(axis);
+    if (form_.read(input) != Read::rows && !form_.aligned && form_.role != Role::load) return -1;
+    return axis < form_.row_axes || result.input(input).rank() == result.rank() ? axis : -1;
   }
 
   /// For a kernel that serves several ops.

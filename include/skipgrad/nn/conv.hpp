@@ -12,6 +12,7 @@ struct ConvOptions {
   Size dilation = 1;
   Index groups = 1;
   bool bias = true;
+  bool causal = false;  // for Conv1d: pad before the sequence alone, so that a window ends at its own step
 };
 
 namespace detail {
@@ -21,8 +22,12 @@ template <class T, class Size>
 class Conv {
  public:
   Var<T> operator()(const Var<T>& x) const {
-    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), options_.stride, options_.padding, options_.dilation,
-                           options_.groups));
+    const WindowSizes sizes{{weight_.shape()[-2], weight_.shape()[-1]},
+                            options_.stride,
+                            options_.padding,
+                            options_.dilation,
+                            options_.causal};
+    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups));
   }
 
  protected:

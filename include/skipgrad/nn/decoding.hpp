@@ -78,6 +78,7 @@ using ModelStep = Callback<List<Value>(const List<Value>&, Value)>;
   next[kTokens] = next.back();
   next.pop_back();
   for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
+  loop.check_shapes(next);
   const List<Value> finals = loop.close(next);
   loop.leave({});
   return {restrict(finals[kBestScore], start.live()), restrict(finals[kBest], start.live())};

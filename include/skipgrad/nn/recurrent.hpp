@@ -22,6 +22,14 @@ namespace detail {
   return Var<bool>(spread(mask_for("reset", flags, steps) & as_mask(Var<int>(count) == 1) & live_rows(x, 2), steps));
 }
 
+/// Along the axis before the features. A cell's state and output have the input's rows by contract.
+[[gnu::cold]] inline ScanOptions over_steps(Value x, const List<Value>& state, bool reverse) {
+  ScanOptions options{.axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}};
+  for (const Value leaf : state)
+    options.carry_row_axes.push_back(common_axes(x.shape().before(options.axis), leaf.shape()));
+  return options;
+}
+
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
 [[gnu::cold]] inline List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
   for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
@@ -77,6 +85,7 @@ class Recurrent {
   /// back.
   Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {}) const {
     check(state, reset ? "reset" : nullptr);
+    step_axis(x);
     if (reset && reset->shape() != x.shape().without(-1))
       detail::fail("Recurrent", {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
     const std::vector<Var<bool>> resets(reset ? 1 : 0, reset ? unmask(*reset) : Var<bool>());
@@ -92,7 +101,8 @@ class Recurrent {
           return std::pair{carry, cell.output(carry)};
         };
         std::tie(state[index], outputs[direction]) =
-            scan(state[index], std::pair{x, resets}, advance, {.axis = step_axis(x), .reverse = direction == 1});
+            scan(state[index], std::pair{x, resets}, advance,
+                 detail::over_steps(x, detail::leaves_of(state[index]), direction == 1));
       }
       x = concat(outputs, -1);
     }

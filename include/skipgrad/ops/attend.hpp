@@ -90,6 +90,21 @@ class Attention : AttentionKernels {
               x.dtype(), x.live());
 }
 
+/// The `queries` that are left once the mask of a memory, whose positions are on `axis`, has passed to the context.
+/// With a single position, a mask that was given with that axis is still one on positions.
+[[gnu::cold]] inline Mask attending_rows(Mask queries, Mask live, const Shape& memory, int axis) {
+  if (memory[axis] != 1) return queries & steady_part(live, along_axes({axis, memory.rank()}));
+  if (implies(queries, live)) return queries;
+  const Mask rows = ignoring(live, [&](Value atom) { return atom.rank() > axis; });
+  const Mask certain = ignoring(rows, [](Value atom) { return atom.node().is_mask; });
+  if (!implies(queries & certain, rows)) {
+    warn("attention",
+         {"a masked axis of size 1 in the memory ", memory,
+          " looks like a mask on rows, so an empty memory gives a dead context and not 0. Pad that axis to 2."});
+  }
+  return queries & rows;
+}
+
 /// Returns the context and the weights. `v`, of [width], is unused by Scoring::dot.
 [[gnu::cold]] inline std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v) {
   const int axes = keys.rank() - 2;
@@ -100,11 +115,14 @@ class Attention : AttentionKernels {
          {"a query of ", query.shape(), ", keys of ", keys.shape(), " and values of ", values.shape(),
           " do not fit [rows..., width], [rows..., positions, width] and [rows..., positions, features]."});
   }
+  if (keys.shape()[-1] == 0 || values.shape()[-1] == 0)
+    fail("attention", {"keys of ", keys.shape(), " and values of ", values.shape(), " must have features."});
+  const Mask rows = attending_rows(live_rows(query, query.rank() - 1), keys.live() & values.live(), keys.shape(), axes);
   keys = by_positions(keys);
   values = by_positions(values);
   query = fill_rows(query, query.rank() - 1);
   const Mask live = keys.shape()[-2] == 0 ? kNone : keys.live() & values.live();
-  const Mask rows = query.live() & uncontracted(keys.live() & values.live(), axes);
+
   const Value context =
       Attention(scoring, query.shape(), values.shape(), query.dtype()).forward(query, keys, values, v, live, rows);
   Mask weights_live = live;

@@ -33,7 +33,8 @@ class AttentionKernels {
             .row_axes = queries_.rank(),
             .reads = reads,
             .effort = positions_ * (20 * width_ + 4 * features_),
-            .scratch = hidden_offset() + hidden_rows * width_ * bytes_of(dtype_)};
+            .scratch = hidden_offset() + hidden_rows * width_ * bytes_of(dtype_),
+            .settings = join({static_cast<int>(scoring_)})};
   }
   Index hidden_offset() const {
     return round_up(positions_ * (Index{sizeof(Term<double>)} + bytes_of(dtype_)), kAlignment);
@@ -61,6 +62,7 @@ class AttentionKernels {
     /// Calls `f(position, key, value)` for each live one, and counts the work.
     template <class F>
     Index for_each_live(const F& f) const {
+      if (a.positions_ == 0) return 0;
       const bool* live = reinterpret_cast<const bool*>(call.lookups[kLive].find(step, first));
       Packed::Cursor keys(*call.lookups[kKeys].packed, call.lookups[kKeys].own_step(step), first,
                           a.width_ * Index{sizeof(T)});

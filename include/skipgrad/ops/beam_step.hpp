@@ -117,7 +117,8 @@ struct BeamRow {
                   .row_axes = 1,
                   .effort = 50 * beams * classes,
                   .scratch = 8 * (beams + 1) * (length + 3),
-                  .constant = true};
+                  .constant = true,
+                  .settings = join({end_token, " ", std::bit_cast<Index>(length_penalty), " ", greedy})};
   List<Value> results{
       emit(real_op(form, inputs[0].dtype(), kernel), inputs, inputs[1].shape(), inputs[0].dtype(), rows)};
   for (std::size_t i = 2; i < inputs.size(); ++i)

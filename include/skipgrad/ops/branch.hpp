@@ -26,26 +26,50 @@ class NumberOrVar {
 template <class T>
 using Scalar = std::type_identity_t<NumberOrVar<T>>;
 
+/// A scalar that a branch hands out on the side is 0 when the branch is off, as a reduction over nothing is.
+[[gnu::cold]] inline Value leave_branch(Value x) {
+  const Mask taken = x.node().branch;
+  return implies(graph().branch, taken) ? x : where(taken, x, scalar(x.dtype(), 0), x.shape());
+}
+
+/// A branch's tree, and the leaves of that as they are inside the branch.
+template <class Tree>
+struct Side {
+  Tree tree;
+  List<Value> leaves;
+};
+
 template <class F>
 auto trace_branch(Mask taken, F&& branch) {
+  graph().leave_branch = leave_branch;
   const Override<Mask> scope(graph().branch, graph().branch & taken);
-  return branch();
+  Side<std::remove_cvref_t<decltype(branch())>> side{branch(), {}};
+  side.leaves = leaves_of(side.tree);
+  return side;
+}
+
+/// A gate is open if it keeps a live entry, whatever its flags say in the padding.
+[[gnu::cold]] inline Mask any_live(const List<Value>& values) {
+  Mask any = kNone;
+  for (const Value x : values) any = any | live_rows(x, 0);
+  return any;
 }
 
 [[gnu::cold]] inline List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {
   if (yes.size() != no.size()) fail(op, {"one side gives ", yes.size(), " values and the other ", no.size(), "."});
   for (std::size_t i = 0; i < yes.size(); ++i) {
-    if (yes[i].shape() != no[i].shape())
-      fail(op, {"one side gives ", yes[i].shape(), " and the other ", no[i].shape(), ". They must agree."});
-    yes[i] = where(raw_mask(flags), yes[i], no[i], yes[i].shape(), flags.live());
+    const Shape& shape = yes[i].shape();
+    if (shape != no[i].shape())
+      fail(op, {"one side gives ", shape, " and the other ", no[i].shape(), ". They must agree."});
+    yes[i] = where(raw_mask(flags), yes[i], no[i], shape, flags.live());
   }
   return yes;
 }
 
 template <class Yes, class No>
-auto join_trees(const char* op, Value flags, const Yes& yes, const No& no) {
+auto join_trees(const char* op, Value flags, const Side<Yes>& yes, const Side<No>& no) {
   static_assert(std::same_as<Traced<Yes>, Traced<No>>, "skipgrad: both sides of a branch must give the same type");
-  return with_leaves(yes, join_branches(op, flags, leaves_of(yes), leaves_of(no)));
+  return with_leaves(yes.tree, join_branches(op, flags, yes.leaves, no.leaves));
 }
 
 }  // namespace detail
@@ -65,9 +89,9 @@ template <class Tree, class Branch>
 auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
   detail::List<detail::Value> kept = detail::leaves_of(x);
   for (detail::Value& leaf : kept) leaf = detail::restrict(leaf, detail::mask_for("gated", keep, leaf.shape()));
-  const detail::Mask any_kept = detail::any_over(detail::as_mask(keep), keep.shape(), {});
-  return detail::join_trees("gated", keep,
-                            detail::trace_branch(any_kept, [&] { return branch(detail::with_leaves(x, kept)); }), x);
+
+  const auto yes = detail::trace_branch(detail::any_live(kept), [&] { return branch(detail::with_leaves(x, kept)); });
+  return detail::join_trees("gated", keep, yes, detail::Side<Tree>{x, detail::leaves_of(x)});
 }
 
 /// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.

@@ -11,17 +11,17 @@ namespace skipgrad::detail {
 class Convolution {
  public:
   Convolution(const Sliding& sliding, Index filters, DType dtype)
-      : w_(sliding.windows), row_axes_(sliding.row_axes), filters_(filters), dtype_(dtype) {
+      : sliding_(sliding), w_(sliding.windows), row_axes_(sliding.row_axes), filters_(filters), dtype_(dtype) {
     constexpr Index kMostWindows = 288;
     block_ = ceil_div(w_.count(), ceil_div(w_.count(), kMostWindows));
   }
 
   /// weight: [filters, taps * channels]. `x` is live on whole images.
-  [[gnu::cold]] Value forward(Value x, Value weight, Value bias, const Shape& shape) const {
+  [[gnu::cold]] Value forward(Value x, Value weight, Value bias) const {
     const auto kernel = [c = *this]<class T>(T, const Call& call) {
       Lookahead ahead;
-      c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
-        unfold(c.w_, call.in<T>(0) + image * c.w_.image_size(), first, count, call.scratch<T>());
+      c.for_each_block(call, 4, [&](const Windows& w, Index image, Index first, Index count) {
+        unfold(w, call.in<T>(0) + image * c.w_.image_size(), first, count, call.scratch<T>());
         call.heavy<T>().multiply({.rows = count,
                                   .depth = c.w_.patch_size(),
                                   .columns = c.filters_,
@@ -36,37 +36,70 @@ class Convolution {
     };
     const auto gradient = [c = *this](Backward& back) {
       const Value g = fill_rows(back.cotangent, c.row_axes_);
-      back.give(0, [&] { return c.input_gradient(g, back.input(2), back.input(0).shape()); });
-      back.give(2, [&] { return c.weight_gradient(g, back.input(0), back.input(2)); });
+      const Mask live = back.cotangent.live();
+      back.give(
+          0, [&] { return restrict(c.input_gradient(g, live, back.input(2)), c.sliding_.reached_by(back.cotangent)); });
+      back.give(2, [&] { return c.weight_gradient(g, live, back.input(0), back.input(2)); });
       back.give(3, [&] { return back.cotangent; });
     };
     return emit(real_op(form("conv", "rwnw"), dtype_, kernel, gradient),
-                {x, packed(weight, Stored::transposed), weight, bias}, shape, dtype_,
-                x.live() & weight.live() & bias.live());
+                {x, packed(weight, Stored::transposed), weight, bias, sliding_.starts()},
+                sliding_.result_shape(filters_), dtype_, x.live() & weight.live() & bias.live());
   }
 
  private:
-  Form form(const char* name, const char* reads) const {
+  /// `reads` is for the inputs before the last, which is Sliding::starts.
+  Form form(const char* name, const std::string& reads) const {
     return {.name = name,
             .row_axes = row_axes_,
-            .reads = reads,
+            .reads = reads + sliding_.starts_read(),
             .flops = 2 * w_.count() * w_.patch_size() * filters_,
-            .scratch = patch_bytes()};
+            .scratch = patch_bytes(),
+            .settings = sliding_.settings()};
   }
+
   Index patch_bytes() const { return round_up(block_ * w_.patch_size() * bytes_of(dtype_), kAlignment); }
   Index result_offset(Index image, Index window) const { return (image * w_.count() + window) * filters_; }
 
+  /// `starts` is the input that holds Sliding::starts.
   template <class F>
-  void for_each_block(Index images, const F& f) const {
-    for (Index image = 0; image < images; ++image) {
-      for (Index first = 0; first < w_.count(); first += block_) f(image, first, std::min(block_, w_.count() - first));
+  void for_each_block(const Call& call, int starts, const F& f) const {
+    for (Index image = 0; image < call.rows; ++image) {
+      const Windows w = w_.of_image(call.in<bool>(starts), image);
+      for (Index first = 0; first < w_.count(); first += block_)
+        f(w, image, first, std::min(block_, w_.count() - first));
     }
   }
 
-  [[gnu::cold]] Value input_gradient(Value g, Value weight, const Shape& shape) const {
-    const auto kernel = [c = *this]<class T>(T, const Call& call) {
+  // The gradients' kernels read a dead entry of the cotangent as 0, which gives NaN opposite a factor that is not
+  // finite. Then they start again, term by term. Their inputs are these, with Sliding::starts last.
+  enum Input { kCotangent, kFactor, kLive, kWeight, kStarts };
+
+  /// One flag for each entry of the cotangent, or for each window if that is enough.
+  Value flags_for(Value g, Mask live) const {
+    return live == g.live() ? node_of(kAll) : spread(live, g.shape().with(-1, extent(shape_of(live), g.rank() - 1)));
+  }
+
+  /// Calls `f(offset in the cotangent, in the weight, in the images)` for each term of an image's live results. The
+  /// last is -1 in the padding.
+  [[gnu::cold]] void for_each_live_term(const Call& call, Index image, Index flags_per_window,
+                                        Callback<void(Index, Index, Index)> f) const {
+    w_.of_image(call.in<bool>(kStarts), image).for_each_tap(0, w_.count(), [&](Index window, Index tap, Index at) {
+      const bool* live = call.in<bool>(kLive) + (image * w_.count() + window) * flags_per_window;
+      for (Index filter = 0; filter < filters_; ++filter) {
+        for (Index c = 0; c < w_.channels && live[filter % flags_per_window]; ++c) {
+          f(result_offset(image, window) + filter, filter * w_.patch_size() + tap * w_.channels + c,
+            at < 0 ? -1 : image * w_.image_size() + at + c);
+        }
+      }
+    });
+  }
+
+  [[gnu::cold]] Value input_gradient(Value g, Mask live, Value weight) const {
+    const Value flags = flags_for(g, live);
+    const auto kernel = [c = *this, per_window = extent(flags.shape(), g.rank() - 1)]<class T>(T, const Call& call) {
       Lookahead ahead;
-      c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
+      c.for_each_block(call, kStarts, [&](const Windows& w, Index image, Index first, Index count) {
         T* out = call.out<T>() + image * c.w_.image_size();
         if (first == 0) zero_bytes(out, c.w_.image_size() * Index{sizeof(T)});
         call.heavy<T>().multiply({.rows = count,
@@ -78,28 +111,35 @@ class Convolution {
                                   .out = call.scratch<T>(),
                                   .out_stride = c.w_.patch_size()},
                                  ahead);
-        fold(c.w_, call.scratch<T>(), first, count, out);
+        fold(w, call.scratch<T>(), first, count, out);
+        if (first + count < w.count() || !call.inputs[kLive] || all_finite(c.dtype_, out, w.image_size())) return;
+        zero_bytes(out, w.image_size() * Index{sizeof(T)});
+        c.for_each_live_term(call, image, per_window, [&](Index result, Index tap, Index at) {
+          if (at >= 0) call.out<T>()[at] += call.in<T>(kCotangent)[result] * call.in<T>(kWeight)[tap];
+        });
       });
     };
-    return emit(real_op(form("conv_input_gradient", "rw"), dtype_, kernel), {g, packed(weight, Stored::plain)}, shape,
-                dtype_, g.live());
+    return emit(real_op(form("conv_input_gradient", live == g.live() ? "rwnn" : "rwrw"), dtype_, kernel),
+                {g, packed(weight, Stored::plain), flags, weight, sliding_.starts()}, sliding_.input, dtype_, g.live());
   }
 
-  [[gnu::cold]] Value weight_gradient(Value g, Value x, Value weight) const {
-    Form folding = form("conv_weight_gradient", "rr");
+  [[gnu::cold]] Value weight_gradient(Value g, Mask live, Value x, Value weight) const {
+    const Value flags = flags_for(g, live);
+    Form folding = form("conv_weight_gradient", live == g.live() ? "rrnn" : "rrrn");
     folding.role = Role::fold;
     folding.scratch += outer_scratch_bytes(dtype_, w_.patch_size());
     folding.exact_rows = g.live();
     folding.inner_frame = g.frame();
-    const auto kernel = [c = *this, flops = folding.flops]<class T>(T, const Call& call) {
+    const auto kernel = [c = *this, flops = folding.flops, per_window = extent(flags.shape(), g.rank() - 1)]<class T>(
+                            T, const Call& call) {
       const Index width = c.w_.patch_size();
       zero_bytes(call.outputs[0], c.filters_ * width * Index{sizeof(T)});
       call.pool->split(c.filters_, kLanes<T>, static_cast<double>(call.rows * flops), [&](Range part, int worker) {
         T* patches = call.scratch<T>(worker);
         const OuterSide<T> side{patches, width, call.out<T>() + part.begin * width, true};
         Lookahead ahead;
-        c.for_each_block(call.rows, [&](Index image, Index first, Index count) {
-          unfold(c.w_, call.in<T>(1) + image * c.w_.image_size(), first, count, patches);
+        c.for_each_block(call, kStarts, [&](const Windows& w, Index image, Index first, Index count) {
+          unfold(w, call.in<T>(1) + image * c.w_.image_size(), first, count, patches);
           const OuterProducts<T> products{.rows = count,
                                           .height = part.size(),
                                           .left = call.in<T>(0) + c.result_offset(image, first) + part.begin,
@@ -108,10 +148,19 @@ class Convolution {
           call.heavy<T>().sum_outer_products(products, patches + c.patch_bytes() / Index{sizeof(T)}, ahead);
         });
       });
+      if (!call.inputs[kLive] || all_finite(c.dtype_, call.outputs[0], c.filters_ * width)) return;
+      zero_bytes(call.outputs[0], c.filters_ * width * Index{sizeof(T)});
+      for (Index image = 0; image < call.rows; ++image) {
+        c.for_each_live_term(call, image, per_window, [&](Index result, Index tap, Index at) {
+          call.out<T>()[tap] += call.in<T>(kCotangent)[result] * (at < 0 ? 0 : call.in<T>(kFactor)[at]);
+        });
+      }
     };
-    return emit(real_op(folding, dtype_, kernel), {g, x}, weight.shape(), dtype_, reaches(g, weight), weight.frame());
+    return emit(real_op(folding, dtype_, kernel), {g, x, flags, weight, sliding_.starts()}, weight.shape(), dtype_,
+                reaches(g, weight), weight.frame());
   }
 
+  Sliding sliding_;
   Windows w_;
   int row_axes_;
   Index filters_;
@@ -120,28 +169,28 @@ class Convolution {
 };
 
 /// weight: PyTorch's [filters, channels / groups, kernel...]. `bias` may be absent.
-[[gnu::cold]] inline Value convolve(const char* op, Value x, Value weight, Value bias, Size2d stride, Size2d padding,
-                                    Size2d dilation, Index groups) {
+[[gnu::cold]] inline Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
+                                    Index groups) {
   const Shape& kernel = weight.shape();
   const Index filters = kernel[0];
-  const Sliding sliding(op, x.shape(), kernel.rank() - 2, {kernel[-2], kernel[-1]}, stride, padding, dilation);
+  const Sliding sliding(op, x, kernel.rank() - 2, sizes);
   if (x.shape()[-1] != kernel[1] * groups)
     fail(op,
          {"the input is ", x.shape(), ", but the layer takes ", kernel[1] * groups, " channels. Channels go last."});
   if (!bias) bias = full(x.dtype(), {filters}, 0);
   if (groups > 1) {
+    x = fill_rows(x, x.rank() - 1);  // so that every group sees the same sequence
     List<Value> parts;
     for (Index i = 0, each = filters / groups; i < groups; ++i) {
       parts.push_back(convolve(op, slice(x, x.rank() - 1, i * kernel[1], kernel[1]), slice(weight, 0, i * each, each),
-                               slice(bias, 0, i * each, each), stride, padding, dilation, 1));
+                               slice(bias, 0, i * each, each), sizes, 1));
     }
     return concat(parts, -1);
   }
   const Value by_taps =
       reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}), {filters, kernel.from(1).size()});
-  const Value y = Convolution(sliding, filters, x.dtype())
-                      .forward(fill_rows(x, sliding.row_axes), by_taps, bias, sliding.result_shape(x.shape(), filters));
-  return restrict(y, sliding.result_mask(live_rows(x, x.rank() - 1)));
+  const Value y = Convolution(sliding, filters, x.dtype()).forward(fill_rows(x, sliding.row_axes), by_taps, bias);
+  return narrow(y, sliding.live_windows() & weight.live() & bias.live());
 }
 
 }  // namespace skipgrad::detail

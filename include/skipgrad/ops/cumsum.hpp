@@ -43,7 +43,9 @@ class RunningSum : public Op {
       mask, [&](Value atom) { return extent(atom.shape(), axis) != 1; },
       [&](Value part) {
         const Form form{.name = "mask_up_to_last", .row_axes = axis};
-        return derived_mask(make_op<RunningSum>(form, part.shape(), DType::boolean, true), {part}, part.shape());
+        const Mask made =
+            derived_mask(make_op<RunningSum>(form, part.shape(), DType::boolean, true), {part}, part.shape());
+        return diagram::with_origin(made, {{part.id}, [=](Mask steady) { return up_to_last(steady, axis); }});
       });
 }
 

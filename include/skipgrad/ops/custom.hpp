@@ -6,6 +6,7 @@
 #include <span>
 
 #include "skipgrad/ops/row_kernel.hpp"
+#include "skipgrad/ops/traced_rule.hpp"
 
 namespace skipgrad {
 
@@ -35,13 +36,14 @@ namespace detail {
 
 /// `result`, but with `gradient` in place of its own. The inputs are needed wherever they line up with a needed entry.
 [[gnu::cold]] inline Value with_gradient(const char* name, List<Value> inputs, Value result,
-                                         const Closure<void(Backward&)>& gradient, std::optional<int> row_axes = {}) {
+                                         const Closure<void(Backward&)>& gradient, std::optional<int> row_axes = {},
+                                         Id frame = kNoId) {
   if (inputs.size() >= kMaxOperands) fail(name, {"it takes at most ", kMaxOperands - 1, " inputs."});
   const Form form{.name = name, .role = Role::view, .row_axes = row_axes.value_or(0), .aligned = !row_axes};
   inputs.push_back(stop_gradient(result));
   return emit(real_op(
                   form, result.dtype(), [](auto, const Call&) {}, gradient),
-              inputs, result.shape(), result.dtype(), result.live());
+              inputs, result.shape(), result.dtype(), result.live(), frame);
 }
 
 [[gnu::cold]] inline Mask common_rows(const std::string& op, const List<Value>& inputs, int axes) {
@@ -56,26 +58,22 @@ namespace detail {
   return live;
 }
 
+/// `result` with a user's rule. It belongs to the open loop, as the rule applies to each step's own cotangent.
 template <class T>
-Closure<void(Backward&)> wrap_rule(const std::string& op, std::size_t count, int row_axes,
-                                   const GradientRule<T>& rule) {
-  return [=](Backward& back) {
+Value with_rule(const char* op, const List<Value>& inputs, Value result, int row_axes, const GradientRule<T>& rule) {
+  const TracedRule traced(result, row_axes, [&](Value cotangent) {
     if (!rule) fail(op, {"has no gradient. Give it one, or wrap its result in stop_gradient."});
-    const Override<Id> inside(graph().frame, back.result.frame());
-    const List<Value>& inputs = back.result.node().inputs;
-    const Value g = fill_rows(back.cotangent, row_axes);
-    const std::vector<Var<T>> gradients =
-        rule({inputs.begin(), inputs.begin() + static_cast<Index>(count)}, Var<T>(back.result), Var<T>(g));
-    if (gradients.size() != count)
-      fail(op, {"its gradient rule returned ", gradients.size(), " values for ", count, " inputs."});
-    for (std::size_t i = 0; i < count; ++i) {
+    const std::vector<Var<T>> gradients = rule({inputs.begin(), inputs.end()}, Var<T>(result), Var<T>(cotangent));
+    if (gradients.size() != inputs.size())
+      fail(op, {"its gradient rule returned ", gradients.size(), " values for ", inputs.size(), " inputs."});
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (gradients[i].shape() != inputs[i].shape())
         fail(op, {"the gradient of input ", i, " is ", gradients[i].shape(), ", not ", inputs[i].shape(), "."});
-      // Even a gradient that ignores the cotangent is live only where that is, and counts once for each step.
-      const Value value = restrict(gradients[i], g.live());
-      back.gradients[i] = graph().encloses(g.frame(), value.frame()) ? value : in_frame(value, g.frame());
     }
-  };
+    return List<Value>(gradients.begin(), gradients.end());
+  });
+  return with_gradient(
+      op, inputs, result, [traced](Backward& back) { traced.apply(back); }, row_axes, graph().frame);
 }
 
 /// Keeps a name alive for as long as the graph.
@@ -100,9 +98,10 @@ Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T
     run({call.rows, std::span(pointers).first(count), call.out<T>()});
   };
   const detail::Form form{.name = detail::intern(op.name), .row_axes = op.row_axes, .effort = 20 * op.features.size()};
-  return Var<T>(detail::emit(detail::real_op(form, detail::dtype_of<T>, kernel,
-                                             detail::wrap_rule(op.name, inputs.size(), op.row_axes, op.gradient)),
-                             values, inputs[0].shape().before(op.row_axes) + op.features, detail::dtype_of<T>, live));
+  const detail::Value result =
+      detail::emit(detail::real_op(form, detail::dtype_of<T>, kernel), values,
+                   inputs[0].shape().before(op.row_axes) + op.features, detail::dtype_of<T>, live);
+  return Var<T>(detail::with_rule(form.name, values, result, op.row_axes, op.gradient));
 }
 
 /// `result` as it is, but its gradient goes to `inputs` by `rule` and nowhere else. They share `row_axes` axes of
@@ -114,8 +113,7 @@ Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vec
   values.push_back(result);
   detail::common_rows("custom_gradient", values, row_axes);
   values.pop_back();
-  return Var<T>(detail::with_gradient("custom_gradient", values, result,
-                                      detail::wrap_rule("custom_gradient", inputs.size(), row_axes, rule), row_axes));
+  return Var<T>(detail::with_rule("custom_gradient", values, result, row_axes, rule));
 }
 
 }  // namespace skipgrad

@@ -45,11 +45,13 @@ class MoveByIndex : public Op {
   bool scatters_;
 };
 
+inline Value gather(Value x, int axis, Value index);
+
 /// Only the picks that are `live` move. The result is live on the rows that have one.
 [[gnu::cold]] inline Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table,
                                          bool scatters) {
   const auto gradient = [=](Value g) {
-    if (scatters) return restrict(move_by_index(fill_rows(g, axis), axis, index, live, table, false), live);
+    if (scatters) return gather(g, axis, restrict(index, live));
     // An entry that nothing picked has no gradient, which matters if what made it is NaN.
     const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(), table, true);
     return restrict(move_by_index(g, axis, index, g.live(), table, true), as_mask(picked));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/ops/cumsum.hpp"
 #include "skipgrad/ops/slice.hpp"
 
 namespace skipgrad {
@@ -19,9 +20,24 @@ namespace detail {
 [[gnu::cold]] inline Value pad(Value x, int axis, Index before, Index after, double value) {
   axis = x.shape().resolve(axis, "pad");
   if (before < 0 || after < 0) fail("pad", {"it cannot add ", std::min(before, after), " entries. Use slice to cut."});
-  const Mask lines = x.shape()[axis] == 0 ? kAll : any_over(x.live(), x.shape(), x.shape().with(axis, 1));
-  const auto filler = [&](Index size) { return restrict(full(x.dtype(), x.shape().with(axis, size), value), lines); };
-  return concat({filler(before), x, filler(after)}, axis);
+  const Index size = x.shape()[axis];
+  const Mask live = x.live();
+  const auto between = [&](Mask ends) {
+    const auto end = [&](Index count) { return restrict(full(x.dtype(), x.shape().with(axis, count), value), ends); };
+    const Value front = end(before);
+    return concat({front, x, end(after)}, axis);
+  };
+  if (!varies_along(live, axis)) return between(live);
+  if (size == 0 || before + after == 0) return between(kNone);
+  const Index total = before + size + after;
+  const auto flipped = [&](Mask mask) { return slice_mask(mask, axis, total - 1, total, -1); };
+  const auto from_first = [&](Index at) {
+    return flipped(up_to_last(flipped(pad_mask(live, axis, at, size, total)), axis));
+  };
+  const auto to_last = [&](Index at) { return up_to_last(pad_mask(live, axis, at, size, total), axis); };
+  const Mask added = from_first(0) & to_last(before + after) & ~(from_first(before) & to_last(before));
+  const Value moved = between(kNone);
+  return where(added & steady_part(live, along_axis(axis)), scalar(x.dtype(), value), moved, moved.shape());
 }
 
 }  // namespace detail
@@ -32,7 +48,7 @@ Var<T> flip(const Var<T>& x, int axis) {
   return Var<T>(detail::flip(x, axis));
 }
 
-/// Adds entries at both ends of an axis. They are live where anything along the axis is, so dead rows stay dead.
+/// Lengthens an axis, with the new entries next to the first and last live ones of each line. Dead lines stay dead.
 template <class T>
 Var<T> pad(const Var<T>& x, int axis, Index before, Index after, std::type_identity_t<T> value = 0) {
   return Var<T>(detail::pad(x, axis, before, after, value));

@@ -20,7 +20,7 @@ namespace detail {
     });
   };
   const Mask taken = ignoring(graph().branch, [&](Value atom) { return !graph().encloses(atom.frame(), x.frame()); });
-  const Form form{.name = "print", .role = Role::sink, .unsplit = true, .exact_rows = taken};
+  const Form form{.name = "print", .role = Role::sink, .unsplit = true, .exact_rows = taken, .settings = label};
   graph().effects.push_back(
       emit(real_op(form, DType::f32, kernel), {x, spread(x.live(), x.shape())}, {}, DType::boolean, kAll, x.frame()));
 }

@@ -2,6 +2,7 @@
 
 // The product of packed rows with one matrix, which every layer is built on.
 
+#include "skipgrad/ops/dead_terms.hpp"
 #include "skipgrad/ops/outer.hpp"
 
 namespace skipgrad::detail {
@@ -33,10 +34,12 @@ class PackWeight : public Op {
     with_real(dtype_, [&]<class T>(T) {
       call.pool->split(
           sizes_.columns, kPanel<T>, static_cast<double>(depth * sizes_.columns * 16), [&](Range part, int) {
-            T* out = call.out<T>() + part.begin * depth;
-            stored_ == Stored::plain
-                ? call.heavy<T>().pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
-                : call.heavy<T>().pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
+            for (Index step = 0; step < call.rows; ++step) {  // several, if only the weight's mask is in a loop
+              T* out = call.out<T>() + step * packed_size<T>(depth, sizes_.columns) + part.begin * depth;
+              stored_ == Stored::plain
+                  ? call.heavy<T>().pack(call.in<T>(0) + part.begin, sizes_.columns, depth, part.size(), out)
+                  : call.heavy<T>().pack_transposed(call.in<T>(0) + part.begin * depth, depth, part.size(), out);
+            }
           });
     });
   }
@@ -60,14 +63,28 @@ class PackWeight : public Op {
                       .dtype = weight.dtype()});
 }
 
-inline Value product(Value x, Value weight, Stored stored, Value addend = {});
+/// The entries of a product's operands that were live before the others were filled with 0.
+struct LiveFactors {
+  Mask left = kAll;
+  Mask right = kAll;
+};
+
+inline Value product(Value x, Value weight, Stored stored, Value addend = {}, LiveFactors factors = {});
+
+/// A mask along one axis, moved to another. It must not vary along any other.
+inline Mask moved_to_axis(Mask mask, int from, int to) {
+  List<int> order(to, -1);
+  order.push_back(from);
+  return permute_mask(mask, order);
+}
 
 /// Inputs: the rows; the packed weight; the weight itself; and perhaps a bias, or rows to add.
 class Matmul : public Op {
  public:
   /// `relu` is set only by the fusion pass, after gradients are made.
-  Matmul(const List<Value>& inputs, Stored stored, bool relu)
+  Matmul(const List<Value>& inputs, Stored stored, bool relu, LiveFactors factors = {})
       : Op(form_for(inputs, relu)),
+        factors_(factors),
         sizes_(inputs[2].shape(), stored),
         stored_(stored),
         dtype_(inputs[0].dtype()),
@@ -99,11 +116,24 @@ class Matmul : public Op {
   void differentiate(Backward& back) const override {
     const Value g = fill_rows(back.cotangent, form().row_axes);
     const Value weight = back.input(2);
-    back.give(0, [&] { return product(g, weight, stored_ == Stored::plain ? Stored::transposed : Stored::plain); });
+    const Mask live = back.cotangent.live();
+    const int last = form().row_axes;
+    back.give(0, [&] {
+      return product(g, weight, stored_ == Stored::plain ? Stored::transposed : Stored::plain, {},
+                     {live, factors_.right});
+    });
     back.give(2, [&] {
-      return weight_gradient(stored_ == Stored::plain ? List{back.input(0), g} : List{g, back.input(0)}, g, weight);
+      const Value x = back.input(0);
+      const Value sum = weight_gradient(stored_ == Stored::plain ? List{x, g} : List{g, x}, g, weight);
+      return varies_along(live, last) || varies_along(factors_.left, last) ? masked_weight_gradient(sum, x, g, live)
+                                                                           : sum;
     });
     if (adds_) back.give(3, [&] { return back.cotangent; });
+  }
+
+  int source_axis(Value /*result*/, int input, int axis) const override {
+    if (axis < form().row_axes) return form().read(input) == Read::rows ? axis : -1;
+    return input == 2 ? (stored_ == Stored::plain ? 1 : 0) : input == 3 && form().overwrites == 3 ? axis : -1;
   }
 
   Stored stored() const { return stored_; }
@@ -150,6 +180,20 @@ class Matmul : public Op {
             .fetches = true};
   }
 
+  /// The same with the terms left out whose other factor is dead, and live only where a term is left.
+  [[gnu::cold]] Value masked_weight_gradient(Value sum, Value x, Value g, Mask live) const {
+    const int last = g.rank() - 1;
+    const int depth_axis = stored_ == Stored::plain ? 0 : 1;
+    const auto used = [&](Value of, Mask entries, int axis) {
+      const Mask features = any_over(entries, of.shape(), padded({}, last) + Shape{of.shape()[-1]});
+      return moved_to_axis(any_step(features, g.frame(), sum.frame()), last, axis);
+    };
+    sum = leave_out_dead(sum, {x, factors_.left, leading_axes(last, true, {depth_axis})},
+                         {g, live, leading_axes(last, true, {1 - depth_axis})}, g.shape().before(last), g.frame());
+    return restrict(sum, used(x, factors_.left & g.live(), depth_axis) & used(g, live, 1 - depth_axis));
+  }
+
+  LiveFactors factors_;
   WeightSizes sizes_;
   Stored stored_;
   DType dtype_;
@@ -160,12 +204,21 @@ class Matmul : public Op {
 
 /// x[..., depth] times a weight, plus a [columns] bias or a value of the result's shape. The masks of `x` and of the
 /// addend are no finer than rows, and those of the weight and a bias are single flags.
-[[gnu::cold]] inline Value product(Value x, Value weight, Stored stored, Value addend) {
+[[gnu::cold]] inline Value product(Value x, Value weight, Stored stored, Value addend, LiveFactors factors) {
+  const int last = x.rank() - 1;
+  const bool has_dead_terms =
+      varies_along(factors.left, last) || varies_along(factors.right, stored == Stored::plain ? 0 : 1);
+  const Value late_addend = has_dead_terms ? std::exchange(addend, {}) : Value{};
   List<Value> inputs{x, packed(weight, stored), weight};
   if (addend) inputs.push_back(addend);
   const Mask live = x.live() & weight.live() & (addend ? addend.live() : kAll);
   const Shape shape = x.shape().with(-1, WeightSizes(weight.shape(), stored).columns);
-  return emit(make_op<Matmul>(inputs, stored, false), inputs, shape, x.dtype(), live);
+  Value result = emit(make_op<Matmul>(inputs, stored, false, factors), inputs, shape, x.dtype(), live);
+  if (!has_dead_terms) return result;
+  result = leave_out_dead(result, {x, factors.left, leading_axes(last, false, {~0})},
+                          {weight, factors.right, stored == Stored::plain ? List{~0, last} : List{last, ~0}},
+                          {x.shape()[-1]});
+  return late_addend ? result + late_addend : result;
 }
 
 }  // namespace skipgrad::detail

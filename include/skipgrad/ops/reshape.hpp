@@ -82,7 +82,11 @@ class Fill : public Op {
 
 /// Emits a strided view of `x` that leaves its first `kept` axes alone.
 [[gnu::cold]] inline Value emit_strided(const char* name, Value x, const Strided& view, int kept, Mask live,
-                                        const Rules& rules) {
+                                        Rules rules) {
+  rules.source_axis = [=, strides = strides_of(x.shape())](int axis) {
+    const auto found = std::find(strides.begin(), strides.end(), std::abs(view.strides[axis]));
+    return view.strides[axis] == 0 || found == strides.end() ? -1 : static_cast<int>(found - strides.begin());
+  };
   const bool moves_rows = kept < view.shape.rank() - 1 && (view.strides[-1] == 0 || view.strides[-1] == 1);
   const OpPtr op =
       moves_rows ? make_ruled_op<GatherRows>(rules, name, view, x.dtype())
@@ -97,7 +101,13 @@ inline int common_axes(const Shape& a, const Shape& b) {
 [[gnu::cold]] inline Value reshape(Value x, const Shape& shape) {
   const Shape from = x.shape();
   if (from == shape) return x;
-  const Rules rules{[=](Value g) { return reshape(g, from); }, [=](Mask m) { return reshape_mask(m, shape, from); }};
+  const auto source_axis = [=](int axis) {
+    int source = from.rank() - 1;
+    while (source >= 0 && (from[source] == 1 || from.before(source).size() != shape.before(axis).size())) --source;
+    return source;
+  };
+  const Rules rules{[=](Value g) { return reshape(g, from); }, [=](Mask m) { return reshape_mask(m, shape, from); },
+                    source_axis};
   const OpPtr op =
       make_ruled_op<Copy>(rules, Form{.name = "reshape", .row_axes = common_axes(from, shape)}, shape, x.dtype());
   return emit(op, {x}, shape, x.dtype(), reshape_mask(x.live(), from, shape));

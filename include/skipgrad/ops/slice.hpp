@@ -42,8 +42,6 @@ inline List<Index> piece_bytes(Value x, int axis, List<Index> sizes) {
   return sizes;
 }
 
-inline bool varies_along(Mask mask, int axis) { return extent(shape_of(mask), axis) != 1; }
-
 inline Value slice(Value x, int axis, Index start, Index count);
 
 class Concat : public Splice {
@@ -178,6 +176,12 @@ class Split : public Splice {
   return split(x, sizes, axis);
 }
 
+[[gnu::cold]] inline void warn_if_from_end(const char* op, Value x, int axis, Index position) {
+  if (position >= 0 || !varies_along(x.live(), x.shape().resolve(axis, op))) return;
+  warn(op, {"position ", position, " counts from the end of masked axis ", axis, " of ", x.shape(),
+            ", so it depends on the padding. Use last_live, or causal padding in place of trimming."});
+}
+
 template <class T>
 std::vector<Var<T>> as_vars(const List<Value>& values) {
   return {values.begin(), values.end()};
@@ -190,6 +194,7 @@ std::vector<Var<T>> as_vars(const List<Value>& values) {
 template <class T>
 Var<T> slice(const Var<T>& x, int axis, Index start, Index end = std::numeric_limits<Index>::max()) {
   axis = x.shape().resolve(axis, "slice");
+  detail::warn_if_from_end("slice", x, axis, std::min(start, end));
   const auto bound = [size = x.shape()[axis]](Index at) { return std::clamp<Index>(at < 0 ? at + size : at, 0, size); };
   return Var<T>(detail::slice(x, axis, bound(start), std::max<Index>(0, bound(end) - bound(start))));
 }
@@ -197,6 +202,7 @@ Var<T> slice(const Var<T>& x, int axis, Index start, Index end = std::numeric_li
 /// One index of an axis, which is dropped.
 template <class T>
 Var<T> select(const Var<T>& x, int axis, Index index) {
+  detail::warn_if_from_end("select", x, axis, index);
   return Var<T>(detail::select(x, axis, index));
 }
 

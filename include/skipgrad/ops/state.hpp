@@ -30,7 +30,10 @@ namespace detail {
                     ". An update never broadcasts."});
   }
   Graph& g = graph();
+  if (g.in_gradient_rule) fail("update", {"a gradient rule cannot update state \"", slot->name, "\"."});
   value = restrict(value, g.branch);
+  for (Id loop = g.frame; loop != kTopFrame; loop = g.frames[loop].parent)
+    value = restrict(value, g.frames[loop].running);
   const Override<Mask> everywhere(g.branch, kAll);
   auto update = std::find_if(g.updates.begin(), g.updates.end(), [&](const StateUpdate& u) { return u.slot == slot; });
   if (update == g.updates.end()) update = &g.updates.push_back({slot, leaf_of(slot)});

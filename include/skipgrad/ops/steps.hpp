@@ -42,6 +42,10 @@ class MoveSteps : public Op {
     });
   }
 
+  int source_axis(Value /*result*/, int /*input*/, int axis) const override {
+    return axis < axis_ ? axis : inward_ ? axis + 1 : axis == axis_ ? -1 : axis - 1;
+  }
+
   /// The axis that it turns into steps, if it goes into a loop.
   std::optional<int> axis_inward() const { return inward_ ? std::optional(axis_) : std::nullopt; }
 
@@ -66,18 +70,25 @@ class MoveSteps : public Op {
 inline Mask stack_mask(Mask mask, int axis, Id loop);
 
 [[gnu::cold]] inline Mask step_mask(Mask mask, int axis, Id loop) {
-  return map_atoms(mask, [&](Value atom) {
+  const auto undo = [=](Variation ways) {
+    return shifted(ways, axis, true) | (ways & along_steps(loop) ? along_axis(axis) : 0);
+  };
+  const auto move = [=](Value atom) {
     if (const Value source = MoveSteps::source_of(atom, axis, loop, false)) return Mask{source.id};
     if (extent(atom.shape(), axis) == 1) return shift_axes({atom.id}, axis, false);
     const Shape stacked = trimmed(atom.shape());
     const Rules rules{.needs = [=](Mask m) { return stack_mask(m, axis, loop); }};
     return derived_mask(make_ruled_op<MoveSteps>(rules, stacked, axis, DType::boolean, loop, true), {atom},
                         stacked.without(axis), loop);
-  });
+  };
+  return move_atoms(mask, move, undo);
 }
 
 [[gnu::cold]] inline Mask stack_mask(Mask mask, int axis, Id loop) {
-  return map_atoms(mask, [&](Value atom) {
+  const auto undo = [=](Variation ways) {
+    return shifted(ways, axis, false) | (ways & along_axis(axis) ? along_steps(loop) : 0);
+  };
+  const auto move = [=](Value atom) {
     if (const Value source = MoveSteps::source_of(atom, axis, loop, true)) return Mask{source.id};
     if (atom.frame() != loop) return shift_axes({atom.id}, axis, true);
     const Frame frame = graph().frames[loop];
@@ -85,7 +96,8 @@ inline Mask stack_mask(Mask mask, int axis, Id loop);
     const Rules rules{.needs = [=](Mask m) { return step_mask(m, axis, loop); }};
     return derived_mask(make_ruled_op<MoveSteps>(rules, stacked, axis, DType::boolean, loop, false), {atom}, stacked,
                         frame.parent);
-  });
+  };
+  return move_atoms(mask, move, undo);
 }
 
 inline Value stack_steps(Value x, int axis, Id loop);

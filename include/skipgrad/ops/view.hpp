@@ -28,10 +28,12 @@ inline Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), 
               x.dtype(), x.live());
 }
 
-[[gnu::noinline]] inline Value restrict(Value x, Mask mask) {
-  const Mask live = x.live() & mask;
+/// Gives `x` a mask that lies within its own. A kernel's result is live on whole rows, which must not stay in the mask.
+[[gnu::noinline]] inline Value narrow(Value x, Mask live) {
   return live == x.live() ? x : view("masked", x, live, [](Value g) { return g; });
 }
+
+inline Value restrict(Value x, Mask mask) { return narrow(x, x.live() & mask); }
 
 /// A user's flags as a mask for `shape`.
 [[gnu::noinline]] inline Mask mask_for(const char* op, Value flags, const Shape& shape) {

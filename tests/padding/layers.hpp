@@ -1,0 +1,307 @@
+#pragma once
+
+// Every op, layer, gate, loop and loss, as a layer of a random stack. A new one needs one row here.
+
+#include "padding/site.hpp"
+
+namespace padding {
+
+#define LAYER(...) []([[maybe_unused]] Site& s, const Real& x) -> Real { return __VA_ARGS__; }
+
+inline Real over_steps(const Real& summary) { return sg::unsqueeze(summary, 1); }
+inline sg::Axes some_axes(Site& s) { return std::array<sg::Axes, 5>{1, 2, {0, 1}, {1, 2}, {0, 1, 2}}[s.pick(0, 4)]; }
+
+inline std::vector<Layer> op_layers() {
+  const auto long_mask = [](Site& s, const Real& x) {
+    Real y = x;
+    for (Index i = s.pick(3, 8); i > 0; --i) {
+      const Flags first = s.step_flags(x, -0.9);
+      y = sg::masked(y, first || s.step_flags(x, -0.9));
+    }
+    return y;
+  };
+  const auto joined = [](Site& s, const Real& x) {
+    const Real both = sg::concat({sg::masked(x, s.step_flags(x)), x * x}, -1);
+    return sg::masked(sg::matmul(both, s.weight({2 * s.features, s.features})), sg::mask_of(x, 2));
+  };
+  const auto scattered = [](Site& s, const Real& x) {
+    const Ids index = sg::argmax(sg::sin(x * s.weight({s.features}) + s.weight({s.features})), -1, true);
+    return sg::scatter_add(x, -1, index, sg::gather(sg::tanh(x), -1, index)) +
+           sg::one_hot<double>(sg::squeeze(index, -1), s.features);
+  };
+  const auto best_step = [](Site& s, const Real& x) {
+    const Ids index = sg::argmin(x, 1, true);
+    return s.coin() ? x + sg::gather(sg::sin(x), 1, index) : sg::scatter_add(x, 1, index, sg::min(x, 1, true));
+  };
+  const auto own_rule = [](Site& s, const Real& x) {
+    const Real slope = sg::sigmoid(x * s.weight({s.features}));
+    const auto rule = [&](const std::vector<Real>&, const Real&, const Real& g) { return std::vector{g * slope}; };
+    return sg::custom_gradient(sg::tanh(x), {x}, static_cast<int>(s.pick(0, 2)), rule);
+  };
+  const auto own_kernel = [](Site& s, const Real& x) {
+    const auto kernel = [width = s.features](const sg::Rows<double>& rows) {
+      for (Index i = 0; i < rows.count * width; ++i) rows.result[i] = std::sin(rows.inputs[0][i]);
+    };
+    const auto rule = [](const std::vector<Real>& in, const Real&, const Real& g) {
+      return std::vector{g * sg::cos(in[0])};
+    };
+    return sg::apply(sg::CustomOp<double>{"sine", 2, {s.features}, kernel, rule}, {x});
+  };
+  return {
+      {"arithmetic", LAYER((x * x - x) / (sg::square(x) + 2) + sg::pow(sg::abs(x + 0.0123) + 1, -x / 9))},
+      {"activations",
+       LAYER(sg::relu(x + 0.0123) + sg::leaky_relu(x - 0.0234) - sg::gelu(x) * sg::sigmoid(x) + sg::silu(-x))},
+      {"exponentials",
+       LAYER(sg::log(sg::softplus(x) + 1) + sg::log1p(sg::exp(-x * x)) - sg::sqrt(x * x + 1) + sg::erf(x))},
+      {"angles", LAYER(sg::atan2(sg::sin(x), sg::cos(x) + 2))},
+      {"bounds", LAYER(sg::clamp(x, -0.789, 0.678) + sg::maximum(x, s.weight({s.features})) - sg::minimum(x, 0.123))},
+      {"where", LAYER(sg::where(x > 0.0567, sg::sqrt(x), x + sg::cast<double>(!(x < -0.5) && x != 0.321)))},
+      {"mask of steps", LAYER(sg::masked(x, s.step_flags(x, -0.8)))},
+      {"mask of rows", LAYER(sg::masked(x, s.row_flags(x)))},
+      {"mask of entries", LAYER(x + sg::unmask(sg::masked(sg::sin(x), x > -0.234), 0.5))},
+      {"long mask", long_mask},
+      {"sum and mean", LAYER(x - sg::mean(x, some_axes(s), true) / 2 + sg::tanh(sg::sum(x, some_axes(s), true)))},
+      {"var and norm",
+       LAYER(x * sg::tanh(sg::var(x, some_axes(s), true, 0) + sg::norm(x + 3, some_axes(s), true) / 9))},
+      {"max", LAYER(x + sg::max(x, some_axes(s), true) / 2)},
+      {"logsumexp", LAYER(x - sg::logsumexp(x, some_axes(s), true) / 2)},
+      {"live_count", LAYER(x / (sg::live_count(x, some_axes(s), true) / 9 + 1))},
+      {"last_live", LAYER(x + over_steps(sg::last_live(x, 1)))},
+      {"softmax", LAYER(sg::softmax(x, static_cast<int>(s.pick(1, 2))) + x / 2)},
+      {"log_softmax", LAYER(sg::log_softmax(x, static_cast<int>(s.pick(1, 2))) + x / 2)},
+      {"cumsum", LAYER(sg::tanh(sg::cumsum(x, static_cast<int>(s.pick(1, 2)))))},
+      {"flip", LAYER(sg::flip(x, 1)), Layer::kMovesSteps | Layer::kReverses},
+      {"tokens as rows",
+       LAYER(sg::reshape(s.linear()(sg::reshape(x, {x.shape().before(2).size(), s.features})), x.shape()))},
+      {"time first", LAYER(sg::transpose(sg::cumsum(sg::permute(sg::sin(x), {1, 0, 2}), 0), 0, 1))},
+      {"features apart", LAYER(sg::split(x, 1, -1).back() + sg::expand(sg::slice(x, -1, -1), x.shape()) * x / 2 -
+                               sg::unsqueeze(sg::select(x, -1, 0), -1) / 2)},
+      {"stack", LAYER(sg::mean(sg::stack({x, sg::masked(sg::cos(x), s.step_flags(x))}, 2), 2))},
+      {"concat", joined},
+      {"gather features", scattered},
+      {"gather steps", best_step},
+      {"Linear", LAYER(s.linear()(x))},
+      {"masked weight",
+       LAYER(sg::matmul(x, sg::masked(s.weight({s.features, s.features}), sg::arange(s.features) != 1)))},
+      {"product over steps", LAYER(sg::tanh(sg::matmul(x, sg::matmul(sg::transpose(x), sg::sin(x)))))},
+      {"LayerNorm", LAYER(sg::LayerNorm<double>(s.fresh(), s.features, {.eps = 0.1})(x) + x / 2)},
+      {"gradient gates",
+       LAYER(sg::gate_gradient(sg::scale_gradient(x, 0.5), s.step_flags(x)) + sg::stop_gradient(x) / 2)},
+      {"custom_gradient", own_rule},
+      {"apply", own_kernel},
+      {"dropout", LAYER(sg::dropout(x, 0.3) + x * sg::rand<double>(x.shape()) + sg::randn<double>(x.shape())),
+       Layer::kByPosition},
+  };
+}
+
+inline std::vector<Layer> attention_layers() {
+  const auto heads = [](Site& s, const Real& x) {
+    const Index count = s.coin() ? 1 : s.features;
+    const sg::MultiheadAttention<double> attention(s.fresh(), s.features, count, {.causal = s.coin()});
+    return attention(x).context + s.weight({s.features});
+  };
+  const auto across = [](Site& s, const Real& x) {
+    const Real memory = sg::masked(sg::sin(x), s.step_flags(x));
+    if (s.coin()) return sg::scaled_dot_product_attention(x, memory, memory * 2).context + 0.1;
+    return sg::MultiheadAttention<double>(s.fresh(), s.features, 1)(x, memory, memory).context + 0.1;
+  };
+  const auto additive = [](Site& s, const Real& x) {
+    const sg::BahdanauAttention<double> attention(s.fresh(), s.features, s.features, 3);
+    return attention(x, attention.prepare(sg::masked(x, s.step_flags(x, -0.5)))).context + 0.1;
+  };
+  const auto pooled = [](Site& s, const Real& x) {
+    const sg::LuongAttention<double> attention(s.fresh(), s.features, s.features);
+    const auto [context, weights] = attention(sg::mean(x, 1), attention.prepare(x));
+    return x * sg::unsqueeze(weights, -1) + over_steps(context);
+  };
+  const auto decoder = [](Site& s, const Real& x) {
+    const sg::AttentionGruCell<double> cell(s.fresh(), s.features, s.features, s.features, 2);
+    const auto memory = cell.prepare(x);
+    const auto body = [&](const sg::GruState<double>& state, const Real& step) {
+      const auto next = cell(step, state, memory);
+      return std::pair{next.state, next.state.h};
+    };
+    return sg::scan(cell.initial_state(x.shape().before(1)), x, body).second;
+  };
+  return {
+      {"MultiheadAttention", heads},
+      {"attention across", across},
+      {"scaled_dot_product_attention",
+       LAYER(sg::scaled_dot_product_attention(x, x, sg::cos(x), {.causal = s.coin()}).context)},
+      {"attention by hand", LAYER(sg::matmul(sg::softmax(sg::matmul(x, sg::transpose(x))), x))},
+      {"BahdanauAttention", additive},
+      {"LuongAttention", pooled},
+      {"AttentionGruCell", decoder},
+  };
+}
+
+inline std::vector<Layer> loop_layers() {
+  const auto recurrent = [](Site& s, const Real& x) {
+    const sg::RecurrentOptions options{.layers = static_cast<int>(s.pick(1, 2)), .bidirectional = s.coin()};
+    const Real y = s.coin() ? sg::Lstm<double>(s.fresh(), s.features, s.features, options)(x).outputs
+                            : sg::Gru<double>(s.fresh(), s.features, s.features, options)(x).outputs;
+    return options.bidirectional ? sg::chunk(y, 2, -1)[0] - sg::chunk(y, 2, -1)[1] : y;
+  };
+  const auto last_state = [](Site& s, const Real& x) {
+    const sg::LayerNormLstm<double> layer(s.fresh(), s.features, 3);
+    return x + over_steps(sg::matmul(layer(x).last[0].c, s.weight({3, s.features})));
+  };
+  const auto stateful = [](Site& s, const Real& x) {
+    const sg::Lstm<double> lstm(s.fresh(), s.features, s.features);
+    const sg::Stateful layer(s.fresh(), lstm, 32);
+    const sg::Streams streams{.ids = sg::arange(x.shape()[0]), .reset = s.step_flags(x, 0.7)};
+    return layer(layer(x, streams).outputs, streams).outputs;
+  };
+  const auto nested = [](Site& s, const Real& x) {
+    const sg::Linear<double> linear = s.linear();
+    const Index rounds = s.pick(0, 2);
+    const auto body = [&](const Real& h, const Real& step) {
+      const auto refine = [&](const Real& y) { return std::pair{sg::tanh(linear(y) + step), std::tuple<>()}; };
+      const Real next = sg::scan(h + step / 2, rounds, refine).first;
+      return std::pair{sg::masked(next, sg::sum(step, -1) > -0.789), next};
+    };
+    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body, {.reverse = s.coin()}).second;
+  };
+  const auto shared = [](Site& s, const Real& x) {
+    const sg::State<double> seen = s.states.emplace_back(s.fresh().add_state("seen", Doubles::scalar(5)));
+    const auto body = [&](const Real& total, const Real& step) {
+      const Real next = sg::tanh(total + sg::mean(step, 0));
+      seen.update(sg::sum(step));
+      return std::pair{next, std::pair{step * next, sg::max(step, 0)}};
+    };
+    const auto [last, all] = sg::scan(sg::zeros<double>({s.features}), x, body, {.reverse = s.coin()});
+    return all.first + last + sg::mean(all.second, 1);
+  };
+  const auto social = [](Site& s, const Real& x) {
+    const Real weight = s.weight({s.features, s.features});
+    const auto body = [&](const Real& h, const Real& step) {
+      const Real own = h + step;
+      const Real next = sg::tanh(sg::matmul(sg::softmax(sg::matmul(own, sg::transpose(own))),
+                                            sg::matmul(own, sg::masked(weight, sg::sum(step) > -0.987))));
+      return std::pair{next, next};
+    };
+    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body).second;
+  };
+  const auto decoded = [](Site& s, const Real& x) {
+    const sg::Embedding<double> embed(s.fresh(), 3, s.features);
+    const sg::Linear<double> head(s.fresh(), s.features, 3);
+    const auto step = [&](const Real& h, const Ids& token) { return std::pair{sg::tanh(h + embed(token)), head(h)}; };
+    const Ids start = sg::masked(sg::full({x.shape()[0]}, 1), sg::mask_of(x, 1));
+    const sg::DecodeOptions options{.max_length = 3, .beams = 2};
+    const Real first = sg::stop_gradient(sg::mean(x, 1));
+    const Real scores =
+        (s.coin() ? sg::beam_search(first, start, step, options) : sg::greedy_decode(first, start, step, options))
+            .scores;
+    return x + sg::reshape(scores, {x.shape()[0], 1, 1}) / 4;
+  };
+  const auto batch_norm = [](Site& s, const Real& x) {
+    const sg::Parameters<double> params = s.fresh();
+    const sg::BatchNorm<double> norm(params, s.features, {.eps = 0.1});
+    for (const char* name : {"running_mean", "running_var"}) s.states.push_back(params.state(name));
+    return norm(x) + x / 2;
+  };
+  return {
+      {"Lstm or Gru", recurrent},
+      {"LayerNormLstm", last_state},
+      {"Stateful", stateful},
+      {"nested scan", nested},
+      {"shared carry", shared, Layer::kMixesRows},
+      {"social pooling", social, Layer::kMixesRows},
+      {"decoding", decoded},
+      {"BatchNorm", batch_norm},
+  };
+}
+
+/// Any sizes whose window fits the tight batch.
+struct Window {
+  Index kernel;
+  Index stride;
+  Index dilation;
+  bool causal;
+  Index padding = 0;
+
+  Window(Site& s, bool pools, bool may_be_causal)
+      : kernel(s.pick(1, 4)),
+        stride(s.pick(1, 3)),
+        dilation(pools ? 1 : s.pick(1, 3)),
+        causal(may_be_causal && s.pick(0, 2) == 0) {
+    if (causal) return;
+    padding = s.pick(0, pools ? kernel / 2 : 4);
+    while (dilation * (kernel - 1) + 1 > s.tight_steps + 2 * padding) padding = pools ? --kernel / 2 : padding + 1;
+  }
+};
+
+inline std::vector<Layer> window_layers() {
+  const auto conv1d = [](Site& s, const Real& x) {
+    const Window w(s, false, true);
+    const Index groups = s.coin() ? 1 : s.features;
+    return sg::Conv1d<double>(s.fresh(), s.features, s.features, w.kernel,
+                              {w.stride, w.padding, w.dilation, groups, true, w.causal})(x);
+  };
+  const auto in_place = [](Site& s, const Real& x) {
+    const bool causal = s.coin();
+    const sg::ConvOptions<Index> options{.padding = causal ? 0 : 2, .dilation = 2, .causal = causal};
+    return x + sg::Conv1d<double>(s.fresh(), s.features, s.features, 3, options)(x);
+  };
+  const auto pool1d = [](Site& s, const Real& x) {
+    const Window w(s, true, true);
+    const sg::PoolOptions options{w.stride, w.padding, w.causal};
+    return s.coin() ? sg::max_pool1d(x, w.kernel, options) : sg::avg_pool1d(x, w.kernel, options);
+  };
+  // The steps go down an image of one channel, or across it, and the features the other way.
+  const auto image = [](Site& s, const Real& x) {
+    const Index kind = s.pick(0, 2);
+    const Window w(s, kind > 0, false);
+    const bool across = s.coin();
+    const auto size = [&](Index steps, Index other) {
+      return across ? sg::Size2d(other, steps) : sg::Size2d(steps, other);
+    };
+    const Real in = sg::unsqueeze(across ? sg::transpose(x) : x, -1);
+    const sg::PoolOptions options{size(w.stride, 1), size(w.padding, 1)};
+    const Real out = kind == 1   ? sg::max_pool2d(in, size(w.kernel, 3), options)
+                     : kind == 2 ? sg::avg_pool2d(in, size(w.kernel, 3), options)
+                                 : sg::Conv2d<double>(s.fresh(), 1, 1, size(w.kernel, 3),
+                                                      {*options.stride, options.padding, size(w.dilation, 1)})(in);
+    return across ? sg::transpose(sg::squeeze(out, -1)) : sg::squeeze(out, -1);
+  };
+  const auto pad = [](Site& s, const Real& x) {
+    const Index before = s.pick(0, 3);
+    return sg::pad(x, 1, before, s.pick(0, 3), 0.25);
+  };
+  const unsigned moves = Layer::kWindows | Layer::kMovesSteps;
+  return {{"Conv1d", conv1d, moves},
+          {"residual Conv1d", in_place, Layer::kWindows},
+          {"pooling", pool1d, moves},
+          {"image", image, moves},
+          {"pad", pad, Layer::kMovesSteps | Layer::kFillsHoles}};
+}
+
+inline const std::vector<Layer>& layers() {
+  static const std::vector<Layer> all = [] {
+    std::vector<Layer> joined = op_layers();
+    for (const auto& more : {attention_layers(), loop_layers(), window_layers(), window_layers()})
+      joined.insert(joined.end(), more.begin(), more.end());
+    return joined;
+  }();
+  return all;
+}
+
+/// Each gives a scalar.
+inline const std::vector<Layer>& losses() {
+  static const std::vector<Layer> all{
+      {"sum", LAYER(sg::sum(sg::sin(x)))},
+      {"mean of rows", LAYER(sg::mean(sg::square(sg::mean(x, 1))))},
+      {"mse_loss", LAYER(sg::mse_loss(x, sg::ones_like(x), s.step_flags(x, -0.5)))},
+      {"l1_loss", LAYER(sg::l1_loss(x, sg::ones_like(x) * 0.321))},
+      {"huber_loss", LAYER(sg::huber_loss(x, sg::zeros_like(x), {.reduction = sg::Reduction::sum, .delta = 0.456}))},
+      {"cross_entropy", LAYER(sg::cross_entropy(x, sg::zeros<int>(x.shape().before(2)), {.label_smoothing = 0.1}))},
+      {"binary_cross_entropy", LAYER(sg::binary_cross_entropy(sg::sigmoid(sg::tanh(x)), sg::sigmoid(-x)))},
+      {"binary_cross_entropy_with_logits", LAYER(sg::binary_cross_entropy_with_logits(x, sg::ones_like(x)))},
+      {"gaussian_nll_loss", LAYER(sg::gaussian_nll_loss(x, sg::ones_like(x), sg::square(x) + 0.5))},
+  };
+  return all;
+}
+
+#undef LAYER
+
+}  // namespace padding

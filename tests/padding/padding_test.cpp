@@ -1,0 +1,229 @@
+// Random stacks of layers, run on a tight batch and on the same batch among dead rows and steps full of NaN. Losses,
+// live counts, gradients and states must agree.
+
+#include "padding/layers.hpp"
+#include "support/seeds.hpp"
+
+namespace padding {
+namespace {
+
+/// Where dead steps go. Dead rows go anywhere, except with `last`.
+enum class Placing { last, sides_alike, holes_alike, sides, holes };
+enum class Gate { none, steps, rows, batch, cond, depth };
+
+constexpr std::array kPlacings{"last", "on both sides, alike in all rows", "in holes, alike in all rows",
+                               "on both sides", "in holes"};
+constexpr std::array kGates{"", "gated by steps: ", "gated by rows: ", "gated: ", "cond: ", "stochastic_depth: "};
+
+struct Stage {
+  const Layer* layer;
+  Gate gate;
+  std::uint64_t seed;
+};
+
+struct Program {
+  std::uint64_t seed;
+  Index rows;
+  Index steps;
+  Index features;
+  Index dead_rows;
+  Index dead_steps;
+  Placing placing;
+  bool ragged;                // the tight batch has a mask too, with rows of any length
+  std::vector<Stage> stages;  // the last is a loss
+};
+
+bool suits(const Layer& layer, const Program& program) {
+  const auto has = [&](unsigned traits) { return (layer.traits & traits) != 0; };
+  const Placing placing = program.placing;
+  if (has(Layer::kWindows) && (program.steps == 0 || (placing != Placing::last && placing != Placing::sides)))
+    return false;
+  if (has(Layer::kMixesRows) && placing >= Placing::sides) return false;
+  if (has(Layer::kFillsHoles) && placing == Placing::holes_alike) return false;
+  return placing == Placing::last ? !has(Layer::kReverses) : !has(Layer::kByPosition);
+}
+
+Program generate(std::uint64_t seed) {
+  sg::Random random(seed, 3);
+  const Index common = 1 + random.below(5);  // sizes coincide on purpose, in the tight batch or the padded one
+  const auto size = [&](Index least) {
+    return random.below(2) == 0 ? common : random.below(30) == 0 ? least : 1 + random.below(6);
+  };
+  const auto extra = [&](Index have) {
+    return have <= common && random.below(2) == 0 ? common - have : random.below(5);
+  };
+  Program p{seed, size(0), size(0), size(1), 0, 0, static_cast<Placing>(random.below(5)), random.below(2) == 0, {}};
+  p.dead_rows = extra(p.rows);
+  p.dead_steps = extra(p.steps);
+  p.ragged = p.ragged || p.steps == 0;  // without a mask, an empty sequence is one that pad can lengthen
+  for (const std::size_t depth = 1 + random.below(random.below(4) == 0 ? 12 : 5); p.stages.size() < depth;) {
+    const Layer& layer = layers()[random.below(std::ssize(layers()))];
+    const bool gated = !(layer.traits & Layer::kMovesSteps) && random.below(3) == 0;
+    const auto gate = static_cast<Gate>(gated ? 1 + random.below(5) : 0);
+    if (suits(layer, p)) p.stages.push_back({&layer, gate, static_cast<std::uint64_t>(random.below(1000))});
+  }
+  p.stages.push_back({&losses()[random.below(std::ssize(losses()))], Gate::none, seed});
+  return p;
+}
+
+struct Batch {
+  Doubles x;
+  Ints ids;
+  Bools keep;
+  Bools rows;
+  Bools steps;
+};
+
+/// `count` places among `count + dead`, in order.
+std::vector<Index> places(Index count, Index dead, Placing placing, sg::Random random) {
+  std::vector<Index> all(count + dead);
+  std::iota(all.begin(), all.end(), 0);
+  if (placing == Placing::holes || placing == Placing::holes_alike) {
+    random.shuffle(all);
+  } else if (placing != Placing::last) {
+    std::rotate(all.begin(), all.begin() + random.below(dead + 1), all.end());
+  }
+  all.resize(count);
+  std::sort(all.begin(), all.end());
+  return all;
+}
+
+/// In half of the batches a mask on rows hides the dead ones, and the mask on steps may be anything there.
+Batch make_batch(const Program& p, Index dead_rows, Index dead_steps) {
+  const Shape shape{p.rows + dead_rows, p.steps + dead_steps};
+  const bool by_rows = p.seed % 2 == 0;
+  Batch batch{Doubles::full(shape + Shape{p.features}, kNan), Ints::full(shape, -7), random_mask(shape, p.seed),
+              Bools::full(shape.before(1), !by_rows), random_mask(shape, p.seed + 1, by_rows ? 0.5 : 0)};
+  const auto rows =
+      places(p.rows, dead_rows, p.placing == Placing::last ? Placing::last : Placing::holes, sg::Random(p.seed, 4));
+  for (Index row = 0; row < p.rows; ++row) {
+    sg::Random random(p.seed, 100 + row);
+    const Index length = p.ragged ? random.below(p.steps + 1) : p.steps;
+    const auto steps =
+        places(p.steps, dead_steps, p.placing, sg::Random(p.seed, p.placing >= Placing::sides ? 10 + row : 5));
+    batch.rows(rows[row]) = true;
+    for (Index step = 0; step < shape[1]; ++step) batch.steps(rows[row], step) = false;
+    for (Index step = 0; step < length; ++step) {
+      batch.steps(rows[row], steps[step]) = true;
+      batch.keep(rows[row], steps[step]) = random.below(3) > 0;
+      batch.ids(rows[row], steps[step]) = static_cast<int>(random.below(5));
+      for (Index i = 0; i < p.features; ++i) batch.x(rows[row], steps[step], i) = random.uniform(-1, 1);
+    }
+  }
+  return batch;
+}
+
+/// A gated stage also hands out a side loss.
+Real apply_stage(const Stage& stage, Site& site, const Real& x, Real& side_loss) {
+  const auto branch = [&](const Real& in) {
+    Real y = stage.layer->apply(site, in);
+    if (stage.gate != Gate::none) side_loss = sg::cos(sg::mean(y));
+    return y;
+  };
+  switch (stage.gate) {
+    case Gate::steps:
+      return sg::gated(site.step_flags(x), x, branch);
+    case Gate::rows:
+      return sg::gated(site.row_flags(x), x, branch);
+    case Gate::batch:
+      return sg::gated(site.batch_flag(x), x, branch);
+    case Gate::cond:
+      return sg::cond(
+          site.batch_flag(x), [&] { return branch(x); }, [&] { return sg::sin(x); });
+    case Gate::depth:
+      return sg::stochastic_depth(x, 0.7, branch);
+    default:
+      return branch(x);
+  }
+}
+
+/// The tight run fills `tight_steps`, by stage, for the padded one. Empty if attention to a single position warns that
+/// it cannot keep the promise.
+std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& tight_steps) {
+  const sg::Parameters<double> params(p.seed);
+  std::vector<sg::State<double>> states;
+  const sg::Embedding<double> embed(params / "embed", 5, p.features);
+  const auto model = [&](Real x, Ids ids, const Flags& keep, const Flags& rows, const Flags& steps) {
+    if (padded || p.ragged) {
+      x = sg::masked(sg::masked(x, rows), steps);
+      ids = sg::masked(sg::masked(ids, rows), steps);
+    }
+    x = x + embed(ids) / 2;
+    std::optional<Flags> aligned_keep = keep;
+    Real count;
+    Real total = sg::zeros<double>({});
+    for (std::size_t i = 0; i < p.stages.size(); ++i) {
+      const Stage& stage = p.stages[i];
+      if (!padded) tight_steps.push_back(x.shape()[1]);
+      Site site{sg::Random(stage.seed), params / std::to_string(i), p.features, tight_steps[i], aligned_keep, states};
+      Real side_loss = sg::zeros<double>({});
+      count = sg::live_count(x);
+      x = apply_stage(stage, site, x, side_loss);
+      total = total + side_loss;
+      if (stage.layer->traits & Layer::kMovesSteps) aligned_keep.reset();
+    }
+    return std::pair{total + x, count};
+  };
+  const Batch batch = make_batch(p, padded ? p.dead_rows : 0, padded ? p.dead_steps : 0);
+  const auto step = sg::compile(model, {.threads = 1, .print_warnings = false});
+  const auto [loss, count] = step.backward(batch.x, batch.ids, batch.keep, batch.rows, batch.steps);
+  if (std::ranges::any_of(step.warnings(), [](const std::string& text) { return text.starts_with("attention:"); }))
+    return {};
+  std::vector<double> all{loss.item(), count.item()};
+  for (const double entry : take_gradients(params)) all.push_back(entry);
+  for (const auto& state : states) {
+    for (const double entry : state.value()) all.push_back(entry);
+  }
+  return all;
+}
+
+/// Empty if the program passes. Entry 0 is the loss, and entry 1 the live count.
+std::string fault_of(const Program& program) {
+  try {
+    std::vector<Index> tight_steps;
+    const std::vector<double> tight = outcome(program, false, tight_steps);
+    if (std::ranges::any_of(tight, [](double entry) { return std::isnan(entry); })) return "the tight batch gives NaN";
+    return tight.empty() ? "" : difference(outcome(program, true, tight_steps), tight, 1e-7);
+  } catch (const sg::Error& error) {
+    return error.what();
+  }
+}
+
+/// Takes away stages, gates and sizes for as long as it still fails.
+Program shrunk(Program program) {
+  std::vector<Program> smaller;
+  for (std::size_t i = 0; i + 1 < program.stages.size(); ++i) {
+    auto& stages = smaller.emplace_back(program).stages;
+    stages.erase(stages.begin() + static_cast<Index>(i));
+    if (program.stages[i].gate != Gate::none) smaller.emplace_back(program).stages[i].gate = Gate::none;
+  }
+  for (Index Program::*size : {&Program::rows, &Program::steps, &Program::features}) {
+    if (program.*size > 1) --(smaller.emplace_back(program).*size);
+  }
+  for (Index Program::*size : {&Program::dead_rows, &Program::dead_steps}) {
+    if (program.*size > 0) --(smaller.emplace_back(program).*size);
+  }
+  const auto failing = std::ranges::find_if(smaller, [](const Program& other) { return !fault_of(other).empty(); });
+  return failing == smaller.end() ? program : shrunk(*failing);
+}
+
+std::string describe(const Program& p) {
+  std::ostringstream text;
+  text << "seed " << p.seed << ": " << (p.ragged ? "ragged " : "") << Shape{p.rows, p.steps, p.features} << " with "
+       << p.dead_rows << " dead rows, and " << p.dead_steps << " dead steps " << kPlacings[static_cast<int>(p.placing)];
+  for (const Stage& stage : p.stages)
+    text << "\n  " << kGates[static_cast<int>(stage.gate)] << stage.layer->name << " #" << stage.seed;
+  return text.str() + "\n" + fault_of(p);
+}
+
+}  // namespace
+}  // namespace padding
+
+TEST_CASE("padding changes no result of a random stack", "[programs][padding]") {
+  for_each_seed([](std::uint64_t seed) {
+    const padding::Program program = padding::generate(seed);
+    const bool passes = padding::fault_of(program).empty();
+    INFO((passes ? "" : padding::describe(padding::shrunk(program))));
+    CHECK(passes);
+  });
+}
