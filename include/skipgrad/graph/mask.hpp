@@ -142,13 +142,25 @@ using AtomMap = Callback<Mask(Value)>;
 
 namespace diagram {
 
-inline Mask absorb(Mask mask, Mask known);
+/// A mask within `mask`, with each "any" replaced by what it is over.
+[[gnu::cold]] inline Mask without_any(Mask mask) {
+  if (!node_of(mask).node().has_any) return mask;
+  if (weight(mask) == 0) return {node_of(mask).input(0).id};
+  Id& found = graph().merged.entry("without any", {mask.id});
+  if (found != kNoId) return {found};
+  const Mask atom{top(mask)};
+  const Mask high = without_any(given(mask, atom.id, true));
+  const Mask low = without_any(given(mask, atom.id, false));
+  const Mask surely = without_any(atom);
+  return {found = detail::choose(surely, high, surely == atom ? low : detail::choose(high, low, kNone)).id};
+}
 
 /// Whether `known` implies `mask`, by its own logic or by what is sealed in an atom that it needs.
 [[gnu::cold]] inline bool proves(Mask known, Mask mask) {
   Id& proved = graph().merged.entry("proves", {known.id, mask.id});
   if (proved != kNoId) return proved == 1;
-  proved = detail::choose(absorb(mask, known), kNone, known) == kNone ? 1 : 0;
+  const Mask within = without_any(mask);
+  proved = detail::choose(mask, kNone, known) == kNone || (within != mask && proves(known, within)) ? 1 : 0;
   for (Mask rest = known; proved == 0 && rest != kAll && rest != kNone && given(rest, top(rest), false) == kNone;) {
     const Value atom{top(rest)};
     if (op_as<Decision>(atom) && proves({atom.input(0).id}, mask)) proved = 1;
@@ -163,7 +175,8 @@ inline Mask absorb(Mask mask, Mask known);
   if (!node_of(mask).node().has_any || known == kAll) return mask;
   Id& found = graph().merged.entry("absorbed", {mask.id, known.id});
   if (found != kNoId) return {found};
-  if (weight(mask) == 0) return {found = proves(known, {node_of(mask).input(0).id}) ? kAll.id : mask.id};
+  if (proves(known, mask)) return {found = kAll.id};
+  if (weight(mask) == 0) return {found = mask.id};
   const Id atom = top(mask);
   const Mask high = absorb(given(mask, atom, true), known);
   const Mask low = absorb(given(mask, atom, false), known);

@@ -44,9 +44,9 @@ namespace detail {
     back.gradients[0] = softmax_gradient(back.result, back.cotangent, logarithm);
   };
   const Value scores = scores_by_rows(x);
-  return restrict(emit(real_op(feature_form(name, x.shape(), 4, 30, 0), x.dtype(), kernel, gradient), {scores},
-                       x.shape(), x.dtype(), scores.live()),
-                  x.live());
+  return narrow(emit(real_op(feature_form(name, x.shape(), 4, 30, 0), x.dtype(), kernel, gradient), {scores}, x.shape(),
+                     x.dtype(), scores.live()),
+                x.live());
 }
 
 /// The loss of each row of `scores`. An id is checked only where it and its scores are live.
