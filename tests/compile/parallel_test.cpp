@@ -1,3 +1,8 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "support/support.hpp"
@@ -25,6 +30,32 @@ struct ThreadedModel {
   }
 };
 
+/// Whether `check` holds in a forked child. One that hangs is ended.
+bool holds_in_child(const std::function<bool()>& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    for (const int fatal : {SIGABRT, SIGSEGV}) signal(fatal, SIG_DFL);  // or Catch2 would report from here too
+    alarm(120);
+    try {
+      _exit(check() ? 0 : 1);
+    } catch (...) {
+      _exit(2);
+    }
+  }
+  int status = -1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+/// Runs a job that cannot end unless a worker takes part.
+void meet_a_worker(sg::detail::ThreadPool& pool) {
+  std::atomic<bool> worker_ran{false};
+  pool.split(2, 1, 1e9, [&](sg::detail::Range, int part) {
+    while (part == 0 && !worker_ran) std::this_thread::yield();
+    worker_ran = true;
+  });
+  pool.rest();
+}
+
 }  // namespace
 
 TEST_CASE("training gives the same bits on any number of threads", "[threads]") {
@@ -40,7 +71,7 @@ TEST_CASE("training gives the same bits on any number of threads", "[threads]") 
     return all_values(m.params);
   };
   const std::vector<double> one = train(1);
-  for (const int threads : {2, 3, 5}) CHECK((train(threads) == one));
+  for (const int threads : {2, 3, 5, 64}) CHECK((train(threads) == one));
 }
 
 TEST_CASE("several threads may run inference on one model at once", "[threads]") {
@@ -58,7 +89,7 @@ TEST_CASE("several threads may run inference on one model at once", "[threads]")
 }
 
 TEST_CASE("a worker flushes denormals, and its exception reaches the caller", "[threads]") {
-  sg::detail::ThreadPool pool(2);
+  sg::detail::ThreadPool pool(2, /*cores=*/2);
   std::atomic<bool> worker_ran{false};
   const auto job = [&](sg::detail::Range, int part) {
     while (part == 0 && !worker_ran) std::this_thread::yield();  // so that the caller cannot take the other part
@@ -73,6 +104,67 @@ TEST_CASE("a worker flushes denormals, and its exception reaches the caller", "[
   CHECK(covered == 101);
 }
 
+TEST_CASE("no more threads run than there are cores, and each item is done once", "[threads]") {
+  for (const int threads : {2, 3, 7, 64}) {
+    for (const int cores : {1, 2, 3}) {
+      CAPTURE(threads, cores);
+      sg::detail::ThreadPool pool(threads, cores);
+      std::mutex mutex;
+      std::set<std::thread::id> runners;
+      std::set<int> parts;
+      std::vector<int> visits(1000);
+      for (int job = 0; job < 50; ++job) {
+        pool.split(std::ssize(visits), 3, 1e9, [&](sg::detail::Range range, int part) {
+          for (Index i = range.begin; i < range.end; ++i) ++visits[i];
+          const std::scoped_lock lock(mutex);
+          runners.insert(std::this_thread::get_id());
+          parts.insert(part);
+        });
+      }
+      CHECK(std::ssize(runners) <= cores);
+      CHECK(std::ssize(parts) == (threads == 64 ? cores : threads));
+      CHECK(std::count(visits.begin(), visits.end(), 50) == 1000);
+    }
+  }
+}
+
+// ThreadSanitizer cannot follow a fork, so these have a tag of their own.
+TEST_CASE("a forked child gets workers of its own, and the parent keeps its own", "[fork]") {
+  std::optional<sg::detail::ThreadPool> pool(std::in_place, 3, /*cores=*/3);
+  meet_a_worker(*pool);
+  const auto destroy = [&] { return pool.reset(), true; };
+  CHECK(holds_in_child(destroy));
+  CHECK(holds_in_child([&] {
+    meet_a_worker(*pool);
+    return destroy();
+  }));
+  meet_a_worker(*pool);
+}
+
+#if defined(__linux__)
+TEST_CASE("a forked child can use and destroy a function and an optimizer", "[fork]") {
+  const sg::Parameters<float> params(1);
+  const sg::Linear layer(params, 256, 256);
+  const Floats x = random_tensor<float>({64, 256}, 1);
+  std::optional step = sg::compile([&](Float in) { return sg::mean(layer(in)); }, {.threads = 2});
+  std::optional<sg::Adam> adam(params);
+  adam->set_threads(2);
+  step->backward(x);
+  adam->step();
+  const Floats loss = (*step)(x);
+
+  const auto destroy = [&] { return step.reset(), adam.reset(), true; };
+  const auto running = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  CHECK(holds_in_child(destroy));
+  CHECK(holds_in_child([&] {
+    const auto before = running();
+    const int workers_each = std::min(2, sg::detail::allowed_cores()) - 1;
+    return step->backward(x) == loss && adam->step() && running() == before + workers_each + workers_each && destroy();
+  }));
+  CHECK((*step)(x) == loss);
+}
+#endif
+
 TEST_CASE("the default thread count follows a control group's quota, in both versions", "[threads]") {
   const ScratchFolder mount;
   mount.write("cpu.max", "max 100000\n");
@@ -82,6 +174,8 @@ TEST_CASE("the default thread count follows a control group's quota, in both ver
   mount.write("cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
   CHECK(sg::detail::cgroup_quota(mount.path(), "0::/jobs/mine\n") == 2.5);
   CHECK(sg::detail::cgroup_quota(mount.path(), "5:memory:/jobs\n4:cpu,cpuacct:/old\n") == 1.5);
+  CHECK(sg::detail::cgroup_quota(mount.path(), "4:cpuacct,cpu:/old\n") == 1.5);
+  CHECK(sg::detail::cgroup_quota(mount.path(), "4:cpuset:/old\n0::/old\n") == kInfinity);
   CHECK(sg::detail::cgroup_quota(mount.path(), "0::/\n") == kInfinity);
 }
 

@@ -51,20 +51,31 @@ namespace detail {
     if (!controllers.empty() && join({",", controllers, ","}).find(",cpu,") == std::string::npos) continue;
     for (std::string group = membership.substr(second + 1, end - second - 1);; group.resize(group.rfind('/'))) {
       tightest = std::min(tightest, quota_in(join({mount, "/", controllers, group})));
+      // Version 1 may mount the controllers under another name than it lists them by.
+      for (const char* folder : {"/cpu", "/cpu,cpuacct", "/cpuacct,cpu"}) {
+        if (!controllers.empty()) tightest = std::min(tightest, quota_in(join({mount, folder, group})));
+      }
       if (group.find('/') == std::string::npos) break;
     }
   }
   return tightest;
 }
 
+/// The cores that the calling thread, and the threads that it starts, may run on.
+inline int allowed_cores() {
+#if defined(__linux__)
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
 }  // namespace detail
 
 /// The cores that this process may use, by its affinity and its control group's quota.
 [[gnu::cold]] inline int default_threads() {
-  double count = std::thread::hardware_concurrency();
+  double count = detail::allowed_cores();
 #if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) count = CPU_COUNT(&allowed);
   count = std::min(count, detail::cgroup_quota("/sys/fs/cgroup", detail::read_small_file("/proc/self/cgroup")));
 #endif
   return std::max(1, static_cast<int>(count));

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <system_error>
 #include <thread>
 
 #include "skipgrad/runtime/closure.hpp"
+#include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/float_mode.hpp"
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/packed.hpp"
@@ -19,7 +23,8 @@
 namespace skipgrad::detail {
 
 /// Runs the parts of a job side by side. Workers start at the first job that is worth splitting, spin briefly
-/// between jobs, and then sleep. One thread at a time may hand it jobs.
+/// between jobs, and then sleep. It runs no more threads than there are cores, and a forked child starts its own.
+/// One thread at a time may hand it jobs.
 class ThreadPool {
  public:
   /// Arithmetic operations below which a part costs more to hand over than to do.
@@ -27,16 +32,15 @@ class ThreadPool {
   /// The same for a job that would first have to wake the workers.
   static constexpr double kWorthWaking = 1.5e6;
 
-  explicit ThreadPool(int threads) : threads_(threads), seats_(new Seat[threads]) {}
+  /// `cores` stands in for the machine's count, unless it is 0.
+  explicit ThreadPool(int threads, int cores = 0)
+      : threads_(threads), assumed_cores_(cores), most_parts_(threads), seats_(new Seat[threads]) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool() {
-    stopping_ = true;
-    announce();
-    for (std::thread& worker : workers_) worker.join();
-  }
+  ~ThreadPool() { dismiss_workers(); }
 
-  int threads() const { return threads_; }
+  /// The most parts that it cuts a job into.
+  int threads() const { return most_parts_; }
 
   bool would_split(double work) const {
     return threads_ > 1 && work >= (resting_.load(std::memory_order_relaxed) ? kWorthWaking : 2 * kSmallestPart);
@@ -46,10 +50,13 @@ class ThreadPool {
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
   [[gnu::noinline]] void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
     if (!would_split(work) || count <= grain) return f(Range{0, count}, 0);
+    if (resting_.load(std::memory_order_relaxed) || current_core() != avoided_core_) prepare_workers();
     const Index grains = ceil_div(count, grain);
-    const Index parts = std::min(grains, static_cast<Index>(std::min<double>(threads(), work / kSmallestPart)));
-    run([&](int part) {
-      if (part < parts)
+    const int parts =
+        static_cast<int>(std::min({static_cast<double>(grains), work / kSmallestPart, 1.0 * most_parts_}));
+    const int each = (parts + seated_ - 1) / seated_;
+    run([&](int seat) {
+      for (int part = seat * each; part < std::min(parts, (seat + 1) * each); ++part)
         f(Range{grains * part / parts * grain, std::min(count, grains * (part + 1) / parts * grain)}, part);
     });
   }
@@ -58,27 +65,65 @@ class ThreadPool {
   void rest() { resting_.store(true, std::memory_order_relaxed); }
 
  private:
+  /// Up to this count, jobs are cut as asked even on fewer cores: it costs little, and lets a small machine run the
+  /// same cuts as a larger one.
+  static constexpr int kFewThreads = 8;
+  static constexpr int kNoCore = -1;
+
+  /// One thread's share of a job. The first is the caller's.
   struct alignas(kAlignment) Seat {
-    std::atomic<std::uint32_t> claimed{0};  // the last job whose part was taken
+    std::atomic<std::uint32_t> claimed{0};  // the last job whose share was taken
     std::atomic<std::uint32_t> finished{0};
     std::exception_ptr error;
   };
 
-  [[gnu::noinline]] void run(Callback<void(int)> job) {
-    while (static_cast<int>(workers_.size()) + 1 < threads()) {
-      workers_.reserve(threads_);
-      workers_.push_back(std::thread([this, part = static_cast<int>(workers_.size()) + 1] { serve(part); }));
+  /// Follows a fork or a change of affinity. That takes system calls, so it is kept out of a run of jobs.
+  [[gnu::noinline]] void prepare_workers() {
+    const int seats = std::min(threads_, assumed_cores_ > 0 ? assumed_cores_ : allowed_cores());
+    if (seats != seated_ || process_ != getpid()) {
+      dismiss_workers();
+      start_workers(seats);
     }
     keep_workers_off_this_core();
-    job_ = job;
+  }
 
+  [[gnu::cold]] void start_workers(int seats) {
+    workers_.reserve(seats);
+    process_ = getpid();
+    seated_ = seats;
+    most_parts_ = threads_ <= kFewThreads ? threads_ : seats;
+    avoided_core_ = kNoCore;
+    stopping_ = false;
+    for (int seat = 0; seat < seats; ++seat) seats_[seat].claimed = seats_[seat].finished = announced_.load();
+    try {
+      for (int seat = 1; seat < seats; ++seat) workers_.push_back(std::thread([this, seat] { serve(seat); }));
+    } catch (const std::system_error&) {
+      return;  // the system allows no more threads, so the caller takes their shares
+    }
+  }
+
+  [[gnu::noinline]] void dismiss_workers() {
+    if (workers_.empty()) return;
+    stopping_ = true;
+    announce();
+    const bool inherited = process_ != getpid();
+    for (std::thread& worker : workers_) {
+      // A forked child has the handles but not the threads. It may neither join, detach nor destroy them.
+      inherited ? void(new (&worker) std::thread()) : worker.join();
+    }
+    workers_.clear();
+    seated_ = 0;
+  }
+
+  [[gnu::noinline]] void run(Callback<void(int)> job) {
+    job_ = job;
     resting_.store(false, std::memory_order_relaxed);
     const std::uint32_t number = announce();
-    // A part goes to its own worker, whose cache holds its rows; but the caller takes any that has not been started.
-    for (int part = 0; part < threads(); ++part) try_part(part, number);
+    // A share goes to its own worker, whose cache holds its rows; but the caller takes any that has not been started.
+    for (int index = 0; index < seated_; ++index) try_share(index, number);
     std::exception_ptr first_error;
-    for (int part = 0; part < threads_; ++part) {
-      Seat& seat = seats_[part];
+    for (int index = 0; index < seated_; ++index) {
+      Seat& seat = seats_[index];
       for (int spins = 0; seat.finished.load(std::memory_order_acquire) != number; ++spins) relax(spins);
       if (!first_error) first_error = seat.error;
       if (seat.error) seat.error = nullptr;
@@ -86,10 +131,18 @@ class ThreadPool {
     if (first_error) std::rethrow_exception(first_error);
   }
 
+  static int current_core() {
+#if defined(__linux__)
+    return sched_getcpu();
+#else
+    return kNoCore;
+#endif
+  }
+
   /// Linux tends to wake a thread on its waker's core, where the two then take turns for milliseconds.
   void keep_workers_off_this_core() {
 #if defined(__linux__)
-    const int core = sched_getcpu();
+    const int core = current_core();
     cpu_set_t others;
     if (core < 0 || std::exchange(avoided_core_, core) == core || sched_getaffinity(0, sizeof(others), &others) != 0)
       return;
@@ -104,19 +157,19 @@ class ThreadPool {
     return number;
   }
 
-  void try_part(int part, std::uint32_t number) {
-    Seat& seat = seats_[part];
+  void try_share(int index, std::uint32_t number) {
+    Seat& seat = seats_[index];
     std::uint32_t previous = number - 1;
     if (!seat.claimed.compare_exchange_strong(previous, number)) return;
     try {
-      job_(part);
+      job_(index);
     } catch (...) {
       seat.error = std::current_exception();
     }
     seat.finished.store(number, std::memory_order_release);
   }
 
-  void serve(int part) {
+  void serve(int seat) {
     constexpr int kSpinsBeforeSleep = 4000;
     const FlushDenormals flush;
     for (std::uint32_t seen = 0;;) {
@@ -125,21 +178,25 @@ class ThreadPool {
       }
       seen = announced_.load();
       if (stopping_) return;
-      try_part(part, seen);
+      try_share(seat, seen);
     }
   }
 
   static void relax(int spins) {
-    if (spins > 1000) return std::this_thread::yield();  // there may be more threads than cores
+    if (spins > 1000) return std::this_thread::yield();  // the awaited thread may need this core
 #if defined(__SSE2__)
     _mm_pause();
 #endif
   }
 
   int threads_;
+  int assumed_cores_;
+  int most_parts_;
+  int seated_ = 0;     // the threads that run, with the caller
+  pid_t process_ = 0;  // that started the workers
   std::unique_ptr<Seat[]> seats_;
   List<std::thread> workers_;
-  int avoided_core_ = -1;
+  int avoided_core_ = kNoCore;
   Callback<void(int)> job_;
   std::atomic<std::uint32_t> announced_{0};
   std::atomic<bool> resting_{true};
