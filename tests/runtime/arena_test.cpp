@@ -21,3 +21,9 @@ TEST_CASE("reservations that are in use together never overlap, and others share
   CHECK(clashes == 0);
   CHECK(size < total / 5);
 }
+
+TEST_CASE("sizes that would overflow an offset or a row's id are errors", "[arena]") {
+  sg::detail::List<sg::detail::Reservation> all(200, {Index{1} << 56, 0, 1});
+  CHECK_THROWS_WITH(sg::detail::plan_memory(all, 1, true), mentions("out of memory"));
+  CHECK_THROWS_WITH(sg::detail::Layout::bytes(65536, 32768), mentions("65536 steps of 32768 rows"));
+}

@@ -14,6 +14,9 @@ class Function {
  public:
   Function(F function, const CompileOptions& options)
       : function_(detail::share(new F(std::move(function)))), engine_(detail::share(new detail::Engine(options))) {}
+  // Moving copies, so that the source stays usable.
+  Function(const Function&) = default;
+  Function& operator=(const Function&) = default;
 
   /// Runs forward only, in evaluation mode.
   template <class... Arguments>

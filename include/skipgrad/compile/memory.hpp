@@ -23,7 +23,7 @@ struct Memory {
     plan = nullptr;
     if (arena.size() < wanted->arena_bytes) {
       arena = Bytes();  // first, so that the two never exist together
-      arena = Bytes(wanted->arena_bytes);
+      arena = Bytes(wanted->arena_bytes, {"the values of a plan"});
       prefer_huge_pages(arena);
     }
     layouts.resize(wanted->layouts.size());

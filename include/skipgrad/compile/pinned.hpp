@@ -48,6 +48,7 @@ class Pinned {
 
   /// The outputs are the leaves of the function's result, in order. Returns the number of withheld state updates.
   Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
+    if (!memory_) detail::fail("Pinned", {"it has been moved from. Use the one that it was moved to, or pin again."});
     const detail::Graph& graph = trace_->graph;
     if (inputs.size() != arguments_.size() || outputs.size() != graph.results.size()) {
       detail::fail("Pinned", {"it takes ", arguments_.size(), " inputs and ", graph.results.size(), " outputs, not ",

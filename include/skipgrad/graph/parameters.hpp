@@ -45,17 +45,18 @@ struct View {
     return found;
   }
 
+  /// With no `data`, the caller writes the value.
   [[gnu::cold]] SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data,
                             bool is_state) const {
     auto slot = share(new Slot);
     slot->name = full_name(name);
     slot->dtype = dtype;
     slot->shape = shape;
-    slot->value = Bytes(slot->bytes());
+    slot->value = Bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
     slot->draws = store->draws;
     slot->is_state = is_state;
     slot->gradient = Gradient(dtype, shape);
-    copy_bytes(slot->value.data(), data, slot->bytes());
+    if (data) copy_bytes(slot->value.data(), data, slot->bytes());
     Id& position = store->positions.entry(slot->name);
     if (position != Table::kUnset) {
       fail("Parameters",
@@ -163,6 +164,9 @@ class Parameters {
   explicit Parameters(std::uint64_t seed = 0) : view_{detail::share(new detail::Store), ""} {
     view_.store->draws->seed = seed;
   }
+  // Moving copies, so that the source stays usable.
+  Parameters(const Parameters&) = default;
+  Parameters& operator=(const Parameters&) = default;
 
   Parameters operator/(const std::string& name) const {
     Parameters part = *this;
@@ -219,9 +223,10 @@ class Parameters {
   template <class Draw>
   Parameter<T> add_drawn(const std::string& name, const Shape& shape, const Draw& draw) const {
     Random random(view_.store->draws->seed, detail::mix(0, view_.full_name(name)));
-    auto value = Tensor<T>::empty(shape);
-    for (T& entry : value) entry = static_cast<T>(draw(random));
-    return add(name, value);
+    const detail::SlotPtr slot = view_.add(name, detail::dtype_of<T>, shape, nullptr, false);
+    T* values = slot->value.as<T>();
+    for (Index i = 0, size = shape.size(); i < size; ++i) values[i] = static_cast<T>(draw(random));
+    return Parameter<T>(slot);
   }
 
   detail::View view_;
@@ -233,6 +238,9 @@ class Views {
   Views() = default;
   template <class... T>
   Views(const Parameters<T>&... views) : views_{detail::Access::view(views)...} {}
+  // Moving copies, so that the source still covers its parameters.
+  Views(const Views&) = default;
+  Views& operator=(const Views&) = default;
 
  private:
   friend detail::Access;

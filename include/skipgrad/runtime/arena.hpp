@@ -85,6 +85,8 @@ class Gaps {
     }
     const Index offset = join_before(end_);
     end_ = offset + bytes;
+    constexpr Index kLargest = Index{1} << 60;  // beyond any machine, and well short of overflow
+    if (end_ > kLargest) fail_to_allocate(static_cast<double>(end_), {"the values of a plan"});
     return offset;
   }
 

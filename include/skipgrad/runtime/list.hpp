@@ -24,8 +24,13 @@ class ListMemory {
   }
 
   [[gnu::noinline]] void reserve_bytes(std::size_t bytes, Relocate relocate) {
-    if (static_cast<Index>(bytes) <= limit_ - begin_) return;
-    auto* larger = static_cast<std::byte*>(::operator new(bytes));
+    if (bytes <= static_cast<std::size_t>(limit_ - begin_)) return;
+    std::byte* larger = nullptr;
+    try {
+      larger = static_cast<std::byte*>(::operator new(bytes));
+    } catch (const std::bad_alloc&) {
+      fail_to_allocate(static_cast<double>(bytes), {});
+    }
     const Index used = end_ - begin_;
     relocate ? relocate(begin_, end_, larger) : copy_bytes(larger, begin_, used);
     ::operator delete(begin_);

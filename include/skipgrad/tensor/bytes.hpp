@@ -20,12 +20,24 @@ inline void zero_bytes(void* to, Index count) {
   if (count > 0) std::memset(to, 0, static_cast<std::size_t>(count));
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_to_allocate(double bytes,
+                                                                    std::initializer_list<Piece> purpose) {
+  constexpr double kGigabyte = 1e9;
+  fail("out of memory", {"cannot allocate ", bytes / kGigabyte, " GB", purpose.size() > 0 ? " for " : "", join(purpose),
+                         ". Check the sizes, or use smaller ones."});
+}
+
 /// Uninitialised memory on a cache-line boundary, with value semantics.
 class Bytes {
  public:
   Bytes() = default;
-  explicit Bytes(Index size) : size_(size) {
-    if (size > 0) data_ = static_cast<std::byte*>(::operator new(static_cast<std::size_t>(size), kAlign));
+  /// `purpose` is for the error, if there is not that much memory.
+  [[gnu::noinline]] explicit Bytes(Index size, std::initializer_list<Piece> purpose = {}) : size_(size) {
+    try {
+      if (size > 0) data_ = static_cast<std::byte*>(::operator new(static_cast<std::size_t>(size), kAlign));
+    } catch (const std::bad_alloc&) {
+      fail_to_allocate(static_cast<double>(size), purpose);
+    }
   }
   Bytes(const Bytes& other) : Bytes(other.size_) { copy_bytes(data_, other.data_, size_); }
   Bytes(Bytes&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}

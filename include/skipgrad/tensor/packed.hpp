@@ -23,7 +23,13 @@ struct Layout {
   std::int32_t* positions = nullptr;  // [steps * rows]: logical id -> position, or -1
   std::int32_t* bounds = nullptr;     // [steps, 2]: the positions of each step
 
-  static Index bytes(Index steps, Index rows) { return 2 * steps * (rows + 1) * Index{sizeof(std::int32_t)}; }
+  static Index bytes(Index steps, Index rows) {
+    if (Shape{steps, rows}.size() > INT32_MAX) {
+      fail("mask", {steps, " steps of ", rows, " rows are more than the ", INT32_MAX,
+                    " that one mask can select among. Split the batch."});
+    }
+    return 2 * steps * (rows + 1) * Index{sizeof(std::int32_t)};
+  }
 
   void place(std::byte* memory, Index steps) {
     ids = reinterpret_cast<std::int32_t*>(memory);

@@ -34,7 +34,7 @@ class Tensor {
   /// Leaves the elements for the caller to write.
   static Tensor empty(const Shape& shape) {
     Tensor out;
-    out.bytes_ = detail::Bytes(shape.size() * Index{sizeof(T)});
+    out.bytes_ = detail::Bytes(shape.size() * Index{sizeof(T)}, {"a tensor of ", shape});
     out.shape_ = shape;
     return out;
   }

@@ -43,7 +43,12 @@ struct BucketBatch {
   /// Pads one side. `sequence_of(example)` gives its ids.
   template <class F>
   PaddedIds pad(std::size_t side, const F& sequence_of) const {
-    const Index width = steps.at(side);
+    if (side >= steps.size())
+      detail::fail("Buckets", {"there is no side ", side, ": the batch has ", steps.size(), "."});
+    if (std::ssize(examples) > rows) {
+      detail::fail("Buckets", {examples.size(), " examples do not fit ", rows, " rows. Pad the batches of an epoch."});
+    }
+    const Index width = steps[side];
     PaddedIds padded{Tensor<int>::zeros({rows, width}), Tensor<bool>::zeros({rows, width})};
     for (Index row = 0; row < std::ssize(examples); ++row) {
       const auto& sequence = sequence_of(examples[row]);
@@ -81,6 +86,9 @@ class Buckets {
     }
     for (Index i = 0; i < std::ssize(examples); ++i) assign(i, examples[i], options.over_long);
   }
+  // Moving copies, as the source would otherwise give empty epochs in silence.
+  Buckets(const Buckets&) = default;
+  Buckets& operator=(const Buckets&) = default;
 
   /// Each bucket, with all its examples.
   const std::vector<BucketBatch>& buckets() const { return buckets_; }

@@ -95,15 +95,22 @@ class Optimizer {
     state_.learning_rates[checked(group)] = rate;
   }
 
-  void set_schedule(Schedule schedule) { schedule_ = std::move(schedule); }
+  void set_schedule(Schedule schedule) {
+    require_not_moved();
+    schedule_ = std::move(schedule);
+  }
 
   /// 0, the default, means as many as this process may use. The results are the same bits for any number.
-  void set_threads(int threads) { pool_ = detail::share(new detail::ThreadPool(detail::resolve_threads(threads))); }
+  void set_threads(int threads) {
+    require_not_moved();
+    pool_ = make_pool(threads);
+  }
 
  protected:
-  Optimizer() { set_threads(0); }
+  Optimizer() : pool_(make_pool(0)) {}
 
   void add_views(const Views& views, double learning_rate) {
+    require_not_moved();
     detail::require_range("learning_rate", learning_rate, 0, detail::kUnbounded);
     groups_.push_back(views);
     state_.learning_rates.push_back(learning_rate);
@@ -125,7 +132,16 @@ class Optimizer {
     return tracked.slot->gradient.present() && !tracked.slot->frozen;
   }
 
+  static std::shared_ptr<detail::ThreadPool> make_pool(int threads) {
+    return detail::share(new detail::ThreadPool(detail::resolve_threads(threads)));
+  }
+
+  void require_not_moved() const {
+    if (!pool_) detail::fail("optimizer", {"it has been moved from. Use the one that it was moved to."});
+  }
+
   std::size_t checked(std::size_t group) const {
+    require_not_moved();
     if (group >= groups_.size())
       detail::fail("optimizer", {"there is no group ", group, ": it has ", groups_.size(), "."});
     return group;
@@ -139,6 +155,7 @@ class Optimizer {
 
   /// A view also covers the parameters that are added under it later.
   void track_new_parameters() const {
+    require_not_moved();
     std::size_t slots = 0;
     for (const Views& group : groups_) {
       for (const detail::View& view : detail::Access::views(group)) slots += view.store->slots.size();
