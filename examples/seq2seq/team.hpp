@@ -11,7 +11,10 @@
 
 namespace example::seq2seq {
 
-inline bool under_mpirun() { return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMI_SIZE"); }
+/// Whether a launcher started this process: Open MPI's, MPICH's, or Slurm's srun with PMI or PMIx.
+inline bool under_mpirun() {
+  return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMI_SIZE") || std::getenv("PMIX_RANK");
+}
 
 #ifdef EXAMPLE_HAS_MPI
 
@@ -64,12 +67,21 @@ class Team {
 #else
 
 [[noreturn]] inline void restart_under_mpirun(int /*ranks*/, const std::vector<std::string>& /*command*/) {
-  throw std::runtime_error("this program was built without MPI. Install Open MPI (libopenmpi-dev) to use --ranks");
+  throw std::runtime_error(
+      "this program was built without MPI. Install Open MPI (libopenmpi-dev) to use several ranks");
+}
+
+/// A cluster may start every program through its launcher, even one that has a single task.
+inline bool launched_alone() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* size = std::getenv(name)) return std::string_view(size) == "1";
+  }
+  return false;
 }
 
 struct Team {
   Team() {
-    if (under_mpirun()) restart_under_mpirun(0, {});
+    if (under_mpirun() && !launched_alone()) restart_under_mpirun(0, {});
   }
 
   static sg::Shard shard() { return {}; }

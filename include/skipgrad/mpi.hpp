@@ -6,11 +6,78 @@
 #define OMPI_SKIP_MPICXX  // the C++ bindings need a library of their own
 #endif
 #include <mpi.h>
+#include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
+#include <optional>
 
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/optimizer.hpp"
+
+namespace skipgrad::detail {
+
+/// MPI returns a failure only if the program has chosen MPI_ERRORS_RETURN.
+inline void check_mpi(const char* call, int code) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  if (MPI_Error_string(code, text.data(), &length) != MPI_SUCCESS) length = 0;
+  fail(call, {"it failed with code ", code, ": ", std::string_view(text.data(), length)});
+}
+
+inline bool mpi_has_ended() {
+  int ended = 0;
+  return MPI_Finalized(&ended) != MPI_SUCCESS || ended != 0;
+}
+
+inline void require_mpi() {
+  if (mpi_has_ended())
+    fail("World", {"MPI has been finalised, and cannot start again. Call MPI_Finalize after the last use of a World."});
+}
+
+/// The record of an MPI that a World started. It is kept as the name of MPI_COMM_SELF, where every World finds it
+/// without a global, even from another shared library.
+struct MpiSession {
+  int process = getpid();
+  int open_worlds = 0;
+  int thrown = 0;  // whether an exception ended the last World
+
+  /// Empty if the program started MPI itself.
+  static std::optional<MpiSession> find() {
+    std::array<char, MPI_MAX_OBJECT_NAME> name{};
+    int length = 0;
+    MpiSession found;
+    if (MPI_Comm_get_name(MPI_COMM_SELF, name.data(), &length) != MPI_SUCCESS ||
+        std::sscanf(name.data(), "skipgrad %d %d %d", &found.process, &found.open_worlds, &found.thrown) != 3)
+      return std::nullopt;
+    return found;
+  }
+
+  /// Returns MPI's code.
+  int store() const {
+    return MPI_Comm_set_name(MPI_COMM_SELF, join({"skipgrad ", process, " ", open_worlds, " ", thrown}).c_str());
+  }
+
+  /// Finalising waits for the other ranks. A rank that has failed skips it, so that its exit ends the job.
+  static void finish(int exit_status) {
+    if (exit_status != 0 || mpi_has_ended()) return;
+    const std::optional<MpiSession> session = find();
+    if (session && session->process == getpid() && session->open_worlds == 0 && session->thrown == 0) MPI_Finalize();
+  }
+
+  /// MPI starts only once in a process, so it must last for any later World.
+  static void finish_at_exit() {
+#if defined(__GLIBC__)
+    on_exit([](int status, void*) { finish(status); }, nullptr);
+#else
+    std::atexit([] { finish(0); });
+#endif
+  }
+};
+
+}  // namespace skipgrad::detail
 
 namespace skipgrad::mpi {
 
@@ -19,27 +86,43 @@ enum class Combine {
   sum,   // gradients from `backward`, for a loss that is a sum
 };
 
-/// Starts MPI if nobody has, and ends it again. MPI's own errors end the job.
+/// Starts MPI if nobody has, and then ends it as the process exits. MPI's own errors end the job; or, if the
+/// communicator has MPI_ERRORS_RETURN, are thrown.
 class World {
  public:
   explicit World(MPI_Comm communicator = MPI_COMM_WORLD) {
+    detail::require_mpi();
+    if (communicator == MPI_COMM_NULL) detail::fail("World", {"the communicator is MPI_COMM_NULL."});
     int started = 0;
-    MPI_Initialized(&started);
-    owns_mpi_ = started == 0;
+    detail::check_mpi("MPI_Initialized", MPI_Initialized(&started));
     int provided = 0;
-    if (owns_mpi_) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_dup(communicator, &communicator_);
-    MPI_Comm_rank(communicator_, &shard_.rank);
-    MPI_Comm_size(communicator_, &shard_.ranks);
+    if (started == 0) {
+      detail::check_mpi("MPI_Init_thread", MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
+      detail::check_mpi("MPI_Comm_set_name", detail::MpiSession().store());
+    }
+    detail::check_mpi("MPI_Comm_rank", MPI_Comm_rank(communicator, &shard_.rank));
+    detail::check_mpi("MPI_Comm_size", MPI_Comm_size(communicator, &shard_.ranks));
+    detail::check_mpi("MPI_Comm_dup", MPI_Comm_dup(communicator, &communicator_));
+    if (auto session = detail::MpiSession::find()) {
+      ++session->open_worlds;
+      detail::check_mpi("MPI_Comm_set_name", session->store());
+    }
   }
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
-  /// Finalising would wait for the other ranks. A rank that has thrown skips it, so that its exit ends the job.
+  /// A rank that has thrown does nothing that could wait for the others.
   ~World() {
-    if (std::uncaught_exceptions() > exceptions_) return;
-    MPI_Comm_free(&communicator_);
-    if (owns_mpi_) MPI_Finalize();
+    if (detail::mpi_has_ended()) return;
+    const bool thrown = std::uncaught_exceptions() > exceptions_;
+    if (!thrown) MPI_Comm_free(&communicator_);
+    if (auto session = detail::MpiSession::find()) {
+      --session->open_worlds;
+      session->thrown = thrown ? 1 : 0;
+      session->store();
+      // Not in the constructor: a World in static storage may outlive a handler from then.
+      if (session->open_worlds == 0) detail::MpiSession::finish_at_exit();
+    }
   }
 
   int rank() const { return shard_.rank; }
@@ -121,25 +204,32 @@ class World {
     return hash;
   }
 
+  void reduce(void* data, Index count, MPI_Datatype type, MPI_Op op) const {
+    detail::require_mpi();
+    detail::check_mpi("MPI_Allreduce",
+                      MPI_Allreduce(MPI_IN_PLACE, data, static_cast<int>(count), type, op, communicator_));
+  }
+
   /// Throws on every rank unless all give the same number. Its message has a fixed size, so it cannot hang.
   void agree(std::uint64_t number, const char* op, const char* complaint) const {
     std::array<std::uint64_t, 2> bits{number, ~number};
-    MPI_Allreduce(MPI_IN_PLACE, bits.data(), 2, MPI_UINT64_T, MPI_BOR, communicator_);
+    reduce(bits.data(), 2, MPI_UINT64_T, MPI_BOR);
     if ((bits[0] & bits[1]) != 0) detail::fail(op, {complaint});
   }
 
   template <class T>
   void add_up(T* data, Index count, MPI_Datatype type) const {
     for (Index first = 0; first < count; first += kLargestMessage) {
-      MPI_Allreduce(MPI_IN_PLACE, data + first, static_cast<int>(std::min(kLargestMessage, count - first)), type,
-                    MPI_SUM, communicator_);
+      reduce(data + first, std::min(kLargestMessage, count - first), type, MPI_SUM);
     }
   }
 
   void send(void* data, Index bytes) const {
+    detail::require_mpi();
     for (Index first = 0; first < bytes; first += kLargestMessage) {
-      MPI_Bcast(static_cast<std::byte*>(data) + first, static_cast<int>(std::min(kLargestMessage, bytes - first)),
-                MPI_BYTE, 0, communicator_);
+      const int count = static_cast<int>(std::min(kLargestMessage, bytes - first));
+      detail::check_mpi("MPI_Bcast",
+                        MPI_Bcast(static_cast<std::byte*>(data) + first, count, MPI_BYTE, 0, communicator_));
     }
   }
 
@@ -207,7 +297,6 @@ class World {
 
   MPI_Comm communicator_ = MPI_COMM_NULL;
   Shard shard_;
-  bool owns_mpi_ = false;
   int exceptions_ = std::uncaught_exceptions();
   detail::Bytes message_;
 };
