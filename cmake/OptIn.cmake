@@ -10,4 +10,7 @@ endfunction()
 find_package(nlohmann_json QUIET)
 skipgrad_add_opt_in(io nlohmann_json::nlohmann_json)
 find_package(MPI QUIET COMPONENTS CXX)
-skipgrad_add_opt_in(mpi MPI::MPI_CXX)
+# FindMPI defines its target even when it finds nothing.
+if(MPI_CXX_FOUND)
+  skipgrad_add_opt_in(mpi MPI::MPI_CXX)
+endif()

@@ -37,7 +37,9 @@ need() {
 # need_mpi PART  MPI is optional, so a part that was configured without it is configured again.
 need_mpi() {
   need mpicxx:libopenmpi-dev mpirun:openmpi-bin
-  if have mpicxx && grep -qs 'MPI_CXX_COMPILER-NOTFOUND' "$build_root/$1/CMakeCache.txt"; then
+  if ! have mpicxx || ! have mpirun; then
+    echo "skipgrad: going on without MPI" >&2
+  elif grep -qsE '(MPI_CXX_COMPILER|MPIEXEC_EXECUTABLE)-NOTFOUND' "$build_root/$1/CMakeCache.txt"; then
     rm -f "$build_root/$1/configured-with"
   fi
 }
