@@ -82,11 +82,12 @@ struct Exponential : PowerOfTwo<T> {
   Vec<T> exp_rest;
 
   [[gnu::always_inline]] explicit Exponential(Vec<T> x) : PowerOfTwo<T>(x, std::numbers::log2e_v<T>) {
-    // ln(2) in two parts. The first is short, so its product with the exponent is exact.
-    constexpr long double kHigh = sizeof(T) == 4 ? 355.0L / 512 : 2977044472.0L / 4294967296.0L;
+    // ln(2) in two parts. The first is short, so its product with the exponent is exact. The second is written out,
+    // as long double may be too short to compute it.
+    constexpr auto kHigh = static_cast<T>(sizeof(T) == 4 ? 355.0 / 512 : 2977044472.0 / 4294967296.0);
+    constexpr auto kExcess = static_cast<T>(sizeof(T) == 4 ? 2.1219444005469058e-4 : 4.2009150726810846e-11);
     const Vec<T> twos = this->exponent();
-    Vec<T> rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(-kHigh)), x);
-    rest = fused_multiply_add(twos, Vec<T>(static_cast<T>(kHigh - std::numbers::ln2_v<long double>)), rest);
+    const Vec<T> rest = fused_multiply_add(twos, Vec<T>(kExcess), fused_multiply_add(twos, Vec<T>(-kHigh), x));
     const Vec<T> one(T{1});
     exp_rest = fused_multiply_add(fused_multiply_add(polynomial(kExpSeries<T>, rest), rest, one), rest, one);
   }
