@@ -25,7 +25,8 @@ T largest(const T* scores, Index count) {
 /// Returns the sum of exp(scores - top), and stores the terms unless `terms` is null.
 template <class T>
 [[gnu::noinline]] T sum_exponentials(const T* scores, Index count, T top, T* terms = nullptr) {
-  return sum_over<T>(count, [&](Lanes<T> lanes) {
+  constexpr Index kChunk = 256;  // the usual size costs cross_entropy 3% of its time
+  return sum_over<T, kChunk>(count, [&](Lanes<T> lanes) {
     __builtin_prefetch(scores + count + lanes.at, 0, 2);  // the next row
     const Vec<T> term = math::exp_of_negative<T>(lanes.load(scores, kMinusInfinity<T>) - top);
     if (terms) lanes.store(terms, term);

@@ -1,28 +1,58 @@
 #pragma once
 
+#include <limits>
+
 #include "skipgrad/kernels/simd.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
 namespace skipgrad::detail {
 
-// Sums go by chunks of a fixed size: rounding error grows slowly, and the order never depends on an address.
-inline constexpr Index kSumChunk = 256;
+// Sums go by chunks of a fixed size, so the order never depends on an address. What rounding drops as a chunk joins the
+// total goes into the next one (Kahan's method), so the error does not grow with the length.
+inline constexpr Index kSumChunk = 32;
 
 template <class T>
 void add_to(T* total, const T* term, Index count) {
   for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(total, lanes.load(total) + lanes.load(term)); });
 }
 
+/// Adds `chunk` to `total`, and returns what rounding dropped.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> add_chunk(Vec<T>& total, Vec<T> chunk) {
+  const Vec<T> before = total;
+  total += chunk;
+  if constexpr (Real<T>) {
+    const auto finite = xsimd::abs(total) < Vec<T>(std::numeric_limits<T>::infinity());
+    return xsimd::select(finite, chunk - (total - before), Vec<T>(T{0}));
+  }
+  return Vec<T>(T{0});
+}
+
+/// The same for arrays. What was dropped stays in `chunk`.
+template <class T>
+[[gnu::noinline]] void add_chunk(T* total, T* chunk, Index count) {
+  for_lanes<T>(count, [&](Lanes<T> lanes) {
+    Vec<T> sum = lanes.load(total);
+    lanes.store(chunk, add_chunk(sum, lanes.load(chunk)));
+    lanes.store(total, sum);
+  });
+}
+
 /// The sum of `term(lanes)`, which must be 0 in lanes past the end.
-template <class T, class F>
+template <class T, Index Chunk = kSumChunk, class F>
 [[gnu::always_inline]] inline T sum_over(Index count, const F& term) {
   Vec<T> total(T{0});
-  for (Index first = 0; first < count; first += kSumChunk * kLanes<T>) {
+  Vec<T> dropped(T{0});
+  for (Index first = 0; first < count; first += Chunk * kLanes<T>) {
     Vec<T> chunk(T{0});
-    for_lanes<T>(std::min(kSumChunk * kLanes<T>, count - first), [&](Lanes<T> lanes) {
+    for_lanes<T>(std::min(Chunk * kLanes<T>, count - first), [&](Lanes<T> lanes) {
       chunk += term(Lanes<T>{first + lanes.at, lanes.count});
     });
-    total += chunk;
+    if (first == 0) {
+      total = chunk;
+    } else {
+      dropped = add_chunk(total, chunk + dropped);
+    }
   }
   return sum_lanes(total);
 }
@@ -39,11 +69,22 @@ template <class T>
     *out = sum_over<T>(rows, [&](Lanes<T> lanes) { return lanes.load(in); });
     return;
   }
-  for (Index first = 0; first == 0 || first < rows; first += kSumChunk) {
+  zero_bytes(out, width * Index{sizeof(T)});
+  if (rows > kSumChunk) zero_bytes(chunk, width * Index{sizeof(T)});
+  for (Index first = 0; first < rows; first += kSumChunk) {
     T* total = first == 0 ? out : chunk;
-    zero_bytes(total, width * Index{sizeof(T)});
-    for (Index row = first; row < std::min(rows, first + kSumChunk); ++row) add_to(total, in + row * stride, width);
-    if (first > 0) add_to(out, chunk, width);
+    const Index end = std::min(rows, first + kSumChunk);
+    Index row = first;
+    for (; row + 4 <= end; row += 4) {  // four at a time round less, and store less
+      const T* a = in + row * stride;
+      const T* b = a + 2 * stride;
+      for_lanes<T>(width, [=](Lanes<T> lanes) {
+        const Vec<T> four = (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(b) + lanes.load(b + stride));
+        lanes.store(total, lanes.load(total) + four);
+      });
+    }
+    for (; row < end; ++row) add_to(total, in + row * stride, width);
+    if (first > 0) add_chunk(out, chunk, width);
   }
 }
 

@@ -48,15 +48,35 @@ class SumRows : public Op {
       call.pool->split(width_, kAlignment, work, [&](Range columns, int part) {
         const T* in = call.in<T>(0) + columns.begin;
         T* out = call.out<T>() + columns.begin;
-        if (kept_ == 1) return sum_rows(in, call.rows, width_, columns.size(), out, call.scratch<T>(part));
-        call.for_each_row([&](Index i, Index /*step*/, Index row) {
-          add_to(out + row % kept_ * width_, in + i * width_, columns.size());
-        });
+        kept_ == 1 ? sum_rows(in, call.rows, width_, columns.size(), out, call.scratch<T>(part))
+                   : sum_blocks(call, in, columns.size(), out, call.scratch<T>(part));
       });
     });
   }
 
  private:
+  /// A block is `kept` adjacent rows, live or not. They are summed in chunks, as `sum_rows` sums rows.
+  /// chunk: [kept, columns] of scratch, if there can be more than one.
+  template <class T>
+  void sum_blocks(const Call& call, const T* in, Index columns, T* out, T* chunk) const {
+    const auto end_chunk = [&] {
+      for (Index row = 0; row < kept_; ++row) add_chunk(out + row * width_, chunk + row * columns, columns);
+    };
+    Index blocks = 0;
+    Index last_step = -1;
+    Index first_row = 0;  // of the block
+    call.for_each_row([&](Index i, Index step, Index row) {
+      if (step != last_step || row >= first_row + kept_) {
+        if (blocks == kSumChunk) zero_bytes(chunk, kept_ * columns * Index{sizeof(T)});
+        if (blocks > kSumChunk && blocks % kSumChunk == 0) end_chunk();
+        ++blocks, last_step = step, first_row = row - row % kept_;
+      }
+      row -= first_row;
+      add_to(blocks > kSumChunk ? chunk + row * columns : out + row * width_, in + i * width_, columns);
+    });
+    if (blocks > kSumChunk) end_chunk();
+  }
+
   Index kept_;
   Index width_;
   DType dtype_;
@@ -69,11 +89,12 @@ class SumRows : public Op {
   const Shape shape = padded({}, summed) + from.from(summed);
   const Mask live = any_step(any_over(x.live(), from, shape), x.frame(), frame);
   const Index width = from.from(axes).size();
+  const Index blocks = from.before(summed).size() * graph().frames[x.frame()].total_steps;
   const Form form{.name = "sum_rows",
                   .role = Role::fold,
                   .row_axes = axes,
                   .flops = width,
-                  .scratch = width * bytes_of(x.dtype()),
+                  .scratch = (blocks > kSumChunk ? shape.size() : width) * bytes_of(x.dtype()),
                   .aligned = true,
                   .exact_rows = live_rows(x, axes),
                   .inner_frame = x.frame()};
@@ -83,6 +104,7 @@ class SumRows : public Op {
 }
 
 /// Undoes broadcasting to `x` from `shape`, and from outside the loops within `frame`. A sum over none is dead.
+/// Ints are not checked for overflow.
 [[gnu::cold]] inline Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
   const Shape target = padded({}, x.rank() - shape.rank()) + shape;
   if (frame == kNoId || graph().encloses(x.frame(), frame)) frame = x.frame();
