@@ -324,7 +324,9 @@ inline Array huber_loss(const Array& a, const Array& b) {
 inline Array binary_cross_entropy(const Array& p, const Array& y) {
   return -mean(y * maximum(log(p), -100) + (1 - y) * maximum(log(1 - p), -100));
 }
-inline Array binary_cross_entropy_with_logits(const Array& x, const Array& y) { return mean(softplus(x) - x * y); }
+inline Array binary_cross_entropy_with_logits(const Array& x, const Array& y) {
+  return mean(softplus(-abs(x)) + x * where(x > 0, 1 - y, -y));
+}
 inline Array gaussian_nll_loss(const Array& a, const Array& b, const Array& variance) {
   return mean(log(variance) + square(a - b) / variance) / 2;
 }

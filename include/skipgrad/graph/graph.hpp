@@ -199,7 +199,13 @@ inline Slot* slot_of(Value value) {
   return {known};
 }
 
+/// Once it is truncated. C++ leaves the conversion of any other number undefined.
+inline void require_fits_int(const char* op, double number) {
+  if (!(number > -0x1p31 - 1 && number < 0x1p31)) fail(op, {number, " does not fit an int, which has 32 bits."});
+}
+
 [[gnu::noinline]] inline Value scalar(DType dtype, double number) {
+  if (dtype == DType::i32) require_fits_int("constant", number);
   return with_element(dtype, [&]<class T>(T) {
     const auto value = static_cast<T>(number);
     const std::string identity(reinterpret_cast<const char*>(&value), sizeof(T));

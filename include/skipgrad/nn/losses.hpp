@@ -57,6 +57,79 @@ namespace detail {
   return apply_mask(loss, prediction - target, live);
 }
 
+/// From a probability and a target. The bounds on the logarithms and on the gradient are PyTorch's.
+struct BinaryCrossEntropy {
+  static constexpr const char* kName = "binary_cross_entropy";
+
+  template <class T>
+  static Vec<T> value(Vec<T> p, Vec<T> target) {
+    return (target - T{1}) * math::at_least(Log1p::value(-p), T{-100}) -
+           target * math::at_least(Log::value(p), T{-100});
+  }
+
+  struct Gradient {
+    static constexpr const char* kName = "binary_cross_entropy_gradient";
+    template <class T>
+    static Vec<T> value(Vec<T> p, Vec<T> target) {
+      return (p - target) / math::at_least(p * (T{1} - p), static_cast<T>(1e-12));
+    }
+  };
+
+  static void differentiate(Backward& back) {
+    const Value p = back.input(0);
+    back.give(0, [&] { return back.cotangent * binary<Gradient>(p, back.input(1)); });
+    back.give(1, [&] {  // the loss is linear in the target
+      const Value at_one = binary<BinaryCrossEntropy>(p, scalar(p.dtype(), 1));
+      return back.cotangent * (at_one - binary<BinaryCrossEntropy>(p, scalar(p.dtype(), 0)));
+    });
+  }
+};
+
+/// From a logit and a target. Each sign has its own form, so that nothing cancels when a confident prediction is right.
+struct LogitCrossEntropy {
+  static constexpr const char* kName = "binary_cross_entropy_with_logits";
+
+  template <class T>
+  static Vec<T> value(Vec<T> x, Vec<T> target) {
+    const Vec<T> miss = xsimd::select(x > Vec<T>(T{0}), T{1} - target, -target);
+    return Softplus::value(-xsimd::abs(x)) + ZeroWhereZero::value(x * miss, miss);
+  }
+
+  struct Gradient {
+    static constexpr const char* kName = "binary_cross_entropy_with_logits_gradient";
+    template <class T>
+    static Vec<T> value(Vec<T> x, Vec<T> target) {
+      const Vec<T> doubt = math::sigmoid(-xsimd::abs(x));
+      return xsimd::select(x > Vec<T>(T{0}), (T{1} - target) - doubt, doubt - target);
+    }
+  };
+
+  static void differentiate(Backward& back) {
+    back.give(0, [&] { return back.cotangent * binary<Gradient>(back.input(0), back.input(1)); });
+    back.give(1, [&] { return -(back.cotangent * back.input(0)); });
+  }
+};
+
+[[gnu::cold]] inline Value binary_cross_entropy(Value p, Value target, const OptionalMask& live) {
+  const char* name = BinaryCrossEntropy::kName;
+  require_same_shape(name, p.shape(), target.shape());
+  p = checked(name, restrict(apply_mask(name, p, live), target.live()), {"a probability", 0, 1, true});
+  return binary<BinaryCrossEntropy>(p, checked(name, restrict(target, p.live()), {"a target", 0, 1, true}));
+}
+
+/// A lower bound that the gradient passes.
+struct LeastVariance {
+  static constexpr const char* kName = "least_variance";
+  static constexpr const char* kSlopeName = "least_variance_gradient";
+  static constexpr bool kFromResult = true;
+  double setting;
+  template <class T>
+  Vec<T> value(Vec<T> variance) const {
+    return math::at_least(variance, static_cast<T>(setting));
+  }
+  static auto slope(auto g, auto /*result*/) { return g; }
+};
+
 }  // namespace detail
 
 // Losses take an optional mask last, and average over live elements unless told otherwise.
@@ -117,13 +190,11 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const Optional
 }
 
 /// As in PyTorch, a logarithm is no less than -100. The form with logits needs no such bound.
+/// A live probability or target outside 0 to 1 is an error.
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options,
                             const OptionalMask& live = {}) {
-  detail::require_same_shape("binary_cross_entropy", probability.shape(), target.shape());
-  const Var<T> p(detail::apply_mask("binary_cross_entropy", probability, live));
-  const auto bounded_log = [](const Var<T>& x) { return where(x == 0, -100, maximum(log(x), -100)); };
-  return Var<T>(detail::reduce_loss((target - 1) * bounded_log(1 - p) - target * bounded_log(p), options.reduction));
+  return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(probability, target, live), options.reduction));
 }
 
 template <detail::Real T>
@@ -136,7 +207,7 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
                                         const OptionalMask& live = {}) {
   detail::require_same_shape("binary_cross_entropy_with_logits", logits.shape(), target.shape());
   const Var<T> x(detail::apply_mask("binary_cross_entropy_with_logits", logits, live));
-  return Var<T>(detail::reduce_loss(softplus(x) - x * target, options.reduction));
+  return Var<T>(detail::reduce_loss(detail::binary<detail::LogitCrossEntropy>(x, target), options.reduction));
 }
 
 template <detail::Real T>
@@ -144,12 +215,16 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
 }
 
+/// A live variance below 0 is an error.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
                          GaussianOptions options, const OptionalMask& live = {}) {
   detail::require_same_shape("gaussian_nll_loss", prediction.shape(), variance.shape());
   const Var<T> error(detail::difference("gaussian_nll_loss", prediction, target, live));
-  const Var<T> bounded = variance + stop_gradient(relu(options.eps - variance));  // the gradient passes the bound
+  const detail::Value valid =
+      detail::checked("gaussian_nll_loss", detail::restrict(variance, detail::Value(error).live()),
+                      {"a variance", 0, std::numeric_limits<double>::infinity(), true});
+  const Var<T> bounded(detail::unary(valid, detail::LeastVariance{options.eps}));
   const Var<T> losses =
       (log(bounded) + square(error) / bounded + (options.full ? std::log(2 * std::numbers::pi) : 0)) / 2;
   return Var<T>(detail::reduce_loss(losses, options.reduction));

@@ -2,6 +2,7 @@
 
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/nn/linear.hpp"
+#include "skipgrad/ops/bounds.hpp"
 #include "skipgrad/ops/standardize.hpp"
 #include "skipgrad/ops/state.hpp"
 
@@ -22,6 +23,12 @@ class Affine {
 
   /// The same as `(*this)(x * scale)`, in one pass fewer over `x`.
   Var<T> operator()(const Var<T>& x, const Var<T>& scale) const { return shifted(x * scaled(scale)); }
+
+  /// The same as `(*this)((x - centre) * scale)`, in two passes fewer. `centre` must be small, or digits cancel.
+  Var<T> operator()(const Var<T>& x, const Var<T>& centre, const Var<T>& scale) const {
+    const Var<T> factor = scaled(scale);
+    return x * factor + shifted(-centre * factor);
+  }
 
  private:
   Var<T> scaled(const Var<T>& x) const { return weight_ ? x * *weight_ : x; }
@@ -84,14 +91,16 @@ class BatchNorm {
 
     std::vector<int> rows(x.rank() - 1);
     std::iota(rows.begin(), rows.end(), 0);
-    const Var<T> batch_mean = mean(x, rows);
-    const Var<T> centred = x - batch_mean;
-    const Var<T> batch_variance = mean(square(centred), rows);
+    // A large mean rounds by much of a small spread, so it is taken in two parts. The second has all the gradient.
+    const Var<T> rough_mean(detail::stop_gradient(mean(x, rows)));
+    const Var<T> centred = x - rough_mean;
+    const Var<T> rest = mean(centred, rows);
+    const Var<T> batch_variance = maximum(mean(square(centred), rows) - square(rest), 0);
     const Var<T> count = live_count(x, rows);
-    mean_.update(blended(mean_, batch_mean));
+    mean_.update(blended(mean_, rough_mean + rest));
     variance_.update(masked(blended(variance_, batch_variance * count / (count - 1)), count > 1));
     batches_.update(masked(Var<int>(pending(batches_)) + 1, mask_of(x, 0)));
-    return affine_(centred, 1 / sqrt(batch_variance + options_.eps));
+    return affine_(centred, rest, 1 / sqrt(batch_variance + options_.eps));
   }
 
  private:

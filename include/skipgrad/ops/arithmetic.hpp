@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/ops/checked.hpp"
 #include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/where.hpp"
 
@@ -15,7 +16,7 @@ inline Value operator-(Value x) { return x * -1; }
 
 struct Add {
   static constexpr const char* kName = "add";
-  static constexpr bool kIntegers = true;
+  static constexpr bool kOverflows = true;
   static auto value(auto a, auto b) { return a + b; }
   static void differentiate(Backward& back) {
     for (const int i : {0, 1}) back.give(i, [&] { return back.cotangent; });
@@ -24,7 +25,7 @@ struct Add {
 
 struct Subtract {
   static constexpr const char* kName = "subtract";
-  static constexpr bool kIntegers = true;
+  static constexpr bool kOverflows = true;
   static auto value(auto a, auto b) { return a - b; }
   static void differentiate(Backward& back) {
     back.give(0, [&] { return back.cotangent; });
@@ -34,7 +35,7 @@ struct Subtract {
 
 struct Multiply {
   static constexpr const char* kName = "multiply";
-  static constexpr bool kIntegers = true;
+  static constexpr bool kOverflows = true;
   static auto value(auto a, auto b) { return a * b; }
   static void differentiate(Backward& back) {
     for (const int i : {0, 1}) back.give(i, [&] { return back.cotangent * back.input(1 - i); });
@@ -51,9 +52,16 @@ struct Divide {
   }
 };
 
-inline Value operator+(Value a, Value b) { return binary<Add>(a, b); }
-inline Value operator-(Value a, Value b) { return binary<Subtract>(a, b); }
-inline Value operator*(Value a, Value b) { return binary<Multiply>(a, b); }
+template <class Rule>
+[[gnu::cold, gnu::noinline]] Value arithmetic(Value a, Value b) {
+  if (a.dtype() != DType::i32) return binary<Rule>(a, b);
+  const Value left = widened(a);
+  return cast(binary<Rule>(left, widened(b)), DType::i32, Rule::kName);
+}
+
+inline Value operator+(Value a, Value b) { return arithmetic<Add>(a, b); }
+inline Value operator-(Value a, Value b) { return arithmetic<Subtract>(a, b); }
+inline Value operator*(Value a, Value b) { return arithmetic<Multiply>(a, b); }
 inline Value operator/(Value a, Value b) { return binary<Divide>(a, b); }
 inline Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
 inline Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
@@ -87,12 +95,17 @@ template <class Rule, class A, class B>
 auto apply_binary(const A& a, const B& b) {
   using T = CommonElement<A, B>;
   const Value left = operand<T>(a);
-  return Var<T>(binary<Rule>(left, operand<T>(b)));
+  if constexpr (requires { Rule::kOverflows; }) {
+    return Var<T>(arithmetic<Rule>(left, operand<T>(b)));
+  } else {
+    return Var<T>(binary<Rule>(left, operand<T>(b)));
+  }
 }
 
 }  // namespace detail
 
 // One operand may be a plain number. Shapes broadcast as in NumPy, and a result is dead where either operand is.
+// An int that overflows in a live entry is an error.
 
 template <class A, class B>
   requires detail::NumberOperands<A, B>

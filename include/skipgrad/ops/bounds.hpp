@@ -23,7 +23,7 @@ template <bool Largest>
 struct Bound {
   static constexpr const char* kName = Largest ? "maximum" : "minimum";
   static constexpr bool kIntegers = true;
-  double tie = 0.5;
+  double setting = 0.5;  // the first operand's share of the gradient in a tie
 
   template <class T>
   static Vec<T> value(Vec<T> a, Vec<T> b) {
@@ -37,7 +37,7 @@ struct Bound {
   void differentiate(Backward& back) const {
     for (const int i : {0, 1}) {
       back.give(i, [&] {
-        const Value share = binary(back.input(i), back.input(1 - i), Share<Largest>{i == 0 ? tie : 1 - tie});
+        const Value share = binary(back.input(i), back.input(1 - i), Share<Largest>{i == 0 ? setting : 1 - setting});
         return zero_where_zero(back.cotangent * share, share);
       });
     }

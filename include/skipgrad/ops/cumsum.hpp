@@ -1,15 +1,18 @@
 #pragma once
 
+#include "skipgrad/ops/checked.hpp"
 #include "skipgrad/ops/slice.hpp"
 
 namespace skipgrad {
 namespace detail {
 
-/// Running sums of [rows, length, width] along the middle axis. For bool they are running ors.
+/// Running sums of [rows, length, width] along the middle axis. Floats are summed as doubles. For bool they are
+/// running ors.
 class RunningSum : public Op {
  public:
   RunningSum(Form form, const Shape& shape, DType dtype, bool backwards)
       : Op((form.flops = shape.from(form.row_axes).size(),
+            form.scratch = shape.from(form.row_axes + 1).size() * Index{sizeof(double)},
             form.identity = join({backwards ? "backwards" : "forwards", form.row_axes}), form)),
         length_(shape[form.row_axes]),
         width_(shape.from(form.row_axes + 1).size()),
@@ -18,13 +21,18 @@ class RunningSum : public Op {
 
   void run(const Call& call) const override {
     with_element(dtype_, [&]<class T>(T) {
+      using Total = std::conditional_t<Real<T>, double, T>;
+      const T* in = call.in<T>(0);
+      T* out = call.out<T>();
+      Total* totals = call.scratch<Total>();
       const Index step = backwards_ ? -width_ : width_;
       for (Index row = 0; row < call.rows; ++row) {
         Index at = (row * length_ + (backwards_ ? length_ - 1 : 0)) * width_;
-        const T* in = call.in<T>(0);
-        T* out = call.out<T>();
         for (Index k = 0; k < length_; ++k, at += step) {
-          for (Index i = at; i < at + width_; ++i) out[i] = k == 0 ? in[i] : static_cast<T>(out[i - step] + in[i]);
+          for (Index i = 0; i < width_; ++i) {
+            totals[i] = k == 0 ? in[at + i] : static_cast<Total>(totals[i] + in[at + i]);
+            out[at + i] = static_cast<T>(totals[i]);
+          }
         }
       }
     });
@@ -50,6 +58,7 @@ class RunningSum : public Op {
 }
 
 [[gnu::cold]] inline Value cumsum(Value x, int axis) {
+  if (x.dtype() == DType::i32) return cast(cumsum(widened(x), axis), DType::i32, "cumsum");
   axis = x.shape().resolve(axis, "cumsum");
   const Form form{.name = "cumsum", .row_axes = axis};
   const auto needs = [=](Mask m) { return up_to_last(m, axis); };

@@ -7,6 +7,9 @@
 
 namespace skipgrad::detail {
 
+/// For Form::settings: every bit of a number, where a message would show six digits.
+inline std::string exact_setting(double number) { return join({same_bits<std::int64_t>(number)}); }
+
 /// Two operands, broadcast no further than a kernel needs: it reads a column, a row or a scalar as it is.
 struct Pairing {
   struct Strides {
@@ -103,7 +106,8 @@ class Binary : public PairedOp {
 
 template <class Rule>
 [[gnu::cold, gnu::noinline]] Value binary(Value a, Value b, const Rule& rule = {}) {
-  const Pairing pairing(Rule::kName, a, b);
+  Pairing pairing(Rule::kName, a, b);
+  if constexpr (requires { rule.setting; }) pairing.form.settings = exact_setting(rule.setting);
   return emit_paired(make_op<Binary<Rule>>(pairing, rule), pairing, a.dtype());
 }
 
@@ -151,7 +155,7 @@ class Unary : public Op {
 template <class Rule>
 [[gnu::cold, gnu::noinline]] Value unary(Value x, const Rule& rule = {}) {
   Form form = entrywise_form(Rule::kName, x.shape());
-  if constexpr (requires { rule.setting; }) form.settings = join({rule.setting});
+  if constexpr (requires { rule.setting; }) form.settings = exact_setting(rule.setting);
   return emit(make_op<Unary<Rule>>(form, x.dtype(), rule), {x}, x.shape(), x.dtype(), x.live());
 }
 

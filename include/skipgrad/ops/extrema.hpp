@@ -15,7 +15,7 @@ namespace detail {
 class Extreme : public Op {
  public:
   Extreme(const Shape& shape, DType dtype, bool largest, bool position)
-      : Op({.name = position ? "argmax" : "max",
+      : Op({.name = position ? (largest ? "argmax" : "argmin") : (largest ? "max" : "min"),
             .row_axes = shape.rank() - 1,
             .flops = shape[-1],
             .effort = 30 * shape[-1],
@@ -69,12 +69,53 @@ class Extreme : public Op {
     const Value share = back.cotangent / count_live(winners, reduced.kept, x.dtype());
     back.gradients[0] = restrict(expand(share, x.shape()), winners.live());
   };
-  return reduced.finish(with_gradient("max", {x}, found, gradient));
+  return reduced.finish(with_gradient(largest ? "max" : "min", {x}, found, gradient));
 }
 
 [[gnu::cold]] inline Value position_of_extreme(Value x, const Axes& axes, bool keepdim, bool largest) {
   const Reduced reduced(largest ? "argmax" : "argmin", x.shape(), axes, keepdim);
   return reduced.finish(extreme(x, reduced, largest, true));
+}
+
+/// What to take off `x` so that its exponentials stay in range: the largest entry, but finite. It has no gradient.
+[[gnu::cold]] inline Value finite_top(Value x, const Reduced& reduced) {
+  const double most = x.dtype() == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const Value top = extreme(x, reduced, true, false);
+  const Value raised = binary<Bound<true>>(top, scalar(x.dtype(), -most));
+  return binary<Bound<false>>(raised, scalar(x.dtype(), most));
+}
+
+/// Over nothing but minus infinity a sum of exponentials is 0, and no entry has a share in it.
+struct LogOfTotal : Log {
+  static constexpr const char* kName = "logsumexp";
+  static constexpr const char* kSlopeName = "logsumexp_gradient";
+  static auto slope(auto g, auto total) { return ZeroWhereZero::value(g / total, total); }
+};
+
+[[gnu::cold]] inline Value logsumexp(Value x, const Reduced& reduced) {
+  const Value shift = finite_top(x, reduced);
+  return reduced.finish(unary<LogOfTotal>(sum_to(unary<Exp>(x - shift), reduced.kept)) + shift);
+}
+
+/// From a sum of squares, the power of two by which to scale the entries so that it neither overflows nor underflows.
+struct NormScale {
+  static constexpr const char* kName = "norm_scale";
+  template <class T>
+  static Vec<T> value(Vec<T> squares, Vec<T> one) {
+    constexpr auto kFar = static_cast<T>(sizeof(T) == 4 ? 0x1p90 : 0x1p700);
+    constexpr auto kSmall = static_cast<T>(sizeof(T) == 4 ? 0x1p-70 : 0x1p-800);
+    return xsimd::select(squares > Vec<T>(std::numeric_limits<T>::max()), Vec<T>(1 / kFar),
+                         xsimd::select(squares < Vec<T>(kSmall), Vec<T>(kFar), one));
+  }
+};
+
+[[gnu::cold]] inline Value norm(Value x, const Reduced& reduced) {
+  const auto squares = [&](Value entries) { return sum_to(unary<Square>(entries), reduced.kept); };
+  const Value scale = binary<NormScale>(squares(x), scalar(x.dtype(), 1));
+  const auto gradient = [](Backward& back) {
+    back.gradients[0] = zero_where_zero(back.input(0) / back.result * back.cotangent, back.result);
+  };
+  return reduced.finish(with_gradient("norm", {x}, unary<Sqrt>(squares(x * scale)) / scale, gradient));
 }
 
 }  // namespace detail
@@ -100,28 +141,36 @@ Var<int> argmin(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<int>(detail::position_of_extreme(x, axes, keepdim, false));
 }
 
+/// The Euclidean length, even if the squares are out of range. Its gradient at zero is zero.
+template <detail::Real T>
+Var<T> norm(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
+  return Var<T>(detail::norm(x, detail::Reduced("norm", x.shape(), axes, keepdim)));
+}
+
+/// Over nothing but minus infinity it is minus infinity, with a gradient of zero.
 template <detail::Real T>
 Var<T> logsumexp(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
-  const detail::Reduced reduced("logsumexp", x.shape(), axes, keepdim);
-  const Var<T> top(detail::extreme(x, reduced, true, false));
-  const Var<T> shift = clamp(top, std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
-  return Var<T>(reduced.finish(log(Var<T>(detail::sum_to(exp(x - shift), reduced.kept))) + shift));
+  return Var<T>(detail::logsumexp(x, detail::Reduced("logsumexp", x.shape(), axes, keepdim)));
 }
 
 /// Divides by the number of live entries less `correction`.
 template <detail::Real T>
 Var<T> var(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
   const detail::Reduced reduced("var", x.shape(), axes, keepdim);
-  const Var<T> squares(detail::sum_to(square(x - mean(x, axes, true)), reduced.kept));
+  const Var<T> squares(detail::sum_to(square(Var<T>(detail::centred(x, axes))), reduced.kept));
   const Var<T> count(detail::count_live(x, reduced.kept, detail::dtype_of<T>));
   return Var<T>(reduced.finish(squares / maximum(count - correction, 0)));
 }
 
-/// Draws a class for each row of unnormalised log-probabilities, from those that are live.
+/// Draws a class for each row of unnormalised log-probabilities, from those that are live. NaN is an error.
 template <detail::Real T>
 Var<int> categorical(const Var<T>& scores) {
   const Var<T> uniform = clamp(rand<T>(scores.shape()), std::numeric_limits<T>::min(), 1);
-  return argmax(scores - log(-log(uniform)), -1);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Var<T> valid(detail::checked("categorical", scores, {"a score", -kInfinity, kInfinity}));
+  // Beside large scores the noise would round away.
+  const Var<T> top(detail::finite_top(valid, detail::Reduced("categorical", scores.shape(), -1, true)));
+  return argmax(valid - top - log(-log(uniform)), -1);
 }
 
 }  // namespace skipgrad

@@ -91,6 +91,7 @@ inline Value gather(Value x, int axis, Value index);
 
 /// 0, 1, ..., count - 1.
 inline Var<int> arange(Index count) {
+  if (count > 0) detail::require_fits_int("arange", static_cast<double>(count - 1));
   auto numbers = Tensor<int>::empty({count});
   std::iota(numbers.begin(), numbers.end(), 0);
   return constant(numbers);

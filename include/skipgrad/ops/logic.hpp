@@ -27,6 +27,7 @@ template <class Test>
 [[gnu::cold, gnu::noinline]] Value compare(Value a, Value b) {
   Pairing pairing("compare", a, b);
   pairing.form.overwrites = -1;
+  pairing.form.settings = join({Test()(0, 1), Test()(0, 0), Test()(1, 0)});  // its truth table
   return emit_paired(make_op<Compare<Test>>(pairing), pairing, DType::boolean);
 }
 
@@ -43,42 +44,6 @@ Var<bool> apply_compare(const A& a, const B& b) {
   if (b.shape().size() != 1) b = with_rank(b, shape.rank());
   const Value flags = spread(combine(raw_mask(a), raw_mask(b)), shape);
   return restrict(flags, a.live() & b.live());
-}
-
-class Cast : public Op {
- public:
-  Cast(const Form& form, DType from, DType to) : Op(form), from_(from), to_(to) {}
-
-  void run(const Call& call) const override {
-    with_element(from_, [&]<class From>(From) {
-      with_element(to_, [&]<class To>(To) {
-        for (Index i = 0; i < call.rows * form().flops; ++i) call.out<To>()[i] = convert<To>(call.in<From>(0)[i]);
-      });
-    });
-  }
-
- private:
-  template <class To, class From>
-  static To convert(From value) {
-    if constexpr (std::same_as<To, int> && Real<From>) {  // out of range is undefined in C++, and padding may be NaN
-      constexpr double kLimit = std::numeric_limits<int>::max();
-      return std::isnan(value) ? 0 : static_cast<int>(std::clamp<double>(value, -kLimit - 1, kLimit));
-    } else {
-      return static_cast<To>(value);
-    }
-  }
-
-  DType from_;
-  DType to_;
-};
-
-[[gnu::cold]] inline Value cast(Value x, DType to) {
-  const DType from = x.dtype();
-  if (from == to) return x;
-  Form form = entrywise_form("cast", x.shape());
-  form.overwrites = -1;
-  const Rules rules{[=](Value g) { return cast(g, from); }};
-  return emit(make_ruled_op<Cast>(rules, form, from, to), {x}, x.shape(), to, x.live());
 }
 
 }  // namespace detail
@@ -136,7 +101,7 @@ Var<T> operator!(const Var<T>& a) {
   return Var<T>(detail::combine_flags(a, a, [](detail::Mask x, detail::Mask /*same*/) { return ~x; }));
 }
 
-/// To int it truncates, saturates, and takes NaN to 0.
+/// To int it truncates, and a live entry that does not fit, or is NaN, is an error.
 template <detail::Element To, class From>
 Var<To> cast(const Var<From>& x) {
   return Var<To>(detail::cast(x, detail::dtype_of<To>));

@@ -22,14 +22,6 @@ struct Sqrt {
   static auto slope(auto g, auto y) { return g / (y + y); }
 };
 
-/// The root in a norm, whose gradient at zero is zero.
-struct NormRoot : Sqrt {
-  template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> y) {
-    return xsimd::select(y == Vec<T>(T{0}), y, g / (y + y));
-  }
-};
-
 struct Abs {
   static constexpr const char* kName = "abs";
   static constexpr const char* kSlopeName = "abs_gradient";

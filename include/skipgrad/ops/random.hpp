@@ -65,27 +65,8 @@ class Draw : public Op {
   return emit(make_op<Draw>(shape, dtype, normal), {node_of(kAll)}, shape, dtype, kAll, graph().frame);
 }
 
-class CheckProbability : public Op {
- public:
-  CheckProbability(const char* name, const Shape& shape, DType dtype)
-      : Op(unlearned(entrywise_form(name, shape))), dtype_(dtype) {}
-
-  void run(const Call& call) const override {
-    with_real(dtype_, [&]<class T>(T) {
-      for (Index i = 0; i < call.rows * form().flops; ++i) {
-        const T p = call.out<T>()[i] = call.in<T>(0)[i];
-        if (!(p >= 0 && p <= 1)) fail(form().name, {"a probability is ", p, ", which is outside 0 to 1."});
-      }
-    });
-  }
-
- private:
-  static Form unlearned(Form form) { return form.constant = true, form; }
-  DType dtype_;
-};
-
 [[gnu::cold]] inline Value probability(const char* op, Value p) {
-  return emit(make_op<CheckProbability>(op, p.shape(), p.dtype()), {zero_fill(p)}, p.shape(), p.dtype(), p.live());
+  return checked(op, stop_gradient(p), {"a probability", 0, 1});
 }
 
 [[gnu::cold]] inline Value single_probability(const char* op, Value p) {

@@ -58,12 +58,14 @@ struct Reduced {
     if (kept[axis] == 1 && own[axis] == 1) repeats *= x.shape()[axis];
   }
   if (x.live() == kAll && x.shape().size() > 0) return scalar(dtype, static_cast<double>(repeats));
-  const Value flags = cast(spread(x.live(), own), DType::i32);
-  return cast(zero_fill(sum_to(flags, counted)), dtype) * static_cast<double>(repeats);
+  const Value flags =
+      cast(spread(x.live(), own), own.size() > std::numeric_limits<int>::max() ? DType::f64 : DType::i32);
+  return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
 }
 
 [[gnu::cold]] inline Value sum(Value x, const Axes& axes = {}, bool keepdim = false) {
   const Reduced reduced("sum", x.shape(), axes, keepdim);
+  if (x.dtype() == DType::i32) return reduced.finish(cast(sum_to(widened(x), reduced.kept), DType::i32, "sum"));
   return reduced.finish(sum_to(x, reduced.kept));
 }
 
@@ -73,6 +75,12 @@ struct Reduced {
   const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
   if (reduced.to_scalar && result.frame() == kTopFrame) graph().nodes[result.id].mean_of = x;
   return result;
+}
+
+/// `x` less its mean. A large mean rounds by much of a small spread, so what is left of it is taken off too.
+[[gnu::cold]] inline Value centred(Value x, const Axes& axes) {
+  const Value roughly = x - stop_gradient(mean(x, axes, true));
+  return roughly - mean(roughly, axes, true);
 }
 
 [[gnu::cold]] inline Value last_live(Value x, int axis) {
@@ -94,12 +102,6 @@ Var<T> sum(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
 template <detail::Real T>
 Var<T> mean(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::mean(x, axes, keepdim));
-}
-
-/// The Euclidean length. Its gradient at zero is zero.
-template <detail::Real T>
-Var<T> norm(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
-  return Var<T>(detail::unary<detail::NormRoot>(sum(square(x), axes, keepdim)));
 }
 
 /// The number of live entries: in the type of `x` so that it can divide, or an int for bool. Always live.

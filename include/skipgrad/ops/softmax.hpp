@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/kernels/softmax.hpp"
+#include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/row_kernel.hpp"
 
 namespace skipgrad {
@@ -80,7 +81,7 @@ namespace detail {
   scores = scores_by_rows(scores);
   targets = restrict(targets, scores.live());
   Form form = feature_form("cross_entropy", scores.shape(), 3, 30);
-  form.settings = join({smoothing});
+  form.settings = exact_setting(smoothing);
   const OpPtr op = real_op(form, dtype, kernel, gradient);
   const Value losses = emit(op, {scores, zero_fill(targets)}, targets.shape(), dtype, targets.live());
   emit_sibling(losses, targets.shape() + Shape{RowSummary<float>::kSize}, dtype);
