@@ -55,6 +55,19 @@ TEST_CASE("layers stay usable after a move", "[moved]") {
   CHECK(sg::compile(model)(ids) == before);
 }
 
+TEST_CASE("recurrent layers stay usable after a move", "[moved]") {
+  const sg::Parameters<double> params(1);
+  sg::Lstm lstm(params / "lstm", 2, 3, {.layers = 2});
+  sg::Stateful gru(params / "carried", sg::Gru(params / "gru", 3, 3), 2);
+  const auto model = [&](Real x) { return gru(lstm(x).outputs).outputs; };
+  const Doubles x = random_tensor({2, 3, 2}, 1);
+  const Doubles before = sg::compile(model)(x);
+  move_from(lstm);
+  move_from(gru);
+  gru.reset(sg::Mode::evaluation);
+  CHECK(sg::compile(model)(x) == before);
+}
+
 TEST_CASE("a pinned plan and an optimizer say that they have been moved from", "[moved]") {
   sg::Pinned pinned = sg::compile([](Real x) { return x * 2; }).pin(1);
   move_from(pinned);

@@ -67,6 +67,9 @@ class Recurrent {
 
   /// One layer of a cell that exists already.
   explicit Recurrent(Cell cell) : cells_{std::move(cell)} {}
+  // Moving copies, so that the source stays usable.
+  Recurrent(const Recurrent&) = default;
+  Recurrent& operator=(const Recurrent&) = default;
 
   bool bidirectional() const { return options_.bidirectional; }
 

@@ -23,6 +23,9 @@ namespace detail {
 class CarriedState {
  public:
   CarriedState() = default;
+  // Moving copies, so that a Stateful that was moved from stays usable.
+  CarriedState(const CarriedState&) = default;
+  CarriedState& operator=(const CarriedState&) = default;
   [[gnu::cold]] CarriedState(const View& view, const char* mode, const List<Value>& leaves) {
     for (const Value leaf : leaves) {
       slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
