@@ -44,8 +44,9 @@ inline Mask unfilled_mask(Value value) {
       const bool mixes = form.role == Role::fold || (!form.aligned && form.role == Role::rowwise &&
                                                      (form.row_axes == 0 || form.read(i) == Read::whole));
       const Index rows = extent(input.shape(), 0);
-      const auto passes = [&] {
-        return varies_along(value.node().op->needs(value, i, plan.demand[id]).value_or(plan.demand[input.id]), 0);
+      const auto passes = [&] {  // an op that only moves entries takes the mask along
+        const auto needed = value.node().op->needs(value, i, plan.demand[id]);
+        return (needed && form.flops == 0) || varies_along(needed.value_or(plan.demand[input.id]), 0);
       };
       if (!mixes || !has(id, rows) || !is_real(input.dtype()) || (form.role != Role::fold && passes())) {
         for (const Index size : masked_rows[id]) add(input.id, size);

@@ -12,6 +12,7 @@ namespace detail {
 [[gnu::cold]] inline void require_positive(const char* layer, std::initializer_list<Index> sizes) {
   for (const Index size : sizes) {
     if (size < 1) fail(layer, {"its sizes must be at least 1, but one is ", size, "."});
+    static_cast<void>(Shape{size}.size());  // throws, before a multiple of it can overflow
   }
 }
 

@@ -83,6 +83,7 @@ inline Value gather(Value x, int axis, Value index);
   axis = index_axis("scatter_add", x.shape(), axis, index.shape());
   if (source.shape() != index.shape())
     fail("scatter_add", {"the source is ", source.shape(), ", but the index is ", index.shape(), "."});
+  if (x.dtype() == DType::i32) return cast(scatter_add(widened(x), axis, index, widened(source)), DType::i32, "scatter_add");
   const Mask live = index.live() & source.live() & any_over(x.live(), x.shape(), x.shape().with(axis, 1));
   return x + zero_fill(move_by_index(source, axis, index, live, x.shape(), true));
 }
