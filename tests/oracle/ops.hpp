@@ -1,0 +1,101 @@
+// Every op that a random program may hold. A new one takes an entry here, and its call in library.cpp.
+#pragma once
+
+#include "oracle/control.hpp"
+#include "oracle/moves.hpp"
+#include "oracle/windows.hpp"
+
+namespace oracle {
+
+inline const std::vector<Op>& all_ops() {
+  using meaning::binary;
+  using meaning::reduction;
+  using meaning::unary;
+  static const std::vector<Op> ops{
+      {"tanh", 2, draw::unary, unary(squashed)},
+      {"sigmoid", 1, draw::unary, unary(logistic)},
+      {"sin", 1, draw::unary, unary(sine)},
+      {"exp", 1, draw::unary, unary(exponential)},
+      {"log", 1, draw::unary, unary(logarithm)},
+      {"square", 1, draw::unary, unary(square)},
+      {"relu", 3, draw::unary, unary(rectified)},
+      {"abs", 1, draw::unary, unary(magnitude)},
+      {"shift", 1, draw::with_quarters, meaning::shift},
+      {"add", 6, draw::binary, binary([](Entry a, Entry b) { return a + b; })},
+      {"subtract", 2, draw::binary, binary([](Entry a, Entry b) { return a - b; })},
+      {"multiply", 4, draw::binary, binary([](Entry a, Entry b) { return a * b; })},
+      {"divide", 2, draw::binary, binary([](Entry a, Entry b) { return a / b; })},
+      {"maximum", 1, draw::binary, binary(larger), kLoose},
+      {"minimum", 1, draw::binary, binary(smaller), kLoose},
+
+      {"less", 2, draw::comparison, binary(is_less, Type::flags)},
+      {"at_least", 2, draw::comparison, binary([](Entry a, Entry b) { return is_less(b, a); }, Type::flags)},
+      {"and", 2, draw::connective, binary([](Entry a, Entry b) { return a * b; }, Type::flags)},
+      {"or", 2, draw::connective, binary([](Entry a, Entry b) { return a + b - a * b; }, Type::flags)},
+      {"not", 2, draw::negation, unary([](Entry x) { return 1 - x; }, Type::flags)},
+      {"cast", 0, nullptr, unary(detached)},
+      {"where", 5, draw::where, meaning::where},
+
+      {"masked", 6, draw::with_mask, meaning::mask, kTolerant},
+      {"masked_ids", 0, nullptr, meaning::mask},
+      {"keep_finite", 0, nullptr, meaning::keep_finite, kTolerant},
+      {"unmask", 4, draw::with_quarters, meaning::unmask},
+      {"unmask_flags", 1, draw::unmask_flags, meaning::unmask_flags},
+      {"mask_of", 2, draw::mask_of, meaning::mask_of},
+
+      {"stop_gradient", 1, draw::unary, unary(detached)},
+      {"gate_gradient", 3, draw::with_mask, meaning::gate_gradient},
+      {"scale_gradient", 1, draw::with_quarters, meaning::scale_gradient},
+      {"custom_gradient", 3, draw::custom_gradient, meaning::custom_gradient, kLoose},
+      {"apply", 2, draw::apply, meaning::apply, kLoose},
+
+      {"sum", 3, draw::reduction, reduction(total)},
+      {"mean", 3, draw::reduction, reduction(average)},
+      {"max", 2, draw::reduction, reduction(largest), kLoose},
+      {"min", 1, draw::reduction, reduction(smallest), kLoose},
+      {"norm", 1, draw::reduction, reduction(length)},
+      {"var", 1, draw::reduction, reduction(variance)},
+      {"logsumexp", 1, draw::reduction, reduction(log_sum_exp)},
+      {"live_count", 1, draw::reduction, meaning::live_count},
+      {"softmax", 2, draw::along_axis, meaning::softmax},
+      {"log_softmax", 1, draw::along_axis, meaning::log_softmax},
+      {"cumsum", 2, draw::along_axis, meaning::cumsum, kLoose},
+      {"last_live", 2, draw::along_axis, meaning::last_live, kLoose},
+      {"layer_norm", 2, draw::layer_norm, meaning::layer_norm},
+
+      {"mse_loss", 1, draw::loss, meaning::loss(meaning::squared_error)},
+      {"l1_loss", 1, draw::loss, meaning::loss(meaning::absolute_error)},
+      {"huber_loss", 1, draw::loss, meaning::loss(meaning::huber_error)},
+      {"logit_loss", 1, draw::loss, meaning::loss(meaning::logit_error)},
+      {"cross_entropy", 2, draw::cross_entropy, meaning::cross_entropy},
+
+      {"reshape", 3, draw::reshape, meaning::reshape},
+      {"permute", 4, draw::permute, meaning::permute},
+      {"unsqueeze", 1, draw::along_axis, meaning::unsqueeze},
+      {"expand", 1, draw::expand, meaning::expand},
+      {"flip", 2, draw::along_axis, meaning::flip},
+      {"slice", 2, draw::slice, meaning::slice, kLoose},
+      {"select", 2, draw::select, meaning::select, kLoose},
+      {"concat", 3, draw::concat, meaning::concat},
+      {"pad", 3, draw::pad, meaning::pad, kLoose},
+      {"gather", 2, draw::gather, meaning::gather, kLoose},
+      {"scatter_add", 2, draw::scatter_add, meaning::scatter_add, kLoose},
+      {"embedding", 2, draw::embedding, meaning::embedding, kLoose},
+
+      {"matmul", 10, draw::matmul, meaning::matmul, kLoose | kTolerant},
+      {"linear", 6, draw::linear, meaning::linear, kLoose | kTolerant},
+      {"dot_attention", 4, draw::dot_attention, meaning::dot_attention, kLoose},
+      {"scaled_attention", 4, draw::scaled_attention, meaning::scaled_attention, kLoose},
+
+      {"convolve", 6, draw::convolve, meaning::convolve, kLoose | kTolerant},
+      {"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
+      {"avg_pool", 2, draw::pool, meaning::pool(true), kLoose},
+
+      {"scan", 14, draw::scan, meaning::scan},
+      {"cond", 3, draw::cond, meaning::cond},
+      {"gated", 5, draw::gated, meaning::gated},
+  };
+  return ops;
+}
+
+}  // namespace oracle

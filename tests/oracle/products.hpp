@@ -1,0 +1,186 @@
+// Products and attention: what they mean, and how they are drawn.
+#pragma once
+
+#include "oracle/entrywise.hpp"
+
+namespace oracle::meaning {
+
+/// What an operand's masks make of a sum over no live pair. The later outranks the earlier.
+enum class Fate { zero, open, dead };
+
+/// `at` is the start of the operand's line along the contracted `axis`. Where that has size 1, attention goes
+/// `by_rank`.
+inline Fate fate_of(const Array& x, const Position& at, int axis, bool by_rank = false) {
+  const auto is_along = [&](const Factor& f) {
+    return by_rank && x.shape[axis] == 1 ? f.has(axis) : f.varies_along(axis);
+  };
+  const auto passes_dead = [&](const Factor& f) { return f.source && !is_along(f) && !f.holds(at); };
+  if (std::ranges::any_of(x.factors, passes_dead)) return Fate::dead;
+  if (std::ranges::all_of(x.factors, [](const Factor& f) { return f.source.has_value(); })) return Fate::zero;
+  if (!live_only(x.line(at, axis)).empty()) return Fate::zero;
+  return x.shape[axis] > 0 && std::ranges::none_of(x.factors, is_along) ? Fate::dead : Fate::open;
+}
+
+/// A product that is `neutralised` is unmasked at once, so that its fate does not matter.
+inline Entry over_no_pair(Fate fate, bool neutralised) {
+  require(neutralised || fate != Fate::open);
+  return kept_if(neutralised || fate == Fate::zero, 0);
+}
+
+inline Factors passing(Factors factors, int axis) {
+  std::erase_if(factors, [&](const Factor& f) { return f.source && f.varies_along(axis); });
+  for (Factor& factor : factors) {
+    if (factor.source) std::ranges::replace(factor.along, axis, -1);
+  }
+  return factors;
+}
+
+inline Array product(const Array& left, const Array& right, bool neutralised) {
+  require(left.rank() > 0 && right.rank() > 0);
+  if (right.rank() == 1) return squeezed(product(left, unsqueezed(right, 1), neutralised), left.rank() - 1);
+  if (left.rank() == 1) return squeezed(product(unsqueezed(left, 0), right, neutralised), right.rank() - 2);
+  const int rank = std::max(left.rank(), right.rank());
+  const Array a = rearranged(left, joined(Sizes(rank - left.rank(), -1), counting(left.rank())));
+  const Array b = rearranged(right, joined(Sizes(rank - right.rank(), -1), counting(right.rank())));
+  const int down = rank - 2;
+  const int across = rank - 1;
+  require(a.shape[across] == b.shape[down]);
+  const Sizes batch = broadcast(leading(a.shape, down), leading(b.shape, down));
+  Array result(joined(batch, {a.shape[down], b.shape[across]}), [&](const Position& at) {
+    Entries terms = a.line(at, across);
+    std::ranges::transform(terms, b.line(at, down), terms.begin(), std::multiplies());
+    terms = live_only(terms);
+    if (!terms.empty()) return total(terms);
+    return over_no_pair(std::max(fate_of(a, with(at, across, 0), across), fate_of(b, with(at, down, 0), down)),
+                        neutralised);
+  });
+  Factors factors = passing(a.factors, across);
+  add_factors(factors, passing(b.factors, down));
+  // An opaque mask along the contracted axis may leave a part of itself on any axis of the result.
+  if (std::ranges::any_of(factors, [](const Factor& f) { return !f.source; })) add_factors(factors, result.factors);
+  return std::move(result).masked_as(neutralised ? Factors() : factors);
+}
+
+inline Results matmul(const Call& call) { return product(call[0], call[1], call.on(0)); }
+
+inline Results linear(const Call& call) {
+  require(call[1].rank() == 2);
+  const Array result = product(call[0], rearranged(call[1], {1, 0}), call.on(0));
+  if (call.operands() == 2) return result;
+  require(!call.on(0) && call[2].shape == Sizes{call[1].shape[0]});
+  return combined(result, call[2], std::plus());
+}
+
+/// What attention makes of a mask on single features is left open.
+inline void require_whole_rows(const Array& x) {
+  const auto on_features = [&](const Factor& f) { return f.varies_along(x.rank() - 1); };
+  require(x.shape.back() > 0);
+  const bool all_live = !x.entries.empty() && std::ranges::all_of(x.entries, &Entry::live);
+  require(all_live || std::ranges::none_of(x.factors, on_features));
+}
+
+/// Returns the context and the weights.
+inline Results attend(const Call& call, double scale, bool causal) {
+  const Array& queries = call[0];
+  const Array& keys = call[1];
+  const Array& values = call[2];
+  const int axis = keys.rank() - 2;
+  require(axis >= 0 && queries.rank() > axis && starts_with(queries.shape, leading(keys.shape, axis)));
+  require(values.rank() == keys.rank() && starts_with(values.shape, leading(keys.shape, axis + 1)));
+  require(queries.shape.back() == keys.shape.back());
+  for (int i = 0; i < 3; ++i) require_whole_rows(call[i]);
+
+  const int last = queries.rank() - 1;
+  const Array scores(with(queries.shape, last, keys.shape[axis]), [&](const Position& at) {
+    const Position memory = joined(leading(at, axis), {at[last]});
+    Entries terms = queries.line(at, last);
+    std::ranges::transform(terms, keys.row(memory), terms.begin(), std::multiplies());
+    return kept_if(values.row(memory)[0].live && !(causal && at[last] > at[last - 1]), total(terms) * scale);
+  });
+  const Array weights(scores.shape, [&](const Position& at) {
+    return scores[at].live ? exponential(scores[at] - log_sum_exp(live_only(scores.line(at, last)))) : Entry();
+  });
+  const Array context(with(queries.shape, last, values.shape.back()), [&](const Position& at) {
+    const Position memory = joined(leading(at, axis), {0, at[last]});
+    Entries terms = weights.line(at, last);
+    std::ranges::transform(terms, values.line(memory, axis), terms.begin(), std::multiplies());
+    terms = live_only(terms);
+    if (!terms.empty()) return total(terms);
+    const Position start = with(memory, axis + 1, 0);
+    const Fate of_query = queries[with(at, last, 0)].live ? Fate::zero : Fate::dead;
+    return over_no_pair(std::max({of_query, fate_of(keys, start, axis, true), fate_of(values, start, axis, true)}),
+                        call.on(0));
+  });
+  return std::vector{context, weights};
+}
+
+inline Results dot_attention(const Call& call) { return attend(call, 1, false); }
+
+inline Results scaled_attention(const Call& call) {
+  require(call[0].rank() >= 2 && call[0].rank() == call[1].rank());
+  return attend(call, 1 / std::sqrt(call[0].shape.back()), call.on(1));
+}
+
+}  // namespace oracle::meaning
+
+namespace oracle::draw {
+
+/// Unmasks the product only if its mask is left open.
+inline Name emit_product(Builder& b, Statement statement) {
+  Name result = 0;
+  statement.settings = inserted(statement.settings, 0, 0);
+  if (b.attempt([&] { result = b.emit(statement); })) return result;
+  statement.settings[0] = 1;
+  return b.emit(statement);
+}
+
+/// The second operand is sometimes not finite. What it spoils is masked, and the rest must be right.
+inline void emit_product_with(Builder& b, const std::string& op, Name x, const Sizes& shape, bool swapped = false) {
+  if (b.one_in(8)) x = under_many_masks(b, x);
+  const bool spiked = b.one_in(5);
+  if (spiked) x = b.emit({"masked", {x, b.new_flags(b.with_some_ones(b.shape_of(x)))}});
+  const Name y = spiked ? b.fresh(shape, true) : b.real_like(shape);
+  Names operands = swapped ? Names{y, x} : Names{x, y};
+  if (op == "linear" && b.one_in(2)) operands.push_back(b.real_like({shape[0]}));
+  const Name result = emit_product(b, {op, operands});
+  if (spiked) b.emit({"keep_finite", {result}});
+}
+
+inline void matmul(Builder& b, const std::string& op) {
+  const Name x = b.real(1);
+  const Sizes& shape = b.shape_of(x);
+  const int down = std::max(0, rank_of(shape) - 2);
+  const Sizes batch = b.one_in(2) ? Sizes() : b.with_some_ones(leading(shape, down));
+  if (b.one_in(4)) return emit_product_with(b, op, x, joined(batch, {b.size(), shape[down]}), true);
+  emit_product_with(b, op, x, b.one_in(8) ? Sizes{shape.back()} : joined(batch, {shape.back(), b.size()}));
+}
+
+inline void linear(Builder& b, const std::string& op) {
+  const Name x = b.real(1);
+  emit_product_with(b, op, x, {b.size(), b.shape_of(x).back()});
+}
+
+inline Name with_masked_rows(Builder& b, const Sizes& shape) {
+  if (b.one_in(3)) return b.real_like(shape);
+  return b.masked_input({.shape = shape, .learned = true},
+                        b.new_flags(b.mask_shape(leading(shape, rank_of(shape) - 1))));
+}
+
+inline Names attention_operands(Builder& b, Name queries, int row_axes) {
+  const Sizes memory = joined(leading(b.shape_of(queries), row_axes), {b.size()});
+  const bool to_itself = row_axes == b[queries].rank() - 2 && b.one_in(3);
+  const Name keys = to_itself ? queries : with_masked_rows(b, joined(memory, {b.shape_of(queries).back()}));
+  return {queries, keys, b.one_in(2) ? keys : with_masked_rows(b, with(b.shape_of(keys), row_axes + 1, b.size()))};
+}
+
+inline void dot_attention(Builder& b, const std::string& op) {
+  const Name queries = b.real(1);
+  emit_product(b, {op, attention_operands(b, queries, b.axis_of(queries))});
+}
+
+inline void scaled_attention(Builder& b, const std::string& op) {
+  const Name queries = b.real(2);
+  emit_product(b, {op, attention_operands(b, queries, b[queries].rank() - 2), {b.below(2)}});
+}
+
+}  // namespace oracle::draw

@@ -1,0 +1,161 @@
+// Numbers that may be dead, and reverse mode over them, one number at a time.
+#pragma once
+
+#include <algorithm>
+
+#include "oracle/program.hpp"
+
+namespace oracle {
+
+/// Thrown for a program that is malformed, ill-conditioned, or asks what docs/masks.md leaves open.
+struct Unsettled {};
+
+inline void require(bool settled) {
+  if (!settled) throw Unsettled();
+}
+
+/// Rounding could put two numbers that are this close in either order.
+inline void require_apart(double a, double b) { require(!(std::abs(a - b) < 1e-6)); }
+
+class Tape {
+ public:
+  static constexpr int kNoNode = -1;
+
+  int add_node() { return nodes_++; }
+
+  /// Edges are added in the order of their results. One without a slope carries no gradient, but allows a zero one.
+  void add_edge(int result, int operand, std::optional<double> slope) {
+    if (operand != kNoNode) edges_.push_back({result, operand, slope});
+  }
+
+  struct Adjoint {
+    Presence presence = Presence::absent;
+    double value = 0;
+  };
+
+  std::vector<Adjoint> adjoints(int loss) const {
+    std::vector<Adjoint> all(nodes_);
+    if (loss != kNoNode) all[loss] = {Presence::present, 1};
+    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
+      const Adjoint from = all[edge->result];
+      Adjoint& to = all[edge->operand];
+      const Presence passed = edge->slope ? from.presence : std::min(from.presence, Presence::either);
+      to.presence = std::max(to.presence, passed);
+      if (passed == Presence::present) to.value += from.value * *edge->slope;
+    }
+    return all;
+  }
+
+ private:
+  struct Edge {
+    int result;
+    int operand;
+    std::optional<double> slope;
+  };
+
+  int nodes_ = 0;
+  std::vector<Edge> edges_;
+};
+
+/// The tape of the interpreter that was made last. It is global so that entries can have plain operators.
+inline Tape tape;
+
+/// Dead, unless it is given a value.
+struct Entry {
+  Entry() = default;
+  Entry(double number, int source = Tape::kNoNode) : value(number), live(true), node(source) {}
+
+  bool is_true() const { return live && value != 0; }
+
+  double value = 0;
+  bool live = false;
+  int node = Tape::kNoNode;
+};
+
+using Entries = std::vector<Entry>;
+
+/// A function of some entries, given with its slope for each. It is dead where any of them is.
+inline Entry derived(double value, std::initializer_list<std::pair<Entry, double>> slopes) {
+  if (std::ranges::any_of(slopes, [](const auto& slope) { return !slope.first.live; })) return {};
+  const int node = tape.add_node();
+  for (const auto& [operand, slope] : slopes) tape.add_edge(node, operand.node, slope);
+  return {value, node};
+}
+
+inline Entry kept_if(bool live, Entry x) { return live ? x : Entry(); }
+inline Entry detached(Entry x) { return kept_if(x.live, x.value); }
+
+inline Entry operator+(Entry a, Entry b) { return derived(a.value + b.value, {{a, 1}, {b, 1}}); }
+inline Entry operator-(Entry a, Entry b) { return derived(a.value - b.value, {{a, 1}, {b, -1}}); }
+inline Entry operator*(Entry a, Entry b) { return derived(a.value * b.value, {{a, b.value}, {b, a.value}}); }
+inline Entry operator/(Entry a, Entry b) {
+  require(!a.live || !b.live || std::abs(b.value) > 0.05);
+  return derived(a.value / b.value, {{a, 1 / b.value}, {b, -a.value / b.value / b.value}});
+}
+
+inline Entry square(Entry x) { return x * x; }
+inline Entry exponential(Entry x) { return derived(std::exp(x.value), {{x, std::exp(x.value)}}); }
+inline Entry sine(Entry x) { return derived(std::sin(x.value), {{x, std::cos(x.value)}}); }
+inline Entry squashed(Entry x) { return derived(std::tanh(x.value), {{x, 1 - std::pow(std::tanh(x.value), 2)}}); }
+inline Entry logistic(Entry x) { return 1 / (1 + exponential(0 - x)); }
+
+inline Entry logarithm(Entry x) {
+  require(!x.live || x.value > 0.05);
+  return derived(std::log(x.value), {{x, 1 / x.value}});
+}
+
+inline Entry root(Entry x) {
+  require(!x.live || x.value > 0.01);
+  return derived(std::sqrt(x.value), {{x, 0.5 / std::sqrt(x.value)}});
+}
+
+inline Entry is_less(Entry a, Entry b) {
+  if (!a.live || !b.live) return {};
+  require_apart(a.value, b.value);
+  return a.value < b.value ? 1 : 0;
+}
+
+inline Entry larger(Entry a, Entry b) {
+  if (!a.live || !b.live) return {};
+  if (a.node != b.node) require_apart(a.value, b.value);  // a tie matters only to where the gradient goes
+  return a.value < b.value ? b : a;
+}
+
+inline Entry smaller(Entry a, Entry b) {
+  return a.value < b.value ? kept_if(larger(a, b).live, a) : kept_if(larger(a, b).live, b);
+}
+
+inline Entry rectified(Entry x) { return x * is_less(0, x); }
+inline Entry magnitude(Entry x) { return x * (2 * is_less(0, x) - 1); }
+
+// These take live entries only.
+
+inline Entry total(const Entries& terms) { return std::accumulate(terms.begin(), terms.end(), Entry(0)); }
+inline Entry average(const Entries& terms) { return total(terms) / static_cast<double>(terms.size()); }
+inline Entry largest(const Entries& terms) { return std::accumulate(terms.begin(), terms.end(), terms[0], larger); }
+inline Entry smallest(const Entries& terms) { return std::accumulate(terms.begin(), terms.end(), terms[0], smaller); }
+
+template <class F>
+Entries each(Entries terms, const F& f) {
+  for (Entry& term : terms) term = f(term);
+  return terms;
+}
+
+inline Entry length(const Entries& terms) { return root(total(each(terms, square))); }
+
+inline Entry variance(const Entries& terms) {
+  const Entry middle = average(terms);
+  return average(each(terms, [&](Entry x) { return square(x - middle); }));
+}
+
+inline Entry log_sum_exp(const Entries& terms) {
+  const double shift = std::ranges::max(terms, {}, &Entry::value).value;
+  return logarithm(total(each(terms, [&](Entry x) { return exponential(x - shift); }))) + shift;
+}
+
+inline Entries live_only(Entries entries) {
+  std::erase_if(entries, [](Entry x) { return !x.live; });
+  return entries;
+}
+
+}  // namespace oracle
