@@ -14,10 +14,10 @@ struct DotProductOptions {
 
 namespace detail {
 
-/// With a single position, the memory's mask passes through the products, and so kills a query that has nothing to
+/// With one position or none, the memory's mask passes through the products, and so kills a query that has nothing to
 /// attend to. This gives it the live 0 that it has with more positions. All are [rows..., steps, features].
 [[gnu::cold]] inline Value revive_queries(Value context, Value queries, Value keys, Value values) {
-  if (keys.shape()[-2] != 1) return context;
+  if (keys.shape()[-2] > 1) return context;
   const int axis = keys.rank() - 2;
   return zero_fill(
       context, attending_rows(uncontracted(queries.live(), axis + 1), keys.live() & values.live(), keys.shape(), axis));
