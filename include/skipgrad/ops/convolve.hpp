@@ -16,11 +16,12 @@ class Convolution {
     block_ = ceil_div(w_.count(), ceil_div(w_.count(), kMostWindows));
   }
 
-  /// weight: [filters, taps * channels]. `x` is live on whole images.
-  [[gnu::cold]] Value forward(Value x, Value weight, Value bias) const {
-    const auto kernel = [c = *this]<class T>(T, const Call& call) {
+  /// weight: [filters, taps * channels]. `x` is live on whole images, with 0 outside of `given`.
+  [[gnu::cold]] Value forward(Value x, Mask given, Value weight, Value bias) const {
+    const Value flags = flags_for(x, given);
+    const auto kernel = [c = *this, per_position = extent(flags.shape(), x.rank() - 1)]<class T>(T, const Call& call) {
       Lookahead ahead;
-      c.for_each_block(call, 4, [&](const Windows& w, Index image, Index first, Index count) {
+      c.for_each_block(call, 5, [&](const Windows& w, Index image, Index first, Index count) {
         unfold(w, call.in<T>(0) + image * c.w_.image_size(), first, count, call.scratch<T>());
         call.heavy<T>().multiply({.rows = count,
                                   .depth = c.w_.patch_size(),
@@ -32,6 +33,8 @@ class Convolution {
                                   .out = call.out<T>() + c.result_offset(image, first),
                                   .out_stride = c.filters_},
                                  ahead);
+        if (call.inputs[4] && !all_finite(c.dtype_, call.out<T>() + c.result_offset(image, first), count * c.filters_))
+          c.sum_live_terms<T>(call, w, image, {first, first + count}, per_position);
       });
     };
     const auto gradient = [c = *this](Backward& back) {
@@ -42,8 +45,8 @@ class Convolution {
       back.give(2, [&] { return c.weight_gradient(g, live, back.input(0), back.input(2)); });
       back.give(3, [&] { return back.cotangent; });
     };
-    return emit(real_op(form("conv", "rwnw"), dtype_, kernel, gradient),
-                {x, packed(weight, Stored::transposed), weight, bias, sliding_.starts()},
+    return emit(real_op(form("conv", given == x.live() ? "rwnwn" : "rwwwr"), dtype_, kernel, gradient),
+                {x, packed(weight, Stored::transposed), weight, bias, flags, sliding_.starts()},
                 sliding_.result_shape(filters_), dtype_, x.live() & weight.live() & bias.live());
   }
 
@@ -71,11 +74,29 @@ class Convolution {
     }
   }
 
+  /// A hole that is read as 0 gives NaN opposite a weight that is not finite. This sums some windows again without it.
+  template <class T>
+  [[gnu::cold]] void sum_live_terms(const Call& call, const Windows& w, Index image, Range windows,
+                                    Index flags_per_position) const {
+    for (Index window = windows.begin; window < windows.end; ++window)
+      std::copy_n(call.in<T>(3), filters_, call.out<T>() + result_offset(image, window));
+    w.for_each_tap(0, w_.count(), [&](Index window, Index tap, Index at) {
+      if (at < 0 || window < windows.begin || window >= windows.end) return;
+      const Index position = image * w_.image_size() + at;
+      const bool* live = call.in<bool>(4) + position / w_.channels * flags_per_position;
+      T* out = call.out<T>() + result_offset(image, window);
+      for (Index c = 0; c < w_.channels; ++c) {
+        for (Index filter = 0; filter < filters_ && live[c % flags_per_position]; ++filter)
+          out[filter] += call.in<T>(0)[position + c] * call.in<T>(2)[filter * w_.patch_size() + tap * w_.channels + c];
+      }
+    });
+  }
+
   // The gradients' kernels read a dead entry of the cotangent as 0, which gives NaN opposite a factor that is not
   // finite. Then they start again, term by term. Their inputs are these, with Sliding::starts last.
   enum Input { kCotangent, kFactor, kLive, kWeight, kStarts };
 
-  /// One flag for each entry of the cotangent, or for each window if that is enough.
+  /// One flag for each entry of `g`, or for each position if that is enough.
   Value flags_for(Value g, Mask live) const {
     return live == g.live() ? node_of(kAll) : spread(live, g.shape().with(-1, extent(shape_of(live), g.rank() - 1)));
   }
@@ -168,9 +189,10 @@ class Convolution {
   Index block_;  // windows
 };
 
-/// weight: PyTorch's [filters, channels / groups, kernel...]. `bias` may be absent.
+/// weight: PyTorch's [filters, channels / groups, kernel...]. `bias` may be absent. `given` is the mask that `x` had
+/// before any of it was filled with 0.
 [[gnu::cold]] inline Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
-                                    Index groups) {
+                                    Index groups, std::optional<Mask> given = {}) {
   const Shape& kernel = weight.shape();
   const Index filters = kernel[0];
   const Sliding sliding(op, x, kernel.rank() - 2, sizes);
@@ -179,17 +201,19 @@ class Convolution {
          {"the input is ", x.shape(), ", but the layer takes ", kernel[1] * groups, " channels. Channels go last."});
   if (!bias) bias = full(x.dtype(), {filters}, 0);
   if (groups > 1) {
-    x = fill_rows(x, x.rank() - 1);  // so that every group sees the same sequence
+    const Value filled = fill_rows(x, x.rank() - 1);  // so that every group sees the same sequence
     List<Value> parts;
     for (Index i = 0, each = filters / groups; i < groups; ++i) {
-      parts.push_back(convolve(op, slice(x, x.rank() - 1, i * kernel[1], kernel[1]), slice(weight, 0, i * each, each),
-                               slice(bias, 0, i * each, each), sizes, 1));
+      const auto group = [&](Value all) { return slice(all, x.rank() - 1, i * kernel[1], kernel[1]); };
+      parts.push_back(convolve(op, group(filled), slice(weight, 0, i * each, each), slice(bias, 0, i * each, each),
+                               sizes, 1, group(x).live()));
     }
     return concat(parts, -1);
   }
   const Value by_taps =
       reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}), {filters, kernel.from(1).size()});
-  const Value y = Convolution(sliding, filters, x.dtype()).forward(fill_rows(x, sliding.row_axes), by_taps, bias);
+  const Value y = Convolution(sliding, filters, x.dtype())
+                      .forward(fill_rows(x, sliding.row_axes), given.value_or(x.live()), by_taps, bias);
   return narrow(y, sliding.live_windows() & weight.live() & bias.live());
 }
 
