@@ -40,6 +40,8 @@ class Tape {
       const Adjoint from = all[edge->result];
       Adjoint& to = all[edge->operand];
       const Presence passed = edge->slope ? from.presence : std::min(from.presence, Presence::either);
+      // A zero gradient times an infinite slope is NaN, and no gradient is not. Which it is, the docs leave open.
+      require(passed != Presence::either || std::isfinite(edge->slope.value_or(0)));
       to.presence = std::max(to.presence, passed);
       if (passed == Presence::present) to.value += from.value * *edge->slope;
     }
