@@ -295,8 +295,16 @@ inline Array stack(std::vector<Array> parts, int axis) {
   return concat(parts, axis);
 }
 inline Array pad(const Array& x, int axis, Index before, Index after, double value) {
-  const Array filler = reduce(x, axis, true, [&](const Values&) { return value; });
-  return concat({expand(filler, x.dims.with(axis, before)), x, expand(filler, x.dims.with(axis, after))}, axis);
+  return generate(x.dims.with(axis, before + x.dims[axis] + after), [&](At at) {
+    const Index own = at[axis] - before;
+    std::vector<Index> live;
+    for (at[axis] = 0; at[axis] < x.dims[axis]; ++at[axis]) {
+      if (x[at]) live.push_back(at[axis]);
+    }
+    if (live.empty() || own < live.front() - before || own > live.back() + after) return Entry();
+    at[axis] = own;
+    return own < live.front() || own > live.back() ? Entry(value) : x[at];
+  });
 }
 inline Array gather(const Array& x, int axis, const Array& index) {
   return generate(index.dims, [&](At at) {

@@ -47,7 +47,7 @@ struct Node {
   bool is_probed = false;  // its last input is only for the search for NaN
   Value mean_of{};         // of a mean over all axes: what it averages
   Id origin = kNoId;       // of an atom: in Graph::origins
-  Mask branch = kAll;      // the flags of the branches that it was made in
+  Mask in_use = kAll;      // Graph::in_use where it was made
   Mask exact_rows = op->form().exact_rows;
 
   const Form& form() const { return op->form(); }
@@ -91,9 +91,11 @@ struct Graph {
   Id backward_begin = 0;  // the first node of the backward pass, which shares only masks with the forward one
 
   // The state of the trace.
-  Owner token = own(new char);             // shared with its Vars
-  Id frame = kTopFrame;                    // the innermost open loop
-  Mask branch = kAll;                      // the flags of the open branches
+  Owner token = own(new char);  // shared with its Vars
+  Id frame = kTopFrame;         // the innermost open loop
+  Mask branch = kAll;           // the flags of the open branches
+  Mask in_use =
+      kAll;  // the same, and that each open gate keeps something live: its flags may be anything in the padding
   Value (*leave_branch)(Value) = nullptr;  // how a scalar made in a branch reads outside it
   bool in_gradient_rule = false;
   bool training = false;

@@ -240,14 +240,16 @@ inline Mask operator&(Mask a, Mask b) {
     frame = frame_of(live);
     for (const Value input : inputs) frame = g.deeper(frame, input.frame());
   }
-  const Mask branch = ignoring(g.branch, [&](Value atom) { return !g.encloses(atom.frame(), frame); });
+  const auto outside = [&](Mask flags) {
+    return ignoring(flags, [&](Value atom) { return !g.encloses(atom.frame(), frame); });
+  };
   return g.add({.op = op,
                 .inputs = inputs,
                 .shape = shape,
                 .dtype = dtype,
-                .live = live & branch,
+                .live = live & outside(g.branch),
                 .frame = frame,
-                .branch = branch});
+                .in_use = outside(g.in_use)});
 }
 
 /// Adds a result to the op just emitted. Results are adjacent nodes, and share one mask over whole rows.

@@ -33,7 +33,7 @@ class Handle {
     if (!open_graph->encloses(value_.frame(), open_graph->frame)) {
       fail("Var", {"a ", shape_, " made in a scan's body is used outside it. Return it as a carry or an output."});
     }
-    return value_.node().branch != kAll && shape_.rank() == 0 ? open_graph->leave_branch(value_) : value_;
+    return value_.node().in_use != kAll && shape_.rank() == 0 ? open_graph->leave_branch(value_) : value_;
   }
 
  private:

@@ -28,8 +28,8 @@ using Scalar = std::type_identity_t<NumberOrVar<T>>;
 
 /// A scalar that a branch hands out on the side is 0 when the branch is off, as a reduction over nothing is.
 [[gnu::cold]] inline Value leave_branch(Value x) {
-  const Mask taken = x.node().branch;
-  return implies(graph().branch, taken) ? x : where(taken, x, scalar(x.dtype(), 0), x.shape());
+  const Mask taken = x.node().in_use;
+  return implies(graph().in_use, taken) ? x : where(taken, x, scalar(x.dtype(), 0), x.shape());
 }
 
 /// A branch's tree, and the leaves of that as they are inside the branch.
@@ -40,15 +40,15 @@ struct Side {
 };
 
 template <class F>
-auto trace_branch(Mask taken, F&& branch) {
+auto trace_branch(Mask taken, F&& branch, Mask keeps_live = kAll) {
   graph().leave_branch = leave_branch;
   const Override<Mask> scope(graph().branch, graph().branch & taken);
+  const Override<Mask> use(graph().in_use, graph().in_use & taken & keeps_live);
   Side<std::remove_cvref_t<decltype(branch())>> side{branch(), {}};
   side.leaves = leaves_of(side.tree);
   return side;
 }
 
-/// A gate is open if it keeps a live entry, whatever its flags say in the padding.
 [[gnu::cold]] inline Mask any_live(const List<Value>& values) {
   Mask any = kNone;
   for (const Value x : values) any = any | live_rows(x, 0);
@@ -90,7 +90,9 @@ auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
   detail::List<detail::Value> kept = detail::leaves_of(x);
   for (detail::Value& leaf : kept) leaf = detail::restrict(leaf, detail::mask_for("gated", keep, leaf.shape()));
 
-  const auto yes = detail::trace_branch(detail::any_live(kept), [&] { return branch(detail::with_leaves(x, kept)); });
+  const auto yes = detail::trace_branch(
+      detail::any_over(detail::as_mask(keep), keep.shape(), {}), [&] { return branch(detail::with_leaves(x, kept)); },
+      detail::any_live(kept));
   return detail::join_trees("gated", keep, yes, detail::Side<Tree>{x, detail::leaves_of(x)});
 }
 

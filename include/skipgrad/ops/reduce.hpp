@@ -89,7 +89,9 @@ struct Reduced {
   if (size > 0 && !varies_along(x.live(), axis)) return select(x, axis, -1);
   const Mask later =
       size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
-  return sum(restrict(x, ~later), axis);
+  const Value last = sum(restrict(x, ~later), axis);  // which is live just where the line has a live entry
+  return x.rank() == 1 ? last
+                       : narrow(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
 }
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 
 #include "skipgrad/graph/tree.hpp"
 #include "skipgrad/ops/axis_classes.hpp"
+#include "skipgrad/ops/product.hpp"
 #include "skipgrad/ops/register.hpp"
 #include "skipgrad/ops/steps.hpp"
 
@@ -160,8 +161,8 @@ class Loop {
   [[gnu::cold]] void follow_rows(AxisClasses& classes, const char* kind, const List<Value>& values,
                                  List<int>& counts) const {
     List<Value> known = stacked_;
-    for (const Value leaf : graph().slots) {
-      if (!slot_of(leaf)->is_state) known.push_back(leaf);
+    for (Id id = 0; id < graph().size(); ++id) {  // a layer's features are no rows either
+      if (op_as<Matmul>({id}) && slot_of(Value{id}.input(2))) known.push_back(Value{id}.input(2));
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
       for (int axis = 0; axis < counts[i]; ++axis) {

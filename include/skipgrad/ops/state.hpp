@@ -31,10 +31,11 @@ namespace detail {
   }
   Graph& g = graph();
   if (g.in_gradient_rule) fail("update", {"a gradient rule cannot update state \"", slot->name, "\"."});
-  value = restrict(value, g.branch);
+  value = restrict(value, g.in_use);
   for (Id loop = g.frame; loop != kTopFrame; loop = g.frames[loop].parent)
     value = restrict(value, g.frames[loop].running);
   const Override<Mask> everywhere(g.branch, kAll);
+  const Override<Mask> always(g.in_use, kAll);
   auto update = std::find_if(g.updates.begin(), g.updates.end(), [&](const StateUpdate& u) { return u.slot == slot; });
   if (update == g.updates.end()) update = &g.updates.push_back({slot, leaf_of(slot)});
   update->value = overwritten(update->value, value, kTopFrame);

@@ -16,6 +16,7 @@ class TracedRule {
     Graph& g = graph();
     const Override<bool> in_rule(g.in_gradient_rule, true);
     const Override<Mask> everywhere(g.branch, kAll);  // the cotangent is dead where a branch is off
+    const Override<Mask> always(g.in_use, kAll);
     const List<Value> effects = std::exchange(g.effects, {});
     const OpPtr stand_in = make_op<Op>(Form{.name = "cotangent"});
     rows_ = g.add({.op = stand_in,
