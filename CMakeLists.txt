@@ -33,11 +33,20 @@ target_compile_options(skipgrad_native INTERFACE -march=native)
 
 include(cmake/OptIn.cmake)
 
-if(SKIPGRAD_INSTALL)
-  include(cmake/Install.cmake)
-endif()
 if(SKIPGRAD_TESTS OR SKIPGRAD_EXAMPLES OR SKIPGRAD_BENCHMARKS)
   include(cmake/OwnPrograms.cmake)
+endif()
+
+include(cmake/Compiled.cmake)
+skipgrad_add_library(skipgrad_compiled)
+add_library(skipgrad::compiled ALIAS skipgrad_compiled)
+set_target_properties(skipgrad_compiled PROPERTIES OUTPUT_NAME skipgrad)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKIPGRAD_HEADER_ONLY)
+  set_target_properties(skipgrad_compiled PROPERTIES EXCLUDE_FROM_ALL OFF)
+endif()
+
+if(SKIPGRAD_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(SKIPGRAD_TESTS)
   enable_testing()

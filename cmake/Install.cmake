@@ -23,11 +23,19 @@ configure_package_config_file(cmake/skipgradConfig.cmake.in skipgradConfig.cmake
 # A program written for one release works with every later one.
 write_basic_package_version_file(skipgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/skipgradConfig.cmake ${PROJECT_BINARY_DIR}/skipgradConfigVersion.cmake
-              cmake/OptIn.cmake DESTINATION ${config_folder})
+              cmake/OptIn.cmake cmake/Compiled.cmake cmake/library.cpp cmake/kernels.cpp DESTINATION ${config_folder})
 
 file(RELATIVE_PATH headers_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/skipgrad.pc.in skipgrad.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/skipgrad.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+
+# The library and its pkg-config file are installed if it has been built.
+file(RELATIVE_PATH library_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
+configure_file(cmake/skipgrad-compiled.pc.in skipgrad-compiled.pc.ready @ONLY)
+add_custom_command(TARGET skipgrad_compiled POST_BUILD COMMAND ${CMAKE_COMMAND} -E copy
+                   ${PROJECT_BINARY_DIR}/skipgrad-compiled.pc.ready ${PROJECT_BINARY_DIR}/skipgrad-compiled.pc)
+install(FILES $<TARGET_FILE:skipgrad_compiled> TYPE LIB OPTIONAL)
+install(FILES ${PROJECT_BINARY_DIR}/skipgrad-compiled.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig OPTIONAL)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -1,6 +1,8 @@
 # How the project's own tests, examples and benchmarks are built.
 
-set(SKIPGRAD_ARCH native CACHE STRING "The -march of the project's own programs")
+# The benchmarks show what the headers can do with -march=native.
+option(SKIPGRAD_HEADER_ONLY "Build the project's own programs without skipgrad::compiled" ${SKIPGRAD_BENCHMARKS})
+set(SKIPGRAD_ARCH native CACHE STRING "The -march of the project's own header-only programs")
 option(SKIPGRAD_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,7 +20,12 @@ skipgrad_require(nlohmann_json)
 add_library(skipgrad_own INTERFACE)
 target_link_libraries(skipgrad_own INTERFACE skipgrad nlohmann_json::nlohmann_json)
 set(skipgrad_warnings -Wall -Wextra -Wpedantic $<$<BOOL:${SKIPGRAD_WERROR}>:-Werror>)
-target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH} ${skipgrad_warnings})
+target_compile_options(skipgrad_own INTERFACE ${skipgrad_warnings})
+if(SKIPGRAD_HEADER_ONLY)
+  target_compile_options(skipgrad_own INTERFACE -march=${SKIPGRAD_ARCH})
+else()
+  target_link_libraries(skipgrad_own INTERFACE skipgrad_compiled)
+endif()
 
 function(skipgrad_precompile target)
   target_precompile_headers(${target} PRIVATE ${ARGN})

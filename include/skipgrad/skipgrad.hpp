@@ -41,6 +41,8 @@
 #include "skipgrad/ops/view.hpp"
 #include "skipgrad/ops/where.hpp"
 #include "skipgrad/ops/windows.hpp"
+#include "skipgrad/runtime/cpu_count.hpp"
+#include "skipgrad/runtime/instructions.hpp"
 #include "skipgrad/runtime/random.hpp"
 #include "skipgrad/tensor/eigen.hpp"
 #include "skipgrad/tensor/print.hpp"

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "skipgrad/runtime/thread_pool.hpp"
 #include "support/support.hpp"
 
 namespace {

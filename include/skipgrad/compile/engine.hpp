@@ -2,16 +2,72 @@
 
 // All of a compiled function that does not depend on its type.
 
-#include <mutex>
+#include <span>
 
-#include "skipgrad/compile/execute.hpp"
+#include "skipgrad/compile/options.hpp"
+#include "skipgrad/detail/exec/request.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include <mutex>
+#include "skipgrad/detail/exec/execute.hpp"
+#include "skipgrad/detail/exec/explain.hpp"
+
 #include "skipgrad/runtime/cpu_count.hpp"
+#endif
 
 namespace skipgrad::detail {
 
+class Engine;
+class Workspace;
+struct Plan;
+struct Trace;
+
+std::shared_ptr<Engine> make_engine(const CompileOptions& options);
+Request make_request(Gradients gradients, const CallOptions* options);
+Stats stats_of(const Engine& engine);
+
+// These describe the last call.
+std::string explain(const Engine& engine);
+std::string graphviz(const Engine& engine);
+std::string profile(const Engine& engine);
+std::vector<std::string> warnings_of(const Engine& engine);
+
+/// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
+class Lease {
+ public:
+  Lease(Engine& engine, std::span<const Argument> arguments, const Request& request, const Tracer& tracer);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  const void* result_tree() const;
+
+  /// The tensor that the next result will be written to.
+  template <class T>
+  Tensor<T> destination(const Shape& shape) {
+    auto tensor = Tensor<T>::empty(shape);
+    add_destination(tensor.data());
+    return tensor;
+  }
+
+  void run(std::span<const Argument> arguments, const Request& request);
+
+ private:
+  void add_destination(void* data);
+
+  Engine& engine_;
+  std::shared_ptr<const Trace> trace_;
+  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<Workspace> held_;
+  Stats stats_;
+};
+
+#if SKIPGRAD_DEFINITIONS
+
 class Engine {
  public:
-  explicit Engine(CompileOptions options) : cache_((options.threads = resolve_threads(options.threads), options)) {}
+  Engine(const PlanOptions& plan_options, const CompileOptions& options)
+      : cache_(plan_options, options.max_plans, options.print_warnings), retraces_(options.debug.retrace) {}
 
   Stats stats() const {
     const std::scoped_lock lock(mutex_);
@@ -35,67 +91,87 @@ class Engine {
     return cache_.find(arguments, request, tracer);
   }
 
-  /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
-  class Lease {
-   public:
-    [[gnu::noinline]] Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
-                            const Tracer& tracer)
-        : engine_(engine) {
-      const std::scoped_lock lock(engine.mutex_);
-      const Variant& variant = engine.cache_.find(arguments, request, tracer);
-      trace_ = variant.trace;
-      plan_ = variant.plan;
-      if (plan_->debug.retrace)
-        check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training(), tracer)->graph);
-      if (engine.idle_.empty()) {
-        engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
-        engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));
-      }
-      engine.idle_.back()->bind(plan_);
-      held_ = engine.idle_.back();
-      engine.idle_.pop_back();
-      held_->destinations.clear();
-    }
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
-    [[gnu::noinline]] ~Lease() {
-      const std::scoped_lock lock(engine_.mutex_);
-      engine_.last_ = stats_;
-      engine_.idle_.push_back(held_);
-    }
-
-    const void* result_tree() const { return trace_->results.get(); }
-
-    /// The tensor that the next result will be written to.
-    template <class T>
-    Tensor<T> destination(const Shape& shape) {
-      auto tensor = Tensor<T>::empty(shape);
-      held_->destinations.push_back(tensor.data());
-      return tensor;
-    }
-
-    [[gnu::noinline]] void run(std::span<const Argument> arguments, const CallOptions* options) {
-      Workspace& workspace = *held_;
-      stats_.withheld_updates = execute(workspace, *trace_, arguments, options, engine_.draws_);
-      stats_.nodes = std::ssize(plan_->instructions);
-      stats_.flops = workspace.flops();
-    }
-
-   private:
-    Engine& engine_;
-    std::shared_ptr<const Trace> trace_;
-    std::shared_ptr<const Plan> plan_;
-    std::shared_ptr<Workspace> held_;
-    Stats stats_;
-  };
-
  private:
+  friend Lease;
+
   mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
   PlanCache cache_;
+  bool retraces_;
   List<std::shared_ptr<Workspace>> idle_;  // the last one served the last call
   std::size_t workspaces_ = 0;
   Stats last_;
   Draws draws_;  // for a function with no parameters
 };
+
+SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options) {
+  const Passes& p = options.passes;
+  return share(
+      new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros, p.share_panels,
+                  p.demand, p.pack, p.hoist, p.fuse, p.reuse_memory, options.debug.find_nan, options.debug.profile},
+                 options));
+}
+
+SKIPGRAD_INLINE Request make_request(Gradients gradients, const CallOptions* options) {
+  Request request{gradients};
+  request.training = options && options->mode ? *options->mode == Mode::training : request.trains();
+  if (options && options->only) request.only = &Access::views(*options->only);
+  if (options && options->weight) request.weight = &*options->weight;
+  return request;
+}
+
+SKIPGRAD_INLINE Stats stats_of(const Engine& engine) { return engine.stats(); }
+SKIPGRAD_FUNC std::string explain(const Engine& engine) {
+  return Explanation(*engine.last_call("explain").first).listing();
+}
+SKIPGRAD_FUNC std::string graphviz(const Engine& engine) {
+  return Explanation(*engine.last_call("graphviz").first).graphviz();
+}
+
+SKIPGRAD_FUNC std::string profile(const Engine& engine) {
+  const auto [plan, seconds] = engine.last_call("profile");
+  if (!plan->options.profile) fail("profile", {"compile the function with {.debug = {.profile = true}}."});
+  return Explanation(*plan).profile(seconds);
+}
+
+SKIPGRAD_FUNC std::vector<std::string> warnings_of(const Engine& engine) {
+  const auto plan = engine.last_call("warnings").first;
+  return {plan->graph.warnings.begin(), plan->graph.warnings.end()};
+}
+
+SKIPGRAD_INLINE Lease::Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
+                             const Tracer& tracer)
+    : engine_(engine) {
+  const std::scoped_lock lock(engine.mutex_);
+  const Variant& variant = engine.cache_.find(arguments, request, tracer);
+  trace_ = variant.trace;
+  plan_ = variant.plan;
+  if (engine.retraces_) check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training, tracer)->graph);
+  if (engine.idle_.empty()) {
+    engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
+    engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));
+  }
+  engine.idle_.back()->bind(plan_);
+  held_ = engine.idle_.back();
+  engine.idle_.pop_back();
+  held_->destinations.clear();
+}
+
+SKIPGRAD_INLINE Lease::~Lease() {
+  const std::scoped_lock lock(engine_.mutex_);
+  engine_.last_ = stats_;
+  engine_.idle_.push_back(held_);
+}
+
+SKIPGRAD_INLINE const void* Lease::result_tree() const { return trace_->results.get(); }
+SKIPGRAD_INLINE void Lease::add_destination(void* data) { held_->destinations.push_back(data); }
+
+SKIPGRAD_INLINE void Lease::run(std::span<const Argument> arguments, const Request& request) {
+  Workspace& workspace = *held_;
+  stats_.withheld_updates = execute(workspace, *trace_, arguments, request.weight, engine_.draws_);
+  stats_.nodes = std::ssize(plan_->instructions);
+  stats_.flops = workspace.flops();
+}
+
+#endif
 
 }  // namespace skipgrad::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "skipgrad/compile/engine.hpp"
-#include "skipgrad/compile/explain.hpp"
 #include "skipgrad/compile/pinned.hpp"
 #include "skipgrad/compile/signature.hpp"
 
@@ -13,7 +11,7 @@ template <class F>
 class Function {
  public:
   Function(F function, const CompileOptions& options)
-      : function_(detail::share(new F(std::move(function)))), engine_(detail::share(new detail::Engine(options))) {}
+      : function_(detail::share(new F(std::move(function)))), engine_(detail::make_engine(options)) {}
   // Moving copies, so that the source stays usable.
   Function(const Function&) = default;
   Function& operator=(const Function&) = default;
@@ -21,78 +19,72 @@ class Function {
   /// Runs forward only, in evaluation mode.
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const {
-    return call({}, arguments...);
+    return call(Gradients::none, nullptr, arguments...);
   }
   template <class... Arguments>
   auto operator()(const CallOptions& options, const Arguments&... arguments) const {
-    return call({.options = &options}, arguments...);
+    return call(Gradients::none, &options, arguments...);
   }
 
   /// Runs in training mode, and adds the gradient of the first result to the parameters.
   template <class... Arguments>
   auto backward(const Arguments&... arguments) const {
-    return call({detail::Gradients::plain}, arguments...);
+    return call(Gradients::plain, nullptr, arguments...);
   }
   template <class... Arguments>
   auto backward(const CallOptions& options, const Arguments&... arguments) const {
-    return call({detail::Gradients::plain, &options}, arguments...);
+    return call(Gradients::plain, &options, arguments...);
   }
 
   /// Like backward, but successive calls are parts of one batch, weighted by the live count of the loss's mean.
   template <class... Arguments>
   auto accumulate(const Arguments&... arguments) const {
-    return call({detail::Gradients::by_count}, arguments...);
+    return call(Gradients::by_count, nullptr, arguments...);
   }
   template <class... Arguments>
   auto accumulate(const CallOptions& options, const Arguments&... arguments) const {
-    return call({options.weight ? detail::Gradients::by_given_weight : detail::Gradients::by_count, &options},
-                arguments...);
+    return call(options.weight ? Gradients::by_given_weight : Gradients::by_count, &options, arguments...);
   }
 
   /// Returns the results, and a tuple of the first result's gradients for the arguments, with 0 where there is none.
   /// It runs in evaluation mode, and only the parameters that the options name get gradients.
   template <class... Arguments>
   auto argument_gradients(const Arguments&... arguments) const {
-    return call<Purpose::argument_gradients>({detail::Gradients::of_arguments}, arguments...);
+    return call<Purpose::argument_gradients>(Gradients::of_arguments, nullptr, arguments...);
   }
   template <class... Arguments>
   auto argument_gradients(const CallOptions& options, const Arguments&... arguments) const {
-    return call<Purpose::argument_gradients>({detail::Gradients::of_arguments, &options}, arguments...);
+    return call<Purpose::argument_gradients>(Gradients::of_arguments, &options, arguments...);
   }
 
   /// Prepares the forward plan for arguments of these shapes, without running it.
   template <class... Arguments>
   Pinned pin(const Arguments&... arguments) const {
-    return call<Purpose::pin>({}, arguments...);
+    return call<Purpose::pin>(Gradients::none, nullptr, arguments...);
   }
 
-  Stats stats() const { return engine_->stats(); }
+  Stats stats() const { return detail::stats_of(*engine_); }
 
   // These describe the plan of the last call.
 
   /// Its instructions with their shapes, masks and memory, what was hoisted, and where masks stopped.
-  std::string explain() const { return detail::Explanation(*engine_->last_call("explain").first).listing(); }
-  std::string graphviz() const { return detail::Explanation(*engine_->last_call("graphviz").first).graphviz(); }
+  std::string explain() const { return detail::explain(*engine_); }
+  std::string graphviz() const { return detail::graphviz(*engine_); }
 
   /// The places where padding may change a result.
-  std::vector<std::string> warnings() const {
-    const auto plan = engine_->last_call("warnings").first;
-    return {plan->graph.warnings.begin(), plan->graph.warnings.end()};
-  }
+  std::vector<std::string> warnings() const { return detail::warnings_of(*engine_); }
 
   /// The time that each op took.
-  std::string profile() const {
-    const auto [plan, seconds] = engine_->last_call("profile");
-    if (!plan->debug.profile) detail::fail("profile", {"compile the function with {.debug = {.profile = true}}."});
-    return detail::Explanation(*plan).profile(seconds);
-  }
+  std::string profile() const { return detail::profile(*engine_); }
 
  private:
+  using Gradients = detail::Gradients;
   enum class Purpose { results, argument_gradients, pin };
 
   template <Purpose kPurpose = Purpose::results, class... Arguments>
-  auto call(const detail::Request& request, const Arguments&... arguments) const {
-    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), request, arguments...);
+  auto call(Gradients gradients, const CallOptions* options, const Arguments&... arguments) const {
+    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), detail::make_request(gradients, options),
+                             arguments...);
   }
 
   template <Purpose kPurpose, class... T, class... Arguments>
@@ -105,28 +97,28 @@ class Function {
       static_assert((detail::Fits<T, Arguments> && ...),
                     "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
     } else {
-      return run<kPurpose>(request, detail::Held<T>(arguments)...);
+      return run<kPurpose>(request, detail::CallArgument<T>(arguments)...);
     }
   }
 
   template <Purpose kPurpose, class... T>
-  auto run(const detail::Request& request, const detail::Held<T>&... held) const {
+  auto run(const detail::Request& request, const detail::CallArgument<T>&... held) const {
     using Signature = detail::Signature<F, T...>;
     const std::array<detail::Argument, sizeof...(T)> arguments{held.argument()...};
     const detail::Tracer tracer{function_.get(), &Signature::trace};
     if constexpr (kPurpose == Purpose::pin) {
-      return Pinned(engine_->variant(arguments, request, tracer), arguments);
+      return Pinned(*engine_, arguments, tracer);
     } else {
-      detail::Engine::Lease lease(*engine_, arguments, request, tracer);
+      detail::Lease lease(*engine_, arguments, request, tracer);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
       auto results =
           detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
       if constexpr (kPurpose == Purpose::argument_gradients) {
         std::tuple<Tensor<T>...> gradients{lease.destination<T>(*held.argument().shape)...};
-        lease.run(arguments, request.options);
+        lease.run(arguments, request);
         return std::pair{std::move(results), std::move(gradients)};
       } else {
-        lease.run(arguments, request.options);
+        lease.run(arguments, request);
         return results;
       }
     }

@@ -8,7 +8,7 @@
 
 namespace skipgrad {
 
-/// Each pass saves time or memory and changes no result. Turn one off to test that.
+/// Each pass saves time or memory and changes no result beyond rounding. Turn one off to test that.
 struct Passes {
   bool demand = true;        // skip the rows that nothing downstream needs
   bool pack = true;          // store and compute live rows only
@@ -16,7 +16,12 @@ struct Passes {
   bool fuse = true;          // apply sums and ReLU inside matrix products, and add to gradients there
   bool reuse_memory = true;  // share memory between values whose lives do not overlap
 
-  static Passes none() { return {false, false, false, false, false}; }
+  bool fused_kernels = true;  // run an LSTM's gates, softmax and the like by kernels of their own, not as basic ops
+  bool share_lookups = true;  // multiply each distinct id's embedding once
+  bool share_panels = true;   // lay out a weight for its products once a call
+  bool skip_zeros = true;     // skip products with a carry that is still zero
+
+  static Passes none() { return {false, false, false, false, false, false, false, false, false}; }
 };
 
 /// Each of these slows every call.

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <iterator>
-
-#include "skipgrad/compile/execute.hpp"
+#include "skipgrad/compile/engine.hpp"
 
 namespace skipgrad {
+
 namespace detail {
 
 /// The caller's memory: a Tensor, span, array or vector, or one number.
@@ -28,6 +27,8 @@ struct CallerBuffer {
       : dtype(dtype_of<std::remove_cvref_t<Number>>), data(&number), size(1) {}
 };
 
+struct PinnedPlan;
+
 }  // namespace detail
 
 /// A forward plan with memory of its own, for a control loop. A call allocates nothing, takes no lock and stays on
@@ -36,52 +37,64 @@ class Pinned {
  public:
   using Input = detail::CallerBuffer<const void>;
   using Output = detail::CallerBuffer<void>;
-
-  Pinned(const detail::Variant& variant, std::span<const detail::Argument> arguments)
-      : memory_(std::make_unique<Memory>()), trace_(variant.trace) {
-    for (const detail::Argument& argument : arguments)
-      arguments_.push_back(
-          {argument.dtype, &trace_->graph.nodes[trace_->graph.arguments[arguments_.size()].id].shape, nullptr});
-    memory_->workspace.bind(variant.plan);
-    memory_->workspace.touch_memory();
-  }
+  Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments, const detail::Tracer& tracer);
+  Pinned(Pinned&&) noexcept = default;
+  Pinned& operator=(Pinned&&) noexcept = default;
 
   /// The outputs are the leaves of the function's result, in order. Returns the number of withheld state updates.
-  Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
-    if (!memory_) detail::fail("Pinned", {"it has been moved from. Use the one that it was moved to, or pin again."});
-    const detail::Graph& graph = trace_->graph;
-    if (inputs.size() != arguments_.size() || outputs.size() != graph.results.size()) {
-      detail::fail("Pinned", {"it takes ", arguments_.size(), " inputs and ", graph.results.size(), " outputs, not ",
-                              inputs.size(), " and ", outputs.size(), "."});
-    }
-    if (!trace_->fits_states())
-      detail::fail("Pinned", {"a state has been resized since the plan was pinned. Pin it again."});
-    memory_->workspace.destinations.clear();
-    for (std::size_t i = 0; i < inputs.size(); ++i)
-      arguments_[i].data = checked("input ", i, inputs.begin()[i], trace_->graph.arguments[i]);
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      memory_->workspace.destinations.push_back(checked("output ", i, outputs.begin()[i], graph.results[i]));
-    return detail::execute(memory_->workspace, *trace_, arguments_, nullptr, memory_->draws);
-  }
+  Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs);
 
  private:
-  struct Memory {
-    detail::Workspace workspace{1};
-    detail::Draws draws;
-  };
+  std::shared_ptr<detail::PinnedPlan> plan_;
+};
+
+#if SKIPGRAD_DEFINITIONS
+
+struct detail::PinnedPlan {
+  Workspace workspace{1};
+  Draws draws;
+  std::shared_ptr<const Trace> trace;
+  List<Argument> arguments;
 
   template <class Void>
-  Void* checked(const char* side, std::size_t index, const detail::CallerBuffer<Void>& buffer,
-                detail::Value value) const {
-    const detail::Node& node = trace_->graph.nodes[value.id];
-    if (buffer.dtype == node.dtype && buffer.size == node.shape.size()) return buffer.data;
-    detail::fail("Pinned", {side, index, " is ", node.dtype, node.shape, ", but its buffer has ", buffer.size, " of ",
-                            buffer.dtype, "."});
+  Void* checked(const char* side, std::size_t index, const CallerBuffer<Void>& buffer, Value value) const {
+    const Type& type = trace->graph.type(value);
+    if (buffer.dtype == type.dtype && buffer.size == type.shape.size()) return buffer.data;
+    fail("Pinned", {side, index, " is ", type.dtype, type.shape, ", but its buffer has ", buffer.size, " of ",
+                    buffer.dtype, "."});
   }
-
-  std::unique_ptr<Memory> memory_;
-  std::shared_ptr<const detail::Trace> trace_;
-  detail::List<detail::Argument> arguments_;
 };
+
+SKIPGRAD_INLINE Pinned::Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments,
+                               const detail::Tracer& tracer)
+    : plan_(detail::share(new detail::PinnedPlan)) {
+  const detail::Variant variant = engine.variant(arguments, {}, tracer);
+  plan_->trace = variant.trace;
+  for (const detail::Value leaf : variant.trace->graph.arguments) {
+    const detail::Type& type = variant.trace->graph.type(leaf);
+    plan_->arguments.push_back({type.dtype, &type.shape, nullptr});
+  }
+  plan_->workspace.bind(variant.plan);
+  plan_->workspace.touch_memory();
+}
+
+SKIPGRAD_INLINE Index Pinned::operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
+  if (!plan_) detail::fail("Pinned", {"it has been moved from. Use the one that it was moved to, or pin again."});
+  const detail::Graph& graph = plan_->trace->graph;
+  if (inputs.size() != plan_->arguments.size() || outputs.size() != graph.results.size()) {
+    detail::fail("Pinned", {"it takes ", plan_->arguments.size(), " inputs and ", graph.results.size(),
+                            " outputs, not ", inputs.size(), " and ", outputs.size(), "."});
+  }
+  if (!plan_->trace->fits_states())
+    detail::fail("Pinned", {"a state has been resized since the plan was pinned. Pin it again."});
+  plan_->workspace.destinations.clear();
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    plan_->arguments[i].data = plan_->checked("input ", i, inputs.begin()[i], plan_->trace->graph.arguments[i]);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    plan_->workspace.destinations.push_back(plan_->checked("output ", i, outputs.begin()[i], graph.results[i]));
+  return detail::execute(plan_->workspace, *plan_->trace, plan_->arguments, nullptr, plan_->draws);
+}
+
+#endif
 
 }  // namespace skipgrad

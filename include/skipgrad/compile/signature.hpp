@@ -3,9 +3,8 @@
 // Matches a call's tensors and numbers to the Vars that the user's function takes.
 
 #include <functional>
-#include <tuple>
 
-#include "skipgrad/compile/replay.hpp"
+#include "skipgrad/detail/exec/request.hpp"
 #include "skipgrad/graph/tree.hpp"
 
 namespace skipgrad::detail {
@@ -44,12 +43,12 @@ concept Fits = std::same_as<Given, Tensor<T>> || (std::is_arithmetic_v<Given> &&
 
 /// An argument for the length of a call.
 template <class T>
-class Held {
+class CallArgument {
  public:
-  explicit Held(const Tensor<T>& tensor) : tensor_(&tensor) {}
+  explicit CallArgument(const Tensor<T>& tensor) : tensor_(&tensor) {}
   template <class Given>
     requires std::is_arithmetic_v<Given>
-  explicit Held(Given number) : number_(static_cast<T>(number)) {
+  explicit CallArgument(Given number) : number_(static_cast<T>(number)) {
     if constexpr (std::same_as<T, int> && sizeof(Given) >= sizeof(int)) {
       if (!std::in_range<int>(number)) fail("call", {"the argument ", number, " does not fit an int."});
     }
@@ -71,15 +70,15 @@ struct Signature {
   using Returned = std::invoke_result_t<F&, Var<T>...>;
   using Results = Traced<std::conditional_t<std::is_void_v<Returned>, std::tuple<>, std::remove_cvref_t<Returned>>>;
 
-  static Owner trace(void* function, const List<Value>& arguments) {
+  static Owner trace(void* function, const List<Value>& arguments, [[maybe_unused]] List<Value>& results) {
     const auto vars = with_leaves(std::tuple<Var<T>...>(), arguments);
     if constexpr (std::is_void_v<Returned>) {
       std::apply(*static_cast<F*>(function), vars);
       return own(new Results());
     } else {
       const auto& returned = std::apply(*static_cast<F*>(function), vars);
-      graph().results = leaves_of(returned);
-      return own(new Results(with_leaves(returned, graph().results)));
+      results = leaves_of(returned);
+      return own(new Results(with_leaves(returned, results)));
     }
   }
 };

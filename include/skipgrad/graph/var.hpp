@@ -3,38 +3,33 @@
 #include <memory>
 #include <type_traits>
 
-#include "skipgrad/graph/graph.hpp"
+#include "skipgrad/detail/ir/slot.hpp"
+#include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/tensor/tensor.hpp"
 
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/ir/graph.hpp"
+#endif
+
 namespace skipgrad {
+
 namespace detail {
 
-/// A node of one trace, or a parameter or state, which joins whichever trace uses it.
+/// A value of one trace, or a parameter or state, which joins whichever trace uses it.
 class Handle {
  public:
   Handle() = default;
-  [[gnu::noinline]] explicit Handle(Value value) : trace_(graph().token), value_(value), shape_(value.shape()) {}
+  explicit Handle(Value value);
   explicit Handle(SlotPtr slot) : slot_(std::move(slot)) {}
   // Out of line, as models copy Vars everywhere.
-  [[gnu::noinline]] Handle(const Handle&) = default;
-  [[gnu::noinline]] Handle& operator=(const Handle&) = default;
-  [[gnu::noinline]] ~Handle() = default;
+  SKIPGRAD_NOINLINE Handle(const Handle&) = default;
+  SKIPGRAD_NOINLINE Handle& operator=(const Handle&) = default;
+  SKIPGRAD_NOINLINE ~Handle() = default;
 
   const Shape& shape() const { return slot_ ? slot_->shape : shape_; }
   const SlotPtr& slot() const { return slot_; }
-
-  [[gnu::noinline]] Value value() const {
-    if (slot_) return leaf_of(slot_);
-    if (!trace_) fail("Var", {"it is used before anything was assigned to it."});
-    if (!open_graph || trace_ != open_graph->token) {
-      fail("Var",
-           {"a ", shape_, " is used outside the trace that made it. Return it from the function to get a Tensor."});
-    }
-    if (!open_graph->encloses(value_.frame(), open_graph->frame)) {
-      fail("Var", {"a ", shape_, " made in a scan's body is used outside it. Return it as a carry or an output."});
-    }
-    return value_.node().in_use != kAll && shape_.rank() == 0 ? open_graph->leave_branch(value_) : value_;
-  }
+  Value value() const;
 
  private:
   SlotPtr slot_;
@@ -42,6 +37,13 @@ class Handle {
   Value value_;
   Shape shape_;
 };
+
+// These give the open graph its HeavyKernels for one type.
+void use_heavy_kernels(float zero);
+void use_heavy_kernels(double zero);
+
+Value scalar(DType dtype, double number);
+Value constant(const Type& type, const void* data);
 
 }  // namespace detail
 
@@ -55,11 +57,9 @@ class Var {
 
   Var() = default;
   explicit Var(detail::Value value) : handle_(value) {}
-  [[gnu::noinline]] operator detail::Value() const {
+  SKIPGRAD_NOINLINE operator detail::Value() const {
     const detail::Value value = handle_.value();
-    if constexpr (detail::Real<T>) {
-      std::get<const detail::HeavyKernels<T>*>(detail::graph().heavy_kernels) = &detail::kHeavyKernels<T>;
-    }
+    if constexpr (detail::Real<T>) detail::use_heavy_kernels(T{});
     return value;
   }
 
@@ -80,8 +80,7 @@ class Var {
 /// A tensor as it is now, frozen into the function being traced.
 template <class T>
 Var<T> constant(const Tensor<T>& tensor) {
-  const auto op = detail::make_op<detail::Leaf>(tensor.data(), tensor.size() * Index{sizeof(T)}, std::string());
-  return Var<T>(detail::graph().add({.op = op, .shape = tensor.shape(), .dtype = detail::dtype_of<T>}));
+  return Var<T>(detail::constant({tensor.shape(), detail::dtype_of<T>}, tensor.data()));
 }
 
 namespace detail {
@@ -101,10 +100,16 @@ concept VarOrNumber = std::derived_from<V, Var<T>> || (std::is_arithmetic_v<V> &
 
 /// Two operands of one element type, of which one may be a plain number.
 template <class A, class B>
-concept Operands = (VarLike<A> && VarOrNumber<ElementOf<A>, B>) || (VarLike<B> && VarOrNumber<ElementOf<B>, A>);
+concept Pairable = (VarLike<A> && VarOrNumber<ElementOf<A>, B>) || (VarLike<B> && VarOrNumber<ElementOf<B>, A>);
 
 template <class A, class B>
 using CommonElement = ElementOf<std::conditional_t<VarLike<A>, A, B>>;
+
+template <class A, class B>
+concept NumberOperands = Pairable<A, B> && Number<CommonElement<A, B>>;
+
+template <class A, class B>
+concept RealOperands = Pairable<A, B> && Real<CommonElement<A, B>>;
 
 template <class T, class V>
 Value operand(const V& value) {
@@ -116,4 +121,31 @@ Value operand(const V& value) {
 }
 
 }  // namespace detail
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+SKIPGRAD_FUNC Handle::Handle(Value value) : trace_(graph().token), value_(value), shape_(value.shape()) {}
+
+SKIPGRAD_FUNC Value Handle::value() const {
+  if (slot_) return leaf_of(slot_);
+  if (!trace_) fail("Var", {"it is used before anything was assigned to it."});
+  if (!open_graph || trace_ != open_graph->token) {
+    fail("Var",
+         {"a ", shape_, " is used outside the trace that made it. Return it from the function to get a Tensor."});
+  }
+  if (!open_graph->encloses(value_.frame(), open_graph->frame)) {
+    fail("Var", {"a ", shape_, " made in a scan's body is used outside it. Return it as a carry or an output."});
+  }
+  return value_.node().in_use != kAll ? open_graph->leave_branch(value_) : value_;
+}
+
+SKIPGRAD_FUNC void use_heavy_kernels(float /*zero*/) { graph().heavy_kernels.first = HeavyKernels<float>::chosen(); }
+SKIPGRAD_FUNC void use_heavy_kernels(double /*zero*/) { graph().heavy_kernels.second = HeavyKernels<double>::chosen(); }
+
+}  // namespace detail
+
+#endif
+
 }  // namespace skipgrad

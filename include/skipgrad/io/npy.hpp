@@ -5,9 +5,9 @@
 #include <charconv>
 #include <optional>
 
+#include "skipgrad/detail/kernels/strided.hpp"
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
-#include "skipgrad/kernels/strided.hpp"
 
 namespace skipgrad {
 namespace detail {

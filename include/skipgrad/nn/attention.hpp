@@ -2,10 +2,20 @@
 
 // Attention from one query, or several, to each row's own ragged memory.
 
+#include "skipgrad/detail/kernels/scoring.hpp"
 #include "skipgrad/nn/cells.hpp"
-#include "skipgrad/ops/attend.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/attend.hpp"
+#endif
 
 namespace skipgrad {
+
+namespace detail {
+
+std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v);
+
+}  // namespace detail
 
 /// What `prepare` makes once for a batch, outside the decoder's loop.
 template <class T>

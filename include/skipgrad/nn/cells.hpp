@@ -4,7 +4,10 @@
 
 #include "skipgrad/nn/normalization.hpp"
 #include "skipgrad/ops/activations.hpp"
-#include "skipgrad/ops/lstm_gates.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/lstm_gates.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -29,25 +32,11 @@ struct CellOptions {
 };
 
 namespace detail {
+std::pair<Value, Value> lstm_gates(Value scores, Value cell);
 
 /// Each part meets its own columns of the weight, so a part that does not depend on a loop's carry is hoisted.
-[[gnu::cold]] inline Value project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
-                                         Index units, std::initializer_list<Shape> states) {
-  Index features = 0;
-  for (const Value part : parts) {
-    for (const Shape& state : states) {
-      if (part.rank() == 0 || state != part.shape().with(-1, units))
-        fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
-    }
-    features += part.shape()[-1];
-  }
-  require_features(cell, states.begin()->with(-1, features), weight.shape()[1]);
-  Value total = bias;
-  for (Index i = 0, first = 0; i < std::ssize(parts); first += parts[i++].shape()[-1]) {
-    total = linear(parts[i], slice(weight, 1, first, parts[i].shape()[-1]), Stored::transposed, total);
-  }
-  return total;
-}
+Value project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias, Index units,
+                    std::initializer_list<Shape> states);
 
 /// The parameters of a cell with some gates, named and laid out as in PyTorch.
 template <class T>
@@ -177,5 +166,27 @@ class LayerNormLstmCell {
   LayerNorm<T> hidden_norm_;
   LayerNorm<T> cell_norm_;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_FUNC detail::Value detail::project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
+                                                  Index units, std::initializer_list<Shape> states) {
+  Index features = 0;
+  for (const Value part : parts) {
+    for (const Shape& state : states) {
+      if (part.rank() == 0 || state != part.shape().with(-1, units))
+        fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
+    }
+    features += part.shape()[-1];
+  }
+  require_features(cell, states.begin()->with(-1, features), weight.shape()[1]);
+  Value total = bias;
+  for (Index i = 0, first = 0; i < std::ssize(parts); first += parts[i++].shape()[-1]) {
+    total = linear(parts[i], slice(weight, 1, first, parts[i].shape()[-1]), Stored::transposed, total);
+  }
+  return total;
+}
+
+#endif
 
 }  // namespace skipgrad

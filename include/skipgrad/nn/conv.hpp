@@ -1,7 +1,11 @@
 #pragma once
 
 #include "skipgrad/nn/linear.hpp"
-#include "skipgrad/ops/convolve.hpp"
+#include "skipgrad/ops/windows.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/convolve.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -17,17 +21,20 @@ struct ConvOptions {
 
 namespace detail {
 
+Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups,
+               std::optional<Mask> given);
+
 /// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. Dead entries are read as 0.
 template <class T, class Size>
 class Conv {
  public:
   Var<T> operator()(const Var<T>& x) const {
     const WindowSizes sizes{{weight_.shape()[-2], weight_.shape()[-1]},
-                            options_.stride,
-                            options_.padding,
-                            options_.dilation,
+                            pair_of(options_.stride),
+                            pair_of(options_.padding),
+                            pair_of(options_.dilation),
                             options_.causal};
-    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups));
+    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups, {}));
   }
 
  protected:

@@ -3,10 +3,14 @@
 // Decoding inside the graph: a scan whose mask is computed as it goes, so finished rows and pruned beams cost nothing.
 
 #include "skipgrad/nn/linear.hpp"
-#include "skipgrad/ops/beam_step.hpp"
 #include "skipgrad/ops/gather.hpp"
+#include "skipgrad/ops/logic.hpp"
 #include "skipgrad/ops/scan.hpp"
 #include "skipgrad/ops/softmax.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/beam_step.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -31,58 +35,9 @@ namespace detail {
 
 /// Takes the model's state and [rows, beams] tokens; gives the next state, with the scores as one more leaf.
 using ModelStep = Callback<List<Value>(const List<Value>&, Value)>;
-
-[[gnu::cold]] inline Value follow_parents(Value leaf, Value parents) {
-  if (parents.shape()[1] == 1) return leaf;
-  return gather(zero_fill(leaf, parents.live()), 1,
-                expand(reshape(parents, padded(parents.shape(), leaf.rank())), leaf.shape()));
-}
-
 /// Returns the best score and BeamRow's `best` for each row.
-[[gnu::cold]] inline std::pair<Value, Value> search(List<Value> initial, Value start, DType dtype,
-                                                    const ModelStep& step, const DecodeOptions& options, bool greedy) {
-  enum Carry { kScores, kHistories, kBestScore, kBest, kTokens, kSearchCarries };
-  require_positive("decoding", {options.beams, options.max_length});
-  if (start.rank() != 1) fail("decoding", {"the start tokens are ", start.shape(), ", not [rows]."});
-  const Index rows = start.shape()[0];
-  const Shape beams{rows, greedy ? 1 : options.beams};
-  for (Value& leaf : initial) {
-    if (leaf.shape().before(1) != start.shape())
-      fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
-    leaf = expand(unsqueeze(zero_fill(leaf), 1), beams + leaf.shape().from(1));
-  }
-  const Value impossible = scalar(dtype, kMinusInfinity<double>);
-  const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
-  List<Value> carries{where(first_beam, scalar(dtype, 0), impossible, beams),
-                      full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
-                      full(DType::i32, {rows, options.max_length + 2}, 0),
-                      expand(unsqueeze(zero_fill(start), 1), beams)};
-  carries.append(initial);
-
-  const Loop loop(carries, {}, options.max_length, {});
-  const List<Value>& now = loop.carries();
-  const Mask alive = as_mask(compare<std::less<>>(impossible, now[kScores]));
-  List<Value> state(now.begin() + kSearchCarries, now.end());
-  for (Value& leaf : state) leaf = restrict(leaf, alive);
-  state = step(state, restrict(now[kTokens], alive));
-  const Value scores = state.back();
-  state.pop_back();
-  if (scores.rank() != 3 || scores.shape().before(2) != beams)
-    fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
-  const Mask running = any_over(alive, beams, {rows});
-  const Value log_probabilities = softmax(restrict(scores, alive), -1, true);
-  List<Value> next =
-      beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]},
-                running, options.end_token, options.length_penalty, greedy);
-  const Value parents = next[kTokens];
-  next[kTokens] = next.back();
-  next.pop_back();
-  for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
-  loop.check_shapes(next);
-  const List<Value> finals = loop.close(next);
-  loop.leave({});
-  return {restrict(finals[kBestScore], start.live()), restrict(finals[kBest], start.live())};
-}
+std::pair<Value, Value> search(List<Value> initial, Value start, DType dtype, const ModelStep& step,
+                               const DecodeOptions& options, bool greedy);
 
 template <class State, class Step>
 auto decode(const State& initial, const Var<int>& start, Step& step, const DecodeOptions& options, bool greedy) {
@@ -112,5 +67,64 @@ template <class State, class Step>
 auto greedy_decode(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options) {
   return detail::decode(initial, start, step, options, true);
 }
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+SKIPGRAD_FUNC Value follow_parents(Value leaf, Value parents) {
+  if (parents.shape()[1] == 1) return leaf;
+  return gather(zero_fill(leaf, parents.live()), 1,
+                expand(reshape(parents, padded(parents.shape(), leaf.rank())), leaf.shape()));
+}
+
+SKIPGRAD_FUNC std::pair<Value, Value> search(List<Value> initial, Value start, DType dtype, const ModelStep& step,
+                                             const DecodeOptions& options, bool greedy) {
+  enum Carry { kScores, kHistories, kBestScore, kBest, kTokens, kSearchCarries };
+  require_positive("decoding", {options.beams, options.max_length});
+  if (start.rank() != 1) fail("decoding", {"the start tokens are ", start.shape(), ", not [rows]."});
+  const Index rows = start.shape()[0];
+  const Shape beams{rows, greedy ? 1 : options.beams};
+  for (Value& leaf : initial) {
+    if (leaf.shape().before(1) != start.shape())
+      fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
+    leaf = expand(unsqueeze(zero_fill(leaf), 1), beams + leaf.shape().from(1));
+  }
+  const Value impossible = scalar(dtype, kMinusInfinity<double>);
+  const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
+  List<Value> carries{where(first_beam, scalar(dtype, 0), impossible, beams),
+                      full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
+                      full(DType::i32, {rows, options.max_length + 2}, 0),
+                      expand(unsqueeze(zero_fill(start), 1), beams)};
+  carries.append(initial);
+
+  const Loop loop(carries, {}, options.max_length, {});
+  const List<Value>& now = loop.carries();
+  const Mask alive = as_mask(less(impossible, now[kScores]));
+  List<Value> state(now.begin() + kSearchCarries, now.end());
+  for (Value& leaf : state) leaf = restrict(leaf, alive);
+  state = step(state, restrict(now[kTokens], alive));
+  const Value scores = state.back();
+  state.pop_back();
+  if (scores.rank() != 3 || scores.shape().before(2) != beams)
+    fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
+  const Mask running = any_over(alive, beams, {rows});
+  const Value log_probabilities = softmax(restrict(scores, alive), -1, true);
+  List<Value> next =
+      beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]},
+                running, {options.end_token, options.length_penalty, greedy});
+  const Value parents = next[kTokens];
+  next[kTokens] = next.back();
+  next.pop_back();
+  for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
+  loop.check_shapes(next);
+  const List<Value> finals = loop.close(next);
+  loop.leave({});
+  return {restrict(finals[kBestScore], start.live()), restrict(finals[kBest], start.live())};
+}
+
+}  // namespace detail
+
+#endif
 
 }  // namespace skipgrad

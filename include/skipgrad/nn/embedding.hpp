@@ -1,14 +1,23 @@
 #pragma once
 
 #include "skipgrad/nn/linear.hpp"
-#include "skipgrad/ops/embed.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/embed.hpp"
+#endif
 
 namespace skipgrad {
+
+namespace detail {
+
+Value embedding(Value ids, Value table);
+
+}  // namespace detail
 
 /// The rows of a table. An id out of range is an error where it is live, and ignored where it is dead.
 template <detail::Real T>
 Var<T> embedding(const Var<int>& ids, const Var<T>& table) {
-  return Var<T>(detail::look_up<detail::Embed>("embedding", table, ids));
+  return Var<T>(detail::embedding(ids, table));
 }
 
 /// Parameter: weight [count, features]. The cost of its gradient follows the ids, not the table.

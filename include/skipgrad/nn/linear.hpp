@@ -7,19 +7,13 @@
 #include "skipgrad/ops/matmul.hpp"
 
 namespace skipgrad {
+
 namespace detail {
 
-[[gnu::cold]] inline void require_positive(const char* layer, std::initializer_list<Index> sizes) {
-  for (const Index size : sizes) {
-    if (size < 1) fail(layer, {"its sizes must be at least 1, but one is ", size, "."});
-    static_cast<void>(Shape{size}.size());  // throws, before a multiple of it can overflow
-  }
-}
-
-[[gnu::cold]] inline void require_features(const char* layer, const Shape& input, Index features) {
-  if (input.rank() > 0 && input[-1] == features) return;
-  fail(layer, {"the input is ", input, ", but the layer takes ", features, " features. Features go on the last axis."});
-}
+void require_positive(const char* layer, std::initializer_list<Index> sizes);
+void require_features(const char* layer, const Shape& input, Index features);
+Value checked_linear(Value x, Value weight, Value bias);
+Value linear(Value x, Value weight, Stored stored, Value addend);
 
 /// PyTorch's bound on initial weights.
 inline double fan_in_bound(Index fan_in) { return 1 / std::sqrt(static_cast<double>(fan_in)); }
@@ -27,15 +21,6 @@ inline double fan_in_bound(Index fan_in) { return 1 / std::sqrt(static_cast<doub
 template <class T>
 Value or_absent(const std::optional<Parameter<T>>& parameter) {
   return parameter ? Value(*parameter) : Value{};
-}
-
-[[gnu::cold]] inline Value checked_linear(Value x, Value weight, Value bias) {
-  if (weight.rank() != 2 || (bias && bias.shape() != weight.shape().before(1))) {
-    fail("linear", {"it needs a weight of [out, in] and a bias of [out], not ", weight.shape(), " and ",
-                    bias ? bias.shape() : Shape(), "."});
-  }
-  require_features("linear", x.shape(), weight.shape()[1]);
-  return linear(x, weight, Stored::transposed, bias);
 }
 
 }  // namespace detail
@@ -75,5 +60,34 @@ class Linear {
   Parameter<T> weight_;
   std::optional<Parameter<T>> bias_;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+SKIPGRAD_FUNC void require_positive(const char* layer, std::initializer_list<Index> sizes) {
+  for (const Index size : sizes) {
+    if (size < 1) fail(layer, {"its sizes must be at least 1, but one is ", size, "."});
+    static_cast<void>(Shape{size}.size());  // throws, before a multiple of it can overflow
+  }
+}
+
+SKIPGRAD_FUNC void require_features(const char* layer, const Shape& input, Index features) {
+  if (input.rank() > 0 && input[-1] == features) return;
+  fail(layer, {"the input is ", input, ", but the layer takes ", features, " features. Features go on the last axis."});
+}
+
+SKIPGRAD_FUNC Value checked_linear(Value x, Value weight, Value bias) {
+  if (weight.rank() != 2 || (bias && bias.shape() != weight.shape().before(1))) {
+    fail("linear", {"it needs a weight of [out, in] and a bias of [out], not ", weight.shape(), " and ",
+                    bias ? bias.shape() : Shape(), "."});
+  }
+  require_features("linear", x.shape(), weight.shape()[1]);
+  return linear(x, weight, Stored::transposed, bias);
+}
+
+}  // namespace detail
+
+#endif
 
 }  // namespace skipgrad

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <numbers>
 #include <optional>
 
 #include "skipgrad/ops/activations.hpp"
 #include "skipgrad/ops/bounds.hpp"
 #include "skipgrad/ops/exponentials.hpp"
+#include "skipgrad/ops/logic.hpp"
 #include "skipgrad/ops/reduce.hpp"
 #include "skipgrad/ops/softmax.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/losses.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -37,98 +43,32 @@ using OptionalMask = std::optional<Var<bool>>;
 
 namespace detail {
 
+Value cross_entropy(Value scores, Value targets, double smoothing);
+Value binary_cross_entropy(Value p, Value target);
+Value logit_cross_entropy(Value logits, Value target);
+Value bounded_variance(Value variance, Value error, double eps);
+
 /// Broadcasting in a loss is nearly always a mistake that trains without complaint.
-[[gnu::cold]] inline void require_same_shape(const char* loss, const Shape& prediction, const Shape& target) {
+inline void require_same_shape(const char* loss, const Shape& prediction, const Shape& target) {
   if (prediction == target) return;
   fail(loss, {"the prediction is ", prediction, " but the target is ", target,
               ". Losses never broadcast: reshape or expand one."});
 }
 
-[[gnu::cold]] inline Value apply_mask(const char* op, Value x, const OptionalMask& live) {
+inline Value apply_mask(const char* op, Value x, const OptionalMask& live) {
   return live ? restrict(x, mask_for(op, *live, x.shape())) : x;
 }
 
-[[gnu::cold]] inline Value reduce_loss(Value losses, Reduction reduction) {
-  return reduction == Reduction::mean ? mean(losses) : reduction == Reduction::sum ? sum(losses) : losses;
+inline Value reduce_loss(Value losses, Reduction reduction) {
+  return reduction == Reduction::mean  ? mean(losses, {}, false)
+         : reduction == Reduction::sum ? sum(losses, {}, false)
+                                       : losses;
 }
 
-[[gnu::cold]] inline Value difference(const char* loss, Value prediction, Value target, const OptionalMask& live) {
+inline Value difference(const char* loss, Value prediction, Value target, const OptionalMask& live) {
   require_same_shape(loss, prediction.shape(), target.shape());
   return apply_mask(loss, prediction - target, live);
 }
-
-/// From a probability and a target. The bounds on the logarithms and on the gradient are PyTorch's.
-struct BinaryCrossEntropy {
-  static constexpr const char* kName = "binary_cross_entropy";
-
-  template <class T>
-  static Vec<T> value(Vec<T> p, Vec<T> target) {
-    return (target - T{1}) * math::at_least(Log1p::value(-p), T{-100}) -
-           target * math::at_least(Log::value(p), T{-100});
-  }
-
-  struct Gradient {
-    static constexpr const char* kName = "binary_cross_entropy_gradient";
-    template <class T>
-    static Vec<T> value(Vec<T> p, Vec<T> target) {
-      return (p - target) / math::at_least(p * (T{1} - p), static_cast<T>(1e-12));
-    }
-  };
-
-  static void differentiate(Backward& back) {
-    const Value p = back.input(0);
-    back.give(0, [&] { return back.cotangent * binary<Gradient>(p, back.input(1)); });
-    back.give(1, [&] {  // the loss is linear in the target
-      const Value at_one = binary<BinaryCrossEntropy>(p, scalar(p.dtype(), 1));
-      return back.cotangent * (at_one - binary<BinaryCrossEntropy>(p, scalar(p.dtype(), 0)));
-    });
-  }
-};
-
-/// From a logit and a target. Each sign has its own form, so that nothing cancels when a confident prediction is right.
-struct LogitCrossEntropy {
-  static constexpr const char* kName = "binary_cross_entropy_with_logits";
-
-  template <class T>
-  static Vec<T> value(Vec<T> x, Vec<T> target) {
-    const Vec<T> miss = xsimd::select(x > Vec<T>(T{0}), T{1} - target, -target);
-    return Softplus::value(-xsimd::abs(x)) + ZeroWhereZero::value(x * miss, miss);
-  }
-
-  struct Gradient {
-    static constexpr const char* kName = "binary_cross_entropy_with_logits_gradient";
-    template <class T>
-    static Vec<T> value(Vec<T> x, Vec<T> target) {
-      const Vec<T> doubt = math::sigmoid(-xsimd::abs(x));
-      return xsimd::select(x > Vec<T>(T{0}), (T{1} - target) - doubt, doubt - target);
-    }
-  };
-
-  static void differentiate(Backward& back) {
-    back.give(0, [&] { return back.cotangent * binary<Gradient>(back.input(0), back.input(1)); });
-    back.give(1, [&] { return -(back.cotangent * back.input(0)); });
-  }
-};
-
-[[gnu::cold]] inline Value binary_cross_entropy(Value p, Value target, const OptionalMask& live) {
-  const char* name = BinaryCrossEntropy::kName;
-  require_same_shape(name, p.shape(), target.shape());
-  p = checked(name, restrict(apply_mask(name, p, live), target.live()), {"a probability", 0, 1, true});
-  return binary<BinaryCrossEntropy>(p, checked(name, restrict(target, p.live()), {"a target", 0, 1, true}));
-}
-
-/// A lower bound that the gradient passes.
-struct LeastVariance {
-  static constexpr const char* kName = "least_variance";
-  static constexpr const char* kSlopeName = "least_variance_gradient";
-  static constexpr bool kFromResult = true;
-  double setting;
-  template <class T>
-  Vec<T> value(Vec<T> variance) const {
-    return math::at_least(variance, static_cast<T>(setting));
-  }
-  static auto slope(auto g, auto /*result*/) { return g; }
-};
 
 }  // namespace detail
 
@@ -194,7 +134,9 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const Optional
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options,
                             const OptionalMask& live = {}) {
-  return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(probability, target, live), options.reduction));
+  detail::require_same_shape("binary_cross_entropy", probability.shape(), target.shape());
+  const detail::Value p = detail::apply_mask("binary_cross_entropy", probability, live);
+  return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(p, target), options.reduction));
 }
 
 template <detail::Real T>
@@ -207,7 +149,7 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
                                         const OptionalMask& live = {}) {
   detail::require_same_shape("binary_cross_entropy_with_logits", logits.shape(), target.shape());
   const Var<T> x(detail::apply_mask("binary_cross_entropy_with_logits", logits, live));
-  return Var<T>(detail::reduce_loss(detail::binary<detail::LogitCrossEntropy>(x, target), options.reduction));
+  return Var<T>(detail::reduce_loss(detail::logit_cross_entropy(x, target), options.reduction));
 }
 
 template <detail::Real T>
@@ -221,10 +163,7 @@ Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const V
                          GaussianOptions options, const OptionalMask& live = {}) {
   detail::require_same_shape("gaussian_nll_loss", prediction.shape(), variance.shape());
   const Var<T> error(detail::difference("gaussian_nll_loss", prediction, target, live));
-  const detail::Value valid =
-      detail::checked("gaussian_nll_loss", detail::restrict(variance, detail::Value(error).live()),
-                      {"a variance", 0, std::numeric_limits<double>::infinity(), true});
-  const Var<T> bounded(detail::unary(valid, detail::LeastVariance{options.eps}));
+  const Var<T> bounded(detail::bounded_variance(variance, error, options.eps));
   const Var<T> losses =
       (log(bounded) + square(error) / bounded + (options.full ? std::log(2 * std::numbers::pi) : 0)) / 2;
   return Var<T>(detail::reduce_loss(losses, options.reduction));

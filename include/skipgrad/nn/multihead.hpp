@@ -16,12 +16,8 @@ namespace detail {
 
 /// With one position or none, the memory's mask passes through the products, and so kills a query that has nothing to
 /// attend to. This gives it the live 0 that it has with more positions. All are [rows..., steps, features].
-[[gnu::cold]] inline Value revive_queries(Value context, Value queries, Value keys, Value values) {
-  if (keys.shape()[-2] > 1) return context;
-  const int axis = keys.rank() - 2;
-  return zero_fill(
-      context, attending_rows(uncontracted(queries.live(), axis + 1), keys.live() & values.live(), keys.shape(), axis));
-}
+Value revive_queries(Value context, Value queries, Value keys, Value values);
+Value with_rank(Value x, int rank);
 
 template <class T>
 Attended<T> attend_by_products(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
@@ -37,8 +33,7 @@ Attended<T> attend_by_products(const Var<T>& queries, const Var<T>& keys, const 
   return {Var<T>(matmul(Value(weights), Value(values))), weights};
 }
 
-[[gnu::cold]] inline void require_sequences(const char* op, const Shape& queries, const Shape& keys,
-                                            const Shape& values) {
+inline void require_sequences(const char* op, const Shape& queries, const Shape& keys, const Shape& values) {
   if (queries.rank() < 2 || keys.rank() != queries.rank() || values.rank() != queries.rank())
     fail(op, {queries, ", ", keys, " and ", values, " must all be [rows..., steps, features]."});
 }
@@ -100,5 +95,16 @@ class MultiheadAttention {
   Parameter<T> bias_;
   Linear<T> out_;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_FUNC detail::Value detail::revive_queries(Value context, Value queries, Value keys, Value values) {
+  if (keys.shape()[-2] > 1) return context;
+  const int axis = keys.rank() - 2;
+  return zero_fill(
+      context, attending_rows(uncontracted(queries.live(), axis + 1), keys.live() & values.live(), keys.shape(), axis));
+}
+
+#endif
 
 }  // namespace skipgrad

@@ -1,13 +1,24 @@
 #pragma once
 
+#include <numeric>
+
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/ops/bounds.hpp"
-#include "skipgrad/ops/standardize.hpp"
+#include "skipgrad/ops/logic.hpp"
+#include "skipgrad/ops/powers.hpp"
+#include "skipgrad/ops/reduce.hpp"
 #include "skipgrad/ops/state.hpp"
 
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/standardize.hpp"
+#endif
+
 namespace skipgrad {
+
 namespace detail {
+
+Value standardize(Value x, double eps);
 
 /// A learned scale and shift for each feature, or none.
 template <class T>

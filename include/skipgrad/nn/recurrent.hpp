@@ -14,27 +14,11 @@ struct RecurrentOptions {
 };
 
 namespace detail {
-
-/// Turns a flag for each row into one for each step of x[rows, steps, ...].
-[[gnu::cold]] inline Var<bool> at_first_live_step(const Var<bool>& flags, Value x) {
-  const Shape steps = x.shape().before(2);
-  const Value count = cumsum(cast(spread(live_rows(x, 2), steps), DType::i32), 1);
-  return Var<bool>(spread(mask_for("reset", flags, steps) & as_mask(Var<int>(count) == 1) & live_rows(x, 2), steps));
-}
-
 /// Along the axis before the features. A cell's state and output have the input's rows by contract.
-[[gnu::cold]] inline ScanOptions over_steps(Value x, const List<Value>& state, bool reverse) {
-  ScanOptions options{.axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}};
-  for (const Value leaf : state)
-    options.carry_row_axes.push_back(common_axes(x.shape().before(options.axis), leaf.shape()));
-  return options;
-}
+ScanOptions over_steps(Value x, const List<Value>& state, bool reverse);
 
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
-[[gnu::cold]] inline List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
-  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
-  return yes;
-}
+List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
 
 }  // namespace detail
 
@@ -171,5 +155,25 @@ class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
   LayerNormLstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {}
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+SKIPGRAD_FUNC ScanOptions over_steps(Value x, const List<Value>& state, bool reverse) {
+  ScanOptions options{.axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}};
+  for (const Value leaf : state)
+    options.carry_row_axes.push_back(common_axes(x.shape().before(options.axis), leaf.shape()));
+  return options;
+}
+
+SKIPGRAD_FUNC List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
+  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
+  return yes;
+}
+
+}  // namespace detail
+
+#endif
 
 }  // namespace skipgrad

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "skipgrad/graph/mode.hpp"
 #include "skipgrad/nn/recurrent.hpp"
-#include "skipgrad/ops/lookup.hpp"
-#include "skipgrad/ops/state.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/lookup.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -19,6 +20,9 @@ struct Streams {
 
 namespace detail {
 
+/// Turns a flag for each row into one for each step of x[rows, steps, ...].
+Var<bool> at_first_live_step(const Var<bool>& flags, Value x);
+
 /// The states that a layer carries between calls in one mode: a [streams, ...] table for each leaf.
 class CarriedState {
  public:
@@ -26,70 +30,19 @@ class CarriedState {
   // Moving copies, so that a Stateful that was moved from stays usable.
   CarriedState(const CarriedState&) = default;
   CarriedState& operator=(const CarriedState&) = default;
-  [[gnu::cold]] CarriedState(const View& view, const char* mode, const List<Value>& leaves) {
-    for (const Value leaf : leaves) {
-      slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
-                                Bytes::zeros(leaf.node().bytes()).data(), true));
-      slots_.back()->is_carried = true;
-    }
-  }
+  /// `initial` is traced, in a graph of its own, for the types of the leaves alone.
+  CarriedState(const View& view, const char* mode, Callback<List<Value>()> initial);
 
   const List<SlotPtr>& slots() const { return slots_; }
   Index streams() const { return slots_.front()->shape[0]; }
 
   /// The id of each row's stream, dead for rows that have no live step; or nothing, if row i is stream i.
-  [[gnu::cold]] Value address(Value x, Value ids) const {
-    if (x.rank() != 3) fail("Stateful", {"the input is ", x.shape(), ", but it needs [rows, steps, features]."});
-    if (graph().frame != kTopFrame)
-      fail("Stateful", {"it cannot run inside a scan. Carry the plain layer's state through the loop."});
-    const Index rows = x.shape()[0];
-    if (ids && ids.shape() != Shape{rows})
-      fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
-    if (ids) return restrict(ids, live_rows(x, 1));
-    if (rows != streams()) {
-      fail("Stateful", {"the batch has ", rows, " rows, but the state has ", streams(),
-                        " streams. Say which stream each row is with ",
-                        "{.ids = ...}, pad the batch with dead rows, or call resize."});
-    }
-    graph().carries_whole_batch = true;
-    return {};
-  }
+  Value address(Value x, Value ids) const;
 
-  [[gnu::cold]] List<Value> read(Value ids) const {
-    List<Value> leaves;
-    leaves.reserve(slots_.size());
-    for (const SlotPtr& slot : slots_) {
-      const Value table = pending_state(slot);  // a second use in one call continues from the first
-      leaves.push_back(ids ? zero_fill(look_up("Stateful", table, ids)) : table);
-    }
-    return leaves;
-  }
-
-  [[gnu::cold]] void write(Value ids, const List<Value>& leaves) const {
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
-      const Value table = pending_state(slots_[i]);
-      update_state(slots_[i], ids ? replace_rows("Stateful", table, ids, leaves[i]) : leaves[i]);
-    }
-  }
-
-  [[gnu::cold]] void reset(const Tensor<bool>& which) const {
-    if (which.shape() != Shape{streams()})
-      fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
-    for (const SlotPtr& slot : slots_) {
-      for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row)
-        zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
-    }
-  }
-
-  [[gnu::cold]] void resize(Index streams) const {
-    require_positive("Stateful", {streams});
-    for (const SlotPtr& slot : slots_) {
-      Bytes value = Bytes::zeros(slot->shape.with(0, streams).size() * bytes_of(slot->dtype));
-      copy_bytes(value.data(), slot->value.data(), std::min(value.size(), slot->value.size()));
-      slot->value = std::move(value);
-      slot->shape = slot->shape.with(0, streams);
-    }
-  }
+  List<Value> read(Value ids) const;
+  void write(Value ids, const List<Value>& leaves) const;
+  void reset(const Tensor<bool>& which) const;
+  void resize(Index streams) const;
 
  private:
   List<SlotPtr> slots_;
@@ -109,10 +62,8 @@ class Stateful {
     detail::require_positive("Stateful", {streams, options.evaluation_streams.value_or(1)});
     if (layer_.bidirectional()) detail::fail("Stateful", {"a bidirectional layer cannot carry its state on in time."});
     const auto add = [&](const char* mode, Index count) {
-      detail::Graph shapes_only;
-      const detail::Override<detail::Graph*> open(detail::open_graph, &shapes_only);
       return detail::CarriedState(detail::Access::view(parameters), mode,
-                                  detail::leaves_of(layer_.initial_state({count})));
+                                  [&] { return detail::leaves_of(layer_.initial_state({count})); });
     };
     training_ = add("training", streams);
     evaluation_ = options.shared ? training_ : add("evaluation", options.evaluation_streams.value_or(streams));
@@ -151,5 +102,82 @@ class Stateful {
   detail::CarriedState training_;
   detail::CarriedState evaluation_;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+SKIPGRAD_FUNC Var<bool> at_first_live_step(const Var<bool>& flags, Value x) {
+  const Shape steps = x.shape().before(2);
+  const Value count = cumsum(cast(spread(live_rows(x, 2), steps), DType::i32), 1);
+  return Var<bool>(spread(mask_for("reset", flags, steps) & as_mask(Var<int>(count) == 1) & live_rows(x, 2), steps));
+}
+
+SKIPGRAD_FUNC CarriedState::CarriedState(const View& view, const char* mode, Callback<List<Value>()> initial) {
+  Graph types_only;
+  const Override<Graph*> open(open_graph, &types_only);
+  for (const Value leaf : initial()) {
+    slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
+                              Bytes::zeros(leaf.bytes()).data(), true));
+    slots_.back()->is_carried = true;
+  }
+}
+
+SKIPGRAD_FUNC Value CarriedState::address(Value x, Value ids) const {
+  if (x.rank() != 3) fail("Stateful", {"the input is ", x.shape(), ", but it needs [rows, steps, features]."});
+  if (graph().frame != kTopFrame)
+    fail("Stateful", {"it cannot run inside a scan. Carry the plain layer's state through the loop."});
+  const Index rows = x.shape()[0];
+  if (ids && ids.shape() != Shape{rows})
+    fail("Stateful", {"an input of ", x.shape(), " needs ", rows, " stream ids, not ", ids.shape(), "."});
+  if (ids) return restrict(ids, live_rows(x, 1));
+  if (rows != streams()) {
+    fail("Stateful", {"the batch has ", rows, " rows, but the state has ", streams(),
+                      " streams. Say which stream each row is with ",
+                      "{.ids = ...}, pad the batch with dead rows, or call resize."});
+  }
+  graph().carries_whole_batch = true;
+  return {};
+}
+
+SKIPGRAD_FUNC List<Value> CarriedState::read(Value ids) const {
+  List<Value> leaves;
+  leaves.reserve(slots_.size());
+  for (const SlotPtr& slot : slots_) {
+    const Value table = pending_state(slot);  // a second use in one call continues from the first
+    leaves.push_back(ids ? zero_fill(look_up(Op(LookUp{}, "Stateful"), table, ids)) : table);
+  }
+  return leaves;
+}
+
+SKIPGRAD_FUNC void CarriedState::write(Value ids, const List<Value>& leaves) const {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const Value table = pending_state(slots_[i]);
+    update_state(slots_[i], ids ? replace_rows("Stateful", table, ids, leaves[i]) : leaves[i]);
+  }
+}
+
+SKIPGRAD_INLINE void CarriedState::reset(const Tensor<bool>& which) const {
+  if (which.shape() != Shape{streams()})
+    fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
+  for (const SlotPtr& slot : slots_) {
+    for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row)
+      zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
+  }
+}
+
+SKIPGRAD_INLINE void CarriedState::resize(Index streams) const {
+  require_positive("Stateful", {streams});
+  for (const SlotPtr& slot : slots_) {
+    Bytes value = Bytes::zeros(slot->shape.with(0, streams).size() * bytes_of(slot->dtype));
+    copy_bytes(value.data(), slot->value.data(), std::min(value.size(), slot->value.size()));
+    slot->value = std::move(value);
+    slot->shape = slot->shape.with(0, streams);
+  }
+}
+
+}  // namespace detail
+
+#endif
 
 }  // namespace skipgrad

@@ -2,11 +2,23 @@
 
 // Gates. Both sides of a branch are in the one graph, and the side that is off has no rows to run on.
 
+#include <optional>
+
 #include "skipgrad/graph/tree.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
 
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/branch.hpp"
+#endif
+
 namespace skipgrad {
+
 namespace detail {
+
+Value gate_gradient(Value x, Value keep);
+Value scale_gradient(Value x, Value factor);
+List<Value> cond(Value flag, Callback<List<Value>()> then, Callback<List<Value>()> otherwise);
+List<Value> gated(Value keep, const List<Value>& x, Callback<List<Value>(const List<Value>&)> branch);
 
 /// A plain number or a Var, for a probability or a weight that may change between calls.
 template <class T>
@@ -26,50 +38,10 @@ class NumberOrVar {
 template <class T>
 using Scalar = std::type_identity_t<NumberOrVar<T>>;
 
-/// A scalar that a branch hands out on the side is 0 when the branch is off, as a reduction over nothing is.
-[[gnu::cold]] inline Value leave_branch(Value x) {
-  const Mask taken = x.node().in_use;
-  return implies(graph().in_use, taken) ? x : where(taken, x, scalar(x.dtype(), 0), x.shape());
-}
-
-/// A branch's tree, and the leaves of that as they are inside the branch.
-template <class Tree>
-struct Side {
-  Tree tree;
-  List<Value> leaves;
-};
-
-template <class F>
-auto trace_branch(Mask taken, F&& branch, Mask keeps_live = kAll) {
-  graph().leave_branch = leave_branch;
-  const Override<Mask> scope(graph().branch, graph().branch & taken);
-  const Override<Mask> use(graph().in_use, graph().in_use & taken & keeps_live);
-  Side<std::remove_cvref_t<decltype(branch())>> side{branch(), {}};
-  side.leaves = leaves_of(side.tree);
-  return side;
-}
-
-[[gnu::cold]] inline Mask any_live(const List<Value>& values) {
-  Mask any = kNone;
-  for (const Value x : values) any = any | live_rows(x, 0);
-  return any;
-}
-
-[[gnu::cold]] inline List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {
-  if (yes.size() != no.size()) fail(op, {"one side gives ", yes.size(), " values and the other ", no.size(), "."});
-  for (std::size_t i = 0; i < yes.size(); ++i) {
-    const Shape& shape = yes[i].shape();
-    if (shape != no[i].shape())
-      fail(op, {"one side gives ", shape, " and the other ", no[i].shape(), ". They must agree."});
-    yes[i] = where(raw_mask(flags), yes[i], no[i], shape, flags.live());
-  }
-  return yes;
-}
-
 template <class Yes, class No>
-auto join_trees(const char* op, Value flags, const Side<Yes>& yes, const Side<No>& no) {
-  static_assert(std::same_as<Traced<Yes>, Traced<No>>, "skipgrad: both sides of a branch must give the same type");
-  return with_leaves(yes.tree, join_branches(op, flags, yes.leaves, no.leaves));
+constexpr void require_same_trees() {
+  static_assert(std::same_as<Traced<std::remove_cvref_t<Yes>>, Traced<std::remove_cvref_t<No>>>,
+                "skipgrad: both sides of a branch must give the same type");
 }
 
 }  // namespace detail
@@ -77,41 +49,35 @@ auto join_trees(const char* op, Value flags, const Side<Yes>& yes, const Side<No
 /// Runs one of two branches, chosen at run time. They take no arguments, and return the same tree of Vars.
 template <class Then, class Otherwise>
 auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise) {
-  if (flag.shape().size() != 1)
-    detail::fail("cond", {"the flag is ", flag.shape(), ", not a scalar. Use gated for a flag for each row."});
-  const auto yes = detail::trace_branch(detail::as_mask(flag), then);
-  const auto no = detail::trace_branch(~detail::raw_mask(flag) & detail::Value(flag).live(), otherwise);
-  return detail::join_trees("cond", flag, yes, no);
+  detail::require_same_trees<decltype(then()), decltype(otherwise())>();
+  std::optional<std::remove_cvref_t<decltype(then())>> tree;
+  const auto leaves = detail::cond(
+      flag, [&] { return detail::leaves_of(tree.emplace(then())); }, [&] { return detail::leaves_of(otherwise()); });
+  return detail::with_leaves(*tree, leaves);
 }
 
 /// `branch(x)` for the rows that are kept, and `x` for the others. `keep` is a scalar or a mask; `x` may be a tree.
 template <class Tree, class Branch>
 auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
-  detail::List<detail::Value> kept = detail::leaves_of(x);
-  for (detail::Value& leaf : kept) leaf = detail::restrict(leaf, detail::mask_for("gated", keep, leaf.shape()));
-
-  const auto yes = detail::trace_branch(
-      detail::any_over(detail::as_mask(keep), keep.shape(), {}), [&] { return branch(detail::with_leaves(x, kept)); },
-      detail::any_live(kept));
-  return detail::join_trees("gated", keep, yes, detail::Side<Tree>{x, detail::leaves_of(x)});
+  using Returned = std::remove_cvref_t<decltype(branch(detail::with_leaves(x, {})))>;
+  detail::require_same_trees<Returned, Tree>();
+  std::optional<Returned> tree;
+  const auto leaves = detail::gated(keep, detail::leaves_of(x), [&](const detail::List<detail::Value>& kept) {
+    return detail::leaves_of(tree.emplace(branch(detail::with_leaves(x, kept))));
+  });
+  return detail::with_leaves(*tree, leaves);
 }
 
 /// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.
 template <detail::Real T>
 Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep) {
-  const detail::Mask open = detail::mask_for("gate_gradient", keep, x.shape());
-  return Var<T>(
-      detail::view_with_setting("gate_gradient", x, keep, [=](detail::Value g) { return detail::restrict(g, open); }));
+  return Var<T>(detail::gate_gradient(x, keep));
 }
 
 /// Leaves `x` as it is, and multiplies its gradient. A negative factor reverses it.
 template <detail::Real T>
 Var<T> scale_gradient(const Var<T>& x, const detail::Scalar<T>& factor) {
-  const detail::Value scale = detail::stop_gradient(factor.value());
-  if (detail::broadcast("scale_gradient", x.shape(), scale.shape()) != x.shape()) {
-    detail::fail("scale_gradient", {"a factor of ", scale.shape(), " does not fit ", x.shape(), "."});
-  }
-  return Var<T>(detail::view_with_setting("scale_gradient", x, scale, [=](detail::Value g) { return g * scale; }));
+  return Var<T>(detail::scale_gradient(x, factor.value()));
 }
 
 }  // namespace skipgrad

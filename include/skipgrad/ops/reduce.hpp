@@ -2,10 +2,15 @@
 
 // Reductions. They see live entries only. One over none is dead, unless it reduces to a scalar, which is then 0.
 
+#include <vector>
+
+#include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/cumsum.hpp"
-#include "skipgrad/ops/logic.hpp"
-#include "skipgrad/ops/powers.hpp"
-#include "skipgrad/ops/sum.hpp"
+#include "skipgrad/ops/slice.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/reduce.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -22,97 +27,30 @@ class Axes {
  private:
   std::vector<int> axes_;
 };
-
 namespace detail {
 
-/// The shapes of a reduction.
-struct Reduced {
-  Shape kept;  // with 1 for each reduced axis
-  Shape result;
-  std::array<bool, Shape::kMaxRank> reduces{};
-  bool to_scalar = true;
-
-  [[gnu::cold]] Reduced(const char* op, const Shape& from, const Axes& axes, bool keepdim) {
-    reduces.fill(axes.list().empty());
-    for (const int axis : axes.list()) {
-      if (std::exchange(reduces[from.resolve(axis, op)], true))
-        fail(op, {"axis ", axis, " of ", from, " is named twice."});
-    }
-    for (int axis = 0; axis < from.rank(); ++axis) {
-      kept.push_back(reduces[axis] ? 1 : from[axis]);
-      if (keepdim || !reduces[axis]) result.push_back(kept[axis]);
-      to_scalar = to_scalar && reduces[axis];
-    }
-  }
-
-  Value finish(Value reduced) const { return reshape(to_scalar ? zero_fill(reduced) : reduced, result); }
-};
-
-/// How many live entries go into each entry of `kept`. It has 1 for the axes along which that cannot vary.
-[[gnu::cold]] inline Value count_live(Value x, const Shape& kept, DType dtype) {
-  const Shape own = padded(shape_of(x.live()), x.rank());
-  Shape counted;
-  Index repeats = 1;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    counted.push_back(kept[axis] == 1 ? 1 : own[axis]);
-    if (kept[axis] == 1 && own[axis] == 1) repeats *= x.shape()[axis];
-  }
-  if (x.live() == kAll && x.shape().size() > 0) return scalar(dtype, static_cast<double>(repeats));
-  const Value flags =
-      cast(spread(x.live(), own), own.size() > std::numeric_limits<int>::max() ? DType::f64 : DType::i32);
-  return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
-}
-
-[[gnu::cold]] inline Value sum(Value x, const Axes& axes = {}, bool keepdim = false) {
-  const Reduced reduced("sum", x.shape(), axes, keepdim);
-  if (x.dtype() == DType::i32) return reduced.finish(cast(sum_to(widened(x), reduced.kept), DType::i32, "sum"));
-  return reduced.finish(sum_to(x, reduced.kept));
-}
-
-[[gnu::cold]] inline Value mean(Value x, const Axes& axes = {}, bool keepdim = false) {
-  const Reduced reduced("mean", x.shape(), axes, keepdim);
-  const Value count = count_live(x, reduced.kept, x.dtype());
-  const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
-  if (reduced.to_scalar && result.frame() == kTopFrame) graph().nodes[result.id].mean_of = x;
-  return result;
-}
-
-/// `x` less its mean. A large mean rounds by much of a small spread, so what is left of it is taken off too.
-[[gnu::cold]] inline Value centred(Value x, const Axes& axes) {
-  const Value roughly = x - stop_gradient(mean(x, axes, true));
-  return roughly - mean(roughly, axes, true);
-}
-
-[[gnu::cold]] inline Value last_live(Value x, int axis) {
-  axis = x.shape().resolve(axis, "last_live");
-  const Index size = x.shape()[axis];
-  if (size > 0 && !varies_along(x.live(), axis)) return select(x, axis, -1);
-  const Mask later =
-      size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
-  const Value last = sum(restrict(x, ~later), axis);  // which is live just where the line has a live entry
-  return x.rank() == 1 ? last
-                       : narrow(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
-}
+Value sum(Value x, const std::vector<int>& axes, bool keepdim);
+Value mean(Value x, const std::vector<int>& axes, bool keepdim);
+Value live_count(Value x, const std::vector<int>& axes, bool keepdim, DType dtype);
+Value last_live(Value x, int axis);
 
 }  // namespace detail
 
 template <detail::Number T>
 Var<T> sum(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
-  return Var<T>(detail::sum(x, axes, keepdim));
+  return Var<T>(detail::sum(x, axes.list(), keepdim));
 }
 
 template <detail::Real T>
 Var<T> mean(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
-  return Var<T>(detail::mean(x, axes, keepdim));
+  return Var<T>(detail::mean(x, axes.list(), keepdim));
 }
 
 /// The number of live entries: in the type of `x` so that it can divide, or an int for bool. Always live.
 template <class T>
 auto live_count(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   using Count = std::conditional_t<detail::Number<T>, T, int>;
-  const detail::Reduced reduced("live_count", x.shape(), axes, keepdim);
-  const detail::Value count = detail::count_live(x, reduced.kept, detail::dtype_of<Count>);
-  return Var<Count>(detail::reshape(detail::expand(count, reduced.kept), reduced.result));
+  return Var<Count>(detail::live_count(x, axes.list(), keepdim, detail::dtype_of<Count>));
 }
 
 /// The last live entry along an axis, which is dropped.

@@ -75,7 +75,7 @@ class ArenaGuard {
 /// The gaps of an arena that grows at its end. Takes the smallest gap that fits.
 class Gaps {
  public:
-  [[gnu::cold]] Index take(Index bytes) {
+  Index take(Index bytes) {
     const auto fit = by_size_.lower_bound({bytes, 0});
     if (fit != by_size_.end()) {
       const auto [size, offset] = *fit;
@@ -90,7 +90,7 @@ class Gaps {
     return offset;
   }
 
-  [[gnu::cold]] void give_back(Index offset, Index bytes) {
+  void give_back(Index offset, Index bytes) {
     Index end = offset + bytes;
     const auto after = by_offset_.lower_bound({end, 0});
     if (after != by_offset_.end() && after->first == end) end += remove(end, after->second);
@@ -109,13 +109,13 @@ class Gaps {
     return start + size == offset ? offset - remove(start, size) : offset;
   }
 
-  [[gnu::noinline]] void insert(Index offset, Index bytes) {
+  SKIPGRAD_NOINLINE void insert(Index offset, Index bytes) {
     by_size_.insert({bytes, offset});
     by_offset_.insert({offset, bytes});
   }
 
   /// Returns `bytes`.
-  [[gnu::noinline]] Index remove(Index offset, Index bytes) {
+  SKIPGRAD_NOINLINE Index remove(Index offset, Index bytes) {
     by_size_.erase(by_size_.lower_bound({bytes, offset}));
     by_offset_.erase(by_offset_.lower_bound({offset, bytes}));
     return bytes;
@@ -130,7 +130,7 @@ class Gaps {
 inline constexpr int kRecent = 32;
 
 /// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
-[[gnu::cold]] inline Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
+SKIPGRAD_FUNC Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
   // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
   const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
   // Small temporaries keep to a part of their own, which stays in the cache while the rest fills up.

@@ -6,13 +6,16 @@
 #include <cstddef>
 #include <memory>
 #include <type_traits>
+#include <utility>
+
+#include "skipgrad/tensor/config.hpp"
 
 namespace skipgrad::detail {
 
 /// Keeps an object of any type alive.
 using Owner = std::shared_ptr<const void>;
 
-[[gnu::noinline]] inline Owner own(const void* object, void (*destroy)(const void*)) { return {object, destroy}; }
+SKIPGRAD_NOINLINE inline Owner own(const void* object, void (*destroy)(const void*)) { return {object, destroy}; }
 
 inline void free_plain(const void* object) { ::operator delete(const_cast<void*>(object)); }
 
@@ -27,7 +30,7 @@ Owner own(T* object) {
 
 /// Takes an object from `new`.
 template <class T>
-[[gnu::noinline]] std::shared_ptr<T> share(T* object) {
+SKIPGRAD_NOINLINE std::shared_ptr<T> share(T* object) {
   return {own(object), object};
 }
 
@@ -70,6 +73,20 @@ class Closure : public Callback<Signature> {
 
  private:
   Owner owner_;
+};
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = saved_; }
+
+ private:
+  T& variable_;
+  T saved_;
 };
 
 }  // namespace skipgrad::detail

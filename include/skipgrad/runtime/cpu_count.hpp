@@ -1,25 +1,42 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <limits>
-#include <string>
-#include <thread>
-
 #include "skipgrad/tensor/error.hpp"
 
+#if SKIPGRAD_DEFINITIONS
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
 #if defined(__linux__)
 #include <sched.h>
 #endif
+#include <thread>
+#endif
 
 namespace skipgrad {
+
+/// The cores that this process may use, by its affinity and its control group's quota.
+int default_threads();
+
+namespace detail {
+
+/// The cores that the calling thread, and the threads that it starts, may run on.
+int allowed_cores();
+
+/// The tightest quota of the groups that `membership` (the text of /proc/self/cgroup) lists, and of their parents.
+double cgroup_quota(const std::string& mount, const std::string& membership);
+
+/// Checks a user's count of threads, in which 0 picks the default.
+int resolve_threads(int threads);
+
+}  // namespace detail
+
+#if SKIPGRAD_DEFINITIONS
+
 namespace detail {
 
 /// The start of a file, or nothing if it cannot be read.
-[[gnu::cold]] inline std::string read_small_file(const std::string& path) {
+SKIPGRAD_FUNC std::string read_small_file(const std::string& path) {
   std::array<char, 4096> text{};
   std::FILE* file = std::fopen(path.c_str(), "r");
   if (!file) return {};
@@ -29,7 +46,7 @@ namespace detail {
 }
 
 /// The cores' worth of time that a control group's own quota allows, in either version's files.
-[[gnu::cold]] inline double quota_in(const std::string& folder) {
+SKIPGRAD_FUNC double quota_in(const std::string& folder) {
   std::string text = read_small_file(folder + "/cpu.max");
   if (text.empty())
     text = read_small_file(folder + "/cpu.cfs_quota_us") + " " + read_small_file(folder + "/cpu.cfs_period_us");
@@ -39,8 +56,7 @@ namespace detail {
   return quota > 0 && period > 0 ? quota / period : std::numeric_limits<double>::infinity();
 }
 
-/// The tightest quota of the groups that `membership` (the text of /proc/self/cgroup) lists, and of their parents.
-[[gnu::cold]] inline double cgroup_quota(const std::string& mount, const std::string& membership) {
+SKIPGRAD_FUNC double cgroup_quota(const std::string& mount, const std::string& membership) {
   double tightest = quota_in(mount);
   for (std::size_t start = 0, end = 0; start < membership.size(); start = end + 1) {
     end = std::min(membership.find('\n', start), membership.size());
@@ -61,8 +77,7 @@ namespace detail {
   return tightest;
 }
 
-/// The cores that the calling thread, and the threads that it starts, may run on.
-inline int allowed_cores() {
+SKIPGRAD_INLINE int allowed_cores() {
 #if defined(__linux__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
@@ -72,8 +87,7 @@ inline int allowed_cores() {
 
 }  // namespace detail
 
-/// The cores that this process may use, by its affinity and its control group's quota.
-[[gnu::cold]] inline int default_threads() {
+SKIPGRAD_FUNC int default_threads() {
   double count = detail::allowed_cores();
 #if defined(__linux__)
   count = std::min(count, detail::cgroup_quota("/sys/fs/cgroup", detail::read_small_file("/proc/self/cgroup")));
@@ -83,7 +97,7 @@ inline int allowed_cores() {
 
 namespace detail {
 
-inline int resolve_threads(int threads) {
+SKIPGRAD_FUNC int resolve_threads(int threads) {
   constexpr int kMostThreads = 1024;
   if (threads < 0 || threads > kMostThreads)
     fail("threads", {threads, " is outside 0 to ", kMostThreads, ". 0 picks the default."});
@@ -91,4 +105,7 @@ inline int resolve_threads(int threads) {
 }
 
 }  // namespace detail
+
+#endif
+
 }  // namespace skipgrad

@@ -8,6 +8,13 @@
 
 namespace skipgrad::detail {
 
+/// Unoptimised and verified builds check every index.
+inline void check_index([[maybe_unused]] std::size_t index, [[maybe_unused]] std::size_t size) {
+#if !defined(__OPTIMIZE__) || defined(SKIPGRAD_VERIFY)
+  if (index >= size) fail("List", {"index ", index, " is outside its ", size, " items. This is a bug in skipgrad."});
+#endif
+}
+
 /// The part of a List that need not know its items.
 class ListMemory {
  protected:
@@ -17,13 +24,13 @@ class ListMemory {
   ListMemory() = default;
   ~ListMemory() { ::operator delete(begin_); }
 
-  [[gnu::noinline]] void swap(ListMemory& other) noexcept {
+  SKIPGRAD_NOINLINE void swap(ListMemory& other) noexcept {
     std::swap(begin_, other.begin_);
     std::swap(end_, other.end_);
     std::swap(limit_, other.limit_);
   }
 
-  [[gnu::noinline]] void reserve_bytes(std::size_t bytes, Relocate relocate) {
+  SKIPGRAD_NOINLINE void reserve_bytes(std::size_t bytes, Relocate relocate) {
     if (bytes <= static_cast<std::size_t>(limit_ - begin_)) return;
     std::byte* larger = nullptr;
     try {
@@ -40,12 +47,12 @@ class ListMemory {
   }
 
   /// Returns the new bytes at the end, in which the caller must make items without throwing.
-  [[gnu::noinline]] void* extend(Index bytes, Relocate relocate) {
+  SKIPGRAD_NOINLINE void* extend(Index bytes, Relocate relocate) {
     if (bytes > limit_ - end_) reserve_bytes(2 * (end_ - begin_) + bytes, relocate);
     return std::exchange(end_, end_ + bytes);
   }
 
-  [[gnu::noinline]] void append_bytes(const void* from, Index bytes) {
+  SKIPGRAD_NOINLINE void append_bytes(const void* from, Index bytes) {
     copy_bytes(extend(bytes, nullptr), from, bytes);
   }
 
@@ -82,14 +89,14 @@ class List : ListMemory {
   bool empty() const { return end_ == begin_; }
   T* begin() { return reinterpret_cast<T*>(begin_); }
   T* end() { return reinterpret_cast<T*>(end_); }
-  T& front() { return *begin(); }
-  T& back() { return end()[-1]; }
-  T& operator[](std::size_t index) { return reinterpret_cast<T*>(begin_)[index]; }
+  T& front() { return (*this)[0]; }
+  T& back() { return (*this)[size() - 1]; }
+  T& operator[](std::size_t index) { return check_index(index, size()), begin()[index]; }
   const T* begin() const { return reinterpret_cast<const T*>(begin_); }
   const T* end() const { return reinterpret_cast<const T*>(end_); }
-  const T& front() const { return *begin(); }
-  const T& back() const { return end()[-1]; }
-  const T& operator[](std::size_t index) const { return reinterpret_cast<const T*>(begin_)[index]; }
+  const T& front() const { return (*this)[0]; }
+  const T& back() const { return (*this)[size() - 1]; }
+  const T& operator[](std::size_t index) const { return check_index(index, size()), begin()[index]; }
 
   T& push_back(T item) { return *new (extend(kBytes, relocation())) T(static_cast<T&&>(item)); }
   void pop_back() { reinterpret_cast<T*>(end_ -= kBytes)->~T(); }
@@ -104,13 +111,13 @@ class List : ListMemory {
     }
   }
 
-  [[gnu::noinline]] void assign(std::size_t count, const T& item) {
+  SKIPGRAD_NOINLINE void assign(std::size_t count, const T& item) {
     clear();
     reserve(count);
     for (; size() < count; end_ += kBytes) new (end_) T(item);
   }
 
-  [[gnu::noinline]] void resize(std::size_t count) {
+  SKIPGRAD_NOINLINE void resize(std::size_t count) {
     reserve(count);
     while (size() > count) pop_back();
     for (; size() < count; end_ += kBytes) new (end_) T();
@@ -152,9 +159,35 @@ class List : ListMemory {
     }
   }
 
-  [[gnu::noinline]] void destroy_items() {
+  SKIPGRAD_NOINLINE void destroy_items() {
     while (end_ != begin_) pop_back();
   }
+};
+
+/// A list of at most `N` plain items, stored inline.
+template <class T, int N>
+class ShortList {
+ public:
+  ShortList() = default;
+  SKIPGRAD_NOINLINE ShortList(std::initializer_list<T> items) {
+    for (const T& item : items) push_back(item);
+  }
+
+  int size() const { return size_; }
+  T* begin() { return items_.data(); }
+  T* end() { return begin() + size_; }
+  const T* begin() const { return items_.data(); }
+  const T* end() const { return begin() + size_; }
+  T& operator[](int index) { return check_index(index, size_), begin()[index]; }
+  const T& operator[](int index) const { return check_index(index, size_), begin()[index]; }
+  const T& back() const { return (*this)[size_ - 1]; }
+  void push_back(const T& item) { (*this)[size_++] = item; }
+
+  friend bool operator==(const ShortList&, const ShortList&) = default;
+
+ private:
+  std::array<T, N> items_{};
+  int size_ = 0;
 };
 
 }  // namespace skipgrad::detail

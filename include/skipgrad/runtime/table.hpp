@@ -15,7 +15,7 @@ class Table {
   static constexpr std::int32_t kUnset = -1;
 
   /// It is kUnset at first, and the reference stays valid as the table grows.
-  [[gnu::noinline]] std::int32_t& entry(std::string text, std::initializer_list<Index> numbers = {}) {
+  SKIPGRAD_NOINLINE std::int32_t& entry(std::string text, std::initializer_list<Index> numbers = {}) {
     text.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(Index));
     return entries_.try_emplace(std::move(text), kUnset).first->second;
   }

@@ -13,7 +13,7 @@
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/float_mode.hpp"
 #include "skipgrad/runtime/list.hpp"
-#include "skipgrad/tensor/packed.hpp"
+#include "skipgrad/tensor/shape.hpp"
 
 #if defined(__linux__)
 #include <pthread.h>
@@ -48,7 +48,7 @@ class ThreadPool {
 
   /// Calls `f(range, part)` on ranges that cover [0, count) and start at multiples of `grain`. `work` is the total
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
-  [[gnu::noinline]] void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
+  SKIPGRAD_NOINLINE void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
     if (!would_split(work) || count <= grain) return f(Range{0, count}, 0);
     if (resting_.load(std::memory_order_relaxed) || current_core() != avoided_core_) prepare_workers();
     const Index grains = ceil_div(count, grain);
@@ -78,7 +78,7 @@ class ThreadPool {
   };
 
   /// Follows a fork or a change of affinity. That takes system calls, so it is kept out of a run of jobs.
-  [[gnu::noinline]] void prepare_workers() {
+  SKIPGRAD_NOINLINE void prepare_workers() {
     const int seats = std::min(threads_, assumed_cores_ > 0 ? assumed_cores_ : allowed_cores());
     if (seats != seated_ || process_ != getpid()) {
       dismiss_workers();
@@ -87,7 +87,7 @@ class ThreadPool {
     keep_workers_off_this_core();
   }
 
-  [[gnu::cold]] void start_workers(int seats) {
+  void start_workers(int seats) {
     workers_.reserve(seats);
     process_ = getpid();
     seated_ = seats;
@@ -102,7 +102,7 @@ class ThreadPool {
     }
   }
 
-  [[gnu::noinline]] void dismiss_workers() {
+  SKIPGRAD_NOINLINE void dismiss_workers() {
     if (workers_.empty()) return;
     stopping_ = true;
     announce();
@@ -115,7 +115,7 @@ class ThreadPool {
     seated_ = 0;
   }
 
-  [[gnu::noinline]] void run(Callback<void(int)> job) {
+  SKIPGRAD_NOINLINE void run(Callback<void(int)> job) {
     job_ = job;
     resting_.store(false, std::memory_order_relaxed);
     const std::uint32_t number = announce();

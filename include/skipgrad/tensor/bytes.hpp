@@ -20,8 +20,7 @@ inline void zero_bytes(void* to, Index count) {
   if (count > 0) std::memset(to, 0, static_cast<std::size_t>(count));
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail_to_allocate(double bytes,
-                                                                    std::initializer_list<Piece> purpose) {
+[[noreturn]] SKIPGRAD_NOINLINE inline void fail_to_allocate(double bytes, std::initializer_list<MessagePart> purpose) {
   constexpr double kGigabyte = 1e9;
   fail("out of memory", {"cannot allocate ", bytes / kGigabyte, " GB", purpose.size() > 0 ? " for " : "", join(purpose),
                          ". Check the sizes, or use smaller ones."});
@@ -32,7 +31,7 @@ class Bytes {
  public:
   Bytes() = default;
   /// `purpose` is for the error, if there is not that much memory.
-  [[gnu::noinline]] explicit Bytes(Index size, std::initializer_list<Piece> purpose = {}) : size_(size) {
+  SKIPGRAD_NOINLINE explicit Bytes(Index size, std::initializer_list<MessagePart> purpose = {}) : size_(size) {
     try {
       if (size > 0) data_ = static_cast<std::byte*>(::operator new(static_cast<std::size_t>(size), kAlign));
     } catch (const std::bad_alloc&) {

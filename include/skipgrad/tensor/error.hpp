@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "skipgrad/tensor/config.hpp"
+
 namespace skipgrad {
 
 /// Base of everything that the library throws.
@@ -19,11 +21,11 @@ class __attribute__((visibility("default"))) Error : public std::runtime_error {
 namespace detail {
 
 /// A borrowed part of a message. It is formatted only when used, so a check adds little code to its caller.
-class Piece {
+class MessagePart {
  public:
   template <class T>
-  Piece(const T& value) : value_(&value), append_(&append<T>) {}
-  Piece(const char* text)
+  MessagePart(const T& value) : value_(&value), append_(&append<T>) {}
+  MessagePart(const char* text)
       : value_(text), append_([](std::string& out, const void* from) { out += static_cast<const char*>(from); }) {}
 
   void append_to(std::string& out) const { append_(out, value_); }
@@ -49,13 +51,13 @@ class Piece {
   void (*append_)(std::string&, const void*);
 };
 
-[[gnu::noinline]] inline std::string join(std::initializer_list<Piece> pieces) {
+SKIPGRAD_NOINLINE inline std::string join(std::initializer_list<MessagePart> parts) {
   std::string out;
-  for (const Piece& piece : pieces) piece.append_to(out);
+  for (const MessagePart& part : parts) part.append_to(out);
   return out;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail(Piece where, std::initializer_list<Piece> what) {
+[[noreturn]] SKIPGRAD_NOINLINE inline void fail(MessagePart where, std::initializer_list<MessagePart> what) {
   throw Error(join({"skipgrad: ", where, ": ", join(what)}));
 }
 

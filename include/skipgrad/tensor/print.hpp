@@ -9,8 +9,8 @@ namespace skipgrad {
 namespace detail {
 
 /// Nested lists, with the middle of long axes left out of a large tensor. An entry that is not `live` is "--".
-[[gnu::cold]] inline void print_axis(std::string& out, DType dtype, const Shape& shape, const void* data,
-                                     const bool* live, int axis = 0, Index first = 0) {
+inline void print_axis(std::string& out, DType dtype, const Shape& shape, const void* data, const bool* live,
+                       int axis = 0, Index first = 0) {
   constexpr Index kLargestInFull = 1000;
   constexpr Index kEdge = 3;
   if (axis == shape.rank()) {

@@ -18,7 +18,7 @@ class Shape {
   static constexpr int kMaxRank = 8;
 
   Shape() = default;
-  [[gnu::noinline]] Shape(std::initializer_list<Index> sizes) {
+  SKIPGRAD_NOINLINE Shape(std::initializer_list<Index> sizes) {
     for (const Index size : sizes) push_back(size);
   }
 
@@ -30,7 +30,7 @@ class Shape {
   Index operator[](int axis) const { return sizes_[resolve(axis, "shape")]; }
 
   /// The number of elements. Throws if a size is negative or the product could not be addressed.
-  [[gnu::noinline]] Index size() const {
+  SKIPGRAD_NOINLINE Index size() const {
     constexpr Index kLimit = Index{1} << 56;
     Index product = 1;
     bool empty = false;
@@ -44,48 +44,48 @@ class Shape {
     return empty ? 0 : product;
   }
 
-  [[gnu::noinline]] void push_back(Index size) {
+  SKIPGRAD_NOINLINE void push_back(Index size) {
     if (rank_ == kMaxRank) detail::fail("shape", {*this, " can take no more axes: the limit is ", kMaxRank, "."});
     sizes_[rank_++] = size;
   }
 
   /// The axes before `axis`, and those from it on.
-  [[gnu::noinline]] Shape before(int axis) const {
+  SKIPGRAD_NOINLINE Shape before(int axis) const {
     Shape out;
     for (int i = 0; i < std::min(axis, rank_); ++i) out.push_back(sizes_[i]);
     return out;
   }
-  [[gnu::noinline]] Shape from(int axis) const {
+  SKIPGRAD_NOINLINE Shape from(int axis) const {
     Shape out;
     for (int i = axis; i < rank_; ++i) out.push_back(sizes_[i]);
     return out;
   }
 
   /// Copies with one axis resized, added or removed.
-  [[gnu::noinline]] Shape with(int axis, Index size) const {
+  SKIPGRAD_NOINLINE Shape with(int axis, Index size) const {
     Shape out = *this;
     out.sizes_[resolve(axis, "shape")] = size;
     return out;
   }
-  [[gnu::noinline]] Shape inserted(int axis, Index size) const { return before(axis) + Shape{size} + from(axis); }
-  [[gnu::noinline]] Shape without(int axis) const {
+  SKIPGRAD_NOINLINE Shape inserted(int axis, Index size) const { return before(axis) + Shape{size} + from(axis); }
+  SKIPGRAD_NOINLINE Shape without(int axis) const {
     axis = resolve(axis, "shape");
     return before(axis) + from(axis + 1);
   }
 
   /// `axis` counted from the front. `op` names the caller in the error.
-  [[gnu::noinline]] int resolve(int axis, const char* op) const {
+  SKIPGRAD_NOINLINE int resolve(int axis, const char* op) const {
     if (axis < -rank_ || axis >= rank_) detail::fail(op, {*this, " has no axis ", axis, "."});
     return axis < 0 ? axis + rank_ : axis;
   }
 
-  [[gnu::noinline]] friend Shape operator+(Shape front, const Shape& back) {
+  SKIPGRAD_NOINLINE friend Shape operator+(Shape front, const Shape& back) {
     for (const Index size : back) front.push_back(size);
     return front;
   }
   friend bool operator==(const Shape&, const Shape&) = default;
 
-  [[gnu::noinline]] friend std::string to_string(const Shape& shape) {
+  SKIPGRAD_NOINLINE friend std::string to_string(const Shape& shape) {
     std::string out = "[";
     for (const Index size : shape) out += detail::join({out.size() > 1 ? ", " : "", size});
     return out + "]";
@@ -98,25 +98,31 @@ class Shape {
 
 namespace detail {
 
+struct Range {
+  Index begin = 0;
+  Index end = 0;
+  Index size() const { return end - begin; }
+};
+
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
 /// The size of an axis when missing trailing axes count as 1, which is how masks align.
 inline Index extent(const Shape& shape, int axis) { return axis < shape.rank() ? shape.begin()[axis] : 1; }
 
-[[gnu::noinline]] inline Shape padded(Shape shape, int rank) {
+SKIPGRAD_NOINLINE inline Shape padded(Shape shape, int rank) {
   while (shape.rank() < rank) shape.push_back(1);
   return shape;
 }
 
-[[gnu::noinline]] inline Shape trimmed(const Shape& shape) {
+SKIPGRAD_NOINLINE inline Shape trimmed(const Shape& shape) {
   int rank = shape.rank();
   while (rank > 0 && extent(shape, rank - 1) == 1) --rank;
   return shape.before(rank);
 }
 
 /// Whether `small`, aligned on the left, broadcasts to `large`.
-[[gnu::noinline]] inline bool fits_left(const Shape& small, const Shape& large) {
+SKIPGRAD_NOINLINE inline bool fits_left(const Shape& small, const Shape& large) {
   for (int axis = 0; axis < small.rank(); ++axis) {
     if (small[axis] != 1 && small[axis] != extent(large, axis)) return false;
   }
@@ -124,14 +130,14 @@ inline Index extent(const Shape& shape, int axis) { return axis < shape.rank() ?
 }
 
 /// Row-major strides in elements, with 0 on axes of size 1 so that they broadcast.
-[[gnu::noinline]] inline Shape strides_of(const Shape& shape) {
+SKIPGRAD_NOINLINE inline Shape strides_of(const Shape& shape) {
   Shape strides;
   for (int axis = 0; axis < shape.rank(); ++axis) strides.push_back(shape[axis] == 1 ? 0 : shape.from(axis + 1).size());
   return strides;
 }
 
 /// NumPy's broadcast of two shapes.
-[[gnu::noinline]] inline Shape broadcast(const char* op, const Shape& a, const Shape& b) {
+SKIPGRAD_NOINLINE inline Shape broadcast(const char* op, const Shape& a, const Shape& b) {
   Shape out;
   for (int axis = -std::max(a.rank(), b.rank()); axis < 0; ++axis) {
     const Index left = -axis <= a.rank() ? a[axis] : 1;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cmath>
-
-#include "skipgrad/kernels/math.hpp"
 #include "skipgrad/train/optimizer.hpp"
 
 namespace skipgrad {
@@ -27,6 +24,8 @@ struct AdamWOptions {
 
 namespace detail {
 
+void adam_step(const AdamOptions& options, bool decoupled, const StepPart& part);
+
 /// Adam adds the decay to the gradient; AdamW, `Decoupled`, applies it to the value.
 template <bool Decoupled>
 struct AdamRule {
@@ -39,29 +38,8 @@ struct AdamRule {
   }
 
   static std::array<const char*, 3> moments(const auto& /*options*/) { return {"exp_avg", "exp_avg_sq"}; }
-
-  template <class T>
-  static void apply(const auto options, const Update<T> update) {
-    const auto constant = [](double value) { return Vec<T>(static_cast<T>(value)); };
-    const auto steps = static_cast<double>(update.steps);
-    const Vec<T> rate = constant(-update.learning_rate / (1 - std::pow(options.beta1, steps)));
-    const Vec<T> correction = constant(1 / std::sqrt(1 - std::pow(options.beta2, steps)));
-    for_lanes<T>(update.count, [&](Lanes<T> lanes) {
-      Vec<T> value = lanes.load(update.value);
-      Vec<T> gradient = lanes.load(update.gradient);
-      if (Decoupled) value *= constant(1 - update.learning_rate * options.weight_decay);
-      if (!Decoupled && options.weight_decay > 0)
-        gradient = fused_multiply_add(constant(options.weight_decay), value, gradient);
-      const Vec<T> mean = fused_multiply_add(constant(options.beta1), lanes.load(update.moments[0]),
-                                             constant(1 - options.beta1) * gradient);
-      const Vec<T> power = fused_multiply_add(constant(options.beta2), lanes.load(update.moments[1]),
-                                              constant(1 - options.beta2) * gradient * gradient);
-      lanes.store(update.moments[0], mean);
-      lanes.store(update.moments[1], power);
-      lanes.store(update.value,
-                  fused_multiply_add(
-                      rate, mean / fused_multiply_add(math::sqrt(power), correction, constant(options.eps)), value));
-    });
+  static void apply(const auto& o, const StepPart& part) {
+    adam_step({0, o.beta1, o.beta2, o.eps, o.weight_decay}, Decoupled, part);
   }
 };
 
@@ -76,5 +54,15 @@ class AdamW : public detail::OptimizerOf<AdamWOptions, detail::AdamRule<true>> {
  public:
   using OptimizerOf::OptimizerOf;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_INLINE void detail::adam_step(const AdamOptions& options, bool decoupled, const StepPart& part) {
+  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
+    kernel::adam_update<T>({options.beta1, options.beta2, options.eps, decoupled}, update);
+  });
+}
+
+#endif
 
 }  // namespace skipgrad

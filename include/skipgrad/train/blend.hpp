@@ -5,7 +5,7 @@
 namespace skipgrad {
 namespace detail {
 
-[[gnu::cold]] inline void blend(const char* op, const View& from, const View& to, double weight) {
+inline void blend(const char* op, const View& from, const View& to, double weight) {
   if (!(weight >= 0 && weight <= 1)) fail(op, {"the weight is ", weight, ", which is outside 0 to 1."});
   List<std::pair<const Slot*, Slot*>> pairs;
   for (const bool states : {false, true}) {

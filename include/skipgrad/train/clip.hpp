@@ -1,18 +1,26 @@
 #pragma once
 
-#include <cmath>
-
 #include "skipgrad/graph/parameters.hpp"
-#include "skipgrad/kernels/finite.hpp"
-#include "skipgrad/kernels/sums.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include <cmath>
+#include "skipgrad/detail/kernels/sums.hpp"
+#endif
 
 namespace skipgrad {
+
+/// Scales the gradients down so that their joint length is at most `most`, and returns the length that they had.
+/// If that is not finite they are left for the optimizer to refuse.
+double clip_grad_norm(const Views& parameters, double most);
+
+#if SKIPGRAD_DEFINITIONS
+
 namespace detail {
 
 /// The Euclidean length, also where the squares are beyond T's range.
 template <class T>
 double length_of(const T* data, Index count) {
-  const auto plain = static_cast<double>(dot(data, data, count));
+  const auto plain = static_cast<double>(kernel::dot<T>(data, data, count));
   if (std::isnan(plain) || (std::isfinite(plain) && plain > std::sqrt(std::numeric_limits<T>::min())))
     return std::sqrt(plain);
   double top = 0;
@@ -25,9 +33,7 @@ double length_of(const T* data, Index count) {
 
 }  // namespace detail
 
-/// Scales the gradients down so that their joint length is at most `most`, and returns the length that they had.
-/// If that is not finite they are left for the optimizer to refuse.
-inline double clip_grad_norm(const Views& parameters, double most) {
+SKIPGRAD_INLINE double clip_grad_norm(const Views& parameters, double most) {
   if (!(most >= 0)) detail::fail("clip_grad_norm", {"the largest norm must be at least 0, not ", most, "."});
   double norm = 0;
   detail::for_each_parameter(parameters, [&](detail::Slot& slot) {
@@ -41,5 +47,7 @@ inline double clip_grad_norm(const Views& parameters, double most) {
     detail::for_each_parameter(parameters, [&](detail::Slot& slot) { slot.gradient.scale(most / norm); });
   return norm;
 }
+
+#endif
 
 }  // namespace skipgrad

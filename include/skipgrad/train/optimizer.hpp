@@ -1,12 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <string_view>
 
 #include "skipgrad/graph/parameters.hpp"
-#include "skipgrad/kernels/finite.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/kernels/finite.hpp"
+#include "skipgrad/detail/kernels/optimizers.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/thread_pool.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -22,6 +27,7 @@ struct StepResult {
 
 namespace detail {
 
+class ThreadPool;
 struct OptimizerAccess;
 
 /// What an optimizer remembers about one parameter.
@@ -41,17 +47,13 @@ struct OptimizerState {
 };
 
 /// Some adjacent elements of a parameter, for an update rule.
-template <class T>
-struct Update {
-  Index count;
-  T* value;
-  const T* gradient;
-  std::array<T*, 3> moments;
-  Index steps;  // including this one
+struct StepPart {
+  const Tracked& tracked;
+  Range elements;
   double learning_rate;
 };
 
-[[gnu::cold]] inline void require_range(const char* what, double value, double low, double below) {
+inline void require_range(const char* what, double value, double low, double below) {
   if (!(value >= low && value < below))
     fail("optimizer", {what, " is ", value, ", but must be at least ", low, " and below ", below, "."});
 }
@@ -67,19 +69,7 @@ class Optimizer {
   virtual ~Optimizer() = default;
 
   /// Applies the gradients and clears them. If one is not finite it only clears them, and says so.
-  [[gnu::noinline]] StepResult step() {
-    track_new_parameters();
-    const double factor = schedule_factor();
-    const detail::FlushDenormals flush;
-    const StepResult result = prepare();
-    for (detail::Tracked& tracked : state_.tracked) {
-      if (result.applied && is_due(tracked)) apply(tracked, state_.learning_rates[tracked.group] * factor);
-      tracked.slot->gradient.clear();
-    }
-    pool_->rest();
-    ++(result.applied ? state_.steps : state_.skipped_steps);
-    return result;
-  }
+  StepResult step();
 
   Index steps() const { return state_.steps; }
   Index skipped_steps() const { return state_.skipped_steps; }
@@ -126,15 +116,9 @@ class Optimizer {
   virtual std::array<const char*, 3> moment_names(std::size_t group) const = 0;
   virtual const char* kind() const = 0;
   virtual bool is_lazy(std::size_t group) const = 0;
-  virtual void update(detail::Tracked& tracked, detail::Range elements, double learning_rate) const = 0;
+  virtual void update(const detail::StepPart& part) const = 0;
 
-  static bool is_due(const detail::Tracked& tracked) {
-    return tracked.slot->gradient.present() && !tracked.slot->frozen;
-  }
-
-  static std::shared_ptr<detail::ThreadPool> make_pool(int threads) {
-    return detail::share(new detail::ThreadPool(detail::resolve_threads(threads)));
-  }
+  static std::shared_ptr<detail::ThreadPool> make_pool(int threads);
 
   void require_not_moved() const {
     if (!pool_) detail::fail("optimizer", {"it has been moved from. Use the one that it was moved to."});
@@ -154,73 +138,12 @@ class Optimizer {
   }
 
   /// A view also covers the parameters that are added under it later.
-  void track_new_parameters() const {
-    require_not_moved();
-    std::size_t slots = 0;
-    for (const Views& group : groups_) {
-      for (const detail::View& view : detail::Access::views(group)) slots += view.store->slots.size();
-    }
-    if (std::exchange(known_slots_, slots) != slots) regroup();
-  }
+  void track_new_parameters() const;
 
-  [[gnu::cold]] void regroup() const {
-    detail::Table positions;
-    for (int i = 0; i < std::ssize(state_.tracked); ++i) positions.entry(state_.tracked[i].slot.get()) = i;
-    for (std::size_t group = 0; group < groups_.size(); ++group) {
-      for (const detail::View& view : detail::Access::views(groups_[group])) {
-        for (const detail::SlotPtr& slot : view.slots(false)) {
-          int& position = positions.entry(slot.get());
-          if (position == detail::Table::kUnset) {
-            position = static_cast<int>(state_.tracked.size());
-            state_.tracked.push_back({slot});
-          }
-          detail::Tracked& tracked = state_.tracked[position];
-          tracked.group = group;
-          if (tracked.steps > 0) add_moments(tracked);  // its new group may keep others
-        }
-      }
-    }
-  }
-
-  void add_moments(detail::Tracked& tracked) const {
-    const auto names = moment_names(tracked.group);
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
-    }
-  }
-
-  /// Everything that can fail comes before the first update.
-  StepResult prepare() {
-    for (detail::Tracked& tracked : state_.tracked) {
-      if (!is_due(tracked)) continue;
-      detail::Slot& slot = *tracked.slot;
-      slot.gradient.settle();
-      if (slot.gradient.known_finite()) continue;
-      std::atomic<bool> finite{true};
-      slot.gradient.for_each_range([&](Index first, Index count) {
-        pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
-          if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype),
-                                  part.size()))
-            finite = false;
-        });
-      });
-      if (!finite) return {false, slot.name};
-    }
-    for (detail::Tracked& tracked : state_.tracked) {
-      if (is_due(tracked)) add_moments(tracked);
-    }
-    return {};
-  }
-
-  void apply(detail::Tracked& tracked, double learning_rate) {
-    ++tracked.steps;
-    const auto apply_to = [&](Index first, Index count) {
-      pool_->split(count, detail::kAlignment, static_cast<double>(count * 48), [&](detail::Range part, int) {
-        update(tracked, {first + part.begin, first + part.end}, learning_rate);
-      });
-    };
-    is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
-  }
+  void regroup() const;
+  void add_moments(detail::Tracked& tracked) const;
+  StepResult prepare();
+  void apply(detail::Tracked& tracked, double learning_rate);
 
   detail::List<Views> groups_;
   mutable detail::OptimizerState state_;  // new parameters join it whenever it is looked at
@@ -242,7 +165,7 @@ struct OptimizerAccess {
   }
 };
 
-/// An optimizer from its options and a rule with `check(options)`, `moments(options)` and `apply(options, update)`.
+/// An optimizer from its options and a rule with `check(options)`, `moments(options)` and `apply(options, part)`.
 template <class Options, class Rule>
 class OptimizerOf : public Optimizer {
  public:
@@ -266,23 +189,126 @@ class OptimizerOf : public Optimizer {
     if constexpr (requires(Options options) { options.lazy; }) return options_[group].lazy;
     return false;
   }
-
-  void update(Tracked& tracked, Range elements, double learning_rate) const override {
-    with_real(tracked.slot->dtype, [&]<class T>(T) {
-      const auto part = [&](const Bytes& bytes) { return bytes.size() > 0 ? bytes.as<T>() + elements.begin : nullptr; };
-      const auto& [first, second, third] = tracked.moments;
-      Rule::apply(options_[tracked.group],
-                  Update<T>{elements.size(),
-                            part(tracked.slot->value),
-                            reinterpret_cast<const T*>(tracked.slot->gradient.data()) + elements.begin,
-                            {part(first), part(second), part(third)},
-                            tracked.steps,
-                            learning_rate});
-    });
-  }
+  void update(const StepPart& part) const override { Rule::apply(options_[part.tracked.group], part); }
 
   List<Options> options_;
 };
 
 }  // namespace detail
+
+#if SKIPGRAD_DEFINITIONS
+
+namespace detail {
+
+inline bool is_due(const Tracked& tracked) { return tracked.slot->gradient.present() && !tracked.slot->frozen; }
+
+/// Calls `f(Update<T>)` for the parameter's type.
+template <class F>
+void with_update(const StepPart& part, double weight_decay, const F& f) {
+  const Slot& slot = *part.tracked.slot;
+  with_real(slot.dtype, [&]<class T>(T) {
+    const auto at = [&](const Bytes& bytes) {
+      return bytes.size() > 0 ? bytes.as<T>() + part.elements.begin : nullptr;
+    };
+    const auto& [first, second, third] = part.tracked.moments;
+    f(Update<T>{part.elements.size(),
+                at(slot.value),
+                reinterpret_cast<const T*>(slot.gradient.data()) + part.elements.begin,
+                {at(first), at(second), at(third)},
+                part.tracked.steps,
+                part.learning_rate,
+                weight_decay});
+  });
+}
+
+}  // namespace detail
+
+SKIPGRAD_INLINE StepResult Optimizer::step() {
+  track_new_parameters();
+  const double factor = schedule_factor();
+  const detail::FlushDenormals flush;
+  const StepResult result = prepare();
+  for (detail::Tracked& tracked : state_.tracked) {
+    if (result.applied && is_due(tracked)) apply(tracked, state_.learning_rates[tracked.group] * factor);
+    tracked.slot->gradient.clear();
+  }
+  pool_->rest();
+  ++(result.applied ? state_.steps : state_.skipped_steps);
+  return result;
+}
+
+SKIPGRAD_INLINE std::shared_ptr<detail::ThreadPool> Optimizer::make_pool(int threads) {
+  return detail::share(new detail::ThreadPool(detail::resolve_threads(threads)));
+}
+
+SKIPGRAD_INLINE void Optimizer::track_new_parameters() const {
+  require_not_moved();
+  std::size_t slots = 0;
+  for (const Views& group : groups_) {
+    for (const detail::View& view : detail::Access::views(group)) slots += view.store->slots.size();
+  }
+  if (std::exchange(known_slots_, slots) != slots) regroup();
+}
+
+SKIPGRAD_FUNC void Optimizer::regroup() const {
+  detail::Table positions;
+  for (int i = 0; i < std::ssize(state_.tracked); ++i) positions.entry(state_.tracked[i].slot.get()) = i;
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (const detail::View& view : detail::Access::views(groups_[group])) {
+      for (const detail::SlotPtr& slot : view.slots(false)) {
+        int& position = positions.entry(slot.get());
+        if (position == detail::Table::kUnset) {
+          position = static_cast<int>(state_.tracked.size());
+          state_.tracked.push_back({slot});
+        }
+        detail::Tracked& tracked = state_.tracked[position];
+        tracked.group = group;
+        if (tracked.steps > 0) add_moments(tracked);  // its new group may keep others
+      }
+    }
+  }
+}
+
+SKIPGRAD_INLINE void Optimizer::add_moments(detail::Tracked& tracked) const {
+  const auto names = moment_names(tracked.group);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
+  }
+}
+
+/// Everything that can fail comes before the first update.
+SKIPGRAD_INLINE StepResult Optimizer::prepare() {
+  for (detail::Tracked& tracked : state_.tracked) {
+    if (!is_due(tracked)) continue;
+    detail::Slot& slot = *tracked.slot;
+    slot.gradient.settle();
+    if (slot.gradient.known_finite()) continue;
+    std::atomic<bool> finite{true};
+    slot.gradient.for_each_range([&](Index first, Index count) {
+      pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
+        if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype),
+                                part.size()))
+          finite = false;
+      });
+    });
+    if (!finite) return {false, slot.name};
+  }
+  for (detail::Tracked& tracked : state_.tracked) {
+    if (is_due(tracked)) add_moments(tracked);
+  }
+  return {};
+}
+
+SKIPGRAD_INLINE void Optimizer::apply(detail::Tracked& tracked, double learning_rate) {
+  ++tracked.steps;
+  const auto apply_to = [&](Index first, Index count) {
+    pool_->split(count, detail::kAlignment, static_cast<double>(count * 48), [&](detail::Range part, int) {
+      update({tracked, {first + part.begin, first + part.end}, learning_rate});
+    });
+  };
+  is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
+}
+
+#endif
+
 }  // namespace skipgrad

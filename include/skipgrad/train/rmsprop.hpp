@@ -1,6 +1,5 @@
 #pragma once
 
-#include "skipgrad/kernels/math.hpp"
 #include "skipgrad/train/optimizer.hpp"
 
 namespace skipgrad {
@@ -28,30 +27,7 @@ struct RmsPropRule {
   static std::array<const char*, 3> moments(const RmsPropOptions& options) {
     return {"square_avg", options.centered ? "grad_avg" : nullptr, options.momentum > 0 ? "momentum_buffer" : nullptr};
   }
-
-  template <class T>
-  static void apply(const RmsPropOptions options, const Update<T> update) {
-    const auto constant = [](double value) { return Vec<T>(static_cast<T>(value)); };
-    for_lanes<T>(update.count, [&](Lanes<T> lanes) {
-      const auto advance = [&](int moment, double keep, Vec<T> term) {
-        const Vec<T> next = fused_multiply_add(constant(keep), lanes.load(update.moments[moment]), term);
-        lanes.store(update.moments[moment], next);
-        return next;
-      };
-      const Vec<T> value = lanes.load(update.value);
-      Vec<T> gradient = lanes.load(update.gradient);
-      if (options.weight_decay > 0) gradient = fused_multiply_add(constant(options.weight_decay), value, gradient);
-      const Vec<T> share = constant(1 - options.alpha) * gradient;
-      Vec<T> power = advance(0, options.alpha, share * gradient);
-      if (options.centered) {
-        const Vec<T> mean = advance(1, options.alpha, share);
-        power = math::at_least(fused_multiply_add<T>(-mean, mean, power), T{0});
-      }
-      Vec<T> direction = gradient / (math::sqrt(power) + constant(options.eps));
-      if (options.momentum > 0) direction = advance(2, options.momentum, direction);
-      lanes.store(update.value, fused_multiply_add(constant(-update.learning_rate), direction, value));
-    });
-  }
+  static void apply(const RmsPropOptions& options, const StepPart& part);
 };
 
 }  // namespace detail
@@ -60,5 +36,15 @@ class RmsProp : public detail::OptimizerOf<RmsPropOptions, detail::RmsPropRule> 
  public:
   using OptimizerOf::OptimizerOf;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_INLINE void detail::RmsPropRule::apply(const RmsPropOptions& options, const StepPart& part) {
+  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
+    kernel::rmsprop_update<T>({options.alpha, options.eps, options.momentum, options.centered}, update);
+  });
+}
+
+#endif
 
 }  // namespace skipgrad

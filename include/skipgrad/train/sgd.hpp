@@ -24,24 +24,7 @@ struct SgdRule {
   static std::array<const char*, 3> moments(const SgdOptions& options) {
     return {options.momentum > 0 ? "momentum_buffer" : nullptr};
   }
-
-  template <class T>
-  static void apply(const SgdOptions options, const Update<T> update) {
-    const Vec<T> decay(static_cast<T>(options.weight_decay));
-    const Vec<T> momentum(static_cast<T>(options.momentum));
-    const Vec<T> rate(static_cast<T>(-update.learning_rate));
-    for_lanes<T>(update.count, [&](Lanes<T> lanes) {
-      const Vec<T> value = lanes.load(update.value);
-      Vec<T> direction = lanes.load(update.gradient);
-      if (options.weight_decay > 0) direction = fused_multiply_add(decay, value, direction);
-      if (options.momentum > 0) {
-        const Vec<T> velocity = fused_multiply_add(momentum, lanes.load(update.moments[0]), direction);
-        lanes.store(update.moments[0], velocity);
-        direction = options.nesterov ? fused_multiply_add(momentum, velocity, direction) : velocity;
-      }
-      lanes.store(update.value, fused_multiply_add(rate, direction, value));
-    });
-  }
+  static void apply(const SgdOptions& options, const StepPart& part);
 };
 
 }  // namespace detail
@@ -50,5 +33,15 @@ class Sgd : public detail::OptimizerOf<SgdOptions, detail::SgdRule> {
  public:
   using OptimizerOf::OptimizerOf;
 };
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_INLINE void detail::SgdRule::apply(const SgdOptions& options, const StepPart& part) {
+  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
+    kernel::sgd_update<T>({options.momentum, options.nesterov}, update);
+  });
+}
+
+#endif
 
 }  // namespace skipgrad

@@ -1,0 +1,17 @@
+// The kernels of skipgrad::compiled for one instruction set, which SKIPGRAD_KERNEL_UNIT names.
+//
+// The linker keeps one copy of each inline function, so one that is compiled here with wide instructions must not be
+// shared with another unit. The kernels have a namespace for each set, and this gives xsimd one too. The standard
+// library's small functions are inlined, as this unit is always optimised; tests/programs/dispatch checks that.
+#define SKIPGRAD_PASTE(a, b) a##b
+#define SKIPGRAD_JOIN(a, b) SKIPGRAD_PASTE(a, b)
+#define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
+
+#include "skipgrad/detail/kernels/attention.hpp"
+#include "skipgrad/detail/kernels/finite.hpp"
+#include "skipgrad/detail/kernels/heavy.hpp"
+#include "skipgrad/detail/kernels/losses.hpp"
+#include "skipgrad/detail/kernels/optimizers.hpp"
+#include "skipgrad/detail/kernels/softmax.hpp"
+#include "skipgrad/detail/kernels/standardize.hpp"
+#include "skipgrad/detail/kernels/windows.hpp"

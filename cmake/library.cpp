@@ -1,0 +1,3 @@
+// The definitions of skipgrad::compiled, for any processor.
+
+#include "skipgrad/skipgrad.hpp"

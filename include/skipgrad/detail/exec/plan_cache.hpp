@@ -1,0 +1,153 @@
+#pragma once
+
+#include <span>
+
+#include "skipgrad/detail/exec/request.hpp"
+#include "skipgrad/detail/passes/build.hpp"
+
+namespace skipgrad::detail {
+
+struct Trace {
+  Graph graph;
+  Owner results;  // the tree of Vars that the function returned
+  List<const Slot*> slots;
+
+  /// False once a state has been resized.
+  bool fits_states() const {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i]->is_state && slots[i]->shape != graph.type(graph.slots[i]).shape) return false;
+    }
+    return true;
+  }
+};
+
+/// A plan for one mode and one set of trained parameters.
+struct Variant {
+  std::shared_ptr<const Trace> trace;
+  std::shared_ptr<const Plan> plan;
+  List<bool> wanted{};  // by slot of the trace
+};
+
+/// Traces and plans by argument shapes, with the most recently used first.
+class PlanCache {
+ public:
+  PlanCache(const PlanOptions& options, int max_plans, bool print_warnings)
+      : options_(options), max_plans_(max_plans), print_warnings_(print_warnings) {
+    if (max_plans < 1) fail("compile", {"max_plans must be at least 1, not ", max_plans, "."});
+  }
+
+  const PlanOptions& options() const { return options_; }
+  Index size() const { return std::ssize(entries_); }
+  Index traces() const { return traces_; }
+
+  SKIPGRAD_NOINLINE const Variant& find(std::span<const Argument> arguments, const Request& request,
+                                        const Tracer& tracer) {
+    for (Entry& entry : entries_) {
+      if (!entry.matches(arguments)) continue;
+      Entry& latest = entries_.move_to_front(entry);
+      for (Variant& variant : latest.variants) {
+        if (serves(variant, request)) return latest.variants.move_to_front(variant);
+      }
+      return add_variant(latest, request, tracer);
+    }
+    return add_entry(arguments, request, tracer);
+  }
+
+  static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training, const Tracer& tracer) {
+    const auto made = share(new Trace);
+    const Override<Graph*> open(open_graph, &made->graph);
+    made->graph.training = training;
+    List<Value>& leaves = made->graph.arguments;
+    for (const Argument& argument : arguments) {
+      leaves.push_back(
+          made->graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
+    }
+    made->results = tracer.trace(tracer.function, leaves, made->graph.results);
+    for (const Value leaf : made->graph.slots) made->slots.push_back(slot_of(leaf));
+    return made;
+  }
+
+ private:
+  static constexpr std::size_t kMostVariants = 8;
+
+  struct Type {
+    DType dtype;
+    Shape shape;
+  };
+
+  struct Entry {
+    List<Type> signature;
+    List<Variant> variants;
+
+    bool matches(std::span<const Argument> arguments) const {
+      bool same = signature.size() == arguments.size();
+      for (std::size_t i = 0; same && i < arguments.size(); ++i)
+        same = signature[i].dtype == arguments[i].dtype && signature[i].shape == *arguments[i].shape;
+      return same;
+    }
+  };
+
+  /// A trace that never asked for the mode serves both.
+  static bool serves(const Trace& trace, const Request& request) {
+    return trace.fits_states() && (!trace.graph.depends_on_mode || trace.graph.training == request.training);
+  }
+
+  static bool serves(const Variant& variant, const Request& request) {
+    for (std::size_t i = 0; i < variant.wanted.size(); ++i) {
+      if (variant.wanted[i] != request.wants(*variant.trace->slots[i])) return false;
+    }
+    return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
+  }
+
+  const Variant& add_entry(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
+    Entry entry;
+    for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
+    add_variant(entry, request, tracer);
+    entries_.move_to_front(entries_.push_back(std::move(entry)));
+    if (size() > max_plans_) entries_.pop_back();
+    return entries_.front().variants.front();
+  }
+
+  const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
+    Variant variant{.trace = nullptr, .plan = nullptr};
+    for (const Variant& other : entry.variants) {
+      if (serves(*other.trace, request)) variant.trace = other.trace;
+    }
+    if (!variant.trace) {
+      List<Argument> arguments;
+      arguments.reserve(entry.signature.size());
+      for (const auto& [dtype, shape] : entry.signature) arguments.push_back({dtype, &shape, nullptr});
+      variant.trace = trace(arguments, request.training, tracer);
+      ++traces_;
+    }
+    for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
+    const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
+    variant.plan = build_plan(variant.trace->graph, request.gradients, wanted, options_);
+    if (print_warnings_) print_new(variant.plan->graph.warnings);
+    entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
+    if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
+    return entry.variants.front();
+  }
+
+  /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
+  void print_new(const List<std::string>& warnings) {
+    ++plans_warned_of_;
+    for (const std::string& warning : warnings) {
+      std::string words = warning;
+      std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+      Id& first_plan = printed_.entry(words);
+      if (first_plan == Table::kUnset) first_plan = plans_warned_of_;
+      if (first_plan == plans_warned_of_) std::fprintf(stderr, "skipgrad: warning: %s\n", warning.c_str());
+    }
+  }
+
+  PlanOptions options_;
+  int max_plans_;
+  bool print_warnings_;
+  Table printed_;
+  Id plans_warned_of_ = 0;
+  List<Entry> entries_;
+  Index traces_ = 0;
+};
+
+}  // namespace skipgrad::detail

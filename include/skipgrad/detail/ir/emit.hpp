@@ -1,0 +1,31 @@
+#pragma once
+
+// Adding ops on values to the open graph.
+
+#include "skipgrad/detail/ir/mask.hpp"
+
+namespace skipgrad::detail {
+
+/// Adds the node of an op on values, and returns its first result. Inside a branch it is live only when the branch is
+/// taken, unless that is decided anew at each step of a loop in which the node is invariant.
+SKIPGRAD_FUNC Value emit(const Op& op, const Type& type, Node node) {
+  Graph& g = graph();
+  if (node.frame == kNoId) {
+    node.frame = frame_of(node.live);
+    for (const Operand& operand : node.operands) node.frame = g.deeper(node.frame, operand.value.frame());
+  }
+  const auto outside = [&](Mask flags) {
+    return ignoring(flags, [&](Value atom) { return !g.encloses(atom.frame(), node.frame); });
+  };
+  node.live = node.live & outside(g.branch);
+  node.in_use = outside(g.in_use);
+  return g.add(op, type, node);
+}
+
+/// Gives the op just emitted one more result.
+SKIPGRAD_FUNC Value emit_result(Value first, const Type& type) { return graph().add_result(first, type); }
+
+/// The axes that entry-wise ops take as rows: all but the features.
+inline int row_axes_of(const Shape& shape) { return shape.rank() > 1 ? shape.rank() - 1 : shape.rank(); }
+
+}  // namespace skipgrad::detail

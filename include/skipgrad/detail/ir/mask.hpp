@@ -1,0 +1,228 @@
+#pragma once
+
+// Logic on masks. A mask is a reduced, ordered binary decision diagram whose variables ("atoms") are bool values, and
+// the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
+// equalities and implications are settled while compiling, and cost nothing in a call.
+
+#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/kernels/strided.hpp"
+
+namespace skipgrad::detail {
+
+inline Value value_of(Mask mask) { return {mask.id}; }
+SKIPGRAD_FUNC Shape shape_of(Mask mask) { return trimmed(value_of(mask).shape()); }
+inline Id frame_of(Mask mask) { return value_of(mask).frame(); }
+
+/// atom ? high : low, all aligned on the left.
+struct Decision {
+  static constexpr const char* kName = "mask_logic";
+  static constexpr Traits kTraits{.entrywise = true};
+  StridedWalk<3> walk;
+  std::array<Index, 3> steps;  // from one row of each operand to the next: 0 for one that is read whole
+
+  static std::string describe() { return {}; }  // the operands decide the rest
+
+  void run(const Call& call) const {
+    const auto [s0, s1, s2] = walk.run_strides();
+    const Index length = walk.run_length();
+    for (Index row = 0; row < call.rows; ++row) {
+      walk.for_each_run([&, s0 = s0, s1 = s1, s2 = s2](Index flat, const auto& at) {
+        const auto* atom = call.in<std::uint8_t>(0) + row * steps[0] + at[0];
+        const auto* high = call.in<std::uint8_t>(1) + row * steps[1] + at[1];
+        const auto* low = call.in<std::uint8_t>(2) + row * steps[2] + at[2];
+        auto* out = call.out<std::uint8_t>() + row * walk.size() + flat;
+        for (Index i = 0; i < length; ++i) out[i] = (atom[i * s0] & high[i * s1]) | (~atom[i * s0] & low[i * s2]);
+      });
+    }
+  }
+};
+
+namespace diagram {
+
+inline Index weight(Mask mask) { return value_of(mask).node().logic.decisions; }
+
+/// The newest atom that a mask depends on. For the two constants it is themselves, older than any atom.
+inline Id top(Mask mask) { return weight(mask) > 0 ? value_of(mask).input(0).id : mask.id; }
+
+/// The mask given that `atom`, which is no older than its top, has the value `flag`.
+SKIPGRAD_FUNC Mask given(Mask mask, Id atom, bool flag) {
+  if (top(mask) != atom) return mask;
+  if (mask.id == atom) return flag ? kAll : kNone;
+  return {value_of(mask).input(flag ? 1 : 2).id};
+}
+
+SKIPGRAD_FUNC Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
+  Node node{.is_mask = true, .logic = {.decisions = tree_size}};
+  Shape shape;
+  for (const Value input : {Value{atom}, value_of(high), value_of(low)}) {
+    const Shape own = trimmed(input.shape());
+    shape = padded(shape, own.rank());
+    for (int axis = 0; axis < own.rank(); ++axis) shape = own[axis] == 1 ? shape : shape.with(axis, own[axis]);
+    node.operands.push_back(input.frame() == kTopFrame ? whole(input) : input);
+    node.logic.has_any = node.logic.has_any || (tree_size > 0 && input.node().logic.has_any);
+  }
+  std::array<Shape, 3> strides;
+  std::array<Index, 3> steps{};
+  for (int i = 0; i < 3; ++i) {
+    const Shape& own = node.operands[i].value.shape();
+    strides[i] = strides_of(padded(trimmed(own), shape.rank()));
+    steps[i] = node.read(i) == Read::rows ? own.size() : 0;
+  }
+  return {graph().add(Decision{{shape, strides}, steps}, {shape}, node).id};
+}
+
+inline Id& known_choice(Mask flag, Mask yes, Mask no) {
+  return graph().merged.entry("choice", {flag.id, yes.id, no.id});
+}
+
+SKIPGRAD_FUNC Mask choose(Mask flag, Mask yes, Mask no) {
+  if (flag == kAll || yes == no) return yes;
+  if (flag == kNone) return no;
+  if (yes == kAll && no == kNone) return flag;
+  Id& known = known_choice(flag, yes, no);
+  if (known != kNoId) return {known};
+  const Id atom = std::max({top(flag), top(yes), top(no)});
+  const Mask high = choose(given(flag, atom, true), given(yes, atom, true), given(no, atom, true));
+  const Mask low = choose(given(flag, atom, false), given(yes, atom, false), given(no, atom, false));
+  if (high == low) return {known = high.id};
+  if (high == kAll && low == kNone) return {known = atom};
+  Id& unique = known_choice({atom}, high, low);
+  if (unique == kNoId) unique = decide(atom, high, low, 1 + weight(high) + weight(low)).id;
+  return {known = unique};
+}
+
+SKIPGRAD_FUNC Mask with_origin(Mask atom, const Origin& origin) {
+  Graph& g = graph();
+  Id& position = g.node(value_of(atom)).logic.origin;
+  if (position != kNoId) return atom;
+  position = static_cast<Id>(g.origins.size());
+  g.origins.push_back(origin);
+  return atom;
+}
+
+/// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
+SKIPGRAD_FUNC Mask bounded(Mask mask) {
+  constexpr Index kLargest = 24;
+  if (weight(mask) <= kLargest) return mask;
+  Id& known = graph().merged.entry("sealed", {mask.id});
+  if (known == kNoId) known = with_origin(decide(mask.id, kAll, kNone, 0), {mask}).id;
+  return {known};
+}
+
+}  // namespace diagram
+
+SKIPGRAD_FUNC Mask choose(Mask flag, Mask yes, Mask no) {
+  return diagram::choose(diagram::bounded(flag), diagram::bounded(yes), diagram::bounded(no));
+}
+Mask operator&(Mask a, Mask b);
+inline Mask operator|(Mask a, Mask b) { return choose(a, kAll, b); }
+inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
+
+/// Whether `a` is known to be live only where `b` is.
+SKIPGRAD_FUNC bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
+
+using AtomTest = Callback<bool(Value)>;
+using AtomMap = Callback<Mask(Value)>;
+
+/// Replaces every atom. Moving each atom's axes this way moves the mask's, and keeps its logic visible.
+SKIPGRAD_FUNC Mask map_atoms(Mask mask, const AtomMap& replace) {
+  if (mask == kAll || mask == kNone) return mask;
+  mask = diagram::bounded(mask);
+  const Id atom = diagram::top(mask);
+  const Mask high = map_atoms(diagram::given(mask, atom, true), replace);
+  const Mask low = map_atoms(diagram::given(mask, atom, false), replace);
+  return choose(replace({atom}), high, low);
+}
+
+namespace diagram {
+
+/// A mask within `mask`, with each "any" replaced by what it is over.
+SKIPGRAD_FUNC Mask without_any(Mask mask) {
+  if (!value_of(mask).node().logic.has_any) return mask;
+  if (weight(mask) == 0) return {value_of(mask).input(0).id};
+  Id& found = graph().merged.entry("without any", {mask.id});
+  if (found != kNoId) return {found};
+  const Mask atom{top(mask)};
+  const Mask high = without_any(given(mask, atom.id, true));
+  const Mask low = without_any(given(mask, atom.id, false));
+  const Mask surely = without_any(atom);
+  return {found = detail::choose(surely, high, surely == atom ? low : detail::choose(high, low, kNone)).id};
+}
+
+/// Whether `known` implies `mask`, by its own logic or by what is sealed in an atom that it needs.
+SKIPGRAD_FUNC bool proves(Mask known, Mask mask) {
+  Id& proved = graph().merged.entry("proves", {known.id, mask.id});
+  if (proved != kNoId) return proved == 1;
+  const Mask within = without_any(mask);
+  proved = detail::choose(mask, kNone, known) == kNone || (within != mask && proves(known, within)) ? 1 : 0;
+  for (Mask rest = known; proved == 0 && rest != kAll && rest != kNone && given(rest, top(rest), false) == kNone;) {
+    const Value atom{top(rest)};
+    if (atom.is<Decision>() && proves({atom.input(0).id}, mask)) proved = 1;
+    rest = given(rest, atom.id, true);
+  }
+  return proved == 1;
+}
+
+/// `mask` given that `known` holds: where an entry is live, its row has a live entry. Left in, such an atom would look
+/// to a product like a mask on rows.
+SKIPGRAD_FUNC Mask absorb(Mask mask, Mask known) {
+  if (!value_of(mask).node().logic.has_any || known == kAll) return mask;
+  Id& found = graph().merged.entry("absorbed", {mask.id, known.id});
+  if (found != kNoId) return {found};
+  if (proves(known, mask)) return {found = kAll.id};
+  if (weight(mask) == 0) return {found = mask.id};
+  const Id atom = top(mask);
+  const Mask high = absorb(given(mask, atom, true), known);
+  const Mask low = absorb(given(mask, atom, false), known);
+  return {found = detail::choose(absorb({atom}, known), high, low).id};
+}
+
+}  // namespace diagram
+
+SKIPGRAD_FUNC Mask operator&(Mask a, Mask b) {
+  if (a == kAll || b == kNone) return b;
+  if (b == kAll || a == kNone || a == b) return a;
+  if (a.id > b.id) std::swap(a, b);
+  b = diagram::absorb(b, a);
+  return choose(diagram::absorb(a, b), b, kNone);
+}
+
+/// The same for a `move` of axes, with `undo` as in Origin. An atom that holds logic hands that on.
+SKIPGRAD_FUNC Mask move_atoms(Mask mask, const Closure<Mask(Value)>& move,
+                              const Closure<Variation(Variation)>& undo = nullptr) {
+  return map_atoms(mask, [&](Value atom) {
+    const Mask moved = move(atom);
+    if (atom.node().logic.origin == kNoId || moved.id <= atom.id) return moved;
+    return diagram::with_origin(moved, {{atom.id}, [=](Mask part) { return move_atoms(part, move, undo); }, undo});
+  });
+}
+
+/// The smallest mask that covers `mask` whatever the `unwanted` atoms hold.
+SKIPGRAD_FUNC Mask ignoring(Mask mask, const AtomTest& unwanted) {
+  if (mask == kAll || mask == kNone) return mask;
+  mask = diagram::bounded(mask);
+  const Id atom = diagram::top(mask);
+  const Mask high = ignoring(diagram::given(mask, atom, true), unwanted);
+  const Mask low = ignoring(diagram::given(mask, atom, false), unwanted);
+  return unwanted({atom}) ? high | low : choose({atom}, high, low);
+}
+
+/// Applies `reduce`, a disjunction over some axes, to only the part of a mask that `varies` along them.
+SKIPGRAD_FUNC Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
+  Value steady;
+  bool any_varies = false;
+  map_atoms(mask, [&](Value atom) {
+    varies(atom) ? void(any_varies = true) : void(steady = atom);
+    return Mask{atom.id};
+  });
+  if (!any_varies) return mask;
+  if (!steady) return reduce(value_of(mask));
+  const auto when = [&](Mask flag) {
+    return reduce_atoms(map_atoms(mask, [&](Value atom) { return atom == steady ? flag : Mask{atom.id}; }), varies,
+                        reduce);
+  };
+  const Mask high = when(kAll);
+  return choose({steady.id}, high, when(kNone));
+}
+
+}  // namespace skipgrad::detail

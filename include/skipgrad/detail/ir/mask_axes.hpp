@@ -1,0 +1,253 @@
+#pragma once
+
+// Moving and reducing the axes of masks.
+
+#include "skipgrad/detail/ir/emit.hpp"
+#include "skipgrad/detail/ir/mask_bounds.hpp"
+#include "skipgrad/detail/ir/strided_copy.hpp"
+
+namespace skipgrad::detail {
+
+struct RearrangeMask : StridedCopy {
+  static constexpr const char* kName = "mask_rearrange";
+  static constexpr Traits kTraits{.rearranges = true, .merges = true};
+  using StridedCopy::StridedCopy;
+};
+
+/// The same for entries that stay in order.
+struct ReshapeMask : RearrangeMask {
+  static constexpr const char* kName = "mask_reshape";
+  using RearrangeMask::RearrangeMask;
+};
+
+SKIPGRAD_FUNC Mask derived_mask(const Op& op, const Shape& shape, Node node) {
+  node.is_mask = true;
+  return {graph().add(op, {shape}, node).id};
+}
+
+SKIPGRAD_FUNC Mask rearrange_atom(Value atom, const Strided& view) {
+  const Shape shape = trimmed(view.shape);
+  const Shape strides = view.strides.before(shape.rank());
+  bool in_order = view.offset == 0 && shape.size() == atom.shape().size();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    in_order = in_order && (shape[axis] == 1 || strides[axis] == strides_of(shape)[axis]);
+  }
+  // Undoing a reshape must give the first atom back, or equal masks would look different.
+  if (in_order && atom.is<ReshapeMask>()) atom = atom.input(0);
+  if (in_order && shape == trimmed(atom.shape())) return {atom.id};
+
+  const Strided canonical{shape, in_order ? strides_of(shape) : strides, view.offset};
+  return derived_mask(in_order ? Op(ReshapeMask(canonical, 0)) : Op(RearrangeMask(canonical, 0)), shape,
+                      {.operands = {atom}});
+}
+
+/// Result axis i is axis `order[i]` of the mask, or a new one where that is -1. Axes left out must not vary.
+SKIPGRAD_FUNC Mask permute_mask(Mask mask, const List<int>& order) {
+  const auto undo = [=](Variation ways) {
+    Variation before = ways & ~kAlongAxes;
+    for (int i = 0; i < std::ssize(order); ++i)
+      before |= order[i] >= 0 && ways & along_axis(i) ? along_axis(order[i]) : 0;
+    return before;
+  };
+  const auto move = [=](Value atom) {
+    const Shape own = padded(atom.shape(), Shape::kMaxRank);
+    Strided view;
+    for (const int axis : order) {
+      view.shape.push_back(axis < 0 ? 1 : own[axis]);
+      view.strides.push_back(axis < 0 ? 0 : strides_of(own)[axis]);
+    }
+    return rearrange_atom(atom, view);
+  };
+  return move_atoms(mask, move, undo);
+}
+
+/// The mask of a value that gained an axis at `axis`, or lost one along which the mask did not vary.
+SKIPGRAD_FUNC Mask shift_axes(Mask mask, int axis, bool gained) {
+  List<int> order;
+  for (int i = 0; i < shape_of(mask).rank(); ++i) {
+    if (i == axis && gained) order.push_back(-1);
+    if (i != axis || gained) order.push_back(i);
+  }
+  return permute_mask(mask, order);
+}
+
+SKIPGRAD_FUNC bool varies_along(Mask mask, int axis) { return extent(shape_of(mask), axis) != 1; }
+
+/// Takes `count` entries along an axis, `step` apart.
+SKIPGRAD_FUNC Mask slice_mask(Mask mask, int axis, Index start, Index count, Index step = 1) {
+  return move_atoms(mask, [=](Value atom) {
+    if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
+    const Shape strides = strides_of(atom.shape());
+    return rearrange_atom(
+        atom, {atom.shape().with(axis, count), strides.with(axis, strides[axis] * step), start * strides[axis]});
+  });
+}
+
+/// The axes of a reshape fall into groups of equal size on both sides. Calls `f(axes before, axes after)` for each.
+SKIPGRAD_FUNC void for_each_group(const Shape& from, const Shape& to, Callback<void(Range, Range)> f) {
+  for (int in = 0, out = 0; in < from.rank() && out < to.rank();) {
+    if (from[in] == 1 || to[out] == 1) {
+      const int in_end = in + (from[in] == 1 ? 1 : 0);
+      const int out_end = out + (to[out] == 1 ? 1 : 0);
+      f({std::exchange(in, in_end), in_end}, {std::exchange(out, out_end), out_end});
+      continue;
+    }
+    int in_end = in + 1;
+    int out_end = out + 1;
+    while (from.before(in_end).size() != to.before(out_end).size()) {
+      ++(from.before(in_end).size() < to.before(out_end).size() ? in_end : out_end);
+    }
+    f({std::exchange(in, in_end), in_end}, {std::exchange(out, out_end), out_end});
+  }
+}
+
+constexpr Variation along_axes(Range axes) { return (Variation{1} << axes.end) - (Variation{1} << axes.begin); }
+
+SKIPGRAD_FUNC Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
+  if (from.size() == 0) {  // only the axes that stay in place have anything to say
+    const auto kept = std::mismatch(from.begin(), from.end(), to.begin(), to.end()).first - from.begin();
+    return steady_part(mask, along_axes({kept, Shape::kMaxRank}));
+  }
+  const auto undo = [=](Variation ways) {
+    Variation before = ways & ~kAlongAxes;
+    for_each_group(from, to, [&](Range in, Range out) { before |= ways & along_axes(out) ? along_axes(in) : 0; });
+    return before;
+  };
+  const auto move = [=](Value atom) {  // it is spread over each group in which it varies
+    Shape spread;
+    Shape moved;
+    for_each_group(from, to, [&](Range in, Range out) {
+      const bool varies = (variation_of(atom) & along_axes(in)) != 0;
+      while (spread.rank() < in.end) spread.push_back(varies ? from[spread.rank()] : 1);
+      while (moved.rank() < out.end) moved.push_back(varies ? to[moved.rank()] : 1);
+    });
+    const Shape strides = strides_of(padded(trimmed(atom.shape()), from.rank()));
+    return rearrange_atom(value_of(rearrange_atom(atom, {padded(spread, from.rank()), strides})),
+                          {moved, strides_of(moved)});
+  };
+  return move_atoms(mask, move, undo);
+}
+
+/// A mask spelled out to a shape. `as_mask` sees through it.
+struct SpreadMask : StridedCopy {
+  static constexpr const char* kName = "mask_spread";
+  static constexpr Traits kTraits{.entrywise = true, .rearranges = true, .merges = true};
+  using StridedCopy::StridedCopy;
+};
+
+SKIPGRAD_FUNC Value spread(Mask mask, const Shape& shape) {
+  if (value_of(mask).shape() == shape && value_of(mask).live() == kAll) return value_of(mask);
+  const Strided view{shape, strides_of(padded(shape_of(mask), shape.rank()))};
+  return value_of(derived_mask(SpreadMask(view, 0), shape, {.operands = {value_of(mask)}}));
+}
+
+/// What a bool value holds, live or not.
+SKIPGRAD_FUNC Mask raw_mask(Value flags) {
+  flags = data_of(flags);
+  return {flags.is<SpreadMask>() ? flags.input(0).id : flags.id};
+}
+
+/// Where a bool value is both live and true.
+SKIPGRAD_FUNC Mask as_mask(Value flags) { return raw_mask(flags) & flags.live(); }
+
+/// Ors each entry of the input into the entry `offset + index . strides` of the result, which is otherwise false.
+struct ScatterMask {
+  static constexpr const char* kName = "mask_pad";
+  static constexpr Traits kTraits{.merges = true};
+  Strided view;
+  StridedWalk<2> walk;
+
+  ScatterMask(const Shape& own, const Strided& into)
+      : view(into), walk(into.shape, {strides_of(padded(own, into.shape.rank())), into.strides}) {}
+
+  std::string describe() const { return join({view.shape, " by strides ", view.strides, " from ", view.offset}); }
+
+  void run(const Call& call) const { scatter(call, call.rows, call.out_row().size); }
+
+  void scatter(const Call& call, Index results, Index out_step) const {
+    zero_bytes(call.outputs[0], results * call.out_row().size);
+    const Index in_stride = walk.run_strides()[0];
+    const Index out_stride = walk.run_strides()[1];
+    const Index length = walk.run_length();
+    for (Index row = 0; row < call.rows; ++row) {
+      walk.for_each_run([&](Index /*flat*/, const auto& at) {
+        const auto* in = call.in<std::uint8_t>(0) + row * call.in_row(0).size + at[0];
+        auto* out = call.out<std::uint8_t>() + row * out_step + view.offset + at[1];
+        if (out_stride == 0 && in_stride == 1) {
+          *out |= std::memchr(in, 1, static_cast<std::size_t>(length)) ? 1 : 0;
+        } else {
+          for (Index i = 0; i < length; ++i) out[i * out_stride] |= in[i * in_stride];
+        }
+      });
+    }
+  }
+};
+
+struct AnyOverAxes : ScatterMask {
+  static constexpr const char* kName = "mask_any";
+  static constexpr Traits kTraits{.entrywise = true, .merges = true};
+  using ScatterMask::ScatterMask;
+};
+
+struct AnyOverSteps : ScatterMask {
+  static constexpr const char* kName = "mask_any_step";
+  static constexpr Traits kTraits{.role = Role::fold, .entrywise = true, .merges = true};
+  using ScatterMask::ScatterMask;
+
+  void run(const Call& call) const { scatter(call, 1, 0); }
+};
+
+/// Reduces the mask of a value of shape `from` with "any", along the axes that `to` lacks or has as 1.
+SKIPGRAD_FUNC Mask any_over(Mask mask, const Shape& from, const Shape& to) {
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    if (from[axis] == 0 && extent(to, axis) == 1) return kNone;
+  }
+  const auto varies = [&](Value atom) { return !fits_left(trimmed(atom.shape()), to); };
+  return reduce_atoms(mask, varies, [&](Value part) {
+    const Shape own = trimmed(part.shape());
+    Shape shape;
+    for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
+
+    const Mask any = derived_mask(AnyOverAxes(own, {own, strides_of(shape)}), trimmed(shape),
+                                  {.operands = {part}, .logic = {.has_any = true}});
+
+    return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_over(steady, from, to); }});
+  });
+}
+
+/// Reduces a mask with "any" over the steps of the loops from `inner` out to `outer`.
+SKIPGRAD_FUNC Mask any_step(Mask mask, Id inner, Id outer) {
+  const Graph& g = graph();
+  if (g.encloses(inner, outer)) return mask;
+  if (g.frames[inner].total_steps == 0) return kNone;
+  const auto varies = [&](Value atom) { return !g.encloses(atom.frame(), outer); };
+  return reduce_atoms(mask, varies, [&](Value part) {
+    const Shape own = trimmed(part.shape());
+
+    const Mask any =
+        derived_mask(AnyOverSteps(own, {own, strides_of(own)}), own,
+                     {.operands = {part}, .frame = outer, .inner_frame = part.frame(), .logic = {.has_any = true}});
+
+    return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_step(steady, inner, outer); }});
+  });
+}
+
+/// The inverse of `slice_mask`: places `count` entries on an axis of `size`, and leaves the others dead.
+SKIPGRAD_FUNC Mask pad_mask(Mask mask, int axis, Index start, Index count, Index size) {
+  if (count == size) return mask;
+  if (count == 0) return kNone;
+  const auto pad = [=](Value part) {
+    const Shape own = padded(trimmed(part.shape()), axis + 1);
+    const Shape shape = own.with(axis, size);
+    const Strided view{own.with(axis, count), strides_of(shape), start * strides_of(shape)[axis]};
+    return derived_mask(ScatterMask(own, view), shape, {.operands = {part}});
+  };
+  const Mask inside =
+      move_atoms(mask, [=](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
+  return inside & pad(value_of(kAll));
+}
+
+/// The rows, over the first `axes` axes, that hold a live entry.
+SKIPGRAD_FUNC Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), x.shape().before(axes)); }
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+// The part of a mask that does not vary along some axes. It decides what a product keeps of its operands' masks, so it
+// must not depend on which logic has been sealed into atoms: it looks inside them, through their origins.
+
+#include "skipgrad/detail/ir/mask.hpp"
+
+namespace skipgrad::detail {
+
+constexpr Variation along_axis(int axis) { return Variation{1} << axis; }
+constexpr Variation kAlongAxes = along_axis(Shape::kMaxRank) - 1;
+
+/// The steps of a loop. Those nested too deep for a bit of their own share the last.
+inline Variation along_steps(Id loop) {
+  return Variation{1} << std::min(63, Shape::kMaxRank + graph().frames[loop].depth);
+}
+
+SKIPGRAD_FUNC Variation variation_of(Value atom) {
+  Variation ways = 0;
+  for (int axis = 0; axis < atom.rank(); ++axis) ways |= atom.shape()[axis] == 1 ? 0 : along_axis(axis);
+  for (Id loop = atom.frame(); loop != kTopFrame; loop = graph().frames[loop].parent) ways |= along_steps(loop);
+  return ways;
+}
+
+/// The same ways once an axis has been put in at `axis`, or taken out.
+constexpr Variation shifted(Variation ways, int axis, bool gained) {
+  const Variation before = along_axis(axis) - 1;
+  const Variation after = gained ? (ways & ~before) << 1U : (ways & kAlongAxes) >> 1U & ~before;
+  return (ways & (before | ~kAlongAxes)) | (after & kAlongAxes);
+}
+
+namespace diagram {
+
+enum class Bound : bool { lower, upper };
+
+/// A mask that varies in none of the `ways`, and that covers `mask` or is covered by it.
+SKIPGRAD_FUNC Mask bound(Mask mask, Variation ways, Bound side) {
+  ways &= variation_of(value_of(mask));
+  if (ways == 0) return mask;
+  Id& known = graph().merged.entry("bound", {mask.id, static_cast<Index>(ways), static_cast<Index>(side)});
+  if (known != kNoId) return {known};
+  const bool upper = side == Bound::upper;
+  if (weight(mask) == 0) {
+    if (value_of(mask).node().logic.origin == kNoId) return upper ? kAll : kNone;
+    const Origin origin = graph().origins[value_of(mask).node().logic.origin];
+    if (origin.only_covers && !upper) return kNone;
+    const Mask part = bound(origin.source, origin.undo ? origin.undo(ways) : ways, side);
+    return {known = (origin.derive ? origin.derive(part) : part).id};
+  }
+  const Mask atom{top(mask)};
+  const Mask high = bound(given(mask, atom.id, true), ways, side);
+  const Mask low = bound(given(mask, atom.id, false), ways, side);
+  const Mask surely = bound(atom, ways, Bound::lower);
+  const Mask perhaps = bound(atom, ways, Bound::upper);
+  if (surely == perhaps) return {known = detail::choose(surely, high, low).id};
+  return {known = detail::choose(surely, high, detail::choose(perhaps, upper ? high | low : high & low, low)).id};
+}
+
+}  // namespace diagram
+
+/// What is left of a mask without all that varies in these ways. It covers the mask.
+inline Mask steady_part(Mask mask, Variation ways) { return diagram::bound(mask, ways, diagram::Bound::upper); }
+
+}  // namespace skipgrad::detail

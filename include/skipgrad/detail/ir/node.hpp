@@ -1,0 +1,92 @@
+#pragma once
+
+#include "skipgrad/detail/ir/op.hpp"
+
+namespace skipgrad::detail {
+
+/// How a kernel is given an operand.
+enum class Read : std::uint8_t {
+  rows,               // the same rows as the result, as a plain matrix
+  whole,              // all of it, dense
+  panels,             // a whole [depth, columns] matrix, laid out for a product: see kernels/panels.hpp
+  transposed_panels,  // the same for one that is stored as [columns, depth]
+  lookup,             // as stored, through Call::lookups
+  none,               // not at all: it is an operand for the gradient's sake, or to order the two
+};
+
+constexpr bool is_panels(Read read) { return read == Read::panels || read == Read::transposed_panels; }
+constexpr bool is_whole(Read read) { return read == Read::whole || is_panels(read); }
+
+struct Operand {
+  Value value;
+  Read read = Read::rows;
+
+  Operand() = default;
+  Operand(Value by_rows, Read how = Read::rows) : value(by_rows), read(how) {}
+  friend bool operator==(Operand, Operand) = default;
+};
+
+inline Operand whole(Value value) { return {value, Read::whole}; }
+inline Operand looked_up(Value value) { return {value, Read::lookup}; }
+inline Operand unread(Value value) { return {value, Read::none}; }
+inline Operand as_panels(Value weight, Stored stored) {
+  return {weight, stored == Stored::plain ? Read::panels : Read::transposed_panels};
+}
+
+using Operands = ShortList<Operand, kMaxOperands>;
+
+enum class Phase : std::uint8_t { forward, backward };
+
+/// What ir/mask.hpp knows of a mask.
+struct Logic {
+  Index decisions = 0;   // the size of its diagram, counted as a tree; 0 for an atom
+  bool has_any = false;  // it is an "any" over its input, or has such an atom
+  Id origin = kNoId;     // of an atom: in Graph::origins
+};
+
+/// One use of an op.
+struct Node {
+  // Whoever emits it gives these.
+  Operands operands{};
+  Mask live = kAll;  // of every result. With several, it is no finer than rows.
+  /// The kernel sees each value as a matrix with these leading axes flattened into rows. An op that mixes all its
+  /// entries has none: its one row is a whole step.
+  int row_axes = 0;
+  Id frame = kNoId;        // by default the innermost that it reads, so what is invariant lies outside the loop
+  Mask exact_rows = kAll;  // of a fold or a sink
+  Id inner_frame = kNoId;  // the loop whose steps it reads from outside
+  bool is_mask = false;    // derived by the library from the user's masks, and always dense
+  Logic logic{};
+
+  Op op{};
+  ShortList<Value, kMaxOperands> results{};
+  Phase phase = Phase::forward;
+  Id turn = 0;             // within a phase, nodes run in this order where they are free to
+  Mask in_use = kAll;      // Graph::in_use where it was made
+  Value store{};           // of a load: what it reads, one step late. The only edge that makes cycles.
+  Value mean_of{};         // of a mean over all axes: what it averages
+  bool is_probed = false;  // its last operand is only for the search for NaN
+
+  const char* name() const { return op.name; }
+  Read read(int input) const { return operands[input].read; }
+
+  bool is_rowwise() const { return op.traits().role == Role::rowwise; }
+  bool is_fold() const { return op.traits().role == Role::fold; }
+  bool is_sink() const { return op.traits().role == Role::sink; }
+  bool is_view() const { return op.traits().role == Role::view; }
+  bool is_leaf() const { return op.traits().role == Role::leaf; }
+  bool is_entrywise() const { return op.traits().entrywise; }
+  bool is_constant() const { return op.traits().constant; }
+  bool is_backward() const { return phase == Phase::backward; }
+
+  // The op's rules.
+  Cost cost() const { return op.kind->cost ? op.kind->cost(op.attributes, results[0]) : Cost{}; }
+  Execution execution() const {
+    return op.kind->execution ? op.kind->execution(op.attributes, results[0]) : Execution{};
+  }
+  std::optional<Mask> own_needs(int input, Mask demand) const {
+    return op.kind->needs ? op.kind->needs(op.attributes, results[0], input, demand) : std::nullopt;
+  }
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "skipgrad/tensor/bytes.hpp"
+
+namespace skipgrad::detail {
+
+/// Says which rows of a value are stored, and where. A value inside loops has one set of rows per step, and the
+/// logical id of a row is `step * rows + row`. The stored rows of a step are adjacent and in logical order.
+struct Layout {
+  Index rows = 0;                     // per step
+  Index used = 0;                     // positions given out so far in this call
+  Index missing_steps = 0;            // not yet appended in this call
+  std::int32_t* ids = nullptr;        // [steps * rows]: position -> logical id
+  std::int32_t* positions = nullptr;  // [steps * rows]: logical id -> position, or -1
+  std::int32_t* bounds = nullptr;     // [steps, 2]: the positions of each step
+
+  static Index bytes(Index steps, Index rows) {
+    if (Shape{steps, rows}.size() > INT32_MAX) {
+      fail("mask", {steps, " steps of ", rows, " rows are more than the ", INT32_MAX,
+                    " that one mask can select among. Split the batch."});
+    }
+    return 2 * steps * (rows + 1) * Index{sizeof(std::int32_t)};
+  }
+
+  void place(std::byte* memory, Index steps) {
+    ids = reinterpret_cast<std::int32_t*>(memory);
+    positions = ids + steps * rows;
+    bounds = positions + steps * rows;
+  }
+
+  /// Appends one step, given its [rows] flags. A loop may append its steps in either direction.
+  void append(Index step, const bool* live) {
+    auto next = static_cast<std::int32_t>(used);
+    bounds[2 * step] = next;
+    for (Index row = 0; row < rows; ++row) {
+      const Index id = step * rows + row;
+      positions[id] = live[row] ? next : -1;
+      ids[next] = static_cast<std::int32_t>(id);  // overwritten unless live
+      next += live[row] ? 1 : 0;
+    }
+    bounds[2 * step + 1] = next;
+    used = next;
+    --missing_steps;
+  }
+
+  /// Whether both are complete, and have each row at the same position.
+  bool matches(const Layout& other) const {
+    return missing_steps == 0 && other.missing_steps == 0 && used == other.used &&
+           std::equal(ids, ids + used, other.ids);
+  }
+
+  Range range(Range steps) const {
+    if (steps.size() == 0) return {};
+    Range all{bounds[2 * steps.begin], bounds[2 * steps.begin + 1]};
+    for (Index step = steps.begin + 1; step < steps.end; ++step) {
+      all = {std::min<Index>(all.begin, bounds[2 * step]), std::max<Index>(all.end, bounds[2 * step + 1])};
+    }
+    return all;
+  }
+};
+
+/// The positions that hold `steps`. With no layout, a whole step is one row.
+inline Range positions_of(const Layout* layout, Range steps) { return layout ? layout->range(steps) : steps; }
+
+/// Whether the rows at `positions` are all the rows of `steps`, in logical order.
+inline bool is_dense(const Layout* layout, Range steps, Range positions) {
+  if (!layout) return true;
+  if (positions.size() != steps.size() * layout->rows) return false;
+  for (Index step = steps.begin + 1; step < steps.end; ++step) {
+    if (layout->bounds[2 * step] != layout->bounds[2 * step - 1]) return false;
+  }
+  return true;
+}
+
+/// A value's memory during a call.
+struct Packed {
+  std::byte* data = nullptr;
+  Index first = 0;                 // the position that `data` holds: a loop's temporaries keep only the current step
+  const Layout* layout = nullptr;  // null when dense
+  Index row_bytes = 0;
+  Index step_bytes = 0;
+
+  std::byte* at(Index position) const { return data + (position - first) * row_bytes; }
+
+  /// The address of a logical byte of a step, or null if its row is not stored.
+  std::byte* find(Index step, Index offset) const {
+    if (!layout) return at(step) + offset;
+    const Index position = layout->positions[step * layout->rows + offset / row_bytes];
+    return position < 0 ? nullptr : at(position) + offset % row_bytes;
+  }
+
+  /// Does the same for successive pieces of `bytes`, which lie within rows, without dividing for each.
+  class Cursor {
+   public:
+    Cursor(const Packed& value, Index step, Index piece, Index bytes)
+        : value_(value), bytes_(bytes), position_(step), within_(piece * bytes) {
+      if (!value.layout || bytes == 0) return;
+      positions_ = value.layout->positions + step * value.layout->rows + within_ / value.row_bytes;
+      within_ %= value.row_bytes;
+    }
+
+    std::byte* next() {
+      if (positions_ && within_ == value_.row_bytes) ++positions_, within_ = 0;
+      const Index position = positions_ ? *positions_ : position_;
+      const Index within = std::exchange(within_, within_ + bytes_);
+      return position < 0 ? nullptr : value_.at(position) + within;
+    }
+
+   private:
+    const Packed& value_;
+    Index bytes_;
+    Index position_;  // if it is dense
+    Index within_;
+    const std::int32_t* positions_ = nullptr;
+  };
+
+  /// Copies logical bytes of a step. Rows that are not stored read as zero, or are left out.
+  void read(Index step, Index offset, Index count, std::byte* to, bool stored_only = false) const {
+    if (count == 0) return;
+    if (!layout) return copy_bytes(to, at(step) + offset, count);
+    const std::int32_t* position = layout->positions + step * layout->rows + offset / row_bytes;
+    Index within = offset % row_bytes;
+    if (within + count <= row_bytes && *position >= 0) return copy_bytes(to, at(*position) + within, count);
+    while (count > 0) {
+      const Index start = *position++;
+      Index run = row_bytes - within;
+      for (; run < count && (*position < 0) == (start < 0); ++position) run += row_bytes;
+      run = std::min(run, count);
+      start < 0 ? zero_bytes(to, stored_only ? 0 : run) : copy_bytes(to, at(start) + within, run);
+      to += run;
+      count -= run;
+      within = 0;
+    }
+  }
+};
+
+}  // namespace skipgrad::detail

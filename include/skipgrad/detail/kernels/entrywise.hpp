@@ -1,0 +1,143 @@
+#pragma once
+
+// Turns formulas into kernels. A formula is a struct in the namespace `formula`, with:
+//   kName
+//   value(x) or value(a, b), on vectors
+//   slope(cotangent, x) and kSlopeName, for a unary one that has a gradient; with kFromResult, x is the result
+//   setting, a double, if it has one
+// and SKIPGRAD_FORMULA(its name) after it.
+
+#include "skipgrad/detail/kernels/math.hpp"
+
+namespace skipgrad::detail {
+
+/// [rows, width] results, from operands whose entry (i, j) is at i * row + j * column.
+struct Entries {
+  struct Operand {
+    const void* data;
+    Index row;
+    Index column;  // 0 or 1
+  };
+
+  Index rows;
+  Index width;
+  Operand a;
+  Operand b;
+  void* out;
+  double setting;
+
+  /// Calls `f(count, a, b, offset of the result)` for each row: once, if the rows can be run together.
+  template <class T, class F>
+  [[gnu::always_inline]] void for_each_span(const F& f) const {
+    const bool flat = a.row == a.column * width && b.row == b.column * width;
+    for (Index row = 0; row < (flat ? 1 : rows); ++row)
+      f(flat ? rows * width : width, static_cast<const T*>(a.data) + row * a.row,
+        static_cast<const T*>(b.data) + row * b.row, row * width);
+  }
+};
+
+/// A formula's kernel for one type.
+struct Formula {
+  const char* name;
+  void (*run)(const Entries&);
+  const Formula* slope = nullptr;
+  bool slope_reads_result = false;
+  bool is_relu = false;  // a product can apply it to its tile
+};
+
+namespace SKIPGRAD_SET {
+
+template <class F>
+F with_setting([[maybe_unused]] double setting) {
+  if constexpr (std::is_empty_v<F>) {
+    return {};
+  } else {
+    return {setting};
+  }
+}
+
+template <class F, class T>
+void map_unary(const Entries& e) {
+  const auto* in = static_cast<const T*>(e.a.data);
+  auto* out = static_cast<T*>(e.out);
+  for_lanes<T>(e.rows * e.width,
+               [=, f = with_setting<F>(e.setting)](Lanes<T> lanes) { lanes.store(out, f.value(lanes.load(in))); });
+}
+
+template <class F, class T, bool Slope>
+void map_binary(const Entries& e) {
+  const F f = with_setting<F>(e.setting);
+  e.for_each_span<T>([&, a_step = e.a.column, b_step = e.b.column](Index count, const T* a, const T* b, Index at) {
+    T* out = static_cast<T*>(e.out) + at;
+    const Vec<T> first_a(*a);
+    const Vec<T> first_b(*b);
+    for_lanes<T>(count, [&](Lanes<T> lanes) {
+      const Vec<T> left = a_step ? lanes.load(a) : first_a;
+      const Vec<T> right = b_step ? lanes.load(b) : first_b;
+      if constexpr (Slope) {
+        lanes.store(out, f.slope(left, right));
+      } else {
+        lanes.store(out, f.value(left, right));
+      }
+    });
+  });
+}
+
+template <class F, class T>
+inline constexpr Formula kSlope{F::kSlopeName, map_binary<F, T, true>};
+
+template <class F, class T>
+inline constexpr Formula kFormula = []() -> Formula {
+  if constexpr (requires { F::kSlopeName; }) {
+    return {F::kName, map_unary<F, T>, &kSlope<F, T>, requires {F::kFromResult;
+  }
+  , requires { F::kIsRelu; }
+};
+}
+else if constexpr (requires(F f, Vec<T> x) { f.value(x); }) {
+  return {F::kName, map_unary<F, T>};
+}
+else {
+  return {F::kName, map_binary<F, T, false>};
+}
+}
+();
+
+}  // namespace SKIPGRAD_SET
+
+template <class F, class T>
+struct FormulaKey {
+  using Type = const Formula*;
+
+  template <InstructionSet>
+  static Type own() {
+    return &SKIPGRAD_SET::kFormula<F, T>;
+  }
+};
+
+template <class F, class T>
+const Formula& formula_of() {
+  return *chosen<FormulaKey<F, T>>();
+}
+
+template <class F>
+const Formula& formula_for(DType dtype) {
+  return dtype == DType::f32 ? formula_of<F, float>() : formula_of<F, double>();
+}
+
+namespace formula {
+using namespace SKIPGRAD_SET;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#if defined(SKIPGRAD_LIBRARY)
+#define SKIPGRAD_FORMULA_OF(F, T) template const Formula& formula_of<formula::F, T>()
+#else
+#define SKIPGRAD_FORMULA_OF(F, T) SKIPGRAD_BUILD(FormulaKey<formula::F, T>)
+#endif
+#define SKIPGRAD_FORMULA(F)      \
+  SKIPGRAD_FORMULA_OF(F, float); \
+  SKIPGRAD_FORMULA_OF(F, double)
+// NOLINTEND(bugprone-macro-parentheses)
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+// Exponentials, logarithms and trigonometry.
+
+#include <cmath>
+
+#include "skipgrad/detail/kernels/arithmetic.hpp"
+
+namespace skipgrad::detail {
+
+namespace formula {
+
+struct Exp {
+  static constexpr const char* kName = "exp";
+  static constexpr const char* kSlopeName = "exp_gradient";
+  static constexpr bool kFromResult = true;
+  static auto value(auto x) { return math::exp(x); }
+  static auto slope(auto g, auto y) { return g * y; }
+};
+
+struct Log {
+  static constexpr const char* kName = "log";
+  static constexpr const char* kSlopeName = "log_gradient";
+  static auto value(auto x) {
+    return each_lane(x, [](auto a) { return std::log(a); });
+  }
+  static auto slope(auto g, auto x) { return g / x; }
+};
+
+struct Log1p {
+  static constexpr const char* kName = "log1p";
+  static constexpr const char* kSlopeName = "log1p_gradient";
+  static auto value(auto x) {
+    return each_lane(x, [](auto a) { return std::log1p(a); });
+  }
+  template <class T>
+  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+    return g / (x + T{1});
+  }
+};
+
+struct Sin {
+  static constexpr const char* kName = "sin";
+  static constexpr const char* kSlopeName = "sin_gradient";
+  static auto value(auto x) {
+    return each_lane(x, [](auto a) { return std::sin(a); });
+  }
+  static auto slope(auto g, auto x) {
+    return g * each_lane(x, [](auto a) { return std::cos(a); });
+  }
+};
+
+struct Cos {
+  static constexpr const char* kName = "cos";
+  static constexpr const char* kSlopeName = "cos_gradient";
+  static auto value(auto x) {
+    return each_lane(x, [](auto a) { return std::cos(a); });
+  }
+  static auto slope(auto g, auto x) { return -g * Sin::value(x); }
+};
+
+struct Erf {
+  static constexpr const char* kName = "erf";
+  static constexpr const char* kSlopeName = "erf_gradient";
+  static auto value(auto x) {
+    return each_lane(x, [](auto a) { return std::erf(a); });
+  }
+  template <class T>
+  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+    return g * (2 * std::numbers::inv_sqrtpi_v<T>)*math::exp_of_negative<T>(-x * x);
+  }
+};
+
+struct Atan2 {
+  static constexpr const char* kName = "atan2";
+  static auto value(auto y, auto x) {
+    return each_lane(y, x, [](auto a, auto b) { return std::atan2(a, b); });
+  }
+};
+
+struct Pow {
+  static constexpr const char* kName = "pow";
+  static auto value(auto base, auto exponent) {
+    return each_lane(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
+  }
+};
+
+/// Over nothing but minus infinity a sum of exponentials is 0, and no entry has a share in it.
+struct LogOfTotal : Log {
+  static constexpr const char* kName = "logsumexp";
+  static constexpr const char* kSlopeName = "logsumexp_gradient";
+  static auto slope(auto g, auto total) { return ZeroWhereZero::value(g / total, total); }
+};
+
+}  // namespace formula
+
+SKIPGRAD_FORMULA(Exp);
+SKIPGRAD_FORMULA(Log);
+SKIPGRAD_FORMULA(Log1p);
+SKIPGRAD_FORMULA(Sin);
+SKIPGRAD_FORMULA(Cos);
+SKIPGRAD_FORMULA(Erf);
+SKIPGRAD_FORMULA(Atan2);
+SKIPGRAD_FORMULA(Pow);
+SKIPGRAD_FORMULA(LogOfTotal);
+
+}  // namespace skipgrad::detail

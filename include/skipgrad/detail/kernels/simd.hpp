@@ -1,0 +1,189 @@
+#pragma once
+
+// The one place that knows about differences between instruction sets and xsimd versions.
+
+#include "skipgrad/tensor/intrinsics.hpp"
+// The line above must come first.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <xsimd/xsimd.hpp>
+
+#include "skipgrad/detail/kernels/dispatch.hpp"
+
+namespace skipgrad::detail::SKIPGRAD_SET {
+
+template <class T>
+using Vec = xsimd::batch<T>;
+
+template <class T>
+inline constexpr Index kLanes = Vec<T>::size;
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kRegisters = 32;
+#else
+inline constexpr int kRegisters = 16;
+#endif
+
+/// Zen 4 takes two cycles for each of these vectors, so its second-level cache can keep up with its arithmetic.
+inline bool second_cache_keeps_up() {
+#if defined(__AVX512F__)
+  return __builtin_cpu_supports("sse4a") && !__builtin_cpu_supports("avx512vp2intersect");
+#else
+  return false;
+#endif
+}
+
+template <class T>
+[[gnu::always_inline]] inline Vec<T> fused_multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
+#if defined(__AVX512F__)  // xsimd 8 leaves these unfused
+  if constexpr (std::same_as<T, float>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (std::same_as<T, double>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__FMA__)
+  if constexpr (std::same_as<T, float>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::same_as<T, double>) return _mm256_fmadd_pd(a, b, c);
+#else
+  return xsimd::fma(a, b, c);
+#endif
+}
+
+#if defined(__AVX512F__)
+#define SKIPGRAD_X86(name) _mm512_##name
+#elif defined(__AVX__)
+#define SKIPGRAD_X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#define SKIPGRAD_X86(name) _mm_##name
+#endif
+
+// These keep a NaN in `x`. x86 returns the second operand then, and xsimd's versions differ in which that is.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> max_keeping_nan(Vec<T> bound, Vec<T> x) {
+#if defined(SKIPGRAD_X86)
+  if constexpr (std::same_as<T, float>) return SKIPGRAD_X86(max_ps)(bound, x);
+  if constexpr (std::same_as<T, double>) return SKIPGRAD_X86(max_pd)(bound, x);
+#endif
+  return xsimd::select(x < bound, bound, x);
+}
+template <class T>
+[[gnu::always_inline]] inline Vec<T> min_keeping_nan(Vec<T> bound, Vec<T> x) {
+#if defined(SKIPGRAD_X86)
+  if constexpr (std::same_as<T, float>) return SKIPGRAD_X86(min_ps)(bound, x);
+  if constexpr (std::same_as<T, double>) return SKIPGRAD_X86(min_pd)(bound, x);
+#endif
+  return xsimd::select(x > bound, bound, x);
+}
+#undef SKIPGRAD_X86
+
+template <class To, class From>
+[[gnu::always_inline]] inline To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+/// One vector's worth of an array, or the shorter tail. Tails run the same vector code as the rest, so an element's
+/// bits do not depend on where it lies.
+template <class T>
+struct Lanes {
+  Index at;
+  Index count;
+
+  /// Lanes past the end hold `rest`.
+  [[gnu::always_inline]] Vec<T> load(const T* array, T rest = 0) const {
+    if (count == kLanes<T>) [[likely]] {
+      return Vec<T>::load_unaligned(array + at);
+    }
+#if defined(__AVX512F__)
+    if constexpr (std::same_as<T, float>) return _mm512_mask_loadu_ps(Vec<T>(rest), bits(), array + at);
+    if constexpr (std::same_as<T, double>) return _mm512_mask_loadu_pd(Vec<T>(rest), bits(), array + at);
+#elif defined(__AVX2__)
+    if constexpr (std::same_as<T, float>)
+      return _mm256_blendv_ps(Vec<T>(rest), _mm256_maskload_ps(array + at, bits()), _mm256_castsi256_ps(bits()));
+    if constexpr (std::same_as<T, double>)
+      return _mm256_blendv_pd(Vec<T>(rest), _mm256_maskload_pd(array + at, bits()), _mm256_castsi256_pd(bits()));
+#endif
+    return load_tail(array + at, count, rest);
+  }
+
+  [[gnu::always_inline]] void store(T* array, Vec<T> value) const {
+    if (count == kLanes<T>) [[likely]] {
+      return value.store_unaligned(array + at);
+    }
+#if defined(__AVX512F__)
+    if constexpr (std::same_as<T, float>) return _mm512_mask_storeu_ps(array + at, bits(), value);
+    if constexpr (std::same_as<T, double>) return _mm512_mask_storeu_pd(array + at, bits(), value);
+#elif defined(__AVX2__)
+    if constexpr (std::same_as<T, float>) return _mm256_maskstore_ps(array + at, bits(), value);
+    if constexpr (std::same_as<T, double>) return _mm256_maskstore_pd(array + at, bits(), value);
+#endif
+    store_tail(array + at, count, value);
+  }
+
+ private:
+  [[gnu::always_inline]] auto bits() const {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    const auto words = static_cast<int>(count * Index{sizeof(T)} / 4);
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(words), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+#else
+    return static_cast<std::conditional_t<sizeof(T) == 4, std::uint16_t, std::uint8_t>>((1 << count) - 1);
+#endif
+  }
+
+  [[gnu::noinline]] static Vec<T> load_tail(const T* from, Index count, T rest) {
+    std::array<T, kLanes<T>> lanes;
+    for (Index i = 0; i < kLanes<T>; ++i) lanes[i] = i < count ? from[i] : rest;
+    return Vec<T>::load_unaligned(lanes.data());
+  }
+  [[gnu::noinline]] static void store_tail(T* to, Index count, Vec<T> value) {
+    std::array<T, kLanes<T>> lanes;
+    value.store_unaligned(lanes.data());
+    for (Index i = 0; i < kLanes<T>; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+  }
+};
+
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes(Index count, const F& f) {
+  for (Index at = 0; at < count; at += kLanes<T>) f(Lanes<T>{at, std::min(kLanes<T>, count - at)});
+}
+
+/// The same with no test for the tail inside the loop, which compiles `f` twice. It is for the hottest kernels.
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes_peeled(Index count, const F& f) {
+  Index at = 0;
+  for (; at + kLanes<T> <= count; at += kLanes<T>) f(Lanes<T>{at, kLanes<T>});
+  if (at < count) f(Lanes<T>{at, (count - at) & (kLanes<T> - 1)});
+}
+
+/// Adds the lanes pairwise, in a fixed order.
+template <class T>
+[[gnu::always_inline]] inline T sum_lanes(Vec<T> value) {
+  std::array<T, kLanes<T>> lanes;
+  value.store_unaligned(lanes.data());
+#pragma GCC unroll 4
+  for (Index half = kLanes<T> / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (Index i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+/// Applies a scalar function to each lane, for the rarely hot functions whose vector forms are not accurate everywhere.
+template <class T, class F>
+Vec<T> each_lane(Vec<T> a, Vec<T> b, const F& f) {
+  std::array<T, kLanes<T>> left;
+  std::array<T, kLanes<T>> right;
+  a.store_unaligned(left.data());
+  b.store_unaligned(right.data());
+  for (Index i = 0; i < kLanes<T>; ++i) left[i] = f(left[i], right[i]);
+  return Vec<T>::load_unaligned(left.data());
+}
+
+template <class T, class F>
+Vec<T> each_lane(Vec<T> x, const F& f) {
+  return each_lane(x, x, [&](T a, T) { return f(a); });
+}
+
+}  // namespace skipgrad::detail::SKIPGRAD_SET

@@ -1,0 +1,115 @@
+#pragma once
+
+// Runs the passes in order.
+
+#include "skipgrad/detail/passes/batch_weight.hpp"
+#include "skipgrad/detail/passes/definitions.hpp"
+#include "skipgrad/detail/passes/demand.hpp"
+#include "skipgrad/detail/passes/deposits.hpp"
+#include "skipgrad/detail/passes/fuse.hpp"
+#include "skipgrad/detail/passes/lower.hpp"
+#include "skipgrad/detail/passes/mask_stops.hpp"
+#include "skipgrad/detail/passes/nan_probes.hpp"
+#include "skipgrad/detail/passes/products.hpp"
+#include "skipgrad/detail/primitives/logic.hpp"
+
+#if defined(SKIPGRAD_VERIFY)
+#include "skipgrad/detail/passes/verify.hpp"
+#endif
+
+namespace skipgrad::detail {
+
+/// Builds the backward pass, adding what it needs to `results`, and returns its roots.
+SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, const ValueTest& wanted, List<Value>& results) {
+  Graph& g = plan.graph;
+  if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
+  const Value loss = g.results[0];
+  Value seed;
+  if (plan.accumulates()) {
+    const Value weight = results.push_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
+    seed = cast(weight, loss.dtype());
+    if (plan.gradients == Gradients::by_given_weight)
+      seed = restrict(seed, as_mask(less(scalar(DType::f64, 0), weight)));
+  }
+  if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
+    fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
+                      ". Reduce it with mean or sum."});
+  }
+  g.phase = Phase::backward;
+  const bool of_arguments = plan.gradients == Gradients::of_arguments;
+  const auto is_wanted = [&](Value v) {
+    return wanted(v) || (of_arguments && is_real(v.dtype()) && v.is<ArgumentLeaf>());
+  };
+  const Cotangents cotangents = vjp(loss, expand(seed ? seed : scalar(loss.dtype(), 1), loss.shape()), is_wanted);
+  List<Value> roots = add_deposits(cotangents);
+  roots.append(cotangents.side_effects);
+  if (seed) roots.push_back(seed);  // a forward value that only the backward pass reads
+  for (const Value leaf : of_arguments ? g.arguments : List<Value>())
+    results.push_back(dense_cotangent(cotangents, leaf));
+  for (const Value leaf : g.slots) {
+    if (cotangents.reached[leaf.id]) plan.trained.push_back(slot_of(leaf));
+  }
+  return roots;
+}
+
+/// The function's results, with 0 where they are dead, and then its states' updates.
+SKIPGRAD_FUNC List<Value> forward_results() {
+  List<Value> results = graph().results;
+  for (Value& result : results) result = zero_fill(result);
+  for (const StateUpdate& update : graph().updates) results.push_back(update.value);
+  for (Value& result : results) {  // the caller may want another result written over that argument
+    if (data_of(result).is<ArgumentLeaf>()) result = in_frame(result, kTopFrame);
+  }
+  return results;
+}
+
+/// Works on a copy of a trace. `wanted` picks the leaves that get gradients.
+SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, const ValueTest& wanted,
+                                                     const PlanOptions& options) {
+  const auto plan = share(new Plan(trace));
+  plan->gradients = gradients;
+  plan->options = options;
+  const Override<Graph*> open(open_graph, &plan->graph);
+  List<Value> results = forward_results();
+  List<Value> roots = results;
+  roots.append(plan->graph.effects);
+  const auto after = [&]([[maybe_unused]] const char* pass) {
+#if defined(SKIPGRAD_VERIFY)
+    verify_graph(pass, roots);
+#endif
+  };
+  after("tracing");
+  if (!options.fused_kernels) expand_definitions(roots), after("definitions");
+  if (options.share_lookups) share_lookups(roots), after("sharing lookups");
+  if (gradients != Gradients::none) {
+    roots = add_backward(*plan, wanted, results);
+    roots.append(results);
+    roots.append(plan->graph.effects);
+    after("vjp");
+  }
+  if (options.skip_zeros) skip_zero_carries(), after("skipping zeros");
+  if (options.share_panels) share_panels(roots), after("sharing panels");
+  if (options.demand && options.pack) plan->demand = DemandWalk(roots).take();
+#if defined(SKIPGRAD_VERIFY)
+  verify_demand(roots, plan->demand);
+#endif
+  if (options.fuse) fuse(roots, options.find_nan), after("fusion");
+  if (options.find_nan) add_nan_probes(roots, plan->demand), after("adding probes");
+
+  // Demand made masks of its own, and they need places too.
+  List<Value> placed = roots;
+  for (const Mask mask : plan->demand) placed.push_back(value_of(mask));
+  const List<Placement> placements = place(placed, plan->demand, options.pack);
+  const List<Scheduled> order = Scheduler(roots, placements, options.hoist).take();
+  const Lowering lowering(*plan, order, placements, results, options.threads, options.reuse_memory);
+#if defined(SKIPGRAD_VERIFY)
+  for (const Scheduled& each : order) each.node ? verify_node("layouts", each.node) : void();
+  const MemoryVerifier verifier(*plan);
+#endif
+  for (const Placement& placement : placements) plan->sources.push_back(placement.source);
+  find_mask_stops(*plan);
+  plan->graph.merged = {};
+  return plan;
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,139 @@
+#pragma once
+
+// Pushes demand upstream: which entries of each value does anything need? Demand only skips work.
+//
+// A value must not wait for a mask that waits for it. So values that feed a mask take only "early" demand, from masks
+// that depend on no parameter; and what those early masks are made from takes none.
+
+#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/passes/carry_masks.hpp"
+
+namespace skipgrad::detail {
+
+class DemandWalk {
+ public:
+  explicit DemandWalk(const List<Value>& roots)
+      : needed_(needed_by(roots)),
+        learned_(descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data_and_masks)),
+        feeds_mask_(
+            ancestors([&](Value v) { return needed_[v.id] && v.dtype() == DType::boolean; }, Edges::data_and_masks)),
+        // Cotangents are live exactly where they are needed.
+        exact_(descendants([](Value v) { return v.node().is_backward() && (v.is<Open>() || v.live() != kAll); },
+                           Edges::data)),
+        demand_(graph().size(), kNone),
+        carries_(in_phase(Phase::forward)) {
+    for (const Value root : roots) demand_[root.id] = kAll;
+    for (List<Value> backward = in_phase(Phase::backward); !backward.empty(); backward.pop_back())
+      visit(backward.back());
+    carries_.walk([&](Value value) { visit(value); },
+                  [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
+  }
+
+  List<Mask> take() { return std::move(demand_); }
+
+ private:
+  static List<Value> in_phase(Phase phase) {
+    List<Value> values;
+    for (const Value value : sources_first()) {
+      if (value.node().phase == phase) values.push_back(value);
+    }
+    return values;
+  }
+
+  bool is_learned(Value value) {
+    while (std::ssize(learned_) <= value.id) {  // a mask made by this walk
+      bool any = false;
+      for (const Value source : sources_of({static_cast<Id>(learned_.size())}, Edges::data))
+        any = any || learned_[source.id];
+      learned_.push_back(any ? 1 : 0);
+    }
+    return learned_[value.id];
+  }
+
+  Mask early(Mask mask) {
+    return ignoring(mask, [&](Value atom) { return is_learned(atom); });
+  }
+
+  bool takes_none(Value value) const { return !needed_[value.id] || (feeds_mask_[value.id] && !learned_[value.id]); }
+
+  void visit(Value value) {
+    Mask& demand = demand_[value.id];
+    if (takes_none(value)) {
+      demand = kAll;
+      return;
+    }
+    demand = exact_[value.id] ? kAll : feeds_mask_[value.id] ? early(demand) : demand;
+    const Node& node = value.node();
+    const Mask domain = demand & node.live;
+    push_to_mask(value, node.live, demand);
+    const bool carries = !exact_[value.id] && !node.is_backward();
+    if (value.index() > 0) {
+      push(value, value.result(0), rows_of(value, domain, node.row_axes));
+    } else if (carries && value.is<Close>()) {
+      if (!takes_none(value.input(1))) demand_[value.input(1).id] = domain;
+    } else if (carries && value.is<StoreRows>()) {
+      begin_carry(value, demand);
+    } else if (carries && value.is<Load>()) {
+      end_carry(value, domain);
+    } else {
+      push_to_mask(value, node.exact_rows, kAll);
+      for (int i = 0; i < node.operands.size(); ++i) {
+        if (accepts(value, value.input(i))) push(value, value.input(i), needs(value, i, domain) & node.exact_rows);
+      }
+    }
+  }
+
+  static Mask rows_of(Value value, Mask mask, int axes) {
+    return any_over(mask, value.shape(), value.shape().before(axes));
+  }
+
+  static Mask needs(Value value, int input, Mask domain) {
+    const Node& node = value.node();
+    if (const auto own = node.own_needs(input, domain)) return *own;
+    if (node.is_entrywise()) return any_over(domain, value.shape(), value.input(input).shape());
+    const bool same_rows = node.read(input) == Read::rows && !node.is_fold();
+    return rows_of(value, domain, same_rows ? node.row_axes : 0);
+  }
+
+  /// The backward pass reads forward values only where it has a cotangent, and there they are demanded already.
+  bool accepts(Value from, Value to) const {
+    return !takes_none(to) && !exact_[to.id] && !to.node().is_leaf() && from.node().phase == to.node().phase;
+  }
+
+  void push(Value from, Value to, Mask mask) {
+    if (!accepts(from, to)) return;
+    // A computed choice between single features, as in where(x > 0, ...), seldom spares a whole row.
+    if (to.rank() > 1)
+      mask = ignoring(mask, [&](Value atom) { return trimmed(atom.shape()).rank() == to.rank() && is_learned(atom); });
+    const Id inner = from.node().inner_frame;
+    demand_[to.id] = demand_[to.id] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame());
+  }
+
+  void push_to_mask(Value value, Mask mask, Mask demand) {
+    if (accepts(value, value_of(mask))) push(value, value_of(mask), any_over(demand, value.shape(), shape_of(mask)));
+  }
+
+  void begin_carry(Value store, Mask at_end) {
+    const Node& node = store.node();
+    const Mask needed =
+        carries_.begin(store, rows_of(store, early(at_end), node.row_axes), store.shape().before(node.row_axes));
+    push(store, store.input(2), needed & node.exact_rows);
+    push_to_mask(store, node.exact_rows, needed);
+  }
+
+  void end_carry(Value load, Mask used) {
+    const Value store = load.node().store;
+    const Node& node = store.node();
+    const Mask passed = carries_.after_step(store) & ~node.exact_rows;
+    demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), node.row_axes));
+  }
+
+  ValueSet needed_;
+  ValueSet learned_;  // depends on a parameter
+  ValueSet feeds_mask_;
+  ValueSet exact_;
+  List<Mask> demand_;
+  CarryMasks carries_;
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,169 @@
+#pragma once
+
+// Orders the nodes, and finds the loops that must really be run step by step: the cycles of the graph. Every other
+// node of a loop's body runs once, over the packed rows of all its steps. That is all there is to hoisting.
+
+#include "skipgrad/detail/passes/layouts.hpp"
+
+namespace skipgrad::detail {
+
+/// A node to run, or the start of a loop whose body is the entries up to `body_end`.
+struct Scheduled {
+  Value node;
+  Id loop = kNoId;
+  bool reverse = false;
+  int body_end = 0;
+};
+
+class Scheduler {
+ public:
+  Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
+      : hoist_(hoist),
+        placements_(placements),
+        visits_(placements.size()),
+        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)) {
+    List<Id> pending;
+    pending.reserve(roots.size());
+    for (const Value root : roots) pending.push_back(producer(root));
+    List<Id> nodes;
+    while (!pending.empty()) {
+      const Id id = pending.back();
+      pending.pop_back();
+      if (std::exchange(visits_[id].found, true) || Value{id}.node().is_leaf()) continue;
+      nodes.push_back(id);
+      visits_[id].phase = Value{id}.node().phase;
+      visits_[id].turn = Value{id}.node().turn;
+      find_sources({id});
+      pending.append(visits_[id].sources);
+    }
+    schedule(nodes, kTopFrame);
+  }
+
+  List<Scheduled> take() { return std::move(order_); }
+
+ private:
+  struct Visit {
+    List<Id> sources;  // for a load, its store comes last
+    Phase phase = Phase::forward;
+    Id turn = 0;
+    bool found = false;
+    bool pending = false;  // in the set being ordered, and in no component yet
+    int number = 0;        // these three are Tarjan's
+    int lowest = 0;
+    std::size_t next = 0;
+  };
+
+  Id producer(Value value) const {
+    const Value source = placements_[value.id].source;
+    return (source.index() > 0 ? source.result(0) : source).id;
+  }
+
+  void find_sources(Value value) {
+    List<Id>& sources = visits_[value.id].sources;
+    for (const Value layout : {placements_[value.id].layout, placements_[value.id].rows}) {
+      if (layout) sources.push_back(layout.id);
+    }
+    for (const Operand& operand : value.node().operands) sources.push_back(producer(operand.value));
+    if (value.node().store) sources.push_back(value.node().store.id);
+  }
+
+  /// What the arguments alone decide is settled first, so that a product knows which weights will be needed next.
+  bool is_early_layout(Id id) const {
+    return Value{id}.is<MakeLayout>() && Value{id}.frame() == kTopFrame && !learned_[id];
+  }
+
+  /// The strongly connected components of `nodes`, sources first and otherwise by phase and turn. So the whole
+  /// forward pass, where errors are found, comes before anything is added to a gradient.
+  List<List<Id>> components(List<Id>& nodes, Id scope) {
+    const auto key = [&](Id id) { return std::tuple(visits_[id].phase, visits_[id].turn, id); };
+    std::sort(nodes.begin(), nodes.end(), [&](Id a, Id b) { return key(a) < key(b); });
+    for (const Id id : nodes) {
+      Visit& visit = visits_[id];
+      visit.pending = true;
+      visit.number = 0;
+      visit.next = 0;
+      // Within one step of its own loop, a load no longer waits for its store.
+      if (Value{id}.node().store && Value{id}.frame() == scope) visit.sources.pop_back();
+    }
+    List<List<Id>> found;
+    List<Id> path;
+    List<Id> stack;
+    int count = 0;
+    const auto enter = [&](Id id) {
+      visits_[id].number = visits_[id].lowest = ++count;
+      path.push_back(id);
+      stack.push_back(id);
+    };
+    List<Id> starts;
+    for (const Id id : nodes) {
+      if (scope == kTopFrame && is_early_layout(id)) starts.push_back(id);
+    }
+    starts.append(nodes);
+    for (const Id start : starts) {
+      if (visits_[start].pending) enter(start);
+      while (!path.empty()) {
+        const Id id = path.back();
+        Visit& visit = visits_[id];
+        if (visit.next < visit.sources.size()) {
+          const Id source = visit.sources[visit.next];
+          if (visits_[source].pending && visits_[source].number == 0) {
+            enter(source);
+            continue;
+          }
+          if (visits_[source].pending) visit.lowest = std::min(visit.lowest, visits_[source].lowest);
+          ++visit.next;
+          continue;
+        }
+        path.pop_back();
+        if (visit.lowest != visit.number) continue;
+        found.push_back({});
+        for (; visit.pending; stack.pop_back()) {
+          visits_[stack.back()].pending = false;
+          found.back().push_back(stack.back());
+        }
+      }
+    }
+    return found;
+  }
+
+  /// Whether a node must run once for each step of a loop inside `scope`, although it is on no cycle there.
+  bool needs_steps(Value value, Id scope) const {
+    const Node& node = value.node();
+    bool stepwise = (!hoist_ || node.is_fold()) && node.frame != scope;
+    for (const Operand& operand : node.operands) {
+      const Id frame = placements_[operand.value.id].source.frame();
+      stepwise = stepwise || (is_whole(operand.read) && !graph().encloses(frame, scope));
+    }
+    return stepwise;
+  }
+
+  void schedule(List<Id>& nodes, Id scope) {
+    const Graph& g = graph();
+    for (List<Id>& component : components(nodes, scope)) {
+      if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
+        order_.push_back({.node = {component[0]}});
+        continue;
+      }
+      Scheduled start{.node = {}, .loop = Value{component[0]}.frame()};
+      while (start.loop != kTopFrame && g.frames[start.loop].parent != scope) start.loop = g.frames[start.loop].parent;
+      if (start.loop == kTopFrame)
+        fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
+      for (const Id id : component) {
+        const Value value{id};
+        if (value.is<StoreRows>() && value.frame() == start.loop) start.reverse = value.as<StoreRows>().reverse;
+      }
+      const std::size_t at = order_.size();
+      order_.push_back(start);
+      schedule(component, start.loop);
+      order_[at].body_end = static_cast<int>(order_.size());
+    }
+  }
+
+  bool hoist_;
+  const List<Placement>& placements_;
+  List<Visit> visits_;
+  ValueSet learned_;
+  List<Scheduled> order_;
+};
+
+}  // namespace skipgrad::detail

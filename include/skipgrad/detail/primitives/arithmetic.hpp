@@ -1,0 +1,72 @@
+#pragma once
+
+#include "skipgrad/detail/kernels/arithmetic.hpp"
+#include "skipgrad/detail/primitives/checked.hpp"
+
+namespace skipgrad::detail {
+
+Value operator*(Value a, Value b);
+Value operator/(Value a, Value b);
+SKIPGRAD_FUNC Value operator*(Value a, double b) { return a * scalar(a.dtype(), b); }
+SKIPGRAD_FUNC Value operator-(Value x) { return x * -1; }
+
+struct Add : Binary {
+  static constexpr const char* kName = "add";
+
+  static void gradient(Backward& back) { back.gradients[0] = back.gradients[1] = back.cotangent; }
+};
+
+struct Subtract : Binary {
+  static constexpr const char* kName = "subtract";
+
+  static void gradient(Backward& back) {
+    back.gradients[0] = back.cotangent;
+    back.give(1, [&] { return -back.cotangent; });
+  }
+};
+
+struct Multiply : Binary {
+  static constexpr const char* kName = "multiply";
+
+  static void gradient(Backward& back) {
+    for (const int i : {0, 1}) back.give(i, [&] { return back.cotangent * back.input(1 - i); });
+  }
+};
+
+struct Divide : Binary {
+  static constexpr const char* kName = "divide";
+
+  static void gradient(Backward& back) {
+    const Value scaled = back.gradients[0] = back.cotangent / back.input(1);
+    back.give(1, [&] { return -(scaled * back.result); });
+  }
+};
+
+/// On reals or ints.
+template <class F, class K>
+Value arithmetic(Value a, Value b) {
+  if (a.dtype() != DType::i32) return binary<F, K>(a, b);
+  const Value left = widened(a);
+  return cast(binary<F, K>(left, widened(b)), DType::i32, K::kName);
+}
+
+SKIPGRAD_FUNC Value operator+(Value a, Value b) { return arithmetic<formula::Add, Add>(a, b); }
+SKIPGRAD_FUNC Value operator-(Value a, Value b) { return arithmetic<formula::Subtract, Subtract>(a, b); }
+SKIPGRAD_FUNC Value operator*(Value a, Value b) { return arithmetic<formula::Multiply, Multiply>(a, b); }
+SKIPGRAD_FUNC Value operator/(Value a, Value b) { return binary<formula::Divide, Divide>(a, b); }
+SKIPGRAD_FUNC Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
+SKIPGRAD_FUNC Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
+
+/// For gradients whose formula gives NaN at a point where their limit, or convention, is 0.
+SKIPGRAD_FUNC Value zero_where_zero(Value x, Value test) { return binary<formula::ZeroWhereZero>(x, test); }
+
+/// Values meet where both are live; cotangents add wherever either is. Either may be absent.
+SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {
+  if (!a || a.live() == kNone) return b ? b : a;
+  if (!b || b.live() == kNone) return a;
+  const Mask either = a.live() | b.live();
+  const Value first = zero_fill(a, either);
+  return first + zero_fill(b, either);
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,174 @@
+#pragma once
+
+#include "skipgrad/detail/kernels/activations.hpp"
+#include "skipgrad/detail/primitives/attend_kernels.hpp"
+#include "skipgrad/detail/primitives/softmax.hpp"
+#include "skipgrad/detail/primitives/steps.hpp"
+
+namespace skipgrad::detail {
+
+/// The gradient of the keys, or of the values.
+struct MemoryGradient : AttentionKernels {
+  static constexpr const char* kName = "attention_memory_gradient";
+  static constexpr Traits kTraits{.role = Role::fold};
+  bool of_keys;
+  Index most_terms;
+
+  Execution execution(Value /*result*/) const {
+    return {.scratch = most_terms * Index{sizeof(Term<double>)} + memories * Index{sizeof(Index)} +
+                       Shape{most_terms, memories, Index{sizeof(Link)}}.size()};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_fold<T>(call, of_keys, most_terms);
+  }
+};
+
+struct AttentionGradient : AttentionKernels {
+  static constexpr const char* kName = "attention_gradient";
+
+  Execution execution(Value result) const {
+    return {.scratch = hidden_offset() + (scoring == Scoring::dot ? 0 : positions) * width * bytes_of(result.dtype())};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_backward<T>(call);
+  }
+};
+
+/// Results: the context and the weights.
+struct Attention : AttentionKernels {
+  static constexpr const char* kName = "attention";
+
+  static int memory_axes(Value result) { return result.input(kKeys).rank() - 2; }
+
+  Execution execution(Value result) const { return {.scratch = hidden_offset() + width * bytes_of(result.dtype())}; }
+
+  List<Value> definition(Value result) const {
+    const int axes = result.rank() - 1;
+    const auto beside_queries = [&](Value memory) {
+      const Shape& shape = memory.shape();
+      return reshape(restrict(memory, raw_mask(result.input(kLive))),
+                     padded(shape.before(memory_axes(result)), axes) + shape.from(memory_axes(result)));
+    };
+    const Value query = unsqueeze(restrict(result.input(kQuery), result.live()), axes);
+    const Value keys = beside_queries(result.input(kKeys));
+    const Value terms = scoring == Scoring::dot    ? query * keys
+                        : scoring == Scoring::tanh ? unary<formula::Tanh>(query + keys) * result.input(kV)
+                                                   : unary<formula::Relu>(query + keys) * result.input(kV);
+    const Value weights = basic_softmax(sum(terms, {-1}), false);
+    const Value weighted = unsqueeze(weights, -1);
+    const Value context = sum(weighted * beside_queries(result.input(kValues)), {axes});
+    return {zero_fill(context, result.live()), zero_fill(weights, result.live())};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_forward<T>(call);
+  }
+
+  static std::optional<Mask> needs(Value result, int input, Mask demand) {
+    if (input == kQuery || input == kV) return std::nullopt;
+    return any_over(demand, result.shape(), result.shape().before(memory_axes(result)));
+  }
+
+  void gradient(Backward& back) const {
+    const Value weights = back.result.result(1);
+    const int axes = back.result.node().row_axes;
+    const List<Value> g = aligned_cotangents(back, 2);
+    Operands operands = back.result.node().operands;
+    for (const Value more : {weights, g[0], g[1]}) operands.push_back(more);
+    const Value flags = back.input(kLive);
+    const Mask rows = g[0].live() & any_over(raw_mask(flags), flags.shape(), flags.shape().without(-1));
+    const Value d_query = emit(AttentionGradient{*this}, back.input(kQuery).type(),
+                               {.operands = operands, .live = rows, .row_axes = axes});
+    const Value d_scores = emit_result(d_query, weights.type());
+    back.gradients[kV] = emit_result(d_query, d_query.type());
+    back.gradients[kQuery] = d_query;
+    back.give(kKeys, [&] { return memory_gradient(back.result, d_scores, g[0], rows, true); });
+    if (back.cotangent)
+      back.give(kValues,
+                [&] { return memory_gradient(back.result, weights, g[0], live_rows(back.cotangent, axes), false); });
+  }
+
+  /// `factors` are the scores' cotangent for the keys, and the weights for the values.
+  Value memory_gradient(Value result, Value factors, Value d_context, Mask rows, bool of_keys) const {
+    Operands operands = result.node().operands;
+    for (const Input input : {kQuery, kKeys, kValues, kV}) {
+      if (!of_keys || input == kValues) operands[input].read = Read::none;
+    }
+    operands.push_back(factors);
+    operands.push_back(of_keys ? unread(d_context) : d_context);
+    const Value memory = result.input(of_keys ? kKeys : kValues);
+    const Id loop = result.frame();
+    const Id frame =
+        of_keys ? graph().deeper(memory.frame(), result.input(kV).frame()) : memory.frame();  // v is read whole
+    const Shape queries = result.shape().without(-1);
+    const Mask live = any_over(rows, queries, queries.before(memory_axes(result))) & raw_mask(result.input(kLive));
+    const MemoryGradient op{*this, of_keys, graph().frames[loop].total_steps * queries_per_memory};
+    return emit(Op(op, of_keys ? "attention_keys_gradient" : "attention_values_gradient"), memory.type(),
+                {.operands = operands,
+                 .live = any_step(live, loop, frame),
+                 .row_axes = queries.rank(),
+                 .frame = frame,
+                 .exact_rows = rows,
+                 .inner_frame = loop});
+  }
+};
+
+/// Stores each position's features side by side, which is how the kernel reads them.
+SKIPGRAD_FUNC Value by_positions(Value x) {
+  x = fill_rows(x, x.rank() - 1);
+  return emit(Op(Copy{}, "memory"), x.type(), {.operands = {x}, .live = x.live(), .row_axes = x.rank() - 1});
+}
+
+/// The `queries` that are left once the mask of a memory, whose positions are on `axis`, has passed to the context.
+/// With a single position, a mask that was given with that axis is still one on positions.
+SKIPGRAD_FUNC Mask attending_rows(Mask queries, Mask live, const Shape& memory, int axis) {
+  if (memory[axis] != 1) return queries & steady_part(live, along_axes({axis, memory.rank()}));
+  if (implies(queries, live)) return queries;
+  const Mask rows = ignoring(live, [&](Value atom) { return atom.rank() > axis; });
+  const Mask certain = ignoring(rows, [](Value atom) { return atom.node().is_mask; });
+  if (!implies(queries & certain, rows)) {
+    warn("attention",
+         {"a masked axis of size 1 in the memory ", memory,
+          " looks like a mask on rows, so an empty memory gives a dead context and not 0. Pad that axis to 2."});
+  }
+  return queries & rows;
+}
+
+/// Returns the context and the weights. `v`, of [width], is unused by Scoring::dot.
+SKIPGRAD_FUNC std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v) {
+  const int axes = keys.rank() - 2;
+  if (axes < 0 || query.rank() <= axes || query.shape().before(axes) != keys.shape().before(axes) ||
+      query.shape()[-1] != keys.shape()[-1] || values.rank() != keys.rank() ||
+      values.shape().without(-1) != keys.shape().without(-1)) {
+    fail("attention",
+         {"a query of ", query.shape(), ", keys of ", keys.shape(), " and values of ", values.shape(),
+          " do not fit [rows..., width], [rows..., positions, width] and [rows..., positions, features]."});
+  }
+  if (keys.shape()[-1] == 0 || values.shape()[-1] == 0)
+    fail("attention", {"keys of ", keys.shape(), " and values of ", values.shape(), " must have features."});
+  const Mask rows = attending_rows(live_rows(query, query.rank() - 1), keys.live() & values.live(), keys.shape(), axes);
+  keys = by_positions(keys);
+  values = by_positions(values);
+  query = fill_rows(query, query.rank() - 1);
+  const Mask live = keys.shape()[-2] == 0 ? kNone : keys.live() & values.live();
+
+  const Shape queries = query.shape().without(-1);
+  const Attention op{{scoring, queries.before(axes).size(), queries.from(axes).size(), keys.shape()[-2],
+                      keys.shape()[-1], values.shape()[-1]}};
+  const Value flags = spread(live, keys.shape().without(-1));
+  const Value context = emit(op, {queries + Shape{op.features}, query.dtype()},
+                             {.operands = {query, looked_up(keys), looked_up(values), looked_up(flags), whole(v)},
+                              .live = rows,
+                              .row_axes = queries.rank()});
+  const Value weights = emit_result(context, {queries + Shape{op.positions}, query.dtype()});
+  Mask weights_live = live;
+  for (int axis = axes; axis < query.rank() - 1; ++axis) weights_live = shift_axes(weights_live, axis, true);
+  return {context, restrict(weights, weights_live)};
+}
+
+}  // namespace skipgrad::detail

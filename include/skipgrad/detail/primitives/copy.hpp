@@ -1,0 +1,72 @@
+#pragma once
+
+// Copies that change a value's shape or its rows, and keep its entries in order.
+
+#include "skipgrad/detail/primitives/view.hpp"
+
+namespace skipgrad::detail {
+
+struct Copy {
+  static constexpr const char* kName = "copy";
+  static constexpr Traits kTraits{.rearranges = true};
+
+  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+  static void run(const Call& call) { copy_bytes(call.outputs[0], call.inputs[0], call.rows * call.out_row().bytes); }
+  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
+};
+
+/// A copy that belongs to a loop, although `x` is the same at every step.
+SKIPGRAD_FUNC Value in_frame(Value x, Id frame) {
+  return emit(Copy{}, x.type(),
+              {.operands = {x}, .live = x.live(), .row_axes = row_axes_of(x.shape()), .frame = frame});
+}
+
+SKIPGRAD_FUNC int common_axes(const Shape& a, const Shape& b) {
+  return static_cast<int>(std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin());
+}
+
+Value reshape(Value x, const Shape& shape);
+
+struct Reshape : Copy {
+  static constexpr const char* kName = "reshape";
+
+  static void gradient(Backward& back) { back.gradients[0] = reshape(back.cotangent, back.input(0).shape()); }
+
+  static Mask needs(Value result, int /*input*/, Mask demand) {
+    return reshape_mask(demand, result.shape(), result.input(0).shape());
+  }
+
+  static int source_axis(Value result, int /*input*/, int axis) {
+    const Shape& from = result.input(0).shape();
+    const Index before = result.shape().before(axis).size();
+    int source = from.rank() - 1;
+    while (source >= 0 && (from[source] == 1 || from.before(source).size() != before)) --source;
+    return source;
+  }
+};
+
+SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape) {
+  const Shape& from = x.shape();
+  if (from == shape) return x;
+  return emit(Reshape{}, {shape, x.dtype()},
+              {.operands = {x}, .live = reshape_mask(x.live(), from, shape), .row_axes = common_axes(from, shape)});
+}
+
+/// Fills in a size given as -1, and checks the rest.
+SKIPGRAD_FUNC Shape complete_shape(const Shape& from, const Shape& wanted) {
+  Shape shape = wanted;
+  const auto free = static_cast<int>(std::find(shape.begin(), shape.end(), -1) - shape.begin());
+  if (free < shape.rank()) shape = shape.with(free, from.size() / std::max<Index>(1, shape.without(free).size()));
+  if (shape.size() != from.size())
+    fail("reshape", {from, " has ", from.size(), " elements, which do not fill ", wanted, "."});
+  return shape;
+}
+
+/// Adds leading axes, as broadcasting does.
+SKIPGRAD_FUNC Value with_rank(Value x, int rank) { return reshape(x, padded({}, rank - x.rank()) + x.shape()); }
+
+SKIPGRAD_FUNC Value unsqueeze(Value x, int axis) {
+  return reshape(x, x.shape().inserted(padded(x.shape(), x.rank() + 1).resolve(axis, "unsqueeze"), 1));
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "skipgrad/detail/primitives/checked.hpp"
+
+namespace skipgrad::detail {
+
+/// Live up to and including the last live entry along an axis.
+Mask up_to_last(Mask mask, int axis);
+
+/// Running sums of [rows, length, width] along the middle axis. Floats are summed as doubles. For bool they are
+/// running ors.
+struct RunningSum {
+  static constexpr const char* kName = "cumsum";
+  bool backwards;
+
+  std::string describe() const { return backwards ? "backwards" : ""; }
+  static Cost cost(Value result) { return {.flops = row_size(result)}; }
+
+  static Execution execution(Value result) {
+    return {.scratch = result.shape().from(result.node().row_axes + 1).size() * Index{sizeof(double)}};
+  }
+
+  void run(const Call& call) const {
+    const Index length = (*call.out_row().shape)[call.types->row_axes];
+    const Index width = call.out_row().size / length;
+    with_element(call.out_row().dtype, [&]<class T>(T) {
+      using Total = std::conditional_t<Real<T>, double, T>;
+      const T* in = call.in<T>(0);
+      T* out = call.out<T>();
+      Total* totals = call.scratch<Total>();
+      const Index step = backwards ? -width : width;
+      for (Index row = 0; row < call.rows; ++row) {
+        Index at = (row * length + (backwards ? length - 1 : 0)) * width;
+        for (Index k = 0; k < length; ++k, at += step) {
+          for (Index i = 0; i < width; ++i) {
+            totals[i] = k == 0 ? in[at + i] : static_cast<Total>(totals[i] + in[at + i]);
+            out[at + i] = static_cast<T>(totals[i]);
+          }
+        }
+      }
+    });
+  }
+
+  void gradient(Backward& back) const {
+    const int axis = back.result.node().row_axes;
+    const Value g = back.cotangent;
+    back.gradients[0] =
+        emit(RunningSum{!backwards}, g.type(),
+             {.operands = {fill_rows(g, axis)}, .live = needs(back.result, 0, g.live()), .row_axes = axis});
+  }
+
+  Mask needs(Value result, int /*input*/, Mask demand) const {
+    const int axis = result.node().row_axes;
+    const auto turned = [&](Mask mask) { return backwards ? flip_mask(mask, axis, result.shape()[axis]) : mask; };
+    return turned(up_to_last(turned(demand), axis));
+  }
+};
+
+struct RunningOr {
+  static constexpr const char* kName = "mask_up_to_last";
+  static constexpr Traits kTraits{.merges = true};
+
+  static Cost cost(Value result) { return RunningSum::cost(result); }
+  static Execution execution(Value result) { return RunningSum::execution(result); }
+  static void run(const Call& call) { RunningSum{true}.run(call); }
+};
+
+SKIPGRAD_FUNC Mask up_to_last(Mask mask, int axis) {
+  const auto varies = [&](Value atom) { return extent(atom.shape(), axis) != 1; };
+  return reduce_atoms(mask, varies, [&](Value part) {
+    const Mask made = derived_mask(RunningOr{}, part.shape(), {.operands = {part}, .row_axes = axis});
+    return diagram::with_origin(made, {{part.id}, [=](Mask steady) { return up_to_last(steady, axis); }});
+  });
+}
+
+SKIPGRAD_FUNC Value cumsum(Value x, int axis) {
+  if (x.dtype() == DType::i32) return cast(cumsum(widened(x), axis), DType::i32, "cumsum");
+  axis = x.shape().resolve(axis, "cumsum");
+  return emit(RunningSum{false}, x.type(), {.operands = {fill_rows(x, axis)}, .live = x.live(), .row_axes = axis});
+}
+
+}  // namespace skipgrad::detail

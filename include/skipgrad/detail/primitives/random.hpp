@@ -1,0 +1,122 @@
+#pragma once
+
+#include "skipgrad/detail/kernels/exponentials.hpp"
+#include "skipgrad/detail/primitives/extrema.hpp"
+
+namespace skipgrad::detail {
+
+/// Keys a row's numbers by the call, the op, and the row's coordinates, steps of loops included. Coordinates, unlike
+/// a flat index, stay the same when an axis is padded further.
+class RowKeys {
+ public:
+  explicit RowKeys(const Shape& rows) : op_(graph().random_ops++), rows_(rows) {
+    for (Id loop = graph().frame; loop != kTopFrame; loop = graph().frames[loop].parent)
+      loops_.push_back(graph().frames[loop].steps);
+  }
+
+  std::string describe() const { return join({"draw ", op_}); }
+
+  std::uint64_t operator()(const Call& call, Index step, Index row) const {
+    std::uint64_t key = mix(call.random_key, op_);
+    for (const Index steps : loops_) key = mix(key, step % steps), step /= steps;
+    for (const Index* size = rows_.end(); size-- != rows_.begin(); row /= *size) key = mix(key, row % *size);
+    return key;
+  }
+
+ private:
+  std::uint64_t op_;
+  Shape rows_;
+  List<Index> loops_;  // innermost first
+};
+
+struct Draw {
+  static constexpr const char* kName = "draw";
+  RowKeys keys;
+  bool normal;
+
+  std::string describe() const { return keys.describe(); }
+  static Cost cost(Value result) { return {.effort = 200 * row_size(result)}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    const Index width = call.out_row().size;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const std::uint64_t key = keys(call, step, row);
+      for (Index j = 0; j < width; ++j)
+        call.out<T>()[i * width + j] =
+            normal ? static_cast<T>(standard_normal(mix(key, j))) : unit_interval<T>(mix(key, j));
+    });
+  }
+};
+
+/// A random op belongs to the open loop even if its inputs do not, so it is drawn anew at each step.
+SKIPGRAD_FUNC Value draw(const Shape& shape, DType dtype, bool normal) {
+  const int axes = row_axes_of(shape);
+  return emit(Op(Draw{RowKeys(shape.before(axes)), normal}, normal ? "randn" : "rand"), {shape, dtype},
+              {.row_axes = axes, .frame = graph().frame});
+}
+
+SKIPGRAD_FUNC Value probability(const char* op, Value p) {
+  return checked(op, stop_gradient(p), {"a probability", 0, 1});
+}
+
+SKIPGRAD_FUNC Value single_probability(const char* op, Value p) {
+  if (p.shape().size() != 1) fail(op, {"the probability is ", p.shape(), ", not a scalar."});
+  return probability(op, reshape(p, {}));
+}
+
+/// Inputs: the value and the probability. The gradient is the same op, which draws the same numbers again.
+struct Dropout : EntryByEntry {
+  static constexpr const char* kName = "dropout";
+  RowKeys keys;
+
+  std::string describe() const { return keys.describe(); }
+  static Cost cost(Value result) { return {.flops = row_size(result), .effort = 80 * row_size(result)}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    const T p = *call.in<T>(1);
+    const auto threshold = static_cast<std::uint64_t>(std::ldexp(static_cast<double>(p), 32));
+    const std::array<T, 2> factors{0, p < 1 ? 1 / (1 - p) : 0};
+    const Index width = call.out_row().size;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const std::uint64_t key = keys(call, step, row);
+      const T* in = call.in<T>(0) + i * width;
+      T* out = call.out<T>() + i * width;
+      for (Index j = 0; j < width; j += 2) {
+        const std::uint64_t bits = mix(key, j);
+        out[j] = in[j] * factors[bits >> 32U >= threshold];
+        if (j + 1 < width) out[j + 1] = in[j + 1] * factors[(bits & 0xFFFFFFFFU) >= threshold];
+      }
+    });
+  }
+
+  static void gradient(Backward& back) {
+    const Node& forward = back.result.node();
+    const Value g = back.cotangent;
+    back.gradients[0] = emit(
+        forward.op, g.type(),
+        {.operands = {g, forward.operands[1]}, .live = g.live(), .row_axes = forward.row_axes, .frame = forward.frame});
+  }
+};
+
+SKIPGRAD_FUNC Value dropout(Value x, Value p) {
+  p = single_probability("dropout", p);
+  const int axes = row_axes_of(x.shape());
+  return emit(Dropout{{}, RowKeys(x.shape().before(axes))}, x.type(),
+              {.operands = {x, whole(p)}, .live = x.live() & p.live(), .row_axes = axes, .frame = graph().frame});
+}
+
+/// By the largest score after adding Gumbel noise.
+SKIPGRAD_FUNC Value categorical(Value scores) {
+  const DType dtype = scores.dtype();
+  const double least = dtype == DType::f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  const Value uniform = maximum(draw(scores.shape(), dtype, false), scalar(dtype, least), 1);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Value valid = checked("categorical", scores, {"a score", -kInfinity, kInfinity});
+  // Beside large scores the noise would round away.
+  const Value lowered = valid - finite_top(valid, Reduced("categorical", scores.shape(), {-1}, true));
+  return position_of_extreme(lowered - unary<formula::Log>(-unary<formula::Log>(uniform)), {-1}, false, true);
+}
+
+}  // namespace skipgrad::detail

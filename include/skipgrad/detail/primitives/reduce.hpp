@@ -1,0 +1,91 @@
+#pragma once
+
+// Reductions. They see live entries only. One over none is dead, unless it reduces to a scalar, which is then 0.
+
+#include <vector>
+
+#include "skipgrad/detail/primitives/arithmetic.hpp"
+#include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/slice.hpp"
+#include "skipgrad/detail/primitives/sum.hpp"
+
+namespace skipgrad::detail {
+
+/// Empty for all the axes.
+using AxisList = std::vector<int>;
+
+/// The shapes of a reduction.
+struct Reduced {
+  Shape kept;  // with 1 for each reduced axis
+  Shape result;
+  std::array<bool, Shape::kMaxRank> reduces{};
+  bool to_scalar = true;
+
+  SKIPGRAD_NOINLINE Reduced(const char* op, const Shape& from, const AxisList& axes, bool keepdim) {
+    reduces.fill(axes.empty());
+    for (const int axis : axes) {
+      if (std::exchange(reduces[from.resolve(axis, op)], true))
+        fail(op, {"axis ", axis, " of ", from, " is named twice."});
+    }
+    for (int axis = 0; axis < from.rank(); ++axis) {
+      kept.push_back(reduces[axis] ? 1 : from[axis]);
+      if (keepdim || !reduces[axis]) result.push_back(kept[axis]);
+      to_scalar = to_scalar && reduces[axis];
+    }
+  }
+
+  Value finish(Value reduced) const { return reshape(to_scalar ? zero_fill(reduced) : reduced, result); }
+};
+
+/// How many live entries go into each entry of `kept`. It has 1 for the axes along which that cannot vary.
+SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
+  const Shape own = padded(shape_of(x.live()), x.rank());
+  Shape counted;
+  Index repeats = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    counted.push_back(kept[axis] == 1 ? 1 : own[axis]);
+    if (kept[axis] == 1 && own[axis] == 1) repeats *= x.shape()[axis];
+  }
+  if (x.live() == kAll && x.shape().size() > 0) return scalar(dtype, static_cast<double>(repeats));
+  const Value flags =
+      cast(spread(x.live(), own), own.size() > std::numeric_limits<int>::max() ? DType::f64 : DType::i32);
+  return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
+}
+
+SKIPGRAD_FUNC Value sum(Value x, const AxisList& axes = {}, bool keepdim = false) {
+  const Reduced reduced("sum", x.shape(), axes, keepdim);
+  if (x.dtype() == DType::i32) return reduced.finish(cast(sum_to(widened(x), reduced.kept), DType::i32, "sum"));
+  return reduced.finish(sum_to(x, reduced.kept));
+}
+
+SKIPGRAD_FUNC Value mean(Value x, const AxisList& axes = {}, bool keepdim = false) {
+  const Reduced reduced("mean", x.shape(), axes, keepdim);
+  const Value count = count_live(x, reduced.kept, x.dtype());
+  const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
+  if (reduced.to_scalar && result.frame() == kTopFrame) graph().node(result).mean_of = x;
+  return result;
+}
+
+/// `x` less its mean. A large mean rounds by much of a small spread, so what is left of it is taken off too.
+SKIPGRAD_FUNC Value centred(Value x, const AxisList& axes) {
+  const Value roughly = x - stop_gradient(mean(x, axes, true));
+  return roughly - mean(roughly, axes, true);
+}
+
+SKIPGRAD_FUNC Value last_live(Value x, int axis) {
+  axis = x.shape().resolve(axis, "last_live");
+  const Index size = x.shape()[axis];
+  if (size > 0 && !varies_along(x.live(), axis)) return select(x, axis, -1);
+  const Mask later =
+      size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
+  const Value last = sum(restrict(x, ~later), {axis});  // which is live just where the line has a live entry
+  return x.rank() == 1 ? last
+                       : narrow(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
+}
+
+SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
+  const Reduced reduced("live_count", x.shape(), axes, keepdim);
+  return reshape(expand(count_live(x, reduced.kept, dtype), reduced.kept), reduced.result);
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,111 @@
+#pragma once
+
+#include "skipgrad/detail/primitives/strided.hpp"
+
+namespace skipgrad::detail {
+
+/// Inputs: one flag per row; what to take where it is false; and where it is true. Either may be a scalar.
+struct Where {
+  static constexpr const char* kName = "where";
+  static constexpr Traits kTraits{.entrywise = true};
+  std::array<Index, 2> strides;  // 0 for a scalar
+
+  static std::string describe() { return {}; }  // the operands decide the rest
+
+  Execution execution(Value /*result*/) const { return {.overwrites = strides[1] == 1 ? 2 : -1}; }
+
+  void run(const Call& call) const {
+    const bool* flags = call.in<bool>(0);
+    const Index bytes = bytes_of(call.out_row().dtype);
+    if (call.out_row().size == 1) {
+      const auto pick = [&]<class Word>(Word word) {
+        constexpr Index kSize = sizeof(Word);
+        for (Index i = 0; i < call.rows; ++i) {
+          std::memcpy(&word, call.inputs[1 + flags[i]] + i * strides[flags[i]] * kSize, kSize);
+          std::memcpy(call.outputs[0] + i * kSize, &word, kSize);
+        }
+      };
+      return bytes == 1 ? pick(std::uint8_t{}) : bytes == 4 ? pick(std::uint32_t{}) : pick(std::uint64_t{});
+    }
+    const Index row_bytes = call.out_row().bytes;
+    for (Index row = 0, end = 0; row < call.rows; row = end) {
+      while (end < call.rows && flags[end] == flags[row]) ++end;
+      const Index stride = strides[flags[row]];
+      std::byte* out = call.outputs[0] + row * row_bytes;
+      const Index wanted = (end - row) * row_bytes;
+      copy_bytes(out, call.inputs[1 + flags[row]] + row * stride * row_bytes, stride == 0 ? bytes : wanted);
+      if (stride == 0) repeat_bytes(out, bytes, wanted);
+    }
+  }
+
+  static void gradient(Backward& back) {
+    const Mask flags = raw_mask(back.input(0));
+    back.give(1, [&] { return restrict(back.cotangent, ~flags); });
+    back.give(2, [&] { return restrict(back.cotangent, flags); });
+  }
+
+  static Mask needs(Value result, int input, Mask demand) {
+    const Mask flags = raw_mask(result.input(0));
+    const Mask chosen = input == 0 ? kAll : input == 1 ? ~flags : flags;
+    return any_over(demand & chosen, result.shape(), result.input(input).shape());
+  }
+};
+
+/// A Where that takes 0 where the flag is false. It is a view, if its last input stores no row outside its first.
+struct ZeroFill : Where {
+  static constexpr const char* kName = "unmask";
+};
+
+SKIPGRAD_FUNC Value emit_where(Mask flags, Value yes, Value no, const Shape& shape, Mask live,
+                               bool is_zero_fill = false) {
+  const int axes = std::max(shape_of(flags).rank(), row_axes_of(shape));
+  Node node{.operands = {spread(flags, shape.before(axes))}, .live = live, .row_axes = axes};
+  Where op{};
+  for (const Value side : {no, yes}) {
+    const bool is_scalar = side.shape().size() == 1 && side.shape() != shape;
+    op.strides[node.operands.size() - 1] = is_scalar ? 0 : 1;
+    node.operands.push_back(is_scalar ? whole(side) : expand(side, shape));
+  }
+  return emit(is_zero_fill ? Op(ZeroFill{op}) : Op(op), {shape, yes.dtype()}, node);
+}
+
+/// Each entry has the liveness of the one chosen.
+SKIPGRAD_FUNC Value where(Mask flags, Value yes, Value no, const Shape& shape, Mask live = kAll) {
+  if (yes.shape().size() != 1) yes = with_rank(yes, shape.rank());
+  if (no.shape().size() != 1) no = with_rank(no, shape.rank());
+  return emit_where(flags, yes, no, shape, choose(flags, yes.live(), no.live()) & live);
+}
+
+/// Live on `onto`, and zero where `x` is dead.
+SKIPGRAD_FUNC Value zero_fill(Value x, Mask onto = kAll) {
+  if (implies(onto, x.live())) return restrict(x, onto);
+  return emit_where(x.live(), x, scalar(x.dtype(), 0), x.shape(), onto, true);
+}
+
+/// Makes the mask no finer than the first `axes` axes, for a kernel that reads whole rows.
+SKIPGRAD_FUNC Value fill_rows(Value x, int axes) { return zero_fill(x, live_rows(x, axes)); }
+
+SKIPGRAD_FUNC Value unmask(Value x, Value fill) { return where(x.live(), x, fill, x.shape()); }
+
+SKIPGRAD_FUNC Value checked_where(Value condition, Value yes, Value no) {
+  const Shape shape = broadcast("where", condition.shape(), broadcast("where", yes.shape(), no.shape()));
+  if (condition.rank() != 0 && condition.rank() != shape.rank()) {
+    fail("where", {"a condition of ", condition.shape(), " would pick along the last axes of ", shape,
+                   ". Give it the result's rank with unsqueeze."});
+  }
+  return where(raw_mask(condition), yes, no, shape, condition.live());
+}
+
+/// The cotangents of an op's first `count` results, all live on the same rows, with zeros for those that are absent.
+SKIPGRAD_FUNC List<Value> aligned_cotangents(const Backward& back, int count) {
+  Mask rows = kNone;
+  for (const Value g : back.cotangents) rows = g ? rows | live_rows(g, back.result.node().row_axes) : rows;
+  List<Value> aligned;
+  for (int i = 0; i < count; ++i) {
+    const Value g = back.cotangents[i];
+    aligned.push_back(zero_fill(g ? g : full(back.result.dtype(), back.result.result(i).shape(), 0), rows));
+  }
+  return aligned;
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,88 @@
+#include "support/support.hpp"
+
+namespace {
+
+template <class T>
+sg::Tensor<T> eigen_product(const sg::Tensor<T>& a, const sg::Tensor<T>& b) {
+  return sg::from_eigen(sg::as_matrix(a).lazyProduct(sg::as_matrix(b)));
+}
+
+template <class T>
+sg::Tensor<T> transposed(const sg::Tensor<T>& a) {
+  return sg::from_eigen(sg::as_matrix(a).transpose());
+}
+
+/// The largest error, in units in the last place, over results that are normal numbers.
+template <class T>
+double worst_ulps(sg::Var<T> (*function)(const sg::Var<T>&), long double (*exact)(long double)) {
+  sg::Random random(1);
+  auto inputs = sg::Tensor<T>::empty({100000});
+  for (Index i = 0; i < inputs.size(); ++i)
+    inputs(i) = static_cast<T>(std::pow(10, random.uniform(-6, 3)) * (i % 2 == 0 ? 1 : -1));
+  const sg::Tensor<T> results = sg::compile([=](sg::Var<T> x) { return function(x); })(inputs);
+  double worst = 0;
+  for (Index i = 0; i < inputs.size(); ++i) {
+    const long double want = exact(inputs(i));
+    if (!std::isnormal(static_cast<T>(want / 2)) || !std::isnormal(static_cast<T>(want))) continue;
+    const long double ulp = std::ldexp(1.0L, std::ilogb(want) + 1 - std::numeric_limits<T>::digits);
+    const auto error = static_cast<double>(std::abs(results(i) - want) / ulp);
+    if (!(error <= worst)) worst = std::isnan(error) ? kInfinity : error;
+  }
+  return worst;
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("all three forms of product match Eigen, at sizes around every tile and block", "[kernels]", float,
+                   double) {
+  using T = TestType;
+  using V = sg::Var<T>;
+  sg::Random random(7);
+  const std::vector<Index> sizes{1, 2, 3, 5, 6, 7, 9, 16, 17, 33, 64, 65, 100};
+  for (Index round = 0; round < 45; ++round) {
+    std::array<Index, 3> n{};
+    for (Index& size : n) size = sizes[random.below(std::ssize(sizes))];
+    if (round < 9) n[round % 3] = 530 + round;
+    CAPTURE(n);
+    const sg::Parameters<T> params;
+    const auto x = params.add_normal("x", {n[0], n[1]});
+    const auto w = params.add_normal("w", {n[1], n[2]});
+    const auto g = random_tensor<T>({n[0], n[2]}, 3);
+    const auto [loss, y] = sg::compile([&](V cotangent) {
+                             const V product = sg::matmul(x, w);
+                             return std::pair{sg::sum(product * cotangent), product};
+                           }).backward(g);
+    const double tolerance = 1000 * std::numeric_limits<T>::epsilon();
+    check_close(y, eigen_product(x.value(), w.value()), tolerance);
+    check_close(x.grad().value(), eigen_product(g, transposed(w.value())), tolerance);
+    check_close(w.grad().value(), eigen_product(transposed(x.value()), g), tolerance);
+  }
+}
+
+TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, and saturate", "[kernels]", float,
+                   double) {
+  using T = TestType;
+
+  CHECK(worst_ulps<T>(sg::exp<T>, [](long double x) { return std::exp(x); }) < 4);
+  CHECK(worst_ulps<T>(sg::tanh<T>, [](long double x) { return std::tanh(x); }) < 4);
+  CHECK(worst_ulps<T>(sg::sigmoid<T>, [](long double x) { return 1 / (1 + std::exp(-x)); }) < 4);
+  const auto saturated = sg::compile([](sg::Var<T> x) {
+    return sg::concat({sg::tanh(x), sg::sigmoid(x), sg::exp(x)});
+  });
+  for (const T x : {T{1000}, std::numeric_limits<T>::max(), std::numeric_limits<T>::infinity()})
+    check_close(saturated(sg::Tensor<T>({2}, {x, -x})), {1, -1, 1, 0, kInfinity, 0}, 0);
+}
+
+TEST_CASE("a row's bits do not depend on the rows around it", "[kernels]") {
+  const sg::Parameters<float> params(1);
+  const sg::Lstm lstm(params, 5, 21);
+  const auto run =
+      sg::compile([&](Float x, Flags live) { return sg::select(sg::tanh(lstm(sg::masked(x, live)).outputs), 0, 12); },
+                  {.passes = {.demand = false}});
+  const Floats x = random_tensor<float>({13, 4, 5}, 1);
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Bools live = random_mask({13}, seed);
+    live(12) = true;
+    CHECK(run(x, live) == run(x, Bools::ones({13})));
+  }
+}
