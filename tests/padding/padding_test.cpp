@@ -183,7 +183,8 @@ std::string fault_of(const Program& program) {
     std::vector<Index> tight_steps;
     const std::vector<double> tight = outcome(program, false, tight_steps);
     if (std::ranges::any_of(tight, [](double entry) { return std::isnan(entry); })) return "the tight batch gives NaN";
-    return tight.empty() ? "" : difference(outcome(program, true, tight_steps), tight, 1e-7);
+    const std::vector<double> padded = tight.empty() ? tight : outcome(program, true, tight_steps);
+    return padded.empty() ? "" : difference(padded, tight, 1e-7);
   } catch (const sg::Error& error) {
     return error.what();
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <string>
 
 #include "skipgrad/detail/ir/node.hpp"
@@ -74,9 +73,8 @@ struct Graph {
     Type type;
   };
 
-  // Deques keep references valid as they grow.
-  std::deque<Node> nodes;
-  std::deque<Result> values;
+  StableList<Node> nodes;
+  StableList<Result> values;
   List<Frame> frames{Frame{}};
   List<Value> results;
   List<StateUpdate> updates;
@@ -116,8 +114,8 @@ struct Graph {
 
   /// The number of values.
   Id size() const { return static_cast<Id>(values.size()); }
-  SKIPGRAD_NOINLINE Node& node(Value value) { return nodes[values[value.id].node]; }
-  SKIPGRAD_NOINLINE const Node& node(Value value) const { return nodes[values[value.id].node]; }
+  Node& node(Value value) { return nodes[values[value.id].node]; }
+  const Node& node(Value value) const { return nodes[values[value.id].node]; }
   const Type& type(Value value) const { return values[value.id].type; }
 
   Id deeper(Id a, Id b) const { return frames[a].depth >= frames[b].depth ? a : b; }
@@ -185,10 +183,9 @@ SKIPGRAD_FUNC const void* keep(const void* object, void (*destroy)(const void*))
 }
 
 SKIPGRAD_FUNC const void* keep_copy(const void* data, std::size_t bytes) {
-  const auto* copy = new Bytes(static_cast<Index>(bytes));
-  copy_bytes(copy->data(), data, copy->size());
-  keep(copy, [](const void* kept) { delete static_cast<const Bytes*>(kept); });
-  return copy->data();
+  void* copy = ::operator new(bytes);
+  copy_bytes(copy, data, static_cast<Index>(bytes));
+  return keep(copy, free_plain);
 }
 
 SKIPGRAD_FUNC const Node& Value::node() const { return graph().node(*this); }

@@ -103,10 +103,15 @@ SKIPGRAD_FUNC void for_each_group(const Shape& from, const Shape& to, Callback<v
 
 constexpr Variation along_axes(Range axes) { return (Variation{1} << axes.end) - (Variation{1} << axes.begin); }
 
+Value spread(Mask mask, const Shape& shape);
+
 SKIPGRAD_FUNC Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
   if (from.size() == 0) {  // only the axes that stay in place have anything to say
     const auto kept = std::mismatch(from.begin(), from.end(), to.begin(), to.end()).first - from.begin();
-    return steady_part(mask, along_axes({kept, Shape::kMaxRank}));
+    const Mask steady = steady_part(mask, along_axes({kept, Shape::kMaxRank}));
+    const auto empty_axis = static_cast<int>(std::find(to.begin(), to.end(), 0) - to.begin());
+    // An empty axis stays a masked one, which `pad` leaves dead.
+    return steady == mask ? mask : steady & Mask{spread(kAll, padded({}, empty_axis) + Shape{0}).id};
   }
   const auto undo = [=](Variation ways) {
     Variation before = ways & ~kAlongAxes;

@@ -12,11 +12,13 @@ using ValueTest = Callback<bool(Value)>;
 
 enum class Edges : bool { data, data_and_masks };
 
+using Sources = ShortList<Value, kMaxOperands + 3>;
+
 /// What a value is computed from within one step. A further result hangs on its node's first.
-SKIPGRAD_FUNC List<Value> sources_of(Value value, Edges edges) {
+SKIPGRAD_FUNC Sources sources_of(Value value, Edges edges) {
   const Node& node = value.node();
   if (value.index() > 0) return {node.results[0]};
-  List<Value> sources;
+  Sources sources;
   for (const Operand& operand : node.operands) sources.push_back(operand.value);
   if (edges == Edges::data) return sources;
   sources.push_back({node.live.id});
@@ -48,24 +50,33 @@ SKIPGRAD_FUNC List<Value> sources_first() {
 
 /// The values that `starts` picks, and all that they lead to through values that `passes`.
 SKIPGRAD_FUNC ValueSet reach(const ValueTest& starts, bool downstream, Edges edges, const ValueTest& passes) {
+  struct Edge {
+    Id to;
+    Id earlier;  // the one before it from the same value
+  };
   const Id size = graph().size();
-  List<List<Id>> next(size);
+  List<Edge> onward;  // only if it goes downstream
+  List<Id> last_edges(size, kNoId);
   List<Id> pending;
   ValueSet found(size, 0);
-  for (Id id = 0; id < size; ++id) {
-    List<Value> sources = sources_of({id}, edges);
+  const auto across_steps = [&](Id id) {
+    Sources sources = sources_of({id}, edges);
     if (const Value store = Value{id}.node().store) sources.push_back(store);
-    for (const Value source : sources) next[downstream ? source.id : id].push_back(downstream ? id : source.id);
+    return sources;
+  };
+  for (Id id = 0; id < size; ++id) {
+    for (const Value source : downstream ? across_steps(id) : Sources())
+      onward.push_back({id, std::exchange(last_edges[source.id], static_cast<Id>(onward.size()))});
     if (starts({id})) pending.push_back(id), found[id] = 1;
   }
+  const auto visit = [&](Id id) {
+    if (!found[id] && (!passes || passes({id}))) found[pending.push_back(id)] = 1;
+  };
   while (!pending.empty()) {
     const Id id = pending.back();
     pending.pop_back();
-    for (const Id neighbour : next[id]) {
-      if (found[neighbour] || (passes && !passes({neighbour}))) continue;
-      found[neighbour] = 1;
-      pending.push_back(neighbour);
-    }
+    for (const Value source : downstream ? Sources() : across_steps(id)) visit(source.id);
+    for (Id edge = last_edges[id]; edge != kNoId; edge = onward[edge].earlier) visit(onward[edge].to);
   }
   return found;
 }

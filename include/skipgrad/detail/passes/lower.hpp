@@ -92,8 +92,8 @@ class Lowering {
            (life.escapes || (lives_.block(life.made) == kAbsent && life.last > life.made + kRecent));
   }
 
-  static RowType row_type(Value value, Index rows) {
-    const Index size = ratio(value.shape().size(), rows);
+  static RowType row_type(Value value, int row_axes) {
+    const Index size = value.shape().from(row_axes).size();
     return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
   }
 
@@ -149,8 +149,7 @@ class Lowering {
       const Operand operand = node.operands[i];
       const bool by_rows = operand.read == Read::rows;
       instruction.inputs.push_back(lower_input(at, operand, instruction, row_frame));
-      instruction.types.inputs[i] =
-          row_type(operand.value, by_rows ? operand.value.shape().before(node.row_axes).size() : 1);
+      instruction.types.inputs[i] = row_type(operand.value, by_rows ? node.row_axes : 0);
       work += by_rows ? kFlopsPerByte * instruction.types.inputs[i].bytes : 0;
     }
     instruction.work_per_row = static_cast<double>(work);
@@ -163,7 +162,7 @@ class Lowering {
     }
     for (int i = 0; i < node.results.size(); ++i) {
       const Value result = node.results[i];
-      instruction.types.outputs[i] = row_type(result, node.is_fold() ? 1 : rows);
+      instruction.types.outputs[i] = row_type(result, node.is_fold() ? 0 : node.row_axes);
       if (node.is_sink()) continue;
       instruction.outputs.push_back(
           {.buffer = lives_[result].made == kAbsent ? kAbsent : buffer_of(result), .cold = is_cold(result)});

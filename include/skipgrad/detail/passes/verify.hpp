@@ -41,8 +41,8 @@ SKIPGRAD_FUNC void verify_demand(const List<Value>& roots, const List<Mask>& dem
     if (!needed[id] || is_register(value) || value.shape().size() == 0 || graph().frames[reader].total_steps == 0)
       continue;
     const Mask domain = demand[id] & node.live;
-    const List<Value> sources = sources_of(value, Edges::data);
-    for (int i = 0; i < std::ssize(sources); ++i) {
+    const Sources sources = sources_of(value, Edges::data);
+    for (int i = 0; i < sources.size(); ++i) {
       const Value source = sources[i];
       if (source.node().is_leaf() || source.node().phase != node.phase || demand[source.id] == kAll) continue;
       const Mask read = value.index() > 0 ? domain : node.own_needs(i, domain).value_or(domain);

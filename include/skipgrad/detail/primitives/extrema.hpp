@@ -46,13 +46,15 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
       if (reduced.reduces[axis] == reduces) order.push_back(axis);
     }
   }
+  // Said of the axes as they are, an "any" is known to hold wherever `x` is live.
+  const Mask live = any_over(x.live(), x.shape(), reduced.kept);
   x = permute(x, order);
   x = reshape(x, x.shape().before(kept) + Shape{x.shape().from(kept).size()});
   const Extreme op{largest, position};
   const Value found =
       emit(Op(op, op.name()), {x.shape().without(-1), position ? DType::i32 : x.dtype()},
            {.operands = {x, spread(x.live(), x.shape())}, .live = live_rows(x, kept), .row_axes = kept});
-  return reshape(found, reduced.kept);
+  return narrow(reshape(found, reduced.kept), live);
 }
 
 /// Views `reduced`, which was found from `x`, under a kind that gives the whole reduction's gradient.

@@ -78,8 +78,11 @@ SKIPGRAD_FUNC int index_axis(const char* op, const Shape& table, int axis, const
 SKIPGRAD_FUNC Value gather(Value x, int axis, Value index) {
   axis = index_axis("gather", x.shape(), axis, index.shape());
   Mask live = index.live() & any_over(x.live(), x.shape(), x.shape().with(axis, 1));
-  if (varies_along(x.live(), axis))
-    live = live & as_mask(move_by_index(spread(x.live(), x.shape()), axis, index, live, x.shape(), false, "gather"));
+  if (varies_along(x.live(), axis)) {
+    // False in an empty line, or it would look like a mask on rows once the "any" above has been absorbed.
+    const Value picks_dead = move_by_index(spread(~x.live(), x.shape()), axis, index, live, x.shape(), false, "gather");
+    live = live & ~raw_mask(zero_fill(picks_dead));
+  }
   return restrict(move_by_index(x, axis, index, live, x.shape(), false, "gather"), live);
 }
 
