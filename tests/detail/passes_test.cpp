@@ -133,3 +133,39 @@ TEST_CASE("a carry that is still zero costs no product, but hides no NaN", "[pas
   params.at("weight").assign(Doubles::full({3, 3}, kInfinity));
   CHECK(std::isnan(step(zeros, one_step, 1.0).item()));
 }
+
+TEST_CASE("each pass can be turned off alone, and then leaves no trace in the plan", "[passes]") {
+  const sg::Parameters<double> params(1);
+  const sg::Embedding embed(params / "embed", 7, 32);
+  const sg::Lstm lstm(params / "lstm", 32, 5);
+  const sg::LayerNorm norm(params / "norm", 5);
+  const sg::BahdanauAttention attention(params / "attention", 5, 5, 3);
+  const auto loss = [&](Ids ids, Flags live) {
+    const Real y = norm(lstm(embed(sg::masked(ids, live))).outputs);
+    return sg::cross_entropy(sg::softmax(attention(y, attention.prepare(y)).context), ids, {.label_smoothing = 0.1});
+  };
+  const auto run = [&](sg::Passes passes) {
+    const auto step = sg::compile(loss, {.passes = passes});
+    const double value = step.backward(Ints({2, 3}, {1, 1, 4, 0, 1, 9}), mask_from({"111", "110"})).item();
+    std::vector<double> all = take_gradients(params);
+    all.push_back(value);
+    return std::pair{all, step.explain()};
+  };
+  const auto [want, with_all] = run({});
+  const std::vector<std::pair<sg::Passes, std::vector<std::string>>> cases{
+      {{.fused_kernels = false},
+       {" lstm_gates ", " standardize ", " softmax ", " attention ", " cross_entropy_gradient "}},
+      {{.share_lookups = false}, {" number_ids "}},
+      {{.share_panels = false}, {" panels "}},
+      {{.skip_zeros = false}, {"skips zeros"}},
+      {{.fuse = false}, {" add_weight_gradients "}}};
+  for (const auto& [passes, signs] : cases) {
+    const auto [got, listing] = run(passes);
+    check_close(got, want);
+    for (const std::string& sign : signs) {
+      CHECK_THAT(with_all, mentions(sign));
+      CHECK_THAT(listing, !mentions(sign));
+      CHECK_THAT(run(sg::Passes::none()).second, !mentions(sign));
+    }
+  }
+}

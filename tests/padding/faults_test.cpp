@@ -256,3 +256,21 @@ TEST_CASE("retrace sees a change of direction, window or scoring", "[padding][de
   notices([](const Real& x, bool changed) { return sg::max_pool1d(x, changed ? 3 : 4, {.stride = 4}); });
   notices([](const Real& x, bool changed) { return sg::gather(x, changed ? 1 : 2, sg::zeros<int>(x.shape())); });
 }
+
+TEST_CASE("a gate that keeps only padding hands out nothing live", "[padding]") {
+  const auto f = sg::compile([](Real x, Flags live, Flags keep) {
+    Real side;
+    sg::gated(keep, sg::masked(x, live), [&](const Real& kept) { return side = sg::tanh(x), kept; });
+    return sg::live_count(side);
+  });
+  const Bools first({2}, {true, false});
+  check_close(f(Doubles::ones({2}), first, first), {2});
+  check_close(f(Doubles::ones({2}), first, Bools({2}, {false, true})), {0});
+}
+
+TEST_CASE("an empty masked axis stays masked through a reshape, so pad adds nothing to it", "[padding]") {
+  const auto f = sg::compile([](Real x, Flags live) {
+    return sg::live_count(sg::pad(sg::reshape(sg::reshape(sg::masked(x, live), {0, 3}), x.shape()), 1, 1, 1));
+  });
+  check_close(f(Doubles::ones({2, 0, 3}), Bools::ones({2, 0})), {0});
+}

@@ -19,48 +19,48 @@ class Function {
   /// Runs forward only, in evaluation mode.
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const {
-    return call(Gradients::none, nullptr, arguments...);
+    return call(detail::make_request(Gradients::none, nullptr), arguments...);
   }
   template <class... Arguments>
   auto operator()(const CallOptions& options, const Arguments&... arguments) const {
-    return call(Gradients::none, &options, arguments...);
+    return call(detail::make_request(Gradients::none, &options), arguments...);
   }
 
   /// Runs in training mode, and adds the gradient of the first result to the parameters.
   template <class... Arguments>
   auto backward(const Arguments&... arguments) const {
-    return call(Gradients::plain, nullptr, arguments...);
+    return call(detail::make_request(Gradients::plain, nullptr), arguments...);
   }
   template <class... Arguments>
   auto backward(const CallOptions& options, const Arguments&... arguments) const {
-    return call(Gradients::plain, &options, arguments...);
+    return call(detail::make_request(Gradients::plain, &options), arguments...);
   }
 
   /// Like backward, but successive calls are parts of one batch, weighted by the live count of the loss's mean.
   template <class... Arguments>
   auto accumulate(const Arguments&... arguments) const {
-    return call(Gradients::by_count, nullptr, arguments...);
+    return call(accumulating(nullptr), arguments...);
   }
   template <class... Arguments>
   auto accumulate(const CallOptions& options, const Arguments&... arguments) const {
-    return call(options.weight ? Gradients::by_given_weight : Gradients::by_count, &options, arguments...);
+    return call(accumulating(&options), arguments...);
   }
 
   /// Returns the results, and a tuple of the first result's gradients for the arguments, with 0 where there is none.
   /// It runs in evaluation mode, and only the parameters that the options name get gradients.
   template <class... Arguments>
   auto argument_gradients(const Arguments&... arguments) const {
-    return call<Purpose::argument_gradients>(Gradients::of_arguments, nullptr, arguments...);
+    return call<Purpose::argument_gradients>(detail::make_request(Gradients::of_arguments, nullptr), arguments...);
   }
   template <class... Arguments>
   auto argument_gradients(const CallOptions& options, const Arguments&... arguments) const {
-    return call<Purpose::argument_gradients>(Gradients::of_arguments, &options, arguments...);
+    return call<Purpose::argument_gradients>(detail::make_request(Gradients::of_arguments, &options), arguments...);
   }
 
   /// Prepares the forward plan for arguments of these shapes, without running it.
   template <class... Arguments>
   Pinned pin(const Arguments&... arguments) const {
-    return call<Purpose::pin>(Gradients::none, nullptr, arguments...);
+    return call<Purpose::pin>(detail::make_request(Gradients::none, nullptr), arguments...);
   }
 
   Stats stats() const { return detail::stats_of(*engine_); }
@@ -81,10 +81,16 @@ class Function {
   using Gradients = detail::Gradients;
   enum class Purpose { results, argument_gradients, pin };
 
+  static detail::Request accumulating(const CallOptions* options) {
+    detail::Request request =
+        detail::make_request(options && options->weight ? Gradients::by_given_weight : Gradients::by_count, options);
+    request.weigh = detail::weigh_part;
+    return request;
+  }
+
   template <Purpose kPurpose = Purpose::results, class... Arguments>
-  auto call(Gradients gradients, const CallOptions* options, const Arguments&... arguments) const {
-    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), detail::make_request(gradients, options),
-                             arguments...);
+  auto call(const detail::Request& request, const Arguments&... arguments) const {
+    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), request, arguments...);
   }
 
   template <Purpose kPurpose, class... T, class... Arguments>

@@ -170,7 +170,7 @@ class Views {
   template <class... T>
   Views(const Parameters<T>&... views) : views_{detail::Access::view(views)...} {}
   // Moving copies, so that the source still covers its parameters.
-  Views(const Views&) = default;
+  SKIPGRAD_NOINLINE Views(const Views&) = default;
   Views& operator=(const Views&) = default;
 
  private:

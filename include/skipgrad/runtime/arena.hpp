@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <set>
 
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/bytes.hpp"
@@ -75,54 +74,38 @@ class ArenaGuard {
 /// The gaps of an arena that grows at its end. Takes the smallest gap that fits.
 class Gaps {
  public:
-  Index take(Index bytes) {
-    const auto fit = by_size_.lower_bound({bytes, 0});
-    if (fit != by_size_.end()) {
-      const auto [size, offset] = *fit;
-      remove(offset, size);
-      if (size > bytes) insert(offset + bytes, size - bytes);
-      return offset;
+  SKIPGRAD_COLD Index take(Index bytes) {
+    Range* best = nullptr;
+    for (Range& gap : gaps_) best = gap.size() >= bytes && (!best || gap.size() < best->size()) ? &gap : best;
+    if (!best) {
+      const bool ends_in_gap = !gaps_.empty() && gaps_.back().end == end_;
+      best = ends_in_gap ? &gaps_.back() : &gaps_.push_back({end_, end_});
+      end_ = best->end = best->begin + bytes;
+      constexpr Index kLargest = Index{1} << 60;  // beyond any machine, and well short of overflow
+      if (end_ > kLargest) fail_to_allocate(static_cast<double>(end_), {"the values of a plan"});
     }
-    const Index offset = join_before(end_);
-    end_ = offset + bytes;
-    constexpr Index kLargest = Index{1} << 60;  // beyond any machine, and well short of overflow
-    if (end_ > kLargest) fail_to_allocate(static_cast<double>(end_), {"the values of a plan"});
+    const Index offset = std::exchange(best->begin, best->begin + bytes);
+    if (best->size() == 0) remove(best);
     return offset;
   }
 
-  void give_back(Index offset, Index bytes) {
-    Index end = offset + bytes;
-    const auto after = by_offset_.lower_bound({end, 0});
-    if (after != by_offset_.end() && after->first == end) end += remove(end, after->second);
-    offset = join_before(offset);
-    insert(offset, end - offset);
+  SKIPGRAD_COLD void give_back(Index offset, Index bytes) {
+    Range* gap = &gaps_.push_back({});
+    for (; gap != gaps_.begin() && gap[-1].begin > offset; --gap) *gap = gap[-1];
+    *gap = {offset, offset + bytes};
+    if (gap + 1 != gaps_.end() && gap[1].begin == gap->end) gap->end = gap[1].end, remove(gap + 1);
+    if (gap != gaps_.begin() && gap[-1].end == offset) gap[-1].end = gap->end, remove(gap);
   }
 
   Index end() const { return end_; }
 
  private:
-  /// Removes the gap that ends at `offset`, if any, and returns where it began.
-  Index join_before(Index offset) {
-    auto before = by_offset_.lower_bound({offset, 0});
-    if (before == by_offset_.begin()) return offset;
-    const auto [start, size] = *--before;
-    return start + size == offset ? offset - remove(start, size) : offset;
+  void remove(Range* gap) {
+    std::copy(gap + 1, gaps_.end(), gap);
+    gaps_.pop_back();
   }
 
-  SKIPGRAD_NOINLINE void insert(Index offset, Index bytes) {
-    by_size_.insert({bytes, offset});
-    by_offset_.insert({offset, bytes});
-  }
-
-  /// Returns `bytes`.
-  SKIPGRAD_NOINLINE Index remove(Index offset, Index bytes) {
-    by_size_.erase(by_size_.lower_bound({bytes, offset}));
-    by_offset_.erase(by_offset_.lower_bound({offset, bytes}));
-    return bytes;
-  }
-
-  std::set<std::pair<Index, Index>> by_size_;    // bytes, offset
-  std::set<std::pair<Index, Index>> by_offset_;  // offset, bytes
+  List<Range> gaps_;  // in order
   Index end_ = 0;
 };
 

@@ -18,6 +18,7 @@
 #define SKIPGRAD_HINT(...) [[__VA_ARGS__]]
 #endif
 #define SKIPGRAD_NOINLINE SKIPGRAD_HINT(gnu::noinline)
+#define SKIPGRAD_COLD SKIPGRAD_HINT(gnu::cold)  // it runs only while a plan is made, so it is optimised for size
 
 // SKIPGRAD_INLINE starts a definition that the library exports.
 #if defined(SKIPGRAD_LIBRARY)
@@ -26,5 +27,5 @@
 #define SKIPGRAD_INLINE SKIPGRAD_NOINLINE inline
 #endif
 
-// The same for a function that runs only while a plan is made. It is optimised for size, and so are its callers.
-#define SKIPGRAD_FUNC SKIPGRAD_HINT(gnu::cold) SKIPGRAD_INLINE
+// The same for a function that runs only while a plan is made.
+#define SKIPGRAD_FUNC SKIPGRAD_COLD SKIPGRAD_INLINE

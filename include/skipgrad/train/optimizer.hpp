@@ -99,7 +99,7 @@ class Optimizer {
  protected:
   Optimizer() : pool_(make_pool(0)) {}
 
-  void add_views(const Views& views, double learning_rate) {
+  SKIPGRAD_NOINLINE void add_views(const Views& views, double learning_rate) {
     require_not_moved();
     detail::require_range("learning_rate", learning_rate, 0, detail::kUnbounded);
     groups_.push_back(views);

@@ -16,7 +16,7 @@ class Explanation {
  public:
   explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(open_graph, &graph_) {}
 
-  std::string listing() const {
+  SKIPGRAD_COLD std::string listing() const {
     std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
                              " bytes; vector instructions: ", vector_instructions(), "\n"});
     std::vector<int> open_loops;
@@ -36,7 +36,7 @@ class Explanation {
   }
 
   /// Values are solid, masks dashed, and the backward pass grey.
-  std::string graphviz() const {
+  SKIPGRAD_COLD std::string graphviz() const {
     std::string text = "digraph plan {\n  node [shape=box];\n";
     const auto declare = [&](Value value) {
       std::string name = label_of(value);
@@ -61,7 +61,7 @@ class Explanation {
   }
 
   /// `seconds` is by instruction.
-  std::string profile(const List<double>& seconds) const {
+  SKIPGRAD_COLD std::string profile(const List<double>& seconds) const {
     std::map<std::string, double> by_op;
     double total = 0;
     for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
@@ -80,12 +80,12 @@ class Explanation {
   }
 
  private:
-  Value producer(Value value) const {
+  SKIPGRAD_COLD Value producer(Value value) const {
     const Value source = plan_.sources[value.id];
     return source.index() > 0 ? source.result(0) : source;
   }
 
-  std::string describe(const Instruction& instruction) const {
+  SKIPGRAD_COLD std::string describe(const Instruction& instruction) const {
     const Value value = instruction.value;
     std::string text = label_of(value);
     const char* separator = " of ";

@@ -31,7 +31,7 @@ struct Variant {
 /// Traces and plans by argument shapes, with the most recently used first.
 class PlanCache {
  public:
-  PlanCache(const PlanOptions& options, int max_plans, bool print_warnings)
+  SKIPGRAD_COLD PlanCache(const PlanOptions& options, int max_plans, bool print_warnings)
       : options_(options), max_plans_(max_plans), print_warnings_(print_warnings) {
     if (max_plans < 1) fail("compile", {"max_plans must be at least 1, not ", max_plans, "."});
   }
@@ -53,7 +53,8 @@ class PlanCache {
     return add_entry(arguments, request, tracer);
   }
 
-  static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training, const Tracer& tracer) {
+  SKIPGRAD_COLD static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
+                                                          const Tracer& tracer) {
     const auto made = share(new Trace);
     const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
@@ -99,7 +100,8 @@ class PlanCache {
     return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
   }
 
-  const Variant& add_entry(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
+  SKIPGRAD_COLD const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
+                                         const Tracer& tracer) {
     Entry entry;
     for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
     add_variant(entry, request, tracer);
@@ -108,7 +110,7 @@ class PlanCache {
     return entries_.front().variants.front();
   }
 
-  const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
+  SKIPGRAD_COLD const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
     Variant variant{.trace = nullptr, .plan = nullptr};
     for (const Variant& other : entry.variants) {
       if (serves(*other.trace, request)) variant.trace = other.trace;
@@ -122,7 +124,7 @@ class PlanCache {
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
     const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
-    variant.plan = build_plan(variant.trace->graph, request.gradients, wanted, options_);
+    variant.plan = build_plan(variant.trace->graph, request.gradients, request.weigh, wanted, options_);
     if (print_warnings_) print_new(variant.plan->graph.warnings);
     entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
@@ -130,7 +132,7 @@ class PlanCache {
   }
 
   /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
-  void print_new(const List<std::string>& warnings) {
+  SKIPGRAD_COLD void print_new(const List<std::string>& warnings) {
     ++plans_warned_of_;
     for (const std::string& warning : warnings) {
       std::string words = warning;

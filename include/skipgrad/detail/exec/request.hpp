@@ -26,6 +26,7 @@ struct Request {
   bool training = false;
   const List<View>* only = nullptr;  // the parameters that get gradients, if not all
   const double* weight = nullptr;
+  Weigh weigh = nullptr;  // if it accumulates
 
   bool trains() const { return gradients != Gradients::none && gradients != Gradients::of_arguments; }
 

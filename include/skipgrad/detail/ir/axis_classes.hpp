@@ -16,7 +16,7 @@ SKIPGRAD_FUNC int source_axis(Value result, int input, int axis) {
 /// following them through the ops. Equal sizes alone put no two axes in one class.
 class AxisClasses {
  public:
-  SKIPGRAD_NOINLINE AxisClasses() {
+  SKIPGRAD_COLD AxisClasses() {
     const Graph& g = graph();
     for (Id i = 0; i < g.size() * Shape::kMaxRank; ++i) parents_.push_back(i);
     for (Id id = 0; id < g.size(); ++id) {
@@ -32,19 +32,19 @@ class AxisClasses {
   }
 
   /// Does nothing unless the sizes agree.
-  void link(Value a, int axis_of_a, Value b, int axis_of_b) {
+  SKIPGRAD_COLD void link(Value a, int axis_of_a, Value b, int axis_of_b) {
     const Index size = extent(a.shape(), axis_of_a);
     if (size != 1 && size == extent(b.shape(), axis_of_b)) parents_[of(a, axis_of_a)] = of(b, axis_of_b);
   }
 
-  Id of(Value value, int axis) {
+  SKIPGRAD_COLD Id of(Value value, int axis) {
     Id at = value.id * Shape::kMaxRank + axis;
     while (parents_[at] != at) at = parents_[at] = parents_[parents_[at]];
     return at;
   }
 
   /// Whether one of the values has an axis in a class.
-  bool any_has(const List<Value>& values, Id wanted) {
+  SKIPGRAD_COLD bool any_has(const List<Value>& values, Id wanted) {
     for (const Value value : values) {
       for (int axis = 0; axis < value.rank(); ++axis) {
         if (of(value, axis) == wanted) return true;

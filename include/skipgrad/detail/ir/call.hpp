@@ -107,10 +107,13 @@ struct Call {
     }
   }
 
+  /// The same, compiled once.
+  SKIPGRAD_NOINLINE void for_each_run_shared(Callback<void(Index, Index, Index, Index)> f) const { for_each_run(f); }
+
   /// Calls `f(i, step, row)` for each of the call's rows.
   template <class F>
   void for_each_row(const F& f) const {
-    for_each_run([&](Index i, Index step, Index row, Index count) {
+    for_each_run_shared([&](Index i, Index step, Index row, Index count) {
       for (Index j = 0; j < count; ++j) f(i + j, step, row + j);
     });
   }

@@ -102,7 +102,11 @@ struct Graph {
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
   int random_ops = 0;
 
-  SKIPGRAD_NOINLINE Graph() {
+  SKIPGRAD_COLD Graph(const Graph&) = default;
+  Graph& operator=(const Graph&) = delete;
+  SKIPGRAD_COLD SKIPGRAD_NOINLINE ~Graph() = default;
+
+  SKIPGRAD_COLD Graph() {
     static constexpr std::array kFlags{false, true};
     static constexpr std::array<ConstantLeaf, 2> kLeaves{{{kFlags.data(), 1}, {&kFlags[1], 1}}};
     for (const ConstantLeaf& leaf : kLeaves) {  // kNone and kAll
@@ -126,7 +130,7 @@ struct Graph {
   }
 
   /// Adds a node with one result, and returns that.
-  SKIPGRAD_NOINLINE Value add(const Op& op, const Type& result_type, Node added) {
+  SKIPGRAD_COLD SKIPGRAD_NOINLINE Value add(const Op& op, const Type& result_type, Node added) {
     static_cast<void>(result_type.shape.size());  // throws on overflow
     if (added.frame == kNoId) {
       added.frame = node({added.live.id}).frame;

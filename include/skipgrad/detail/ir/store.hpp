@@ -18,7 +18,7 @@ struct View {
   std::shared_ptr<Store> store;
   std::string prefix;  // empty, or ending in a dot
 
-  bool covers(const Slot& slot) const {
+  SKIPGRAD_NOINLINE bool covers(const Slot& slot) const {
     const bool is_named = slot.name.size() + 1 == prefix.size() && prefix.starts_with(slot.name);
     return slot.draws == store->draws && (is_named || slot.name.starts_with(prefix));
   }

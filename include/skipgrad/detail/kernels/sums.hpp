@@ -23,11 +23,8 @@ template <class T>
 [[gnu::always_inline]] inline Vec<T> add_chunk(Vec<T>& total, Vec<T> chunk) {
   const Vec<T> before = total;
   total += chunk;
-  if constexpr (Real<T>) {
-    const auto finite = xsimd::abs(total) < Vec<T>(std::numeric_limits<T>::infinity());
-    return xsimd::select(finite, chunk - (total - before), Vec<T>(T{0}));
-  }
-  return Vec<T>(T{0});
+  const auto finite = xsimd::abs(total) < Vec<T>(std::numeric_limits<T>::infinity());
+  return xsimd::select(finite, chunk - (total - before), Vec<T>(T{0}));
 }
 
 /// The same for arrays. What was dropped stays in `chunk`.
@@ -109,11 +106,5 @@ SKIPGRAD_KERNEL(dot);
 SKIPGRAD_KERNEL(sum_rows);
 SKIPGRAD_KERNEL(sum_each_block);
 SKIPGRAD_KERNEL(scale);
-
-// Masks are counted as ints.
-SKIPGRAD_BUILD(kernel::add_to_key<int>);
-SKIPGRAD_BUILD(kernel::add_chunks_key<int>);
-SKIPGRAD_BUILD(kernel::sum_rows_key<int>);
-SKIPGRAD_BUILD(kernel::sum_each_block_key<int>);
 
 }  // namespace skipgrad::detail

@@ -3,6 +3,8 @@
 // The weight of one part of an accumulated batch.
 
 #include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/passes/options.hpp"
+#include "skipgrad/detail/primitives/logic.hpp"
 #include "skipgrad/detail/primitives/reduce.hpp"
 
 namespace skipgrad::detail {
@@ -50,6 +52,12 @@ SKIPGRAD_FUNC Value batch_weight(Value loss, bool given) {
     fail("accumulate", {"the loss is not a mean over one set of live entries, so its parts have no natural weight. "
                         "Give one: accumulate({.weight = w}, ...)."});
   return reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
+}
+
+SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
+  const Value weight = batch_weight(loss, given);
+  const Value seed = cast(weight, loss.dtype());
+  return {weight, given ? restrict(seed, as_mask(less(scalar(DType::f64, 0), weight))) : seed};
 }
 
 }  // namespace skipgrad::detail

@@ -11,7 +11,6 @@
 #include "skipgrad/detail/passes/mask_stops.hpp"
 #include "skipgrad/detail/passes/nan_probes.hpp"
 #include "skipgrad/detail/passes/products.hpp"
-#include "skipgrad/detail/primitives/logic.hpp"
 
 #if defined(SKIPGRAD_VERIFY)
 #include "skipgrad/detail/passes/verify.hpp"
@@ -20,16 +19,15 @@
 namespace skipgrad::detail {
 
 /// Builds the backward pass, adding what it needs to `results`, and returns its roots.
-SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, const ValueTest& wanted, List<Value>& results) {
+SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, Weigh weigh, const ValueTest& wanted, List<Value>& results) {
   Graph& g = plan.graph;
   if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
   const Value loss = g.results[0];
   Value seed;
   if (plan.accumulates()) {
-    const Value weight = results.push_back(batch_weight(loss, plan.gradients == Gradients::by_given_weight));
-    seed = cast(weight, loss.dtype());
-    if (plan.gradients == Gradients::by_given_weight)
-      seed = restrict(seed, as_mask(less(scalar(DType::f64, 0), weight)));
+    const Weighing part = weigh(loss, plan.gradients == Gradients::by_given_weight);
+    results.push_back(part.weight);
+    seed = part.cotangent;
   }
   if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
     fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
@@ -64,8 +62,8 @@ SKIPGRAD_FUNC List<Value> forward_results() {
 }
 
 /// Works on a copy of a trace. `wanted` picks the leaves that get gradients.
-SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, const ValueTest& wanted,
-                                                     const PlanOptions& options) {
+SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, Weigh weigh,
+                                                     const ValueTest& wanted, const PlanOptions& options) {
   const auto plan = share(new Plan(trace));
   plan->gradients = gradients;
   plan->options = options;
@@ -82,7 +80,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   if (!options.fused_kernels) expand_definitions(roots), after("definitions");
   if (options.share_lookups) share_lookups(roots), after("sharing lookups");
   if (gradients != Gradients::none) {
-    roots = add_backward(*plan, wanted, results);
+    roots = add_backward(*plan, weigh, wanted, results);
     roots.append(results);
     roots.append(plan->graph.effects);
     after("vjp");

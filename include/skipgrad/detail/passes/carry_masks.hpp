@@ -17,7 +17,7 @@ class CarryMasks {
   using Checkpoint = Callback<Closure<void()>()>;
 
   /// `order` has each value after its sources.
-  explicit CarryMasks(const List<Value>& order)
+  SKIPGRAD_COLD explicit CarryMasks(const List<Value>& order)
       : order_(order),
         carries_(graph().size()),
         guesses_(graph().frames.size(), Guess::none),
@@ -28,12 +28,12 @@ class CarryMasks {
   }
 
   /// Visits the values, last first.
-  void walk(const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
+  SKIPGRAD_COLD void walk(const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
     walk_between(0, static_cast<Id>(order_.size()), kTopFrame, visit, checkpoint);
   }
 
   /// Returns the mask after a step, given that after the last.
-  Mask begin(Value store, Mask at_end, const Shape& shape) {
+  SKIPGRAD_COLD Mask begin(Value store, Mask at_end, const Shape& shape) {
     Carry& carry = carries_[store.id];
     const Id loop = store.frame();
     carry.guess = guesses_[loop];
@@ -50,7 +50,7 @@ class CarryMasks {
   Mask after_step(Value store) const { return carries_[store.id].after_step; }
 
   /// Returns the mask before the first step, given that before any.
-  Mask close(Value store, Mask before_step) {
+  SKIPGRAD_COLD Mask close(Value store, Mask before_step) {
     Carry& carry = carries_[store.id];
     carry.before_step = before_step;
     if (carry.guess != Guess::none) return carry.expected;
@@ -71,13 +71,14 @@ class CarryMasks {
   /// Each level of nesting may triple the walks of the innermost body.
   static constexpr int kDeepestGuess = 2;
 
-  static Mask is_last_step(Id loop) {
+  SKIPGRAD_COLD static Mask is_last_step(Id loop) {
     const Frame frame = graph().frames[loop];
     const Index last = frame.reverse ? 0 : frame.steps - 1;
     return step_mask(pad_mask(kAll, 0, last, 1, frame.steps), 0, loop);
   }
 
-  void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
+  SKIPGRAD_COLD void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit,
+                                  const Checkpoint& checkpoint) {
     for (Id at = end - 1; at >= begin; --at) {
       const Id loop = order_[at].is<Close>() ? order_[at].input(1).frame() : scope;
       if (graph().encloses(loop, scope)) {
@@ -97,7 +98,7 @@ class CarryMasks {
   }
 
   /// Returns false if the guess held for all the loop's carries, and otherwise makes the next.
-  bool guess_again(Id loop, Id end) {
+  SKIPGRAD_COLD bool guess_again(Id loop, Id end) {
     bool held = true;
     bool invariant = true;
     for (Id at = starts_[loop]; at < end; ++at) {

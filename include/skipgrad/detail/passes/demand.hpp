@@ -12,7 +12,7 @@ namespace skipgrad::detail {
 
 class DemandWalk {
  public:
-  explicit DemandWalk(const List<Value>& roots)
+  SKIPGRAD_COLD explicit DemandWalk(const List<Value>& roots)
       : needed_(needed_by(roots)),
         learned_(descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data_and_masks)),
         feeds_mask_(
@@ -32,7 +32,7 @@ class DemandWalk {
   List<Mask> take() { return std::move(demand_); }
 
  private:
-  static List<Value> in_phase(Phase phase) {
+  SKIPGRAD_COLD static List<Value> in_phase(Phase phase) {
     List<Value> values;
     for (const Value value : sources_first()) {
       if (value.node().phase == phase) values.push_back(value);
@@ -40,7 +40,7 @@ class DemandWalk {
     return values;
   }
 
-  bool is_learned(Value value) {
+  SKIPGRAD_COLD bool is_learned(Value value) {
     while (std::ssize(learned_) <= value.id) {  // a mask made by this walk
       bool any = false;
       for (const Value source : sources_of({static_cast<Id>(learned_.size())}, Edges::data))
@@ -50,13 +50,13 @@ class DemandWalk {
     return learned_[value.id];
   }
 
-  Mask early(Mask mask) {
+  SKIPGRAD_COLD Mask early(Mask mask) {
     return ignoring(mask, [&](Value atom) { return is_learned(atom); });
   }
 
   bool takes_none(Value value) const { return !needed_[value.id] || (feeds_mask_[value.id] && !learned_[value.id]); }
 
-  void visit(Value value) {
+  SKIPGRAD_COLD void visit(Value value) {
     Mask& demand = demand_[value.id];
     if (takes_none(value)) {
       demand = kAll;
@@ -83,11 +83,11 @@ class DemandWalk {
     }
   }
 
-  static Mask rows_of(Value value, Mask mask, int axes) {
+  SKIPGRAD_COLD static Mask rows_of(Value value, Mask mask, int axes) {
     return any_over(mask, value.shape(), value.shape().before(axes));
   }
 
-  static Mask needs(Value value, int input, Mask domain) {
+  SKIPGRAD_COLD static Mask needs(Value value, int input, Mask domain) {
     const Node& node = value.node();
     if (const auto own = node.own_needs(input, domain)) return *own;
     if (node.is_entrywise()) return any_over(domain, value.shape(), value.input(input).shape());
@@ -96,11 +96,11 @@ class DemandWalk {
   }
 
   /// The backward pass reads forward values only where it has a cotangent, and there they are demanded already.
-  bool accepts(Value from, Value to) const {
+  SKIPGRAD_COLD bool accepts(Value from, Value to) const {
     return !takes_none(to) && !exact_[to.id] && !to.node().is_leaf() && from.node().phase == to.node().phase;
   }
 
-  void push(Value from, Value to, Mask mask) {
+  SKIPGRAD_COLD void push(Value from, Value to, Mask mask) {
     if (!accepts(from, to)) return;
     // A computed choice between single features, as in where(x > 0, ...), seldom spares a whole row.
     if (to.rank() > 1)
@@ -109,11 +109,11 @@ class DemandWalk {
     demand_[to.id] = demand_[to.id] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame());
   }
 
-  void push_to_mask(Value value, Mask mask, Mask demand) {
+  SKIPGRAD_COLD void push_to_mask(Value value, Mask mask, Mask demand) {
     if (accepts(value, value_of(mask))) push(value, value_of(mask), any_over(demand, value.shape(), shape_of(mask)));
   }
 
-  void begin_carry(Value store, Mask at_end) {
+  SKIPGRAD_COLD void begin_carry(Value store, Mask at_end) {
     const Node& node = store.node();
     const Mask needed =
         carries_.begin(store, rows_of(store, early(at_end), node.row_axes), store.shape().before(node.row_axes));
@@ -121,7 +121,7 @@ class DemandWalk {
     push_to_mask(store, node.exact_rows, needed);
   }
 
-  void end_carry(Value load, Mask used) {
+  SKIPGRAD_COLD void end_carry(Value load, Mask used) {
     const Value store = load.node().store;
     const Node& node = store.node();
     const Mask passed = carries_.after_step(store) & ~node.exact_rows;

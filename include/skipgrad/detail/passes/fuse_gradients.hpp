@@ -11,7 +11,7 @@ namespace skipgrad::detail {
 class GradientFusion {
  public:
   /// `readers` is by value. Roots whose work goes to others are dropped.
-  GradientFusion(List<Value>& roots, const List<int>& readers) {
+  SKIPGRAD_COLD GradientFusion(List<Value>& roots, const List<int>& readers) {
     List<Value> others;
     for (const Value root : roots) {
       const bool is_weight = root.is<Deposit>() && root.input(0).is<WeightGradient>() && readers[root.input(0).id] == 1;
@@ -25,13 +25,13 @@ class GradientFusion {
 
  private:
   /// The last sink over the same rows of the same left operand as a fold.
-  Id& sink_for(Value fold) {
+  SKIPGRAD_COLD Id& sink_for(Value fold) {
     const Node& node = fold.node();
     return sinks_.entry("", {data_of(fold.input(0)).id, node.exact_rows.id, node.inner_frame, node.row_axes});
   }
 
   /// Returns a new sink, unless an earlier one took the work.
-  Value take_weight(Value deposit) {
+  SKIPGRAD_COLD Value take_weight(Value deposit) {
     const Value sum = deposit.input(0);
     Slot* slot = deposit.as<Deposit>().slot;
     Id& known = sink_for(sum);
@@ -56,13 +56,13 @@ class GradientFusion {
     return {known};
   }
 
-  static bool has_room(Value sink, Value right) {
+  SKIPGRAD_COLD static bool has_room(Value sink, Value right) {
     Index width = outer_width(right);
     for (int i = 1; i < sink.input_count(); ++i) width += outer_width(sink.input(i));
     return sink.input_count() <= SumOfOuter::kMostTargets && width <= kOuterBlock;
   }
 
-  bool take_bias(Value deposit) {
+  SKIPGRAD_COLD bool take_bias(Value deposit) {
     Value sum = data_of(deposit.input(0));
     while (sum.is<Reshape>() || sum.is<Copy>()) sum = data_of(sum.input(0));
     if (!sum.is<SumRows>() || sum.frame() != kTopFrame || sum.live() != deposit.node().exact_rows) return false;

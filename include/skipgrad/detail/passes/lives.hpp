@@ -21,7 +21,8 @@ struct Life {
 
 class Lives {
  public:
-  Lives(const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results, bool reuse_memory)
+  SKIPGRAD_COLD Lives(const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results,
+                      bool reuse_memory)
       : order_(order), placements_(placements), lives_(placements.size()) {
     const int length = static_cast<int>(order.size());
     find_blocks();
@@ -46,7 +47,7 @@ class Lives {
   int block(int at) const { return blocks_[at]; }
 
   /// The loop directly inside `block` that holds `at`; `at` itself if none does; or kAbsent if it is outside `block`.
-  int enclosing(int at, int block) const {
+  SKIPGRAD_COLD int enclosing(int at, int block) const {
     while (at != kAbsent && blocks_[at] != block) at = blocks_[at];
     return at;
   }
@@ -55,7 +56,7 @@ class Lives {
   Value source(Value value) const { return placements_[value.id].source; }
   int end_of(int at) const { return at < std::ssize(order_) && !order_[at].node ? order_[at].body_end - 1 : at; }
 
-  void find_blocks() {
+  SKIPGRAD_COLD void find_blocks() {
     int block = kAbsent;
     for (int at = 0; at <= std::ssize(order_); ++at) {
       while (block != kAbsent && order_[block].body_end <= at) block = blocks_[block];
@@ -64,7 +65,7 @@ class Lives {
     }
   }
 
-  void use(Value value, int at) {
+  SKIPGRAD_COLD void use(Value value, int at) {
     value = source(value);
     if (value.node().is_leaf()) return;
     Life& life = lives_[value.id];
@@ -78,7 +79,7 @@ class Lives {
     if (placements_[value.id].layout) use(placements_[value.id].layout, at);
   }
 
-  void note_uses(int at) {
+  SKIPGRAD_COLD void note_uses(int at) {
     const Value value = order_[at].node;
     if (!value) return;
     use(value, at);
@@ -90,7 +91,7 @@ class Lives {
 
   /// Returns the result at `at` that can be written over an input, if any. Only registers carry anything between
   /// steps, so an input's last reader may write over each step of it, whichever loop made it.
-  Value find_donor(int at) {
+  SKIPGRAD_COLD Value find_donor(int at) {
     const Value value = order_[at].node;
     const Execution execution = value ? value.node().execution() : Execution{};
     if (execution.overwrites < 0) return {};

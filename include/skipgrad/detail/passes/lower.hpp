@@ -12,8 +12,8 @@ inline Index relay_half(Index step_bytes) { return round_up(step_bytes, kAlignme
 
 class Lowering {
  public:
-  Lowering(Plan& plan, const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results,
-           int threads, bool reuse_memory)
+  SKIPGRAD_COLD Lowering(Plan& plan, const List<Scheduled>& order, const List<Placement>& placements,
+                         const List<Value>& results, int threads, bool reuse_memory)
       : plan_(plan),
         order_(order),
         placements_(placements),
@@ -35,19 +35,19 @@ class Lowering {
   static Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
   Id scope_at(int at) const { return lives_.block(at) == kAbsent ? kTopFrame : order_[lives_.block(at)].loop; }
 
-  int reserve(Index steps, Index bytes, int first, int last) {
+  SKIPGRAD_COLD int reserve(Index steps, Index bytes, int first, int last) {
     plan_.reservations.push_back({Shape{steps, bytes}.size(), first, last});
     return static_cast<int>(plan_.reservations.size()) - 1;
   }
 
-  int reserve(const Life& life, Index steps, Index bytes) {
+  SKIPGRAD_COLD int reserve(const Life& life, Index steps, Index bytes) {
     return life.escapes ? reserve(steps, bytes, lives_.enclosing(life.made, kAbsent), life.last_outermost)
                         : reserve(steps, bytes, life.made, life.last);
   }
 
   int layout_index(Value layout) const { return layout ? indices_[layout.id] : kAbsent; }
 
-  int buffer_of(Value value) {
+  SKIPGRAD_COLD int buffer_of(Value value) {
     const Life& life = lives_[value];
     if (indices_[value.id] != kAbsent) return indices_[value.id];
     const Value layout = placements_[value.id].layout;
@@ -77,7 +77,7 @@ class Lowering {
   }
 
   /// Whether an input has probably left the cache when the instruction at `at` reads it.
-  bool is_cold(Value input, Read read, int at) const {
+  SKIPGRAD_COLD bool is_cold(Value input, Read read, int at) const {
     const Life& life = lives_[input];
     if (lives_.block(at) == kAbsent)
       return read != Read::lookup && (life.made == kAbsent || life.escapes || life.made < at - kRecent);
@@ -86,18 +86,18 @@ class Lowering {
   }
 
   /// The same for the memory of a result. What lives only briefly tends to get memory that was just freed.
-  bool is_cold(Value result) const {
+  SKIPGRAD_COLD bool is_cold(Value result) const {
     const Life& life = lives_[result];
     return life.made != kAbsent && !life.donor &&
            (life.escapes || (lives_.block(life.made) == kAbsent && life.last > life.made + kRecent));
   }
 
-  static RowType row_type(Value value, int row_axes) {
+  SKIPGRAD_COLD static RowType row_type(Value value, int row_axes) {
     const Index size = value.shape().from(row_axes).size();
     return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
   }
 
-  Port lower_input(int at, Operand operand, const Instruction& instruction, Id row_frame) {
+  SKIPGRAD_COLD Port lower_input(int at, Operand operand, const Instruction& instruction, Id row_frame) {
     const Node& node = order_[at].node.node();
     const Value input = source(operand.value);
     const Read read = operand.read;
@@ -114,7 +114,7 @@ class Lowering {
     return port;
   }
 
-  Instruction lower_node(int at) {
+  SKIPGRAD_COLD Instruction lower_node(int at) {
     const Value value = order_[at].node;
     const Node& node = value.node();
     const Execution execution = node.execution();
@@ -171,7 +171,7 @@ class Lowering {
   }
 
   /// Gives the store at `at` a result, which stands for the memory of the next load.
-  void add_relay(int at) {
+  SKIPGRAD_COLD void add_relay(int at) {
     const Value load = order_[at].node.input(1);
     const Value next = source(order_[at].node.input(2));
     const int block = lives_.block(at);
@@ -192,7 +192,7 @@ class Lowering {
     loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent, is_spare ? maker : kAbsent});
   }
 
-  Instruction lower_loop(int at) const {
+  SKIPGRAD_COLD Instruction lower_loop(int at) const {
     Instruction instruction;
     instruction.loop = lives_.block(at);
     instruction.steps = graph().frames[order_[at].loop].steps;

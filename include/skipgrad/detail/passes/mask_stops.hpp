@@ -18,6 +18,10 @@ SKIPGRAD_FUNC Mask unfilled_mask(Value value) {
 /// A stop that reads padding is a warning, and any other a note.
 SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
   const ValueSet is_data = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
+  // Counting flags reads no padding.
+  const auto is_number = [](Value v) { return v.dtype() != DType::boolean; };
+  const ValueSet has_numbers =
+      descendants([&](Value v) { return v.is<ArgumentLeaf>() && is_number(v); }, Edges::data, is_number);
   // The entries that a slice leaves out are no padding.
   const auto skips_rows = [&](Mask demand) {
     return varies_along(
@@ -40,7 +44,7 @@ SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
     if (value.index() > 0) pass_on(value.result(0));
     for (int i = 0; value.index() == 0 && i < value.input_count() - (node.is_probed ? 1 : 0); ++i) {
       const Value input = value.input(i);
-      if (!is_data[input.id] || node.read(i) == Read::none) continue;
+      if (!has_numbers[input.id] || node.read(i) == Read::none) continue;
       const bool mixes = node.is_fold() || (!node.is_entrywise() && node.is_rowwise() && !is_register(value) &&
                                             (node.row_axes == 0 || is_whole(node.read(i))));
       const Index rows = extent(input.shape(), 0);

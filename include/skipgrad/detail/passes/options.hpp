@@ -2,9 +2,22 @@
 
 #include <cstdint>
 
+#include "skipgrad/detail/ir/value.hpp"
+
 namespace skipgrad::detail {
 
 enum class Gradients : std::uint8_t { none, plain, by_count, by_given_weight, of_arguments };
+
+/// One part of an accumulated batch.
+struct Weighing {
+  Value weight;
+  Value cotangent;  // of its loss
+};
+
+Weighing weigh_part(Value loss, bool given);
+
+/// That function, which only a program that accumulates should have to compile.
+using Weigh = Weighing (*)(Value, bool);
 
 /// What compile/options.hpp asks of every plan of a function.
 struct PlanOptions {

@@ -17,7 +17,7 @@ struct Scheduled {
 
 class Scheduler {
  public:
-  Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
+  SKIPGRAD_COLD Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
       : hoist_(hoist),
         placements_(placements),
         visits_(placements.size()),
@@ -31,8 +31,8 @@ class Scheduler {
       pending.pop_back();
       if (std::exchange(visits_[id].found, true) || Value{id}.node().is_leaf()) continue;
       nodes.push_back(id);
-      visits_[id].phase = Value{id}.node().phase;
-      visits_[id].turn = Value{id}.node().turn;
+      const Node& node = Value{id}.node();
+      visits_[id].rank = Index{node.is_backward()} << 62 | Index{node.turn} << 31 | id;
       find_sources({id});
       pending.append(visits_[id].sources);
     }
@@ -44,8 +44,7 @@ class Scheduler {
  private:
   struct Visit {
     List<Id> sources;  // for a load, its store comes last
-    Phase phase = Phase::forward;
-    Id turn = 0;
+    Index rank = 0;    // by phase, turn and id
     bool found = false;
     bool pending = false;  // in the set being ordered, and in no component yet
     int number = 0;        // these three are Tarjan's
@@ -53,12 +52,12 @@ class Scheduler {
     std::size_t next = 0;
   };
 
-  Id producer(Value value) const {
+  SKIPGRAD_COLD Id producer(Value value) const {
     const Value source = placements_[value.id].source;
     return (source.index() > 0 ? source.result(0) : source).id;
   }
 
-  void find_sources(Value value) {
+  SKIPGRAD_COLD void find_sources(Value value) {
     List<Id>& sources = visits_[value.id].sources;
     for (const Value layout : {placements_[value.id].layout, placements_[value.id].rows}) {
       if (layout) sources.push_back(layout.id);
@@ -68,15 +67,15 @@ class Scheduler {
   }
 
   /// What the arguments alone decide is settled first, so that a product knows which weights will be needed next.
-  bool is_early_layout(Id id) const {
+  SKIPGRAD_COLD bool is_early_layout(Id id) const {
     return Value{id}.is<MakeLayout>() && Value{id}.frame() == kTopFrame && !learned_[id];
   }
 
   /// The strongly connected components of `nodes`, sources first and otherwise by phase and turn. So the whole
   /// forward pass, where errors are found, comes before anything is added to a gradient.
-  List<List<Id>> components(List<Id>& nodes, Id scope) {
-    const auto key = [&](Id id) { return std::tuple(visits_[id].phase, visits_[id].turn, id); };
-    std::sort(nodes.begin(), nodes.end(), [&](Id a, Id b) { return key(a) < key(b); });
+  SKIPGRAD_COLD List<List<Id>> components(List<Id>& nodes, Id scope) {
+    const auto is_sooner = [&](Id a, Id b) { return visits_[a].rank < visits_[b].rank; };
+    std::partial_sort(nodes.begin(), nodes.end(), nodes.end(), is_sooner);  // a third of std::sort's code
     for (const Id id : nodes) {
       Visit& visit = visits_[id];
       visit.pending = true;
@@ -127,7 +126,7 @@ class Scheduler {
   }
 
   /// Whether a node must run once for each step of a loop inside `scope`, although it is on no cycle there.
-  bool needs_steps(Value value, Id scope) const {
+  SKIPGRAD_COLD bool needs_steps(Value value, Id scope) const {
     const Node& node = value.node();
     bool stepwise = (!hoist_ || node.is_fold()) && node.frame != scope;
     for (const Operand& operand : node.operands) {
@@ -137,7 +136,7 @@ class Scheduler {
     return stepwise;
   }
 
-  void schedule(List<Id>& nodes, Id scope) {
+  SKIPGRAD_COLD void schedule(List<Id>& nodes, Id scope) {
     const Graph& g = graph();
     for (List<Id>& component : components(nodes, scope)) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {

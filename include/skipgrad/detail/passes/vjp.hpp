@@ -25,7 +25,7 @@ struct Cotangents {
 
 class GradientWalk {
  public:
-  GradientWalk(Value output, Value cotangent, const ValueTest& wanted) : masks_(sources_first()) {
+  SKIPGRAD_COLD GradientWalk(Value output, Value cotangent, const ValueTest& wanted) : masks_(sources_first()) {
     const ValueSet varies =
         descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
     found_.reached = ancestors([&](Value v) { return v == output && varies[v.id]; }, Edges::data,
@@ -55,7 +55,7 @@ class GradientWalk {
   Cotangents take() { return std::move(found_); }
 
  private:
-  void visit(Value value) {
+  SKIPGRAD_COLD void visit(Value value) {
     if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf()) return;
     if (value.is<StoreRows>()) return begin_carry(value);
     if (value.is<Load>()) return end_carry(value);
@@ -63,7 +63,7 @@ class GradientWalk {
     apply_rule(value);
   }
 
-  void give(Value to, Value gradient) {
+  SKIPGRAD_COLD void give(Value to, Value gradient) {
     if (!gradient || !found_.reached[to.id] || gradient.live() == kNone) return;
     gradient = restrict(sum_to(gradient, to.shape(), to.frame()), to.live());
     if (gradient.live() == kNone) return;
@@ -71,7 +71,7 @@ class GradientWalk {
                         : void(cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient));
   }
 
-  void apply_rule(Value value) {
+  SKIPGRAD_COLD void apply_rule(Value value) {
     const Node& node = value.node();
     Backward back{.result = value, .cotangent = cotangents_[value.id]};
     bool any = false;
@@ -86,17 +86,17 @@ class GradientWalk {
   }
 
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
-  Mask fitted(Mask mask, Value store) {
+  SKIPGRAD_COLD Mask fitted(Mask mask, Value store) {
     const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
     if (!fits_left(shape_of(mask), mask_shape(store))) fine_[store.id] = 1, guessed_well_ = false;
     return coarse;
   }
-  Shape mask_shape(Value store) const {
+  SKIPGRAD_COLD Shape mask_shape(Value store) const {
     return fine_[store.id] ? store.shape() : store.shape().before(store.node().row_axes);
   }
 
   /// The cotangent of a carry runs through the loop the other way.
-  void begin_carry(Value store) {
+  SKIPGRAD_COLD void begin_carry(Value store) {
     const Value at_end = cotangents_[store.id];
     const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
     const Register& carry = carries_[store.id] =
@@ -105,7 +105,7 @@ class GradientWalk {
     give(store.input(2), restrict(carry.load(), store.node().exact_rows));
   }
 
-  void end_carry(Value load) {
+  SKIPGRAD_COLD void end_carry(Value load) {
     const Value store = load.node().store;
     const Register& carry = carries_[store.id];
     const Value from_body = cotangents_[load.id];

@@ -19,7 +19,7 @@ struct Add : Binary {
 struct Subtract : Binary {
   static constexpr const char* kName = "subtract";
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     back.gradients[0] = back.cotangent;
     back.give(1, [&] { return -back.cotangent; });
   }
@@ -28,7 +28,7 @@ struct Subtract : Binary {
 struct Multiply : Binary {
   static constexpr const char* kName = "multiply";
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     for (const int i : {0, 1}) back.give(i, [&] { return back.cotangent * back.input(1 - i); });
   }
 };
@@ -36,7 +36,7 @@ struct Multiply : Binary {
 struct Divide : Binary {
   static constexpr const char* kName = "divide";
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value scaled = back.gradients[0] = back.cotangent / back.input(1);
     back.give(1, [&] { return -(scaled * back.result); });
   }

@@ -46,7 +46,7 @@ struct Attention : AttentionKernels {
 
   Execution execution(Value result) const { return {.scratch = hidden_offset() + width * bytes_of(result.dtype())}; }
 
-  List<Value> definition(Value result) const {
+  SKIPGRAD_COLD List<Value> definition(Value result) const {
     const int axes = result.rank() - 1;
     const auto beside_queries = [&](Value memory) {
       const Shape& shape = memory.shape();
@@ -74,7 +74,7 @@ struct Attention : AttentionKernels {
     return any_over(demand, result.shape(), result.shape().before(memory_axes(result)));
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value weights = back.result.result(1);
     const int axes = back.result.node().row_axes;
     const List<Value> g = aligned_cotangents(back, 2);
@@ -94,7 +94,7 @@ struct Attention : AttentionKernels {
   }
 
   /// `factors` are the scores' cotangent for the keys, and the weights for the values.
-  Value memory_gradient(Value result, Value factors, Value d_context, Mask rows, bool of_keys) const {
+  SKIPGRAD_COLD Value memory_gradient(Value result, Value factors, Value d_context, Mask rows, bool of_keys) const {
     Operands operands = result.node().operands;
     for (const Input input : {kQuery, kKeys, kValues, kV}) {
       if (!of_keys || input == kValues) operands[input].read = Read::none;

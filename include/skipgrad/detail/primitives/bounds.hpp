@@ -10,7 +10,7 @@ template <bool Largest>
 struct Bound : Binary {
   static constexpr const char* kName = Largest ? "maximum" : "minimum";
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     for (const int i : {0, 1}) {
       back.give(i, [&] {
         const Value share =

@@ -179,7 +179,7 @@ struct Convolve : Convolution {
     });
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value g = fill_rows(back.cotangent, sliding.row_axes);
     const Mask live = back.cotangent.live();
     const Value weight = back.input(kFactor);

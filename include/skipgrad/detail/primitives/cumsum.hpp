@@ -41,7 +41,7 @@ struct RunningSum {
     });
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axis = back.result.node().row_axes;
     const Value g = back.cotangent;
     back.gradients[0] =

@@ -29,7 +29,7 @@ struct LeaveOutDead {
   void run(const Call& call) const {
     const Index width = call.out_row().size;
     const Index row_bytes = call.out_row().bytes;
-    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
       std::byte* out = call.outputs[0] + i * row_bytes;
       call.inputs[0] ? copy_bytes(out, call.inputs[0] + i * row_bytes, count * row_bytes)
                      : call.lookups[0].packed->read(step, row * row_bytes, count * row_bytes, out);

@@ -74,7 +74,7 @@ struct LookUpStored : LookUp {
 
   std::string describe() const { return join({"ids from %", given.id}); }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     LookUp::gradient(back);
     back.gradients[1] = restrict(back.gradients[1], rows_for(back.result, back.cotangent.live()));
   }
@@ -93,7 +93,7 @@ struct LookUpStored : LookUp {
 struct Embed : LookUp {
   static constexpr const char* kName = "embedding";
 
-  static Value product(Value rows, const ProductOfRows& wanted) {
+  SKIPGRAD_COLD static Value product(Value rows, const ProductOfRows& wanted) {
     const Value given = rows.input(0);
     const Value table = rows.input(1);
     const Index count = table.shape()[0];

@@ -29,7 +29,7 @@ struct Pairing {
   Paired op{};
   Node node;
 
-  SKIPGRAD_NOINLINE Pairing(const char* name, Value a, Value b) : shape(broadcast(name, a.shape(), b.shape())) {
+  SKIPGRAD_COLD Pairing(const char* name, Value a, Value b) : shape(broadcast(name, a.shape(), b.shape())) {
     const int axes = node.row_axes = row_axes_of(shape);
     const Index width = shape.from(axes).size();
     for (Value x : {a, b}) {
@@ -98,7 +98,7 @@ struct Unary : EntryByEntry {
     formula->run({call.rows, call.out_row().size, {call.inputs[0], 0, 0}, {}, call.outputs[0], setting});
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     if (!formula->slope) fail_for_no_gradient(formula->name);
     const Value saved = formula->slope_reads_result ? back.result : back.input(0);
     back.gradients[0] = emit_binary(kKind<Binary>, *formula->slope, back.cotangent, saved, setting);

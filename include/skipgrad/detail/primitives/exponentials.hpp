@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 struct Atan2 : Binary {
   static constexpr const char* kName = "atan2";
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value squares = unary<formula::Square>(back.input(0)) + unary<formula::Square>(back.input(1));
     const Value scaled = zero_where_zero(back.cotangent / squares, squares);
     back.give(0, [&] { return scaled * back.input(1); });
@@ -23,7 +23,7 @@ Value pow(Value base, Value exponent);
 struct Pow : Binary {
   static constexpr const char* kName = "pow";
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value base = back.input(0);
     const Value exponent = back.input(1);
     back.give(0, [&] { return zero_where_zero(back.cotangent * exponent * pow(base, exponent + -1), exponent); });

@@ -70,7 +70,7 @@ struct SharedExtreme {
 
   std::string describe() const { return largest ? "max" : "min"; }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value x = back.input(0);
     const Value found = back.input(1);
     const Value winners = restrict(x, ~raw_mask(largest ? less(x, found) : less(found, x)));
@@ -106,7 +106,7 @@ struct Norm {
   static constexpr const char* kName = "norm";
   static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     back.gradients[0] = zero_where_zero(back.input(0) / back.result * back.cotangent, back.result);
   }
 };

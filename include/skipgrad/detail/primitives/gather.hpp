@@ -43,7 +43,7 @@ struct MoveByIndex {
     });
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axis = back.result.node().row_axes;
     const Value index = back.input(0);
     const Value g = back.cotangent;

@@ -67,7 +67,7 @@ struct LookUp {
     }
   }
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value ids = back.input(0);
     const Value table = back.input(1);
     const Value g = fill_rows(back.cotangent, ids.rank());

@@ -21,7 +21,7 @@ struct LoopOptions {
 class Loop {
  public:
   /// `steps` counts only when there are no inputs.
-  Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, const LoopOptions& options)
+  SKIPGRAD_COLD Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, const LoopOptions& options)
       : axis_(options.axis),
         outside_(graph().frame),
         restore_(graph().frame, graph().frame),
@@ -63,7 +63,7 @@ class Loop {
   const List<Value>& carries() const { return carries_; }
   const List<Value>& inputs() const { return inputs_; }
 
-  void check_shapes(const List<Value>& next) const {
+  SKIPGRAD_COLD void check_shapes(const List<Value>& next) const {
     if (next.size() != carries_.size())
       fail("scan", {"the body got ", carries_.size(), " carries but returned ", next.size(), "."});
     for (std::size_t i = 0; i < next.size(); ++i) {
@@ -76,7 +76,7 @@ class Loop {
 
   /// Settles which axes are rows, once the body has given these. If sizes misled it about a carry, it corrects the
   /// options, takes back what the body did, and returns false: the body must be traced again, in a new Loop.
-  bool settle_rows(const List<Value>& next, const List<Value>& outputs, LoopOptions& options) {
+  SKIPGRAD_COLD bool settle_rows(const List<Value>& next, const List<Value>& outputs, LoopOptions& options) {
     check_shapes(next);
     output_rows_ = stated_or_guessed("output_row_axes", options.output_row_axes, outputs);
     const bool is_stated = !options.carry_row_axes.empty() && !options.output_row_axes.empty();
@@ -106,7 +106,7 @@ class Loop {
   }
 
   /// Returns the final carries. A carry's entry advances where it is live both before and after the body.
-  List<Value> close(const List<Value>& next) const {
+  SKIPGRAD_COLD List<Value> close(const List<Value>& next) const {
     List<Value> finals;
     for (std::size_t i = 0; i < next.size(); ++i) {
       finals.push_back(registers_[i].close(next[i], carries_[i].live() & next[i].live(), initial_[i].live()));
@@ -115,7 +115,7 @@ class Loop {
   }
 
   /// Stacks the body's outputs, and leaves the loop.
-  List<Value> leave(List<Value> outputs) const {
+  SKIPGRAD_COLD List<Value> leave(List<Value> outputs) const {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       Value& y = outputs[i];
       const int axis = axis_ < 0 ? padded(y.shape(), y.rank() + 1).resolve(axis_, "scan") : std::min(axis_, y.rank());
@@ -138,7 +138,8 @@ class Loop {
   Mask running_for(int row_axes) const { return any_over(running_, rows_, rows_.before(row_axes)); }
 
   /// How many row axes each value has. The guess is as many as its sizes allow.
-  List<int> stated_or_guessed(const char* option, const std::vector<int>& stated, const List<Value>& values) const {
+  SKIPGRAD_COLD List<int> stated_or_guessed(const char* option, const std::vector<int>& stated,
+                                            const List<Value>& values) const {
     if (!stated.empty() && stated.size() != values.size())
       fail("scan", {option, " has ", stated.size(), " numbers for ", values.size(), " Vars."});
     List<int> counts;
@@ -153,7 +154,8 @@ class Loop {
   }
 
   /// Lowers each guess to the first axis that runs along something other than those rows.
-  void follow_rows(AxisClasses& classes, const char* kind, const List<Value>& values, List<int>& counts) const {
+  SKIPGRAD_COLD void follow_rows(AxisClasses& classes, const char* kind, const List<Value>& values,
+                                 List<int>& counts) const {
     List<Value> known = stacked_;
     for (Id id = 0; id < graph().size(); ++id) {  // a layer's features are no rows either
       if (Value{id}.is<Matmul>() && slot_of(Value{id}.input(1))) known.push_back(Value{id}.input(1));

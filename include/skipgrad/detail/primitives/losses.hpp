@@ -10,7 +10,7 @@ namespace skipgrad::detail {
 struct BinaryCrossEntropy : Binary {
   static constexpr const char* kName = formula::BinaryCrossEntropy::kName;
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     using F = formula::BinaryCrossEntropy;
     const Value p = back.input(0);
     back.give(0, [&] { return back.cotangent * binary<F::Gradient>(p, back.input(1)); });
@@ -31,7 +31,7 @@ SKIPGRAD_FUNC Value binary_cross_entropy(Value p, Value target) {
 struct LogitCrossEntropy : Binary {
   static constexpr const char* kName = formula::LogitCrossEntropy::kName;
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     back.give(
         0, [&] { return back.cotangent * binary<formula::LogitCrossEntropy::Gradient>(back.input(0), back.input(1)); });
     back.give(1, [&] { return -(back.cotangent * back.input(0)); });

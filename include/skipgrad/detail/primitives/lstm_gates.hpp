@@ -30,7 +30,7 @@ struct LstmGates {
     return {.scratch = row_size(result) * bytes_of(result.dtype()), .overwrites = 0, .overwriter = 2};
   }
 
-  static List<Value> definition(Value result) {
+  SKIPGRAD_COLD static List<Value> definition(Value result) {
     const List<Value> scores = split(result.input(0), row_size(result), -1);
     const auto gate = [&](int i) { return unary<formula::Sigmoid>(scores[i]); };
     const Value kept = gate(1) * result.input(1);
@@ -44,7 +44,7 @@ struct LstmGates {
                                   call.out<T>(1), call.out<T>(2), call.scratch<T>()});
   }
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value cell = back.input(1);
     const List<Value> g = aligned_cotangents(back, 2);
     const Value d_scores =

@@ -45,7 +45,7 @@ struct BatchedMatmul {
     }
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axes = back.result.node().row_axes;
     const Value g = back.cotangent;
     const auto rows = [&](Value x) { return live_rows(x, axes + 1); };

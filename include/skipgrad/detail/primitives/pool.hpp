@@ -46,7 +46,7 @@ struct Pool : Pooling {
     }
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value g = fill_rows(back.cotangent, sliding.row_axes);
     Node node{.operands = {g, back.result.node().operands[1]}, .live = g.live(), .row_axes = sliding.row_axes};
     if (maximum) node.operands.push_back(back.result.result(1));

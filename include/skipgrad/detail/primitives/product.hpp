@@ -69,7 +69,7 @@ struct Matmul {
     });
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int last = back.result.node().row_axes;
     const Value g = fill_rows(back.cotangent, last);
     const Value weight = back.input(1);
@@ -126,7 +126,7 @@ struct Matmul {
   }
 
   /// A weight's gradient with the terms left out whose other factor is dead, and live only where a term is left.
-  Value masked_weight_gradient(Value sum, Value x, Value g, Mask live) const {
+  SKIPGRAD_COLD Value masked_weight_gradient(Value sum, Value x, Value g, Mask live) const {
     const int last = g.rank() - 1;
     const int depth_axis = stored == Stored::plain ? 0 : 1;
     const auto used = [&](Value of, Mask entries, int axis) {

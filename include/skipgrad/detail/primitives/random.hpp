@@ -91,7 +91,7 @@ struct Dropout : EntryByEntry {
     });
   }
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Node& forward = back.result.node();
     const Value g = back.cotangent;
     back.gradients[0] = emit(

@@ -47,8 +47,7 @@ SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
     if (kept[axis] == 1 && own[axis] == 1) repeats *= x.shape()[axis];
   }
   if (x.live() == kAll && x.shape().size() > 0) return scalar(dtype, static_cast<double>(repeats));
-  const Value flags =
-      cast(spread(x.live(), own), own.size() > std::numeric_limits<int>::max() ? DType::f64 : DType::i32);
+  const Value flags = cast(spread(x.live(), own), DType::f64);
   return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
 }
 

@@ -90,7 +90,7 @@ class Register {
   Register() = default;
 
   /// `loaded` says which rows are read at each step.
-  SKIPGRAD_NOINLINE Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
+  SKIPGRAD_COLD Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
       : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())) {
     open_ =
         add(Open{!data_of(initial).is<ZeroFill>()}, {looked_up(initial)}, initial.live(), graph().frames[loop].parent);
@@ -100,7 +100,7 @@ class Register {
   Value load() const { return load_; }
 
   /// Stores the entries `written` of `next` at each step, and returns the final value.
-  SKIPGRAD_NOINLINE Value close(Value next, Mask written, Mask live) const {
+  SKIPGRAD_COLD Value close(Value next, Mask written, Mask live) const {
     const Shape& shape = load_.shape();
     const Mask rows = any_over(written, shape, shape.before(axes_));
     if (rows != written) next = emit_where(written, next, load_, shape, rows);
@@ -111,7 +111,7 @@ class Register {
   }
 
  private:
-  SKIPGRAD_NOINLINE Value add(const Op& op, const Operands& operands, Mask live, Id frame) const {
+  SKIPGRAD_COLD Value add(const Op& op, const Operands& operands, Mask live, Id frame) const {
     return graph().add(op, operands[0].value.type(),
                        {.operands = operands, .live = live, .row_axes = axes_, .frame = frame, .is_mask = is_mask_});
   }

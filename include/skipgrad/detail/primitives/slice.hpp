@@ -30,7 +30,7 @@ struct Concat {
     return place;
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     for (int i = 0; i < parts; ++i) {
       const Range place = place_of(back.result, i);
       back.give(i, [&] { return slice(back.cotangent, back.result.node().row_axes, place.begin, place.size()); });
@@ -61,7 +61,7 @@ struct Unslice {
     }
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axis = back.result.node().row_axes;
     back.gradients[0] = slice(back.cotangent, axis, start, back.input(0).shape()[axis]);
   }
@@ -77,7 +77,7 @@ struct Slice : StridedView {
   int axis;
   Index start;
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const Type& from = back.input(0).type();
     const Unslice op{start, start * from.shape.from(axis + 1).size() * bytes_of(from.dtype)};
     back.gradients[0] =
@@ -155,7 +155,7 @@ struct Split {
     }
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     List<Value> pieces = aligned_cotangents(back, parts);
     for (int i = 0; i < parts; ++i) {
       const Value g = back.cotangents[i];

@@ -51,7 +51,7 @@ struct Softmax {
     kernel::softmax_rows<T>(call.rows, call.out_row().size, call.in<T>(0), call.out<T>(), logarithm);
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axes = back.result.node().row_axes;
     const Value g = fill_rows(back.cotangent, axes);
     back.gradients[0] =
@@ -98,7 +98,7 @@ struct CrossEntropyGradient : OverClasses {
 struct CrossEntropy : OverClasses {
   static constexpr const char* kName = "cross_entropy";
 
-  List<Value> definition(Value result) const {
+  SKIPGRAD_COLD List<Value> definition(Value result) const {
     const Value scores = restrict(result.input(0), result.live());
     const int last = scores.rank() - 1;
     const Value logarithms = basic_softmax(scores, true);
@@ -122,7 +122,7 @@ struct CrossEntropy : OverClasses {
     kernel::cross_entropy_rows<T>(r, call.out<T>(), call.out<RowSummary<T>>(1));
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     back.gradients[0] = emit(CrossEntropyGradient{{smoothing}}, back.input(0).type(),
                              {.operands = {back.input(0), back.input(1), back.result.result(1), back.cotangent},
                               .live = back.cotangent.live(),

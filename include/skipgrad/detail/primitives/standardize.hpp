@@ -40,7 +40,7 @@ struct Standardize {
                                 call.out<T>(1));
   }
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value y = back.result;
     const Value g = fill_rows(back.cotangent, y.rank() - 1);
     back.gradients[0] = emit(StandardizeGradient{}, y.type(),

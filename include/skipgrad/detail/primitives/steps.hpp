@@ -44,7 +44,7 @@ struct MoveSteps {
     });
   }
 
-  void gradient(Backward& back) const {
+  SKIPGRAD_COLD void gradient(Backward& back) const {
     back.gradients[0] = (inward ? stack_steps : step_of)(back.cotangent, axis, loop);
   }
   Mask needs(Value /*result*/, int /*input*/, Mask demand) const {

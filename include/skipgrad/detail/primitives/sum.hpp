@@ -15,12 +15,11 @@ struct SumAxis {
   static Cost cost(Value result) { return {.flops = row_size(result, 0)}; }
   static Execution execution(Value result) { return {.scratch = row_size(result) * bytes_of(result.dtype())}; }
 
+  template <class T>
   static void run(const Call& call) {
     const Index width = call.out_row().size;
-    with_number(call.out_row().dtype, [&]<class T>(T) {
-      kernel::sum_each_block<T>(call.in<T>(0), call.rows, call.in_row(0).size / width, width, call.out<T>(),
-                                call.scratch<T>());
-    });
+    kernel::sum_each_block<T>(call.in<T>(0), call.rows, call.in_row(0).size / width, width, call.out<T>(),
+                              call.scratch<T>());
   }
 
   static void gradient(Backward& back) { back.gradients[0] = expand(back.cotangent, back.input(0).shape()); }
@@ -39,17 +38,16 @@ struct SumRows {
     return {.scratch = has_chunks ? result.bytes() : row_size(result, 0) * bytes_of(result.dtype())};
   }
 
+  template <class T>
   static void run(const Call& call) {
     const Index width = call.in_row(0).size;
     const Index kept = call.out_row().size / width;
     if (kept > 1) zero_bytes(call.outputs[0], call.out_row().bytes);
     call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range columns, int part) {
-      with_number(call.out_row().dtype, [&]<class T>(T) {
-        const T* in = call.in<T>(0) + columns.begin;
-        T* out = call.out<T>() + columns.begin;
-        kept == 1 ? kernel::sum_rows<T>(in, call.rows, width, columns.size(), out, call.scratch<T>(part))
-                  : sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(part));
-      });
+      const T* in = call.in<T>(0) + columns.begin;
+      T* out = call.out<T>() + columns.begin;
+      kept == 1 ? kernel::sum_rows<T>(in, call.rows, width, columns.size(), out, call.scratch<T>(part))
+                : sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(part));
     });
   }
 
@@ -96,7 +94,7 @@ SKIPGRAD_FUNC Value sum_leading(Value x, int summed, Id frame) {
 }
 
 /// Undoes broadcasting to `x` from `shape`, and from outside the loops within `frame`. A sum over none is dead.
-/// Ints are not checked for overflow.
+
 SKIPGRAD_FUNC Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
   const Shape target = padded({}, x.rank() - shape.rank()) + shape;
   if (frame == kNoId || graph().encloses(x.frame(), frame)) frame = x.frame();

@@ -17,7 +17,7 @@ struct StandIn {
 class TracedRule {
  public:
   /// `rule(cotangent)` gives the gradients. If it throws, that is kept for a call that needs them.
-  TracedRule(Value result, int row_axes, Callback<List<Value>(Value)> rule) : row_axes_(row_axes) {
+  SKIPGRAD_COLD TracedRule(Value result, int row_axes, Callback<List<Value>(Value)> rule) : row_axes_(row_axes) {
     Graph& g = graph();
     const Override<bool> in_rule(g.in_gradient_rule, true);
     const Override<Mask> everywhere(g.branch, kAll);  // the cotangent is dead where a branch is off
@@ -36,7 +36,7 @@ class TracedRule {
   }
 
   /// The inputs of `back`'s node are the rule's, and then its result.
-  void apply(Backward& back) const {
+  SKIPGRAD_COLD void apply(Backward& back) const {
     if (error_) std::rethrow_exception(error_);
     const Value g = fill_rows(back.cotangent, row_axes_);
     Copier copier{back, {rows_.id, end_}, {value_of(g.live()), g}};

@@ -38,7 +38,7 @@ struct Where {
     }
   }
 
-  static void gradient(Backward& back) {
+  SKIPGRAD_COLD static void gradient(Backward& back) {
     const Mask flags = raw_mask(back.input(0));
     back.give(1, [&] { return restrict(back.cotangent, ~flags); });
     back.give(2, [&] { return restrict(back.cotangent, flags); });
@@ -78,7 +78,7 @@ SKIPGRAD_FUNC Value where(Mask flags, Value yes, Value no, const Shape& shape, M
 
 /// Live on `onto`, and zero where `x` is dead.
 SKIPGRAD_FUNC Value zero_fill(Value x, Mask onto = kAll) {
-  if (implies(onto, x.live())) return restrict(x, onto);
+  if (implies(onto, x.live())) return narrow(x, onto);
   return emit_where(x.live(), x, scalar(x.dtype(), 0), x.shape(), onto, true);
 }
 
