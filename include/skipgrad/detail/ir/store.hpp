@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/ir/slot.hpp"
+#include "skipgrad/detail/ir/value.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/table.hpp"
 
