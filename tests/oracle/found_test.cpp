@@ -11,7 +11,7 @@ TEST_CASE("scaled attention over no positions gives a live query a live 0", "[or
       .statements = {{"scaled_attention", {0, 1, 1}, {0, 0}, {}, {2, 3}}},
       .outputs = {{2, true, true}},
       .names = 4};
-  CHECK(fault_in(program) == std::string());
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("convolution leaves out a hole opposite a weight that is not finite", "[oracle]") {
@@ -26,7 +26,7 @@ TEST_CASE("convolution leaves out a hole opposite a weight that is not finite", 
                        {"keep_finite", {4}, {}, {}, {5}}},
         .outputs = {{5, true, true}},
         .names = 6};
-    CHECK(fault_in(program) == std::string());
+    CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
   }
 }
 

@@ -9,7 +9,8 @@ namespace {
 /// [1, steps, 1], dead where it is NaN. Dead entries of the result are -1.
 template <class Layer>
 Doubles along_one_sequence(const Layer& layer, const std::vector<double>& values) {
-  const auto f = sg::compile([&](Real x) { return sg::unmask(layer(sg::masked(x, sg::squeeze(x == x, -1))), -1); });
+  const auto f =
+      sg::compile([&](Real x) { return sg::unmask(layer(sg::masked(x, sg::squeeze(x < HUGE_VAL, -1))), -1); });
   return f(Doubles({1, std::ssize(values), 1}, values));
 }
 

@@ -136,9 +136,9 @@ inline constexpr Kind kKind = [] {
   Kind kind{kKindId<K>};
   if constexpr (requires { K::kTraits; }) kind.traits = K::kTraits;
   if constexpr (!std::is_empty_v<K>) kind.describe = Erased<&K::describe>::call;
-  if constexpr (requires { &K::run; }) {
-    kind.run = kind.run_double = Erased<&K::run>::call;
-  } else if constexpr (requires { &K::template run<float>; }) {
+  if constexpr (requires { &K::run; }) kind.run = kind.run_double = Erased<&K::run>::call;
+  if constexpr (
+      !requires { &K::run; } && requires { &K::template run<float>; }) {
     kind.run = Erased<&K::template run<float>>::call;
     kind.run_double = Erased<&K::template run<double>>::call;
   }

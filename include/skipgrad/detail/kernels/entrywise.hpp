@@ -86,22 +86,28 @@ void map_binary(const Entries& e) {
 template <class F, class T>
 inline constexpr Formula kSlope{F::kSlopeName, map_binary<F, T, true>};
 
+template <class F>
+concept HasSlope = requires { F::kSlopeName; };
+template <class F>
+concept SlopeReadsResult = requires { F::kFromResult; };
+template <class F>
+concept IsRelu = requires { F::kIsRelu; };
 template <class F, class T>
-inline constexpr Formula kFormula = []() -> Formula {
-  if constexpr (requires { F::kSlopeName; }) {
-    return {F::kName, map_unary<F, T>, &kSlope<F, T>, requires {F::kFromResult;
+concept TakesOne = requires(F f, Vec<T> x) { f.value(x); };
+
+template <class F, class T>
+constexpr Formula formula_from() {
+  if constexpr (HasSlope<F>) {
+    return {F::kName, map_unary<F, T>, &kSlope<F, T>, SlopeReadsResult<F>, IsRelu<F>};
+  } else if constexpr (TakesOne<F, T>) {
+    return {F::kName, map_unary<F, T>};
+  } else {
+    return {F::kName, map_binary<F, T, false>};
   }
-  , requires { F::kIsRelu; }
-};
 }
-else if constexpr (requires(F f, Vec<T> x) { f.value(x); }) {
-  return {F::kName, map_unary<F, T>};
-}
-else {
-  return {F::kName, map_binary<F, T, false>};
-}
-}
-();
+
+template <class F, class T>
+inline constexpr Formula kFormula = formula_from<F, T>();
 
 }  // namespace SKIPGRAD_SET
 

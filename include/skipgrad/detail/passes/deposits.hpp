@@ -26,12 +26,13 @@ SKIPGRAD_FUNC List<Value> add_deposits(const Cotangents& cotangents) {
       totals[leaf.id] = add_cotangents(totals[leaf.id], term);
     }
   }
-  for (auto leaf = g.slots.end(); leaf-- != g.slots.begin();) {
-    const Value total = totals[leaf->id];
+  for (Index i = std::ssize(g.slots); i-- > 0;) {
+    const Value leaf = g.slots[i];
+    const Value total = totals[leaf.id];
     if (!total) continue;
     const Override<Id> turn(g.turn, total.node().turn);
     const Mask present = live_rows(total, 0);
-    sinks.push_back(emit(Deposit{slot_of(*leaf)}, leaf->type(),
+    sinks.push_back(emit(Deposit{slot_of(leaf)}, leaf.type(),
                          {.operands = {zero_fill(total, present)}, .live = present, .exact_rows = present}));
   }
   return sinks;

@@ -19,7 +19,7 @@ class RowKeys {
   std::uint64_t operator()(const Call& call, Index step, Index row) const {
     std::uint64_t key = mix(call.random_key, op_);
     for (const Index steps : loops_) key = mix(key, step % steps), step /= steps;
-    for (const Index* size = rows_.end(); size-- != rows_.begin(); row /= *size) key = mix(key, row % *size);
+    for (const Index* size = rows_.end(); size != rows_.begin(); row /= *size) key = mix(key, row % *--size);
     return key;
   }
 
