@@ -50,6 +50,25 @@ void time_steps(benchmark::State& state, const Function& step, sg::Optimizer& op
   });
 }
 
+/// Rows of mixed lengths, of which one is full. Power 1 leaves about 55% of the steps live, 2 about 35%, and 0 all.
+struct Ragged {
+  Index rows;
+  Index steps;
+  int power;
+  int percent = 100;  // of each of those lengths
+
+  std::vector<int> lengths() const {
+    std::vector<int> all;
+    for (Index row = 0; row < rows; ++row) {
+      const auto raised = [&](Index base) { return static_cast<Index>(std::pow(base, power)); };
+      all.push_back(
+          static_cast<int>(std::max<Index>(5, steps * raised(row * 13 % rows + 1) / raised(rows) * percent / 100)));
+    }
+    return all;
+  }
+  sg::Tensor<bool> live() const { return sg::mask_from_lengths(lengths(), steps); }
+};
+
 inline sg::Tensor<float> normal(const sg::Shape& shape, std::uint64_t seed) {
   sg::Random random(seed);
   auto tensor = sg::Tensor<float>::empty(shape);

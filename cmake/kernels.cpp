@@ -8,10 +8,13 @@
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
 #include "skipgrad/detail/kernels/attention.hpp"
+#include "skipgrad/detail/kernels/dropout.hpp"
 #include "skipgrad/detail/kernels/finite.hpp"
+#include "skipgrad/detail/kernels/head_tiles.hpp"
 #include "skipgrad/detail/kernels/heavy.hpp"
 #include "skipgrad/detail/kernels/losses.hpp"
 #include "skipgrad/detail/kernels/optimizers.hpp"
+#include "skipgrad/detail/kernels/rotate.hpp"
 #include "skipgrad/detail/kernels/softmax.hpp"
 #include "skipgrad/detail/kernels/standardize.hpp"
 #include "skipgrad/detail/kernels/windows.hpp"

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
-
-#include "char_lm/model.hpp"
+#include "char_lm/batch.hpp"
 #include "common/vocabulary.hpp"
 
 namespace example::char_lm {
@@ -35,30 +33,13 @@ struct Corpus {
       reject(name, 0, format("has %zu characters, but training and validation need %td", text.size(), kShortest));
   }
 
-  std::span<const int> training() const { return std::span(text).first(text.size() - text.size() / 20); }
-  std::span<const int> validation() const { return std::span(text).last(text.size() / 20); }
-};
-
-/// A text is cut into one long piece for each stream, and a batch is the next steps of every piece.
-struct Batch {
-  static constexpr Index kSteps = 64;
-  Ints inputs = Ints::zeros({kStreams, kSteps});
-  Ints targets = inputs;
-  Bools live = Bools::zeros({kStreams, kSteps});
-
-  static Index piece_length(std::span<const int> text) { return (std::ssize(text) - 1 + kStreams - 1) / kStreams; }
-  static Index count(std::span<const int> text) { return (piece_length(text) + kSteps - 1) / kSteps; }
-
-  Batch(std::span<const int> text, Index number) {
-    for (Index stream = 0; stream < kStreams; ++stream) {
-      const Index end = std::min(std::ssize(text) - 1, (stream + 1) * piece_length(text));
-      for (Index step = 0, at = stream * piece_length(text) + number * kSteps; step < kSteps && at < end;
-           ++step, ++at) {
-        inputs(stream, step) = text[at];
-        targets(stream, step) = text[at + 1];
-        live(stream, step) = true;
-      }
-    }
+  /// The two parts, when the last `share` of the text validates.
+  std::pair<Text, Text> split(double share) const {
+    const auto last = static_cast<std::size_t>(static_cast<double>(text.size()) * share + 1e-6);
+    if (last < 2 || last + 2 > text.size())
+      throw std::runtime_error(
+          format("--validation %g of %zu characters leaves a part of fewer than 2", share, text.size()));
+    return {Text(text).first(text.size() - last), Text(text).last(last)};
   }
 };
 

@@ -1,6 +1,8 @@
-// A character-level language model whose LSTM state is carried from batch to batch. The model is in model.hpp.
+// A character-level language model. The models are in lstm.hpp and transformer.hpp.
 
 #include "char_lm/corpus.hpp"
+#include "char_lm/lstm.hpp"
+#include "char_lm/transformer.hpp"
 #include "common/checkpoint.hpp"
 #include "common/program.hpp"
 
@@ -12,8 +14,25 @@ struct Settings : CommonFlags {
   fs::path out = "out/char_lm";
   bool resume = false;
   Index sample = 0;
+  std::string model;      // empty until it is given, or read from the checkpoint
+  double validation = 0;  // likewise
+
+  fs::path checkpoint() const { return out / "checkpoint.safetensors"; }
+
+  /// A run that is resumed keeps its model and its split. A checkpoint that names neither has the defaults.
+  void settle() {
+    const sg::Metadata saved = resume ? sg::load_metadata(checkpoint()) : sg::Metadata{};
+    const std::string kept_model = saved.contains("model") ? saved.at("model") : "lstm";
+    const double kept_share = saved.contains("validation") ? stored<double>(saved, "validation") : 0.05;
+    if (model.empty()) model = kept_model;
+    if (validation == 0) validation = kept_share;
+    if (resume && (model != kept_model || validation != kept_share))
+      reject(checkpoint(), 0,
+             format("was trained with --model %s --validation %g", excerpt(kept_model).c_str(), kept_share));
+  }
 };
 
+template <class Model>
 class Trainer {
  public:
   Trainer(const Settings& settings, const Corpus& corpus) : s_(settings), corpus_(corpus) {
@@ -30,12 +49,12 @@ class Trainer {
     if (!s_.resume)
       epochs > 0 ? keep_previous(file_) : progress("The model is untrained. Use --resume for a trained one.");
     const Interruption catching;
-    const Index batches = Batch::count(corpus_.training());
+    const Index batches = Model::batches(parts_.first);
     // The rate does not depend on --epochs, so a run that is resumed for more of them equals one that had them all.
-    adam_.set_schedule([&](Index step) { return std::max(0.05, std::pow(0.5, static_cast<double>(step) / 900)); });
+    adam_.set_schedule(Model::schedule);
     while (position_.epoch < epochs && !Interruption::requested()) {
       if (position_.batch == 0) model_.forget(sg::Mode::training);
-      const Batch batch(corpus_.training(), position_.batch++);
+      const Batch batch = Model::batch(parts_.first, position_.batch++, sg::Random(position_.seed, position_.epoch));
       const float loss = loss_.backward(batch.inputs, batch.targets, batch.live).item();
       sg::clip_grad_norm(params_, 1);
       adam_.step();
@@ -56,24 +75,18 @@ class Trainer {
   double validate() const {
     model_.forget(sg::Mode::evaluation);
     double total = 0;
-    for (Index number = 0; number < Batch::count(corpus_.validation()); ++number) {
-      const Batch batch(corpus_.validation(), number);
+    for (Index number = 0; number < Model::batches(parts_.second); ++number) {
+      const Batch batch = Model::batch(parts_.second, number, {});
       total += loss_(batch.inputs, batch.targets, batch.live).item() *
                static_cast<double>(std::ranges::count(batch.live, true));
     }
-    return total / static_cast<double>(corpus_.validation().size() - 1);
+    return total / static_cast<double>(parts_.second.size() - 1);
   }
 
-  /// One live stream, a step at a time.
   std::string sample(Index length) const {
-    const auto next = sg::compile([&](Ids last, Flags live) { return sg::categorical(model_(sg::masked(last, live))); },
-                                  {.threads = s_.threads});
-    model_.forget(sg::Mode::evaluation);
-    Bools live = Bools::zeros({kStreams});
-    live(0) = true;
-    Ints last = Ints::full({kStreams, 1}, corpus_.characters.id_or("\n", 0));
     std::string text;
-    for (Index i = 0; i < length; ++i) text += corpus_.characters.token((last = next(last, live))(0, 0));
+    for (const int id : model_.sample(corpus_.characters.id_or("\n", 0), length, s_.threads))
+      text += corpus_.characters.token(id);
     return text;
   }
 
@@ -86,16 +99,19 @@ class Trainer {
 
   void save() const {
     fs::create_directories(s_.out);
-    sg::save(file_, params_, adam_, position_.metadata(), sg::Metadata{{"text", fingerprint()}});
+    sg::save(
+        file_, params_, adam_, position_.metadata(),
+        sg::Metadata{{"text", fingerprint()}, {"model", s_.model}, {"validation", format("%.17g", s_.validation)}});
   }
 
   const Settings& s_;
   const Corpus& corpus_;
-  fs::path file_ = s_.out / "checkpoint.safetensors";
+  std::pair<Text, Text> parts_ = corpus_.split(s_.validation);  // for training and for validation
+  fs::path file_ = s_.checkpoint();
   Position position_{s_.seed};
   sg::Parameters<float> params_{s_.seed};
   Model model_{params_, corpus_.characters.size()};
-  sg::Adam adam_{params_, {.learning_rate = 5e-3}};
+  sg::Adam adam_{params_, {.learning_rate = Model::kLearningRate}};
   sg::Function<std::function<Real(Ids, Ids, Flags)>> loss_{[this](Ids inputs, Ids targets, Flags live) {
                                                              return sg::cross_entropy(model_(sg::masked(inputs, live)),
                                                                                       targets);
@@ -103,11 +119,12 @@ class Trainer {
                                                            {.threads = s_.threads}};
 };
 
+template <class Model>
 void run(const Settings& s) {
   const Stopwatch clock;
   if (s.data.empty()) progress("The text is generated. Use --data for your own.");
   const Corpus corpus(s.data, s.data.empty() ? generate_text() : read_text(s.data));
-  Trainer trainer(s, corpus);
+  Trainer<Model> trainer(s, corpus);
   if (!trainer.train(s.epochs_or(s.data.empty() ? 3 : 5))) return;
   const double loss = trainer.validate();
   if (s.sample > 0) std::fprintf(s.json ? stderr : stdout, "%s\n", trainer.sample(s.sample).c_str());
@@ -119,12 +136,20 @@ void run(const Settings& s) {
 }  // namespace example::char_lm
 
 int main(int argc, char** argv) {
-  CLI::App app("Trains a stateful 2 x 256 LSTM on characters. With no flags, it uses generated text.",
-               "examples/run char_lm");
+  CLI::App app("Trains a language model on characters. With no flags, it uses generated text.", "examples/run char_lm");
   example::char_lm::Settings settings;
-  app.add_option("--data", settings.data, "A UTF-8 text; its last 5% validates");
+  app.add_option("--data", settings.data, "A UTF-8 text");
+  app.add_option("--model", settings.model, "A stateful 2 x 256 LSTM, the default, or a 4 x 128 Transformer")
+      ->check(CLI::IsMember({"lstm", "transformer"}));
+  app.add_option("--validation", settings.validation,
+                 "The share of the text, at its end, that validates; 0.05 by default")
+      ->check(CLI::Range(1e-9, 0.99));
   app.add_option("--out", settings.out, "Folder for the checkpoint")->capture_default_str();
   app.add_flag("--resume", settings.resume, "Continue from the checkpoint, up to --epochs in all");
   app.add_option("--sample", settings.sample, "Characters to generate at the end")->check(CLI::NonNegativeNumber);
-  return example::run_program(app, settings, argc, argv, [&] { example::char_lm::run(settings); });
+  return example::run_program(app, settings, argc, argv, [&] {
+    using namespace example::char_lm;
+    settings.settle();
+    settings.model == "transformer" ? run<TransformerModel>(settings) : run<LstmModel>(settings);
+  });
 }

@@ -284,7 +284,7 @@ TEST_CASE("retrace sees every attribute of these ops, to the last bit", "[number
       [&](Real x) { return changed ? sg::norm(x) : sg::sqrt(sg::sum(sg::square(x))); },
       [&](Real x) { return sg::cumsum(x, changed ? 0 : 1); },
       [&](Real x) { return sg::leaky_relu(x, nudged()); },
-      [&](Real x) { return Real(sg::detail::standardize(x, nudged())); },
+      [&](Real x) { return Real(sg::detail::standardize(x, {}, {}, nudged(), true)); },
       [&](Real x) { return sg::gaussian_nll_loss(x, x, x, {.eps = nudged()}); },
       [&](Real x) { return sg::cross_entropy(x, sg::zeros<int>({2}), {.label_smoothing = nudged()}); }};
   for (std::size_t i = 0; i < functions.size(); ++i) {

@@ -101,6 +101,16 @@ Value attended(const Site& s, const sg::Attended<double>& result) {
   return s.neutralised(result.context);
 }
 
+Value head_attention(const Site& s) {
+  sg::DotProductOptions options{.causal = s.on(1),
+                                .align = s.on(2) ? sg::Align::last : sg::Align::first,
+                                .scale = s.setting(6) / 4.0,
+                                .heads = s.setting(4),
+                                .key_heads = s.setting(5)};
+  if (s.on(3)) options.window = s.setting(3);
+  return attended(s, sg::scaled_dot_product_attention(s[0], s[1], s[2], options, {s.flags(3), s[4]}));
+}
+
 Value scan(const Site& s) {
   const int carries = static_cast<int>(s.statement.settings.size()) - 3;
   using Inputs = std::pair<Reals, std::vector<Flags>>;
@@ -235,6 +245,7 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"linear", CALL(s.neutralised(s.operands() > 2 ? sg::linear(s[0], s[1], s[2]) : sg::linear(s[0], s[1])))},
       {"dot_attention", CALL(attended(s, sg::dot_attention(s[0], {s[1], s[2]})))},
       {"scaled_attention", CALL(attended(s, sg::scaled_dot_product_attention(s[0], s[1], s[2], {.causal = s.on(1)})))},
+      {"head_attention", head_attention},
       {"convolve", CALL(s.layer())},
       {"max_pool", CALL(pool(s, true))},
       {"avg_pool", CALL(pool(s, false))},

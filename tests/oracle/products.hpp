@@ -121,6 +121,63 @@ inline Results scaled_attention(const Call& call) {
   return attend(call, 1 / std::sqrt(call[0].shape.back()), call.on(1));
 }
 
+/// Settings after the first: causal, from the end, window, heads, key heads and the scale in quarters. Operands after
+/// the values: a mask over pairs, and a bias.
+inline Results head_attention(const Call& call) {
+  const Array& queries = call[0];
+  const Array& keys = call[1];
+  const Array& values = call[2];
+  const int axis = queries.rank() - 2;
+  const int window = call.setting(3, 0, 9);
+  const int heads = call.setting(4, 1, 4);
+  const int key_heads = call.setting(5, 1, heads);
+  require(axis >= 0 && keys.rank() == axis + 2 && starts_with(keys.shape, leading(queries.shape, axis)));
+  require(values.rank() == axis + 2 && starts_with(values.shape, leading(keys.shape, axis + 1)));
+  for (int i = 0; i < 3; ++i) require_whole_rows(call[i]);
+  const int width = queries.shape.back() / heads;
+  const int value_width = values.shape.back() / key_heads;
+  require(heads % key_heads == 0 && width * heads == queries.shape.back() && width * key_heads == keys.shape.back());
+  require(value_width * key_heads == values.shape.back());
+  const Sizes pairs = joined(leading(queries.shape, axis), {heads, queries.shape[axis], keys.shape[axis]});
+  for (const int i : {3, 4}) require(call[i].rank() <= axis + 3 && broadcast(call[i].shape, pairs) == pairs);
+
+  const auto last_live = [&](const Position& row, const Array& a, const Array& b) {
+    int last = a.shape[axis] - 1;
+    while (last >= 0 && !(a[joined(row, {last, 0})].live && b[joined(row, {last, 0})].live)) --last;
+    return last;
+  };
+  const Array scores(pairs, [&](const Position& at) {
+    const Position row = leading(at, axis);
+    const int head = at[axis];
+    const int key = at[axis + 2];
+    const int place = at[axis + 1] + (call.on(2) ? last_live(row, keys, values) - last_live(row, queries, queries) : 0);
+    const bool hidden = (call.on(1) && key > place) || (window > 0 && std::abs(key - place) >= window);
+    Entry sum = 0;
+    for (int i = 0; i < width; ++i)
+      sum = sum + queries[joined(row, {at[axis + 1], head * width + i})] *
+                      keys[joined(row, {key, head / (heads / key_heads) * width + i})];
+    return kept_if(!hidden && call[3].stretched(at).is_true() && values[joined(row, {key, 0})].live,
+                   sum * (call.setting(6, 1, 8) / 4.0) + call[4].stretched(at));
+  });
+  const Array weights(pairs, [&](const Position& at) {
+    return scores[at].live ? exponential(scores[at] - log_sum_exp(live_only(scores.line(at, axis + 2)))) : Entry();
+  });
+  const Array context(with(queries.shape, axis + 1, heads * value_width), [&](const Position& at) {
+    const Position row = leading(at, axis);
+    const int head = at[axis + 1] / value_width;
+    Entries terms = weights.line(joined(row, {head, at[axis], 0}), axis + 2);
+    const int feature = head / (heads / key_heads) * value_width + at[axis + 1] % value_width;
+    std::ranges::transform(terms, values.line(joined(row, {0, feature}), axis), terms.begin(), std::multiplies());
+    terms = live_only(terms);
+    if (!terms.empty()) return total(terms);
+    const Position start = joined(row, {0, 0});
+    const Fate of_query = queries[with(at, axis + 1, 0)].live ? Fate::zero : Fate::dead;
+    return over_no_pair(std::max({of_query, fate_of(keys, start, axis, true), fate_of(values, start, axis, true)}),
+                        call.on(0));
+  });
+  return std::vector{context, weights};
+}
+
 }  // namespace oracle::meaning
 
 namespace oracle::draw {
@@ -181,6 +238,23 @@ inline void dot_attention(Builder& b, const std::string& op) {
 inline void scaled_attention(Builder& b, const std::string& op) {
   const Name queries = b.real(2);
   emit_product(b, {op, attention_operands(b, queries, b[queries].rank() - 2), {b.below(2)}});
+}
+
+inline void head_attention(Builder& b, const std::string& op) {
+  const Name queries = b.real(2);
+  const Sizes shape = b.shape_of(queries);
+  const Sizes rows = leading(shape, rank_of(shape) - 2);
+  const int heads = shape.back() % 2 == 0 ? 2 : shape.back() == 3 ? 3 : 1;
+  const int key_heads = b.one_in(2) ? heads : 1;
+  const int positions = b.one_in(2) ? shape[rows.size()] : b.size();
+  const Name keys = with_masked_rows(b, joined(rows, {positions, shape.back() / heads * key_heads}));
+  const Name values = b.one_in(2) ? keys : with_masked_rows(b, joined(rows, {positions, key_heads * (1 + b.below(2))}));
+  const Sizes pairs = joined(rows, {heads, shape[rows.size()], positions});
+  const Name flags = b.input({.type = Type::flags, .shape = b.with_some_ones(pairs), .bound = b.one_in(2) ? 100 : 70});
+  const Name bias = b.real_like(b.with_some_ones(pairs));
+  emit_product(b, {op,
+                   {queries, keys, values, flags, bias},
+                   {b.below(2), b.below(2), b.below(4), heads, key_heads, 1 + b.below(4)}});
 }
 
 }  // namespace oracle::draw

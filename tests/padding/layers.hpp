@@ -85,6 +85,7 @@ inline std::vector<Layer> op_layers() {
        LAYER(sg::matmul(x, sg::masked(s.weight({s.features, s.features}), sg::arange(s.features) != 1)))},
       {"product over steps", LAYER(sg::tanh(sg::matmul(x, sg::matmul(sg::transpose(x), sg::sin(x)))))},
       {"LayerNorm", LAYER(sg::LayerNorm<double>(s.fresh(), s.features, {.eps = 0.1})(x) + x / 2)},
+      {"RmsNorm", LAYER(sg::RmsNorm<double>(s.fresh(), s.features, {.eps = 0.1})(x))},
       {"gradient gates",
        LAYER(sg::gate_gradient(sg::scale_gradient(x, 0.5), s.step_flags(x)) + sg::stop_gradient(x) / 2)},
       {"custom_gradient", own_rule},
@@ -92,6 +93,24 @@ inline std::vector<Layer> op_layers() {
       {"dropout", LAYER(sg::dropout(x, 0.3) + x * sg::rand<double>(x.shape()) + sg::randn<double>(x.shape())),
        Layer::kByPosition},
   };
+}
+
+inline Real attend(Site& s, const Real& x, std::optional<Index> window) {
+  const Index heads = s.pick(1, 2);
+  sg::DotProductOptions options{.causal = s.coin(), .window = window, .scale = 0.7, .heads = 2, .key_heads = heads};
+  if (s.coin()) options.rotary = sg::RotaryOptions{.interleaved = s.coin()};
+  const auto projected = [&](Index width) { return sg::matmul(x, s.weight({s.features, width})); };
+  const Real queries = projected(4);
+  const Real keys = projected(2 * heads);
+  const Real level = sg::unsqueeze(projected(1), 1);
+  const Real gaps = level - sg::transpose(level);
+  sg::AttentionPairs<double> pairs;
+  if (s.coin()) pairs.bias = gaps * gaps;
+  if (s.coin()) pairs.mask = gaps > -0.345;
+  if (s.coin()) options.align = sg::Align::last;
+  const auto [context, weights] = sg::scaled_dot_product_attention(queries, keys, sg::cos(keys), options, pairs);
+  const Real y = sg::matmul(context, s.weight({4, s.features})) + 0.1;
+  return s.coin() ? y : y + sg::unmask(sg::sum(sg::sum(sg::square(weights), 1), -1, true));
 }
 
 inline std::vector<Layer> attention_layers() {
@@ -123,8 +142,25 @@ inline std::vector<Layer> attention_layers() {
     };
     return sg::scan(cell.initial_state(x.shape().before(1)), x, body).second;
   };
+  const auto transformer = [](Site& s, const Real& x) {
+    const sg::TransformerOptions options{.dim_feedforward = 3,
+                                         .dropout = 0,
+                                         .activation = static_cast<sg::Activation>(s.pick(0, 2)),
+                                         .layer_norm_eps = 0.1,
+                                         .norm_first = s.coin(),
+                                         .self_attention = {.causal = s.coin()}};
+    if (s.coin())
+      return sg::TransformerEncoder<double>(s.fresh(), s.features, 1, 2, options)(x + sg::sinusoidal_positions(x));
+    return sg::TransformerDecoder<double>(s.fresh(), s.features, 1, 1, options)(
+        x, sg::masked(sg::sin(x), s.step_flags(x)));
+  };
   return {
       {"MultiheadAttention", heads},
+      {"attention's options", LAYER(attend(s, x, {}))},
+      {"attention in a window", LAYER(attend(s, x, s.pick(1, 3))), Layer::kWindows},
+      {"attention's dropout", LAYER(sg::scaled_dot_product_attention(x, x, sg::cos(x), {.dropout = 0.3}).context + 0.1),
+       Layer::kByPosition},
+      {"Transformer", transformer},
       {"attention across", across},
       {"scaled_dot_product_attention",
        LAYER(sg::scaled_dot_product_attention(x, x, sg::cos(x), {.causal = s.coin()}).context)},

@@ -57,7 +57,50 @@ Model attending(const Cell& cell) {
   };
 }
 
+Model with_options(const sg::Parameters<double>& p, const sg::DotProductOptions& options, bool on_pairs) {
+  const sg::Linear queries(p / "queries", 4, 16);
+  const sg::Linear memory(p / "memory", 4, 16);
+  const std::optional<Real> bias = on_pairs ? std::optional<Real>(p.add_uniform("bias", {4, 5, 5}, 1)) : std::nullopt;
+  return [=](const Real& x, const Flags& live) {
+    const auto both = sg::chunk(memory(sg::masked(x, live)), 2, -1);
+    sg::AttentionPairs<double> pairs{.bias = bias};
+    if (on_pairs) pairs.mask = sg::unsqueeze(sg::arange(5), 1) != sg::arange(5) + 1;
+    const Real asking = options.align == sg::Align::last ? sg::slice(x, 1, 0, 1) : sg::masked(x, live);
+    return sg::scaled_dot_product_attention(queries(asking), both[0], both[1], options, pairs).context;
+  };
+}
+
+std::optional<Model> transformer_named(const std::string& name, const sg::Parameters<double>& p) {
+  const sg::TransformerOptions post{.dim_feedforward = 6, .dropout = 0};
+  const sg::TransformerOptions pre{.dim_feedforward = 6,
+                                   .dropout = 0,
+                                   .activation = sg::Activation::gelu,
+                                   .norm_first = true,
+                                   .bias = false,
+                                   .self_attention = {.causal = true},
+                                   .final_norm = true};
+  const auto encoding = [](const auto& layer) {
+    return [=](const Real& x, const Flags& live) { return layer(sg::masked(x, live)); };
+  };
+  const auto decoding = [](const auto& layer) {
+    return [=](const Real& x, const Flags& live) { return layer(sg::cos(x), sg::masked(x, live)); };
+  };
+  if (name == "RmsNorm") return plain(sg::RmsNorm(p, 4));
+  if (name == "TransformerEncoderLayer") return encoding(sg::TransformerEncoderLayer(p, 4, 2, post));
+  if (name == "TransformerEncoder") return encoding(sg::TransformerEncoder(p, 4, 2, 2, pre));
+  if (name == "TransformerDecoderLayer") return decoding(sg::TransformerDecoderLayer(p, 4, 2, post));
+  if (name == "TransformerDecoder") return decoding(sg::TransformerDecoder(p, 4, 2, 2, pre));
+  if (name == "pairs") return with_options(p, {.scale = 0.3, .heads = 4, .key_heads = 2}, true);
+  if (name == "window") return with_options(p, {.window = 2, .heads = 4, .key_heads = 2}, false);
+  if (name == "from_last")
+    return with_options(p, {.causal = true, .align = sg::Align::last, .window = 2, .heads = 4, .key_heads = 2}, false);
+  if (name == "rotary")
+    return with_options(p, {.causal = true, .heads = 4, .key_heads = 2, .rotary = sg::RotaryOptions{}}, false);
+  return {};
+}
+
 Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
+  if (const auto model = transformer_named(name, p)) return *model;
   const auto image = [](const Real& x) { return sg::reshape(x, {1, 3, 5, 4}); };
   if (name == "Linear") return plain(sg::Linear(p, 4, 3));
   if (name == "LayerNorm") return plain(sg::LayerNorm(p, 4));

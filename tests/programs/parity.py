@@ -108,7 +108,7 @@ def ragged(layer, x):
 
 
 def causal(layer, x):
-    return layer(x, x, x, key_padding_mask=~LIVE, attn_mask=torch.ones(5, 5).triu(1) > 0)[0] * LIVE[..., None]
+    return layer(x, x, x, key_padding_mask=~LIVE, attn_mask=FUTURE)[0] * LIVE[..., None]
 
 
 def on_steps(layer, x):
@@ -164,7 +164,58 @@ def normed(layer, x):
     return h
 
 
+FUTURE = torch.ones(5, 5).triu(1) > 0
+GAPS = torch.arange(5)[:, None] - torch.arange(5)
+POST = {"dim_feedforward": 6, "dropout": 0, "batch_first": True}
+PRE = {**POST, "activation": "gelu", "norm_first": True, "bias": False}
+
+
+def projections(bias=False):
+    layer = modules(queries=nn.Linear(4, 16), memory=nn.Linear(4, 16))
+    if bias:
+        layer.bias = nn.Parameter(torch.empty(4, 5, 5))
+    return layer
+
+
+def turned(x):
+    angles = torch.arange(5.0).double()[:, None] * torch.tensor([1, 0.01], dtype=torch.float64)
+    pairs = torch.complex(*x.chunk(2, -1)) * torch.polar(torch.ones_like(angles), angles)
+    return torch.cat([pairs.real, pairs.imag], -1)
+
+
+def grouped(layer, x, visible, bias=0.0, scale=None, steps=5, turn=torch.clone):
+    keys, values = layer.memory(x).chunk(2, -1)
+    q, k, v = (part.unflatten(-1, (-1, 4)).transpose(1, 2) for part in (layer.queries(x[:, :steps]), keys, values))
+    added = torch.where(visible & LIVE[:, None, None], x.new_zeros(()) + bias, -torch.inf)
+    y = F.scaled_dot_product_attention(turn(q), turn(k), v, added, scale=scale, enable_gqa=True)
+    return y.transpose(1, 2).flatten(2) * LIVE[:, :steps, None]
+
+
 LAYERS = {
+    "RmsNorm": (nn.RMSNorm(4), nn.Module.__call__),
+    "TransformerEncoderLayer": (
+        nn.TransformerEncoderLayer(4, 2, **POST),
+        lambda f, x: f(x, None, ~LIVE) * LIVE[..., None],
+    ),
+    "TransformerEncoder": (
+        nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, **PRE), 2, nn.LayerNorm(4, bias=False), False),
+        lambda f, x: f(x, FUTURE, ~LIVE) * LIVE[..., None],
+    ),
+    "TransformerDecoderLayer": (
+        nn.TransformerDecoderLayer(4, 2, **POST),
+        lambda f, x: f(x.cos(), x, memory_key_padding_mask=~LIVE),
+    ),
+    "TransformerDecoder": (
+        nn.TransformerDecoder(nn.TransformerDecoderLayer(4, 2, **PRE), 2, nn.LayerNorm(4, bias=False)),
+        lambda f, x: f(x.cos(), x, FUTURE, memory_key_padding_mask=~LIVE),
+    ),
+    "pairs": (projections(True), lambda f, x: grouped(f, x, GAPS != 1, f.bias, 0.3)),
+    "window": (projections(), lambda f, x: grouped(f, x, GAPS.abs() < 2)),
+    "from_last": (
+        projections(),
+        lambda f, x: grouped(f, x, torch.arange(5) >= LENGTHS[:, None, None, None] - 2, steps=1),
+    ),
+    "rotary": (projections(), lambda f, x: grouped(f, x, ~FUTURE, turn=turned)),
     "Linear": (nn.Linear(4, 3), nn.Module.__call__),
     "LayerNorm": (nn.LayerNorm(4), nn.Module.__call__),
     "BatchNorm": (nn.BatchNorm1d(4), on_steps),

@@ -13,7 +13,7 @@ struct Passes {
   bool demand = true;        // skip the rows that nothing downstream needs
   bool pack = true;          // store and compute live rows only
   bool hoist = true;         // run what is off a loop's cycle once, over all its steps
-  bool fuse = true;          // apply sums and ReLU inside matrix products, and add to gradients there
+  bool fuse = true;          // apply sums and activations inside matrix products, and add to gradients there
   bool reuse_memory = true;  // share memory between values whose lives do not overlap
 
   bool fused_kernels = true;  // run an LSTM's gates, softmax and the like by kernels of their own, not as basic ops

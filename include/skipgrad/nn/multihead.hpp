@@ -1,108 +1,153 @@
 #pragma once
 
 #include "skipgrad/nn/attention.hpp"
+#include "skipgrad/nn/positions.hpp"
 #include "skipgrad/ops/gather.hpp"
 #include "skipgrad/ops/random.hpp"
 #include "skipgrad/ops/softmax.hpp"
 
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/heads.hpp"
+#endif
+
 namespace skipgrad {
 
+/// Where the queries stand among the keys, for causality and windows.
+enum class Align {
+  first,  // query i at key i
+  last,   // the last live query at the last live key, as when the queries continue the keys
+};
+
 struct DotProductOptions {
-  bool causal = false;  // query i sees positions up to i
+  bool causal = false;  // a query sees no key after its own place
   double dropout = 0;   // on the weights
+  Align align = Align::first;
+  std::optional<Index> window{};          // a query sees only keys that are fewer than this many steps from its place
+  std::optional<double> scale{};          // of the scores; by default 1 / sqrt(a head's width)
+  std::optional<Index> heads{};           // that share the features side by side. MultiheadAttention has its own.
+  std::optional<Index> key_heads{};       // of the keys and values, each serving adjacent heads; by default as many
+  std::optional<RotaryOptions> rotary{};  // turns the queries and keys by their live positions
+  bool bias = true;                       // of MultiheadAttention's projections
+};
+
+/// What one call says about pairs of a query and a key. Each broadcasts to the weights.
+template <class T>
+struct AttentionPairs {
+  std::optional<Var<bool>> mask{};  // false hides a pair
+  std::optional<Var<T>> bias{};     // is added to the scores. Where it is dead or minus infinity, it hides the pair.
 };
 
 namespace detail {
 
-/// With one position or none, the memory's mask passes through the products, and so kills a query that has nothing to
-/// attend to. This gives it the live 0 that it has with more positions. All are [rows..., steps, features].
-Value revive_queries(Value context, Value queries, Value keys, Value values);
-Value with_rank(Value x, int rank);
+std::pair<Value, Value> attend_with(const char* op, Value queries, Value keys, Value values,
+                                    const DotProductOptions& options, Value mask, Value bias);
 
 template <class T>
-Attended<T> attend_by_products(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
-                               DotProductOptions options) {
-  const Value usable_keys = restrict(keys, live_rows(values, values.rank() - 1));
-  Var<T> scores(
-      matmul(queries * (1 / std::sqrt(static_cast<double>(queries.shape()[-1]))), transpose(usable_keys, -2, -1)));
-  if (options.causal) {
-    const Var<bool> visible = arange(scores.shape()[-1]) <= skipgrad::unsqueeze(arange(scores.shape()[-2]), 1);
-    scores = masked(scores, Var<bool>(with_rank(visible, scores.rank())));
-  }
-  const Var<T> weights = skipgrad::dropout(skipgrad::softmax(scores), options.dropout);
-  return {Var<T>(matmul(Value(weights), Value(values))), weights};
-}
-
-inline void require_sequences(const char* op, const Shape& queries, const Shape& keys, const Shape& values) {
-  if (queries.rank() < 2 || keys.rank() != queries.rank() || values.rank() != queries.rank())
-    fail(op, {queries, ", ", keys, " and ", values, " must all be [rows..., steps, features]."});
+Attended<T> attend_with(const char* op, const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
+                        const DotProductOptions& options, const AttentionPairs<T>& pairs) {
+  const auto [context, weights] =
+      attend_with(op, queries, keys, values, options, pairs.mask ? Value(*pairs.mask) : Value{},
+                  pairs.bias ? Value(*pairs.bias) : Value{});
+  return {Var<T>(context), Var<T>(weights)};
 }
 
 }  // namespace detail
 
-/// queries: [rows..., steps, width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
+/// queries: [rows..., steps, width]; keys: [rows..., positions, width]; values: [rows..., positions, features]. The
+/// weights are [rows..., steps, positions], with an axis before the steps if `heads` is given, and are computed only if
+/// they are used. A live query that sees no key gets a context of 0.
 template <detail::Real T>
 Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
-                                         DotProductOptions options = {}) {
-  detail::require_sequences("scaled_dot_product_attention", queries.shape(), keys.shape(), values.shape());
-  const auto [context, weights] = detail::attend_by_products(queries, keys, values, options);
-  return {Var<T>(detail::revive_queries(context, queries, keys, values)), weights};
+                                         DotProductOptions options = {},
+                                         const std::type_identity_t<AttentionPairs<T>>& pairs = {}) {
+  return detail::attend_with("scaled_dot_product_attention", queries, keys, values, options, pairs);
 }
 
-/// Parameters, as in PyTorch: in_proj_weight, in_proj_bias, out_proj.weight and out_proj.bias.
+/// Parameters, as in PyTorch: in_proj_weight, in_proj_bias, out_proj.weight and out_proj.bias. With fewer key heads,
+/// the keys' and the values' parts of the first two are shorter.
 template <class T>
 class MultiheadAttention {
  public:
   MultiheadAttention(const Parameters<T>& parameters, Index features, Index heads, DotProductOptions options = {})
-      : heads_(checked(features, heads)),
-        options_(options),
-        weight_(parameters.add_uniform("in_proj_weight", {3 * features, features},
+      : options_(with_heads(options, features, heads)),
+        sizes_{features, features / heads * *options_.key_heads, features / heads * *options_.key_heads},
+        weight_(parameters.add_uniform("in_proj_weight", {features + 2 * sizes_[1], features},
                                        std::sqrt(1.5 / static_cast<double>(features)))),
-        bias_(parameters.add("in_proj_bias", Tensor<T>::zeros({3 * features}))),
-        out_(parameters / "out_proj", features, features) {
-    out_.bias()->assign(Tensor<T>::zeros({features}));
+        bias_(options.bias ? std::optional(parameters.add("in_proj_bias", Tensor<T>::zeros({features + 2 * sizes_[1]})))
+                           : std::nullopt),
+        out_(parameters / "out_proj", features, features, {options.bias}) {
+    if (options.bias) out_.bias()->assign(Tensor<T>::zeros({features}));
   }
 
   /// Each is [rows..., steps, features]. The weights are [rows..., heads, steps, positions].
-  Attended<T> operator()(const Var<T>& queries, const Var<T>& keys, const Var<T>& values) const {
-    detail::require_sequences("MultiheadAttention", queries.shape(), keys.shape(), values.shape());
+  Attended<T> operator()(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
+                         const AttentionPairs<T>& pairs = {}) const {
     const Var<T> q = project(queries, 0);
     const Var<T> k = project(keys, 1);
-    const auto [context, weights] = detail::attend_by_products(q, k, project(values, 2), options_);
-    const Var<T> joined = reshape(transpose(context, -3, -2), queries.shape());
-    return {out_(Var<T>(detail::revive_queries(joined, queries, keys, values))), weights};
+    const auto [context, weights] =
+        detail::attend_with("MultiheadAttention", q, k, project(values, 2), options_, pairs);
+    return {out_(context), weights};
   }
 
-  Attended<T> operator()(const Var<T>& x) const { return (*this)(x, x, x); }
+  Attended<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return (*this)(x, x, x, pairs); }
 
  private:
-  static Index checked(Index features, Index heads) {
-    detail::require_positive("MultiheadAttention", {features, heads});
+  static DotProductOptions with_heads(DotProductOptions options, Index features, Index heads) {
+    options.key_heads = options.key_heads.value_or(heads);
+    detail::require_positive("MultiheadAttention", {features, heads, *options.key_heads});
     if (features % heads != 0)
       detail::fail("MultiheadAttention", {features, " features do not divide among ", heads, " heads."});
-    return heads;
+    if (heads % *options.key_heads != 0)
+      detail::fail("MultiheadAttention", {heads, " heads do not divide among ", *options.key_heads, " key heads."});
+    if (options.heads.value_or(heads) != heads)
+      detail::fail("MultiheadAttention", {"it has ", heads, " heads, but its options say ", *options.heads, "."});
+    options.heads = heads;
+    return options;
   }
 
-  /// To [rows..., heads, steps, features / heads].
   Var<T> project(const Var<T>& x, int part) const {
-    const Var<T> y = linear(x, chunk(weight_, 3)[part], chunk(bias_, 3)[part]);
-    return transpose(reshape(y, y.shape().with(-1, heads_) + Shape{y.shape()[-1] / heads_}), -3, -2);
+    const Index first = part == 0 ? 0 : sizes_[0] + (part - 1) * sizes_[1];
+    const auto own = [&](const Var<T>& all) { return slice(all, 0, first, first + sizes_[part]); };
+    return linear(x, own(weight_), bias_ ? std::optional(own(*bias_)) : std::nullopt);
   }
 
-  Index heads_;
   DotProductOptions options_;
+  std::array<Index, 3> sizes_;  // of the queries, keys and values
   Parameter<T> weight_;
-  Parameter<T> bias_;
+  std::optional<Parameter<T>> bias_;
   Linear<T> out_;
 };
 
 #if SKIPGRAD_DEFINITIONS
 
-SKIPGRAD_FUNC detail::Value detail::revive_queries(Value context, Value queries, Value keys, Value values) {
-  if (keys.shape()[-2] > 1) return context;
-  const int axis = keys.rank() - 2;
-  return zero_fill(
-      context, attending_rows(uncontracted(queries.live(), axis + 1), keys.live() & values.live(), keys.shape(), axis));
+SKIPGRAD_FUNC std::pair<detail::Value, detail::Value> detail::attend_with(const char* op, Value queries, Value keys,
+                                                                          Value values,
+                                                                          const DotProductOptions& options, Value mask,
+                                                                          Value bias) {
+  if (queries.rank() < 2 || keys.rank() != queries.rank() || values.rank() != queries.rank())
+    fail(op,
+         {queries.shape(), ", ", keys.shape(), " and ", values.shape(), " must all be [rows..., steps, features]."});
+  if (options.window.value_or(1) < 1) fail(op, {"the window must be at least 1, not ", *options.window, "."});
+  const Index heads = options.heads.value_or(1);
+  AttentionRule rule{.heads = heads,
+                     .key_heads = options.key_heads.value_or(heads),
+                     .shows_heads = options.heads.has_value(),
+                     .causal = options.causal,
+                     .window = options.window.value_or(0),
+                     .dropout = options.dropout != 0 && is_training() ? options.dropout : 0,
+                     .pairs = mask,
+                     .bias = bias};
+  check_heads(op, queries.shape(), keys.shape(), values.shape(), rule);
+  rule.scale = options.scale.value_or(std::sqrt(static_cast<double>(heads) / static_cast<double>(queries.shape()[-1])));
+  if (options.align == Align::last && (rule.causal || rule.window > 0))
+    rule.places = places_from_end(queries, keys, values);
+  if (options.rotary) {
+    const Value own = live_positions(queries);
+    const Value positions = options.align == Align::last ? own + (live_steps(keys) - live_steps(queries)) : own;
+    queries = rotary(queries, positions, rule.heads, options.rotary->base, options.rotary->interleaved);
+    keys = rotary(keys, {}, rule.key_heads, options.rotary->base, options.rotary->interleaved);
+  }
+  return attend_heads(op, queries, keys, values, rule);
 }
 
 #endif

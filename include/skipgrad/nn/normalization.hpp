@@ -18,7 +18,7 @@ namespace skipgrad {
 
 namespace detail {
 
-Value standardize(Value x, double eps);
+Value standardize(Value x, Value weight, Value bias, double eps, bool centres);
 
 /// A learned scale and shift for each feature, or none.
 template <class T>
@@ -30,12 +30,14 @@ class Affine {
     if (scales && shifts) bias_ = parameters.add("bias", Tensor<T>::zeros({features}));
   }
 
-  Var<T> operator()(const Var<T>& x) const { return shifted(scaled(x)); }
+  Var<T> of_standardized(const Var<T>& x, double eps, bool centres) const {
+    return Var<T>(standardize(x, or_absent(weight_), or_absent(bias_), eps, centres));
+  }
 
-  /// The same as `(*this)(x * scale)`, in one pass fewer over `x`.
+  /// Of `x * scale`, in one pass fewer over `x`.
   Var<T> operator()(const Var<T>& x, const Var<T>& scale) const { return shifted(x * scaled(scale)); }
 
-  /// The same as `(*this)((x - centre) * scale)`, in two passes fewer. `centre` must be small, or digits cancel.
+  /// Of `(x - centre) * scale`, in two passes fewer. `centre` must be small, or digits cancel.
   Var<T> operator()(const Var<T>& x, const Var<T>& centre, const Var<T>& scale) const {
     const Var<T> factor = scaled(scale);
     return x * factor + shifted(-centre * factor);
@@ -68,7 +70,32 @@ class LayerNorm {
 
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("LayerNorm", x.shape(), features_);
-    return affine_(Var<T>(detail::standardize(x, eps_)));
+    return affine_.of_standardized(x, eps_, true);
+  }
+
+ private:
+  Index features_;
+  double eps_;
+  detail::Affine<T> affine_;
+};
+
+struct RmsNormOptions {
+  std::optional<double> eps{};  // by default the machine epsilon of the type
+  bool elementwise_affine = true;
+};
+
+/// Divides each row by the root mean square of its live features. Parameter: weight.
+template <class T>
+class RmsNorm {
+ public:
+  RmsNorm(const Parameters<T>& parameters, Index features, RmsNormOptions options = {})
+      : features_(features),
+        eps_(options.eps.value_or(std::numeric_limits<T>::epsilon())),
+        affine_("RmsNorm", parameters, features, options.elementwise_affine, false) {}
+
+  Var<T> operator()(const Var<T>& x) const {
+    detail::require_features("RmsNorm", x.shape(), features_);
+    return affine_.of_standardized(x, eps_, false);
   }
 
  private:

@@ -32,6 +32,23 @@ T unit_interval(std::uint64_t bits) {
   return static_cast<T>(static_cast<Index>(bits >> (64 - kDigits))) / static_cast<T>(Index{1} << kDigits);
 }
 
+/// What dropout multiplies the entries of a row by. Two neighbours share one draw.
+template <class T>
+class Dropping {
+ public:
+  explicit Dropping(T p)
+      : threshold_(static_cast<std::uint64_t>(static_cast<double>(p) * 0x1p32)), scale_(p < 1 ? 1 / (1 - p) : 0) {}
+
+  T factor(std::uint64_t row_key, Index column) const {
+    const std::uint64_t bits = mix(row_key, column & ~Index{1}) >> (column % 2 == 0 ? 32U : 0U) & 0xFFFFFFFFU;
+    return static_cast<T>(static_cast<int>(bits >= threshold_)) * scale_;
+  }
+
+ private:
+  std::uint64_t threshold_;
+  T scale_;
+};
+
 inline double standard_normal(std::uint64_t bits) {
   const double radius = std::sqrt(-2 * std::log(1 - unit_interval<double>(bits)));
   return radius * std::cos(2 * std::numbers::pi * unit_interval<double>(mix(bits, 0)));

@@ -9,7 +9,7 @@
 
 namespace skipgrad::detail {
 
-inline constexpr int kMaxOperands = 8;
+inline constexpr int kMaxOperands = 12;
 
 /// An operand as it is stored, for kernels that find their own rows in it.
 struct Lookup {
@@ -35,6 +35,7 @@ struct RowType {
 struct CallTypes {
   const char* name;  // for errors
   int row_axes;
+  int threads;  // that have scratch
   std::array<RowType, kMaxOperands> inputs;
   std::array<RowType, kMaxOperands> outputs;
 };
@@ -80,8 +81,19 @@ struct Call {
   }
 
   template <class T>
+  T* shared_scratch() const {
+    return scratch<T>(types->threads);
+  }
+
+  template <class T>
   const HeavyKernels<T>& heavy() const {
     return std::get<HeavyKernels<T>>(*heavy_kernels);
+  }
+
+  /// The logical id of the call's row i: `step * rows_per_step + row`.
+  Index id_of(Index i) const {
+    const Index position = (first_row + i) / subrows;
+    return (layout ? layout->ids[position] : position) * subrows + (first_row + i) % subrows;
   }
 
   /// Calls `f(i, step, row, count)`: the call's rows from i on are `count` logical rows of `step` from `row` on.

@@ -156,6 +156,13 @@ struct Graph {
   /// Gives the node of `first` one more result.
   Value add_result(Value first, const Type& result_type) { return add_result(values[first.id].node, result_type); }
 
+  /// For a pass: makes an existing value one more result of the node of `first`.
+  void move_result(Value moved, Value first) {
+    values[moved.id].node = values[first.id].node;
+    values[moved.id].index = node(first).results.size();
+    node(first).results.push_back(moved);
+  }
+
  private:
   SKIPGRAD_NOINLINE Value add_result(Id to, const Type& result_type) {
     const Value result{size()};

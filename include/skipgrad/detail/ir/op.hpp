@@ -51,11 +51,13 @@ struct Cost {
 };
 
 struct Execution {
-  Index scratch = 0;     // bytes, for each thread
-  int overwrites = -1;   // an input whose memory a result may take
-  int overwriter = 0;    // that result
-  bool unsplit = false;  // the kernel wants all the rows at once, and may use Call::pool
-  bool fetches = false;  // the kernel fetches Call::upcoming behind its arithmetic
+  Index scratch = 0;         // bytes, for each thread
+  Index shared_scratch = 0;  // bytes, for an op that is not split by rows
+  int writes = 1;            // the results that the kernel writes even if nothing reads them
+  int overwrites = -1;       // an input whose memory a result may take
+  int overwriter = 0;        // that result
+  bool unsplit = false;      // the kernel wants all the rows at once, and may use Call::pool
+  bool fetches = false;      // the kernel fetches Call::upcoming behind its arithmetic
 };
 
 /// The exchange between `vjp` and one op. A cotangent is live exactly where a gradient exists.

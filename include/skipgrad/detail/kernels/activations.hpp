@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "skipgrad/detail/kernels/entrywise.hpp"
+#include "skipgrad/detail/kernels/logarithm.hpp"
+#include "skipgrad/detail/kernels/normal.hpp"
 
 namespace skipgrad::detail {
 
@@ -71,14 +73,15 @@ struct Gelu {
   static constexpr const char* kName = "gelu";
   static constexpr const char* kSlopeName = "gelu_gradient";
   template <class T>
-  static Vec<T> below(Vec<T> x) {  // the standard normal's distribution function
-    return each_lane(x, [](T a) { return std::erfc(-a / std::numbers::sqrt2_v<T>) / 2; });
+  static Vec<T> value(Vec<T> x) {
+    return xsimd::select(x > Vec<T>(T{0}), x, x * T{0}) - math::NormalTail<T>(x).times_a();
   }
-  static auto value(auto x) { return x * below(x); }
   template <class T>
   static Vec<T> slope(Vec<T> g, Vec<T> x) {
     constexpr T kPeak = std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>;
-    return g * (below(x) + x * kPeak * math::exp_of_negative<T>(x * x * T{-0.5}));
+    const math::NormalTail<T> tail(x);
+    const Vec<T> on_left = tail.gauss * fused_multiply_add(tail.a, Vec<T>(-kPeak), tail.over_gauss());
+    return g * xsimd::select(x > Vec<T>(T{0}), T{1} - on_left, on_left);
   }
 };
 
@@ -87,8 +90,7 @@ struct Softplus {
   static constexpr const char* kSlopeName = "softplus_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
-    return math::at_least(x, T{0}) +
-           each_lane(math::exp_of_negative<T>(-xsimd::abs(x)), [](T a) { return std::log1p(a); });
+    return math::at_least(x, T{0}) + math::log1p(math::exp_of_negative<T>(-xsimd::abs(x)));
   }
   static auto slope(auto g, auto x) { return g * math::sigmoid(x); }
 };

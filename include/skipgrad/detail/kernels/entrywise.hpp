@@ -25,14 +25,15 @@ struct Entries {
   Operand b;
   void* out;
   double setting;
+  Index out_row = width;
 
   /// Calls `f(count, a, b, offset of the result)` for each row: once, if the rows can be run together.
   template <class T, class F>
   [[gnu::always_inline]] void for_each_span(const F& f) const {
-    const bool flat = a.row == a.column * width && b.row == b.column * width;
+    const bool flat = a.row == a.column * width && b.row == b.column * width && out_row == width;
     for (Index row = 0; row < (flat ? 1 : rows); ++row)
       f(flat ? rows * width : width, static_cast<const T*>(a.data) + row * a.row,
-        static_cast<const T*>(b.data) + row * b.row, row * width);
+        static_cast<const T*>(b.data) + row * b.row, row * out_row);
   }
 };
 
@@ -58,10 +59,10 @@ F with_setting([[maybe_unused]] double setting) {
 
 template <class F, class T>
 void map_unary(const Entries& e) {
-  const auto* in = static_cast<const T*>(e.a.data);
-  auto* out = static_cast<T*>(e.out);
-  for_lanes<T>(e.rows * e.width,
-               [=, f = with_setting<F>(e.setting)](Lanes<T> lanes) { lanes.store(out, f.value(lanes.load(in))); });
+  e.for_each_span<T>([&, f = with_setting<F>(e.setting)](Index count, const T* in, const T* /*none*/, Index at) {
+    T* out = static_cast<T*>(e.out) + at;
+    for_lanes<T>(count, [=](Lanes<T> lanes) { lanes.store(out, f.value(lanes.load(in))); });
+  });
 }
 
 template <class F, class T, bool Slope>

@@ -4,7 +4,10 @@
 
 #include <cmath>
 
+#include "skipgrad/detail/kernels/angles.hpp"
 #include "skipgrad/detail/kernels/arithmetic.hpp"
+#include "skipgrad/detail/kernels/logarithm.hpp"
+#include "skipgrad/detail/kernels/normal.hpp"
 
 namespace skipgrad::detail {
 
@@ -21,18 +24,14 @@ struct Exp {
 struct Log {
   static constexpr const char* kName = "log";
   static constexpr const char* kSlopeName = "log_gradient";
-  static auto value(auto x) {
-    return each_lane(x, [](auto a) { return std::log(a); });
-  }
+  static auto value(auto x) { return math::log(x); }
   static auto slope(auto g, auto x) { return g / x; }
 };
 
 struct Log1p {
   static constexpr const char* kName = "log1p";
   static constexpr const char* kSlopeName = "log1p_gradient";
-  static auto value(auto x) {
-    return each_lane(x, [](auto a) { return std::log1p(a); });
-  }
+  static auto value(auto x) { return math::log1p(x); }
   template <class T>
   static Vec<T> slope(Vec<T> g, Vec<T> x) {
     return g / (x + T{1});
@@ -42,29 +41,21 @@ struct Log1p {
 struct Sin {
   static constexpr const char* kName = "sin";
   static constexpr const char* kSlopeName = "sin_gradient";
-  static auto value(auto x) {
-    return each_lane(x, [](auto a) { return std::sin(a); });
-  }
-  static auto slope(auto g, auto x) {
-    return g * each_lane(x, [](auto a) { return std::cos(a); });
-  }
+  static auto value(auto x) { return math::turned_sine<0>(x); }
+  static auto slope(auto g, auto x) { return g * math::turned_sine<1>(x); }
 };
 
 struct Cos {
   static constexpr const char* kName = "cos";
   static constexpr const char* kSlopeName = "cos_gradient";
-  static auto value(auto x) {
-    return each_lane(x, [](auto a) { return std::cos(a); });
-  }
+  static auto value(auto x) { return math::turned_sine<1>(x); }
   static auto slope(auto g, auto x) { return -g * Sin::value(x); }
 };
 
 struct Erf {
   static constexpr const char* kName = "erf";
   static constexpr const char* kSlopeName = "erf_gradient";
-  static auto value(auto x) {
-    return each_lane(x, [](auto a) { return std::erf(a); });
-  }
+  static auto value(auto x) { return math::erf(x); }
   template <class T>
   static Vec<T> slope(Vec<T> g, Vec<T> x) {
     return g * (2 * std::numbers::inv_sqrtpi_v<T>)*math::exp_of_negative<T>(-x * x);
@@ -73,16 +64,12 @@ struct Erf {
 
 struct Atan2 {
   static constexpr const char* kName = "atan2";
-  static auto value(auto y, auto x) {
-    return each_lane(y, x, [](auto a, auto b) { return std::atan2(a, b); });
-  }
+  static auto value(auto y, auto x) { return math::atan2(y, x); }
 };
 
 struct Pow {
   static constexpr const char* kName = "pow";
-  static auto value(auto base, auto exponent) {
-    return each_lane(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
-  }
+  static auto value(auto base, auto exponent) { return math::pow(base, exponent); }
 };
 
 /// Over nothing but minus infinity a sum of exponentials is 0, and no entry has a share in it.

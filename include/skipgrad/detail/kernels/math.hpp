@@ -19,14 +19,29 @@ template <class T>
   return min_keeping_nan(Vec<T>(high), x);
 }
 
+template <class T>
+inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+/// `magnitude`, negated where `x` has its sign bit.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> times_sign_of(Vec<T> x, Vec<T> magnitude) {
+  return magnitude ^ (x & Vec<T>(T{-0.0}));
+}
+
+/// `Terms` coefficients of a series, from `term(n)`.
+template <class T, std::size_t Terms, class F>
+constexpr std::array<T, Terms> series(const F& term) {
+  std::array<T, Terms> terms{};
+  for (std::size_t n = 0; n < Terms; ++n) terms[n] = static_cast<T>(term(static_cast<int>(n)));
+  return terms;
+}
+
+constexpr double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
+constexpr double alternating(int n) { return n % 2 == 0 ? 1 : -1; }
+
 /// (e^x - 1 - x) / x^2 on |x| <= ln(2) / 2, lowest power first: a minimax fit for float, Taylor's series for double.
 template <class T>
-inline constexpr auto kExpSeries = [] {
-  std::array<T, 12> terms{};
-  T factorial = 1;
-  for (int n = 0; n < 12; ++n) terms[n] = 1 / (factorial *= n + 2);
-  return terms;
-}();
+inline constexpr auto kExpSeries = series<T, 12>([](int n) { return 1 / factorial(n + 2); });
 template <>
 inline constexpr std::array<float, 5> kExpSeries<float>{0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F,
                                                         0.00138825108F};
@@ -67,11 +82,15 @@ struct PowerOfTwo {
       : biased(fused_multiply_add(x, Vec<T>(scale), Vec<T>(kRounder))) {}
 
   [[gnu::always_inline]] Vec<T> exponent() const { return biased - Vec<T>(kRounder); }
-  [[gnu::always_inline]] Vec<T> power() const {
-    using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
-    return same_bits<Vec<T>>(same_bits<Bits>(biased) << kMantissa);
-  }
+  [[gnu::always_inline]] Vec<T> power() const { return same_bits<Vec<T>>(same_bits<Words<T>>(biased) << kMantissa); }
 };
+
+// ln(2) is the first less the second. The first is short, so its product with an exponent is exact. The second is
+// written out, as long double may be too short to compute it.
+template <class T>
+inline constexpr auto kLn2High = static_cast<T>(sizeof(T) == 4 ? 355.0 / 512 : 2977044472.0 / 4294967296.0);
+template <class T>
+inline constexpr auto kLn2Excess = static_cast<T>(sizeof(T) == 4 ? 2.1219444005469058e-4 : 4.2009150726810846e-11);
 
 /// e^x = power * e^rest.
 template <class T>
@@ -82,12 +101,21 @@ struct Exponential : PowerOfTwo<T> {
   Vec<T> exp_rest;
 
   [[gnu::always_inline]] explicit Exponential(Vec<T> x) : PowerOfTwo<T>(x, std::numbers::log2e_v<T>) {
-    // ln(2) in two parts. The first is short, so its product with the exponent is exact. The second is written out,
-    // as long double may be too short to compute it.
-    constexpr auto kHigh = static_cast<T>(sizeof(T) == 4 ? 355.0 / 512 : 2977044472.0 / 4294967296.0);
-    constexpr auto kExcess = static_cast<T>(sizeof(T) == 4 ? 2.1219444005469058e-4 : 4.2009150726810846e-11);
+    set_rest(reduced(x));
+  }
+
+  /// Of x + tail, where the tail is what rounding dropped from x.
+  [[gnu::always_inline]] Exponential(Vec<T> x, Vec<T> tail) : PowerOfTwo<T>(x, std::numbers::log2e_v<T>) {
+    set_rest(reduced(x) + tail);
+  }
+
+ private:
+  [[gnu::always_inline]] Vec<T> reduced(Vec<T> x) const {
     const Vec<T> twos = this->exponent();
-    const Vec<T> rest = fused_multiply_add(twos, Vec<T>(kExcess), fused_multiply_add(twos, Vec<T>(-kHigh), x));
+    return fused_multiply_add(twos, Vec<T>(kLn2Excess<T>), fused_multiply_add(twos, Vec<T>(-kLn2High<T>), x));
+  }
+
+  [[gnu::always_inline]] void set_rest(Vec<T> rest) {
     const Vec<T> one(T{1});
     exp_rest = fused_multiply_add(fused_multiply_add(polynomial(kExpSeries<T>, rest), rest, one), rest, one);
   }
@@ -131,7 +159,7 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline Vec<T> sqrt(Vec<T> x) {
-  const Vec<T> infinity(std::numeric_limits<T>::infinity());
+  const Vec<T> infinity(kInfinity<T>);
   return xsimd::select(x == infinity, infinity, xsimd::sqrt(x));  // xsimd 8 gives NaN on NEON
 }
 

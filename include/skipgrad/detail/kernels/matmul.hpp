@@ -83,7 +83,8 @@ class Parts {
                                         : 0,
              .out = out,
              .out_stride = p_.out_stride,
-             .relu = p_.relu && end == p_.depth};
+             .relu = p_.relu && end == p_.depth,
+             .finish = end == p_.depth ? p_.finish : nullptr};
     choose_panel();
   }
 
@@ -131,9 +132,13 @@ template <class T>
         bytes += ahead.push(next.start, width, next.rows, next.start_stride * kSize);
       if (fetches_right) bytes += ahead.push(next.right, next.depth * width);
     }
+    if (part.finish && p.finish_needs && is_large(p.rows, p.columns))
+      bytes +=
+          ahead.push(p.finish_needs + (part.out - p.out), part.columns * kSize, part.rows, part.out_stride * kSize);
     const Index steps = tile_steps<T>(part.rows, part.depth, 1);
     ahead.spread(bytes + for_others * steps, bytes, steps, sizeof(Vec<T>));
     multiply_panel(part, ahead);
+    if (part.finish) (*part.finish)(part);
     ahead.drop_to(others);
   }
 }

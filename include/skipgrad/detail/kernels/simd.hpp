@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 #include <xsimd/xsimd.hpp>
 
 #include "skipgrad/detail/kernels/dispatch.hpp"
@@ -15,6 +16,12 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 
 template <class T>
 using Vec = xsimd::batch<T>;
+
+/// The same lanes as unsigned integers.
+template <class T>
+using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+template <class T>
+using Words = xsimd::batch<Word<T>>;
 
 template <class T>
 inline constexpr Index kLanes = Vec<T>::size;
@@ -170,9 +177,35 @@ template <class T>
   return lanes[0];
 }
 
-/// Applies a scalar function to each lane, for the rarely hot functions whose vector forms are not accurate everywhere.
-template <class T, class F>
-Vec<T> each_lane(Vec<T> a, Vec<T> b, const F& f) {
+/// What rounding dropped from `product`, which is a * b.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> product_error(Vec<T> a, Vec<T> b, Vec<T> product) {
+#if defined(__FMA__) || defined(__aarch64__)
+  return fused_multiply_add(a, b, -product);
+#else  // the products of halves are exact
+  const auto upper_half = [](Vec<T> x) {
+    const Vec<T> scaled = x * static_cast<T>((1 << (std::numeric_limits<T>::digits + 1) / 2) + 1);
+    return scaled - (scaled - x);
+  };
+  const Vec<T> a_high = upper_half(a);
+  const Vec<T> b_high = upper_half(b);
+  return ((a_high * b_high - product) + a_high * (b - b_high) + (a - a_high) * b_high) + (a - a_high) * (b - b_high);
+#endif
+}
+
+/// Hides how a value was computed, so that the compiler cannot fuse its rounding away.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> as_rounded(Vec<T> x) {
+#if defined(__FMA__)
+  asm("" : "+v"(x.data));
+#elif defined(__aarch64__)
+  asm("" : "+w"(x.data));
+#endif
+  return x;
+}
+
+template <class T>
+[[gnu::noinline]] Vec<T> each_lane(Vec<T> a, Vec<T> b, T (*f)(T, T)) {
   std::array<T, kLanes<T>> left;
   std::array<T, kLanes<T>> right;
   a.store_unaligned(left.data());
@@ -181,9 +214,34 @@ Vec<T> each_lane(Vec<T> a, Vec<T> b, const F& f) {
   return Vec<T>::load_unaligned(left.data());
 }
 
+/// `result` where the arguments are `usual`, and the scalar function's in the rare other lanes.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> or_by_lanes(xsimd::batch_bool<T> usual, Vec<T> result, Vec<T> a, Vec<T> b,
+                                                 std::type_identity_t<T (*)(T, T)> f) {
+  if (xsimd::all(usual)) [[likely]] {
+    return result;
+  }
+  return xsimd::select(usual, result, each_lane(a, b, f));
+}
+
+/// Applies a function of two vectors of doubles.
 template <class T, class F>
-Vec<T> each_lane(Vec<T> x, const F& f) {
-  return each_lane(x, x, [&](T a, T) { return f(a); });
+[[gnu::always_inline]] inline Vec<T> in_double(Vec<T> a, Vec<T> b, const F& f) {
+  if constexpr (std::same_as<T, double>) {
+    return f(a, b);
+  } else {
+    std::array<std::array<T, kLanes<T>>, 2> narrow;
+    a.store_unaligned(narrow[0].data());
+    b.store_unaligned(narrow[1].data());
+    std::array<std::array<double, kLanes<T>>, 2> wide;
+    for (Index i = 0; i < kLanes<T>; ++i) wide[0][i] = narrow[0][i], wide[1][i] = narrow[1][i];
+#pragma GCC unroll 2
+    for (Index at = 0; at < kLanes<T>; at += kLanes<double>)
+      f(Vec<double>::load_unaligned(&wide[0][at]), Vec<double>::load_unaligned(&wide[1][at]))
+          .store_unaligned(&wide[0][at]);
+    for (Index i = 0; i < kLanes<T>; ++i) narrow[0][i] = static_cast<T>(wide[0][i]);
+    return Vec<T>::load_unaligned(narrow[0].data());
+  }
 }
 
 }  // namespace skipgrad::detail::SKIPGRAD_SET

@@ -5,6 +5,7 @@
 #include "skipgrad/detail/kernels/lookahead.hpp"
 #include "skipgrad/detail/kernels/math.hpp"
 #include "skipgrad/detail/kernels/panels.hpp"
+#include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
 namespace skipgrad::detail {
@@ -26,6 +27,9 @@ struct Product {
   Index out_stride = 0;
   bool relu = false;
   Index skipped = 0;  // of the depth, from its start: terms that are known to be zero
+  const Callback<void(const Product&)>* finish =
+      nullptr;                      // is given each part once it is whole, while that is in the cache
+  const T* finish_needs = nullptr;  // laid out like `out`, and fetched for it
 };
 
 namespace SKIPGRAD_SET {

@@ -83,6 +83,7 @@ class Lives {
     const Value value = order_[at].node;
     if (!value) return;
     use(value, at);
+    for (int i = 1; i < value.node().execution().writes; ++i) use(value.result(i), at);
     if (placements_[value.id].rows) use(placements_[value.id].rows, at);
     for (const Operand& operand : value.node().operands) {
       if (operand.read != Read::none) use(operand.value, at);

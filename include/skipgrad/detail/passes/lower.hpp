@@ -129,6 +129,7 @@ class Lowering {
     instruction.attributes = node.op.attributes;
     instruction.types.name = node.name();
     instruction.types.row_axes = node.row_axes;
+    instruction.types.threads = threads_;
     instruction.loop = lives_.block(at);
     instruction.steps = ratio(total_steps(row_frame), total_steps(scope_at(at)));
     const Index rows = instruction.rows_per_step =
@@ -137,7 +138,8 @@ class Lowering {
     instruction.rows = layout_index(placement.rows);
     instruction.result = layout_index(placement.layout);
     instruction.scratch_stride = round_up(execution.scratch, kAlignment);
-    if (execution.scratch > 0) instruction.scratch = reserve(threads_, instruction.scratch_stride, at, at);
+    if (const Index bytes = Shape{threads_, instruction.scratch_stride}.size() + execution.shared_scratch; bytes > 0)
+      instruction.scratch = reserve(1, bytes, at, at);
     instruction.flops = cost.flops;
     instruction.folds = node.is_fold();
     instruction.by_rows = instruction.kernel && !node.is_fold() && !execution.unsplit;
@@ -188,7 +190,8 @@ class Lowering {
                           std::none_of(loop.relays.begin(), loop.relays.end(),
                                        [&](const Relay& other) { return other.next == rows.buffer; });
     const bool is_closed = lives_[load.input(0)].last_reader >= loop.body_end;
-    const bool is_spare = can_move && !is_closed && lives_[next].readers == 1 && next.is<Matmul>();
+    const bool is_spare =
+        can_move && !is_closed && lives_[next].readers == 1 && next.is<Matmul>() && next.node().results.size() == 1;
     loop.relays.push_back({lives_[load].made, at, can_move ? rows.buffer : kAbsent, is_spare ? maker : kAbsent});
   }
 

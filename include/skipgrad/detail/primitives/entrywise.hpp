@@ -95,7 +95,8 @@ struct Unary : EntryByEntry {
   std::string describe() const { return describe_formula(setting); }
 
   void run(const Call& call) const {
-    formula->run({call.rows, call.out_row().size, {call.inputs[0], 0, 0}, {}, call.outputs[0], setting});
+    formula->run(
+        {call.rows, call.out_row().size, {call.inputs[0], call.out_row().size, 1}, {}, call.outputs[0], setting});
   }
 
   SKIPGRAD_COLD void gradient(Backward& back) const {

@@ -1,93 +1,112 @@
 #pragma once
 
+#include "skipgrad/detail/primitives/batched_kernel.hpp"
 #include "skipgrad/detail/primitives/product.hpp"
 #include "skipgrad/detail/primitives/slice.hpp"
 
 namespace skipgrad::detail {
-
-Value batched_product(Value a, Value b);
 
 /// The mask of a batch of matrices, transposed.
 SKIPGRAD_FUNC Mask transposed_mask(Mask mask, int batch_axes) {
   return permute_mask(mask, leading_axes(batch_axes, false, {batch_axes + 1, batch_axes}));
 }
 
-/// [rows, height, depth] x [rows, depth, columns].
-struct BatchedMatmul {
+/// A batch of matrices, which are the stored ones or their transposes.
+struct Matrices {
+  Value stored;
+  bool transposed;
+
+  SKIPGRAD_COLD Mask turned(Mask mask) const { return transposed ? transposed_mask(mask, stored.rank() - 2) : mask; }
+  Mask live() const { return turned(stored.live()); }
+  Matrices within(Mask mask) const { return {restrict(stored, turned(mask)), transposed}; }
+  Matrices transpose() const { return {stored, !transposed}; }
+  Index size(int axis) const { return stored.shape()[transposed ? -3 - axis : axis]; }
+
+  /// Where there is a live entry in each row, or in each column.
+  SKIPGRAD_COLD Mask lines(bool rows) const {
+    return turned(any_over(stored.live(), stored.shape(), stored.shape().with(rows == transposed ? -2 : -1, 1)));
+  }
+};
+
+/// Looks through a transposition, which the product then never needs.
+SKIPGRAD_FUNC Matrices matrices_of(Value x) {
+  Value made = x;
+  while (made.is<Narrow>()) made = made.input(0);
+  const int axes = x.rank() - 2;
+  bool swaps = made.is<Permute>() && made.as<Permute>().inverse[axes] == axes + 1;
+  for (int axis = 0; swaps && axis < axes; ++axis) swaps = made.as<Permute>().inverse[axis] == axis;
+  return swaps ? Matrices{made.input(0), true}.within(x.live()) : Matrices{x, false};
+}
+
+Value batched_product(Matrices a, Matrices b);
+
+/// [batch..., height, depth] x [batch..., depth, columns], by the rows of the result.
+struct BatchedMatmul : BatchedKernel {
   static constexpr const char* kName = "batched_matmul";
   LiveFactors factors;
 
-  static std::string describe() { return {}; }  // the operands decide the rest
-  static Cost cost(Value result) { return {.flops = 2 * row_size(result, 0) * result.shape()[-1]}; }
-
-  static Execution execution(Value result) {
-    return {.scratch =
-                result.input(0).shape()[-1] * round_up(result.shape()[-1] * bytes_of(result.dtype()), kAlignment)};
-  }
-
   template <class T>
-  static void run(const Call& call) {
-    const Index height = (*call.out_row().shape)[-2];
-    const Index depth = (*call.in_row(0).shape)[-1];
-    const Index columns = (*call.out_row().shape)[-1];
-    Lookahead ahead;
-    for (Index row = 0; row < call.rows; ++row) {
-      call.heavy<T>().to_panels(call.in<T>(1) + row * depth * columns, columns, depth, columns, call.scratch<T>());
-      call.heavy<T>().multiply({.rows = height,
-                                .depth = depth,
-                                .columns = columns,
-                                .left = call.in<T>(0) + row * height * depth,
-                                .left_stride = depth,
-                                .right = call.scratch<T>(),
-                                .out = call.out<T>() + row * height * columns,
-                                .out_stride = columns},
-                               ahead);
-    }
+  void run(const Call& call) const {
+    multiply<T>(call);
   }
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
-    const int axes = back.result.node().row_axes;
-    const Value g = back.cotangent;
-    const auto rows = [&](Value x) { return live_rows(x, axes + 1); };
-    const auto columns = [&](Value x) { return any_over(x.live(), x.shape(), x.shape().with(axes, 1)); };
+    const Matrices g{back.cotangent, false};
+    const Matrices a = Matrices{back.input(kLeft), transposed[kLeft]}.within(factors.left & g.lines(true));
+    const Matrices b = Matrices{back.input(kRight), transposed[kRight]}.within(factors.right & g.lines(false));
     // Each is live only where it has a term, so that what met no cotangent sends nothing further.
-    back.give(0, [&] {
-      const Value b = transpose(restrict(back.input(1), factors.right & columns(g)), -2, -1);
-      return restrict(batched_product(g, b), rows(g) & columns(b));
-    });
-    back.give(1, [&] {
-      const Value a = transpose(restrict(back.input(0), factors.left & rows(g)), -2, -1);
-      return restrict(batched_product(a, g), rows(a) & columns(g));
-    });
+    const auto as_stored = [&](Input input, Matrices left, Matrices right) {
+      if (transposed[input]) left = std::exchange(right, left.transpose()).transpose();
+      return restrict(batched_product(left, right), left.lines(true) & right.lines(false));
+    };
+    back.give(kLeft, [&] { return as_stored(kLeft, g, b.transpose()); });
+    back.give(kRight, [&] { return as_stored(kRight, a.transpose(), g); });
   }
 
-  static int source_axis(Value result, int input, int axis) {
-    return axis < result.node().row_axes || axis == result.node().row_axes + input ? axis : -1;
+  int source_axis(Value result, int input, int axis) const {
+    const int axes = result.rank() - 2;
+    if (axis < axes) return axis;
+    return input > kRight || axis != axes + input ? -1 : transposed[input] ? 2 * axes + 1 - axis : axis;
   }
 
-  static Mask needs(Value result, int input, Mask demand) {
-    return any_over(demand, result.shape(), result.shape().before(result.node().row_axes + (input == 0 ? 1 : 0)));
+  Mask needs(Value result, int input, Mask demand) const {
+    const bool same_rows = input == kLeft && !transposed[kLeft];
+    return any_over(demand, result.shape(), result.shape().before(result.rank() - (same_rows ? 1 : 2)));
   }
 };
 
 /// Of operands with the same batch axes, under any masks.
-SKIPGRAD_FUNC Value batched_product(Value a, Value b) {
-  const int axes = a.rank() - 2;
-  const Shape shape = a.shape().with(-1, b.shape()[-1]);
+SKIPGRAD_FUNC Value batched_product(Matrices a, Matrices b) {
+  const int axes = a.stored.rank() - 2;
+  const Shape batch = a.stored.shape().before(axes);
+  const Shape shape = batch + Shape{a.size(-2), b.size(-1)};
+  const Index depth = a.size(-1);
   const Mask rows = uncontracted(a.live(), axes + 1);
   const Mask columns = uncontracted(b.live(), axes);
-  const Mask matrices = any_over(rows & columns, shape, shape.before(axes));
-  // Each operand is zeroed opposite the other's dead entries, where it may hold padding.
-  const Mask a_depth = any_over(a.live(), a.shape(), a.shape().with(axes, 1));
-  const Mask b_depth = live_rows(b, axes + 1);
-  const Value left = zero_fill(restrict(a, transposed_mask(b_depth, axes)), matrices);
-  const Value right = zero_fill(restrict(b, transposed_mask(a_depth, axes)), matrices);
-  Value result = emit(BatchedMatmul{{a.live(), b.live()}}, {shape, a.dtype()},
-                      {.operands = {left, right}, .live = matrices, .row_axes = axes});
-  // That is enough unless the dead terms differ from row to row, or from column to column, as under a causal mask.
-  if (!implies(rows & a_depth, a.live()) || !implies(columns & b_depth, b.live())) {
-    result = leave_out_dead(result, {left, a.live(), leading_axes(axes, false, {axes, ~0})},
-                            {right, b.live(), leading_axes(axes, false, {~0, axes + 1})}, {a.shape()[-1]});
+  const Mask a_depth = a.lines(false);
+  const Mask b_depth = b.lines(true);
+  const Mask terms = transposed_mask(a_depth, axes) & b_depth;
+  // The kernel leaves out whole lines. Dead terms that differ from row to row, or from column to column, as under a
+  // causal mask, must be zeros.
+  const bool a_is_plain = implies(rows & a_depth, a.live());
+  const bool b_is_plain = implies(columns & b_depth, b.live());
+  const auto filled = [](Matrices m, bool is_plain) {
+    return is_plain ? m.stored : fill_rows(m.stored, m.stored.rank() - 1);
+  };
+  const Value left = filled(a, a_is_plain);
+  const Value right = filled(b, b_is_plain);
+  const BatchedMatmul op{{{a.transposed, b.transposed}, shape[-2], depth, shape[-1]}, {a.live(), b.live()}};
+  Value result = emit(op, {shape, left.dtype()},
+                      {.operands = {looked_up(left), looked_up(right), looked_up(spread(terms, batch + Shape{depth})),
+                                    looked_up(spread(columns, shape.with(axes, 1)))},
+                       .live = any_over(rows & columns, shape, shape.before(axes + 1)),
+                       .row_axes = axes + 1});
+  if (!a_is_plain || !b_is_plain) {
+    const auto factor = [&](Value data, Matrices m, int down, int across) {
+      return Factor{data, m.stored.live(),
+                    leading_axes(axes, false, m.transposed ? List{across, down} : List{down, across})};
+    };
+    result = leave_out_dead(result, factor(left, a, axes, ~0), factor(right, b, ~0, axes + 1), {depth});
   }
   return narrow(result, rows & columns);
 }
@@ -106,7 +125,7 @@ SKIPGRAD_FUNC Value matmul(Value a, Value b) {
 
   const Shape batch = broadcast("matmul", a.shape().before(a.rank() - 2), b.shape().before(b.rank() - 2));
   a = expand(a, batch + a.shape().from(a.rank() - 2));
-  return batched_product(a, expand(b, batch + b.shape().from(b.rank() - 2)));
+  return batched_product(matrices_of(a), matrices_of(expand(b, batch + b.shape().from(b.rank() - 2))));
 }
 
 /// A mask on the one step of [rows..., 1, features] looks like one on the rows, and passes to the result.

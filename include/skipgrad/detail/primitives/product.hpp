@@ -33,11 +33,15 @@ struct Matmul {
   LiveFactors factors;
   // Passes set these, after gradients are made.
   bool relu = false;
-  bool skips_zeros = false;  // a carry often starts at zero
+  bool skips_zeros = false;        // a carry often starts at zero
+  const Formula* after = nullptr;  // is applied to each part of the product while that is in the cache
+  double setting = 0;
+  bool takes_saved = false;    // it is a slope, whose other operand is one more input
+  bool keeps_product = false;  // as a second result, for the gradient
 
   std::string describe() const {
-    return join(
-        {stored == Stored::plain ? "plain" : "transposed", relu ? ", relu" : "", skips_zeros ? ", skips zeros" : ""});
+    return join({stored == Stored::plain ? "plain" : "transposed", relu ? ", relu" : "",
+                 skips_zeros ? ", skips zeros" : "", after ? join({", then ", after->name}) : ""});
   }
 
   static Cost cost(Value result) { return {.flops = 2 * row_size(result, 0) * row_size(result)}; }
@@ -54,7 +58,7 @@ struct Matmul {
     const Range all_columns{0, columns};
     if (skips_zeros && is_zero<T>(call)) {
       *call.flops -= 2 * call.rows * depth * columns;
-      if (addend == Addend::none || relu || call.inputs[2] != call.outputs[0])
+      if (addend == Addend::none || relu || after || call.inputs[2] != call.outputs[0])
         run_part<T>(call, all_rows, all_columns, depth);
       return;
     }
@@ -109,6 +113,20 @@ struct Matmul {
     Lookahead ahead;
     rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
                             : ahead.push_share(*call.upcoming, columns.begin, columns.end, width);
+    T* const sums = call.out<T>(keeps_product && call.outputs[1] ? 1 : 0);
+    const T* const saved = takes_saved ? call.in<T>(addend == Addend::none ? 2 : 3) : nullptr;
+    const auto apply = [&](const Product<T>& part) {
+      const Index at = part.out - sums;
+      after->run({part.rows,
+                  part.columns,
+                  {part.out, width, 1},
+                  {saved ? saved + at : nullptr, saved ? width : 0, saved ? 1 : 0},
+                  call.out<T>() + at,
+                  setting,
+                  width});
+    };
+    const T* const beside = saved ? saved : sums != call.out<T>() ? call.out<T>() : nullptr;
+    const Callback<void(const Product<T>&)> finish = apply;
     call.heavy<T>().multiply(
         {.rows = rows.size(),
          .depth = depth,
@@ -118,10 +136,12 @@ struct Matmul {
          .right = call.in<T>(1) + columns.begin * depth,
          .start = addend != Addend::none ? call.in<T>(2) + rows.begin * start_stride + columns.begin : nullptr,
          .start_stride = start_stride,
-         .out = call.out<T>() + rows.begin * width + columns.begin,
+         .out = sums + rows.begin * width + columns.begin,
          .out_stride = width,
          .relu = relu,
-         .skipped = skipped},
+         .skipped = skipped,
+         .finish = after ? &finish : nullptr,
+         .finish_needs = beside ? beside + rows.begin * width + columns.begin : nullptr},
         ahead);
   }
 

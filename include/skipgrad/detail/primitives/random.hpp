@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/detail/kernels/dropout.hpp"
 #include "skipgrad/detail/kernels/exponentials.hpp"
 #include "skipgrad/detail/primitives/extrema.hpp"
 
@@ -71,23 +72,14 @@ struct Dropout : EntryByEntry {
   RowKeys keys;
 
   std::string describe() const { return keys.describe(); }
-  static Cost cost(Value result) { return {.flops = row_size(result), .effort = 80 * row_size(result)}; }
+  static Cost cost(Value result) { return {.flops = row_size(result), .effort = 30 * row_size(result)}; }
 
   template <class T>
   void run(const Call& call) const {
-    const T p = *call.in<T>(1);
-    const auto threshold = static_cast<std::uint64_t>(std::ldexp(static_cast<double>(p), 32));
-    const std::array<T, 2> factors{0, p < 1 ? 1 / (1 - p) : 0};
+    const Dropping<T> dropping(*call.in<T>(1));
     const Index width = call.out_row().size;
     call.for_each_row([&](Index i, Index step, Index row) {
-      const std::uint64_t key = keys(call, step, row);
-      const T* in = call.in<T>(0) + i * width;
-      T* out = call.out<T>() + i * width;
-      for (Index j = 0; j < width; j += 2) {
-        const std::uint64_t bits = mix(key, j);
-        out[j] = in[j] * factors[bits >> 32U >= threshold];
-        if (j + 1 < width) out[j + 1] = in[j + 1] * factors[(bits & 0xFFFFFFFFU) >= threshold];
-      }
+      kernel::drop_row<T>(dropping, keys(call, step, row), call.in<T>(0) + i * width, width, call.out<T>() + i * width);
     });
   }
 
@@ -100,11 +92,15 @@ struct Dropout : EntryByEntry {
   }
 };
 
+SKIPGRAD_FUNC Value dropout_by(const RowKeys& keys, Value x, Value p, Id frame) {
+  return emit(
+      Dropout{{}, keys}, x.type(),
+      {.operands = {x, whole(p)}, .live = x.live() & p.live(), .row_axes = row_axes_of(x.shape()), .frame = frame});
+}
+
 SKIPGRAD_FUNC Value dropout(Value x, Value p) {
   p = single_probability("dropout", p);
-  const int axes = row_axes_of(x.shape());
-  return emit(Dropout{{}, RowKeys(x.shape().before(axes))}, x.type(),
-              {.operands = {x, whole(p)}, .live = x.live() & p.live(), .row_axes = axes, .frame = graph().frame});
+  return dropout_by(RowKeys(x.shape().before(row_axes_of(x.shape()))), x, p, graph().frame);
 }
 
 /// By the largest score after adding Gumbel noise.
