@@ -29,7 +29,7 @@ void run(benchmark::State& state, int threads, bool gated) {
     for (Index i = 0; i < kBlocks; ++i) x = gated ? sg::gated(sg::select(open, 0, i), x, blocks[i]) : blocks[i](x);
     return sg::cross_entropy(head(x), labels);
   };
-  const auto step = sg::compile(loss, {.threads = threads});
+  const auto step = sg::compile(loss, options(threads));
   sg::Sgd sgd(params, {.learning_rate = 1e-4, .momentum = 0.9, .weight_decay = 1e-4});
   sgd.set_threads(threads);
   const auto x = normal({kRows, kWidth}, 1);

@@ -25,6 +25,10 @@ void add(const std::string& name, Workload workload, const Settings&... settings
   }
 }
 
+/// With SKIPGRAD_PROFILE set, a benchmark also prints its plan and where its time goes.
+inline bool profiles() { return std::getenv("SKIPGRAD_PROFILE") != nullptr; }
+inline sg::CompileOptions options(int threads) { return {.threads = threads, .debug = {.profile = profiles()}}; }
+
 /// Times `run`, which calls `function` once. The first runs, which trace and touch fresh memory, are not timed.
 template <class Function, class Run>
 void time(benchmark::State& state, const Function& function, const Run& run) {
@@ -37,6 +41,7 @@ void time(benchmark::State& state, const Function& function, const Run& run) {
   }
   state.counters["flops"] = benchmark::Counter(flops, benchmark::Counter::kIsRate);
   state.counters["plan_MB"] = static_cast<double>(function.stats().memory_bytes) / 1e6;
+  if (profiles()) std::fprintf(stderr, "%s%s", function.explain().c_str(), function.profile().c_str());
 }
 
 /// Times whole training steps on one batch.

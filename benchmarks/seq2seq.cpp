@@ -46,7 +46,7 @@ void run(benchmark::State& state, int threads, bool attention, bool masked, Inde
                   : model.loss(attention, source, previous, target);
   };
   sg::Adam adam(model.params);
-  time_steps(state, sg::compile(loss, {.threads = threads}), adam, threads, ids({kRows, kSteps}, classes, 1),
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, ids({kRows, kSteps}, classes, 1),
              sg::mask_from_lengths(source_lengths, kSteps), ids({kRows, kSteps}, classes, 2),
              ids({kRows, kSteps}, classes, 3), sg::mask_from_lengths(target_lengths, kSteps));
 }

@@ -55,7 +55,7 @@ void run(benchmark::State& state, int threads, const Sizes& sizes) {
   const sg::Linear head(params / "head", sizes.hidden, kCharacters);
   const auto step =
       sg::compile([&](Ids text, Ids next) { return sg::cross_entropy(head(lstm(embed(text)).outputs), next); },
-                  {.threads = threads});
+                  options(threads));
   sg::Adam adam(params);
   time_steps(state, step, adam, threads, ids({sizes.rows, sizes.steps}, kCharacters, 1),
              ids({sizes.rows, sizes.steps}, kCharacters, 2));

@@ -50,7 +50,7 @@ void masked(benchmark::State& state, int threads, const Sizes& sizes) {
   const Model model{sizes};
   const auto step =
       sg::compile([&](Real past, Real future, Flags live) { return sg::mse_loss(model(past), future, live); },
-                  {.threads = threads});
+                  options(threads));
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future, model.live());
 }
@@ -58,7 +58,7 @@ void masked(benchmark::State& state, int threads, const Sizes& sizes) {
 void unmasked(benchmark::State& state, int threads, const Sizes& sizes) {
   const Model model{sizes};
   const auto step =
-      sg::compile([&](Real past, Real future) { return sg::mse_loss(model(past), future); }, {.threads = threads});
+      sg::compile([&](Real past, Real future) { return sg::mse_loss(model(past), future); }, options(threads));
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future);
 }
@@ -76,7 +76,7 @@ void gated_gradient(benchmark::State& state, int threads) {
   const Model model{{.live_percent = 10}};
   const auto step = sg::compile(
       [&](Real past, Real future, Flags open) { return sg::mse_loss(sg::gate_gradient(model(past), open), future); },
-      {.threads = threads});
+      options(threads));
   const std::array gates{sg::Tensor<bool>::zeros({model.sizes.rows}), model.live(),
                          sg::Tensor<bool>::ones({model.sizes.rows})};
   std::array<double, 3> best{HUGE_VAL, HUGE_VAL, HUGE_VAL};

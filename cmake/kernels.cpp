@@ -7,6 +7,7 @@
 #define SKIPGRAD_JOIN(a, b) SKIPGRAD_PASTE(a, b)
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
+#include "skipgrad/detail/kernels/rounding.hpp"
 #include "skipgrad/detail/kernels/attention.hpp"
 #include "skipgrad/detail/kernels/dropout.hpp"
 #include "skipgrad/detail/kernels/finite.hpp"

@@ -2,6 +2,10 @@
 
 // Everything but the two opt-in headers, skipgrad/io.hpp and skipgrad/mpi.hpp.
 
+#include "skipgrad/ops/rounding.hpp"
+#include "skipgrad/ops/running.hpp"
+#include "skipgrad/ops/einsum.hpp"
+#include "skipgrad/ops/order.hpp"
 #include "skipgrad/compile/function.hpp"
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/graph/parameters.hpp"

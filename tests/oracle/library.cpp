@@ -111,6 +111,13 @@ Value head_attention(const Site& s) {
   return attended(s, sg::scaled_dot_product_attention(s[0], s[1], s[2], options, {s.flags(3), s[4]}));
 }
 
+Value gather_rows(const Site& s) {
+  Ids index = s.ids(1);
+  const int axis = index.rank() - 1;
+  while (index.rank() < s[0].rank()) index = sg::unsqueeze(index, -1);
+  return sg::gather(s[0], axis, sg::expand(index, s[0].shape().with(axis, index.shape()[axis])));
+}
+
 Value scan(const Site& s) {
   const int carries = static_cast<int>(s.statement.settings.size()) - 3;
   using Inputs = std::pair<Reals, std::vector<Flags>>;
@@ -186,6 +193,11 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"square", CALL(sg::square(s[0]))},
       {"relu", CALL(sg::relu(s[0]))},
       {"abs", CALL(sg::abs(s[0]))},
+      {"expm1", CALL(sg::expm1(s[0]))},
+      {"rsqrt", CALL(sg::rsqrt(s[0]))},
+      {"floor", CALL(sg::floor(s[0]))},
+      {"logaddexp", CALL(sg::logaddexp(s[0], s[1]))},
+      {"remainder", CALL(s[0] % s[1])},
       {"shift", CALL(s[0] + s.setting(0) / 4.0)},
       {"add", CALL(s[0] + s[1])},
       {"subtract", CALL(s[0] - s[1])},
@@ -222,6 +234,13 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"softmax", CALL(sg::softmax(s[0], s.setting(0)))},
       {"log_softmax", CALL(sg::log_softmax(s[0], s.setting(0)))},
       {"cumsum", CALL(sg::cumsum(s[0], s.setting(0)))},
+      {"cumprod", CALL(sg::cumprod(s[0], s.setting(0)))},
+      {"cummax", CALL(sg::cummax(s[0], s.setting(0)))},
+      {"logcumsumexp", CALL(sg::logcumsumexp(s[0], s.setting(0)))},
+      {"roll", CALL(sg::roll(s[0], -1, s.setting(0)))},
+      {"sort", CALL(sg::sort(s[0], s.setting(0)).values)},
+      {"gather_rows", gather_rows},
+      {"convolve_transposed", CALL(s.layer())},
       {"last_live", CALL(sg::last_live(s[0], s.setting(0)))},
       {"layer_norm", CALL(s.layer())},
       {"mse_loss", CALL(sg::mse_loss(s[0], s[1], {s.reduction()}, s.loss_mask()))},
@@ -268,6 +287,8 @@ Layer make_layer(const sg::Parameters<double>& home, const Statement& statement,
   if (statement.op == "layer_norm") return sg::LayerNorm<double>(home, weight[0], {.eps = kNormEpsilon});
   const std::vector<int>& s = statement.settings;
   const int groups = s[0];
+  if (statement.op == "convolve_transposed")
+    return sg::ConvTranspose1d<double>(home, weight[0], weight[1] * groups, weight[2], {s[2], s[3], s[4], groups, false, s[1]});
   const bool bias = statement.operands.size() > 2;
   if (weight.size() == 3) {
     return sg::Conv1d<double>(
@@ -287,7 +308,7 @@ struct Model {
       if (input.learned) copies[input.name].push_back(parameters.add("v" + std::to_string(input.name), data(input)));
     }
     for_each_statement(program.statements, [&](const Statement& statement) {
-      if (statement.op != "convolve" && statement.op != "layer_norm") return;
+      if (!statement.op.starts_with("convolve") && statement.op != "layer_norm") return;
       const sg::Parameters<double> home = parameters / ("layer" + std::to_string(layers.size()));
       layers[&statement] = make_layer(home, statement, program.input(statement.operands[1])->shape);
       for (std::size_t i = 1; i < statement.operands.size(); ++i) {

@@ -3,6 +3,7 @@
 
 #include "oracle/control.hpp"
 #include "oracle/moves.hpp"
+#include "oracle/orders.hpp"
 #include "oracle/windows.hpp"
 
 namespace oracle {
@@ -20,6 +21,11 @@ inline const std::vector<Op>& all_ops() {
       {"square", 1, draw::unary, unary(square)},
       {"relu", 3, draw::unary, unary(rectified)},
       {"abs", 1, draw::unary, unary(magnitude)},
+      {"expm1", 1, draw::unary, unary([](Entry x) { return exponential(x) - 1; })},
+      {"rsqrt", 1, draw::unary, unary([](Entry x) { return 1 / root(x); })},
+      {"floor", 1, draw::unary, unary(meaning::floored)},
+      {"logaddexp", 1, draw::binary, binary([](Entry a, Entry b) { return a.live && b.live ? log_sum_exp({a, b}) : Entry(); })},
+      {"remainder", 1, draw::binary, binary([](Entry a, Entry b) { return a - b * meaning::floored(a / b); })},
       {"shift", 1, draw::with_quarters, meaning::shift},
       {"add", 6, draw::binary, binary([](Entry a, Entry b) { return a + b; })},
       {"subtract", 2, draw::binary, binary([](Entry a, Entry b) { return a - b; })},
@@ -60,6 +66,11 @@ inline const std::vector<Op>& all_ops() {
       {"softmax", 2, draw::along_axis, meaning::softmax},
       {"log_softmax", 1, draw::along_axis, meaning::log_softmax},
       {"cumsum", 2, draw::along_axis, meaning::cumsum, kLoose},
+      {"cumprod", 1, draw::along_axis, meaning::among_live(meaning::running_product), kLoose},
+      {"cummax", 1, draw::along_axis, meaning::among_live(meaning::running_largest), kLoose},
+      {"logcumsumexp", 1, draw::along_axis, meaning::among_live(meaning::running_log_sum_exp), kLoose},
+      {"roll", 1, draw::along_axis, meaning::among_live(meaning::rolled_back), kLoose},
+      {"sort", 1, draw::along_axis, meaning::sorted, kLoose},
       {"last_live", 2, draw::along_axis, meaning::last_live, kLoose},
       {"layer_norm", 2, draw::layer_norm, meaning::layer_norm},
 
@@ -79,7 +90,8 @@ inline const std::vector<Op>& all_ops() {
       {"concat", 3, draw::concat, meaning::concat},
       {"pad", 3, draw::pad, meaning::pad, kLoose},
       {"gather", 2, draw::gather, meaning::gather, kLoose},
-      {"scatter_add", 2, draw::scatter_add, meaning::scatter_add, kLoose},
+      {"gather_rows", 2, draw::gather_rows, meaning::gather_rows, kLoose},
+{"scatter_add", 2, draw::scatter_add, meaning::scatter_add, kLoose},
       {"embedding", 2, draw::embedding, meaning::embedding, kLoose},
 
       {"matmul", 10, draw::matmul, meaning::matmul, kLoose | kTolerant},
@@ -89,7 +101,8 @@ inline const std::vector<Op>& all_ops() {
       {"head_attention", 5, draw::head_attention, meaning::head_attention, kLoose},
 
       {"convolve", 6, draw::convolve, meaning::convolve, kLoose | kTolerant},
-      {"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
+      {"convolve_transposed", 2, draw::convolve_transposed, meaning::convolve_transposed, kLoose},
+{"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
       {"avg_pool", 2, draw::pool, meaning::pool(true), kLoose},
 
       {"scan", 14, draw::scan, meaning::scan},

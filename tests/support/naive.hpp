@@ -326,6 +326,96 @@ inline Array cross_entropy(const Array& x, const Array& targets) {
 }
 inline Array as_real(const Array& /*like*/, const Array& x) { return x; }
 
+inline Array rsqrt(const Array& x) { return 1 / sqrt(x); }
+inline Array expm1(const Array& x) { return exp(x) - 1; }
+inline Array logaddexp(const Array& a, const Array& b) { return log(exp(a) + exp(b)); }
+inline Array floor(const Array& x) {
+  return map(x, [](double v) { return std::floor(v); });
+}
+inline Array ceil(const Array& x) { return -floor(-x); }
+inline Array round(const Array& x) {
+  return map(x, [](double v) { return std::nearbyint(v); });
+}
+inline Array sign(const Array& x) { return where(x > 0, 1, where(x < 0, -1, x)); }
+inline Array operator%(const Array& a, const Array& b) {
+  return zip(a, b, [](double x, double y) { return std::fmod(x, y) + (std::fmod(x, y) * y < 0 ? y : 0); });
+}
+inline Array stddev(const Array& x, const sg::Axes& axes, bool keepdim, double correction) { return sqrt(var(x, axes, keepdim, correction)); }
+inline Array any(const Array& x, int axis, bool keepdim) { return max(x, axis, keepdim); }
+inline Array all(const Array& x, int axis, bool keepdim) { return !any(!x, axis, keepdim); }
+
+inline double product_of(const Values& values) { return std::accumulate(values.begin(), values.end(), 1.0, std::multiplies()); }
+inline Array prod(const Array& x, const sg::Axes& axes) { return reduce(x, axes, false, product_of); }
+
+inline Array running(const Array& x, int axis, const Reducer& f) {
+  return generate(x.dims, [&](const At& at) { return x[at] ? f(line(x, at, axis, at[x.axis(axis)] + 1)) : Entry(); });
+}
+inline Array cumprod(const Array& x, int axis) { return running(x, axis, product_of); }
+inline Array cummax(const Array& x, int axis) {
+  return running(x, axis, [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
+}
+inline Array logcumsumexp(const Array& x, int axis) { return log(cumsum(exp(x), axis)); }
+
+/// The places of the live entries along an axis through a point.
+inline At live_places(const Array& x, At at, int axis) {
+  At places;
+  for (Index& index = at[x.axis(axis)] = 0; index < x.dims[axis]; ++index) {
+    if (x[at]) places.push_back(index);
+  }
+  return places;
+}
+inline Entry along(const Array& x, At at, int axis, Index place) {
+  at[x.axis(axis)] = place;
+  return x[at];
+}
+
+inline Array roll(const Array& x, Index shift, int axis) {
+  return generate(x.dims, [&](const At& at) {
+    const At places = live_places(x, at, axis);
+    const Index own = std::ranges::find(places, at[x.axis(axis)]) - places.begin();
+    return x[at] ? along(x, at, axis, places[(own - shift + 9 * std::ssize(places)) % std::ssize(places)]) : Entry();
+  });
+}
+inline Array pad(const Array& x, int axis, Index before, Index after, sg::PadMode mode) {
+  const Array filled = pad(x, axis, before, after, 0);
+  return generate(filled.dims, [&](const At& at) {
+    if (!filled[at]) return Entry();
+    const At places = live_places(x, at, axis);
+    const Index nearest = std::clamp(at[axis] - before, places.front(), places.back());
+    const Index source = mode == sg::PadMode::reflect ? 2 * nearest - (at[axis] - before) : nearest;
+    return source < places.front() || source > places.back() ? Entry() : along(x, at, axis, source);
+  });
+}
+inline Array tril(const Array& x, Index diagonal) {
+  return generate(x.dims, [&](const At& at) { return x[at] && at.back() - at.end()[-2] > diagonal ? 0 : x[at]; });
+}
+inline Array triu(const Array& x, Index diagonal) { return transpose(tril(transpose(x), -diagonal)); }
+
+inline Array argsort(const Array& x, int axis = -1, bool descending = false) {
+  return generate(x.dims, [&](const At& at) {
+    At places = live_places(x, at, axis);
+    const auto key = [&](Index place) {
+      const double value = *along(x, at, axis, place);
+      return std::pair{std::isnan(value), std::isnan(value) ? 0 : value};
+    };
+    std::ranges::stable_sort(places, [&](Index a, Index b) { return descending ? key(a) > key(b) : key(a) < key(b); });
+    return at[x.axis(axis)] < std::ssize(places) ? Entry(places[at[x.axis(axis)]]) : Entry();
+  });
+}
+struct Sorted {
+  Array values;
+};
+inline Sorted sort(const Array& x, int axis, bool descending) { return {gather(x, axis, argsort(x, axis, descending))}; }
+inline Sorted topk(const Array& x, Index count) { return {slice(sort(x, -1, true).values, -1, 0, count)}; }
+
+/// The table's equations, each written out.
+inline Array einsum(std::string_view equation, const Array& a, const Array& b) {
+  return equation == "...d,fd->...f" ? matmul(a, transpose(b)) : matmul(transpose(b), a);
+}
+inline Array einsum(std::string_view /*equation*/, const Array& a, const Array& square, const Array& c) {
+  return matmul(a * sum(generate({square.dims[0]}, [&](const At& at) { return square[{at[0], at[0]}]; })), c);
+}
+
 inline Array huber_loss(const Array& a, const Array& b) {
   return mean(where(abs(a - b) < 1, square(a - b) / 2, abs(a - b) - 0.5));
 }

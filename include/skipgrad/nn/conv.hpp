@@ -19,13 +19,23 @@ struct ConvOptions {
   bool causal = false;  // for Conv1d: pad before the sequence alone, so that a window ends at its own step
 };
 
+template <class Size>
+struct ConvTransposeOptions {
+  Size stride = 1;
+  Size padding = 0;
+  Size output_padding = 0;  // less than the stride
+  Index groups = 1;
+  bool bias = true;
+  Size dilation = 1;
+};
+
 namespace detail {
 
-Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups,
-               std::optional<Mask> given);
+Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups);
+Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, WindowSizes::Pair extra, Index groups);
 
-/// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. Dead entries are read as 0.
-template <class T, class Size>
+/// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. If it is `Transposed`, the weight is [in, out / groups, kernel...].
+template <class T, class Size, bool Transposed = false>
 class Conv {
  public:
   Var<T> operator()(const Var<T>& x) const {
@@ -34,17 +44,20 @@ class Conv {
                             pair_of(options_.padding),
                             pair_of(options_.dilation),
                             options_.causal};
-    return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups, {}));
+    if constexpr (Transposed) {
+      return Var<T>(convolve_transposed(name_, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_), options_.groups));
+    } else {
+      return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups));
+    }
   }
 
  protected:
   Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel,
-       const ConvOptions<Size>& options)
-      : name_(name), options_(options) {
+       const ConvOptions<Size>& options, Size output_padding = 0) : name_(name), options_(options), output_padding_(output_padding) {
     require_positive(name, {in, out, kernel[0], kernel[-1], options.groups});
     if (in % options.groups != 0 || out % options.groups != 0)
       fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
-    const Shape shape = Shape{out, in / options.groups} + kernel;
+    const Shape shape = (Transposed ? Shape{in, out / options.groups} : Shape{out, in / options.groups}) + kernel;
     weight_ = parameters.add_uniform("weight", shape, fan_in_bound(shape.from(1).size()));
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
   }
@@ -52,6 +65,7 @@ class Conv {
  private:
   const char* name_;
   ConvOptions<Size> options_;
+  Size output_padding_;
   Parameter<T> weight_;
   std::optional<Parameter<T>> bias_;
 };
@@ -64,6 +78,21 @@ class Conv1d : public detail::Conv<T, Index> {
  public:
   Conv1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvOptions<Index>& options = {})
       : detail::Conv<T, Index>("Conv1d", parameters, in, out, {kernel}, options) {}
+};
+
+/// Spreads each step over a window. A sequence whose first live step is f starts at f * stride.
+template <class T>
+class ConvTranspose1d : public detail::Conv<T, Index, true> {
+ public:
+  ConvTranspose1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvTransposeOptions<Index>& o = {})
+      : ConvTranspose1d::Conv("ConvTranspose1d", parameters, in, out, {kernel}, {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
+};
+
+template <class T>
+class ConvTranspose2d : public detail::Conv<T, Size2d, true> {
+ public:
+  ConvTranspose2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel, const ConvTransposeOptions<Size2d>& o = {})
+      : ConvTranspose2d::Conv("ConvTranspose2d", parameters, in, out, {kernel.height, kernel.width}, {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
 };
 
 /// x: [rows..., height, width, channels].

@@ -14,6 +14,7 @@ namespace detail {
 
 namespace formula {
 struct Exp;
+struct Expm1;
 struct Log;
 struct Log1p;
 struct Sin;
@@ -22,6 +23,7 @@ struct Erf;
 }  // namespace formula
 
 Value atan2(Value y, Value x);
+Value logaddexp(Value a, Value b);
 Value pow(Value base, Value exponent);
 
 }  // namespace detail
@@ -29,6 +31,18 @@ Value pow(Value base, Value exponent);
 template <detail::Real T>
 Var<T> exp(const Var<T>& x) {
   return detail::apply_unary<detail::formula::Exp>(x);
+}
+
+template <detail::Real T>
+Var<T> expm1(const Var<T>& x) {
+  return detail::apply_unary<detail::formula::Expm1>(x);
+}
+
+/// log(exp(a) + exp(b)). Equal operands share the gradient, infinite ones too.
+template <class A, class B>
+  requires detail::RealOperands<A, B>
+auto logaddexp(const A& a, const B& b) {
+  return detail::apply_binary(detail::logaddexp, a, b);
 }
 
 template <detail::Real T>

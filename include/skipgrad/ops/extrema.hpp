@@ -2,6 +2,7 @@
 
 // Reductions that need the largest live entry, and others built on reductions.
 
+#include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/bounds.hpp"
 #include "skipgrad/ops/exponentials.hpp"
 #include "skipgrad/ops/random.hpp"
@@ -21,6 +22,10 @@ Value norm(Value x, const std::vector<int>& axes, bool keepdim);
 Value logsumexp(Value x, const std::vector<int>& axes, bool keepdim);
 Value variance(Value x, const std::vector<int>& axes, bool keepdim, double correction);
 Value categorical(Value scores);
+
+namespace formula {
+struct Deviation;
+}
 
 }  // namespace detail
 
@@ -61,6 +66,18 @@ Var<T> logsumexp(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
 template <detail::Real T>
 Var<T> var(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
   return Var<T>(detail::variance(x, axes.list(), keepdim, correction));
+}
+
+/// The root of `var`. Where that is 0, its gradient is 0.
+template <detail::Real T>
+Var<T> stddev(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
+  return detail::apply_unary<detail::formula::Deviation>(var(x, axes, keepdim, correction));
+}
+
+/// The same under PyTorch's name.
+template <detail::Real T>
+Var<T> std(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
+  return stddev(x, axes, keepdim, correction);
 }
 
 /// Draws a class for each row of unnormalised log-probabilities, from those that are live. NaN is an error.

@@ -4,7 +4,7 @@
 #include "skipgrad/ops/slice.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/pad.hpp"
+#include "skipgrad/detail/primitives/rearrange.hpp"
 #endif
 
 namespace skipgrad {
@@ -13,6 +13,7 @@ namespace detail {
 
 Value flip(Value x, int axis);
 Value pad(Value x, int axis, Index before, Index after, double value);
+Value pad_with_own(Value x, int axis, Index before, Index after, bool reflects);
 
 }  // namespace detail
 
@@ -26,6 +27,17 @@ Var<T> flip(const Var<T>& x, int axis) {
 template <class T>
 Var<T> pad(const Var<T>& x, int axis, Index before, Index after, std::type_identity_t<T> value = 0) {
   return Var<T>(detail::pad(x, axis, before, after, value));
+}
+
+enum class PadMode {
+  reflect,    // the entries next to each end, mirrored in it
+  replicate,  // the entry at each end
+};
+
+/// The same with the line's own entries. A new entry is dead if it mirrors a hole, or the line is too short for it.
+template <class T>
+Var<T> pad(const Var<T>& x, int axis, Index before, Index after, PadMode mode) {
+  return Var<T>(detail::pad_with_own(x, axis, before, after, mode == PadMode::reflect));
 }
 
 /// Joins along a new axis.

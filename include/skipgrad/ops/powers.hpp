@@ -13,6 +13,7 @@ namespace skipgrad {
 namespace detail::formula {
 struct Square;
 struct Sqrt;
+struct Rsqrt;
 struct Abs;
 }  // namespace detail::formula
 
@@ -24,6 +25,11 @@ Var<T> square(const Var<T>& x) {
 template <detail::Real T>
 Var<T> sqrt(const Var<T>& x) {
   return detail::apply_unary<detail::formula::Sqrt>(x);
+}
+
+template <detail::Real T>
+Var<T> rsqrt(const Var<T>& x) {
+  return detail::apply_unary<detail::formula::Rsqrt>(x);
 }
 
 template <detail::Real T>

@@ -33,6 +33,7 @@ Value sum(Value x, const std::vector<int>& axes, bool keepdim);
 Value mean(Value x, const std::vector<int>& axes, bool keepdim);
 Value live_count(Value x, const std::vector<int>& axes, bool keepdim, DType dtype);
 Value last_live(Value x, int axis);
+Value any_is(bool wanted, Value flags, const std::vector<int>& axes, bool keepdim);
 
 }  // namespace detail
 
@@ -51,6 +52,16 @@ template <class T>
 auto live_count(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   using Count = std::conditional_t<detail::Number<T>, T, int>;
   return Var<Count>(detail::live_count(x, axes.list(), keepdim, detail::dtype_of<Count>));
+}
+
+/// Whether any live flag is true.
+inline Var<bool> any(const Var<bool>& flags, const Axes& axes = {}, bool keepdim = false) {
+  return Var<bool>(detail::any_is(true, flags, axes.list(), keepdim));
+}
+
+/// Whether all live flags are. Reduced to a scalar, that of none is true.
+inline Var<bool> all(const Var<bool>& flags, const Axes& axes = {}, bool keepdim = false) {
+  return Var<bool>(detail::any_is(false, flags, axes.list(), keepdim));
 }
 
 /// The last live entry along an axis, which is dropped.

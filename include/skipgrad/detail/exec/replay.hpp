@@ -19,6 +19,7 @@ class Workspace {
 
   Index arena_bytes() const { return memory_.arena.size(); }
   Index flops() const { return flops_ + data_dependent_flops_.load(); }
+  Index bytes() const { return bytes_ + data_dependent_bytes_.load(); }
 
   /// Where the caller wants the results.
   List<void*> destinations;
@@ -60,8 +61,9 @@ class Workspace {
       memory_.layouts[i].used = 0;
       memory_.layouts[i].missing_steps = plan().layouts[i].steps;
     }
-    flops_ = 0;
-    data_dependent_flops_ = 0;
+    flops_ = bytes_ = 0;
+    data_dependent_flops_.store(0, std::memory_order_relaxed);
+    data_dependent_bytes_.store(0, std::memory_order_relaxed);
     random_key_ = random_key;
     batch_weight_ = batch_weight;
     seconds_.assign(plan().options.profile ? plan().instructions.size() : 0, 0);
@@ -215,6 +217,7 @@ class Workspace {
     call.pool = &pool_;
     call.heavy_kernels = &plan().graph.heavy_kernels;
     call.flops = &data_dependent_flops_;
+ call.bytes = &data_dependent_bytes_;
     call.random_key = random_key_;
     call.batch_weight = batch_weight_;
     call.subrows = instruction.subrows;
@@ -223,6 +226,8 @@ class Workspace {
     const unsigned gathered = find_inputs(instruction, steps, positions, call);
     if (!plan().options.share_panels) lay_out_panels(instruction, call);
     flops_ += call.rows * instruction.flops;
+ bytes_ += call.rows * instruction.bytes + instruction.fixed_bytes;
+ for (int i = 0; gathered >> i != 0; ++i) bytes_ += (gathered >> i & 1U) * 2 * call.rows * call.in_row(i).bytes;
     Lookahead upcoming;
     call.upcoming = &upcoming;
     if (instruction.fetches && call.rows * instruction.flops >= kWorthFetching)
@@ -255,6 +260,8 @@ class Workspace {
   List<double> seconds_;  // by instruction, when profiling
   Index flops_ = 0;
   std::atomic<Index> data_dependent_flops_{0};
+  Index bytes_ = 0;
+  std::atomic<Index> data_dependent_bytes_{0};
   std::uint64_t random_key_ = 0;
   const double* batch_weight_ = nullptr;
 };

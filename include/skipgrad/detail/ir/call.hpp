@@ -20,6 +20,15 @@ struct Lookup {
   void read(Index step, Index offset, Index count, std::byte* to) const {
     packed->read(own_step(step), offset, count, to);
   }
+  /// The first of `count` successive pieces of `bytes` that is stored, and how many are. They are adjacent.
+  SKIPGRAD_NOINLINE std::pair<const std::byte*, Index> stored_among(Index step, Index piece, Index count, Index bytes) const {
+    Packed::Cursor pieces(*packed, own_step(step), piece, bytes);
+    std::pair<const std::byte*, Index> found{nullptr, 0};
+    for (Index i = 0; i < count; ++i) {
+      if (const std::byte* stored = pieces.next(); stored && found.second++ == 0) found.first = stored;
+    }
+    return found;
+  }
   Index own_step(Index step) const { return repeat == 1 ? step : step / repeat; }
 };
 
@@ -52,6 +61,7 @@ struct Call {
   Index scratch_stride;
   ThreadPool* pool;            // for ops that are not split by rows
   std::atomic<Index>* flops;   // for ops whose work depends on the data
+  std::atomic<Index>* bytes;
   std::uint64_t random_key;    // of this call of the function
   const double* batch_weight;  // of this part of an accumulated batch, or null
 

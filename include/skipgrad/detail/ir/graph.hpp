@@ -163,6 +163,12 @@ struct Graph {
     node(first).results.push_back(moved);
   }
 
+ /// For a pass: makes existing values the results of a new node.
+  void replace_nodes(const Node& node) {
+    nodes.push_back(node);
+    for (int i = 0; i < node.results.size(); ++i) values[node.results[i].id].node = static_cast<Id>(nodes.size()) - 1, values[node.results[i].id].index = i;
+  }
+
  private:
   SKIPGRAD_NOINLINE Value add_result(Id to, const Type& result_type) {
     const Value result{size()};
@@ -232,6 +238,11 @@ SKIPGRAD_FUNC Value last_input(Value value) { return value.node().operands.back(
 SKIPGRAD_FUNC Index row_size(Value result) { return result.shape().from(result.node().row_axes).size(); }
 SKIPGRAD_FUNC Index row_size(Value result, int input) {
   return result.input(input).shape().from(result.node().row_axes).size();
+}
+
+SKIPGRAD_FUNC RowType row_type(Value value, int row_axes) {
+  const Index size = value.shape().from(row_axes).size();
+  return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
 }
 
 /// The value under any views.

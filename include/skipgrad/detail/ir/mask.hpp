@@ -4,6 +4,7 @@
 // the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
 // equalities and implications are settled while compiling, and cost nothing in a call.
 
+#include "skipgrad/detail/kernels/spans.hpp"
 #include "skipgrad/detail/ir/graph.hpp"
 #include "skipgrad/detail/kernels/strided.hpp"
 
@@ -27,11 +28,9 @@ struct Decision {
     const Index length = walk.run_length();
     for (Index row = 0; row < call.rows; ++row) {
       walk.for_each_run([&, s0 = s0, s1 = s1, s2 = s2](Index flat, const auto& at) {
-        const auto* atom = call.in<std::uint8_t>(0) + row * steps[0] + at[0];
-        const auto* high = call.in<std::uint8_t>(1) + row * steps[1] + at[1];
-        const auto* low = call.in<std::uint8_t>(2) + row * steps[2] + at[2];
-        auto* out = call.out<std::uint8_t>() + row * walk.size() + flat;
-        for (Index i = 0; i < length; ++i) out[i] = (atom[i * s0] & high[i * s1]) | (~atom[i * s0] & low[i * s2]);
+        using Flag = std::uint8_t;
+        const auto flags = [&](int i, Index step) { return Span<Flag>(call.in<Flag>(i) + row * steps[i] + at[i], step); };
+        map_spans(length, call.out<Flag>() + row * walk.size() + flat, [](Flag atom, Flag high, Flag low) -> Flag { return (atom & high) | (~atom & low); }, flags(0, s0), flags(1, s1), flags(2, s2));
       });
     }
   }

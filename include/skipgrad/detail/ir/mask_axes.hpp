@@ -73,11 +73,32 @@ SKIPGRAD_FUNC Mask shift_axes(Mask mask, int axis, bool gained) {
 
 SKIPGRAD_FUNC bool varies_along(Mask mask, int axis) { return extent(shape_of(mask), axis) != 1; }
 
+/// The first `count` entries of its last axis. The places of the parts of a whole are made of these, so it is known
+/// that they neither overlap nor leave a gap.
+struct FirstEntries {
+  static constexpr const char* kName = "mask_first";
+  static constexpr Traits kTraits{.merges = true};
+  Index count;
+
+  std::string describe() const { return join({count}); }
+
+  void run(const Call& call) const {
+    zero_bytes(call.outputs[0], call.out_row().bytes);
+    std::fill_n(call.out<bool>(), count, true);
+  }
+};
+
+SKIPGRAD_FUNC Mask first_entries(int axis, Index count, Index size) {
+  if (count <= 0 || count >= size) return count <= 0 ? kNone : kAll;
+  return derived_mask(FirstEntries{count}, padded({}, axis) + Shape{size}, {});
+}
+
 /// Takes `count` entries along an axis, `step` apart.
 SKIPGRAD_FUNC Mask slice_mask(Mask mask, int axis, Index start, Index count, Index step = 1) {
   return move_atoms(mask, [=](Value atom) {
     if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
-    const Shape strides = strides_of(atom.shape());
+ if (atom.is<FirstEntries>() && step == 1 && count > 0) return first_entries(axis, atom.as<FirstEntries>().count - start, count);
+ const Shape strides = strides_of(atom.shape());
     return rearrange_atom(
         atom, {atom.shape().with(axis, count), strides.with(axis, strides[axis] * step), start * strides[axis]});
   });
@@ -237,19 +258,25 @@ SKIPGRAD_FUNC Mask any_step(Mask mask, Id inner, Id outer) {
   });
 }
 
+/// Moves a mask's `count` entries along to `start` on an axis of `size`. It is unspecified at the others.
+SKIPGRAD_FUNC Mask place_mask(Mask mask, int axis, Index start, Index count, Index size) {
+  if (count == size) return mask;
+  return move_atoms(mask, [=](Value atom) {
+    if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
+    if (atom.is<FirstEntries>()) return first_entries(axis, start + atom.as<FirstEntries>().count, size);
+    const Shape own = trimmed(atom.shape());
+    const Shape shape = own.with(axis, size);
+    return derived_mask(ScatterMask(own, {own, strides_of(shape), start * strides_of(shape)[axis]}), shape, {.operands = {atom}});
+  });
+}
+
 /// The inverse of `slice_mask`: places `count` entries on an axis of `size`, and leaves the others dead.
 SKIPGRAD_FUNC Mask pad_mask(Mask mask, int axis, Index start, Index count, Index size) {
   if (count == size) return mask;
   if (count == 0) return kNone;
-  const auto pad = [=](Value part) {
-    const Shape own = padded(trimmed(part.shape()), axis + 1);
-    const Shape shape = own.with(axis, size);
-    const Strided view{own.with(axis, count), strides_of(shape), start * strides_of(shape)[axis]};
-    return derived_mask(ScatterMask(own, view), shape, {.operands = {part}});
-  };
-  const Mask inside =
-      move_atoms(mask, [=](Value atom) { return extent(atom.shape(), axis) == 1 ? Mask{atom.id} : pad(atom); });
-  return inside & pad(value_of(kAll));
+  const Mask inside = place_mask(mask, axis, start, count, size);
+  const Mask not_before = ~first_entries(axis, start, size);
+  return inside & not_before & first_entries(axis, start + count, size);
 }
 
 /// The rows, over the first `axes` axes, that hold a live entry.

@@ -42,6 +42,7 @@ struct Traits {
   bool constant = false;    // no gradient passes through
   bool rearranges = false;  // it only copies entries of its one input
   bool merges = false;      // equal nodes are one
+  bool fuses = false;  // its kernel can run on a few rows at a time among others. Entry-wise ops and copies can too.
 };
 
 /// For each row.
@@ -58,6 +59,7 @@ struct Execution {
   int overwriter = 0;        // that result
   bool unsplit = false;      // the kernel wants all the rows at once, and may use Call::pool
   bool fetches = false;      // the kernel fetches Call::upcoming behind its arithmetic
+  bool counts_bytes = false;  // the kernel adds what it touches to Call::bytes, as its rows do not tell
 };
 
 /// The exchange between `vjp` and one op. A cotangent is live exactly where a gradient exists.

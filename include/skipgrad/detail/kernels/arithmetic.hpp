@@ -26,6 +26,12 @@ struct Divide {
   static auto value(auto a, auto b) { return a / b; }
 };
 
+/// It broadcasts.
+struct First {
+  static constexpr const char* kName = "expand";
+  static auto value(auto a, auto /*b*/) { return a; }
+};
+
 struct ZeroWhereZero {
   static constexpr const char* kName = "zero_where_zero";
   template <class T>
@@ -47,6 +53,27 @@ struct Sqrt {
   static constexpr bool kFromResult = true;
   static auto value(auto x) { return math::sqrt(x); }
   static auto slope(auto g, auto y) { return g / (y + y); }
+};
+
+/// The root of a variance. Where that is 0, so is the gradient.
+struct Deviation : Sqrt {
+  static constexpr const char* kName = "stddev";
+  static constexpr const char* kSlopeName = "stddev_gradient";
+  static auto slope(auto g, auto y) { return ZeroWhereZero::value(g / (y + y), y); }
+};
+
+struct Rsqrt {
+  static constexpr const char* kName = "rsqrt";
+  static constexpr const char* kSlopeName = "rsqrt_gradient";
+  static constexpr bool kFromResult = true;
+  template <class T>
+  static Vec<T> value(Vec<T> x) {
+    return T{1} / math::sqrt(x);
+  }
+  template <class T>
+  static Vec<T> slope(Vec<T> g, Vec<T> y) {
+    return g * T{-0.5} * (y * y * y);
+  }
 };
 
 struct Abs {
@@ -105,9 +132,12 @@ SKIPGRAD_FORMULA(Add);
 SKIPGRAD_FORMULA(Subtract);
 SKIPGRAD_FORMULA(Multiply);
 SKIPGRAD_FORMULA(Divide);
+SKIPGRAD_FORMULA(First);
 SKIPGRAD_FORMULA(ZeroWhereZero);
 SKIPGRAD_FORMULA(Square);
 SKIPGRAD_FORMULA(Sqrt);
+SKIPGRAD_FORMULA(Deviation);
+SKIPGRAD_FORMULA(Rsqrt);
 SKIPGRAD_FORMULA(Abs);
 SKIPGRAD_FORMULA(Bound<true>);
 SKIPGRAD_FORMULA(Bound<false>);

@@ -30,11 +30,13 @@ struct Entries {
   /// Calls `f(count, a, b, offset of the result)` for each row: once, if the rows can be run together.
   template <class T, class F>
   [[gnu::always_inline]] void for_each_span(const F& f) const {
-    const bool flat = a.row == a.column * width && b.row == b.column * width && out_row == width;
+    const bool flat = is_flat();
     for (Index row = 0; row < (flat ? 1 : rows); ++row)
       f(flat ? rows * width : width, static_cast<const T*>(a.data) + row * a.row,
         static_cast<const T*>(b.data) + row * b.row, row * out_row);
   }
+
+  bool is_flat() const { return a.row == a.column * width && b.row == b.column * width && out_row == width; }
 };
 
 /// A formula's kernel for one type.
@@ -57,30 +59,36 @@ F with_setting([[maybe_unused]] double setting) {
   }
 }
 
+/// Calls `f(lanes, a, b, out)` for each vector. Its loop costs the same however short the rows are.
+template <class T, class F>
+[[gnu::flatten]] inline void for_each_vector(const Entries& e, const F& f) {
+  const bool flat = e.is_flat();
+  const Index width = flat ? e.rows * e.width : e.width;
+  const auto* a = static_cast<const T*>(e.a.data);
+  const auto* b = static_cast<const T*>(e.b.data);
+  auto* out = static_cast<T*>(e.out);
+  const std::array steps{e.a.row, e.b.row, e.out_row};
+  for (Index rows = width == 0 ? 0 : flat ? 1 : e.rows, at = 0; rows > 0;) {
+    f(Lanes<T>{at, std::min(kLanes<T>, width - at)}, a, b, out);
+    if ((at += kLanes<T>) >= width) at = 0, --rows, a += steps[0], b += steps[1], out += steps[2];
+  }
+}
+
 template <class F, class T>
 void map_unary(const Entries& e) {
-  e.for_each_span<T>([&, f = with_setting<F>(e.setting)](Index count, const T* in, const T* /*none*/, Index at) {
-    T* out = static_cast<T*>(e.out) + at;
-    for_lanes<T>(count, [=](Lanes<T> lanes) { lanes.store(out, f.value(lanes.load(in))); });
-  });
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) { lanes.store(out, f.value(lanes.load(in))); });
 }
 
 template <class F, class T, bool Slope>
 void map_binary(const Entries& e) {
-  const F f = with_setting<F>(e.setting);
-  e.for_each_span<T>([&, a_step = e.a.column, b_step = e.b.column](Index count, const T* a, const T* b, Index at) {
-    T* out = static_cast<T*>(e.out) + at;
-    const Vec<T> first_a(*a);
-    const Vec<T> first_b(*b);
-    for_lanes<T>(count, [&](Lanes<T> lanes) {
-      const Vec<T> left = a_step ? lanes.load(a) : first_a;
-      const Vec<T> right = b_step ? lanes.load(b) : first_b;
-      if constexpr (Slope) {
-        lanes.store(out, f.slope(left, right));
-      } else {
-        lanes.store(out, f.value(left, right));
-      }
-    });
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](Lanes<T> lanes, const T* a, const T* b, T* out) {
+    const Vec<T> left = a_step ? lanes.load(a) : Vec<T>(*a);
+    const Vec<T> right = b_step ? lanes.load(b) : Vec<T>(*b);
+    if constexpr (Slope) {
+      lanes.store(out, f.slope(left, right));
+    } else {
+      lanes.store(out, f.value(left, right));
+    }
   });
 }
 

@@ -21,6 +21,34 @@ struct Exp {
   static auto slope(auto g, auto y) { return g * y; }
 };
 
+struct Expm1 {
+  static constexpr const char* kName = "expm1";
+  static constexpr const char* kSlopeName = "expm1_gradient";
+  template <class T>
+  static Vec<T> value(Vec<T> x) {
+    constexpr auto kSeries = math::series<T, sizeof(T) == 4 ? 8 : 15>([](int n) { return 1 / math::factorial(n + 2); });
+    return xsimd::select(xsimd::abs(x) < Vec<T>(T{0.6}), fused_multiply_add(math::polynomial(kSeries, x), x * x, x), math::exp(x) - T{1});
+  }
+  static auto slope(auto g, auto x) { return g * math::exp(x); }
+};
+
+/// a - b, but 0 for equal infinities.
+struct Gap {
+  static constexpr const char* kName = "gap";
+  template <class T>
+  static Vec<T> value(Vec<T> a, Vec<T> b) {
+    return xsimd::select(a == b, Vec<T>(T{0}), a - b);
+  }
+};
+
+struct LogAddExp {
+  static constexpr const char* kName = "logaddexp";
+  template <class T>
+  static Vec<T> value(Vec<T> a, Vec<T> b) {
+    return Bound<true>::value(a, b) + math::log1p(math::exp_of_negative<T>(-xsimd::abs(Gap::value(a, b))));
+  }
+};
+
 struct Log {
   static constexpr const char* kName = "log";
   static constexpr const char* kSlopeName = "log_gradient";
@@ -82,6 +110,9 @@ struct LogOfTotal : Log {
 }  // namespace formula
 
 SKIPGRAD_FORMULA(Exp);
+SKIPGRAD_FORMULA(Expm1);
+SKIPGRAD_FORMULA(Gap);
+SKIPGRAD_FORMULA(LogAddExp);
 SKIPGRAD_FORMULA(Log);
 SKIPGRAD_FORMULA(Log1p);
 SKIPGRAD_FORMULA(Sin);

@@ -87,10 +87,62 @@ template <class T>
   }
 }
 
+/// Lane i of the result is the sum of the lanes of vector i, added in the order of `sum_lanes`.
+template <class T, std::size_t... Lane>
+[[gnu::always_inline]] inline Vec<T> sum_each(std::array<Vec<T>, kLanes<T>>& square, std::index_sequence<Lane...> /*lanes*/) {
+  using Raw [[gnu::vector_size(sizeof(Vec<T>))]] = T;
+  constexpr std::size_t kCount = sizeof...(Lane);
+#pragma GCC unroll 4
+  for (std::size_t half = kCount / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < half; ++i) {
+      const auto a = same_bits<Raw>(square[i]);
+      const auto b = same_bits<Raw>(square[i + half]);
+      square[i] = same_bits<Vec<T>>(__builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * kCount)...) +
+                                    __builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * kCount + kCount / 2)...));
+    }
+  }
+  return square[0];
+}
+
+/// [rows, length] to [rows], a vector's worth of rows at a time.
+template <class T>
+[[gnu::noinline]] void sum_short_rows(const T* in, Index rows, Index length, T* out) {
+  for_lanes<T>(rows, [&](Lanes<T> own) {
+    std::array<Vec<T>, kLanes<T>> square;
+    square.fill(Vec<T>(T{0}));
+    for_lanes<T>(length, [&](Lanes<T> lanes) {
+      const T* row = in + own.at * length;
+#pragma GCC unroll 16
+      for (Index i = 0; i < kLanes<T>; ++i, row += i < own.count ? length : 0) square[i] += lanes.load(row);
+    });
+    own.store(out, sum_each<T>(square, std::make_index_sequence<kLanes<T>>()));
+  });
+}
+
+/// `sum_rows` for few columns, whose sums stay in registers.
+template <class T>
+[[gnu::always_inline]] inline void sum_narrow_rows(const T* in, Index rows, Index width, T* out) {
+  for_lanes<T>(width, [&](Lanes<T> lanes) {
+    Vec<T> total(T{0});
+    Vec<T> chunk(T{0});
+    for (Index first = 0; first < rows; first += kSumChunk) {
+      const T* a = in + first * width;
+      const T* const end = in + std::min(rows, first + kSumChunk) * width;
+      for (; end - a >= 4 * width; a += 4 * width) chunk += (lanes.load(a) + lanes.load(a + width)) + (lanes.load(a + 2 * width) + lanes.load(a + 3 * width));
+      for (; a != end; a += width) chunk += lanes.load(a);
+      chunk = add_chunk(total, chunk);
+    }
+    lanes.store(out, total);
+  });
+}
+
 /// [blocks, rows, width] to [blocks, width].
 template <class T>
 void sum_each_block(const T* in, Index blocks, Index rows, Index width, T* out, T* chunk) {
-  for (Index i = 0; i < blocks; ++i) sum_rows(in + i * rows * width, rows, width, width, out + i * width, chunk);
+  if (width == 1 && rows <= 4 * kLanes<T>) return sum_short_rows(in, blocks, rows, out);
+  for (Index i = 0; i < blocks; ++i, in += rows * width, out += width)
+    width > 1 && width <= 4 * kLanes<T> ? sum_narrow_rows(in, rows, width, out) : sum_rows(in, rows, width, width, out, chunk);
 }
 
 template <class T>

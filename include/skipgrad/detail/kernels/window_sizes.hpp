@@ -34,6 +34,15 @@ struct WindowAxis {
   }
   Index start_of(Index window) const { return window * stride - before + shift; }
 
+  /// The position that a tap of a window sees; or in `reverse` the window, of `count`, whose tap sees a position; or -1.
+  Index partner(Index own, Index tap, bool reverse, Index count) const {
+    const Index at = reverse ? own + before - shift - tap * dilation : start_of(own) + tap * dilation;
+    if (!reverse || stride == 1) return at >= 0 && at < (reverse ? count : size) ? at : -1;
+    return at >= 0 && at % stride == 0 && at / stride < count ? at / stride : -1;
+  }
+
+  bool keeps_size() const { return stride == 1 && before + after == span() - 1; }
+
   /// The windows of the sequence at these positions.
   Range windows_of(Range live) const { return {live.begin / stride, live.begin / stride + outputs_for(live.size())}; }
 };
@@ -42,51 +51,47 @@ struct Windows {
   WindowAxis down;
   WindowAxis across;
   Index channels;
+  Index lines = down.outputs();  // of windows
+  Index columns = across.outputs();
 
   Index positions() const { return down.size * across.size; }
   Index image_size() const { return positions() * channels; }
-  Index count() const { return down.outputs() * across.outputs(); }
+  Index count() const { return lines * columns; }
   Index taps() const { return down.kernel * across.kernel; }
-  Index patch_size() const { return taps() * channels; }
+  
 
   /// The lines and the columns from the first live position to the last. live: [height, width].
   SKIPGRAD_NOINLINE std::array<Range, 2> box_around(const bool* live) const {
-    Range lines{down.size, 0};
-    Range columns{across.size, 0};
-    for (Index y = 0; y < down.size; ++y) {
-      for (Index x = 0; x < across.size; ++x) {
-        if (!*live++) continue;
-        lines = {std::min(lines.begin, y), y + 1};
-        columns = {std::min(columns.begin, x), std::max(columns.end, x + 1)};
-      }
+    std::array<Range, 2> box{{{down.size, 0}, {across.size, 0}}};
+    for (Index y = 0; y < down.size; ++y, live += across.size) {
+      Range own{std::find(live, live + across.size, true) - live, across.size};
+      if (own.size() == 0) continue;
+      while (!live[own.end - 1]) --own.end;
+      box = {{{std::min(box[0].begin, y), y + 1}, {std::min(box[1].begin, own.begin), std::max(box[1].end, own.end)}}};
     }
-    return lines.size() > 0 ? std::array{lines, columns} : std::array<Range, 2>{};
+    return box[0].size() > 0 ? box : std::array<Range, 2>{};
   }
 
   /// The windows of one of several images, started at its first live position. live: [images, height, width], or null.
   Windows of_image(const bool* live, Index image) const {
     Windows shifted = *this;
     if (!live) return shifted;
-    const auto [lines, columns] = box_around(live + image * positions());
-    shifted.down.shift = lines.begin % down.stride;
-    shifted.across.shift = columns.begin % across.stride;
+    const auto box = box_around(live + image * positions());
+    shifted.down.shift = box[0].begin % down.stride;
+    shifted.across.shift = box[1].begin % across.stride;
     return shifted;
   }
 
-  /// Calls `f(window, tap, offset in the image)` for `windows` windows from `first` on, numbering them from 0.
-  /// The offset is -1 in the padding.
-  template <class F>
-  [[gnu::flatten]] void for_each_tap(Index first, Index windows, const F& f) const {
-    const Index per_line = across.outputs();
-    for (Index window = 0, line = first / per_line, column = first % per_line; window < windows; ++window) {
-      Index tap = 0;
-      for (Index i = 0, y = down.start_of(line); i < down.kernel; ++i, y += down.dilation) {
-        for (Index j = 0, x = across.start_of(column); j < across.kernel; ++j, x += across.dilation) {
-          f(window, tap++,
-            y >= 0 && y < down.size && x >= 0 && x < across.size ? (y * across.size + x) * channels : -1);
-        }
+  /// For each tap, the position that a window sees; or in `reverse` the window that sees a position. It is -1 for none.
+  void find_taps(Index own, bool reverse, Index* found) const {
+    const Index own_width = reverse ? across.size : columns;
+    const Index line = own < own_width ? 0 : own / own_width;
+    for (Index i = 0; i < down.kernel; ++i) {
+      const Index y = down.partner(line, i, reverse, lines);
+      for (Index j = 0; j < across.kernel; ++j) {
+        const Index x = across.partner(own - line * own_width, j, reverse, columns);
+        *found++ = x < 0 || y < 0 ? -1 : y * (reverse ? columns : across.size) + x;
       }
-      if (++column == per_line) column = 0, ++line;
     }
   }
 };

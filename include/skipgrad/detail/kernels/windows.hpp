@@ -1,72 +1,107 @@
 #pragma once
 
+// The kernels of convolution and pooling. They are given each row's taps: the rows of channels that it sees.
+
+#include <limits>
+
 #include "skipgrad/detail/kernels/sums.hpp"
-#include "skipgrad/detail/kernels/window_sizes.hpp"
 
 namespace skipgrad::detail {
 
+template <class T>
+struct Taps {
+  const T* const* of_rows;  // [rows, count]; null for a tap that sees nothing live
+  Index rows;
+  Index count;
+  Range channels;  // to work on
+
+  const T* at(Index row, Index tap) const { return of_rows[row * count + tap]; }
+};
+
 namespace SKIPGRAD_SET {
 
-/// patches: [windows, taps, channels].
+/// patches: [rows, taps, channels].
 template <class T>
-void unfold(const Windows w, const T* image, Index first, Index windows, T* patches) {
-  w.for_each_tap(first, windows, [&](Index, Index, Index at) {
-    for_lanes<T>(w.channels,
-                 [&](Lanes<T> lanes) { lanes.store(patches, at < 0 ? Vec<T>(T{0}) : lanes.load(image + at)); });
-    patches += w.channels;
-  });
-}
-
-/// Adds patches back to where `unfold` took them from.
-template <class T>
-void fold(const Windows w, const T* patches, Index first, Index windows, T* image) {
-  w.for_each_tap(first, windows, [&](Index, Index, Index at) {
-    if (at >= 0) add_to(image + at, patches, w.channels);
-    patches += w.channels;
-  });
-}
-
-/// Pools one image. For a maximum, `taps` gets the tap of each, unless it is null.
-template <class T>
-void pool_image(const Windows w, bool maximum, const T* image, T* out, T* taps) {
-  for (Index i = 0; i < w.count() * w.channels; ++i) {
-    out[i] = maximum ? -std::numeric_limits<T>::infinity() : 0;
-    if (taps) taps[i] = -1;
+void unfold(const Taps<T> taps, T* patches) {
+  for (Index i = 0; i < taps.rows * taps.count; ++i, patches += taps.channels.size()) {
+    const T* from = taps.of_rows[i];
+    for_lanes<T>(taps.channels.size(), [&](Lanes<T> lanes) { lanes.store(patches, from ? lanes.load(from + taps.channels.begin) : Vec<T>(T{0})); });
   }
-  w.for_each_tap(0, w.count(), [&](Index window, Index tap, Index from) {
-    const Index to = window * w.channels;
-    if (from < 0) return;
-    if (!maximum) return add_to(out + to, image + from, w.channels);
-    for_lanes<T>(w.channels, [&](Lanes<T> lanes) {
-      const Vec<T> value = lanes.load(image + from);
-      const Vec<T> best = lanes.load(out + to);
-      const auto wins = (value > best) | ~(value == value);  // NOLINT(misc-redundant-expression): NaN wins
-      lanes.store(out + to, xsimd::select(wins, value, best));
-      if (taps) lanes.store(taps + to, xsimd::select(wins, Vec<T>(static_cast<T>(tap)), lanes.load(taps + to)));
+}
+
+/// out[rows, channels] = bias + the sum over taps of each times weight[taps, channels]. Either may be null, for 0 and 1.
+template <class T>
+void weigh_taps(const Taps<T> taps, const T* weight, const T* bias, T* out) {
+  const Index width = taps.channels.size();
+  for (Index row = 0; row < taps.rows; ++row, out += width) {
+    for_lanes<T>(width, [&](Lanes<T> lanes) {
+      Vec<T> sum = bias ? lanes.load(bias) : Vec<T>(T{0});
+      for (Index tap = 0; tap < taps.count; ++tap) {
+        if (const T* from = taps.at(row, tap)) sum = fused_multiply_add(lanes.load(from), weight ? lanes.load(weight + tap * width) : Vec<T>(T{1}), sum);
+      }
+      lanes.store(out, sum);
     });
+  }
+}
+
+/// sums[taps, width] += the sum over rows of each tap times factors[rows, width].
+template <class T>
+void sum_tap_products(const Taps<T> taps, const T* factors, Index width, T* sums) {
+  const Index first = taps.channels.begin;
+  for_lanes<T>(taps.channels.size(), [&](Lanes<T> lanes) {
+    for (Index tap = 0; tap < taps.count; ++tap) {
+      Vec<T> even(T{0});  // two chains, so that neither waits long
+      Vec<T> odd(T{0});
+      for (Index row = 0; row < taps.rows; ++row) {
+        if (const T* from = taps.at(row, tap)) even = std::exchange(odd, fused_multiply_add(lanes.load(from + first), lanes.load(factors + row * width + first), even));
+      }
+      lanes.store(sums + tap * width + first, lanes.load(sums + tap * width + first) + (even + odd));
+    }
   });
 }
 
-/// `taps` is null for a sum.
+/// `winners`, unless it is null, gets the tap of each maximum.
 template <class T>
-void unpool_image(const Windows w, const T* cotangent, const T* taps, T* image) {
-  zero_bytes(image, w.image_size() * Index{sizeof(T)});
-  w.for_each_tap(0, w.count(), [&](Index window, Index tap, Index to) {
-    const Index from = window * w.channels;
-    if (to < 0) return;
-    for_lanes<T>(w.channels, [&](Lanes<T> lanes) {
-      Vec<T> g = lanes.load(cotangent + from);
-      if (taps) g = xsimd::select(lanes.load(taps + from) == Vec<T>(static_cast<T>(tap)), g, Vec<T>(T{0}));
-      lanes.store(image + to, lanes.load(image + to) + g);
+void largest_taps(const Taps<T> taps, T* out, T* winners) {
+  const Index width = taps.channels.size();
+  for (Index row = 0; row < taps.rows; ++row) {
+    for_lanes<T>(width, [&](Lanes<T> lanes) {
+      Vec<T> best(-std::numeric_limits<T>::infinity());
+      Vec<T> winner(T{-1});
+      for (Index tap = 0; tap < taps.count; ++tap) {
+        if (!taps.at(row, tap)) continue;
+        const Vec<T> value = lanes.load(taps.at(row, tap));
+        const auto wins = (value > best) | ~(value == value);  // NOLINT(misc-redundant-expression): NaN wins
+        best = xsimd::select(wins, value, best);
+        winner = xsimd::select(wins, Vec<T>(static_cast<T>(tap)), winner);
+      }
+      lanes.store(out + row * width, best);
+      if (winners) lanes.store(winners + row * width, winner);
     });
-  });
+  }
+}
+
+/// Sums each tap where the winner that goes with it names that tap.
+template <class T>
+void sum_winning_taps(const Taps<T> taps, const T* const* winners, T* out) {
+  const Index width = taps.channels.size();
+  for (Index row = 0; row < taps.rows; ++row, out += width, winners += taps.count) {
+    for_lanes<T>(width, [&](Lanes<T> lanes) {
+      Vec<T> sum(T{0});
+      for (Index tap = 0; tap < taps.count; ++tap) {
+        if (taps.at(row, tap) && winners[tap]) sum += xsimd::select(lanes.load(winners[tap]) == Vec<T>(static_cast<T>(tap)), lanes.load(taps.at(row, tap)), Vec<T>(T{0}));
+      }
+      lanes.store(out, sum);
+    });
+  }
 }
 
 }  // namespace SKIPGRAD_SET
 
 SKIPGRAD_KERNEL(unfold);
-SKIPGRAD_KERNEL(fold);
-SKIPGRAD_KERNEL(pool_image);
-SKIPGRAD_KERNEL(unpool_image);
+SKIPGRAD_KERNEL(weigh_taps);
+SKIPGRAD_KERNEL(sum_tap_products);
+SKIPGRAD_KERNEL(largest_taps);
+SKIPGRAD_KERNEL(sum_winning_taps);
 
 }  // namespace skipgrad::detail

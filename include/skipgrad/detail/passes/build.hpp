@@ -2,6 +2,7 @@
 
 // Runs the passes in order.
 
+#include "skipgrad/detail/passes/fuse_rows.hpp"
 #include "skipgrad/detail/passes/batch_weight.hpp"
 #include "skipgrad/detail/passes/definitions.hpp"
 #include "skipgrad/detail/passes/demand.hpp"
@@ -94,18 +95,24 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   if (options.fuse) fuse(roots, options.find_nan), after("fusion");
   if (options.find_nan) add_nan_probes(roots, plan->demand), after("adding probes");
 
+  find_mask_stops(*plan);
   // Demand made masks of its own, and they need places too.
   List<Value> placed = roots;
   for (const Mask mask : plan->demand) placed.push_back(value_of(mask));
   const List<Placement> placements = place(placed, plan->demand, options.pack);
-  const List<Scheduled> order = Scheduler(roots, placements, options.hoist).take();
+  List<Scheduled> order = Scheduler(roots, placements, options.hoist).take();
+  note_padded_work(*plan, order, placements);
+  if (options.fuse_rows && !options.find_nan) {
+    const RowFusion fusion(roots, placements, order, options.recompute);
+    order = Scheduler(roots, placements, options.hoist).take();
+  }
   const Lowering lowering(*plan, order, placements, results, options.threads, options.reuse_memory);
 #if defined(SKIPGRAD_VERIFY)
   for (const Scheduled& each : order) each.node ? verify_node("layouts", each.node) : void();
   const MemoryVerifier verifier(*plan);
 #endif
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
-  find_mask_stops(*plan);
+  
   plan->graph.merged = {};
   return plan;
 }

@@ -92,10 +92,7 @@ class Lowering {
            (life.escapes || (lives_.block(life.made) == kAbsent && life.last > life.made + kRecent));
   }
 
-  SKIPGRAD_COLD static RowType row_type(Value value, int row_axes) {
-    const Index size = value.shape().from(row_axes).size();
-    return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
-  }
+  
 
   SKIPGRAD_COLD Port lower_input(int at, Operand operand, const Instruction& instruction, Id row_frame) {
     const Node& node = order_[at].node.node();
@@ -147,12 +144,15 @@ class Lowering {
     instruction.reads_inner_loop = node.inner_frame != kNoId;
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
     Index work = cost.flops + cost.effort + kFlopsPerByte * ratio(value.bytes(), rows);
-    for (int i = 0; i < node.operands.size(); ++i) {
+    bool looks_up = false;
+for (int i = 0; i < node.operands.size(); ++i) {
       const Operand operand = node.operands[i];
       const bool by_rows = operand.read == Read::rows;
       instruction.inputs.push_back(lower_input(at, operand, instruction, row_frame));
       instruction.types.inputs[i] = row_type(operand.value, by_rows ? node.row_axes : 0);
       work += by_rows ? kFlopsPerByte * instruction.types.inputs[i].bytes : 0;
+      if (by_rows || is_whole(operand.read)) (by_rows ? instruction.bytes : instruction.fixed_bytes) += instruction.types.inputs[i].bytes;
+      looks_up = looks_up || operand.read == Read::lookup;
     }
     instruction.work_per_row = static_cast<double>(work);
     if (value.is<MakeLayout>()) {
@@ -168,7 +168,10 @@ class Lowering {
       if (node.is_sink()) continue;
       instruction.outputs.push_back(
           {.buffer = lives_[result].made == kAbsent ? kAbsent : buffer_of(result), .cold = is_cold(result)});
+      if (lives_[result].made != kAbsent) (node.is_fold() ? instruction.fixed_bytes : instruction.bytes) += instruction.types.outputs[i].bytes;
     }
+    if (looks_up && !node.is_fold()) instruction.bytes += instruction.types.outputs[0].bytes;
+    if (execution.counts_bytes) instruction.bytes = 0;
     return instruction;
   }
 

@@ -30,6 +30,8 @@ struct PlanOptions {
   bool pack;
   bool hoist;
   bool fuse;
+  bool fuse_rows;
+  bool recompute;
   bool reuse_memory;
   bool find_nan;
   bool profile;

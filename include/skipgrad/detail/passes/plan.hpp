@@ -72,6 +72,8 @@ struct Instruction {
   int scratch = kAbsent;
   Index scratch_stride = 0;
   Index flops = 0;  // per row
+  Index bytes = 0;  // that it touches for each row...
+  Index fixed_bytes = 0;  // ...and for each call
   double work_per_row = 0;
   bool folds = false;
   bool by_rows = false;  // threads may share its rows out

@@ -118,11 +118,7 @@ struct Attention : AttentionKernels {
   }
 };
 
-/// Stores each position's features side by side, which is how the kernel reads them.
-SKIPGRAD_FUNC Value by_positions(Value x) {
-  x = fill_rows(x, x.rank() - 1);
-  return emit(Op(Copy{}, "memory"), x.type(), {.operands = {x}, .live = x.live(), .row_axes = x.rank() - 1});
-}
+
 
 /// The `queries` that are left once the mask of a memory, whose positions are on `axis`, has passed to the context.
 /// With a single position, a mask that was given with that axis is still one on positions.

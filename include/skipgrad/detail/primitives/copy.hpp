@@ -45,11 +45,26 @@ struct Reshape : Copy {
   }
 };
 
+/// The same where masked axes are joined or split. It fetches each live row from wherever that is stored.
+struct ReshapeRows : Reshape {
+  static constexpr const char* kName = "reshape_rows";
+
+  static Execution execution(Value /*result*/) { return {}; }
+
+  static void run(const Call& call) {
+    const Index bytes = call.out_row().bytes;
+    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) { call.lookups[0].read(step, row * bytes, count * bytes, call.outputs[0] + i * bytes); });
+  }
+};
+
 SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape) {
   const Shape& from = x.shape();
   if (from == shape) return x;
-  return emit(Reshape{}, {shape, x.dtype()},
-              {.operands = {x}, .live = reshape_mask(x.live(), from, shape), .row_axes = common_axes(from, shape)});
+  const Mask live = reshape_mask(x.live(), from, shape);
+  const int kept = common_axes(from, shape);
+  if (const int masked = shape_of(live).rank(); masked > kept && masked < shape.rank())
+    return emit(ReshapeRows{}, {shape, x.dtype()}, {.operands = {looked_up(x)}, .live = live, .row_axes = masked});
+  return emit(Reshape{}, {shape, x.dtype()}, {.operands = {x}, .live = live, .row_axes = kept});
 }
 
 /// Fills in a size given as -1, and checks the rest.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/detail/kernels/activations.hpp"
 #include "skipgrad/detail/kernels/exponentials.hpp"
 #include "skipgrad/detail/primitives/arithmetic.hpp"
 
@@ -17,6 +18,17 @@ struct Atan2 : Binary {
 };
 
 SKIPGRAD_FUNC Value atan2(Value y, Value x) { return binary<formula::Atan2, Atan2>(y, x); }
+
+struct LogAddExp : Binary {
+  static constexpr const char* kName = "logaddexp";
+
+  SKIPGRAD_COLD static void gradient(Backward& back) {
+    for (const int i : {0, 1})
+      back.give(i, [&] { return back.cotangent * unary<formula::Sigmoid>(binary<formula::Gap, Subtract>(back.input(i), back.input(1 - i))); });
+  }
+};
+
+SKIPGRAD_FUNC Value logaddexp(Value a, Value b) { return binary<formula::LogAddExp, LogAddExp>(a, b); }
 
 Value pow(Value base, Value exponent);
 

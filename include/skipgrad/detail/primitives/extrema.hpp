@@ -9,35 +9,88 @@
 
 namespace skipgrad::detail {
 
-/// Over the last axis of [rows, length]. Inputs: the values, and which are live. NaN wins, and of equals the first.
+/// [rows, length, width] to [rows, width]. Inputs: the values, perhaps by a lookup; and perhaps which of [rows, length]
+/// are live. NaN wins, and of equals the first.
 struct Extreme {
   static constexpr const char* kName = "extreme";
-  static constexpr Traits kTraits{.constant = true};
+  static constexpr Traits kTraits{.constant = true, .fuses = true};
   bool largest;
   bool position;
+  Index length;
 
   const char* name() const { return position ? (largest ? "argmax" : "argmin") : (largest ? "max" : "min"); }
   std::string describe() const { return name(); }
-  static Cost cost(Value result) { return {.flops = row_size(result, 0), .effort = 30 * row_size(result, 0)}; }
+
+  static Cost cost(Value result) {
+    return {.flops = result.node().read(0) == Read::rows ? row_size(result, 0) : 0, .effort = 8 * row_size(result, 0)};
+  }
+  static Execution execution(Value result) { return {.scratch = row_size(result) * bytes_of(result.input(0).dtype())}; }
+  static Mask needs(Value result, int /*input*/, Mask demand) { return any_over(demand, result.shape(), result.shape().before(result.node().row_axes)); }
 
   void run(const Call& call) const {
-    with_number(call.in_row(0).dtype, [&]<class T>(T) {
-      for (Index row = 0, length = call.in_row(0).size; row < call.rows; ++row) {
-        const T* in = call.in<T>(0) + row * length;
-        Index best = -1;
-        for (Index i = 0; i < length && (best < 0 || !std::isnan(in[best])); ++i) {
-          if (call.in<bool>(1)[row * length + i] && (best < 0 || !(largest ? in[i] <= in[best] : in[i] >= in[best])))
-            best = i;
+    with_number(call.in_row(0).dtype, [&]<class T>(T) { largest ? find<T>(call, std::less_equal()) : find<T>(call, std::greater_equal()); });
+  }
+
+  template <class T, class Loses>
+  void find(const Call& call, Loses loses) const {
+    const Index width = call.out_row().size;
+    const Index bytes = width * Index{sizeof(T)};
+    const auto wins = [=](T entry, T best) { return !loses(entry, best) & !std::isnan(best); };
+    Index looked_up = 0;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      T* const best = position ? call.scratch<T>() : call.out<T>() + i * width;
+      int* const places = position ? call.out<int>() + i * width : nullptr;
+      const bool* const live = call.inputs[1] ? call.in<bool>(1) + i * length : nullptr;
+      bool is_first = true;
+      for (Index k = 0; k < length; ++k) {
+        if (live && !live[k]) continue;
+        const T* in = call.inputs[0] ? call.in<T>(0) + (i * length + k) * width : (++looked_up, reinterpret_cast<const T*>(call.lookups[0].find(step, (row * length + k) * bytes)));
+        if (!is_first && !places && width > 1) {
+          map_spans(width, best, [=](T entry, T known) { return wins(entry, known) ? entry : known; }, Span<T>(in, 1), Span<T>(best, 1));
+          continue;
         }
-        position ? void(call.out<int>()[row] = static_cast<int>(best))
-                 : void(call.out<T>()[row] = best < 0 ? 0 : in[best]);
+        for (Index j = 0; j < width; ++j) {
+          if (!is_first && !wins(in[j], best[j])) continue;
+          best[j] = in[j];
+          if (places) places[j] = static_cast<int>(k);
+        }
+        is_first = false;
       }
+      if (is_first) zero_bytes(call.outputs[0] + i * call.out_row().bytes, call.out_row().bytes);
     });
+    if (looked_up > 0) *call.flops += looked_up * width, *call.bytes += looked_up * bytes;
   }
 };
 
+/// Over some adjacent axes, which it keeps with size 1. The mask must not vary after them.
+SKIPGRAD_FUNC Value extreme_along(Value x, Range axes, bool largest, bool position) {
+  const auto first = static_cast<int>(axes.begin);
+  const auto end = static_cast<int>(axes.end);
+  const Shape lines = x.shape().before(end);
+  const bool is_ragged = shape_of(x.live()).rank() > first;
+  const Extreme op{largest, position, lines.from(first).size()};
+  return emit(Op(op, op.name()), {padded(lines.before(first), end) + x.shape().from(end), position ? DType::i32 : x.dtype()},
+              {.operands = {is_ragged && end < x.rank() ? looked_up(by_rows(x, end)) : x, is_ragged ? spread(x.live(), lines) : unread(value_of(kAll))},
+               .live = live_rows(x, first), .row_axes = first});
+}
+
 /// In the shape `reduced.kept`, with no gradient. A position counts through all the reduced axes.
 SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool position) {
+  // Said of the axes as they are, an "any" is known to hold wherever `x` is live.
+  const Mask live = any_over(x.live(), x.shape(), reduced.kept);
+  const int masked = shape_of(x.live()).rank();
+  int end = x.rank();
+  while (end > 0 && !reduced.reduces[end - 1]) --end;
+  int first = end;
+  while (first > 0 && reduced.reduces[first - 1] && (position || first != masked || first == end)) --first;
+  const bool is_last_run = std::none_of(reduced.reduces.begin(), reduced.reduces.begin() + first, std::identity());
+  if (masked <= end && is_last_run) return narrow(extreme_along(x, {first, end}, largest, position), live);
+  if (masked <= end && !position) {
+    Reduced rest = reduced;
+    std::fill(rest.reduces.begin() + first, rest.reduces.end(), false);
+    const Value part = narrow(extreme_along(x, {first, end}, largest, false), any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
+    return narrow(extreme(part, rest, largest, false), live);
+  }
   List<int> order;
   int kept = 0;
   for (const bool reduces : {false, true}) {
@@ -46,15 +99,7 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
       if (reduced.reduces[axis] == reduces) order.push_back(axis);
     }
   }
-  // Said of the axes as they are, an "any" is known to hold wherever `x` is live.
-  const Mask live = any_over(x.live(), x.shape(), reduced.kept);
-  x = permute(x, order);
-  x = reshape(x, x.shape().before(kept) + Shape{x.shape().from(kept).size()});
-  const Extreme op{largest, position};
-  const Value found =
-      emit(Op(op, op.name()), {x.shape().without(-1), position ? DType::i32 : x.dtype()},
-           {.operands = {x, spread(x.live(), x.shape())}, .live = live_rows(x, kept), .row_axes = kept});
-  return narrow(reshape(found, reduced.kept), live);
+  return narrow(reshape(extreme_along(permute(x, order), {kept, x.rank()}, largest, position), reduced.kept), live);
 }
 
 /// Views `reduced`, which was found from `x`, under a kind that gives the whole reduction's gradient.

@@ -2,7 +2,7 @@
 
 // Dot-product attention with heads. Operands are [rows..., steps, heads * width], so no head is ever copied apart.
 
-#include <numeric>
+
 
 #include "skipgrad/detail/primitives/attend.hpp"
 #include "skipgrad/detail/primitives/cumsum.hpp"
@@ -26,11 +26,7 @@ struct AttentionRule {
   Value bias{};
 };
 
-SKIPGRAD_FUNC Value numbered(Index count) {
-  List<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return constant({{count}, DType::i32}, numbers.begin());
-}
+
 
 /// From [rows..., steps, own * width] to [rows..., heads, steps, width].
 SKIPGRAD_FUNC Value heads_apart(Value x, Index own, Index heads) {

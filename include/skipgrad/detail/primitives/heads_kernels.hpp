@@ -49,7 +49,7 @@ struct HeadKernels {
   }
   Execution execution_for(DType dtype, bool backward) const {
     const Index own = with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, positions, backward); });
-    return {.scratch = list_bytes() + own, .unsplit = true};
+    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true};
   }
 
   /// The live tokens of one sequence, in a thread's scratch.
@@ -105,6 +105,7 @@ struct HeadKernels {
     }
 
     Index query_count() const { return query_count_; }
+    Index bytes = 0;  // of tokens, so far
 
     /// Has the tiles fetch what these operands store of another sequence: a short one is over before a core notices
     /// what it reads.
@@ -114,15 +115,7 @@ struct HeadKernels {
         const Index count = (*call_.in_row(input).shape)[-2];
         const Lookup& lookup = call_.lookups[input];
         const Index bytes = (*call_.in_row(input).shape)[-1] * Index{sizeof(T)};
-        Packed::Cursor tokens(*lookup.packed, lookup.own_step(id / op_.rows.size()), id % op_.rows.size() * count,
-                              bytes);
-        const std::byte* first = nullptr;
-        Index stored = 0;
-        for (Index i = 0; i < count; ++i) {
-          const std::byte* token = tokens.next();
-          first = first ? first : token;
-          stored += token ? 1 : 0;
-        }
+        const auto [first, stored] = lookup.stored_among(id / op_.rows.size(), id % op_.rows.size() * count, count, bytes);
         upcoming_.push(first, stored * bytes);
       }
       upcoming_.spread(kWarmBytes, kWarmBytes, 1, kAlignment / 2);
@@ -141,6 +134,8 @@ struct HeadKernels {
       h.queries = queries_ + queries.begin, h.query_count = queries.size();
       if (op_.has_pairs || op_.has_bias) h.bias = bias;
       if (op_.draws) h.draws = draws;
+      const Index tokens = queries.size() * h.group() + key_count_;
+      bytes += tokens * (h.width + h.value_width) * Index{sizeof(T)} * (h.d_queries ? 2 : 1);
       return attend(h, kernel_scratch_);
     }
 
@@ -224,6 +219,7 @@ struct HeadKernels {
         item = items > kManyItems ? after : next++;
       }
       *call.flops += pairs * flops_per_pair;
+ *call.bytes += sequence.bytes;
     });
   }
 

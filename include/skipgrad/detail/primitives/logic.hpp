@@ -19,7 +19,7 @@ struct Compare : Paired {
     with_element(call.in_row(0).dtype, [&]<class T>(T) {
       e.for_each_span<T>([out = call.out<bool>(), a_step = e.a.column, b_step = e.b.column](Index count, const T* a,
                                                                                             const T* b, Index at) {
-        for (Index i = 0; i < count; ++i) out[at + i] = Test()(a[i * a_step], b[i * b_step]);
+        map_spans(count, out + at, Test(), Span<T>(a, a_step), Span<T>(b, b_step));
       });
     });
   }

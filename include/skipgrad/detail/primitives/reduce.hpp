@@ -82,6 +82,15 @@ SKIPGRAD_FUNC Value last_live(Value x, int axis) {
                        : narrow(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
 }
 
+/// `wanted` where any live flag is that, and elsewhere its opposite.
+SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool keepdim) {
+  const Reduced reduced(wanted ? "any" : "all", flags.shape(), axes, keepdim);
+  const auto over_axes = [&](Mask mask) { return any_over(mask, flags.shape(), reduced.kept); };
+  const Mask found = over_axes((wanted ? raw_mask(flags) : ~raw_mask(flags)) & flags.live());
+  const Value result = spread(reshape_mask(wanted ? found : ~found, reduced.kept, reduced.result), reduced.result);
+  return reduced.to_scalar ? result : restrict(result, reshape_mask(over_axes(flags.live()), reduced.kept, reduced.result));
+}
+
 SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
   const Reduced reduced("live_count", x.shape(), axes, keepdim);
   return reshape(expand(count_live(x, reduced.kept, dtype), reduced.kept), reduced.result);

@@ -8,69 +8,84 @@ namespace skipgrad::detail {
 
 Value slice(Value x, int axis, Index start, Index count);
 
-/// Joins the rows of its inputs end to end.
-struct Concat {
-  static constexpr const char* kName = "concat";
+/// The base of the kinds that lay their inputs along an axis, with zeros around them. If the mask varies along that
+/// axis or a later one, they fetch each row from wherever its input stores it.
+struct Joining {
+  static constexpr Traits kTraits{.fuses = true};
+  int axis;
   int parts;
+  Index start;  // of the first
 
-  std::string describe() const { return join({parts, " parts"}); }
+  std::string describe() const { return join({parts, " parts along axis ", axis, " from ", start}); }
 
   void run(const Call& call) const {
-    std::byte* out = call.outputs[0];
+    if (call.types->row_axes > axis) return fetch_rows(call);
+    const Index bytes = call.out_row().bytes;
+    const Index before = bytes / (*call.out_row().shape)[axis] * start;
     for (Index row = 0; row < call.rows; ++row) {
-      for (int i = 0; i < parts; out += call.in_row(i++).bytes)
-        copy_bytes(out, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
+      std::byte* const out = call.outputs[0] + row * bytes;
+      zero_bytes(out, before);
+      Index at = before;
+      for (int i = 0; i < parts; at += call.in_row(i++).bytes) copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
+      zero_bytes(out + at, bytes - at);
     }
   }
 
+  SKIPGRAD_NOINLINE void fetch_rows(const Call& call) const {
+    const Shape& shape = *call.out_row().shape;
+    const Index bytes = call.out_row().bytes;
+    const Index inner = shape.before(call.types->row_axes).from(axis + 1).size();
+    const Index line = shape[axis] * inner;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      std::byte* const out = call.outputs[0] + i * bytes;
+      Index at = row % line - start * inner;
+      for (int part = 0; part < parts && at >= 0; ++part) {
+        const Index own = (*call.in_row(part).shape)[axis] * inner;
+        if (at < own) return call.lookups[part].read(step, (row / line * own + at) * bytes, bytes, out);
+        at -= own;
+      }
+      zero_bytes(out, bytes);
+    });
+  }
+
   /// Where an input lies along the axis.
-  static Range place_of(Value result, int input) {
-    Range place;
-    for (int i = 0; i <= input; ++i) place = {place.end, place.end + result.input(i).shape()[result.node().row_axes]};
+  SKIPGRAD_COLD Range place_of(Value result, int input) const {
+    Range place{start, start};
+    for (int i = 0; i <= input; ++i) place = {place.end, place.end + result.input(i).shape()[axis]};
     return place;
   }
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
     for (int i = 0; i < parts; ++i) {
       const Range place = place_of(back.result, i);
-      back.give(i, [&] { return slice(back.cotangent, back.result.node().row_axes, place.begin, place.size()); });
+      back.give(i, [&] { return slice(back.cotangent, axis, place.begin, place.size()); });
     }
   }
 
-  static Mask needs(Value result, int input, Mask demand) {
+  SKIPGRAD_COLD Mask needs(Value result, int input, Mask demand) const {
     const Range place = place_of(result, input);
-    return slice_mask(demand, result.node().row_axes, place.begin, place.size());
+    return slice_mask(demand, axis, place.begin, place.size());
   }
+
+  static int source_axis(Value /*result*/, int /*input*/, int own) { return own; }
 };
 
-/// Puts each row of its input between zeros.
-struct Unslice {
+struct Concat : Joining {
+  static constexpr const char* kName = "concat";
+};
+
+struct Unslice : Joining {
   static constexpr const char* kName = "pad";
-  Index start;   // along the first axis after the rows
-  Index offset;  // in bytes
-
-  std::string describe() const { return join({"at ", start}); }
-
-  void run(const Call& call) const {
-    const Index bytes = call.in_row(0).bytes;
-    for (Index row = 0; row < call.rows; ++row) {
-      std::byte* out = call.outputs[0] + row * call.out_row().bytes;
-      zero_bytes(out, offset);
-      copy_bytes(out + offset, call.inputs[0] + row * bytes, bytes);
-      zero_bytes(out + offset + bytes, call.out_row().bytes - offset - bytes);
-    }
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
-    const int axis = back.result.node().row_axes;
-    back.gradients[0] = slice(back.cotangent, axis, start, back.input(0).shape()[axis]);
-  }
-
-  Mask needs(Value result, int /*input*/, Mask demand) const {
-    const int axis = result.node().row_axes;
-    return slice_mask(demand, axis, start, result.input(0).shape()[axis]);
-  }
 };
+
+/// `op` is of a kind that is built on Joining.
+SKIPGRAD_FUNC Value emit_joining(const Op& op, const List<Value>& parts, const Type& type, Mask live) {
+  const int axis = static_cast<const Joining*>(op.attributes)->axis;
+  const int masked = std::min(shape_of(live).rank(), type.shape.rank() - 1);
+  Node node{.live = live, .row_axes = std::max(axis, masked)};
+  for (const Value part : parts) node.operands.push_back(masked > axis ? looked_up(part) : part);
+  return emit(op, type, node);
+}
 
 struct Slice : StridedView {
   static constexpr const char* kName = "slice";
@@ -78,11 +93,7 @@ struct Slice : StridedView {
   Index start;
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
-    const Type& from = back.input(0).type();
-    const Unslice op{start, start * from.shape.from(axis + 1).size() * bytes_of(from.dtype)};
-    back.gradients[0] =
-        emit(op, from,
-             {.operands = {back.cotangent}, .live = needs(back.result, 0, back.cotangent.live()), .row_axes = axis});
+    back.gradients[0] = emit_joining(Unslice{{axis, 1, start}}, {back.cotangent}, back.input(0).type(), needs(back.result, 0, back.cotangent.live()));
   }
 
   /// Features that are left out get a zero gradient rather than none, which keeps masks to whole rows.
@@ -131,17 +142,18 @@ SKIPGRAD_FUNC Value concat(const List<Value>& parts, int axis) {
   }
   const Index total = std::accumulate(sizes.begin(), sizes.end(), Index{0});
   Mask live = one_mask ? first.live() : kNone;
-  for (Index i = 0, start = 0; !one_mask && i < std::ssize(parts); start += sizes[i++]) {
-    live = live | pad_mask(parts[i].live(), axis, start, sizes[i], total);
+  for (Index i = std::ssize(parts) - 1, end = total; !one_mask && i >= 0; end -= sizes[i--]) {
+    if (sizes[i] == 0) continue;
+    const Mask own = place_mask(parts[i].live(), axis, end - sizes[i], sizes[i], total);
+    live = choose(first_entries(axis, end, total), own, live);
   }
-  Node node{.live = live, .row_axes = axis};
-  for (const Value part : parts) node.operands.push_back(part);
-  return emit(Concat{node.operands.size()}, {first.shape().with(axis, total), first.dtype()}, node);
+  return emit_joining(Concat{{axis, static_cast<int>(parts.size()), 0}}, parts, {first.shape().with(axis, total), first.dtype()}, live);
 }
 
 /// Cuts the features in one pass, so that the gradient is one concat and not a sum of padded pieces.
 struct Split {
   static constexpr const char* kName = "split";
+  static constexpr Traits kTraits{.fuses = true};
   int parts;
 
   std::string describe() const { return join({parts, " parts"}); }

@@ -12,9 +12,8 @@ SKIPGRAD_FUNC Value scores_by_rows(Value x) {
   return rows == x.live() ? x : where(x.live(), x, scalar(x.dtype(), kMinusInfinity<double>), x.shape(), rows);
 }
 
-/// A softmax of whole rows in basic ops.
-SKIPGRAD_FUNC Value basic_softmax(Value scores, bool logarithm) {
-  const Reduced reduced("softmax", scores.shape(), {-1}, true);
+SKIPGRAD_FUNC Value basic_softmax(Value scores, bool logarithm, int axis = -1) {
+  const Reduced reduced("softmax", scores.shape(), {axis}, true);
   const Value lowered = scores - extreme(scores, reduced, true, false);
   const Value terms = unary<formula::Exp>(lowered);
   const Value total = sum_to(terms, reduced.kept);
@@ -24,6 +23,7 @@ SKIPGRAD_FUNC Value basic_softmax(Value scores, bool logarithm) {
 /// Inputs: the softmax, and its cotangent.
 struct SoftmaxGradient {
   static constexpr const char* kName = "softmax_gradient";
+  static constexpr Traits kTraits{.fuses = true};
   bool logarithm;
 
   std::string describe() const { return logarithm ? "of logarithms" : ""; }
@@ -39,6 +39,7 @@ struct SoftmaxGradient {
 
 struct Softmax {
   static constexpr const char* kName = "softmax";
+  static constexpr Traits kTraits{.fuses = true};
   bool logarithm;
 
   std::string describe() const { return logarithm ? "logarithms" : ""; }
@@ -61,8 +62,7 @@ struct Softmax {
 
 SKIPGRAD_FUNC Value softmax(Value x, int axis, bool logarithm) {
   const char* name = logarithm ? "log_softmax" : "softmax";
-  if (x.shape().resolve(axis, name) != x.rank() - 1)
-    return transpose(softmax(transpose(x, axis, -1), -1, logarithm), axis, -1);
+  if (x.shape().resolve(axis, name) != x.rank() - 1) return basic_softmax(x, logarithm, axis);
   const Value scores = scores_by_rows(x);
   return narrow(emit(Op(Softmax{logarithm}, name), x.type(),
                      {.operands = {scores}, .live = scores.live(), .row_axes = x.rank() - 1}),

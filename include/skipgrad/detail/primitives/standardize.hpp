@@ -30,6 +30,7 @@ struct Standardizing {
 /// More inputs: each row's RowScaling, and the cotangent. Results: the rows' gradient, and the terms of the weight's.
 struct StandardizeGradient : Standardizing {
   static constexpr const char* kName = "standardize_gradient";
+  static constexpr Traits kTraits{.fuses = true};
 
   static Execution execution(Value /*result*/) { return {.overwrites = 3}; }
 
@@ -43,6 +44,7 @@ struct StandardizeGradient : Standardizing {
 /// One more input: the bias. Results: the rows, and the RowScaling of each.
 struct Standardize : Standardizing {
   static constexpr const char* kName = "standardize";
+  static constexpr Traits kTraits{.fuses = true};
 
   static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
 

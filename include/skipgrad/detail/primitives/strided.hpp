@@ -98,6 +98,13 @@ SKIPGRAD_FUNC Value expand(Value x, const Shape& shape) {
 
 SKIPGRAD_FUNC Value full(DType dtype, const Shape& shape, double value) { return expand(scalar(dtype, value), shape); }
 
+/// The ints from 0 on.
+SKIPGRAD_FUNC Value numbered(Index count) {
+  List<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return constant({{count}, DType::i32}, numbers.begin());
+}
+
 Value permute(Value x, List<int> order);
 
 struct Permute : StridedView {

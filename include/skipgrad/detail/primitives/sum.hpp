@@ -25,6 +25,28 @@ struct SumAxis {
   static void gradient(Backward& back) { back.gradients[0] = expand(back.cotangent, back.input(0).shape()); }
 };
 
+/// The same along masked axes. Its input stores the live rows alone, or has zeros in the others.
+struct SumStoredRows : SumAxis {
+  static constexpr const char* kName = "sum_stored_rows";
+
+  static Cost cost(Value result) { return {.effort = row_size(result, 0)}; }
+  static Execution execution(Value result) { return {.scratch = SumAxis::execution(result).scratch, .counts_bytes = true}; }
+
+  template <class T>
+  static void run(const Call& call) {
+    const Index width = call.out_row().size;
+    const Index length = call.in_row(0).shape->from(call.types->row_axes).size() / width;
+    Index terms = 0;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const auto [first, count] = call.lookups[0].stored_among(step, row * length, length, call.out_row().bytes);
+      kernel::sum_each_block<T>(reinterpret_cast<const T*>(first), 1, count, width, call.out<T>() + i * width, call.scratch<T>());
+      terms += count;
+    });
+    *call.flops += terms * width;
+    *call.bytes += (terms + call.rows) * call.out_row().bytes;
+  }
+};
+
 /// Adds each live row, at every step, to the row `row % kept` of a [kept, width] result.
 struct SumRows {
   static constexpr const char* kName = "sum_rows";
@@ -107,9 +129,14 @@ SKIPGRAD_FUNC Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
     while (axis > 0 && x.shape()[axis - 1] != target[axis - 1]) --axis;
     if (axis == end) continue;
     const Shape from = x.shape();
+    // Axes along which the mask varies are summed apart from those within the live rows.
+    const int masked = shape_of(x.live()).rank();
+    if (masked > axis && masked < end && from.before(end).from(masked).size() != 1) axis = masked;
     const Shape to = padded(from.before(axis), end) + from.from(end);
     const Mask live = any_over(x.live(), from, to);
-    x = emit(SumAxis{}, {to, x.dtype()}, {.operands = {zero_fill(x, live)}, .live = live, .row_axes = axis});
+    x = masked > axis && masked <= end && end < from.rank() && from.size() > 0
+            ? emit(SumStoredRows{}, {to, x.dtype()}, {.operands = {looked_up(zero_fill(by_rows(x, end), live))}, .live = live, .row_axes = axis})
+            : emit(SumAxis{}, {to, x.dtype()}, {.operands = {zero_fill(x, live)}, .live = live, .row_axes = axis});
   }
   if (!graph().encloses(x.frame(), frame)) x = sum_leading(x, 0, frame);
   return reshape(x, shape);

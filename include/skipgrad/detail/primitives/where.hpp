@@ -18,14 +18,11 @@ struct Where {
     const bool* flags = call.in<bool>(0);
     const Index bytes = bytes_of(call.out_row().dtype);
     if (call.out_row().size == 1) {
-      const auto pick = [&]<class Word>(Word word) {
-        constexpr Index kSize = sizeof(Word);
-        for (Index i = 0; i < call.rows; ++i) {
-          std::memcpy(&word, call.inputs[1 + flags[i]] + i * strides[flags[i]] * kSize, kSize);
-          std::memcpy(call.outputs[0] + i * kSize, &word, kSize);
-        }
-      };
-      return bytes == 1 ? pick(std::uint8_t{}) : bytes == 4 ? pick(std::uint32_t{}) : pick(std::uint64_t{});
+      return with_element(call.out_row().dtype, [&]<class T>(T) {
+        using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
+        map_spans(call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
+                  Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]), Span<Entry>(call.inputs[2], strides[1]));
+      });
     }
     const Index row_bytes = call.out_row().bytes;
     for (Index row = 0, end = 0; row < call.rows; row = end) {
@@ -84,6 +81,14 @@ SKIPGRAD_FUNC Value zero_fill(Value x, Mask onto = kAll) {
 
 /// Makes the mask no finer than the first `axes` axes, for a kernel that reads whole rows.
 SKIPGRAD_FUNC Value fill_rows(Value x, int axes) { return zero_fill(x, live_rows(x, axes)); }
+
+/// Stores whole rows, each in one piece, for a kernel that finds them by a lookup.
+SKIPGRAD_FUNC Value by_rows(Value x, int axes) {
+  x = fill_rows(x, axes);
+  return emit(Copy{}, x.type(), {.operands = {x}, .live = x.live(), .row_axes = axes});
+}
+
+inline Value by_positions(Value x) { return by_rows(x, x.rank() - 1); }
 
 SKIPGRAD_FUNC Value unmask(Value x, Value fill) { return where(x.live(), x, fill, x.shape()); }
 

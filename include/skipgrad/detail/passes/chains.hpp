@@ -1,0 +1,162 @@
+#pragma once
+
+// Finds the chains of nodes that can run as one program: see passes/fuse_rows.hpp.
+//
+// The schedule falls into segments at the ends of its loops. Within one, a node's depth counts the edges that cannot
+// be fused on the longest way to it. Linked nodes of one depth then have no way between them that leaves their chain.
+
+#include "skipgrad/detail/passes/schedule.hpp"
+#include "skipgrad/detail/primitives/strided.hpp"
+#include "skipgrad/detail/primitives/where.hpp"
+
+namespace skipgrad::detail {
+
+/// What fusion asks of single nodes and edges.
+class Fusing {
+ public:
+  explicit Fusing(const List<Placement>& placements) : placements_(placements) {}
+
+  Value source(Value value) const { return placements_[value.id].source; }
+  Value layout(Value value) const { return placements_[value.id].layout; }
+  Value producer(Value value) const { return source(value).result(0); }
+
+  /// The fewest row axes that a program with these rows can have.
+  int least_axes(Value node) const { return layout(node) ? std::max(1, layout(node).rank()) : 1; }
+
+  /// Of an expansion, the leading axes that it leaves alone; or else those that its input lacks.
+  SKIPGRAD_COLD static int row_axes(Value node) {
+    if (!node.is<Expand>()) return node.node().row_axes;
+    const Shape& from = node.input(0).shape();
+    return common_axes(from, is_shared(node) ? padded({}, from.rank()) : node.shape());
+  }
+  static bool is_shared(Value expansion) { return expansion.input(0).shape()[0] != expansion.shape()[0]; }
+
+  /// Whether it can be a step of a program with at least this many row axes.
+  SKIPGRAD_COLD static bool can_be_step(Value value, int axes) {
+    constexpr Index kLargestRow = Index{64} << 10;
+    const Node& node = value.node();
+    const Traits& traits = node.op.traits();
+    if (!node.is_rowwise() || node.is_mask || node.inner_frame != kNoId || !(traits.entrywise || traits.rearranges || traits.fuses) || row_axes(value) < axes)
+      return false;
+    const auto fits = [&](Value v) { return v.bytes() > 0 && v.shape().from(row_axes(value)).size() * bytes_of(v.dtype()) <= kLargestRow; };
+    for (const Operand& operand : node.operands) {
+      if (value.is<Expand>() ? !is_real(value.dtype()) : operand.read == Read::lookup || (operand.read == Read::rows && !fits(operand.value))) return false;
+    }
+    return fits(value) && !node.execution().unsplit;
+  }
+
+  SKIPGRAD_COLD bool is_member(Value node) const { return source(node) == node && can_be_step(node, least_axes(node)) && !(node.is<Expand>() && is_shared(node)); }
+
+  /// Whether the node takes this operand's rows as their producer makes them.
+  SKIPGRAD_COLD bool links(Value node, const Operand& operand) const {
+    const Value from = producer(operand.value);
+    return (operand.read == Read::rows || node.is<Expand>()) && layout(from) == layout(node) && from.frame() == node.frame() &&
+           from.node().phase == node.node().phase && is_member(from) && is_member(node);
+  }
+
+ private:
+  const List<Placement>& placements_;
+};
+
+class ChainFinder {
+ public:
+  SKIPGRAD_COLD ChainFinder(const List<Scheduled>& order, const Fusing& fusing, const List<Placement>& placements)
+      : order_(order), fusing_(fusing), spots_(placements.size()) {
+    List<int> open{-1};
+    segment_loops_.push_back(-1);
+    for (int at = 0; at < std::ssize(order); ++at) {
+      while (open.back() >= 0 && order[open.back()].body_end <= at) open.pop_back(), segment_loops_.push_back(open.back());
+      order[at].node ? place(order[at].node, placements[order[at].node.id]) : void(segment_loops_.push_back(open.push_back(at)));
+    }
+    while (sink_chains()) {
+    }
+  }
+
+  /// Each in the order of the schedule.
+  SKIPGRAD_COLD List<List<Value>> take() {
+    List<List<Value>> chains;
+    List<int> indices(spots_.size(), -1);
+    for (const Scheduled& each : order_) {
+      if (!each.node || !fusing_.is_member(each.node)) continue;
+      int& index = indices[chain_of(each.node)];
+      if (index < 0) index = static_cast<int>(chains.size()), chains.push_back({});
+      chains[index].push_back(each.node);
+    }
+    return chains;
+  }
+
+ private:
+  struct Spot {
+    int segment = -1;
+    int depth = 0;
+    Id parent = kNoId;  // towards the node that stands for its chain, which has the chain's segment
+  };
+
+  /// A smaller value costs more in a loop's steps than it does in memory.
+  static bool is_worth_a_step(Value value) { return value.bytes() >= Index{8} << 10; }
+
+  SKIPGRAD_COLD Id chain_of(Value node) {
+    Id at = node.id;
+    while (spots_[at].parent != at) at = spots_[at].parent = spots_[spots_[at].parent].parent;
+    return at;
+  }
+
+  bool is_inside(int inner, int outer) const { return outer < 0 || (outer <= inner && inner < order_[outer].body_end); }
+
+  SKIPGRAD_COLD void place(Value node, const Placement& placement) {
+    const Operands& sources = node.node().operands;
+    Spot& spot = spots_[node.id] = {static_cast<int>(segment_loops_.size()) - 1, 0, node.id};
+    const auto spot_of = [&](Value value) { return spots_[fusing_.producer(value).id]; };
+    const Spot rows = placement.rows ? spot_of(placement.rows) : Spot{};
+    // A node that needs nothing from after a loop can go into it, to take a value as that is made.
+    int latest = rows.segment;
+    for (const Operand& operand : sources) latest = std::max(latest, spot_of(operand.value).segment);
+    for (const Operand& operand : sources) {
+      if (spot_of(operand.value).segment == latest && fusing_.links(node, operand) && is_worth_a_step(operand.value) &&
+          segment_loops_[latest] != segment_loops_.back() && is_inside(segment_loops_[latest], segment_loops_.back()))
+        spot.segment = latest;
+    }
+    if (rows.segment == spot.segment) spot.depth = rows.depth + 1;
+    if (placement.layout && spot_of(placement.layout).segment == spot.segment)
+      spot.depth = std::max(spot.depth, spot_of(placement.layout).depth + 1);
+    for (const Operand& operand : sources) {
+      const Spot from = spot_of(operand.value);
+      if (from.segment == spot.segment) spot.depth = std::max(spot.depth, from.depth + (fusing_.links(node, operand) ? 0 : 1));
+    }
+    for (const Operand& operand : sources) {
+      const Spot from = spot_of(operand.value);
+      if (from.segment == spot.segment && from.depth == spot.depth) spots_[chain_of(fusing_.producer(operand.value))].parent = chain_of(node);
+    }
+  }
+
+  /// A chain that only one other reads, in its phase, joins that. Returns whether any did.
+  SKIPGRAD_COLD bool sink_chains() {
+    constexpr Id kSeveral = -2;
+    List<Id> readers(spots_.size(), kNoId);
+    for (const Scheduled& each : order_) {
+      if (!each.node) continue;
+      const Id reader = chain_of(each.node);
+      for (const Operand& operand : each.node.node().operands) {
+        const Value from = fusing_.producer(operand.value);
+        if (from.node().is_leaf() || chain_of(from) == reader || (each.node.node().is_backward() && !from.node().is_backward() && !each.node.node().is_mask)) continue;
+        const int own_loop = segment_loops_[spots_[chain_of(from)].segment];
+        const int its_loop = segment_loops_[spots_[reader].segment];
+        const bool can_move = fusing_.links(each.node, operand) && (own_loop == its_loop || (is_inside(its_loop, own_loop) && is_worth_a_step(operand.value)));
+        Id& known = readers[chain_of(from)];
+        known = can_move && (known == kNoId || known == reader) ? reader : kSeveral;
+      }
+    }
+    bool any = false;
+    for (Id id = 0; id < std::ssize(readers); ++id) {
+      if (readers[id] >= 0) spots_[id].parent = readers[id], any = true;
+    }
+    return any;
+  }
+
+  const List<Scheduled>& order_;
+  const Fusing& fusing_;
+  List<Spot> spots_;        // by node
+  List<int> segment_loops_;  // the position of the loop around each segment, or -1
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,169 @@
+#pragma once
+
+// Makes one node of each chain of entry-wise ops, broadcasts and reductions within rows that has one layout. It comes
+// after the layouts, which stay as they are, and needs a first schedule to tell what runs in which loop.
+
+#include "skipgrad/detail/passes/program_writer.hpp"
+
+namespace skipgrad::detail {
+
+class RowFusion {
+ public:
+  SKIPGRAD_COLD RowFusion(const List<Value>& roots, const List<Placement>& placements, const List<Scheduled>& order, bool recomputes)
+      : placements_(placements), fusing_(placements), recomputes_(recomputes), is_kept_(placements.size(), 0), readers_(placements.size(), 0) {
+    List<List<Value>> chains = ChainFinder(order, fusing_, placements).take();
+    for (const Scheduled& each : order) {
+      if (each.node && each.node.node().is_backward()) for_each_source(each.node, [&](Value source) { is_kept_[source.id] = 1; });
+    }
+    while (!chains.empty()) {
+      const List<Value> chain = chains.back();
+      chains.pop_back();
+      const Recipe recipe = recipe_for(chain);
+      const bool has_room = fits(recipe, chain, order, roots);
+ if (has_room || chain.size() == 1) {
+ recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}});
+        continue;
+      }
+      const Value* middle = chain.begin() + chain.size() / 2;
+      chains.push_back({chain.begin(), middle});
+      chains.push_back({middle, chain.end()});
+    }
+    for (const Value root : roots) ++readers_[fusing_.source(root).id];
+    for (const Scheduled& each : order) {
+      if (each.node && !fusing_.is_member(each.node)) for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
+    }
+    for (const Planned& planned : recipes_) {
+      for (const Value source : inputs_of(planned.recipe)) ++readers_[source.id];
+    }
+    // A program may repeat the nodes of another, so all are written before any node is replaced.
+    List<Node> fused;
+    for (Planned& planned : recipes_) write(planned, fused);
+    for (const Node& node : fused) graph().replace_nodes(node);
+  }
+
+ private:
+  struct Planned {
+    List<Value> members;
+    Recipe recipe;
+  };
+
+  SKIPGRAD_COLD void for_each_source(Value node, Callback<void(Value)> f) const {
+    for (const Operand& operand : node.node().operands) f(fusing_.source(operand.value));
+  }
+
+  SKIPGRAD_COLD List<Value> inputs_of(const Recipe& recipe) const {
+    List<Value> inputs;
+    for (const Value node : recipe.nodes) {
+      for_each_source(node, [&](Value source) {
+        if (!recipe.has(source.result(0)) && std::count(inputs.begin(), inputs.end(), source) == 0) inputs.push_back(source);
+      });
+    }
+    return inputs;
+  }
+
+  /// Whether a node has room for its operands and results.
+  SKIPGRAD_COLD bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order, const List<Value>& roots) const {
+    constexpr std::size_t kLongest = 64;
+    if (chain.size() > kLongest) return false;
+    List<Operand> inputs;
+    Index results = 0;
+    for (const Value node : recipe.nodes) {
+      results += node.node().results.size();
+      for (const Operand& operand : node.node().operands) {
+        if (!recipe.has(fusing_.producer(operand.value)) && std::count(inputs.begin(), inputs.end(), operand) == 0) inputs.push_back(operand);
+      }
+    }
+    if (inputs.size() > kMaxOperands || results <= kMaxOperands) return inputs.size() <= kMaxOperands;
+    List<Value> outputs;
+    const auto is_member = [&](Value node) { return std::count(chain.begin(), chain.end(), node) > 0; };
+    const auto note = [&](Value source) {
+      if (is_member(source.result(0)) && std::count(outputs.begin(), outputs.end(), source) == 0) outputs.push_back(source);
+    };
+    for (const Value root : roots) note(fusing_.source(root));
+    for (const Scheduled& each : order) {
+      if (each.node && !is_member(each.node)) for_each_source(each.node, note);
+    }
+    return outputs.size() <= kMaxOperands;
+  }
+
+  /// Whether rows that are not stored stand for zeros in it.
+  bool is_filled(Value value) const { return data_of(value) != fusing_.source(value); }
+
+  /// Whether a node could run again in the chain of `member`.
+  SKIPGRAD_COLD bool can_repeat(const Operand& operand, Value member) const {
+    const Value value = fusing_.source(operand.value);
+    const Node& node = value.node();
+    if (is_filled(operand.value) || node.results.size() > 1 || !Fusing::can_be_step(value, fusing_.least_axes(member))) return false;
+    for (const Operand& own : node.operands) {
+      const bool whole = is_whole(own.read) || (value.is<Expand>() && Fusing::is_shared(value));
+      if (whole && own.value.frame() != kTopFrame) return false;
+    }
+    return value.is<Expand>() || value.is<Fill>() || (node.frame == member.frame() && node.cost().effort == 0 && node.cost().flops <= row_size(value));
+  }
+
+  /// Adds the nodes that make an operand again, if all that they read is small or is kept anyway.
+  SKIPGRAD_COLD bool repeat(const Operand& operand, Value member, Index bytes, int depth, List<Value>& nodes) const {
+    constexpr int kDeepest = 5;
+    if (depth == kDeepest || !can_repeat(operand, member)) return false;
+    const Value value = fusing_.source(operand.value);
+    for (const Operand& own : value.node().operands) {
+      const Value source = fusing_.source(own.value);
+      const bool is_small = 4 * source.bytes() <= bytes;
+      if (own.read == Read::none || is_small || std::count(nodes.begin(), nodes.end(), source) > 0) continue;
+      const std::size_t before = nodes.size();
+      if (own.read == Read::rows && repeat(own, member, bytes, depth + 1, nodes)) continue;
+      nodes.resize(before);
+      if (!is_kept_[source.id] && !source.node().is_leaf()) return false;
+    }
+    nodes.push_back(value);
+    return true;
+  }
+
+  SKIPGRAD_COLD Recipe recipe_for(const List<Value>& chain) const {
+    constexpr Index kCachedBytes = Index{4} << 20;
+    const Value first = chain.front();
+    Recipe recipe{{}, first};
+    for (const Value member : chain) {
+      for (const Operand& operand : member.node().operands) {
+        const Value value = fusing_.source(operand.value);
+        if (operand.read != Read::rows || recipe.has(value.result(0)) || value.node().is_leaf()) continue;
+        const Index stored = Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size();
+        const std::size_t before = recipe.nodes.size();
+        if (value.is<Expand>() && can_repeat(operand, member)) {
+          recipe.nodes.push_back(value);
+        } else if (recomputes_ && member.node().is_backward() && !value.node().is_backward() && stored > kCachedBytes && !repeat(operand, member, value.bytes(), 0, recipe.nodes)) {
+          recipe.nodes.resize(before);
+        }
+      }
+      recipe.nodes.push_back(member);
+    }
+    for (const Value node : recipe.nodes) recipe.row_axes = std::min(recipe.row_axes, Fusing::row_axes(node));
+    return recipe;
+  }
+
+  SKIPGRAD_COLD void write(Planned& planned, List<Node>& fused) const {
+    Recipe& recipe = planned.recipe;
+    for (const Value member : planned.members) {
+      for (const Value result : member.node().results) {
+        if (readers_[result.id] > 0) recipe.outputs.push_back(result);
+      }
+    }
+    if (recipe.nodes.size() == 1 || recipe.outputs.empty()) return;
+    const ProgramWriter writer(recipe, fusing_, readers_);
+    
+    const Node& last = planned.members.back().node();
+    Node node{.live = placements_[recipe.first_member.id].stored, .row_axes = recipe.row_axes, .frame = last.frame, .op = writer.program, .phase = last.phase, .turn = last.turn};
+    for (const Operand& operand : writer.operands) node.operands.push_back(operand);
+    for (const Value output : recipe.outputs) node.results.push_back(output);
+    fused.push_back(node);
+  }
+
+  const List<Placement>& placements_;
+  Fusing fusing_;
+  bool recomputes_;
+  ValueSet is_kept_;   // for the backward pass
+  List<int> readers_;  // by value: the programs and other nodes that will read it from memory
+  List<Planned> recipes_;
+};
+
+}  // namespace skipgrad::detail

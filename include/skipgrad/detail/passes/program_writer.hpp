@@ -1,0 +1,211 @@
+#pragma once
+
+// Turns some nodes into the steps of a Fused, and gives their values places.
+
+#include "skipgrad/detail/passes/chains.hpp"
+#include "skipgrad/detail/primitives/copy.hpp"
+#include "skipgrad/detail/primitives/fused.hpp"
+
+namespace skipgrad::detail {
+
+/// Nodes in an order in which they can run. Some may be computed elsewhere too, and are only repeated here.
+struct Recipe {
+  List<Value> nodes;
+  Value first_member;  // has the program's rows, frame and phase
+  int row_axes = Shape::kMaxRank;
+  List<Value> outputs{};
+
+  bool has(Value node) const { return std::find(nodes.begin(), nodes.end(), node) != nodes.end(); }
+};
+
+class ProgramWriter {
+ public:
+  SKIPGRAD_COLD ProgramWriter(const Recipe& recipe, const Fusing& fusing, const List<int>& readers) : recipe_(recipe), fusing_(fusing) {
+    for (const Value node : recipe.nodes) drafts_.push_back(draft(node));
+    drop_unused();
+    for (int at = 0; at < std::ssize(drafts_); ++at) write(at);
+    constexpr Index kCachedBytes = Index{20} << 10;
+    program.block = std::max<Index>(1, kCachedBytes / (program.temporaries + widest_));
+    program.wishes.scratch += program.block * program.temporaries;
+    program.wishes.writes = static_cast<int>(recipe.outputs.size());
+    offer_an_input(readers);
+  }
+
+  Fused program;
+  List<Operand> operands;
+
+ private:
+  using Place = Fused::Place;
+
+  struct Draft {
+    Value node;
+    Op op;
+    Operands inputs;  // those that the program makes are given by their sources
+    int row_axes;
+    bool is_alias;  // of its input
+  };
+
+  struct Known {
+    Value value;
+    Place place;
+  };
+
+  struct Room {
+    Index start;
+    Index bytes;
+    int busy_until;
+  };
+
+  bool is_made(const Operand& operand) const { return operand.read == Read::rows && recipe_.has(operand.value.result(0)); }
+  Index row_bytes(Value value) const { return value.shape().from(recipe_.row_axes).size() * bytes_of(value.dtype()); }
+  int output_index(Value value) const {
+    const Value* found = std::find(recipe_.outputs.begin(), recipe_.outputs.end(), value);
+    return found == recipe_.outputs.end() ? -1 : static_cast<int>(found - recipe_.outputs.begin());
+  }
+
+  SKIPGRAD_COLD Operand input_of(Value node, int index) const {
+    Operand operand = node.node().operands[index];
+    if (node.is<Expand>()) operand.read = Fusing::is_shared(node) ? Read::whole : Read::rows;
+    const Operand made{fusing_.source(operand.value), operand.read};
+    return is_made(made) ? made : operand;
+  }
+
+  SKIPGRAD_COLD Draft draft(Value value) const {
+    const Node& node = value.node();
+    Draft d{value, node.op, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>()};
+    for (int i = 0; i < node.operands.size(); ++i) d.inputs.push_back(input_of(value, i));
+    const auto is_expanded = [&](const Operand& operand) { return is_made(operand) && operand.value.is<Expand>(); };
+    const bool is_binary = node.op.kind->run == kKind<Binary>.run && is_real(value.dtype());
+    if (!value.is<Expand>() && !(is_binary && (is_expanded(d.inputs[0]) || is_expanded(d.inputs[1])))) return d;
+    // A formula reads the operand of an expansion as it is.
+    if (!is_binary) d.inputs.push_back(d.inputs[0]);
+    std::array<Shape, 2> shapes;
+    for (int i = 0; i < 2; ++i) {
+      if (is_binary && is_expanded(d.inputs[i])) d.inputs[i] = input_of(d.inputs[i].value, 0);
+      shapes[i] = padded({}, value.rank() - d.inputs[i].value.rank()) + d.inputs[i].value.shape();
+    }
+    d.row_axes = recipe_.row_axes;
+    d.op = Op(Broadcasting(is_binary ? *value.as<Binary>().formula : formula_for<formula::First>(value.dtype()), is_binary ? value.as<Binary>().setting : 0, value.shape(), d.row_axes, shapes,
+                           {d.inputs[0].read == Read::rows, d.inputs[1].read == Read::rows}), node.name());
+    return d;
+  }
+
+  /// The last step from `first` on that reads a value, or an alias of it; or -1.
+  SKIPGRAD_COLD int last_read(Value value, int first = 0) const {
+    int last = -1;
+    for (int at = first; at < std::ssize(drafts_); ++at) {
+      for (const Operand& operand : drafts_[at].inputs) {
+        if (operand.value == value) last = std::max({last, at, drafts_[at].is_alias ? last_read(drafts_[at].node, at + 1) : -1});
+      }
+    }
+    return last;
+  }
+
+  bool is_used(Value value, int after) const { return output_index(value) >= 0 || last_read(value, after + 1) >= 0; }
+
+  SKIPGRAD_COLD void drop_unused() {
+    List<Draft> kept;
+    for (int at = static_cast<int>(drafts_.size()) - 1; at >= 0; --at) {
+      const auto& results = drafts_[at].node.node().results;
+      const bool used = std::any_of(results.begin(), results.end(), [&](Value result) { return is_used(result, at); });
+      used ? void(kept.push_back(drafts_[at])) : void(drafts_[at].inputs = {});
+    }
+    std::reverse(kept.begin(), kept.end());
+    drafts_ = kept;
+  }
+
+  SKIPGRAD_COLD Place place_of_input(const Operand& operand) {
+    if (operand.read == Read::none) return {};
+    for (const Known& known : known_) {
+      if (known.value == operand.value && operand.read == Read::rows) return known.place;
+    }
+    const auto index = static_cast<int>(std::find(operands.begin(), operands.end(), operand) - operands.begin());
+    if (index == std::ssize(operands)) operands.push_back(operand);
+    return {Place::In::input, index, operand.read == Read::rows ? row_bytes(operand.value) : 0};
+  }
+
+  /// `donor` is the place of an input that the step may write over.
+  SKIPGRAD_COLD Place place_of_result(Value value, int at, Place donor) {
+    widest_ = std::max(widest_, row_bytes(value));
+    Value copy = value;  // it is made right where a copy of it is wanted
+    for (int later = at + 1; later < std::ssize(drafts_) && output_index(copy) < 0; ++later) {
+      if (drafts_[later].is_alias && drafts_[later].inputs[0].value == copy) copy = drafts_[later].node;
+    }
+    if (output_index(copy) >= 0) return {Place::In::output, output_index(copy), row_bytes(value)};
+    const Index bytes = round_up(row_bytes(value), row_bytes(value) < kAlignment ? 8 : kAlignment);
+    Room* found = nullptr;
+    for (Room& room : rooms_) {
+      const bool is_offered = donor.in == Place::In::scratch && donor.bytes == room.start && room.busy_until == at;
+      if (room.bytes == bytes && (is_offered || (!found && room.busy_until < at))) found = &room;
+    }
+    if (!found) found = &rooms_.push_back({round_up(program.temporaries, bytes < kAlignment ? 8 : kAlignment), bytes, 0});
+    program.temporaries = std::max(program.temporaries, found->start + bytes);
+    found->busy_until = std::max(at, last_read(value, at + 1));
+    return {Place::In::scratch, 0, found->start};
+  }
+
+  SKIPGRAD_COLD void write(int at) {
+    const Draft& d = drafts_[at];
+    const Node& node = d.node.node();
+    const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
+    Fused::Step step{d.node.dtype() == DType::f64 ? d.op.kind->run_double : d.op.kind->run, d.op.attributes, {node.name(), d.row_axes, 1, {}, {}}, subrows, {}, {}};
+    for (int i = 0; i < d.inputs.size(); ++i) {
+      step.inputs.push_back(place_of_input(d.inputs[i]));
+      step.types.inputs[i] = row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0);
+    }
+    const int own_output = output_index(d.node);
+    if (d.is_alias && (own_output < 0 || (step.inputs[0].in == Place::In::output && step.inputs[0].index == own_output)))
+      return void(known_.push_back({d.node, step.inputs[0]}));
+    const Execution execution = node.execution();
+    for (int i = 0; i < node.results.size(); ++i) {
+      const Value result = node.results[i];
+      const Place place = i < execution.writes || is_used(result, at) ? place_of_result(result, at, i == execution.overwriter ? offered(step, d) : Place{}) : Place{};
+      known_.push_back({result, place});
+      step.outputs.push_back(place);
+      step.types.outputs[i] = row_type(result, d.row_axes);
+    }
+    const Index own_rows = d.node.shape().before(node.row_axes).from(recipe_.row_axes).size();
+    program.total.flops += node.cost().flops * own_rows;
+    program.total.effort += node.cost().effort * own_rows + row_bytes(d.node);
+    program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
+    program.steps.push_back(step);
+    offers_.push_back(offered(step, d));
+  }
+
+  /// The input that a step lets its result take, if it reads that just once.
+  SKIPGRAD_COLD Place offered(const Fused::Step& step, const Draft& d) const {
+    const Execution execution = d.node.node().execution();
+    if (execution.overwrites < 0 || row_bytes(d.inputs[execution.overwrites].value) != row_bytes(d.node.result(execution.overwriter))) return {};
+    const Place place = step.inputs[execution.overwrites];
+    return std::count(step.inputs.begin(), step.inputs.end(), place) == 1 ? place : Place{};
+  }
+
+  /// Lets a result be written over an input that nothing else reads, once the steps are done with that.
+  SKIPGRAD_COLD void offer_an_input(const List<int>& readers) {
+    for (int at = 0; at < std::ssize(program.steps); ++at) {
+      const Fused::Step& step = program.steps[at];
+      for (const Place& out : step.outputs) {
+        for (int i = 0; out.in == Place::In::output && i < std::ssize(operands); ++i) {
+          const Place in{Place::In::input, i, out.bytes};
+          const auto reads = [&](const Fused::Step& other) { return std::count(other.inputs.begin(), other.inputs.end(), in) > 0; };
+          const Value given = fusing_.source(operands[i].value);
+          if (operands[i].read != Read::rows || row_bytes(given) != out.bytes || readers[given.id] != 1 || given.node().is_leaf() ||
+              std::any_of(program.steps.begin() + at + 1, program.steps.end(), reads) || (reads(step) && !(step.outputs.size() == 1 && offers_[at] == in)))
+            continue;
+          program.wishes.overwrites = i, program.wishes.overwriter = out.index;
+          return;
+        }
+      }
+    }
+  }
+
+  const Recipe& recipe_;
+  const Fusing& fusing_;
+  List<Draft> drafts_;
+  List<Known> known_;
+  List<Room> rooms_;
+  List<Place> offers_;  // by step
+  Index widest_ = 0;
+};
+
+}  // namespace skipgrad::detail

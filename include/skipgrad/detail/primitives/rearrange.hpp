@@ -1,0 +1,61 @@
+#pragma once
+
+// Ops that move entries among the live ones of a line, or clear some by their place.
+
+#include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/extrema.hpp"
+#include "skipgrad/detail/primitives/order.hpp"
+#include "skipgrad/detail/primitives/pad.hpp"
+#include "skipgrad/detail/primitives/rounding.hpp"
+
+namespace skipgrad::detail {
+
+SKIPGRAD_FUNC Value roll(Value x, Index shift, int axis) {
+  axis = x.shape().resolve(axis, "roll");
+  const Index size = x.shape()[axis];
+  if (size < 2) return x;
+  if (!varies_along(x.live(), axis)) {
+    const Index moved = (shift % size + size) % size;
+    return concat({slice(x, axis, size - moved, moved), slice(x, axis, 0, size - moved)}, axis);
+  }
+  const Value places = numbered_like(x, axis);
+  const Value ordinals = widened(cumsum(places * 0 + 1, axis)) + static_cast<double>(-1 - shift);
+  const Value sources = cast(remainder(ordinals, count_live(places, places.shape().with(axis, 1), DType::f64)), DType::i32);
+  return narrow(gather_along(x, axis, gather(argsort("roll", places, axis, {}, false), axis, sources)), x.live());
+}
+
+/// Pads with the line's own entries: those at its ends, or those that mirror the new places in them.
+SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, bool reflects) {
+  axis = x.shape().resolve(axis, "pad");
+  const Index size = x.shape()[axis];
+  const Mask live = pad(x, axis, before, after, 0).live();
+  if (before + after == 0) return x;
+  if (size == 0 || (reflects && std::max(before, after) >= size))
+    fail("pad", {"axis ", axis, " of ", x.shape(), " is too short to ", reflects ? "reflect " : "replicate ", std::max(before, after), " entries."});
+  const Value places = numbered_like(x, axis);
+  const Reduced line("pad", places.shape(), {axis}, true);
+  const Value first = extreme(places, line, false, false);
+  const Value last = extreme(places, line, true, false);
+  const Index total = before + size + after;
+  const Value wanted = reshape(numbered(total), padded({}, x.rank()).with(axis, total)) + static_cast<double>(-before);
+  const Value nearest = minimum(maximum(wanted, first, 1), last, 1);
+  const Value sources = reflects ? nearest + (nearest - wanted) : nearest;
+  // What a short sequence has no entry for is dead.
+  const Mask is_inside = raw_mask(less_equal(first, sources)) & raw_mask(less_equal(sources, last));
+  const Value padded_x = gather_along(x, axis, restrict(sources, varies_along(x.live(), axis) ? is_inside & live : kAll));
+  return varies_along(x.live(), axis) ? padded_x : narrow(padded_x, live);
+}
+
+/// Zeros what is above, or below, a diagonal of the last two axes.
+SKIPGRAD_FUNC Value triangle(const char* op, Value x, Index diagonal, bool lower) {
+  if (x.rank() < 2) fail(op, {x.shape(), " is no matrix."});
+  if (shape_of(x.live()).rank() > x.rank() - 2) {
+    warn(op, {"it counts the padded places of the masked axes of ", x.shape(), ", so padding must come last, or alike on both axes."});
+  }
+  const Value edge = widened(unsqueeze(numbered(x.shape()[-2]), 1)) + static_cast<double>(diagonal);
+  const Value column = widened(numbered(x.shape()[-1]));
+  const Value kept = with_rank(lower ? less_equal(column, edge) : less_equal(edge, column), x.rank());
+  return emit_where(raw_mask(kept), x, scalar(x.dtype(), 0), x.shape(), x.live());
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+// Sorting is stable, and takes NaN for the largest. A line's live entries come first, and the rest is dead.
+
+#include <optional>
+#include "skipgrad/ops/gather.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/rearrange.hpp"
+#endif
+
+namespace skipgrad {
+
+namespace detail {
+
+Value argsort(const char* op, Value x, int axis, std::optional<Index> count, bool descending);
+Value roll(Value x, Index shift, int axis);
+Value triangle(const char* op, Value x, Index diagonal, bool lower);
+
+}  // namespace detail
+
+template <class T>
+struct Sorted {
+  Var<T> values;
+  Var<int> indices;  // along the padded axis
+
+  auto fields() const { return std::tuple{values, indices}; }
+};
+
+template <detail::Number T>
+Var<int> argsort(const Var<T>& x, int axis = -1, bool descending = false) {
+  return Var<int>(detail::argsort("argsort", x, axis, {}, descending));
+}
+
+template <detail::Number T>
+Sorted<T> sort(const Var<T>& x, int axis = -1, bool descending = false) {
+  const Var<int> indices(detail::argsort("sort", x, axis, {}, descending));
+  return {gather(x, axis, indices), indices};
+}
+
+/// The `count` largest, or smallest, in order.
+template <detail::Number T>
+Sorted<T> topk(const Var<T>& x, Index count, int axis = -1, bool largest = true) {
+  const Var<int> indices(detail::argsort("topk", x, axis, count, largest));
+  return {gather(x, axis, indices), indices};
+}
+
+/// Moves each line's live entries along by `shift` live places, and the last ones to the front. It keeps the mask.
+template <class T>
+Var<T> roll(const Var<T>& x, Index shift, int axis) {
+  return Var<T>(detail::roll(x, shift, axis));
+}
+
+/// These keep the mask, and count the padded places of the last two axes.
+template <class T>
+Var<T> tril(const Var<T>& x, Index diagonal = 0) {
+  return Var<T>(detail::triangle("tril", x, diagonal, true));
+}
+
+template <class T>
+Var<T> triu(const Var<T>& x, Index diagonal = 0) {
+  return Var<T>(detail::triangle("triu", x, diagonal, false));
+}
+
+}  // namespace skipgrad

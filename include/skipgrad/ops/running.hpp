@@ -1,0 +1,44 @@
+#pragma once
+
+// Along an axis, these leave dead entries out and keep the mask.
+
+#include "skipgrad/ops/reduce.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/running.hpp"
+#endif
+
+namespace skipgrad {
+
+namespace detail {
+
+Value cumprod(Value x, int axis);
+Value cummax(Value x, int axis);
+Value logcumsumexp(Value x, int axis);
+Value prod(Value x, const std::vector<int>& axes, bool keepdim);
+
+}  // namespace detail
+
+template <detail::Number T>
+Var<T> cumprod(const Var<T>& x, int axis) {
+  return Var<T>(detail::cumprod(x, axis));
+}
+
+/// The values alone. Of equal entries the last gets the gradient.
+template <detail::Number T>
+Var<T> cummax(const Var<T>& x, int axis) {
+  return Var<T>(detail::cummax(x, axis));
+}
+
+template <detail::Real T>
+Var<T> logcumsumexp(const Var<T>& x, int axis) {
+  return Var<T>(detail::logcumsumexp(x, axis));
+}
+
+/// A reduction. Over no live entry it is dead, unless it reduces to a scalar, which is then 1.
+template <detail::Number T>
+Var<T> prod(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
+  return Var<T>(detail::prod(x, axes.list(), keepdim));
+}
+
+}  // namespace skipgrad
