@@ -30,6 +30,8 @@ struct SmallGraph {
                         .pack = true,
                         .hoist = true,
                         .fuse = true,
+.fuse_rows = true,
+.recompute = true,
                         .reuse_memory = true,
                         .find_nan = false,
                         .profile = false});

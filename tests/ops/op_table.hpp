@@ -89,7 +89,7 @@ inline std::vector<OpCase> op_table() {
       {"ceil", {wide}, OP(ceil(x[0] * 3))},
       {"round", {wide}, OP(round(x[0] * 3))},
       {"sign", {wide}, OP(sign(x[0]))},
-      {"remainder", {wide, wide}, OP(x[0] * 3 % x[1])},
+      {"remainder", {wide, wide}, OP(x[0] * 9 % (x[1] + sign(x[1])))},
       {"cast", {full, full}, OP(as_real(x[0], x[0] > 0) * as_real(x[0], x[1]))},
 
       {"where", {wide, wide, wide}, OP(where(x[0] > 0, x[1], x[2]))},
@@ -102,7 +102,7 @@ inline std::vector<OpCase> op_table() {
       {"mask_of", {full, {4}}, OP(where(mask_of(x[0]), x[1], 3)), fixed},
       {"zeros_like", {full, {4}}, OP(zeros_like(x[0]) + x[1]), fixed},
 
-      {"reshape features", {full}, OP(reshape(x[0], x[0].shape().before(2) + Shape{2, 2}))},
+      {"reshape features", {full}, OP(reshape(x[0], x[0].shape().before(2) + Shape{2, -1}))},
       {"reshape rows", {full}, OP(tanh(reshape(x[0], {-1, 4})))},
       {"reshape steps", {full}, OP(tanh(reshape(x[0], {x[0].shape()[0], -1})))},
       {"unsqueeze", {full}, OP(unsqueeze(unsqueeze(x[0], 1), 0))},

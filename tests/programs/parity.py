@@ -37,7 +37,7 @@ OPS = {
     "sign": torch.sign,
     **{name: lambda x, name=name: getattr(torch, name)(x * 3) for name in ("floor", "ceil", "round")},
     "logaddexp": lambda x, y: torch.logaddexp(x * 3, y),
-    "remainder": lambda x, y: x * 3 % y,
+    "remainder": lambda x, y: x * 9 % (y + y.sign()),
     "gather rows": lambda x, y: x.tanh().gather(1, y.argmax(1, True).expand(-1, 2, 4)),
     "pad by reflection": lambda x: F.pad(x, (1, 2), "reflect"),
     "pad by replication": lambda x: F.pad(x.mT, (1, 2), "replicate").mT,

@@ -21,7 +21,7 @@ struct Passes {
   bool share_panels = true;   // lay out a weight for its products once a call
   bool skip_zeros = true;     // skip products with a carry that is still zero
   bool fuse_rows = true;  // run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
-  bool recompute = true;  // compute a large, cheap value again in such a chain of the backward pass
+  bool recompute = true;  // compute a large, cheap value again in each such chain that reads it
 
   static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false}; }
 };

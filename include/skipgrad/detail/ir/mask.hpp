@@ -14,25 +14,49 @@ inline Value value_of(Mask mask) { return {mask.id}; }
 SKIPGRAD_FUNC Shape shape_of(Mask mask) { return trimmed(value_of(mask).shape()); }
 inline Id frame_of(Mask mask) { return value_of(mask).frame(); }
 
+/// A mask of this shape has rows that are worth skipping. It stores only those that can hold a true flag, as a row that
+/// is not stored reads as zero.
+inline bool is_wide(const Shape& shape) { return shape.rank() >= 3 && shape[-1] >= 16; }
+
 /// atom ? high : low, all aligned on the left.
 struct Decision {
   static constexpr const char* kName = "mask_logic";
   static constexpr Traits kTraits{.entrywise = true};
-  StridedWalk<3> walk;
-  std::array<Index, 3> steps;  // from one row of each operand to the next: 0 for one that is read whole
+  using Flag = std::uint8_t;
+  StridedWalk<4> walk;  // through the operands and the result: their rows, if it is wide
+  std::array<Index, 3> steps;  // 0 for an operand that is the same at each step of a loop, or along a wide row
 
   static std::string describe() { return {}; }  // the operands decide the rest
+  static Flag decide(Flag atom, Flag high, Flag low) { return (atom & high) | (~atom & low); }
+
+  static Execution execution(Value result) { return {.scratch = is_wide(result.shape()) ? 3 * result.shape()[-1] : 0}; }
 
   void run(const Call& call) const {
-    const auto [s0, s1, s2] = walk.run_strides();
+    if (call.types->row_axes > 0) return run_wide(call);
+    const auto strides = walk.run_strides();
     const Index length = walk.run_length();
     for (Index row = 0; row < call.rows; ++row) {
-      walk.for_each_run([&, s0 = s0, s1 = s1, s2 = s2](Index flat, const auto& at) {
-        using Flag = std::uint8_t;
-        const auto flags = [&](int i, Index step) { return Span<Flag>(call.in<Flag>(i) + row * steps[i] + at[i], step); };
-        map_spans(length, call.out<Flag>() + row * walk.size() + flat, [](Flag atom, Flag high, Flag low) -> Flag { return (atom & high) | (~atom & low); }, flags(0, s0), flags(1, s1), flags(2, s2));
+      walk.for_each_run([&](Index /*flat*/, const auto& at) {
+        const auto flags = [&](int i) { return Span<Flag>(call.in<Flag>(i) + row * steps[i] + at[i], strides[i]); };
+        Flag* out = call.out<Flag>() + row * walk.size() + at[3];
+        if (strides[3] == 1) return map_spans(length, out, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
+        const std::array in{flags(0), flags(1), flags(2)};
+        for (Index i = 0, step = strides[3]; i < length; ++i) out[i * step] = decide(in[0].at(i), in[1].at(i), in[2].at(i));
       });
     }
+  }
+
+  void run_wide(const Call& call) const {
+    const Index width = call.out_row().size;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const auto at = walk.offsets_of(row);
+      const auto flags = [&](int input) {
+        std::byte* line = call.scratch<std::byte>() + input * width;
+        call.lookups[input].read(step, at[input], steps[input] == 0 ? 1 : width, line);
+        return Span<Flag>(line, steps[input]);
+      };
+      map_spans(width, call.out<Flag>() + i * width, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
+    });
   }
 };
 
@@ -60,14 +84,21 @@ SKIPGRAD_FUNC Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
     node.operands.push_back(input.frame() == kTopFrame ? whole(input) : input);
     node.logic.has_any = node.logic.has_any || (tree_size > 0 && input.node().logic.has_any);
   }
-  std::array<Shape, 3> strides;
+  const bool wide = is_wide(shape);
+  // Short rows are walked across, so that the inner loop is long.
+  const auto walked = [&](const Shape& all) {
+    return wide ? all.without(-1) : shape.rank() > 1 && shape[-1] < kSpanChunk ? Shape{all[-1]} + all.without(-1) : all;
+  };
+  std::array<Shape, 4> strides{{{}, {}, {}, walked(strides_of(shape))}};
   std::array<Index, 3> steps{};
   for (int i = 0; i < 3; ++i) {
-    const Shape& own = node.operands[i].value.shape();
-    strides[i] = strides_of(padded(trimmed(own), shape.rank()));
-    steps[i] = node.read(i) == Read::rows ? own.size() : 0;
+    const Shape own = padded(trimmed(node.operands[i].value.shape()), shape.rank());
+    strides[i] = walked(strides_of(own));
+    steps[i] = wide ? strides_of(own)[-1] : node.read(i) == Read::rows ? own.size() : 0;
+    if (wide) node.operands[i].read = Read::lookup;
   }
-  return {graph().add(Decision{{shape, strides}, steps}, {shape}, node).id};
+  node.row_axes = wide ? shape.rank() - 1 : 0;
+  return {graph().add(Decision{{walked(shape), strides}, steps}, {shape}, node).id};
 }
 
 inline Id& known_choice(Mask flag, Mask yes, Mask no) {

@@ -159,12 +159,27 @@ struct SpreadMask : StridedCopy {
   static constexpr const char* kName = "mask_spread";
   static constexpr Traits kTraits{.entrywise = true, .rearranges = true, .merges = true};
   using StridedCopy::StridedCopy;
+
+  /// If it is wide, it walks through its rows.
+  void run(const Call& call) const {
+    if (call.types->row_axes == 0) return StridedCopy::run(call);
+    const Index width = call.out_row().size;
+    const bool repeats = view.strides[-1] == 0;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      std::byte* out = call.outputs[0] + i * width;
+      call.lookups[0].read(step, walk.offsets_of(row)[0], repeats ? 1 : width, out);
+      if (repeats) std::memset(out, static_cast<int>(*out), static_cast<std::size_t>(width));
+    });
+  }
 };
 
 SKIPGRAD_FUNC Value spread(Mask mask, const Shape& shape) {
   if (value_of(mask).shape() == shape && value_of(mask).live() == kAll) return value_of(mask);
-  const Strided view{shape, strides_of(padded(shape_of(mask), shape.rank()))};
-  return value_of(derived_mask(SpreadMask(view, 0), shape, {.operands = {value_of(mask)}}));
+  const Shape strides = strides_of(padded(shape_of(mask), shape.rank()));
+  if (!is_wide(shape)) return value_of(derived_mask(SpreadMask({shape, strides}, 0), shape, {.operands = {value_of(mask)}}));
+  SpreadMask op({shape, strides}, 0);
+  op.walk = {shape.without(-1), {strides.without(-1)}};
+  return value_of(derived_mask(op, shape, {.operands = {looked_up(value_of(mask))}, .row_axes = shape.rank() - 1}));
 }
 
 /// What a bool value holds, live or not.
@@ -215,6 +230,32 @@ struct AnyOverAxes : ScatterMask {
   using ScatterMask::ScatterMask;
 };
 
+/// The same over the rows of a wide mask, of which it reads those that are stored.
+struct AnyInRows {
+  static constexpr const char* kName = "mask_any_in_rows";
+  static constexpr Traits kTraits{.entrywise = true, .merges = true};
+
+  static Execution execution(Value result) { return {.scratch = result.input(0).shape()[-1], .counts_bytes = true}; }
+
+  static void run(const Call& call) {
+    const Index width = (*call.in_row(0).shape)[-1];
+    const Index rows = call.out_row().size;
+    const Lookup& flags = call.lookups[0];
+    Index read = 0;
+    call.for_each_row([&](Index i, Index step, Index /*row*/) {
+      Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
+      const bool in_pieces = flags.packed->row_bytes < width;
+      for (Index row = 0; row < rows; ++row) {
+        const std::byte* line = in_pieces ? call.scratch<std::byte>() : stored.next();
+        if (in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
+        call.out<bool>()[i * rows + row] = line && std::memchr(line, 1, static_cast<std::size_t>(width));
+        read += line ? width + 1 : 1;
+      }
+    });
+    *call.bytes += read;
+  }
+};
+
 struct AnyOverSteps : ScatterMask {
   static constexpr const char* kName = "mask_any_step";
   static constexpr Traits kTraits{.role = Role::fold, .entrywise = true, .merges = true};
@@ -228,9 +269,19 @@ SKIPGRAD_FUNC Mask any_over(Mask mask, const Shape& from, const Shape& to) {
   for (int axis = 0; axis < from.rank(); ++axis) {
     if (from[axis] == 0 && extent(to, axis) == 1) return kNone;
   }
+  const auto by_rows = [&](Mask wide) {
+    const Shape rows = shape_of(wide).without(-1);
+    const Mask any = derived_mask(AnyInRows{}, trimmed(rows), {.operands = {looked_up(value_of(wide))}, .logic = {.has_any = true}});
+    const auto derive = [=](Mask steady) { return any_over(steady, from, from.before(rows.rank())); };
+    return any_over(diagram::with_origin(any, {wide, derive}) & steady_part(wide, along_axis(rows.rank())), from, to);
+  };
+  // Flags for each entry are reduced together with the masks on their rows, so that dead rows are not read.
+  if (const Shape own = shape_of(mask); is_wide(own) && diagram::weight(mask) > 0 && extent(to, own.rank() - 1) == 1 && value_of(mask).input(0).shape() == own)
+    return by_rows(mask);
   const auto varies = [&](Value atom) { return !fits_left(trimmed(atom.shape()), to); };
   return reduce_atoms(mask, varies, [&](Value part) {
     const Shape own = trimmed(part.shape());
+    if (is_wide(own) && own == part.shape() && extent(to, own.rank() - 1) == 1) return by_rows({part.id});
     Shape shape;
     for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
 

@@ -8,16 +8,19 @@ namespace formula {
 
 struct Add {
   static constexpr const char* kName = "add";
+  static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a + b; }
 };
 
 struct Subtract {
   static constexpr const char* kName = "subtract";
+  static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a - b; }
 };
 
 struct Multiply {
   static constexpr const char* kName = "multiply";
+  static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a * b; }
 };
 

@@ -5,6 +5,7 @@
 //   value(x) or value(a, b), on vectors
 //   slope(cotangent, x) and kSlopeName, for a unary one that has a gradient; with kFromResult, x is the result
 //   setting, a double, if it has one
+//   kIsCheap, if it is one instruction
 // and SKIPGRAD_FORMULA(its name) after it.
 
 #include "skipgrad/detail/kernels/math.hpp"
@@ -61,7 +62,7 @@ F with_setting([[maybe_unused]] double setting) {
 
 /// Calls `f(lanes, a, b, out)` for each vector. Its loop costs the same however short the rows are.
 template <class T, class F>
-[[gnu::flatten]] inline void for_each_vector(const Entries& e, const F& f) {
+[[gnu::flatten]] inline void for_each_vector(const Entries& e, const F f) {
   const bool flat = e.is_flat();
   const Index width = flat ? e.rows * e.width : e.width;
   const auto* a = static_cast<const T*>(e.a.data);
@@ -79,8 +80,32 @@ void map_unary(const Entries& e) {
   for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) { lanes.store(out, f.value(lanes.load(in))); });
 }
 
+/// For a formula so cheap that the loop around it counts, on rows of whole vectors.
+template <class F, class T, bool StepsA, bool StepsB>
+[[gnu::noinline]] void map_whole_vectors(const Entries& e) {
+  const bool flat = e.is_flat();
+  const bool goes_down = !flat && e.width == kLanes<T>;
+  const Index count = goes_down ? e.rows : (flat ? e.rows : 1) * e.width / kLanes<T>;
+  const std::array steps = goes_down ? std::array{e.a.row, e.b.row, e.out_row} : std::array{StepsA * kLanes<T>, StepsB * kLanes<T>, kLanes<T>};
+  for (Index row = 0; row < (flat || goes_down ? 1 : e.rows); ++row) {
+    const T* a = static_cast<const T*>(e.a.data) + row * e.a.row;
+    const T* b = static_cast<const T*>(e.b.data) + row * e.b.row;
+    T* out = static_cast<T*>(e.out) + row * e.out_row;
+    for (Index left = count; left > 0; --left, a += steps[0], b += steps[1], out += steps[2])
+      F::value(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b)).store_unaligned(out);
+  }
+}
+
+template <class F>
+concept IsCheap = requires { F::kIsCheap; };
+
 template <class F, class T, bool Slope>
 void map_binary(const Entries& e) {
+  if constexpr (IsCheap<F>) {
+    if (e.width % kLanes<T> == 0 && e.a.column + e.b.column > 0) {
+      return e.b.column == 0 ? map_whole_vectors<F, T, true, false>(e) : e.a.column == 0 ? map_whole_vectors<F, T, false, true>(e) : map_whole_vectors<F, T, true, true>(e);
+    }
+  }
   for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](Lanes<T> lanes, const T* a, const T* b, T* out) {
     const Vec<T> left = a_step ? lanes.load(a) : Vec<T>(*a);
     const Vec<T> right = b_step ? lanes.load(b) : Vec<T>(*b);

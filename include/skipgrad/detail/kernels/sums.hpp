@@ -108,16 +108,19 @@ template <class T, std::size_t... Lane>
 /// [rows, length] to [rows], a vector's worth of rows at a time.
 template <class T>
 [[gnu::noinline]] void sum_short_rows(const T* in, Index rows, Index length, T* out) {
-  for_lanes<T>(rows, [&](Lanes<T> own) {
+  for (Index first = 0; first < rows; first += kLanes<T>, in += kLanes<T> * length) {
+    const Lanes<T> own{first, std::min(kLanes<T>, rows - first)};
+    const Lanes<T> front{0, std::min(kLanes<T>, length)};
+    const auto row = [&](Index i) { return in + std::min(i, own.count - 1) * length; };
     std::array<Vec<T>, kLanes<T>> square;
-    square.fill(Vec<T>(T{0}));
-    for_lanes<T>(length, [&](Lanes<T> lanes) {
-      const T* row = in + own.at * length;
 #pragma GCC unroll 16
-      for (Index i = 0; i < kLanes<T>; ++i, row += i < own.count ? length : 0) square[i] += lanes.load(row);
-    });
+    for (Index i = 0; i < kLanes<T>; ++i) square[i] = front.load(row(i));
+    for (Index at = kLanes<T>; at < length; at += kLanes<T>) {
+#pragma GCC unroll 16
+      for (Index i = 0; i < kLanes<T>; ++i) square[i] += Lanes<T>{at, std::min(kLanes<T>, length - at)}.load(row(i));
+    }
     own.store(out, sum_each<T>(square, std::make_index_sequence<kLanes<T>>()));
-  });
+  }
 }
 
 /// `sum_rows` for few columns, whose sums stay in registers.

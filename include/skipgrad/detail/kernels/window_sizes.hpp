@@ -85,7 +85,13 @@ struct Windows {
   /// For each tap, the position that a window sees; or in `reverse` the window that sees a position. It is -1 for none.
   void find_taps(Index own, bool reverse, Index* found) const {
     const Index own_width = reverse ? across.size : columns;
-    const Index line = own < own_width ? 0 : own / own_width;
+    if (down.size == 1 && down.kernel == 1 && lines == 1 && down.before == 0 && (!reverse || across.stride == 1)) {  // a sequence
+      const Index step = reverse ? -across.dilation : across.dilation;
+      const Index end = reverse ? columns : across.size;
+      for (Index left = across.kernel, at = reverse ? own + across.before : across.start_of(own); left > 0; --left, at += step) *found++ = at < end ? std::max<Index>(at, -1) : -1;
+      return;
+    }
+    const Index line = own / own_width;
     for (Index i = 0; i < down.kernel; ++i) {
       const Index y = down.partner(line, i, reverse, lines);
       for (Index j = 0; j < across.kernel; ++j) {

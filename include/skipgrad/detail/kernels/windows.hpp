@@ -25,8 +25,17 @@ template <class T>
 void unfold(const Taps<T> taps, T* patches) {
   for (Index i = 0; i < taps.rows * taps.count; ++i, patches += taps.channels.size()) {
     const T* from = taps.of_rows[i];
-    for_lanes<T>(taps.channels.size(), [&](Lanes<T> lanes) { lanes.store(patches, from ? lanes.load(from + taps.channels.begin) : Vec<T>(T{0})); });
+    if (!from) zero_bytes(patches, taps.channels.size() * Index{sizeof(T)});
+    if (from) for_lanes_peeled<T>(taps.channels.size(), [=, first = taps.channels.begin](Lanes<T> lanes) { lanes.store(patches, lanes.load(from + first)); });
   }
+}
+
+/// Calls `f(lanes)` with an array of three vectors' lanes while there are so many, so that three sums run side by side.
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes_in_threes(Index count, const F& f) {
+  Index at = 0;
+  for (; at + 3 * kLanes<T> <= count; at += 3 * kLanes<T>) f(std::array<Lanes<T>, 3>{{{at, kLanes<T>}, {at + kLanes<T>, kLanes<T>}, {at + 2 * kLanes<T>, kLanes<T>}}});
+  for (; at < count; at += kLanes<T>) f(std::array{Lanes<T>{at, std::min(kLanes<T>, count - at)}});
 }
 
 /// out[rows, channels] = bias + the sum over taps of each times weight[taps, channels]. Either may be null, for 0 and 1.
@@ -34,12 +43,18 @@ template <class T>
 void weigh_taps(const Taps<T> taps, const T* weight, const T* bias, T* out) {
   const Index width = taps.channels.size();
   for (Index row = 0; row < taps.rows; ++row, out += width) {
-    for_lanes<T>(width, [&](Lanes<T> lanes) {
-      Vec<T> sum = bias ? lanes.load(bias) : Vec<T>(T{0});
+    for_lanes_in_threes<T>(width, [&]<std::size_t N>(const std::array<Lanes<T>, N>& lanes) {
+      std::array<Vec<T>, N> sums;
+#pragma GCC unroll 3
+      for (std::size_t i = 0; i < N; ++i) sums[i] = bias ? lanes[i].load(bias) : Vec<T>(T{0});
       for (Index tap = 0; tap < taps.count; ++tap) {
-        if (const T* from = taps.at(row, tap)) sum = fused_multiply_add(lanes.load(from), weight ? lanes.load(weight + tap * width) : Vec<T>(T{1}), sum);
+        const T* from = taps.at(row, tap);
+        if (!from) continue;
+#pragma GCC unroll 3
+        for (std::size_t i = 0; i < N; ++i) sums[i] = fused_multiply_add(lanes[i].load(from), weight ? lanes[i].load(weight + tap * width) : Vec<T>(T{1}), sums[i]);
       }
-      lanes.store(out, sum);
+#pragma GCC unroll 3
+      for (std::size_t i = 0; i < N; ++i) lanes[i].store(out, sums[i]);
     });
   }
 }
@@ -48,14 +63,18 @@ void weigh_taps(const Taps<T> taps, const T* weight, const T* bias, T* out) {
 template <class T>
 void sum_tap_products(const Taps<T> taps, const T* factors, Index width, T* sums) {
   const Index first = taps.channels.begin;
-  for_lanes<T>(taps.channels.size(), [&](Lanes<T> lanes) {
+  for_lanes_in_threes<T>(taps.channels.size(), [&]<std::size_t N>(const std::array<Lanes<T>, N>& lanes) {
     for (Index tap = 0; tap < taps.count; ++tap) {
-      Vec<T> even(T{0});  // two chains, so that neither waits long
-      Vec<T> odd(T{0});
+      std::array<Vec<T>, N> own;
+      own.fill(Vec<T>(T{0}));
       for (Index row = 0; row < taps.rows; ++row) {
-        if (const T* from = taps.at(row, tap)) even = std::exchange(odd, fused_multiply_add(lanes.load(from + first), lanes.load(factors + row * width + first), even));
+        const T* from = taps.at(row, tap);
+        if (!from) continue;
+#pragma GCC unroll 3
+        for (std::size_t i = 0; i < N; ++i) own[i] = fused_multiply_add(lanes[i].load(from + first), lanes[i].load(factors + row * width + first), own[i]);
       }
-      lanes.store(sums + tap * width + first, lanes.load(sums + tap * width + first) + (even + odd));
+#pragma GCC unroll 3
+      for (std::size_t i = 0; i < N; ++i) lanes[i].store(sums + tap * width + first, lanes[i].load(sums + tap * width + first) + own[i]);
     }
   });
 }

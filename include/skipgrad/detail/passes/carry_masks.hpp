@@ -11,6 +11,12 @@
 
 namespace skipgrad::detail {
 
+/// The axes along which a carry's own mask varies, or with none all its row axes.
+SKIPGRAD_FUNC int masked_axes_of_carry(Value store) {
+  const int own = shape_of(store.node().exact_rows).rank();
+  return own > 0 ? own : store.node().row_axes;
+}
+
 class CarryMasks {
  public:
   /// Returns a function that puts the walker's state back as it is now.

@@ -11,6 +11,9 @@
 
 namespace skipgrad::detail {
 
+/// Whether a value, with all its steps, is more than the caches hold for long.
+SKIPGRAD_FUNC bool is_large(Value value) { return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20; }
+
 /// What fusion asks of single nodes and edges.
 class Fusing {
  public:
@@ -108,13 +111,16 @@ class ChainFinder {
     Spot& spot = spots_[node.id] = {static_cast<int>(segment_loops_.size()) - 1, 0, node.id};
     const auto spot_of = [&](Value value) { return spots_[fusing_.producer(value).id]; };
     const Spot rows = placement.rows ? spot_of(placement.rows) : Spot{};
-    // A node that needs nothing from after a loop can go into it, to take a value as that is made.
-    int latest = rows.segment;
+    int latest = std::max({0, rows.segment, placement.layout ? spot_of(placement.layout).segment : 0});
     for (const Operand& operand : sources) latest = std::max(latest, spot_of(operand.value).segment);
-    for (const Operand& operand : sources) {
-      if (spot_of(operand.value).segment == latest && fusing_.links(node, operand) && is_worth_a_step(operand.value) &&
-          segment_loops_[latest] != segment_loops_.back() && is_inside(segment_loops_[latest], segment_loops_.back()))
-        spot.segment = latest;
+    // It goes as early as it can in its own loop; or into an earlier loop, to take a value as that is made.
+    const int loop = segment_loops_.back();
+    const auto takes_from_loop = [&](const Operand& operand) {
+      return spot_of(operand.value).segment == latest && fusing_.links(node, operand) && is_worth_a_step(operand.value) && is_inside(segment_loops_[latest], loop);
+    };
+    if (fusing_.is_member(node) || loop < 0) {
+      spot.segment = latest;
+      while (segment_loops_[spot.segment] != loop && std::none_of(sources.begin(), sources.end(), takes_from_loop)) ++spot.segment;
     }
     if (rows.segment == spot.segment) spot.depth = rows.depth + 1;
     if (placement.layout && spot_of(placement.layout).segment == spot.segment)

@@ -21,7 +21,12 @@ class DemandWalk {
         exact_(descendants([](Value v) { return v.node().is_backward() && (v.is<Open>() || v.live() != kAll); },
                            Edges::data)),
         demand_(graph().size(), kNone),
+ carry_axes_(graph().size(), 0),
         carries_(in_phase(Phase::forward)) {
+    // But one that repeats a smaller one is live on more than its readers take.
+    for (Id id = 0; id < std::ssize(exact_); ++id) {
+      if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>())) exact_[id] = 0;
+    }
     for (const Value root : roots) demand_[root.id] = kAll;
     for (List<Value> backward = in_phase(Phase::backward); !backward.empty(); backward.pop_back())
       visit(backward.back());
@@ -115,8 +120,8 @@ class DemandWalk {
 
   SKIPGRAD_COLD void begin_carry(Value store, Mask at_end) {
     const Node& node = store.node();
-    const Mask needed =
-        carries_.begin(store, rows_of(store, early(at_end), node.row_axes), store.shape().before(node.row_axes));
+    const int axes = carry_axes_[store.id] = std::min(node.row_axes, std::max(masked_axes_of_carry(store), shape_of(at_end).rank()));
+    const Mask needed = carries_.begin(store, rows_of(store, early(at_end), axes), store.shape().before(axes));
     push(store, store.input(2), needed & node.exact_rows);
     push_to_mask(store, node.exact_rows, needed);
   }
@@ -125,7 +130,7 @@ class DemandWalk {
     const Value store = load.node().store;
     const Node& node = store.node();
     const Mask passed = carries_.after_step(store) & ~node.exact_rows;
-    demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), node.row_axes));
+    demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id]));
   }
 
   ValueSet needed_;
@@ -133,6 +138,7 @@ class DemandWalk {
   ValueSet feeds_mask_;
   ValueSet exact_;
   List<Mask> demand_;
+  List<int> carry_axes_;  // by store: those along which its demand is followed
   CarryMasks carries_;
 };
 

@@ -87,7 +87,10 @@ class RowFusion {
   }
 
   /// Whether rows that are not stored stand for zeros in it.
-  bool is_filled(Value value) const { return data_of(value) != fusing_.source(value); }
+  bool is_filled(Value value) const {
+    value = data_of(value);
+    return value != fusing_.source(value) && (value.is<ZeroFill>() || is_filled(last_input(value)));
+  }
 
   /// Whether a node could run again in the chain of `member`.
   SKIPGRAD_COLD bool can_repeat(const Operand& operand, Value member) const {
@@ -113,25 +116,25 @@ class RowFusion {
       const std::size_t before = nodes.size();
       if (own.read == Read::rows && repeat(own, member, bytes, depth + 1, nodes)) continue;
       nodes.resize(before);
-      if (!is_kept_[source.id] && !source.node().is_leaf()) return false;
+      if (!(is_kept_[source.id] && member.node().is_backward() && !value.node().is_backward()) && !source.node().is_leaf()) return false;
     }
     nodes.push_back(value);
     return true;
   }
 
   SKIPGRAD_COLD Recipe recipe_for(const List<Value>& chain) const {
-    constexpr Index kCachedBytes = Index{4} << 20;
+    
     const Value first = chain.front();
     Recipe recipe{{}, first};
     for (const Value member : chain) {
       for (const Operand& operand : member.node().operands) {
         const Value value = fusing_.source(operand.value);
         if (operand.read != Read::rows || recipe.has(value.result(0)) || value.node().is_leaf()) continue;
-        const Index stored = Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size();
+        
         const std::size_t before = recipe.nodes.size();
         if (value.is<Expand>() && can_repeat(operand, member)) {
           recipe.nodes.push_back(value);
-        } else if (recomputes_ && member.node().is_backward() && !value.node().is_backward() && stored > kCachedBytes && !repeat(operand, member, value.bytes(), 0, recipe.nodes)) {
+        } else if (recomputes_ && is_large(value) && !repeat(operand, member, value.bytes(), 0, recipe.nodes)) {
           recipe.nodes.resize(before);
         }
       }

@@ -56,11 +56,16 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
                                              : node.row_axes;
       const Mask wanted = value.id < std::ssize(demand) ? demand[value.id] : kAll;
       if (pack && !node.is_mask) at.stored = any_over(node.live & wanted, shape, shape.before(axes));
+      if (pack && axes > 0 && (value.is<Decision>() || value.is<SpreadMask>()))
+        at.stored = steady_part(raw_mask(value), along_axis(axes));
       if (value.is<ZeroFill>()) {  // rows that are not stored read as zero anyway
         const Value filled = placements[last_input(value).id].source;
         if (implies(placements[filled.id].stored, raw_mask(value.input(0)))) at.source = filled;
       }
       at.rows = at.layout = layout_of(at.stored, shape, node.frame);
+      if (const Value given = value.is<ByRows>() ? data_of(value.input(0)) : Value{};
+          given && placements[given.id].source == given && placements[given.id].layout == at.layout && given.frame() == node.frame)
+        at.source = given;
       if (node.is_fold()) at.rows = layout_of(node.exact_rows, value.input(0).shape(), node.inner_frame);
     }
   }

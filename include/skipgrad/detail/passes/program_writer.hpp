@@ -29,6 +29,12 @@ class ProgramWriter {
     program.wishes.scratch += program.block * program.temporaries;
     program.wishes.writes = static_cast<int>(recipe.outputs.size());
     offer_an_input(readers);
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      if (operands[i].read == Read::rows && is_kept_long(operands[i].value)) program.cold.push_back(place_of_input(operands[i]));
+    }
+    for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
+      if (is_kept_long(recipe.outputs[i])) program.cold.push_back({Place::In::output, i, row_bytes(recipe.outputs[i])});
+    }
   }
 
   Fused program;
@@ -58,7 +64,8 @@ class ProgramWriter {
 
   bool is_made(const Operand& operand) const { return operand.read == Read::rows && recipe_.has(operand.value.result(0)); }
   Index row_bytes(Value value) const { return value.shape().from(recipe_.row_axes).size() * bytes_of(value.dtype()); }
-  int output_index(Value value) const {
+  bool is_kept_long(Value value) const { return is_large(value) && row_bytes(value) * program.block >= 16 * kAlignment; }
+int output_index(Value value) const {
     const Value* found = std::find(recipe_.outputs.begin(), recipe_.outputs.end(), value);
     return found == recipe_.outputs.end() ? -1 : static_cast<int>(found - recipe_.outputs.begin());
   }
@@ -72,7 +79,7 @@ class ProgramWriter {
 
   SKIPGRAD_COLD Draft draft(Value value) const {
     const Node& node = value.node();
-    Draft d{value, node.op, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>()};
+    Draft d{value, node.op, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>() || value.is<ByRows>()};
     for (int i = 0; i < node.operands.size(); ++i) d.inputs.push_back(input_of(value, i));
     const auto is_expanded = [&](const Operand& operand) { return is_made(operand) && operand.value.is<Expand>(); };
     const bool is_binary = node.op.kind->run == kKind<Binary>.run && is_real(value.dtype());

@@ -30,10 +30,10 @@ class GradientWalk {
         descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
     found_.reached = ancestors([&](Value v) { return v == output && varies[v.id]; }, Edges::data,
                                [&](Value v) { return varies[v.id]; });
-    fine_.resize(varies.size());
+    mask_axes_.resize(varies.size());
     carries_.resize(varies.size());
-    // A carry's cotangent is first taken to be live by whole rows. If that proves wrong, the next walk follows it
-    // entry by entry.
+    // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk follows it
+    // along more.
     do {
       cotangents_.assign(varies.size(), {});
       found_.terms.clear();
@@ -88,12 +88,10 @@ class GradientWalk {
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
   SKIPGRAD_COLD Mask fitted(Mask mask, Value store) {
     const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
-    if (!fits_left(shape_of(mask), mask_shape(store))) fine_[store.id] = 1, guessed_well_ = false;
+    if (!fits_left(shape_of(mask), mask_shape(store))) mask_axes_[store.id] = shape_of(mask).rank(), guessed_well_ = false;
     return coarse;
   }
-  SKIPGRAD_COLD Shape mask_shape(Value store) const {
-    return fine_[store.id] ? store.shape() : store.shape().before(store.node().row_axes);
-  }
+  SKIPGRAD_COLD Shape mask_shape(Value store) const { return store.shape().before(std::max(mask_axes_[store.id], masked_axes_of_carry(store))); }
 
   /// The cotangent of a carry runs through the loop the other way.
   SKIPGRAD_COLD void begin_carry(Value store) {
@@ -118,7 +116,7 @@ class GradientWalk {
 
   CarryMasks masks_;
   Cotangents found_;
-  ValueSet fine_;  // stores whose cotangents' masks are finer than rows
+  List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
   bool guessed_well_ = true;
   List<Value> cotangents_;
   List<Register> carries_;  // by store

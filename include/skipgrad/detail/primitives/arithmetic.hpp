@@ -65,6 +65,15 @@ SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {
   if (!a || a.live() == kNone) return b ? b : a;
   if (!b || b.live() == kNone) return a;
   const Mask either = a.live() | b.live();
+  if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
+    const auto unmasked = [](Value x) {
+      while (x.is<Narrow>()) x = x.input(0);
+      return x;
+    };
+    if (unmasked(a) == unmasked(b)) return narrow(unmasked(a), either);
+    if (unmasked(b).live() != b.live() && unmasked(a).live() == a.live()) std::swap(a, b);
+    if (shape_of(b.live()).rank() > 0) return emit_where(b.live(), b, a, a.shape(), either);
+  }
   const Value first = zero_fill(a, either);
   return first + zero_fill(b, either);
 }

@@ -54,6 +54,7 @@ struct AttentionKernels {
     Index for_each_live(const F& f) const {
       if (a.positions == 0) return 0;
       const bool* live = reinterpret_cast<const bool*>(call.lookups[kLive].find(step, first));
+      if (!live) return 0;  // a row of flags that are all false need not be stored
       Packed::Cursor keys(*call.lookups[kKeys].packed, call.lookups[kKeys].own_step(step), first,
                           a.width * Index{sizeof(T)});
       Packed::Cursor values(*call.lookups[kValues].packed, call.lookups[kValues].own_step(step), first,
@@ -160,7 +161,7 @@ struct AttentionKernels {
         for (Index s = 0, at = memory * positions * size; s < positions; ++s, at += size) {
           Term<T>* end = terms;
           for (Index i = latest[memory]; i >= 0; i = links[i].previous) {
-            if (links[i].live[s]) *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
+            if (links[i].live && links[i].live[s]) *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
           }
           pairs += end - terms;
           if (!of_keys || end == terms) {

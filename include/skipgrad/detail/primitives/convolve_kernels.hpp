@@ -53,7 +53,10 @@ struct Convolution : Tapping {
     Lookahead ahead;
     finder.for_each_block([&](Index first, Taps<T> block) {
       T* const result = call.out<T>() + first * width;
-      if (is_depthwise()) return kernel::weigh_taps<T>(block, call.in<T>(kOwn), bias, result), mend(call, finder, block, result);
+      if (is_depthwise()) {
+        kernel::weigh_taps<T>(block, call.in<T>(kOwn), bias, result);
+        return mend(call, finder, block, result);
+      }
       for (Index group = 0; group < groups; ++group) {
         block.channels = {group * in, (group + 1) * in};
         const Product<T> product{.rows = block.rows, .depth = depth(), .columns = out, .left = patches<T>(call), .left_stride = depth(),

@@ -79,6 +79,7 @@ struct Fused {
   };
 
   List<Step> steps;
+  List<Place> cold;  // the inputs and outputs that are too large to stay in the cache
   Index block = 1;      // rows at a time
   Index temporaries = 0;  // bytes of scratch for each of them; the steps' own scratch follows
   Cost total;
@@ -103,7 +104,16 @@ struct Fused {
                : place.in == input ? const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes
                : place.in == output ? call.outputs[place.index] + first * place.bytes : nullptr;
       };
-      for (const Step& step : steps) {
+      const Index count = std::ssize(steps);
+      for (Index at = 0; at < count; ++at) {
+        // Each step fetches its share of the next block. After the last comes that of a loop's next step.
+        for (const Place& place : cold) {
+          const Index bytes = block * place.bytes;
+          const auto next = reinterpret_cast<std::uintptr_t>(address(place)) + bytes;
+          for (Index i = round_up(bytes * at / count, kAlignment); i < bytes * (at + 1) / count; i += kAlignment)
+            __builtin_prefetch(reinterpret_cast<const void*>(next + i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        }
+        const Step& step = steps[at];
         for (int i = 0; i < step.inputs.size(); ++i) part.inputs[i] = address(step.inputs[i]);
         for (int i = 0; i < step.outputs.size(); ++i) part.outputs[i] = address(step.outputs[i]);
         part.types = &step.types;

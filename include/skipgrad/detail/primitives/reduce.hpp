@@ -47,7 +47,8 @@ SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
     if (kept[axis] == 1 && own[axis] == 1) repeats *= x.shape()[axis];
   }
   if (x.live() == kAll && x.shape().size() > 0) return scalar(dtype, static_cast<double>(repeats));
-  const Value flags = cast(spread(x.live(), own), DType::f64);
+  const Mask rows = is_wide(own) ? steady_part(x.live(), along_axis(own.rank() - 1)) : kAll;
+  const Value flags = cast(restrict(spread(x.live(), own), rows), DType::f64);
   return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
 }
 

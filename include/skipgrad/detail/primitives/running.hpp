@@ -11,6 +11,10 @@ namespace skipgrad::detail {
 
 /// Returns the last total, and all of them. A dead entry leaves the total as it is.
 SKIPGRAD_FUNC std::pair<Value, Value> running(Value x, int axis, double initial, Value (*combine)(Value entry, Value total)) {
+  if (axis == x.rank() - 1 && axis > 1) {  // so that the loop's values have rows to skip
+    const auto [last, all] = running(unsqueeze(x, axis + 1), axis, initial, combine);
+    return {reshape(last, x.shape().without(axis)), reshape(all, x.shape())};
+  }
   const Value start = full(x.dtype(), x.shape().without(axis), initial);
   LoopOptions options{axis, false, {axis}, {axis}};
   Loop loop({start}, {x}, 0, options);

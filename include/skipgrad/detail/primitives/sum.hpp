@@ -103,7 +103,7 @@ struct SumRows {
 /// Sums the leading `summed` axes, and the steps of loops out to `frame`, without unpacking.
 SKIPGRAD_FUNC Value sum_leading(Value x, int summed, Id frame) {
   const Shape from = x.shape();
-  const int axes = row_axes_of(from);
+  const int axes = std::min(row_axes_of(from), std::max({1, summed, shape_of(x.live()).rank()}));
   const Shape shape = padded({}, summed) + from.from(summed);
   const Mask live = any_step(any_over(x.live(), from, shape), x.frame(), frame);
   return emit(SumRows{}, {shape, x.dtype()},

@@ -73,17 +73,16 @@ class TapFinder {
       places_[count] = {step, row};
       Index* sources = sources_ + count * taps;
       windows_.find_taps(row - image_ * targets, op_.reverse, sources);
-      for (Index tap = 0; tap < taps; ++tap) {
-        found_[count * taps + tap] = sources[tap] < 0 ? nullptr : rows_[sources[tap]];
-        sources[tap] += image_ * op_.sources();
-      }
+      const T** found = found_ + count * taps;
+      const T* const* const rows = rows_;
+      for (Index tap = 0; tap < taps; ++tap) found[tap] = sources[tap] < 0 ? nullptr : rows[sources[tap]];
       if (++count == most || i + 1 == call_.rows) f(i + 1 - count, {found_, count, taps, {0, channels}}), count = 0;
     });
   }
 
   /// For a row of the block, the same row of another operand; and the row that a live tap sees, of one like the source.
   const std::byte* own_row(int input, Index row) const { return find(input, places_[row].step, places_[row].row); }
-  const std::byte* seen_row(int input, Index row, Index tap) const { return find(input, places_[row].step, sources_[row * op_.taps() + tap]); }
+  const std::byte* seen_row(int input, Index row, Index tap) const { return find(input, places_[row].step, places_[row].row / op_.targets() * op_.sources() + sources_[row * op_.taps() + tap]); }
 
  private:
   struct Place {
@@ -120,7 +119,7 @@ class TapFinder {
   const Call& call_;
   const T** rows_;   // of the source, in the current image
   const T** found_;  // [block, taps]
-  Index* sources_;   // the same as numbers of rows in a step
+  Index* sources_;   // the same by their numbers in their images
   Place* places_;    // [block]
   bool* flags_;
   Windows windows_;

@@ -53,6 +53,26 @@ struct ZeroFill : Where {
   static constexpr const char* kName = "unmask";
 };
 
+/// A Where whose last input is live on no other rows than those that it gives. It fetches them from where they are
+/// stored, and may leave the others where they are.
+struct ReplaceWhere : Where {
+  static constexpr const char* kName = "replace_where";
+
+  static Execution execution(Value /*result*/) { return {.overwrites = 1}; }
+
+  static void run(const Call& call) {
+    const bool* flags = call.in<bool>(0);
+    const Index bytes = call.out_row().bytes;
+    call.for_each_run_shared([&](Index first, Index step, Index row, Index count) {
+      for (Index i = first, end = first; i < first + count; i = end) {
+        while (end < first + count && flags[end] == flags[i]) ++end;
+        std::byte* out = call.outputs[0] + i * bytes;
+        flags[i] ? call.lookups[2].read(step, (row + i - first) * bytes, (end - i) * bytes, out) : copy_bytes(out, call.inputs[1] + i * bytes, (end - i) * bytes);
+      }
+    });
+  }
+};
+
 SKIPGRAD_FUNC Value emit_where(Mask flags, Value yes, Value no, const Shape& shape, Mask live,
                                bool is_zero_fill = false) {
   const int axes = std::max(shape_of(flags).rank(), row_axes_of(shape));
@@ -62,6 +82,10 @@ SKIPGRAD_FUNC Value emit_where(Mask flags, Value yes, Value no, const Shape& sha
     const bool is_scalar = side.shape().size() == 1 && side.shape() != shape;
     op.strides[node.operands.size() - 1] = is_scalar ? 0 : 1;
     node.operands.push_back(is_scalar ? whole(side) : expand(side, shape));
+  }
+  if (op.strides == std::array<Index, 2>{1, 1} && axes < shape.rank() && shape_of(flags).rank() > 0 && implies(yes.live(), flags) ) {
+    node.operands[2].read = Read::lookup;
+    return emit(ReplaceWhere{op}, {shape, yes.dtype()}, node);
   }
   return emit(is_zero_fill ? Op(ZeroFill{op}) : Op(op), {shape, yes.dtype()}, node);
 }
@@ -82,10 +106,15 @@ SKIPGRAD_FUNC Value zero_fill(Value x, Mask onto = kAll) {
 /// Makes the mask no finer than the first `axes` axes, for a kernel that reads whole rows.
 SKIPGRAD_FUNC Value fill_rows(Value x, int axes) { return zero_fill(x, live_rows(x, axes)); }
 
+/// A copy that is a view, if its input is stored in that way already.
+struct ByRows : Copy {
+  static constexpr const char* kName = "by_rows";
+};
+
 /// Stores whole rows, each in one piece, for a kernel that finds them by a lookup.
 SKIPGRAD_FUNC Value by_rows(Value x, int axes) {
   x = fill_rows(x, axes);
-  return emit(Copy{}, x.type(), {.operands = {x}, .live = x.live(), .row_axes = axes});
+  return emit(ByRows{}, x.type(), {.operands = {x}, .live = x.live(), .row_axes = axes});
 }
 
 inline Value by_positions(Value x) { return by_rows(x, x.rank() - 1); }
