@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 Step = Callable[[int], None]
 
@@ -17,6 +18,34 @@ S2S = dict(rows=64, steps=50, vocab=2000, embed=128, hidden=256)
 STATEFUL = dict(rows=32, steps=64, vocab=65, embed=64, hidden=256)
 DEPTH = dict(rows=64, blocks=54, width=256, classes=10)
 NAMES = [*TRAJECTORY, "attention", "no_attention", "stateful", "depth"]
+
+
+class Ragged(NamedTuple):
+    """As in harness.hpp."""
+
+    rows: int
+    steps: int
+    power: int
+    width: int
+
+    def lengths(self) -> list[int]:
+        shares = [row * 13 % self.rows + 1 for row in range(self.rows)]
+        return [max(5, self.steps * share**self.power // self.rows**self.power) for share in shares]
+
+
+RAGGED = {
+    "transformer": Ragged(48, 96, 2, 192),
+    "long_causal": Ragged(6, 1536, 1, 128),
+    "convolution": Ragged(24, 400, 2, 96),
+    "state_space": Ragged(12, 384, 1, 96),
+    "experts": Ragged(48, 96, 1, 192),
+}
+SUITES = {
+    "recurrent": NAMES,
+    "models": list(RAGGED),
+    "others": [f"{kind}_{percent}" for kind in ("graph", "ode", "memory") for percent in (100, 15)],
+    "inference": ["generate_1", "generate_8", "stream_32", "stream_256", "frames"],
+}
 
 
 def live_rows(rows: int, percent: int) -> list[int]:

@@ -33,9 +33,9 @@ class LstmModel {
   }
 
   /// One live stream, a step at a time.
-  std::vector<int> sample(int first, Index length, int threads) const {
+  std::vector<int> sample(int first, Index length, const sg::SamplingOptions& options) const {
     const auto next = sg::compile(
-        [&](Ids last, Flags live) { return sg::categorical((*this)(sg::masked(last, live))); }, {.threads = threads});
+        [&](Ids last, Flags live) { return sg::sample((*this)(sg::masked(last, live)), options); }, {.threads = 1});
     forget(sg::Mode::evaluation);
     Bools live = Bools::zeros({kStreams});
     live(0) = true;

@@ -44,17 +44,13 @@ class TransformerModel {
     return batch;
   }
 
-  std::vector<int> sample(int first, Index length, int threads) const {
-    const auto next = sg::compile(
-        [&](Ids recent, Flags live) { return sg::categorical(sg::last_live((*this)(sg::masked(recent, live)), 1)); },
-        {.threads = threads});
-    std::vector<int> text{first, 0};
-    while (std::ssize(text) < length + 2) {
-      Batch recent(1, kSteps);
-      recent.fill(0, text, std::max<Index>(0, std::ssize(text) - 1 - kSteps));
-      text.insert(text.end() - 1, next(recent.inputs, recent.live).item());
-    }
-    return {text.begin() + 1, text.end() - 1};
+  /// Each character sees a window of the ones before it in the cache.
+  std::vector<int> sample(int first, Index length, const sg::SamplingOptions& options) const {
+    const auto cache = layers_.cache(sg::Parameters<float>(), 1, length);
+    sg::Pinned next = sg::compile([&](Ids last) { return sg::sample(head_(layers_(embed_(last), cache)), options); }).pin(Ints::zeros({1, 1}));
+    std::vector<int> text(length);
+    for (int& character : text) next({std::as_const(first)}, {character}), first = character;
+    return text;
   }
 
  private:

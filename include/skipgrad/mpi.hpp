@@ -245,7 +245,7 @@ class World {
       if (view.covers(*slot) && !slot->is_carried) slots.push_back(slot);
     }
     agree(fingerprint(slots), "broadcast", kDifferentModels);
-    for (const auto& slot : slots) send(slot->value.data(), slot->bytes());
+    for (const auto& slot : slots) send(slot->write().data(), slot->bytes());
     detail::Draws& draws = *view.store->draws;
     draws.seed = from_first(draws.seed);
     draws.calls = from_first(draws.calls.load());

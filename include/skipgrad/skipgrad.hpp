@@ -2,6 +2,9 @@
 
 // Everything but the two opt-in headers, skipgrad/io.hpp and skipgrad/mpi.hpp.
 
+#include "skipgrad/nn/stateful_conv.hpp"
+#include "skipgrad/nn/sampling.hpp"
+#include "skipgrad/nn/cache.hpp"
 #include "skipgrad/ops/rounding.hpp"
 #include "skipgrad/ops/running.hpp"
 #include "skipgrad/ops/einsum.hpp"

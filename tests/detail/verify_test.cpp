@@ -33,6 +33,7 @@ struct SmallGraph {
 .fuse_rows = true,
 .recompute = true,
                         .reuse_memory = true,
+.keep = true,
                         .find_nan = false,
                         .profile = false});
   }

@@ -1,4 +1,5 @@
 #include "char_lm/corpus.hpp"
+#include "char_lm/lstm.hpp"
 #include "seq2seq/score.hpp"
 #include "stochastic_depth/images.hpp"
 #include "support/support.hpp"
@@ -45,8 +46,8 @@ TEST_CASE("a text's batches predict each character once", "[examples]") {
   std::vector<int> text(5000);
   std::iota(text.begin(), text.end(), 0);
   std::vector<int> predicted(5000);
-  for (Index number = 0; number < Batch::count(text); ++number) {
-    const Batch batch(text, number);
+  for (Index number = 0; number < LstmModel::batches(text); ++number) {
+    const Batch batch = example::char_lm::LstmModel::batch(text, number, {});
     for (Index i = 0; i < batch.live.size(); ++i)
       predicted[batch.targets.data()[i]] +=
           batch.live.data()[i] && batch.inputs.data()[i] + 1 == batch.targets.data()[i];

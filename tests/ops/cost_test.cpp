@@ -7,7 +7,7 @@
 namespace cost {
 namespace {
 
-constexpr Index kBatch = 5;
+constexpr Index kBatch = 16;
 constexpr Index kLength = 600;
 constexpr Index kFeatures = 32;
 
@@ -32,14 +32,14 @@ Shares shares_of(const std::function<Float(const std::function<Float(const Shape
     step.backward(sg::mask_from_lengths(std::vector<int>(kBatch, length), kLength));
     return step.stats();
   };
-  const sg::Stats full = work(kLength);
+  const sg::Stats full = work(kLength - 1);  // so that both gather the live rows of their inputs
   const sg::Stats tenth = work(kLength / 10);
   return {static_cast<double>(tenth.flops) / static_cast<double>(full.flops), static_cast<double>(tenth.bytes) / static_cast<double>(full.bytes), step.explain()};
 }
 
 Shape enlarged(const Shape& small) {
   Shape shape;
-  for (int axis = 0; axis < small.rank(); ++axis) shape.push_back(axis == 1 && small[1] == kSteps ? kLength : small[axis] == kWide ? 10 * kWide : small[axis] == 4 ? 4 * kFeatures : small[axis]);
+  for (int axis = 0; axis < small.rank(); ++axis) shape.push_back(axis == 0 && small[0] == kRows ? kBatch : axis == 1 && small[1] == kSteps ? kLength : small[axis] == kWide ? 10 * kWide : small[axis] == 4 ? 4 * kFeatures : small[axis]);
   return shape;
 }
 

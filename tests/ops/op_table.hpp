@@ -103,7 +103,7 @@ inline std::vector<OpCase> op_table() {
       {"zeros_like", {full, {4}}, OP(zeros_like(x[0]) + x[1]), fixed},
 
       {"reshape features", {full}, OP(reshape(x[0], x[0].shape().before(2) + Shape{2, -1}))},
-      {"reshape rows", {full}, OP(tanh(reshape(x[0], {-1, 4})))},
+      {"reshape rows", {full}, OP(tanh(reshape(x[0], {-1, x[0].shape()[2]})))},
       {"reshape steps", {full}, OP(tanh(reshape(x[0], {x[0].shape()[0], -1})))},
       {"unsqueeze", {full}, OP(unsqueeze(unsqueeze(x[0], 1), 0))},
       {"squeeze", {column}, OP(squeeze(x[0], -1))},

@@ -75,6 +75,15 @@ TEST_CASE("ranks with uneven and empty shards, other shapes and other gates matc
   CHECK(all_values(shared.params / "never") == untouched);
 }
 
+TEST_CASE("a forward call sees a broadcast") {
+  const sg::Parameters<double> params(1 + world().rank());
+  const sg::Linear layer(params, 3, 2);
+  const auto forward = sg::compile([&](Real x) { return sg::sum(layer(x)); });
+  const double before = forward(Doubles::ones({3})).item();
+  world().broadcast(params);
+  check_close(forward(Doubles::ones({3})), world().sum({world().rank() == 0 ? before : 0}));
+}
+
 TEST_CASE("ranks draw different numbers, and metrics add up") {
   const sg::Parameters<double> params(1);
   const auto w = params.add("w", Doubles::ones({1000}));

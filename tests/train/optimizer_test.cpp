@@ -25,7 +25,7 @@ std::string bits_under(const std::string& name, const sg::Parameters<double>& pa
     bits.append(bytes.as<char>(), bytes.as<char>() + bytes.size());
   };
   for (const auto& slot : sg::detail::Access::view(params).store->slots) {
-    if (slot->name.starts_with(name)) add(slot->value);
+    if (slot->name.starts_with(name)) add(slot->write());
   }
   for (const auto& tracked : sg::detail::OptimizerAccess::state(optimizer).tracked) {
     if (!tracked.slot->name.starts_with(name)) continue;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "skipgrad/compile/tree_arguments.hpp"
 #include "skipgrad/compile/pinned.hpp"
 #include "skipgrad/compile/signature.hpp"
 
 namespace skipgrad {
 
-/// A function of Vars, called with Tensors and numbers. It returns the same tree, of Tensors, with 0 where dead.
+/// A function of Vars, called with Tensors and numbers, or with trees of them. It returns the same tree, of Tensors, with 0 where dead.
 /// Copies share their plans.
 template <class F>
 class Function {
@@ -90,7 +91,11 @@ class Function {
 
   template <Purpose kPurpose = Purpose::results, class... Arguments>
   auto call(const detail::Request& request, const Arguments&... arguments) const {
-    return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), request, arguments...);
+    if constexpr ((detail::IsLeafArgument<Arguments> && ...)) {
+      return convert<kPurpose>(detail::argument_elements<F, Arguments...>(), request, arguments...);
+    } else {
+      return run_trees<kPurpose>(detail::argument_trees<F, Arguments...>(), request, arguments...);
+    }
   }
 
   template <Purpose kPurpose, class... T, class... Arguments>
@@ -103,24 +108,48 @@ class Function {
       static_assert((detail::Fits<T, Arguments> && ...),
                     "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
     } else {
-      return run<kPurpose>(request, detail::CallArgument<T>(arguments)...);
+      return run_leaves<kPurpose>(request, detail::CallArgument<T>(arguments)...);
     }
   }
 
   template <Purpose kPurpose, class... T>
-  auto run(const detail::Request& request, const detail::CallArgument<T>&... held) const {
-    using Signature = detail::Signature<F, T...>;
+  auto run_leaves(const detail::Request& request, const detail::CallArgument<T>&... held) const {
     const std::array<detail::Argument, sizeof...(T)> arguments{held.argument()...};
+    return run<kPurpose, detail::Signature<F, T...>, std::tuple<Var<T>...>>(request, arguments);
+  }
+
+  template <Purpose kPurpose, class... Trees, class... Arguments>
+  auto run_trees(detail::Declared<Trees...> /*trees*/, const detail::Request& request, const Arguments&... arguments) const {
+    static_assert(sizeof...(Trees) == sizeof...(Arguments), "skipgrad: the call needs one argument for each that the function takes");
+    detail::TreeArguments held;
+    (held.add<Trees>(arguments), ...);
+    return run<kPurpose, detail::TreeSignature<F, Trees...>, std::tuple<Trees...>>(request, held.all());
+  }
+
+  /// Gives the tensors that the arguments' gradients go to.
+  struct Destinations {
+    detail::Lease& lease;
+    const detail::Argument* next;
+
+    template <class T>
+    Tensor<T> leaf() {
+      return lease.destination<T>(*next++->shape);
+    }
+    Index length() { return leaf<bool>().shape()[0]; }
+  };
+
+  template <Purpose kPurpose, class Signature, class Trees>
+  auto run(const detail::Request& request, std::span<const detail::Argument> arguments) const {
     const detail::Tracer tracer{function_.get(), &Signature::trace};
     if constexpr (kPurpose == Purpose::pin) {
       return Pinned(*engine_, arguments, tracer);
     } else {
       detail::Lease lease(*engine_, arguments, request, tracer);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
-      auto results =
-          detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
+      auto results = detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
       if constexpr (kPurpose == Purpose::argument_gradients) {
-        std::tuple<Tensor<T>...> gradients{lease.destination<T>(*held.argument().shape)...};
+        Destinations destinations{lease, arguments.data()};
+        auto gradients = detail::build_tree<Trees>(destinations);
         lease.run(arguments, request);
         return std::pair{std::move(results), std::move(gradients)};
       } else {

@@ -22,8 +22,9 @@ struct Passes {
   bool skip_zeros = true;     // skip products with a carry that is still zero
   bool fuse_rows = true;  // run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
   bool recompute = true;  // compute a large, cheap value again in each such chain that reads it
+  bool keep = true;  // keep what depends on parameters alone until one changes; not in `backward`, which a step follows
 
-  static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false}; }
+  static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false, false}; }
 };
 
 /// Each of these slows every call.

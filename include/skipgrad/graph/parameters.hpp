@@ -29,7 +29,7 @@ Tensor<T> tensor_from(const Shape& shape, const void* data) {
 SKIPGRAD_NOINLINE inline void assign(Slot& slot, const Shape& shape, const void* data) {
   if (shape != slot.shape)
     fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
-  copy_bytes(slot.value.data(), data, slot.bytes());
+  copy_bytes(slot.write().data(), data, slot.bytes());
 }
 
 /// What parameters and states have in common.
@@ -40,7 +40,7 @@ class Resident : public Var<T> {
   explicit Resident(SlotPtr slot) : Var<T>(std::move(slot)) {}
 
   const std::string& name() const { return this->slot()->name; }
-  Tensor<T> value() const { return tensor_from<T>(this->shape(), this->slot()->value.data()); }
+  Tensor<T> value() const { return tensor_from<T>(this->shape(), this->slot()->data()); }
   void assign(const Tensor<T>& value) const { detail::assign(*this->slot(), value.shape(), value.data()); }
 
  private:
@@ -155,7 +155,7 @@ class Parameters {
   Parameter<T> add_drawn(const std::string& name, const Shape& shape, const Draw& draw) const {
     Random random(view_.store->draws->seed, detail::mix(0, view_.full_name(name)));
     const detail::SlotPtr slot = view_.add(name, detail::dtype_of<T>, shape, nullptr, false);
-    T* values = slot->value.as<T>();
+    T* values = slot->write().template as<T>();
     for (Index i = 0, size = shape.size(); i < size; ++i) values[i] = static_cast<T>(draw(random));
     return Parameter<T>(slot);
   }

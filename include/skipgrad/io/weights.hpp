@@ -56,7 +56,7 @@ inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, 
 inline EncodedTensors encode_slots(const View& view, const WeightOptions& options, bool with_carried) {
   EncodedTensors tensors;
   for (const auto& [name, slot] : named_slots(view, options, with_carried))
-    add_entry(tensors, name, encode(slot->dtype, slot->shape, slot->value.data()));
+    add_entry(tensors, name, encode(slot->dtype, slot->shape, slot->data()));
   return tensors;
 }
 
@@ -80,7 +80,7 @@ class Loading {
 
   void stage_slots(const View& view, const WeightOptions& options, bool with_carried) {
     for (const auto& [name, slot] : named_slots(view, options, with_carried))
-      stage(slot->value, read(name, slot->dtype, slot->shape));
+      stage(slot->write(), read(name, slot->dtype, slot->shape));
   }
 
   void skip(const std::string& path) {

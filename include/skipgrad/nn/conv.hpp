@@ -51,6 +51,8 @@ class Conv {
     }
   }
 
+ 
+
  protected:
   Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel,
        const ConvOptions<Size>& options, Size output_padding = 0) : name_(name), options_(options), output_padding_(output_padding) {
@@ -62,8 +64,7 @@ class Conv {
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
   }
 
- private:
-  const char* name_;
+ const char* name_;
   ConvOptions<Size> options_;
   Size output_padding_;
   Parameter<T> weight_;
@@ -72,12 +73,29 @@ class Conv {
 
 }  // namespace detail
 
+template <class T>
+class StatefulConv1d;
+
 /// x: [rows..., steps, channels].
 template <class T>
 class Conv1d : public detail::Conv<T, Index> {
  public:
   Conv1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvOptions<Index>& options = {})
       : detail::Conv<T, Index>("Conv1d", parameters, in, out, {kernel}, options) {}
+
+ private:
+  friend StatefulConv1d<T>;
+
+  Index in_channels() const { return this->weight_.shape()[1] * this->options_.groups; }
+  Index span() const { return this->options_.dilation * (this->weight_.shape()[2] - 1) + 1; }
+  Index stride() const { return this->options_.stride; }
+
+  Conv1d without_padding() const {
+    if (!this->options_.causal) detail::fail("StatefulConv1d", {"the layer must be causal."});
+    Conv1d copy = *this;
+    copy.options_.causal = false;
+    return copy;
+  }
 };
 
 /// Spreads each step over a window. A sequence whose first live step is f starts at f * stride.

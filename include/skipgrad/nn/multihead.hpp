@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/nn/cache.hpp"
 #include "skipgrad/nn/attention.hpp"
 #include "skipgrad/nn/positions.hpp"
 #include "skipgrad/ops/gather.hpp"
@@ -41,6 +42,7 @@ namespace detail {
 
 std::pair<Value, Value> attend_with(const char* op, Value queries, Value keys, Value values,
                                     const DotProductOptions& options, Value mask, Value bias);
+Value attend_with(Value queries, Value keys, Value values, const DotProductOptions& options, CacheStep& step);
 
 template <class T>
 Attended<T> attend_with(const char* op, const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
@@ -91,6 +93,26 @@ class MultiheadAttention {
 
   Attended<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return (*this)(x, x, x, pairs); }
 
+ KeyValueCache<T> cache(const Parameters<T>& parameters, Index rows, Index capacity) const { return {parameters, rows, capacity, 1, sizes_[1]}; }
+
+  /// Self-attention for steps that follow those in the cache, which takes them. It has no dropout and no gradient.
+  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
+    detail::CacheStep step(cache.tables(), x, 1);
+    return (*this)(x, step);
+  }
+
+  /// The same inside a loop, for x of [rows..., 1, features]. The cache stays as it is.
+  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
+    detail::CacheStep step(cache.tables(), x, 1, &path);
+    return {(*this)(x, step), step.next_path()};
+  }
+
+  Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
+    const Var<T> q = project(x, 0);
+    const Var<T> k = project(x, 1);
+    return out_(Var<T>(detail::attend_with(q, k, project(x, 2), options_, step)));
+  }
+
  private:
   static DotProductOptions with_heads(DotProductOptions options, Index features, Index heads) {
     options.key_heads = options.key_heads.value_or(heads);
@@ -120,25 +142,36 @@ class MultiheadAttention {
 
 #if SKIPGRAD_DEFINITIONS
 
-SKIPGRAD_FUNC std::pair<detail::Value, detail::Value> detail::attend_with(const char* op, Value queries, Value keys,
-                                                                          Value values,
-                                                                          const DotProductOptions& options, Value mask,
-                                                                          Value bias) {
+namespace detail {
+
+SKIPGRAD_FUNC AttentionRule rule_for(const char* op, Value queries, Value keys, Value values, const DotProductOptions& options) {
   if (queries.rank() < 2 || keys.rank() != queries.rank() || values.rank() != queries.rank())
-    fail(op,
-         {queries.shape(), ", ", keys.shape(), " and ", values.shape(), " must all be [rows..., steps, features]."});
+    fail(op, {queries.shape(), ", ", keys.shape(), " and ", values.shape(), " must all be [rows..., steps, features]."});
   if (options.window.value_or(1) < 1) fail(op, {"the window must be at least 1, not ", *options.window, "."});
   const Index heads = options.heads.value_or(1);
-  AttentionRule rule{.heads = heads,
-                     .key_heads = options.key_heads.value_or(heads),
-                     .shows_heads = options.heads.has_value(),
-                     .causal = options.causal,
-                     .window = options.window.value_or(0),
-                     .dropout = options.dropout != 0 && is_training() ? options.dropout : 0,
-                     .pairs = mask,
-                     .bias = bias};
+  AttentionRule rule{.heads = heads, .key_heads = options.key_heads.value_or(heads), .shows_heads = options.heads.has_value(),
+                     .causal = options.causal, .window = options.window.value_or(0), .dropout = options.dropout};
   check_heads(op, queries.shape(), keys.shape(), values.shape(), rule);
   rule.scale = options.scale.value_or(std::sqrt(static_cast<double>(heads) / static_cast<double>(queries.shape()[-1])));
+  return rule;
+}
+
+SKIPGRAD_FUNC Value attend_with(Value queries, Value keys, Value values, const DotProductOptions& options, CacheStep& step) {
+  const AttentionRule rule = rule_for("KeyValueCache", queries, keys, values, options);
+  if (options.rotary) {
+    queries = rotary(queries, step.positions, rule.heads, options.rotary->base, options.rotary->interleaved);
+    keys = rotary(keys, step.positions, rule.key_heads, options.rotary->base, options.rotary->interleaved);
+  }
+  const SlotPtr* tables = &step.tables().tables[2 * step.layer++];
+  const Value context = attend_cached(queries, keys, values, rule, {tables[0], tables[1], step.tables().capacity, step.lengths, step.positions, step.path});
+  if (step.ids) append_rows(tables[0], step.ids, keys), append_rows(tables[1], step.ids, values);
+  return context;
+}
+
+SKIPGRAD_FUNC std::pair<Value, Value> attend_with(const char* op, Value queries, Value keys, Value values, const DotProductOptions& options, Value mask, Value bias) {
+  AttentionRule rule = rule_for(op, queries, keys, values, options);
+  rule.pairs = mask, rule.bias = bias;
+  if (rule.dropout > 0 && !is_training()) rule.dropout = 0;
   if (options.align == Align::last && (rule.causal || rule.window > 0))
     rule.places = places_from_end(queries, keys, values);
   if (options.rotary) {
@@ -149,6 +182,8 @@ SKIPGRAD_FUNC std::pair<detail::Value, detail::Value> detail::attend_with(const 
   }
   return attend_heads(op, queries, keys, values, rule);
 }
+
+}  // namespace detail
 
 #endif
 

@@ -151,9 +151,10 @@ SKIPGRAD_FUNC List<Value> CarriedState::read(Value ids) const {
 }
 
 SKIPGRAD_FUNC void CarriedState::write(Value ids, const List<Value>& leaves) const {
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
+ if (ids) ids = distinct_ids("Stateful", ids, streams());
+ for (std::size_t i = 0; i < slots_.size(); ++i) {
     const Value table = pending_state(slots_[i]);
-    update_state(slots_[i], ids ? replace_rows("Stateful", table, ids, leaves[i]) : leaves[i]);
+    update_state(slots_[i], ids ? replace_rows(table, ids, leaves[i]) : leaves[i]);
   }
 }
 
@@ -162,7 +163,7 @@ SKIPGRAD_INLINE void CarriedState::reset(const Tensor<bool>& which) const {
     fail("Stateful", {"reset needs a flag for each of ", streams(), " streams, not ", which.shape(), "."});
   for (const SlotPtr& slot : slots_) {
     for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row)
-      zero_bytes(slot->value.data() + row * bytes, which(row) ? bytes : 0);
+      zero_bytes(slot->write().data() + row * bytes, which(row) ? bytes : 0);
   }
 }
 
@@ -170,8 +171,8 @@ SKIPGRAD_INLINE void CarriedState::resize(Index streams) const {
   require_positive("Stateful", {streams});
   for (const SlotPtr& slot : slots_) {
     Bytes value = Bytes::zeros(slot->shape.with(0, streams).size() * bytes_of(slot->dtype));
-    copy_bytes(value.data(), slot->value.data(), std::min(value.size(), slot->value.size()));
-    slot->value = std::move(value);
+    copy_bytes(value.data(), slot->data(), std::min(value.size(), slot->bytes()));
+    slot->write() = std::move(value);
     slot->shape = slot->shape.with(0, streams);
   }
 }

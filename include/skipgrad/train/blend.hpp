@@ -23,13 +23,13 @@ inline void blend(const char* op, const View& from, const View& to, double weigh
     const Slot& source = *pair.first;
     Slot& target = *pair.second;
     if (weight == 1 || !is_real(source.dtype)) {
-      copy_bytes(target.value.data(), source.value.data(), source.bytes());
+      copy_bytes(target.write().data(), source.data(), source.bytes());
       continue;
     }
     with_real(source.dtype, [&]<class T>(T) {
-      T* values = target.value.as<T>();
+      T* values = target.write().as<T>();
       for (Index i = 0, size = source.shape.size(); i < size; ++i)
-        values[i] += static_cast<T>(weight) * (source.value.as<T>()[i] - values[i]);
+        values[i] += static_cast<T>(weight) * (reinterpret_cast<const T*>(source.data())[i] - values[i]);
     });
   }
 }

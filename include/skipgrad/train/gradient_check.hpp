@@ -34,7 +34,7 @@ class Snapshot {
  public:
   explicit Snapshot(const View& view) : store_(view.store), calls_(store_->draws->calls) {
     for (const SlotPtr& slot : store_->slots) {
-      values_.push_back(slot->value);
+      values_.push_back(slot->write());
       gradients_.push_back(std::exchange(slot->gradient, Gradient(slot->dtype, slot->shape)));
     }
   }
@@ -43,7 +43,7 @@ class Snapshot {
   ~Snapshot() {
     store_->draws->calls = calls_;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      store_->slots[i]->value = std::move(values_[i]);
+      store_->slots[i]->write() = std::move(values_[i]);
       store_->slots[i]->gradient = std::move(gradients_[i]);
     }
   }
@@ -51,7 +51,7 @@ class Snapshot {
   void rewind() const {
     store_->draws->calls = calls_;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (store_->slots[i]->is_state) copy_bytes(store_->slots[i]->value.data(), values_[i].data(), values_[i].size());
+      if (store_->slots[i]->is_state) copy_bytes(store_->slots[i]->write().data(), values_[i].data(), values_[i].size());
     }
   }
 
@@ -63,16 +63,18 @@ class Snapshot {
 };
 
 /// `analytic` is null for a gradient that is absent.
-inline void check_entries(GradientCheck& worst, const std::string& name, double* values, const double* analytic,
+inline void check_entries(GradientCheck& worst, const std::string& name, const Callback<double*()>& write, const double* analytic,
                           Index size, const Callback<double()>& loss, const GradientCheckOptions& options) {
   const Index count = std::min(size, options.most_entries);
   for (Index k = 0; k < count; ++k) {
     const Index i = k * size / count;
+    const double original = write()[i];
     const auto at = [&](double shift) {
-      const Override<double> moved(values[i], values[i] + shift);
+      const Override<double> moved(write()[i], original + shift);
       return loss();
     };
     const double numeric = (at(options.step) - at(-options.step)) / (2 * options.step);
+    write();  // as the entry has been put back
     const double own = analytic ? analytic[i] : 0;
     const double error = std::abs(own - numeric) / (1 + std::abs(numeric));
     if (!(error < worst.error) && !std::isnan(worst.error))
@@ -108,12 +110,12 @@ GradientCheck gradient_check(const GradientCheckOptions& options, const Function
   for (const detail::SlotPtr& slot : view.slots(false)) {
     const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
     if (!slot->frozen)
-      detail::check_entries(worst, slot->name, slot->value.as<double>(), analytic, slot->shape.size(), loss, options);
+      detail::check_entries(worst, slot->name, [&] { return slot->write().as<double>(); }, analytic, slot->shape.size(), loss, options);
   }
   int position = 0;
   [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
     if constexpr (std::same_as<Argument, Tensor<double>>) {
-      detail::check_entries(worst, detail::join({"argument ", position}), argument.data(), gradient.data(),
+      detail::check_entries(worst, detail::join({"argument ", position}), [&] { return argument.data(); }, gradient.data(),
                             argument.size(), loss, options);
     }
     ++position;

@@ -205,14 +205,14 @@ inline bool is_due(const Tracked& tracked) { return tracked.slot->gradient.prese
 /// Calls `f(Update<T>)` for the parameter's type.
 template <class F>
 void with_update(const StepPart& part, double weight_decay, const F& f) {
-  const Slot& slot = *part.tracked.slot;
+  Slot& slot = *part.tracked.slot;
   with_real(slot.dtype, [&]<class T>(T) {
     const auto at = [&](const Bytes& bytes) {
       return bytes.size() > 0 ? bytes.as<T>() + part.elements.begin : nullptr;
     };
     const auto& [first, second, third] = part.tracked.moments;
     f(Update<T>{part.elements.size(),
-                at(slot.value),
+                at(slot.write()),
                 reinterpret_cast<const T*>(slot.gradient.data()) + part.elements.begin,
                 {at(first), at(second), at(third)},
                 part.tracked.steps,

@@ -2,28 +2,11 @@
 
 // One call of a plan, with its effects on the model: random numbers drawn and states updated.
 
+#include "skipgrad/detail/exec/updates.hpp"
 #include "skipgrad/detail/exec/plan_cache.hpp"
 #include "skipgrad/detail/exec/replay.hpp"
 
 namespace skipgrad::detail {
-
-/// Returns the number of updates that were withheld.
-SKIPGRAD_INLINE Index commit_updates(Workspace& workspace) {
-  const Graph& g = workspace.plan().graph;
-  std::byte* staged = workspace.staging.data();
-  for (std::size_t i = 0; i < g.updates.size(); staged += round_up(g.updates[i++].slot->bytes(), kAlignment)) {
-    workspace.read_result(g.results.size() + i, staged);
-  }
-  Index withheld = 0;
-  staged = workspace.staging.data();
-  for (const StateUpdate& update : g.updates) {
-    Slot& slot = *update.slot;
-    all_finite(slot.dtype, staged, slot.shape.size()) ? copy_bytes(slot.value.data(), staged, slot.bytes())
-                                                      : void(++withheld);
-    staged += round_up(slot.bytes(), kAlignment);
-  }
-  return withheld;
-}
 
 /// A weighted sum of parts cannot take a plain gradient, nor the other way round.
 SKIPGRAD_INLINE void check_gradients_fit(const Plan& plan, const double* given_weight) {
@@ -56,14 +39,14 @@ SKIPGRAD_INLINE Index execute(Workspace& workspace, const Trace& trace, std::spa
     throw;
   }
   for (std::size_t i = 0; i < workspace.destinations.size(); ++i) {
-    workspace.read_result(i < plan.graph.results.size() ? i : i + plan.graph.updates.size(), workspace.destinations[i]);
+    workspace.read_result(i, workspace.destinations[i]);
   }
   if (plan.accumulates()) {
     double weight = 0;
     workspace.read_result(plan.results.size() - 1, &weight);
     for (Slot* slot : plan.trained) slot->gradient.weight += weight;
   }
-  return commit_updates(workspace);
+  return commit_updates(workspace.memory());
 }
 
 }  // namespace skipgrad::detail

@@ -23,36 +23,41 @@ class Workspace {
 
   /// Where the caller wants the results.
   List<void*> destinations;
-  /// Holds the states' updates until all have been read, as one may be another state.
-  Bytes staging;
+  
 
   const Plan& plan() const { return *memory_.plan; }
   const std::shared_ptr<const Plan>& bound_plan() const { return memory_.plan; }
   const List<double>& seconds() const { return seconds_; }
+  const Memory& memory() const { return memory_; }
 
   /// Takes the page faults now.
   void touch_memory() {
     zero_bytes(memory_.arena.data(), memory_.arena.size());
-    zero_bytes(staging.data(), staging.size());
+    
   }
 
   SKIPGRAD_NOINLINE void bind(const std::shared_ptr<const Plan>& plan) {
     if (plan == memory_.plan) return;
     memory_.plan = nullptr;
     skipped_.assign(plan->instructions.size(), 0);
-    Index update_bytes = 0;
-    for (const StateUpdate& update : plan->graph.updates) update_bytes += round_up(update.slot->bytes(), kAlignment);
-    if (staging.size() < update_bytes) staging = Bytes(update_bytes);
+ seconds_.clear();
+    
     destinations.reserve(plan->results.size());
+    leaves_.clear();
+    for (int i = 0; i < std::ssize(plan->buffers); ++i) {
+      if (plan->buffers[i].reservation == kAbsent) leaves_.push_back(i);
+    }
     memory_.bind(plan);
   }
 
   SKIPGRAD_NOINLINE void run(std::span<const Argument> arguments, std::uint64_t random_key,
                              const double* batch_weight) {
-    for (std::size_t i = 0; i < memory_.values.size(); ++i) {
+    std::uint64_t versions = 0;  // each only grows
+    for (const Slot* slot : plan().kept_from) versions += slot->version();
+    if (std::exchange(versions_, versions) != versions) std::fill(skipped_.begin(), skipped_.end(), 0);
+    for (const int i : leaves_) {
       const Buffer& buffer = plan().buffers[i];
-      if (buffer.reservation != kAbsent) continue;
-      const void* data = buffer.slot                  ? buffer.slot->value.data()
+      const void* data = buffer.slot                  ? buffer.slot->data()
                          : buffer.argument != kAbsent ? arguments[buffer.argument].data
                                                       : buffer.constant;
       memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
@@ -66,7 +71,7 @@ class Workspace {
     data_dependent_bytes_.store(0, std::memory_order_relaxed);
     random_key_ = random_key;
     batch_weight_ = batch_weight;
-    seconds_.assign(plan().options.profile ? plan().instructions.size() : 0, 0);
+    if (plan().options.profile) start_profile();
     const ArenaGuard guard(memory_.arena, plan().reservations);
     const FlushDenormals flush;
     try {
@@ -87,6 +92,23 @@ class Workspace {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// The seconds since the last lap.
+  double lap() {
+    const Clock::time_point now = Clock::now();
+    return std::chrono::duration<double>(now - std::exchange(last_lap_, now)).count();
+  }
+
+  /// Reading the clock takes as long as a small instruction, so it is read once for each, and its own time taken off.
+  SKIPGRAD_NOINLINE void start_profile() {
+    constexpr int kLaps = 64;
+    seconds_.assign(plan().instructions.size(), 0);
+    std::array<double, kLaps> laps{};
+    for (double& each : laps) each = lap();
+    std::nth_element(laps.begin(), laps.begin() + kLaps / 2, laps.end());
+    clock_cost_ = laps[kLaps / 2];
+    lap();
+  }
+
   void run_block(int begin, int end, Index step, const ArenaGuard& guard) {
     for (int at = begin; at < end; ++at) {
       const Instruction& instruction = plan().instructions[at];
@@ -94,9 +116,10 @@ class Workspace {
       if (skipped_[at]) continue;
       if (instruction.value) {
         guard.allow(at);
-        const auto start = seconds_.empty() ? Clock::time_point() : Clock::now();
-        run_kernel(instruction, steps, step);
-        if (!seconds_.empty()) seconds_[at] += std::chrono::duration<double>(Clock::now() - start).count();
+        const bool has_run = run_kernel(instruction, steps, step);
+        const auto is_there = [&](int source) { return skipped_[source]; };
+        if (instruction.is_kept && has_run) skipped_[at] = std::all_of(instruction.kept_sources.begin(), instruction.kept_sources.end(), is_there) ? 1 : 0;
+        if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;
       }
       run_loop(at, steps, guard);
@@ -143,7 +166,7 @@ class Workspace {
       if (operand.read == Read::none) continue;
       const Packed& value = memory_.values[operand.buffer];
       const Lookup lookup = call.lookups[i] = {&value, operand.repeat};
-      if (operand.read == Read::lookup || call.rows == 0) continue;
+      if (is_lookup(operand.read) || call.rows == 0) continue;
       const bool whole = is_whole(operand.read);
       if (operand.gathered == kAbsent) {
         call.inputs[i] = value.at(whole ? lookup.own_step(steps.begin) : positions.begin);
@@ -193,7 +216,8 @@ class Workspace {
     return call;
   }
 
-  void run_kernel(const Instruction& instruction, Range steps, Index outer_step) {
+  /// Returns false if it had no rows.
+  bool run_kernel(const Instruction& instruction, Range steps, Index outer_step) {
     const bool folds = instruction.folds;
     Call call;  // left unset: clearing it would cost as much as a small kernel
     call.layout = memory_.layout(instruction.rows);
@@ -209,7 +233,7 @@ class Workspace {
     }
     const bool empty_result =
         !instruction.outputs.empty() && memory_.values[instruction.outputs[0].buffer].step_bytes == 0;
-    if (empty_result || (folds ? stored.size() : call.rows) == 0) return;
+    if (empty_result || (folds ? stored.size() : call.rows) == 0) return false;
 
     call.scratch_memory = memory_.reserved(instruction.scratch);
     call.scratch_stride = instruction.scratch_stride;
@@ -252,10 +276,15 @@ class Workspace {
       instruction.kernel(instruction.attributes, call);
     }
     if (plan().options.find_nan) check_for_nan(plan(), instruction, call);
+ return true;
   }
 
   Memory memory_;
-  List<char> skipped_;  // by instruction: the loads and stores that a relay spares at this step
+  List<char> skipped_;  // by instruction: those whose results are kept, and those that a relay spares at this step
+  List<int> leaves_;  // buffers
+  std::uint64_t versions_ = 0;  // of the parameters that the kept results were made from
+  Clock::time_point last_lap_;
+  double clock_cost_ = 0;
   ThreadPool pool_;
   List<double> seconds_;  // by instruction, when profiling
   Index flops_ = 0;

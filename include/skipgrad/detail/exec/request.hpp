@@ -12,6 +12,7 @@ struct Argument {
   DType dtype;
   const Shape* shape;
   const void* data;
+  bool is_length = false;  // it stands for the length of a vector of arguments
 };
 
 /// Calls the user's function on the arguments' leaves, sets its results' leaves, and returns the tree of them.

@@ -230,26 +230,33 @@ struct AnyOverAxes : ScatterMask {
   using ScatterMask::ScatterMask;
 };
 
-/// The same over the rows of a wide mask, of which it reads those that are stored.
-struct AnyInRows {
-  static constexpr const char* kName = "mask_any_in_rows";
-  static constexpr Traits kTraits{.entrywise = true, .merges = true};
+/// The same for a wide mask, of which it reads the rows that are stored.
+struct AnyOverWide : AnyOverAxes {
+  static constexpr const char* kName = "mask_any_of_rows";
+
+  AnyOverWide(const Shape& own, const Shape& kept) : AnyOverAxes(own, {own, strides_of(kept)}) {
+    walk = {own.without(-1), {strides_of(own).without(-1), view.strides.without(-1)}};
+  }
 
   static Execution execution(Value result) { return {.scratch = result.input(0).shape()[-1], .counts_bytes = true}; }
 
-  static void run(const Call& call) {
-    const Index width = (*call.in_row(0).shape)[-1];
-    const Index rows = call.out_row().size;
+  void run(const Call& call) const {
+    using Flag = std::uint8_t;
+    const Index width = view.shape[-1];
     const Lookup& flags = call.lookups[0];
-    Index read = 0;
+    const bool in_pieces = flags.packed->row_bytes < width;
+    Index read = call.rows * call.out_row().size;
+    zero_bytes(call.outputs[0], read);
     call.for_each_row([&](Index i, Index step, Index /*row*/) {
       Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
-      const bool in_pieces = flags.packed->row_bytes < width;
-      for (Index row = 0; row < rows; ++row) {
+      for (Index row = 0; row < walk.size(); ++row) {
         const std::byte* line = in_pieces ? call.scratch<std::byte>() : stored.next();
+        if (!line) continue;
         if (in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
-        call.out<bool>()[i * rows + row] = line && std::memchr(line, 1, static_cast<std::size_t>(width));
-        read += line ? width + 1 : 1;
+        Flag* out = call.out<Flag>() + i * call.out_row().size + walk.offsets_of(row)[1];
+        view.strides[-1] == 0 ? void(*out |= std::memchr(line, 1, static_cast<std::size_t>(width)) ? 1 : 0)
+                              : map_spans(width, out, std::bit_or<Flag>(), Span<Flag>(out, 1), Span<Flag>(line, 1));
+        read += width;
       }
     });
     *call.bytes += read;
@@ -269,27 +276,20 @@ SKIPGRAD_FUNC Mask any_over(Mask mask, const Shape& from, const Shape& to) {
   for (int axis = 0; axis < from.rank(); ++axis) {
     if (from[axis] == 0 && extent(to, axis) == 1) return kNone;
   }
-  const auto by_rows = [&](Mask wide) {
-    const Shape rows = shape_of(wide).without(-1);
-    const Mask any = derived_mask(AnyInRows{}, trimmed(rows), {.operands = {looked_up(value_of(wide))}, .logic = {.has_any = true}});
-    const auto derive = [=](Mask steady) { return any_over(steady, from, from.before(rows.rank())); };
-    return any_over(diagram::with_origin(any, {wide, derive}) & steady_part(wide, along_axis(rows.rank())), from, to);
-  };
-  // Flags for each entry are reduced together with the masks on their rows, so that dead rows are not read.
-  if (const Shape own = shape_of(mask); is_wide(own) && diagram::weight(mask) > 0 && extent(to, own.rank() - 1) == 1 && value_of(mask).input(0).shape() == own)
-    return by_rows(mask);
-  const auto varies = [&](Value atom) { return !fits_left(trimmed(atom.shape()), to); };
-  return reduce_atoms(mask, varies, [&](Value part) {
+  const auto reduce = [&](Value part) {
     const Shape own = trimmed(part.shape());
-    if (is_wide(own) && own == part.shape() && extent(to, own.rank() - 1) == 1) return by_rows({part.id});
     Shape shape;
     for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
-
-    const Mask any = derived_mask(AnyOverAxes(own, {own, strides_of(shape)}), trimmed(shape),
-                                  {.operands = {part}, .logic = {.has_any = true}});
-
+    const bool wide = is_wide(own) && own == part.shape();
+    const Mask any = derived_mask(wide ? Op(AnyOverWide(own, shape)) : Op(AnyOverAxes(own, {own, strides_of(shape)})), trimmed(shape),
+                                  {.operands = {wide ? looked_up(part) : part}, .logic = {.has_any = true}});
     return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_over(steady, from, to); }});
-  });
+  };
+  const auto varies = [&](Value atom) { return !fits_left(trimmed(atom.shape()), to); };
+  // Flags for each entry are reduced together with the masks on their rows, so that dead rows are not read.
+  if (const Shape own = shape_of(mask); is_wide(own) && diagram::weight(mask) > 0 && varies(value_of(mask)) && value_of(mask).input(0).shape() == own)
+    return reduce(value_of(mask)) & any_over(steady_part(mask, along_axis(own.rank() - 1)), from, to);
+  return reduce_atoms(mask, varies, reduce);
 }
 
 /// Reduces a mask with "any" over the steps of the loops from `inner` out to `outer`.

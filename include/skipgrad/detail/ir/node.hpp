@@ -11,10 +11,12 @@ enum class Read : std::uint8_t {
   panels,             // a whole [depth, columns] matrix, laid out for a product: see kernels/panels.hpp
   transposed_panels,  // the same for one that is stored as [columns, depth]
   lookup,             // as stored, through Call::lookups
+  history,  // the same, with the earlier steps of its loop
   none,               // not at all: it is an operand for the gradient's sake, or to order the two
 };
 
 constexpr bool is_panels(Read read) { return read == Read::panels || read == Read::transposed_panels; }
+constexpr bool is_lookup(Read read) { return read == Read::lookup || read == Read::history; }
 constexpr bool is_whole(Read read) { return read == Read::whole || is_panels(read); }
 
 struct Operand {

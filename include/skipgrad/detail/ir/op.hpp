@@ -60,6 +60,7 @@ struct Execution {
   bool unsplit = false;      // the kernel wants all the rows at once, and may use Call::pool
   bool fetches = false;      // the kernel fetches Call::upcoming behind its arithmetic
   bool counts_bytes = false;  // the kernel adds what it touches to Call::bytes, as its rows do not tell
+  bool varies = false;  // its result may differ between calls with the same inputs
 };
 
 /// The exchange between `vjp` and one op. A cotangent is live exactly where a gradient exists.

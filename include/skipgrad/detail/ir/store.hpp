@@ -61,11 +61,11 @@ SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shap
   slot->name = full_name(name);
   slot->dtype = dtype;
   slot->shape = shape;
-  slot->value = Bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
+  slot->write() = Bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
   slot->draws = store->draws;
   slot->is_state = is_state;
   slot->gradient = Gradient(dtype, shape);
-  if (data) copy_bytes(slot->value.data(), data, slot->bytes());
+  if (data) copy_bytes(slot->write().data(), data, slot->bytes());
   Id& position = store->positions.entry(slot->name);
   if (position != Table::kUnset) {
     fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",

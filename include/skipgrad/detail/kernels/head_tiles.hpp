@@ -14,6 +14,13 @@ namespace SKIPGRAD_SET {
 inline constexpr Index kTileKeys = 96;
 inline constexpr Index kFewestTileQueries = 4;
 
+/// Rows this far apart fall in all the sets of the first-level cache, which a power of two would not.
+template <class T>
+Index row_room(Index width) {
+  constexpr Index kLine = kAlignment / Index{sizeof(T)};
+  return width % (2 * kLine) == 0 ? width + kLine : width;
+}
+
 /// The arrays of one thread. Without memory it only counts their size.
 template <class T>
 struct TileMemory {
@@ -40,9 +47,9 @@ struct TileMemory {
     scores = take(kTileKeys * kPanel<T>);
     queries = take(h.width * kPanel<T>);
     total = take(std::max(h.width, h.value_width) * kPanel<T>);
-    keys = take(key_count * h.width);
-    values = take(key_count * h.value_width);
-    line = take(2 * key_count);
+    keys = take(key_count * row_room<T>(h.width));
+ values = take(key_count * row_room<T>(h.value_width));
+ line = take(2 * key_count);
     extra = take(kTileKeys * kPanel<T>);
     if (!backward) return;
     d_scores = take(kTileKeys * kPanel<T>);
@@ -248,12 +255,12 @@ class QueryTiles {
 
   /// tile = start + rows[keys, width] x right[width, lanes].
   void over_features(const T* rows, Index width, Range keys, const T* right, const T* start, T* tile) const {
-    multiply({keys.size(), width, lanes_, rows + keys.begin * width, width, 1, right, start, lanes_, tile, lanes_});
+    multiply({keys.size(), width, lanes_, rows + keys.begin * row_room<T>(width), row_room<T>(width), 1, right, start, lanes_, tile, lanes_});
   }
 
   /// total (+)= transpose(rows[keys, width]) x tile.
   void add_over_keys(const T* rows, Index width, Range keys, const T* tile, bool is_first) const {
-    multiply({width, keys.size(), lanes_, rows + keys.begin * width, 1, width, tile, is_first ? nullptr : m_.total,
+    multiply({width, keys.size(), lanes_, rows + keys.begin * row_room<T>(width), 1, row_room<T>(width), tile, is_first ? nullptr : m_.total,
               lanes_, m_.total, lanes_});
   }
 
@@ -328,8 +335,8 @@ template <class T, class F>
   for (Index i = 0; i < h.query_count; ++i)
     seen = {std::min(seen.begin, h.queries[i].keys.begin), std::max(seen.end, h.queries[i].keys.end)};
   for (Index i = seen.begin; i < seen.end; ++i) {
-    copy_row(h.key(i), h.width, m.keys + i * h.width);
-    copy_row(h.value(i), h.value_width, m.values + i * h.value_width);
+    copy_row(h.key(i), h.width, m.keys + i * row_room<T>(h.width));
+    copy_row(h.value(i), h.value_width, m.values + i * row_room<T>(h.value_width));
   }
   Index pairs = 0;
   const Index each = round_up(even_share(h.query_count, kPanel<T>), kLanes<T>);

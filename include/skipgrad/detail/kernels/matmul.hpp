@@ -145,7 +145,13 @@ template <class T>
 
 template <class T>
 void multiply(const Product<T>& p, Lookahead& ahead) {
-  multiply_fetching(p, ahead, ahead.bytes());
+  if (p.rows != 1) return multiply_fetching(p, ahead, ahead.bytes());
+  Product<T> row = p;  // a copy that the stores cannot alias
+  row.skipped = std::clamp<Index>(p.skipped, 0, p.depth);
+  Index column = 0;
+  for (; column + 2 * kPanel<T> <= row.columns; column += 2 * kPanel<T>) multiply_row_twice(row, column);
+  for (; column < row.columns; column += kPanel<T>) multiply_row(row, column, std::min(kPanel<T>, row.columns - column), row.start);
+  if (p.finish) (*p.finish)(p);
 }
 
 }  // namespace SKIPGRAD_SET

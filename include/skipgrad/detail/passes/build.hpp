@@ -2,6 +2,8 @@
 
 // Runs the passes in order.
 
+#include "skipgrad/detail/passes/updates.hpp"
+#include "skipgrad/detail/passes/keep.hpp"
 #include "skipgrad/detail/passes/fuse_rows.hpp"
 #include "skipgrad/detail/passes/batch_weight.hpp"
 #include "skipgrad/detail/passes/definitions.hpp"
@@ -51,15 +53,11 @@ SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, Weigh weigh, const ValueTest&
   return roots;
 }
 
-/// The function's results, with 0 where they are dead, and then its states' updates.
-SKIPGRAD_FUNC List<Value> forward_results() {
-  List<Value> results = graph().results;
-  for (Value& result : results) result = zero_fill(result);
-  for (const StateUpdate& update : graph().updates) results.push_back(update.value);
-  for (Value& result : results) {  // the caller may want another result written over that argument
-    if (data_of(result).is<ArgumentLeaf>()) result = in_frame(result, kTopFrame);
-  }
-  return results;
+/// What a call hands out must not be what it writes over.
+SKIPGRAD_FUNC Value apart_from_leaves(Value result) {
+  Value data = data_of(result);
+  while (data.is<ByRows>() || data.is<ZeroFill>()) data = data_of(last_input(data));
+  return data.is<ArgumentLeaf>() || (slot_of(data) && slot_of(data)->is_state) ? in_frame(result, kTopFrame) : result;
 }
 
 /// Works on a copy of a trace. `wanted` picks the leaves that get gradients.
@@ -69,9 +67,15 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   plan->gradients = gradients;
   plan->options = options;
   const Override<Graph*> open(open_graph, &plan->graph);
-  List<Value> results = forward_results();
+  List<Value> results;
+  for (const Value result : plan->graph.results) results.push_back(apart_from_leaves(zero_fill(result)));
+  List<List<Value>> updates;
+  List<Value> effects = plan->graph.effects;
+  for (const StateUpdate& update : plan->graph.updates) {
+    for (Value& part : updates.push_back(update_results(update))) effects.push_back(part = apart_from_leaves(part));
+  }
   List<Value> roots = results;
-  roots.append(plan->graph.effects);
+  roots.append(effects);
   const auto after = [&]([[maybe_unused]] const char* pass) {
 #if defined(SKIPGRAD_VERIFY)
     verify_graph(pass, roots);
@@ -83,7 +87,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   if (gradients != Gradients::none) {
     roots = add_backward(*plan, weigh, wanted, results);
     roots.append(results);
-    roots.append(plan->graph.effects);
+ roots.append(effects);
     after("vjp");
   }
   if (options.skip_zeros) skip_zero_carries(), after("skipping zeros");
@@ -106,7 +110,8 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
     const RowFusion fusion(roots, placements, order, options.recompute);
     order = Scheduler(roots, placements, options.hoist).take();
   }
-  const Lowering lowering(*plan, order, placements, results, options.threads, options.reuse_memory);
+  const ValueSet kept = options.keep && gradients != Gradients::plain ? find_kept(order, placements) : ValueSet(placements.size(), 0);
+  const Lowering lowering(*plan, order, placements, results, updates, kept);
 #if defined(SKIPGRAD_VERIFY)
   for (const Scheduled& each : order) each.node ? verify_node("layouts", each.node) : void();
   const MemoryVerifier verifier(*plan);

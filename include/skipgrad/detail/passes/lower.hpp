@@ -13,23 +13,33 @@ inline Index relay_half(Index step_bytes) { return round_up(step_bytes, kAlignme
 class Lowering {
  public:
   SKIPGRAD_COLD Lowering(Plan& plan, const List<Scheduled>& order, const List<Placement>& placements,
-                         const List<Value>& results, int threads, bool reuse_memory)
-      : plan_(plan),
-        order_(order),
-        placements_(placements),
-        lives_(order, placements, results, reuse_memory),
-        indices_(placements.size(), kAbsent),
-        threads_(threads) {
+                         const List<Value>& results, const List<List<Value>>& updates, const ValueSet& kept)
+      : plan_(plan), order_(order), placements_(placements), kept_(kept),
+        lives_(order, placements, all_of(results, updates), kept, plan.options.reuse_memory),
+        indices_(placements.size(), kAbsent), threads_(plan.options.threads) {
+    const bool reuse_memory = plan.options.reuse_memory;
     const int length = static_cast<int>(order.size());
     for (int at = 0; at < length; ++at) plan.instructions.push_back(order[at].node ? lower_node(at) : lower_loop(at));
     for (int at = 0; reuse_memory && at < length; ++at) {
       if (order[at].node && order[at].node.is<StoreRows>()) add_relay(at);
     }
     for (const Value result : results) plan.results.push_back(buffer_of(source(result)));
+    for (std::size_t i = 0; i < updates.size(); ++i) plan.updates.push_back(lower_update(*plan.graph.updates[i].slot, updates[i]));
     plan.arena_bytes = plan_memory(plan.reservations, length, reuse_memory);
   }
 
  private:
+  SKIPGRAD_COLD static List<Value> all_of(List<Value> results, const List<List<Value>>& updates) {
+    for (const List<Value>& parts : updates) results.append(parts);
+    return results;
+  }
+
+  SKIPGRAD_COLD Commit lower_update(Slot& slot, const List<Value>& parts) {
+    const auto buffer = [&](std::size_t i) { return i < parts.size() ? buffer_of(source(parts[i])) : kAbsent; };
+    const Index rows = parts.size() > 1 ? parts[1].shape().size() : 1;
+    return {&slot, rows, ratio(parts[0].bytes(), rows), buffer(0), buffer(1), buffer(2)};
+  }
+
   Value source(Value value) const { return placements_[value.id].source; }
   static Index total_steps(Id frame) { return graph().frames[frame].total_steps; }
   static Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
@@ -41,6 +51,7 @@ class Lowering {
   }
 
   SKIPGRAD_COLD int reserve(const Life& life, Index steps, Index bytes) {
+ if (life.is_kept) return reserve(steps, bytes, 0, static_cast<int>(order_.size()));
     return life.escapes ? reserve(steps, bytes, lives_.enclosing(life.made, kAbsent), life.last_outermost)
                         : reserve(steps, bytes, life.made, life.last);
   }
@@ -141,6 +152,7 @@ class Lowering {
     instruction.folds = node.is_fold();
     instruction.by_rows = instruction.kernel && !node.is_fold() && !execution.unsplit;
     instruction.fetches = execution.fetches;
+ instruction.is_kept = kept_[value.id];
     instruction.reads_inner_loop = node.inner_frame != kNoId;
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
     Index work = cost.flops + cost.effort + kFlopsPerByte * ratio(value.bytes(), rows);
@@ -153,6 +165,10 @@ for (int i = 0; i < node.operands.size(); ++i) {
       work += by_rows ? kFlopsPerByte * instruction.types.inputs[i].bytes : 0;
       if (by_rows || is_whole(operand.read)) (by_rows ? instruction.bytes : instruction.fixed_bytes) += instruction.types.inputs[i].bytes;
       looks_up = looks_up || operand.read == Read::lookup;
+      if (!kept_[value.id] || operand.read == Read::none) continue;
+      const Value from = source(operand.value);
+      if (slot_of(from)) plan_.kept_from.push_back(slot_of(from));
+      if (!from.node().is_leaf()) instruction.kept_sources.push_back(lives_[from].made);
     }
     instruction.work_per_row = static_cast<double>(work);
     if (value.is<MakeLayout>()) {
@@ -210,6 +226,7 @@ for (int i = 0; i < node.operands.size(); ++i) {
   Plan& plan_;
   const List<Scheduled>& order_;
   const List<Placement>& placements_;
+  const ValueSet& kept_;
   Lives lives_;
   List<int> indices_;  // by value: of its buffer or layout
   int threads_;

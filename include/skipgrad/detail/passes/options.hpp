@@ -33,6 +33,7 @@ struct PlanOptions {
   bool fuse_rows;
   bool recompute;
   bool reuse_memory;
+  bool keep;
   bool find_nan;
   bool profile;
 };

@@ -79,11 +79,23 @@ struct Instruction {
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
   bool reads_inner_loop = false;
+  bool is_kept = false;  // its results last until a parameter changes...
+  List<int> kept_sources;  // ...if these instructions' are there when it runs
   int body_end = 0;
   bool reverse = false;
   List<Loan> loans;    // of a loop: decided as it starts
   List<Relay> relays;  // of a loop: decided at each step
   int loop = kAbsent;  // the position of the loop around it
+};
+
+/// How a state takes its update: `rows` rows of `values`, where `flags` are true, go to the rows that `ids` name.
+struct Commit {
+  Slot* slot;
+  Index rows;
+  Index row_bytes;
+  int values = kAbsent;  // buffers
+  int flags = kAbsent;
+  int ids = kAbsent;
 };
 
 /// All that a call needs. It is fixed once made, and the same for every mask.
@@ -95,8 +107,9 @@ struct Plan {
   List<Buffer> buffers;
   List<LayoutBuffer> layouts;
   List<Reservation> reservations;
-  List<int> results;    // buffers: the function's results, then its states' updates, then a part's weight or the
-                        // arguments' gradients
+  List<int> results;  // buffers: the function's results, then a part's weight or the arguments' gradients
+  List<Commit> updates;
+  List<const Slot*> kept_from;  // the parameters that kept instructions read
   List<Slot*> trained;  // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   Index arena_bytes = 0;

@@ -175,6 +175,7 @@ int output_index(Value value) const {
     program.total.flops += node.cost().flops * own_rows;
     program.total.effort += node.cost().effort * own_rows + row_bytes(d.node);
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
+ program.wishes.varies = program.wishes.varies || execution.varies;
     program.steps.push_back(step);
     offers_.push_back(offered(step, d));
   }

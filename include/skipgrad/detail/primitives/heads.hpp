@@ -82,10 +82,8 @@ struct AttendHeadsGradient : HeadKernels {
   }
 };
 
-/// Results: the context, and a SoftmaxSummary for each head.
-struct AttendHeads : HeadKernels {
-  static constexpr const char* kName = "attention_heads";
-
+/// The base of the kinds whose rows are queries.
+struct ByQueries : HeadKernels {
   Execution execution(Value result) const {
     Execution execution = execution_for(result.dtype(), false);
     execution.shared_scratch = (graph().frames[result.frame()].total_steps * rows.size() + 1) * Index{sizeof(Index)};
@@ -96,6 +94,11 @@ struct AttendHeads : HeadKernels {
   void run(const Call& call) const {
     run_forward<T>(call);
   }
+};
+
+/// Results: the context, and a SoftmaxSummary for each head.
+struct AttendHeads : ByQueries {
+  static constexpr const char* kName = "attention_heads";
 
   SKIPGRAD_COLD AttentionRule rule_of(Value result) const {
     const auto given = [&](bool is_given, Input input) { return is_given ? result.input(input) : Value{}; };
@@ -228,8 +231,8 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
   const Mask listed = (rule.pairs ? as_mask(rule.pairs) : kAll) & (rule.bias ? rule.bias.live() : kAll);
   const HeadSizes sizes{rule.heads, rule.key_heads, queries.shape()[-1] / rule.heads,
                         values.shape()[-1] / rule.key_heads};
-  const AttendHeads kind{{sizes, rows, pairs[-2], pairs[-1], rule.scale, rule.causal, rule.window, rule.dropout, draws,
-                          static_cast<bool>(rule.places), listed != kAll, static_cast<bool>(rule.bias)}};
+  const AttendHeads kind{{{sizes, rows, pairs[-2], pairs[-1], rule.scale, rule.causal, rule.window, rule.dropout, draws,
+                          static_cast<bool>(rule.places), listed != kAll, static_cast<bool>(rule.bias)}}};
   const auto if_given = [](Value x) { return x ? looked_up(x) : unread(value_of(kAll)); };
   const Value context =
       emit(kind, {basic.shape(), queries.dtype()},

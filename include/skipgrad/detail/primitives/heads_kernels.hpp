@@ -21,6 +21,7 @@ struct HeadKernels {
     kCotangent,
     kQueryFlags
   };
+  enum CacheInput { kCachedKeys = kContext, kCachedValues, kLengths, kPath };
 
   HeadSizes sizes;
   Shape rows;  // that hold the sequences
@@ -34,6 +35,10 @@ struct HeadKernels {
   bool has_places;
   bool has_pairs;
   bool has_bias;
+  Index capacity = 0;  // of each row of a cache, whose keys come before the given ones
+  bool has_path = false;
+
+  Index most_keys() const { return capacity + positions; }
 
   std::string describe() const {
     return join({sizes.heads, " heads on ", sizes.key_heads, ", scale ", exactly(scale), causal ? ", causal" : "",
@@ -43,13 +48,13 @@ struct HeadKernels {
 
   /// The lists of a Sequence, and then the kernel's own.
   Index list_bytes() const {
-    return round_up(positions * Index{sizeof(KeyToken<double>) + sizeof(double) + 1} +
+    return round_up(most_keys() * Index{sizeof(KeyToken<double>) + sizeof(double) + 1} +
                         steps * Index{sizeof(QueryToken<double>)} + std::max(steps, positions),
                     kAlignment);
   }
   Execution execution_for(DType dtype, bool backward) const {
-    const Index own = with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, positions, backward); });
-    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true};
+    const Index own = with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, most_keys(), backward); });
+    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true, .varies = draws.has_value()};
   }
 
   /// The live tokens of one sequence, in a thread's scratch.
@@ -60,9 +65,9 @@ struct HeadKernels {
         : op_(op),
           call_(call),
           keys_(call.scratch<KeyToken<T>>(worker)),
-          queries_(reinterpret_cast<QueryToken<T>*>(keys_ + op.positions)),
+          queries_(reinterpret_cast<QueryToken<T>*>(keys_ + op.most_keys())),
           line_(reinterpret_cast<T*>(queries_ + op.steps)),
-          flags_(reinterpret_cast<bool*>(line_ + op.positions)),
+          flags_(reinterpret_cast<bool*>(line_ + op.most_keys())),
           kernel_scratch_(reinterpret_cast<T*>(call.scratch<std::byte>(worker) + op.list_bytes())) {}
 
     /// Moves to a sequence by its logical id, with no queries. Returns false if it is there already.
@@ -71,11 +76,13 @@ struct HeadKernels {
       step_ = id / op_.rows.size();
       row_ = id % op_.rows.size();
       key_count_ = query_count_ = 0;
-      const bool* live = flags_of(kKeyFlags, op_.positions);
+      Index next = op_.capacity > 0 ? list_cached() : 0;
+ const bool* live = flags_of(kKeyFlags, op_.positions);
       Packed::Cursor keys = tokens_of(kKeys, op_.positions);
       Packed::Cursor values = tokens_of(kValues, op_.positions);
       for (Index i = 0; i < op_.positions; ++i) {
-        const KeyToken<T> token{reinterpret_cast<const T*>(keys.next()), reinterpret_cast<const T*>(values.next()), i};
+        const KeyToken<T> token{reinterpret_cast<const T*>(keys.next()), reinterpret_cast<const T*>(values.next()), op_.capacity > 0 ? next : i};
+ next += live[i] ? 1 : 0;
         if (live[i] && token.key && token.value) keys_[key_count_++] = token;  // others are not demanded
       }
       return true;
@@ -140,6 +147,28 @@ struct HeadKernels {
     }
 
    private:
+    /// Lists the keys of a cache that the window leaves, and returns how many it holds. Those that a path names were
+    /// made in earlier steps of the loop.
+    SKIPGRAD_NOINLINE Index list_cached() {
+      int length = 0;
+      call_.lookups[kLengths].read(step_, row_ * Index{sizeof(int)}, sizeof(int), reinterpret_cast<std::byte*>(&length));
+      auto* const path = reinterpret_cast<int*>(line_);
+      if (op_.has_path) call_.lookups[kPath].read(step_, row_ * op_.capacity * Index{sizeof(int)}, length * Index{sizeof(int)}, reinterpret_cast<std::byte*>(path));
+      const Index rows = op_.rows.size();
+      const Index first = row_ / (rows * op_.capacity / (*call_.in_row(kCachedKeys).shape)[0]) * op_.capacity;
+      const auto find = [&](int input, Index step, Index token) {
+        return reinterpret_cast<const T*>(call_.lookups[input].find(step, token * (*call_.in_row(input).shape)[-1] * Index{sizeof(T)}));
+      };
+      for (Index i = op_.window > 0 ? std::max<Index>(0, length - op_.window + 1) : 0; i < length; ++i) {
+        const Index made = op_.has_path ? path[i] : -1;
+        KeyToken<T>& token = keys_[key_count_++] = {nullptr, nullptr, i};
+        if (made < 0) token = {find(kCachedKeys, step_, first + i), find(kCachedValues, step_, first + i), i};
+        if (made >= 0 && made / rows < step_) token = {find(kKeys, made / rows, made % rows), find(kValues, made / rows, made % rows), i};
+        if (!token.key || !token.value) fail("KeyValueCache", {"a path must start from path(), and take one step in each step of one forward loop."});
+      }
+      return length;
+    }
+
     Index keys_before(Index position) const {
       if (key_count_ == 0) return 0;
       const Index first = keys_[0].position;
@@ -209,7 +238,7 @@ struct HeadKernels {
     constexpr Index kManyItems = 15;
     std::atomic<Index> next{0};
     const double work =
-        static_cast<double>(queries * sizes.heads) * static_cast<double>((positions / 2 + 16) * flops_per_pair);
+        static_cast<double>(queries * sizes.heads) * static_cast<double>((most_keys() / 2 + 16) * flops_per_pair);
     call.pool->split(items, 1, work, [&](Range /*part*/, int worker) {
       Sequence<T> sequence(*this, call, worker);
       Index pairs = 0;

@@ -90,32 +90,56 @@ SKIPGRAD_FUNC Value look_up(const Op& op, Value table, Value ids) {
               {.operands = {zero_fill(ids), whole(table)}, .live = ids.live() & table.live(), .row_axes = ids.rank()});
 }
 
+/// Passes [n] ids on, if the live ones are distinct and in range. Input 1 says which those are.
+struct DistinctIds {
+  static constexpr const char* kName = "distinct_ids";
+  Index count;
+
+  std::string describe() const { return join({"below ", count}); }
+  Execution execution(Value /*result*/) const { return {.scratch = count}; }
+
+  void run(const Call& call) const {
+    const Index size = call.out_row().size;
+    bool* taken = call.scratch<bool>();
+    copy_bytes(call.outputs[0], call.inputs[0], call.rows * call.out_row().bytes);
+    for (Index first = 0; first < call.rows * size; first += size) {
+      for (const bool takes : {false, true}) {
+        for (Index i = first; i < first + size; ++i) {
+          if (!call.in<bool>(1)[i]) continue;
+          const Index id = call.in<int>(0)[i];
+          check_id(call.name(), id, count);
+          if (takes && taken[id]) fail(call.name(), {"two live rows have the id ", id, ". Each needs its own."});
+          taken[id] = takes;
+        }
+      }
+    }
+  }
+};
+
 /// Inputs: the table, [n] ids, whether each is live, and [n, ...] rows.
 struct ReplaceRows {
   static constexpr const char* kName = "replace_rows";
 
-  static Execution execution(Value result) { return {.scratch = result.shape()[0], .overwrites = 0}; }
+  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
 
   static void run(const Call& call) {
     const Index count = (*call.out_row().shape)[0];
     const Index ids = call.in_row(1).size;
     const Index row_bytes = call.out_row().bytes / count;
     copy_bytes(call.outputs[0], call.inputs[0], call.rows * count * row_bytes);
-    bool* taken = call.scratch<bool>();
     for (Index i = 0; i < call.rows * ids; ++i) {
-      if (i % ids == 0) zero_bytes(taken, count);
-      if (!call.in<bool>(2)[i]) continue;
-      const Index id = call.in<int>(1)[i];
-      check_id(call.name(), id, count);
-      if (std::exchange(taken[id], true))
-        fail(call.name(), {"two live rows have the id ", id, ". Each needs its own."});
-      copy_bytes(call.outputs[0] + (i / ids * count + id) * row_bytes, call.inputs[3] + i * row_bytes, row_bytes);
+      if (call.in<bool>(2)[i]) copy_bytes(call.outputs[0] + (i / ids * count + call.in<int>(1)[i]) * row_bytes, call.inputs[3] + i * row_bytes, row_bytes);
     }
   }
 };
 
-SKIPGRAD_FUNC Value replace_rows(const char* op, Value table, Value ids, Value rows) {
-  return emit(Op(ReplaceRows{}, op), table.type(), {.operands = {table, ids, spread(ids.live(), ids.shape()), rows}});
+/// The live ids must be distinct and in range.
+SKIPGRAD_FUNC Value replace_rows(Value table, Value ids, Value rows) {
+  return emit(ReplaceRows{}, table.type(), {.operands = {table, ids, spread(ids.live(), ids.shape()), rows}});
+}
+
+SKIPGRAD_FUNC Value distinct_ids(const char* op, Value ids, Index count) {
+  return restrict(emit(Op(DistinctIds{count}, op), ids.type(), {.operands = {ids, spread(ids.live(), ids.shape())}}), ids.live());
 }
 
 }  // namespace skipgrad::detail

@@ -7,7 +7,7 @@ namespace skipgrad::detail {
 /// `current` with the live entries of `value` written over it at each step of the open loops inside `outside`.
 SKIPGRAD_FUNC Value overwritten(Value current, Value value, Id outside) {
   const Graph& g = graph();
-  if (outside == g.frame) return where(value.live(), value, current, current.shape());
+  if (outside == g.frame) return value.live() == kAll ? value : where(value.live(), value, current, current.shape());
   Id loop = g.frame;
   while (g.frames[loop].parent != outside) loop = g.frames[loop].parent;
   const Register latest(current, loop, g.frames[loop].reverse, kAll);

@@ -75,6 +75,7 @@ struct ReplaceWhere : Where {
 
 SKIPGRAD_FUNC Value emit_where(Mask flags, Value yes, Value no, const Shape& shape, Mask live,
                                bool is_zero_fill = false) {
+  if (!is_zero_fill && is_wide(shape_of(flags))) flags = flags & steady_part(live, along_axis(shape.rank() - 1));
   const int axes = std::max(shape_of(flags).rank(), row_axes_of(shape));
   Node node{.operands = {spread(flags, shape.before(axes))}, .live = live, .row_axes = axes};
   Where op{};

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "skipgrad/ops/branch.hpp"
+#include "skipgrad/ops/extrema.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/order.hpp"
+#include "skipgrad/detail/primitives/random.hpp"
+#include "skipgrad/detail/primitives/softmax.hpp"
+#endif
+
+namespace skipgrad {
+
+struct SamplingOptions {
+  double temperature = 1;        // 0 takes the likeliest class
+  std::optional<Index> top_k{};  // keeps so many classes
+  double top_p = 1;              // of those, keeps the fewest whose probabilities add up to this
+};
+
+namespace detail {
+
+Value sample(Value scores, const SamplingOptions& options);
+
+}  // namespace detail
+
+/// Draws a class for each row of unnormalised log-probabilities.
+template <detail::Real T>
+Var<int> sample(const Var<T>& scores, const SamplingOptions& options = {}) {
+  return Var<int>(detail::sample(scores, options));
+}
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_FUNC detail::Value detail::sample(Value scores, const SamplingOptions& options) {
+  if (!(options.temperature >= 0) || !(options.top_p > 0 && options.top_p <= 1) || options.top_k.value_or(1) < 1)
+    fail("sample", {"the temperature must be at least 0, top_k at least 1, and top_p above 0 and at most 1."});
+  const int last = scores.shape().resolve(-1, "sample");
+  if (options.temperature == 0) return position_of_extreme(scores, {last}, false, true);
+  if (options.temperature != 1) scores = scores * (1 / options.temperature);
+  if (!options.top_k && options.top_p == 1) return categorical(scores);
+  const Index classes = scores.shape()[last];
+  const Value order = argsort("sample", scores, last, std::min(options.top_k.value_or(classes), classes), true);
+  Value kept = gather(scores, last, order);
+  if (options.top_p < 1) {
+    const Value shares = softmax(kept, last, false);
+    const Value is_beyond = less_equal(scalar(kept.dtype(), options.top_p), cumsum(shares, last) - shares);
+    kept = where(raw_mask(is_beyond), scalar(kept.dtype(), kMinusInfinity<double>), kept, kept.shape(), kept.live());
+  }
+  return reshape(gather(order, last, reshape(categorical(kept), scores.shape().with(last, 1))), scores.shape().without(last));
+}
+
+#endif
+
+}  // namespace skipgrad
