@@ -15,10 +15,16 @@ void generate(benchmark::State& state, int threads, Index rows) {
   const sg::Parameters<float> params(1);
   const sg::Embedding embed(params / "embed", kVocabulary, kWidth);
   const sg::Embedding position(params / "position", kSteps, kWidth);
-  const sg::TransformerEncoder layers(params / "layers", kWidth, 6, 3, {.dim_feedforward = 4 * kWidth, .activation = sg::Activation::gelu, .norm_first = true, .self_attention = {.causal = true}});
+  const sg::TransformerEncoder layers(params / "layers", kWidth, 6, 3,
+                                      {.dim_feedforward = 4 * kWidth,
+                                       .activation = sg::Activation::gelu,
+                                       .norm_first = true,
+                                       .self_attention = {.causal = true}});
   const sg::Linear head(params / "head", kWidth, kVocabulary);
   const auto cache = layers.cache(params / "cache", rows, kSteps);
-  const auto next = sg::compile([&](Ids last) { return sg::argmax(head(layers(embed(last) + position(cache.positions(last)), cache)), -1); }, options(threads));
+  const auto next = sg::compile(
+      [&](Ids last) { return sg::argmax(head(layers(embed(last) + position(cache.positions(last)), cache)), -1); },
+      options(threads));
   time(state, next, [&] {
     cache.reset();
     sg::Tensor<int> tokens = ids({rows, 1}, kVocabulary, 1);
@@ -35,7 +41,8 @@ void stream(benchmark::State& state, int /*threads*/, Index width) {
   const sg::Tensor<float> x = normal({1, width}, 1);
   auto h = sg::Tensor<float>::zeros({1, width});
   auto c = h;
-  sg::Pinned step = sg::compile([&](Real in, sg::LstmState<float> before) { return cell(in, before); }).pin(x, std::tie(h, c));
+  sg::Pinned step =
+      sg::compile([&](Real in, sg::LstmState<float> before) { return cell(in, before); }).pin(x, std::tie(h, c));
   for ([[maybe_unused]] auto iteration : state) {
     for (int i = 0; i < kStreamSteps; ++i) step({x, h, c}, {h, c});
   }
@@ -68,16 +75,17 @@ void frames(benchmark::State& state, int /*threads*/) {
   std::vector<sg::StatefulConv1d<float>> convolutions;
   for (int i = 0; i < 3; ++i) {
     const auto own = params / std::to_string(i);
-    convolutions.emplace_back(own, sg::Conv1d(own, i == 0 ? kBands : kWidth, kWidth, i == 0 ? 7 : 3, {.causal = true}), 1);
+    convolutions.emplace_back(own, sg::Conv1d(own, i == 0 ? kBands : kWidth, kWidth, i == 0 ? 7 : 3, {.causal = true}),
+                              1);
   }
   const sg::Stateful lstm(params / "lstm", sg::Lstm(params / "lstm", kWidth, kWidth), 1);
   const sg::Linear head(params / "head", kWidth, kBands);
   const sg::Tensor<float> frame = normal({1, 1, kBands}, 1);
   sg::Tensor<float> gains = frame;
   sg::Pinned step = sg::compile([&](Real x) {
-    for (const auto& convolution : convolutions) x = sg::relu(convolution(x));
-    return sg::sigmoid(head(lstm(x).outputs));
-  }).pin(frame);
+                      for (const auto& convolution : convolutions) x = sg::relu(convolution(x));
+                      return sg::sigmoid(head(lstm(x).outputs));
+                    }).pin(frame);
   std::vector<double> times;
   for ([[maybe_unused]] auto iteration : state) {
     for (int i = 0; i < kStreamSteps; ++i) {

@@ -67,9 +67,12 @@ template <class Model>
 void run(benchmark::State& state, int threads, int percent) {
   const Ragged batch{kRows, kItems, 0, percent};
   const Model model{sg::Parameters<float>(1)};
-  const auto loss = [&](Real x, Flags live, Ids links) { return sg::mean(sg::square(model(sg::masked(x, live), links))); };
+  const auto loss = [&](Real x, Flags live, Ids links) {
+    return sg::mean(sg::square(model(sg::masked(x, live), links)));
+  };
   sg::Adam adam(model.params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kRows, kItems, kWidth}, 1), batch.live(), ids({kRows, kItems, GraphNetwork::kNeighbours}, batch.lengths()[0], 2));
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kRows, kItems, kWidth}, 1),
+             batch.live(), ids({kRows, kItems, GraphNetwork::kNeighbours}, batch.lengths()[0], 2));
 }
 
 [[maybe_unused]] const bool registered = [] {

@@ -15,8 +15,9 @@ struct Convolution {
 
   explicit Convolution(const sg::Parameters<float>& params) {
     for (int i = 0; i < 4; ++i) {
-      blocks.push_back({sg::Conv1d(params / "each" / std::to_string(i), kWidth, kWidth, 9, {.groups = kWidth, .causal = true}),
-                        sg::Conv1d(params / "mixing" / std::to_string(i), kWidth, kWidth, 3, {.dilation = 1 << i, .causal = true})});
+      blocks.push_back(
+          {sg::Conv1d(params / "each" / std::to_string(i), kWidth, kWidth, 9, {.groups = kWidth, .causal = true}),
+           sg::Conv1d(params / "mixing" / std::to_string(i), kWidth, kWidth, 3, {.dilation = 1 << i, .causal = true})});
     }
   }
 
@@ -45,7 +46,9 @@ struct StateSpace {
       const Real next = sg::exp(sg::unsqueeze(t, 2) * a) * h + sg::unsqueeze(u, 2) * sg::unsqueeze(write, 1);
       return std::pair{next, sg::sum(next * sg::unsqueeze(read, 1), 2)};
     };
-    return sg::scan(sg::zeros<float>({kBatch.rows, kWidth, kState}), std::array{dt, dt * x, selected[0], selected[1]}, advance).second;
+    return sg::scan(sg::zeros<float>({kBatch.rows, kWidth, kState}), std::array{dt, dt * x, selected[0], selected[1]},
+                    advance)
+        .second;
   }
 };
 
@@ -59,7 +62,8 @@ struct Experts {
 
   explicit Experts(const sg::Parameters<float>& params) : router(params / "router", kWidth, kExperts) {
     for (int i = 0; i < kExperts; ++i)
-      experts.push_back({sg::Linear(params / "widen" / std::to_string(i), kWidth, 384), sg::Linear(params / "narrow" / std::to_string(i), 384, kWidth)});
+      experts.push_back({sg::Linear(params / "widen" / std::to_string(i), kWidth, 384),
+                         sg::Linear(params / "narrow" / std::to_string(i), 384, kWidth)});
   }
 
   Real operator()(const Real& x) const {
@@ -69,9 +73,10 @@ struct Experts {
     for (int i = 0; i < kExperts; ++i) {
       const Flags is_chosen = chosen == i;
       const Real weight = sg::sum(sg::where(is_chosen, weights, 0), -1, true);
-      total = sg::gated(sg::any(is_chosen, -1), std::pair{total, x}, [&](const std::pair<Real, Real>& kept) {
-        return std::pair{kept.first + weight * experts[i][1](sg::relu(experts[i][0](kept.second))), kept.second};
-      }).first;
+      total =
+          sg::gated(sg::any(is_chosen, -1), std::pair{total, x}, [&](const std::pair<Real, Real>& kept) {
+            return std::pair{kept.first + weight * experts[i][1](sg::relu(experts[i][0](kept.second))), kept.second};
+          }).first;
     }
     return total;
   }
@@ -83,9 +88,12 @@ void run(benchmark::State& state, int threads, bool masked) {
   const sg::Parameters<float> params(1);
   const Model model{params};
   const sg::Linear head(params / "head", Model::kWidth, kClasses);
-  const auto loss = [&](Real x, Flags live, Ids labels) { return sg::cross_entropy(head(model(masked ? sg::masked(x, live) : x)), labels); };
+  const auto loss = [&](Real x, Flags live, Ids labels) {
+    return sg::cross_entropy(head(model(masked ? sg::masked(x, live) : x)), labels);
+  };
   sg::Adam adam(params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal(steps + sg::Shape{Model::kWidth}, 1), Model::kBatch.live(), ids(steps, kClasses, 2));
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal(steps + sg::Shape{Model::kWidth}, 1),
+             Model::kBatch.live(), ids(steps, kClasses, 2));
 }
 
 [[maybe_unused]] const bool registered = [] {

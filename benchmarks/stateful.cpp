@@ -53,9 +53,8 @@ void run(benchmark::State& state, int threads, const Sizes& sizes) {
   const sg::Stateful lstm(params / "lstm",
                           sg::Recurrent<Cell>(params / "lstm", kEmbedding, sizes.hidden, {.layers = 2}), sizes.rows);
   const sg::Linear head(params / "head", sizes.hidden, kCharacters);
-  const auto step =
-      sg::compile([&](Ids text, Ids next) { return sg::cross_entropy(head(lstm(embed(text)).outputs), next); },
-                  options(threads));
+  const auto step = sg::compile(
+      [&](Ids text, Ids next) { return sg::cross_entropy(head(lstm(embed(text)).outputs), next); }, options(threads));
   sg::Adam adam(params);
   time_steps(state, step, adam, threads, ids({sizes.rows, sizes.steps}, kCharacters, 1),
              ids({sizes.rows, sizes.steps}, kCharacters, 2));

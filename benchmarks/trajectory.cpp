@@ -48,9 +48,8 @@ struct Model {
 
 void masked(benchmark::State& state, int threads, const Sizes& sizes) {
   const Model model{sizes};
-  const auto step =
-      sg::compile([&](Real past, Real future, Flags live) { return sg::mse_loss(model(past), future, live); },
-                  options(threads));
+  const auto step = sg::compile(
+      [&](Real past, Real future, Flags live) { return sg::mse_loss(model(past), future, live); }, options(threads));
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future, model.live());
 }

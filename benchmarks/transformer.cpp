@@ -33,8 +33,8 @@ void run(benchmark::State& state, int threads, const Sizes& sizes, bool masked) 
     return sg::cross_entropy(head(encoder(x + position(sg::live_positions(x)))), labels);
   };
   sg::Adam adam(params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, ids(tokens, kVocabulary, 1),
-             sizes.batch.live(), ids(tokens, kClasses, 2));
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, ids(tokens, kVocabulary, 1), sizes.batch.live(),
+             ids(tokens, kClasses, 2));
 }
 
 [[maybe_unused]] const bool registered = [] {

@@ -7,7 +7,6 @@
 #define SKIPGRAD_JOIN(a, b) SKIPGRAD_PASTE(a, b)
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
-#include "skipgrad/detail/kernels/rounding.hpp"
 #include "skipgrad/detail/kernels/attention.hpp"
 #include "skipgrad/detail/kernels/dropout.hpp"
 #include "skipgrad/detail/kernels/finite.hpp"
@@ -16,6 +15,7 @@
 #include "skipgrad/detail/kernels/losses.hpp"
 #include "skipgrad/detail/kernels/optimizers.hpp"
 #include "skipgrad/detail/kernels/rotate.hpp"
+#include "skipgrad/detail/kernels/rounding.hpp"
 #include "skipgrad/detail/kernels/softmax.hpp"
 #include "skipgrad/detail/kernels/standardize.hpp"
 #include "skipgrad/detail/kernels/windows.hpp"

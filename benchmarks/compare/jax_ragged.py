@@ -24,15 +24,24 @@ def loss(params: Any, _state: Any, data: Any) -> Any:
         return h, jnp.sum(h * chosen[:, 16:, None], 1)
 
     dt = jax.nn.softplus(apply(params["rate"], x))
-    outputs = jax.lax.scan(advance, jnp.zeros((BATCH.rows, 16, BATCH.width)), (dt, dt * x, apply(params["select"], x)))[1]
-    return jnp.mean(optax.softmax_cross_entropy_with_integer_labels(apply(params["head"], outputs), labels), where=live), None
+    outputs = jax.lax.scan(advance, jnp.zeros((BATCH.rows, 16, BATCH.width)), (dt, dt * x, apply(params["select"], x)))[
+        1
+    ]
+    return jnp.mean(
+        optax.softmax_cross_entropy_with_integer_labels(apply(params["head"], outputs), labels), where=live
+    ), None
 
 
 def main(seconds: float) -> None:
     width = BATCH.width
     live = jnp.less.outer(jnp.arange(BATCH.steps), jnp.array(BATCH.lengths()))
     data = normal(BATCH.steps, BATCH.rows, width), live, jnp.zeros(live.shape, int)
-    params = {"rate": linear(width, width), "select": linear(width, 32), "head": linear(width, 17), "decay": normal(16, width)}
+    params = {
+        "rate": linear(width, width),
+        "select": linear(width, 32),
+        "head": linear(width, 17),
+        "decay": normal(16, width),
+    }
     print("state_space jax_padded", w.median_ms(trainer(params, loss, lambda _: data), seconds))
 
 

@@ -148,9 +148,11 @@ int main(int argc, char** argv) {
   app.add_option("--out", settings.out, "Folder for the checkpoint")->capture_default_str();
   app.add_flag("--resume", settings.resume, "Continue from the checkpoint, up to --epochs in all");
   app.add_option("--sample", settings.sample, "Characters to generate at the end")->check(CLI::NonNegativeNumber);
-  app.add_option("--temperature", settings.sampling.temperature, "Of the sample; 0 takes the likeliest character")->check(CLI::Range(0.0, 100.0));
+  app.add_option("--temperature", settings.sampling.temperature, "Of the sample; 0 takes the likeliest character")
+      ->check(CLI::Range(0.0, 100.0));
   app.add_option("--top-k", settings.sampling.top_k, "Sample among so many characters")->check(CLI::PositiveNumber);
-  app.add_option("--top-p", settings.sampling.top_p, "Sample among the likeliest that add up to this")->check(CLI::Range(1e-9, 1.0));
+  app.add_option("--top-p", settings.sampling.top_p, "Sample among the likeliest that add up to this")
+      ->check(CLI::Range(1e-9, 1.0));
   return example::run_program(app, settings, argc, argv, [&] {
     using namespace example::char_lm;
     settings.settle();

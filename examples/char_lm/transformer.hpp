@@ -47,7 +47,9 @@ class TransformerModel {
   /// Each character sees a window of the ones before it in the cache.
   std::vector<int> sample(int first, Index length, const sg::SamplingOptions& options) const {
     const auto cache = layers_.cache(sg::Parameters<float>(), 1, length);
-    sg::Pinned next = sg::compile([&](Ids last) { return sg::sample(head_(layers_(embed_(last), cache)), options); }).pin(Ints::zeros({1, 1}));
+    sg::Pinned next = sg::compile([&](Ids last) {
+                        return sg::sample(head_(layers_(embed_(last), cache)), options);
+                      }).pin(Ints::zeros({1, 1}));
     std::vector<int> text(length);
     for (int& character : text) next({std::as_const(first)}, {character}), first = character;
     return text;

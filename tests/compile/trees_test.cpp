@@ -1,11 +1,12 @@
 #include "support/support.hpp"
 
 TEST_CASE("a function takes trees", "[function]") {
-  const auto weigh = sg::compile([](const std::vector<Real>& terms, std::pair<Real, Ids> scale, const sg::LstmState<double>& state) {
-    Real total = sg::sum(state.h * state.c);
-    for (const Real& term : terms) total += sg::sum(term) * scale.first * sg::cast<double>(scale.second);
-    return total;
-  });
+  const auto weigh =
+      sg::compile([](const std::vector<Real>& terms, std::pair<Real, Ids> scale, const sg::LstmState<double>& state) {
+        Real total = sg::sum(state.h * state.c);
+        for (const Real& term : terms) total += sg::sum(term) * scale.first * sg::cast<double>(scale.second);
+        return total;
+      });
   const Doubles two({2}, {1, 2});
   const auto state = std::tie(two, two);
   CHECK(weigh(std::vector{two, Doubles::ones({3})}, std::pair{2.0, 5}, state).item() == 65);
@@ -20,7 +21,8 @@ TEST_CASE("a function takes trees", "[function]") {
   weigh.pin(std::vector{two}, std::pair{2.0, 5}, state)({two, 1.0, 1, two, two}, {total});
   CHECK(total == 8);
 
-  const auto generic = sg::compile([](const auto& first, const auto& second) { return std::ssize(first) * 10.0 + sg::stack(second); });
+  const auto generic =
+      sg::compile([](const auto& first, const auto& second) { return std::ssize(first) * 10.0 + sg::stack(second); });
   check_close(generic(std::vector{1.0}, std::vector{1.0, 2.0}), {11, 12});
   check_close(generic(std::vector{1.0, 1.0}, std::vector{2.0}), {22});
 }

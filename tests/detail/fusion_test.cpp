@@ -19,7 +19,8 @@ struct Selective {
       const Real next = sg::exp(-rate * sg::exp(decay)) * h + sg::dropout(rate * across, 0.2);
       return std::pair{next, sg::sum(next * across, 2) + sg::max(next, 2)};
     };
-    return sg::mean(sg::sin(sg::scan(sg::zeros<double>({x.shape()[0], 48, state}), std::pair{parts[0], parts[1]}, advance).second));
+    return sg::mean(
+        sg::sin(sg::scan(sg::zeros<double>({x.shape()[0], 48, state}), std::pair{parts[0], parts[1]}, advance).second));
   }
 };
 
@@ -31,7 +32,8 @@ TEST_CASE("fused and recomputed chains give what the separate ops give, in less 
   const Doubles x = poisoned(random_tensor({8, 300, 48}, 1), live);
   const auto run = [&](const sg::Passes& passes, int threads = 1) {
     const Selective model{state};
-    const auto step = sg::compile([&](Real in, Flags mask) { return model(in, mask); }, {.threads = threads, .passes = passes});
+    const auto step =
+        sg::compile([&](Real in, Flags mask) { return model(in, mask); }, {.threads = threads, .passes = passes});
     const double loss = step.backward(x, live).item();
     std::vector<double> all = take_gradients(model.params);
     all.push_back(loss);

@@ -153,13 +153,12 @@ TEST_CASE("each pass can be turned off alone, and then leaves no trace in the pl
   };
   const auto [want, with_all] = run({});
   const std::vector<std::pair<sg::Passes, std::vector<std::string>>> cases{
-      {{.fused_kernels = false},
-       {" lstm_gates ", "standardize", "softmax", " attention ", " cross_entropy_gradient "}},
+      {{.fused_kernels = false}, {" lstm_gates ", "standardize", "softmax", " attention ", " cross_entropy_gradient "}},
       {{.share_lookups = false}, {" number_ids "}},
       {{.share_panels = false}, {" panels "}},
       {{.skip_zeros = false}, {"skips zeros"}},
       {{.fuse_rows = false}, {" fused "}},
-{{.fuse = false}, {" add_weight_gradients "}}};
+      {{.fuse = false}, {" add_weight_gradients "}}};
   for (const auto& [passes, signs] : cases) {
     const auto [got, listing] = run(passes);
     check_close(got, want);

@@ -30,10 +30,10 @@ struct SmallGraph {
                         .pack = true,
                         .hoist = true,
                         .fuse = true,
-.fuse_rows = true,
-.recompute = true,
+                        .fuse_rows = false,
+                        .recompute = true,
                         .reuse_memory = true,
-.keep = true,
+                        .keep = true,
                         .find_nan = false,
                         .profile = false});
   }

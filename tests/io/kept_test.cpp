@@ -8,7 +8,8 @@ TEST_CASE("a call sees the parameters as they are, however they were written", "
   const ScratchFolder folder;
   const auto model_of = [](const sg::Parameters<double>& p) {
     return [lstm = sg::Lstm(p / "lstm", 3, 5), conv = sg::Conv1d(p / "conv", 5, 2, 2)](Real x, Flags open) {
-      return sg::mean(sg::cond(open, [&] { return conv(lstm(x).outputs); }, [&] { return sg::slice(sg::slice(x, 1, 1), 2, 1); }));
+      return sg::mean(sg::cond(
+          open, [&] { return conv(lstm(x).outputs); }, [&] { return sg::slice(sg::slice(x, 1, 1), 2, 1); }));
     };
   };
   const sg::Parameters<double> params(1);
@@ -23,14 +24,15 @@ TEST_CASE("a call sees the parameters as they are, however they were written", "
   sg::save(folder / "first", params, adam);
   sg::save_weights(folder / "other", other);
 
-  const std::vector<std::function<void()>> writes{
-      [] {},
-      [&] { afresh.backward(x, true), adam.step(); },
-      [&] { params.at("conv.weight").assign(random_tensor({2, 5, 2}, 3)); },
-      [&] { sg::load_weights(folder / "other", params); },
-      [&] { sg::load(folder / "first", params, adam); },
-      [&] { sg::blend_parameters(other, params, 0.5); },
-      [&] { sg::copy_parameters(other, params); }};
+  const std::vector<std::function<void()>> writes{[] {},
+                                                  [&] { afresh.backward(x, true), adam.step(); },
+                                                  [&] {
+                                                    params.at("conv.weight").assign(random_tensor({2, 5, 2}, 3));
+                                                  },
+                                                  [&] { sg::load_weights(folder / "other", params); },
+                                                  [&] { sg::load(folder / "first", params, adam); },
+                                                  [&] { sg::blend_parameters(other, params, 0.5); },
+                                                  [&] { sg::copy_parameters(other, params); }};
   double last = 0;
   for (const auto& write : writes) {
     write();

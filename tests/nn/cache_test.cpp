@@ -19,7 +19,8 @@ void check_pieces(const Next& next, const Whole& whole, Index features, bool has
       for (Index step = steps - random.below(2); step < steps; ++step) live(row, step) = false;
     }
     Bools reset = random_mask({kRows}, piece + 50, 0.2);
-    for (Index row = 0; row < kRows; ++row) reset(row) = reset(row) && std::count(&live(row, 0), &live(row, 0) + steps, true) > 0;
+    for (Index row = 0; row < kRows; ++row)
+      reset(row) = reset(row) && std::count(&live(row, 0), &live(row, 0) + steps, true) > 0;
     const Doubles x = poisoned(random_tensor({kRows, steps, features}, piece), live);
     const Doubles got = next(x, live, reset);
     const Index width = got.shape()[2];
@@ -43,16 +44,20 @@ sg::TransformerOptions causal(const sg::DotProductOptions& attention = {.causal 
 }  // namespace
 
 TEST_CASE("attention with a cache equals attention over the prefix", "[cache]") {
-  const auto attention = GENERATE(sg::DotProductOptions{.causal = true}, sg::DotProductOptions{.causal = true, .window = 3, .key_heads = 1, .rotary = sg::RotaryOptions{}});
+  const auto attention =
+      GENERATE(sg::DotProductOptions{.causal = true},
+               sg::DotProductOptions{.causal = true, .window = 3, .key_heads = 1, .rotary = sg::RotaryOptions{}});
   const sg::Passes passes = GENERATE(sg::Passes(), sg::Passes::none());
   const sg::Parameters<double> params(1);
   const sg::TransformerEncoder layers(params / "layers", 4, 2, 2, causal(attention));
   const auto cache = layers.cache(params / "cache", 3, 40);
-  const auto next = sg::compile([&](Real x, Flags live, Flags reset) {
+  const auto next = sg::compile(
+      [&](Real x, Flags live, Flags reset) {
         cache.reset(reset);
         x = sg::masked(x, live);
         return layers(x + sg::sinusoidal_positions<double>(cache.positions(x), 4), cache);
-      }, {.passes = passes});
+      },
+      {.passes = passes});
   check_pieces(next, sg::compile([&](Real x) { return layers(x + sg::sinusoidal_positions(x)); }), 4, true);
 }
 
@@ -77,13 +82,15 @@ TEST_CASE("decoding with a path equals decoding that recomputes each hypothesis"
   constexpr Index kLongest = 6;
   const sg::Parameters<double> params(3);
   const sg::Embedding embed(params / "embed", 7, 4);
-  const sg::TransformerDecoder layers(params / "layers", 4, 2, 2, causal({.causal = true, .rotary = sg::RotaryOptions{}}));
+  const sg::TransformerDecoder layers(params / "layers", 4, 2, 2,
+                                      causal({.causal = true, .rotary = sg::RotaryOptions{}}));
   const sg::Linear head(params / "head", 4, 7);
   const auto cache = layers.cache(params / "cache", 2, 3 + kLongest);
   const sg::DecodeOptions options{.end_token = 6, .max_length = kLongest, .beams = beams, .length_penalty = 1};
   const auto search = [&](const auto& initial, const auto& step) {
     const Ids start = sg::full({2}, 1);
-    return beams == 1 ? sg::greedy_decode(initial, start, step, options) : sg::beam_search(initial, start, step, options);
+    return beams == 1 ? sg::greedy_decode(initial, start, step, options)
+                      : sg::beam_search(initial, start, step, options);
   };
   const auto cached = sg::compile([&](Ids prompt, Flags live, Real memory) {
     layers(embed(sg::masked(prompt, live)), memory, cache);
@@ -115,21 +122,25 @@ TEST_CASE("a streaming convolution equals one over the whole sequence", "[cache]
   const Index kernel = GENERATE(1, 3);
   const sg::Conv1d conv(params / "conv", 2, 4, kernel, {.dilation = 2, .causal = true});
   const sg::StatefulConv1d streaming(params / "conv", conv, 3);
-  const auto next = sg::compile([&](Real x, Flags live, Flags reset) { return streaming(sg::masked(x, live), {.reset = reset}); });
+  const auto next =
+      sg::compile([&](Real x, Flags live, Flags reset) { return streaming(sg::masked(x, live), {.reset = reset}); });
   check_pieces(next, sg::compile([&](Real x) { return conv(x); }), 2, false);
 
   const sg::Conv1d strided(params / "strided", 1, 1, 3, {.stride = 2, .causal = true});
   const sg::StatefulConv1d halving(params / "strided", strided, 1);
   const auto pair = sg::compile([&](Real x) { return halving(x); });
   const double first = pair(Doubles({1, 2, 1}, {1, 2})).item();
-  check_close(sg::compile([&](Real x) { return strided(x); })(Doubles({1, 4, 1}, {1, 2, 3, 4})), {first, pair(Doubles({1, 2, 1}, {3, 4})).item()});
+  check_close(sg::compile([&](Real x) { return strided(x); })(Doubles({1, 4, 1}, {1, 2, 3, 4})),
+              {first, pair(Doubles({1, 2, 1}, {3, 4})).item()});
   CHECK_THROWS_WITH(pair(Doubles::ones({1, 3, 1})), mentions("multiple"));
 }
 
 TEST_CASE("sampling keeps the classes that its options leave", "[cache]") {
   const auto shares = [](const sg::SamplingOptions& options) {
     constexpr Index kDraws = 20000;
-    return sg::compile([&](Real p) { return sg::mean(sg::one_hot<double>(sg::sample(sg::expand(sg::log(p), {kDraws, 4}), options), 4), 0); })(Doubles({4}, {0.2, 0.4, 0.1, 0.3}));
+    return sg::compile([&](Real p) {
+      return sg::mean(sg::one_hot<double>(sg::sample(sg::expand(sg::log(p), {kDraws, 4}), options), 4), 0);
+    })(Doubles({4}, {0.2, 0.4, 0.1, 0.3}));
   };
   check_close(shares({}), {0.2, 0.4, 0.1, 0.3}, 0.01);
   check_close(shares({.temperature = 0}), {0, 1, 0, 0});

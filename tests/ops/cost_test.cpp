@@ -1,4 +1,5 @@
-// Padding costs nothing: with a tenth of the steps live, an op or a layer does at most a fifth of the full batch's work.
+// Padding costs nothing: with a tenth of the steps live, an op or a layer does at most a fifth of the full batch's
+// work.
 
 #include <set>
 
@@ -21,25 +22,33 @@ struct Shares {
 Shares shares_of(const std::function<Float(const std::function<Float(const Shape&)>&)>& model) {
   const sg::Parameters<float> params(1);
   const auto scale = params.add("scale", Floats::scalar(1));
-  const auto step = sg::compile([&](Flags live) {
+  const auto step = sg::compile(
+      [&](Flags live) {
         std::uint64_t seed = 0;
         return sg::sum(model([&](const Shape& shape) {
           const Float data = sg::constant(random_tensor<float>(shape, ++seed, 0.2));
           return (shape.before(2) == Shape{kBatch, kLength} ? sg::masked(data, live) : data) * scale;
         }));
-      }, {.threads = 1, .print_warnings = false});
+      },
+      {.threads = 1, .print_warnings = false});
   const auto work = [&](int length) {
     step.backward(sg::mask_from_lengths(std::vector<int>(kBatch, length), kLength));
     return step.stats();
   };
   const sg::Stats full = work(kLength - 1);  // so that both gather the live rows of their inputs
   const sg::Stats tenth = work(kLength / 10);
-  return {static_cast<double>(tenth.flops) / static_cast<double>(full.flops), static_cast<double>(tenth.bytes) / static_cast<double>(full.bytes), step.explain()};
+  return {static_cast<double>(tenth.flops) / static_cast<double>(full.flops),
+          static_cast<double>(tenth.bytes) / static_cast<double>(full.bytes), step.explain()};
 }
 
 Shape enlarged(const Shape& small) {
   Shape shape;
-  for (int axis = 0; axis < small.rank(); ++axis) shape.push_back(axis == 0 && small[0] == kRows ? kBatch : axis == 1 && small[1] == kSteps ? kLength : small[axis] == kWide ? 10 * kWide : small[axis] == 4 ? 4 * kFeatures : small[axis]);
+  for (int axis = 0; axis < small.rank(); ++axis)
+    shape.push_back(axis == 0 && small[0] == kRows    ? kBatch
+                    : axis == 1 && small[1] == kSteps ? kLength
+                    : small[axis] == kWide            ? 10 * kWide
+                    : small[axis] == 4                ? 4 * kFeatures
+                                                      : small[axis]);
   return shape;
 }
 
@@ -47,9 +56,12 @@ Shape enlarged(const Shape& small) {
 
 TEST_CASE("every op's work follows the live steps, or its plan says that it cannot", "[ops][cost][large]") {
   // These have the masked axis last, or pick its entries one by one. docs/masks.md lists them.
-  const std::set<std::string> within_rows{"reshape steps", "transpose features", "permute", "gather steps", "sort steps", "roll steps", "multiply by a scalar", "squeeze", "matmul over rows"};
+  const std::set<std::string> within_rows{
+      "reshape steps", "transpose features",   "permute", "gather steps",    "sort steps",
+      "roll steps",    "multiply by a scalar", "squeeze", "matmul over rows"};
   // These have no masked steps, or fill them, or use just a few.
-  const std::set<std::string> unmasked{"multiply vectors", "expand", "unmask", "mask_of", "zeros_like", "last_live", "select a step", "slice steps", "split steps", "live_count"};
+  const std::set<std::string> unmasked{"multiply vectors", "expand",        "unmask",      "mask_of",     "zeros_like",
+                                       "last_live",        "select a step", "slice steps", "split steps", "live_count"};
   for (const OpCase& op : op_table()) {
     if (unmasked.contains(op.name)) continue;
     INFO(op.name);
@@ -73,17 +85,25 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
   const auto attending = [](const auto& cell) {
     return [=](const Float& x) {
       const auto memory = cell.prepare(x);
-      const auto body = [&](const auto& state, const Float& step) { return std::pair{cell(step, state, memory).state, state.h}; };
+      const auto body = [&](const auto& state, const Float& step) {
+        return std::pair{cell(step, state, memory).state, state.h};
+      };
       return sg::scan(cell.initial_state({kBatch}), x, body).second;
     };
   };
   const auto outputs = [](const auto& layer) { return [=](const Float& x) { return layer(x).outputs; }; };
-  const auto to_itself = [](const auto& layer) { return [=](const Float& x) { return layer(x, layer.prepare(x)).context; }; };
-  const auto on_image = [](const auto& layer) { return [=](const Float& x) { return layer(sg::expand(sg::unsqueeze(x, 2), {kBatch, kLength, 3, kWidth})); }; };
-  const sg::TransformerOptions small{.dim_feedforward = 64, .self_attention = {.causal = true, .rotary = sg::RotaryOptions{}}};
+  const auto to_itself = [](const auto& layer) {
+    return [=](const Float& x) { return layer(x, layer.prepare(x)).context; };
+  };
+  const auto on_image = [](const auto& layer) {
+    return [=](const Float& x) { return layer(sg::expand(sg::unsqueeze(x, 2), {kBatch, kLength, 3, kWidth})); };
+  };
+  const sg::TransformerOptions small{.dim_feedforward = 64,
+                                     .self_attention = {.causal = true, .rotary = sg::RotaryOptions{}}};
   const std::vector<std::pair<std::string, std::function<Float(const Float&)>>> layers{
       {"Linear", sg::Linear(p / "linear", kWidth, kWidth)},
-      {"Embedding", [embed = sg::Embedding(p / "embed", kWidth, kWidth)](const Float& x) { return embed(sg::argmax(x, -1)); }},
+      {"Embedding",
+       [embed = sg::Embedding(p / "embed", kWidth, kWidth)](const Float& x) { return embed(sg::argmax(x, -1)); }},
       {"LayerNorm", sg::LayerNorm(p / "layer", kWidth)},
       {"RmsNorm", sg::RmsNorm(p / "rms", kWidth)},
       {"BatchNorm", sg::BatchNorm(p / "batch", kWidth)},
@@ -103,9 +123,12 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"LuongAttention", to_itself(sg::LuongAttention(p / "general", kWidth, kWidth))},
       {"AttentionLstmCell", attending(sg::AttentionLstmCell(p / "cell", kWidth, kWidth, kWidth, kWidth))},
       {"AttentionGruCell", attending(sg::AttentionGruCell(p / "other", kWidth, kWidth, kWidth, kWidth))},
-      {"MultiheadAttention", [heads = sg::MultiheadAttention(p / "heads", kWidth, 2)](const Float& x) { return heads(x).context; }},
-      {"TransformerEncoder", [stack = sg::TransformerEncoder(p / "encoder", kWidth, 2, 1, small)](const Float& x) { return stack(x + sg::sinusoidal_positions(x)); }},
-      {"TransformerDecoder", [stack = sg::TransformerDecoder(p / "decoder", kWidth, 2, 1, small)](const Float& x) { return stack(x, x); }},
+      {"MultiheadAttention",
+       [heads = sg::MultiheadAttention(p / "heads", kWidth, 2)](const Float& x) { return heads(x).context; }},
+      {"TransformerEncoder", [stack = sg::TransformerEncoder(p / "encoder", kWidth, 2, 1, small)](
+                                 const Float& x) { return stack(x + sg::sinusoidal_positions(x)); }},
+      {"TransformerDecoder",
+       [stack = sg::TransformerDecoder(p / "decoder", kWidth, 2, 1, small)](const Float& x) { return stack(x, x); }},
   };
   for (const auto& layer : layers) {
     INFO(layer.first);

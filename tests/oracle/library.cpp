@@ -288,7 +288,8 @@ Layer make_layer(const sg::Parameters<double>& home, const Statement& statement,
   const std::vector<int>& s = statement.settings;
   const int groups = s[0];
   if (statement.op == "convolve_transposed")
-    return sg::ConvTranspose1d<double>(home, weight[0], weight[1] * groups, weight[2], {s[2], s[3], s[4], groups, false, s[1]});
+    return sg::ConvTranspose1d<double>(home, weight[0], weight[1] * groups, weight[2],
+                                       {s[2], s[3], s[4], groups, false, s[1]});
   const bool bias = statement.operands.size() > 2;
   if (weight.size() == 3) {
     return sg::Conv1d<double>(

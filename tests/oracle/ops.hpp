@@ -24,7 +24,9 @@ inline const std::vector<Op>& all_ops() {
       {"expm1", 1, draw::unary, unary([](Entry x) { return exponential(x) - 1; })},
       {"rsqrt", 1, draw::unary, unary([](Entry x) { return 1 / root(x); })},
       {"floor", 1, draw::unary, unary(meaning::floored)},
-      {"logaddexp", 1, draw::binary, binary([](Entry a, Entry b) { return a.live && b.live ? log_sum_exp({a, b}) : Entry(); })},
+      {"logaddexp", 1, draw::binary, binary([](Entry a, Entry b) {
+         return a.live && b.live ? log_sum_exp({a, b}) : Entry();
+       })},
       {"remainder", 1, draw::binary, binary([](Entry a, Entry b) { return a - b * meaning::floored(a / b); })},
       {"shift", 1, draw::with_quarters, meaning::shift},
       {"add", 6, draw::binary, binary([](Entry a, Entry b) { return a + b; })},
@@ -91,7 +93,7 @@ inline const std::vector<Op>& all_ops() {
       {"pad", 3, draw::pad, meaning::pad, kLoose},
       {"gather", 2, draw::gather, meaning::gather, kLoose},
       {"gather_rows", 2, draw::gather_rows, meaning::gather_rows, kLoose},
-{"scatter_add", 2, draw::scatter_add, meaning::scatter_add, kLoose},
+      {"scatter_add", 2, draw::scatter_add, meaning::scatter_add, kLoose},
       {"embedding", 2, draw::embedding, meaning::embedding, kLoose},
 
       {"matmul", 10, draw::matmul, meaning::matmul, kLoose | kTolerant},
@@ -102,7 +104,7 @@ inline const std::vector<Op>& all_ops() {
 
       {"convolve", 6, draw::convolve, meaning::convolve, kLoose | kTolerant},
       {"convolve_transposed", 2, draw::convolve_transposed, meaning::convolve_transposed, kLoose},
-{"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
+      {"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
       {"avg_pool", 2, draw::pool, meaning::pool(true), kLoose},
 
       {"scan", 14, draw::scan, meaning::scan},

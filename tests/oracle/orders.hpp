@@ -21,7 +21,9 @@ inline Meaning among_live(Entry (*f)(const Entries&, int)) {
 }
 
 inline Entries up_to(const Entries& line, int own) { return {line.begin(), line.begin() + own + 1}; }
-inline Entry multiplied(const Entries& terms) { return std::accumulate(terms.begin(), terms.end(), Entry(1), std::multiplies()); }
+inline Entry multiplied(const Entries& terms) {
+  return std::accumulate(terms.begin(), terms.end(), Entry(1), std::multiplies());
+}
 
 inline Entry running_product(const Entries& line, int own) { return multiplied(up_to(line, own)); }
 inline Entry running_largest(const Entries& line, int own) { return largest(up_to(line, own)); }

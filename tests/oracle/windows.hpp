@@ -160,24 +160,29 @@ inline Results convolve_transposed(const Call& call) {
   const int axis = x.rank() - 2;
   const int groups = call.setting(0, 1, 4);
   const Slide slide{weight.shape[2], call.setting(1, 1, 4), call.setting(2, 1, 4), call.setting(3, 0, 4), false};
-  const auto length = [&](int steps) { return (steps - 1) * slide.stride - 2 * slide.padding + slide.span() + call.setting(4, 0, slide.stride - 1); };
-  require(axis >= 0 && x.shape[axis] > 0 && length(x.shape[axis]) > 0 && x.shape.back() == weight.shape[0] && weight.shape[0] % groups == 0);
+  const auto length = [&](int steps) {
+    return (steps - 1) * slide.stride - 2 * slide.padding + slide.span() + call.setting(4, 0, slide.stride - 1);
+  };
+  require(axis >= 0 && x.shape[axis] > 0 && length(x.shape[axis]) > 0 && x.shape.back() == weight.shape[0] &&
+          weight.shape[0] % groups == 0);
   const Array steps = live_rows(x, axis + 1);
-  return Array(joined(leading(x.shape, axis), {length(x.shape[axis]), weight.shape[1] * groups}), [&](const Position& at) {
-    Sizes live;
-    for (const int step : counting(x.shape[axis])) {
-      if (steps[with(at, axis, step)].is_true()) live.push_back(step);
-    }
-    const int own = live.empty() ? -1 : at[axis] - live.front() * slide.stride;
-    if (own < 0 || own >= length(live.back() - live.front() + 1)) return Entry();
-    Entries terms;
-    for_each_position({x.shape[axis], weight.shape[0] / groups, slide.size}, [&](const Position& term) {
-      const int channel = at.back() / weight.shape[1] * (weight.shape[0] / groups) + term[1];
-      if (term[0] * slide.stride - slide.padding + term[2] * slide.dilation == at[axis])
-        terms.push_back(x[joined(leading(at, axis), {term[0], channel})] * weight[{channel, at.back() % weight.shape[1], term[2]}]);
-    });
-    return total(live_only(terms));
-  });
+  return Array(joined(leading(x.shape, axis), {length(x.shape[axis]), weight.shape[1] * groups}),
+               [&](const Position& at) {
+                 Sizes live;
+                 for (const int step : counting(x.shape[axis])) {
+                   if (steps[with(at, axis, step)].is_true()) live.push_back(step);
+                 }
+                 const int own = live.empty() ? -1 : at[axis] - live.front() * slide.stride;
+                 if (own < 0 || own >= length(live.back() - live.front() + 1)) return Entry();
+                 Entries terms;
+                 for_each_position({x.shape[axis], weight.shape[0] / groups, slide.size}, [&](const Position& term) {
+                   const int channel = at.back() / weight.shape[1] * (weight.shape[0] / groups) + term[1];
+                   if (term[0] * slide.stride - slide.padding + term[2] * slide.dilation == at[axis])
+                     terms.push_back(x[joined(leading(at, axis), {term[0], channel})] *
+                                     weight[{channel, at.back() % weight.shape[1], term[2]}]);
+                 });
+                 return total(live_only(terms));
+               });
 }
 
 }  // namespace oracle::meaning

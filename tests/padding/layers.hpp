@@ -55,7 +55,9 @@ inline std::vector<Layer> op_layers() {
       {"exponentials",
        LAYER(sg::log(sg::softplus(x) + 1) + sg::log1p(sg::exp(-x * x)) - sg::sqrt(x * x + 1) + sg::erf(x))},
       {"more exponentials", LAYER(sg::logaddexp(x, sg::expm1(-x * x)) * sg::rsqrt(x * x + 1))},
-      {"rounding", LAYER(x + (sg::floor(x + 0.0123) + sg::ceil(x - 0.0234) - sg::round(x + 0.0345) + sg::sign(x - 0.0456)) / 9 + (x + 0.0567) % 0.789)},
+      {"rounding",
+       LAYER(x + (sg::floor(x + 0.0123) + sg::ceil(x - 0.0234) - sg::round(x + 0.0345) + sg::sign(x - 0.0456)) / 9 +
+             (x + 0.0567) % 0.789)},
       {"angles", LAYER(sg::atan2(sg::sin(x), sg::cos(x) + 2))},
       {"bounds", LAYER(sg::clamp(x, -0.789, 0.678) + sg::maximum(x, s.weight({s.features})) - sg::minimum(x, 0.123))},
       {"where", LAYER(sg::where(x > 0.0567, sg::sqrt(x), x + sg::cast<double>(!(x < -0.5) && x != 0.321)))},
@@ -73,15 +75,23 @@ inline std::vector<Layer> op_layers() {
       {"softmax", LAYER(sg::softmax(x, some_axis(s)) + x / 2)},
       {"log_softmax", LAYER(sg::log_softmax(x, some_axis(s)) + x / 2)},
       {"cumsum", LAYER(sg::tanh(sg::cumsum(x, some_axis(s))))},
-      {"running", LAYER(sg::cumprod(sg::cos(x), some_axis(s)) + sg::cummax(x + s.weight({s.features}), some_axis(s)) / 2 - sg::logcumsumexp(x, some_axis(s)) / 2)},
-      {"prod and std", LAYER(x + sg::prod(sg::cos(x), some_axes(s), true) * sg::stddev(sg::concat({x, x + 1}, 2), {1, 2}, true, 0))},
-      {"any and all", LAYER(sg::where(sg::any(x > 0.345, some_axes(s), true) && !sg::all(x > -0.234, some_axes(s), true), x, -x))},
+      {"running",
+       LAYER(sg::cumprod(sg::cos(x), some_axis(s)) + sg::cummax(x + s.weight({s.features}), some_axis(s)) / 2 -
+             sg::logcumsumexp(x, some_axis(s)) / 2)},
+      {"prod and std",
+       LAYER(x + sg::prod(sg::cos(x), some_axes(s), true) * sg::stddev(sg::concat({x, x + 1}, 2), {1, 2}, true, 0))},
+      {"any and all",
+       LAYER(sg::where(sg::any(x > 0.345, some_axes(s), true) && !sg::all(x > -0.234, some_axes(s), true), x, -x))},
       {"sort", LAYER(sg::sort(x, -1, s.coin()).values + sg::topk(x, 1).values / 2)},
-      {"sort steps", LAYER(sg::expand(sg::sort(sg::mean(x, 2, true), 1).values, x.shape())), Layer::kMovesSteps | Layer::kFillsHoles},
+      {"sort steps", LAYER(sg::expand(sg::sort(sg::mean(x, 2, true), 1).values, x.shape())),
+       Layer::kMovesSteps | Layer::kFillsHoles},
       {"roll", LAYER(sg::roll(x, 2, some_axis(s)) + x / 2)},
-      {"tril and triu", LAYER(sg::matmul(x, sg::tril(s.weight({s.features, s.features})) - sg::triu(s.weight({s.features, s.features}), 1)))},
-      {"einsum", LAYER(sg::tanh(sg::einsum("bsd,btd,btf->bsf", x, sg::sin(x), x)) + sg::einsum("...d,d->...d", x, s.weight({s.features})))},
-      {"gather rows", LAYER(x + sg::gather(sg::sin(x), 1, sg::expand(sg::argmax(sg::mean(x, 2, true), 1, true), x.shape())))},
+      {"tril and triu", LAYER(sg::matmul(x, sg::tril(s.weight({s.features, s.features})) -
+                                                sg::triu(s.weight({s.features, s.features}), 1)))},
+      {"einsum", LAYER(sg::tanh(sg::einsum("bsd,btd,btf->bsf", x, sg::sin(x), x)) +
+                       sg::einsum("...d,d->...d", x, s.weight({s.features})))},
+      {"gather rows",
+       LAYER(x + sg::gather(sg::sin(x), 1, sg::expand(sg::argmax(sg::mean(x, 2, true), 1, true), x.shape())))},
       {"flip", LAYER(sg::flip(x, 1)), Layer::kMovesSteps | Layer::kReverses},
       {"tokens as rows",
        LAYER(sg::reshape(s.linear()(sg::reshape(x, {x.shape().before(2).size(), s.features})), x.shape()))},
@@ -325,15 +335,16 @@ inline std::vector<Layer> window_layers() {
   const auto transposed = [](Site& s, const Real& x) {
     const Index kernel = s.pick(1, 3);
     const Index stride = s.pick(1, 2);
-    const sg::ConvTransposeOptions<Index> options{stride, s.pick(0, kernel == 3 ? 1 : 0), s.pick(0, stride - 1), s.coin() ? 1 : s.features, true, s.pick(1, 2)};
+    const sg::ConvTransposeOptions<Index> options{
+        stride, s.pick(0, kernel == 3 ? 1 : 0), s.pick(0, stride - 1), s.coin() ? 1 : s.features, true, s.pick(1, 2)};
     return sg::ConvTranspose1d<double>(s.fresh(), s.features, s.features, kernel, options)(x);
   };
   const unsigned moves = Layer::kWindows | Layer::kMovesSteps;
   return {{"Conv1d", conv1d, moves},
           {"residual Conv1d", in_place, Layer::kWindows},
           {"ConvTranspose1d", transposed, moves},
- {"pad with own entries", own_pad, moves},
-{"pooling", pool1d, moves},
+          {"pad with own entries", own_pad, moves},
+          {"pooling", pool1d, moves},
           {"image", image, moves},
           {"pad", pad, Layer::kMovesSteps | Layer::kFillsHoles}};
 }

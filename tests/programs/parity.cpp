@@ -111,7 +111,8 @@ Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
   if (name == "depthwise") return plain(sg::Conv1d(p, 4, 8, 3, {.padding = 1, .groups = 4}));
   if (name == "ConvTranspose1d") return plain(sg::ConvTranspose1d(p, 4, 6, 3, {2, 1, 1, 2, true, 2}));
   if (name == "ConvTranspose2d")
-    return plain([=, conv = sg::ConvTranspose2d(p, 4, 3, {2, 3}, {{1, 3}, {0, 1}})](const Real& x) { return conv(image(x)); });
+    return plain(
+        [=, conv = sg::ConvTranspose2d(p, 4, 3, {2, 3}, {{1, 3}, {0, 1}})](const Real& x) { return conv(image(x)); });
   if (name == "pool1d") return plain([](const Real& x) { return sg::max_pool1d(x, 2) * sg::avg_pool1d(x, 2); });
   if (name == "pool2d")
     return plain([=](const Real& x) {

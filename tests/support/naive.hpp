@@ -340,11 +340,15 @@ inline Array sign(const Array& x) { return where(x > 0, 1, where(x < 0, -1, x));
 inline Array operator%(const Array& a, const Array& b) {
   return zip(a, b, [](double x, double y) { return std::fmod(x, y) + (std::fmod(x, y) * y < 0 ? y : 0); });
 }
-inline Array stddev(const Array& x, const sg::Axes& axes, bool keepdim, double correction) { return sqrt(var(x, axes, keepdim, correction)); }
+inline Array stddev(const Array& x, const sg::Axes& axes, bool keepdim, double correction) {
+  return sqrt(var(x, axes, keepdim, correction));
+}
 inline Array any(const Array& x, int axis, bool keepdim) { return max(x, axis, keepdim); }
 inline Array all(const Array& x, int axis, bool keepdim) { return !any(!x, axis, keepdim); }
 
-inline double product_of(const Values& values) { return std::accumulate(values.begin(), values.end(), 1.0, std::multiplies()); }
+inline double product_of(const Values& values) {
+  return std::accumulate(values.begin(), values.end(), 1.0, std::multiplies());
+}
 inline Array prod(const Array& x, const sg::Axes& axes) { return reduce(x, axes, false, product_of); }
 
 inline Array running(const Array& x, int axis, const Reducer& f) {
@@ -352,7 +356,8 @@ inline Array running(const Array& x, int axis, const Reducer& f) {
 }
 inline Array cumprod(const Array& x, int axis) { return running(x, axis, product_of); }
 inline Array cummax(const Array& x, int axis) {
-  return running(x, axis, [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
+  return running(
+      x, axis, [](const Values& values) { return std::accumulate(values.begin(), values.end(), -kInfinity, larger); });
 }
 inline Array logcumsumexp(const Array& x, int axis) { return log(cumsum(exp(x), axis)); }
 
@@ -405,7 +410,9 @@ inline Array argsort(const Array& x, int axis = -1, bool descending = false) {
 struct Sorted {
   Array values;
 };
-inline Sorted sort(const Array& x, int axis, bool descending) { return {gather(x, axis, argsort(x, axis, descending))}; }
+inline Sorted sort(const Array& x, int axis, bool descending) {
+  return {gather(x, axis, argsort(x, axis, descending))};
+}
 inline Sorted topk(const Array& x, Index count) { return {slice(sort(x, -1, true).values, -1, 0, count)}; }
 
 /// The table's equations, each written out.

@@ -105,10 +105,10 @@ class Engine {
 
 SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options) {
   const Passes& p = options.passes;
-  return share(
-      new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros, p.share_panels,
-                  p.demand, p.pack, p.hoist, p.fuse, p.fuse_rows, p.recompute, p.reuse_memory, p.keep, options.debug.find_nan, options.debug.profile},
-                 options));
+  return share(new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros,
+                           p.share_panels, p.demand, p.pack, p.hoist, p.fuse, p.fuse_rows, p.recompute, p.reuse_memory,
+                           p.keep, options.debug.find_nan, options.debug.profile},
+                          options));
 }
 
 SKIPGRAD_INLINE Request make_request(Gradients gradients, const CallOptions* options) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "skipgrad/compile/tree_arguments.hpp"
 #include "skipgrad/compile/pinned.hpp"
 #include "skipgrad/compile/signature.hpp"
+#include "skipgrad/compile/tree_arguments.hpp"
 
 namespace skipgrad {
 
-/// A function of Vars, called with Tensors and numbers, or with trees of them. It returns the same tree, of Tensors, with 0 where dead.
-/// Copies share their plans.
+/// A function of Vars, called with Tensors and numbers, or with trees of them. It returns the same tree, of Tensors,
+/// with 0 where dead. Copies share their plans.
 template <class F>
 class Function {
  public:
@@ -119,8 +119,10 @@ class Function {
   }
 
   template <Purpose kPurpose, class... Trees, class... Arguments>
-  auto run_trees(detail::Declared<Trees...> /*trees*/, const detail::Request& request, const Arguments&... arguments) const {
-    static_assert(sizeof...(Trees) == sizeof...(Arguments), "skipgrad: the call needs one argument for each that the function takes");
+  auto run_trees(detail::Declared<Trees...> /*trees*/, const detail::Request& request,
+                 const Arguments&... arguments) const {
+    static_assert(sizeof...(Trees) == sizeof...(Arguments),
+                  "skipgrad: the call needs one argument for each that the function takes");
     detail::TreeArguments held;
     (held.add<Trees>(arguments), ...);
     return run<kPurpose, detail::TreeSignature<F, Trees...>, std::tuple<Trees...>>(request, held.all());
@@ -146,7 +148,8 @@ class Function {
     } else {
       detail::Lease lease(*engine_, arguments, request, tracer);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
-      auto results = detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
+      auto results =
+          detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });
       if constexpr (kPurpose == Purpose::argument_gradients) {
         Destinations destinations{lease, arguments.data()};
         auto gradients = detail::build_tree<Trees>(destinations);

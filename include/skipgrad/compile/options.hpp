@@ -20,8 +20,8 @@ struct Passes {
   bool share_lookups = true;  // multiply each distinct id's embedding once
   bool share_panels = true;   // lay out a weight for its products once a call
   bool skip_zeros = true;     // skip products with a carry that is still zero
-  bool fuse_rows = true;  // run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
-  bool recompute = true;  // compute a large, cheap value again in each such chain that reads it
+  bool fuse_rows = true;      // run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
+  bool recompute = true;      // compute a large, cheap value again in each such chain that reads it
   bool keep = true;  // keep what depends on parameters alone until one changes; not in `backward`, which a step follows
 
   static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false, false}; }
@@ -55,7 +55,7 @@ struct Stats {
   Index flops = 0;             // that the last call's kernels ran
   Index withheld_updates = 0;  // states that the last call left as they were, as their updates were not finite
   Index memory_bytes = 0;      // reserved for intermediate values; only what live rows touch becomes resident
-  Index bytes = 0;  // that the last call's kernels and mask logic read and wrote, each operand counted once
+  Index bytes = 0;             // that the last call's kernels and mask logic read and wrote, each operand counted once
 };
 
 }  // namespace skipgrad

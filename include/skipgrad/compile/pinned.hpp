@@ -41,7 +41,8 @@ class Pinned {
   Pinned(Pinned&&) noexcept = default;
   Pinned& operator=(Pinned&&) noexcept = default;
 
-  /// The inputs and outputs are the leaves of the function's arguments and result, in order. Returns the number of withheld state updates.
+  /// The inputs and outputs are the leaves of the function's arguments and result, in order. Returns the number of
+  /// withheld state updates.
   Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs);
 
  private:
@@ -65,7 +66,8 @@ struct detail::PinnedPlan {
     template <class Void>
     Void* checked(const char* side, std::size_t index, const CallerBuffer<Void>& buffer) const {
       if (buffer.dtype == type.dtype && buffer.size == size) return buffer.data;
-      fail("Pinned", {side, index, " is ", type.dtype, type.shape, ", but its buffer has ", buffer.size, " of ", buffer.dtype, "."});
+      fail("Pinned", {side, index, " is ", type.dtype, type.shape, ", but its buffer has ", buffer.size, " of ",
+                      buffer.dtype, "."});
     }
   };
   List<Expected> inputs;
@@ -79,10 +81,12 @@ SKIPGRAD_INLINE Pinned::Pinned(detail::Engine& engine, std::span<const detail::A
   plan_->trace = variant.trace;
   for (const detail::Value leaf : variant.trace->graph.arguments) {
     const detail::Type& type = variant.trace->graph.type(leaf);
-    if (!arguments[plan_->arguments.size()].is_length) plan_->inputs.push_back({static_cast<int>(plan_->arguments.size()), type});
+    if (!arguments[plan_->arguments.size()].is_length)
+      plan_->inputs.push_back({static_cast<int>(plan_->arguments.size()), type});
     plan_->arguments.push_back({type.dtype, &type.shape, nullptr});
   }
-  for (const detail::Value result : variant.trace->graph.results) plan_->outputs.push_back({0, variant.trace->graph.type(result)});
+  for (const detail::Value result : variant.trace->graph.results)
+    plan_->outputs.push_back({0, variant.trace->graph.type(result)});
   plan_->workspace.bind(variant.plan);
   plan_->workspace.touch_memory();
 }
@@ -90,7 +94,8 @@ SKIPGRAD_INLINE Pinned::Pinned(detail::Engine& engine, std::span<const detail::A
 SKIPGRAD_INLINE Index Pinned::operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
   if (!plan_) detail::fail("Pinned", {"it has been moved from. Use the one that it was moved to, or pin again."});
   if (inputs.size() != plan_->inputs.size() || outputs.size() != plan_->outputs.size()) {
-    detail::fail("Pinned", {"it takes ", plan_->inputs.size(), " inputs and ", plan_->outputs.size(), " outputs, not ", inputs.size(), " and ", outputs.size(), "."});
+    detail::fail("Pinned", {"it takes ", plan_->inputs.size(), " inputs and ", plan_->outputs.size(), " outputs, not ",
+                            inputs.size(), " and ", outputs.size(), "."});
   }
   if (!plan_->trace->fits_states())
     detail::fail("Pinned", {"a state has been resized since the plan was pinned. Pin it again."});

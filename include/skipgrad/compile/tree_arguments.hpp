@@ -59,14 +59,18 @@ class TreeArguments {
   template <class Tree, class Given>
   void add(const Given& given) {
     if constexpr (VarLike<Tree>) {
-      static_assert(Fits<ElementOf<Tree>, Given>, "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
+      static_assert(Fits<ElementOf<Tree>, Given>,
+                    "skipgrad: a Var<T> takes a Tensor<T> of the same T, or a plain number");
       all_.push_back(hold(CallArgument<ElementOf<Tree>>(given)).argument());
     } else if constexpr (kIsVector<Tree>) {
       all_.push_back({DType::boolean, &hold(Shape{std::ssize(given), 0}), nullptr, true});
       for (const auto& item : given) add<typename Tree::value_type>(item);
     } else {
-      static_assert(kParts<Tree> == std::tuple_size_v<Given>, "skipgrad: a tree of Vars takes a tuple with the same parts");
-      [&]<std::size_t... I>(std::index_sequence<I...>) { (add<PartOf<Tree, I>>(std::get<I>(given)), ...); }(std::make_index_sequence<kParts<Tree>>());
+      static_assert(kParts<Tree> == std::tuple_size_v<Given>,
+                    "skipgrad: a tree of Vars takes a tuple with the same parts");
+      [&]<std::size_t... I>(std::index_sequence<I...>) {
+        (add<PartOf<Tree, I>>(std::get<I>(given)), ...);
+      }(std::make_index_sequence<kParts<Tree>>());
     }
   }
 

@@ -104,7 +104,9 @@ class KeyValueCache {
 
 namespace detail {
 
-SKIPGRAD_FUNC CacheTables::CacheTables(const View& view, DType dtype, Index rows, Index own_capacity, Index layers, Index features) : capacity(own_capacity) {
+SKIPGRAD_FUNC CacheTables::CacheTables(const View& view, DType dtype, Index rows, Index own_capacity, Index layers,
+                                       Index features)
+    : capacity(own_capacity) {
   require_positive("KeyValueCache", {rows, capacity, layers, features});
   require_fits_int("KeyValueCache", static_cast<double>(rows) * static_cast<double>(capacity));
   const auto add = [&](const std::string& name, const Type& type) {
@@ -115,11 +117,13 @@ SKIPGRAD_FUNC CacheTables::CacheTables(const View& view, DType dtype, Index rows
     return slot;
   };
   lengths = add("lengths", {{rows}, DType::i32});
-  for (Index i = 0; i < 2 * layers; ++i) tables.push_back(add(join({i % 2 == 0 ? "keys." : "values.", i / 2}), {{rows * capacity, features}, dtype}));
+  for (Index i = 0; i < 2 * layers; ++i)
+    tables.push_back(add(join({i % 2 == 0 ? "keys." : "values.", i / 2}), {{rows * capacity, features}, dtype}));
 }
 
 SKIPGRAD_INLINE void CacheTables::reset(const Tensor<bool>& which) const {
-  if (which.shape() != lengths->shape) fail("KeyValueCache", {"reset needs a flag for each of ", lengths->shape, " rows, not ", which.shape(), "."});
+  if (which.shape() != lengths->shape)
+    fail("KeyValueCache", {"reset needs a flag for each of ", lengths->shape, " rows, not ", which.shape(), "."});
   for (Index row = 0; row < which.size(); ++row) lengths->write().as<int>()[row] *= which(row) ? 0 : 1;
 }
 
@@ -133,12 +137,17 @@ SKIPGRAD_FUNC CachePath CacheTables::path() const {
   return {Var<int>(full(DType::i32, lengths->shape + Shape{capacity}, -1)), Var<int>(pending_lengths())};
 }
 
-SKIPGRAD_FUNC CacheStep::CacheStep(const CacheTables& cache, Value x, Index layers, const CachePath* given) : lengths(given ? Value(given->lengths) : cache.pending_lengths()), cache_(cache) {
+SKIPGRAD_FUNC CacheStep::CacheStep(const CacheTables& cache, Value x, Index layers, const CachePath* given)
+    : lengths(given ? Value(given->lengths) : cache.pending_lengths()), cache_(cache) {
   if (x.rank() == 2 && layers == 0) x = unsqueeze(x, 2);  // ids
-  if (layers > 0 && 2 * layers != std::ssize(cache.tables)) fail("KeyValueCache", {"it was made for ", cache.tables.size() / 2, " layers, not ", layers, "."});
-  if (!given && graph().frame != kTopFrame) fail("KeyValueCache", {"inside a loop, carry cache.path() and give it to the layer."});
-  if (given && (x.rank() < 3 || x.shape()[-2] != 1 || x.shape()[0] != cache.lengths->shape[0] || graph().frame == kTopFrame))
-    fail("KeyValueCache", {"a path takes one step of [", cache.lengths->shape[0], ", ..., 1, features] in each step of a loop, not ", x.shape(), "."});
+  if (layers > 0 && 2 * layers != std::ssize(cache.tables))
+    fail("KeyValueCache", {"it was made for ", cache.tables.size() / 2, " layers, not ", layers, "."});
+  if (!given && graph().frame != kTopFrame)
+    fail("KeyValueCache", {"inside a loop, carry cache.path() and give it to the layer."});
+  if (given &&
+      (x.rank() < 3 || x.shape()[-2] != 1 || x.shape()[0] != cache.lengths->shape[0] || graph().frame == kTopFrame))
+    fail("KeyValueCache", {"a path takes one step of [", cache.lengths->shape[0],
+                           ", ..., 1, features] in each step of a loop, not ", x.shape(), "."});
   const auto [places, after] = append(lengths, x, cache.capacity);
   positions = places;
   if (given) {

@@ -32,9 +32,11 @@ struct ConvTransposeOptions {
 namespace detail {
 
 Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups);
-Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, WindowSizes::Pair extra, Index groups);
+Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
+                          WindowSizes::Pair extra, Index groups);
 
-/// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. If it is `Transposed`, the weight is [in, out / groups, kernel...].
+/// Parameters, as in PyTorch: weight [out, in / groups, kernel...] and bias [out]. If it is `Transposed`, the weight is
+/// [in, out / groups, kernel...].
 template <class T, class Size, bool Transposed = false>
 class Conv {
  public:
@@ -45,17 +47,17 @@ class Conv {
                             pair_of(options_.dilation),
                             options_.causal};
     if constexpr (Transposed) {
-      return Var<T>(convolve_transposed(name_, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_), options_.groups));
+      return Var<T>(
+          convolve_transposed(name_, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_), options_.groups));
     } else {
       return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups));
     }
   }
 
- 
-
  protected:
   Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel,
-       const ConvOptions<Size>& options, Size output_padding = 0) : name_(name), options_(options), output_padding_(output_padding) {
+       const ConvOptions<Size>& options, Size output_padding = 0)
+      : name_(name), options_(options), output_padding_(output_padding) {
     require_positive(name, {in, out, kernel[0], kernel[-1], options.groups});
     if (in % options.groups != 0 || out % options.groups != 0)
       fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
@@ -64,7 +66,7 @@ class Conv {
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
   }
 
- const char* name_;
+  const char* name_;
   ConvOptions<Size> options_;
   Size output_padding_;
   Parameter<T> weight_;
@@ -102,15 +104,19 @@ class Conv1d : public detail::Conv<T, Index> {
 template <class T>
 class ConvTranspose1d : public detail::Conv<T, Index, true> {
  public:
-  ConvTranspose1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvTransposeOptions<Index>& o = {})
-      : ConvTranspose1d::Conv("ConvTranspose1d", parameters, in, out, {kernel}, {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
+  ConvTranspose1d(const Parameters<T>& parameters, Index in, Index out, Index kernel,
+                  const ConvTransposeOptions<Index>& o = {})
+      : ConvTranspose1d::Conv("ConvTranspose1d", parameters, in, out, {kernel},
+                              {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
 };
 
 template <class T>
 class ConvTranspose2d : public detail::Conv<T, Size2d, true> {
  public:
-  ConvTranspose2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel, const ConvTransposeOptions<Size2d>& o = {})
-      : ConvTranspose2d::Conv("ConvTranspose2d", parameters, in, out, {kernel.height, kernel.width}, {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
+  ConvTranspose2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel,
+                  const ConvTransposeOptions<Size2d>& o = {})
+      : ConvTranspose2d::Conv("ConvTranspose2d", parameters, in, out, {kernel.height, kernel.width},
+                              {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
 };
 
 /// x: [rows..., height, width, channels].

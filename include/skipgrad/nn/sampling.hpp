@@ -47,7 +47,8 @@ SKIPGRAD_FUNC detail::Value detail::sample(Value scores, const SamplingOptions& 
     const Value is_beyond = less_equal(scalar(kept.dtype(), options.top_p), cumsum(shares, last) - shares);
     kept = where(raw_mask(is_beyond), scalar(kept.dtype(), kMinusInfinity<double>), kept, kept.shape(), kept.live());
   }
-  return reshape(gather(order, last, reshape(categorical(kept), scores.shape().with(last, 1))), scores.shape().without(last));
+  return reshape(gather(order, last, reshape(categorical(kept), scores.shape().with(last, 1))),
+                 scores.shape().without(last));
 }
 
 #endif

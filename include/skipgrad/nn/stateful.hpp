@@ -151,8 +151,8 @@ SKIPGRAD_FUNC List<Value> CarriedState::read(Value ids) const {
 }
 
 SKIPGRAD_FUNC void CarriedState::write(Value ids, const List<Value>& leaves) const {
- if (ids) ids = distinct_ids("Stateful", ids, streams());
- for (std::size_t i = 0; i < slots_.size(); ++i) {
+  if (ids) ids = distinct_ids("Stateful", ids, streams());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
     const Value table = pending_state(slots_[i]);
     update_state(slots_[i], ids ? replace_rows(table, ids, leaves[i]) : leaves[i]);
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "skipgrad/ops/view.hpp"
-#include "skipgrad/ops/where.hpp"
-#include "skipgrad/ops/logic.hpp"
 #include "skipgrad/nn/conv.hpp"
 #include "skipgrad/nn/stateful.hpp"
+#include "skipgrad/ops/logic.hpp"
+#include "skipgrad/ops/view.hpp"
+#include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
 #include "skipgrad/detail/primitives/rearrange.hpp"
@@ -24,16 +24,20 @@ std::pair<Value, Value> after_past(Value past, Value x, Index stride);
 template <class T>
 class StatefulConv1d {
  public:
-  StatefulConv1d(const Parameters<T>& parameters, const Conv1d<T>& layer, Index streams) : layer_(layer.without_padding()), stride_(layer.stride()) {
+  StatefulConv1d(const Parameters<T>& parameters, const Conv1d<T>& layer, Index streams)
+      : layer_(layer.without_padding()), stride_(layer.stride()) {
     detail::require_positive("StatefulConv1d", {streams});
-    past_ = detail::CarriedState(detail::Access::view(parameters), "stream", [&] { return detail::leaves_of(zeros<T>({streams, layer.span() - 1, layer.in_channels()})); });
+    past_ = detail::CarriedState(detail::Access::view(parameters), "stream", [&] {
+      return detail::leaves_of(zeros<T>({streams, layer.span() - 1, layer.in_channels()}));
+    });
   }
 
   /// x: [rows, steps, channels]. A row with no live step keeps its past. `reset` has a flag for each row.
   Var<T> operator()(const Var<T>& x, const Streams& streams = {}) const {
     const detail::Value ids = past_.address(x, streams.ids ? detail::Value(*streams.ids) : detail::Value{});
     Var<T> past(past_.read(ids)[0]);
-    if (streams.reset && streams.reset->rank() != 1) detail::fail("StatefulConv1d", {"reset needs a flag for each row, not ", streams.reset->shape(), "."});
+    if (streams.reset && streams.reset->rank() != 1)
+      detail::fail("StatefulConv1d", {"reset needs a flag for each row, not ", streams.reset->shape(), "."});
     if (streams.reset) past = unmask(masked(past, !unmask(*streams.reset && mask_of(x, 1), false)));
     const auto [joined, next] = detail::after_past(past, x, stride_);
     past_.write(ids, {next});
@@ -54,18 +58,22 @@ class StatefulConv1d {
 SKIPGRAD_FUNC std::pair<detail::Value, detail::Value> detail::after_past(Value past, Value x, Index stride) {
   const Index kept = past.shape()[1];
   const Index steps = x.shape()[1];
-  if (past.shape()[2] != x.shape()[2]) fail("StatefulConv1d", {"the input is ", x.shape(), ", but the layer takes ", past.shape()[2], " channels."});
+  if (past.shape()[2] != x.shape()[2])
+    fail("StatefulConv1d", {"the input is ", x.shape(), ", but the layer takes ", past.shape()[2], " channels."});
   if (steps % stride != 0 || (stride > 1 && varies_along(x.live(), 1)))
-    fail("StatefulConv1d", {"with a stride of ", stride, ", each piece must be a multiple of that many steps, with no mask on them."});
+    fail("StatefulConv1d",
+         {"with a stride of ", stride, ", each piece must be a multiple of that many steps, with no mask on them."});
   const Mask rows = live_rows(x, 1);
   const Value both = concat({restrict(past, rows), x}, 1);
-  if (!varies_along(x.live(), 1)) return {both, where(rows, zero_fill(slice(both, 1, steps, kept)), past, past.shape())};
+  if (!varies_along(x.live(), 1))
+    return {both, where(rows, zero_fill(slice(both, 1, steps, kept)), past, past.shape())};
   // The past goes right before a row's first live step.
   const Value places = numbered_like(slice(fill_rows(x, 2), 2, 0, 1), 1);
   const Reduced line("StatefulConv1d", places.shape(), {1}, true);
   const Value first = extreme(places, line, false, false);
   const Value own = reshape(numbered(kept + steps), {1, kept + steps, 1});
-  const Value sources = where(raw_mask(less(own, first + static_cast<double>(kept))), own - first, own, first.shape().with(1, kept + steps), first.live());
+  const Value sources = where(raw_mask(less(own, first + static_cast<double>(kept))), own - first, own,
+                              first.shape().with(1, kept + steps), first.live());
   const Value joined = gather_along(both, 1, restrict(sources, raw_mask(less_equal(first, own))));
   const Value last_ones = extreme(places, line, true, false) + reshape(numbered(kept), {1, kept, 1}) + 1;
   return {joined, where(rows, zero_fill(gather_along(joined, 1, last_ones)), past, past.shape())};

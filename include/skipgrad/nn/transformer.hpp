@@ -38,8 +38,9 @@ class TransformerBlock {
       : options_(options),
         self_attention_(parameters / "self_attn", features, heads, with_own(options.self_attention)),
         widen_(parameters / "linear1", features, options.dim_feedforward, {options.bias}),
-        narrow_(parameters / "linear2", options.dim_feedforward, features, {options.bias}), key_features_(features / heads * options.self_attention.key_heads.value_or(heads)) {
- for (int i = 1; i <= norms; ++i)
+        narrow_(parameters / "linear2", options.dim_feedforward, features, {options.bias}),
+        key_features_(features / heads * options.self_attention.key_heads.value_or(heads)) {
+    for (int i = 1; i <= norms; ++i)
       norms_.emplace_back(parameters / join({"norm", i}), features,
                           LayerNormOptions{.eps = options.layer_norm_eps, .bias = options.bias});
   }
@@ -140,7 +141,9 @@ class TransformerEncoderLayer : public detail::TransformerBlock<T> {
     return {(*this)(x, step), step.next_path()};
   }
 
-  Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const { return this->feed_forward(this->attend_to_self(x, step)); }
+  Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
+    return this->feed_forward(this->attend_to_self(x, step));
+  }
 };
 
 /// It has multihead_attn and norm3 too. As in PyTorch it is causal only if asked: `{.self_attention = {.causal =
@@ -163,16 +166,20 @@ class TransformerDecoderLayer : public detail::TransformerBlock<T> {
     return (*this)(x, memory, step);
   }
 
-  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache, const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
+                          const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, memory, step), step.next_path()};
   }
 
-  Var<T> operator()(const Var<T>& x, const Var<T>& memory, detail::CacheStep& step) const { return attend_across(this->attend_to_self(x, step), memory, {}); }
+  Var<T> operator()(const Var<T>& x, const Var<T>& memory, detail::CacheStep& step) const {
+    return attend_across(this->attend_to_self(x, step), memory, {});
+  }
 
  private:
   Var<T> attend_across(const Var<T>& x, const Var<T>& memory, const AttentionPairs<T>& pairs) const {
-    return this->feed_forward(this->residual(1, x, [&](const Var<T>& in) { return across_(in, memory, memory, pairs).context; }));
+    return this->feed_forward(
+        this->residual(1, x, [&](const Var<T>& in) { return across_(in, memory, memory, pairs).context; }));
   }
 
   MultiheadAttention<T> across_;
@@ -215,7 +222,8 @@ class TransformerDecoder : public detail::TransformerStack<T, TransformerDecoder
     return this->apply(x, memory, step);
   }
 
-  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache, const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
+                          const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, this->depth(), &path);
     return {this->apply(x, memory, step), step.next_path()};
   }

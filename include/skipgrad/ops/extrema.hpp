@@ -2,8 +2,8 @@
 
 // Reductions that need the largest live entry, and others built on reductions.
 
-#include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/bounds.hpp"
+#include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/exponentials.hpp"
 #include "skipgrad/ops/random.hpp"
 #include "skipgrad/ops/reduce.hpp"

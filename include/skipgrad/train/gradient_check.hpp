@@ -51,7 +51,8 @@ class Snapshot {
   void rewind() const {
     store_->draws->calls = calls_;
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (store_->slots[i]->is_state) copy_bytes(store_->slots[i]->write().data(), values_[i].data(), values_[i].size());
+      if (store_->slots[i]->is_state)
+        copy_bytes(store_->slots[i]->write().data(), values_[i].data(), values_[i].size());
     }
   }
 
@@ -63,8 +64,9 @@ class Snapshot {
 };
 
 /// `analytic` is null for a gradient that is absent.
-inline void check_entries(GradientCheck& worst, const std::string& name, const Callback<double*()>& write, const double* analytic,
-                          Index size, const Callback<double()>& loss, const GradientCheckOptions& options) {
+inline void check_entries(GradientCheck& worst, const std::string& name, const Callback<double*()>& write,
+                          const double* analytic, Index size, const Callback<double()>& loss,
+                          const GradientCheckOptions& options) {
   const Index count = std::min(size, options.most_entries);
   for (Index k = 0; k < count; ++k) {
     const Index i = k * size / count;
@@ -110,13 +112,15 @@ GradientCheck gradient_check(const GradientCheckOptions& options, const Function
   for (const detail::SlotPtr& slot : view.slots(false)) {
     const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
     if (!slot->frozen)
-      detail::check_entries(worst, slot->name, [&] { return slot->write().as<double>(); }, analytic, slot->shape.size(), loss, options);
+      detail::check_entries(
+          worst, slot->name, [&] { return slot->write().as<double>(); }, analytic, slot->shape.size(), loss, options);
   }
   int position = 0;
   [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
     if constexpr (std::same_as<Argument, Tensor<double>>) {
-      detail::check_entries(worst, detail::join({"argument ", position}), [&] { return argument.data(); }, gradient.data(),
-                            argument.size(), loss, options);
+      detail::check_entries(
+          worst, detail::join({"argument ", position}), [&] { return argument.data(); }, gradient.data(),
+          argument.size(), loss, options);
     }
     ++position;
   };

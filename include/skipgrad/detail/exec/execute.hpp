@@ -2,9 +2,9 @@
 
 // One call of a plan, with its effects on the model: random numbers drawn and states updated.
 
-#include "skipgrad/detail/exec/updates.hpp"
 #include "skipgrad/detail/exec/plan_cache.hpp"
 #include "skipgrad/detail/exec/replay.hpp"
+#include "skipgrad/detail/exec/updates.hpp"
 
 namespace skipgrad::detail {
 

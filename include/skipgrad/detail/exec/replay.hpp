@@ -23,7 +23,6 @@ class Workspace {
 
   /// Where the caller wants the results.
   List<void*> destinations;
-  
 
   const Plan& plan() const { return *memory_.plan; }
   const std::shared_ptr<const Plan>& bound_plan() const { return memory_.plan; }
@@ -31,17 +30,14 @@ class Workspace {
   const Memory& memory() const { return memory_; }
 
   /// Takes the page faults now.
-  void touch_memory() {
-    zero_bytes(memory_.arena.data(), memory_.arena.size());
-    
-  }
+  void touch_memory() { zero_bytes(memory_.arena.data(), memory_.arena.size()); }
 
   SKIPGRAD_NOINLINE void bind(const std::shared_ptr<const Plan>& plan) {
     if (plan == memory_.plan) return;
     memory_.plan = nullptr;
     skipped_.assign(plan->instructions.size(), 0);
- seconds_.clear();
-    
+    seconds_.clear();
+
     destinations.reserve(plan->results.size());
     leaves_.clear();
     for (int i = 0; i < std::ssize(plan->buffers); ++i) {
@@ -118,7 +114,9 @@ class Workspace {
         guard.allow(at);
         const bool has_run = run_kernel(instruction, steps, step);
         const auto is_there = [&](int source) { return skipped_[source]; };
-        if (instruction.is_kept && has_run) skipped_[at] = std::all_of(instruction.kept_sources.begin(), instruction.kept_sources.end(), is_there) ? 1 : 0;
+        if (instruction.is_kept && has_run)
+          skipped_[at] =
+              std::all_of(instruction.kept_sources.begin(), instruction.kept_sources.end(), is_there) ? 1 : 0;
         if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;
       }
@@ -241,7 +239,7 @@ class Workspace {
     call.pool = &pool_;
     call.heavy_kernels = &plan().graph.heavy_kernels;
     call.flops = &data_dependent_flops_;
- call.bytes = &data_dependent_bytes_;
+    call.bytes = &data_dependent_bytes_;
     call.random_key = random_key_;
     call.batch_weight = batch_weight_;
     call.subrows = instruction.subrows;
@@ -250,8 +248,8 @@ class Workspace {
     const unsigned gathered = find_inputs(instruction, steps, positions, call);
     if (!plan().options.share_panels) lay_out_panels(instruction, call);
     flops_ += call.rows * instruction.flops;
- bytes_ += call.rows * instruction.bytes + instruction.fixed_bytes;
- for (int i = 0; gathered >> i != 0; ++i) bytes_ += (gathered >> i & 1U) * 2 * call.rows * call.in_row(i).bytes;
+    bytes_ += call.rows * instruction.bytes + instruction.fixed_bytes;
+    for (int i = 0; gathered >> i != 0; ++i) bytes_ += (gathered >> i & 1U) * 2 * call.rows * call.in_row(i).bytes;
     Lookahead upcoming;
     call.upcoming = &upcoming;
     if (instruction.fetches && call.rows * instruction.flops >= kWorthFetching)
@@ -276,12 +274,12 @@ class Workspace {
       instruction.kernel(instruction.attributes, call);
     }
     if (plan().options.find_nan) check_for_nan(plan(), instruction, call);
- return true;
+    return true;
   }
 
   Memory memory_;
   List<char> skipped_;  // by instruction: those whose results are kept, and those that a relay spares at this step
-  List<int> leaves_;  // buffers
+  List<int> leaves_;    // buffers
   std::uint64_t versions_ = 0;  // of the parameters that the kept results were made from
   Clock::time_point last_lap_;
   double clock_cost_ = 0;

@@ -17,7 +17,8 @@ SKIPGRAD_INLINE Index commit_updates(const Memory& memory) {
         bool is_written = update.flags == kAbsent;
         auto id = static_cast<int>(row);
         if (!is_written) memory.values[update.flags].read(0, row, 1, reinterpret_cast<std::byte*>(&is_written));
-        if (is_written && update.ids != kAbsent) memory.values[update.ids].read(0, row * Index{sizeof(int)}, sizeof(int), reinterpret_cast<std::byte*>(&id));
+        if (is_written && update.ids != kAbsent)
+          memory.values[update.ids].read(0, row * Index{sizeof(int)}, sizeof(int), reinterpret_cast<std::byte*>(&id));
         if (is_written) f(row, id);
       }
     };
@@ -36,7 +37,9 @@ SKIPGRAD_INLINE Index commit_updates(const Memory& memory) {
       continue;
     }
     std::byte* const state = slot.write().data();
-    for_each_row([&](Index row, Index id) { values.read(0, row * update.row_bytes, update.row_bytes, state + id * update.row_bytes); });
+    for_each_row([&](Index row, Index id) {
+      values.read(0, row * update.row_bytes, update.row_bytes, state + id * update.row_bytes);
+    });
   }
   return withheld;
 }

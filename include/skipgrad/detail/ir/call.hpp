@@ -21,7 +21,8 @@ struct Lookup {
     packed->read(own_step(step), offset, count, to);
   }
   /// The first of `count` successive pieces of `bytes` that is stored, and how many are. They are adjacent.
-  SKIPGRAD_NOINLINE std::pair<const std::byte*, Index> stored_among(Index step, Index piece, Index count, Index bytes) const {
+  SKIPGRAD_NOINLINE std::pair<const std::byte*, Index> stored_among(Index step, Index piece, Index count,
+                                                                    Index bytes) const {
     Packed::Cursor pieces(*packed, own_step(step), piece, bytes);
     std::pair<const std::byte*, Index> found{nullptr, 0};
     for (Index i = 0; i < count; ++i) {
@@ -59,8 +60,8 @@ struct Call {
 
   std::byte* scratch_memory;  // Execution::scratch bytes for each thread
   Index scratch_stride;
-  ThreadPool* pool;            // for ops that are not split by rows
-  std::atomic<Index>* flops;   // for ops whose work depends on the data
+  ThreadPool* pool;           // for ops that are not split by rows
+  std::atomic<Index>* flops;  // for ops whose work depends on the data
   std::atomic<Index>* bytes;
   std::uint64_t random_key;    // of this call of the function
   const double* batch_weight;  // of this part of an accumulated batch, or null

@@ -163,10 +163,11 @@ struct Graph {
     node(first).results.push_back(moved);
   }
 
- /// For a pass: makes existing values the results of a new node.
+  /// For a pass: makes existing values the results of a new node.
   void replace_nodes(const Node& node) {
     nodes.push_back(node);
-    for (int i = 0; i < node.results.size(); ++i) values[node.results[i].id].node = static_cast<Id>(nodes.size()) - 1, values[node.results[i].id].index = i;
+    for (int i = 0; i < node.results.size(); ++i)
+      values[node.results[i].id].node = static_cast<Id>(nodes.size()) - 1, values[node.results[i].id].index = i;
   }
 
  private:

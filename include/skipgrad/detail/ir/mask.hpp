@@ -4,8 +4,8 @@
 // the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
 // equalities and implications are settled while compiling, and cost nothing in a call.
 
-#include "skipgrad/detail/kernels/spans.hpp"
 #include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/kernels/spans.hpp"
 #include "skipgrad/detail/kernels/strided.hpp"
 
 namespace skipgrad::detail {
@@ -23,7 +23,7 @@ struct Decision {
   static constexpr const char* kName = "mask_logic";
   static constexpr Traits kTraits{.entrywise = true};
   using Flag = std::uint8_t;
-  StridedWalk<4> walk;  // through the operands and the result: their rows, if it is wide
+  StridedWalk<4> walk;         // through the operands and the result: their rows, if it is wide
   std::array<Index, 3> steps;  // 0 for an operand that is the same at each step of a loop, or along a wide row
 
   static std::string describe() { return {}; }  // the operands decide the rest
@@ -39,11 +39,19 @@ struct Decision {
       walk.for_each_run([&](Index /*flat*/, const auto& at) {
         const auto flags = [&](int i) { return Span<Flag>(call.in<Flag>(i) + row * steps[i] + at[i], strides[i]); };
         Flag* out = call.out<Flag>() + row * walk.size() + at[3];
-        if (strides[3] == 1) return map_spans(length, out, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
-        const std::array in{flags(0), flags(1), flags(2)};
-        for (Index i = 0, step = strides[3]; i < length; ++i) out[i * step] = decide(in[0].at(i), in[1].at(i), in[2].at(i));
+        if (strides[3] == 1)
+          return map_spans(
+              length, out, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
+        const auto in = [&](int i) { return call.in<Flag>(i) + row * steps[i] + at[i]; };
+        decide_strided(length, in(0), in(1), in(2), out, strides);
       });
     }
+  }
+
+  static void decide_strided(Index count, const Flag* atom, const Flag* high, const Flag* low, Flag* out,
+                             const std::array<Index, 4> strides) {
+    for (; count > 0; --count, atom += strides[0], high += strides[1], low += strides[2], out += strides[3])
+      *out = decide(*atom, *high, *low);
   }
 
   void run_wide(const Call& call) const {
@@ -55,7 +63,9 @@ struct Decision {
         call.lookups[input].read(step, at[input], steps[input] == 0 ? 1 : width, line);
         return Span<Flag>(line, steps[input]);
       };
-      map_spans(width, call.out<Flag>() + i * width, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
+      map_spans(
+          width, call.out<Flag>() + i * width, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0),
+          flags(1), flags(2));
     });
   }
 };

@@ -97,8 +97,9 @@ SKIPGRAD_FUNC Mask first_entries(int axis, Index count, Index size) {
 SKIPGRAD_FUNC Mask slice_mask(Mask mask, int axis, Index start, Index count, Index step = 1) {
   return move_atoms(mask, [=](Value atom) {
     if (extent(atom.shape(), axis) == 1) return Mask{atom.id};
- if (atom.is<FirstEntries>() && step == 1 && count > 0) return first_entries(axis, atom.as<FirstEntries>().count - start, count);
- const Shape strides = strides_of(atom.shape());
+    if (atom.is<FirstEntries>() && step == 1 && count > 0)
+      return first_entries(axis, atom.as<FirstEntries>().count - start, count);
+    const Shape strides = strides_of(atom.shape());
     return rearrange_atom(
         atom, {atom.shape().with(axis, count), strides.with(axis, strides[axis] * step), start * strides[axis]});
   });
@@ -176,7 +177,8 @@ struct SpreadMask : StridedCopy {
 SKIPGRAD_FUNC Value spread(Mask mask, const Shape& shape) {
   if (value_of(mask).shape() == shape && value_of(mask).live() == kAll) return value_of(mask);
   const Shape strides = strides_of(padded(shape_of(mask), shape.rank()));
-  if (!is_wide(shape)) return value_of(derived_mask(SpreadMask({shape, strides}, 0), shape, {.operands = {value_of(mask)}}));
+  if (!is_wide(shape))
+    return value_of(derived_mask(SpreadMask({shape, strides}, 0), shape, {.operands = {value_of(mask)}}));
   SpreadMask op({shape, strides}, 0);
   op.walk = {shape.without(-1), {strides.without(-1)}};
   return value_of(derived_mask(op, shape, {.operands = {looked_up(value_of(mask))}, .row_axes = shape.rank() - 1}));
@@ -281,13 +283,15 @@ SKIPGRAD_FUNC Mask any_over(Mask mask, const Shape& from, const Shape& to) {
     Shape shape;
     for (int axis = 0; axis < own.rank(); ++axis) shape.push_back(extent(to, axis) == 1 ? 1 : own[axis]);
     const bool wide = is_wide(own) && own == part.shape();
-    const Mask any = derived_mask(wide ? Op(AnyOverWide(own, shape)) : Op(AnyOverAxes(own, {own, strides_of(shape)})), trimmed(shape),
-                                  {.operands = {wide ? looked_up(part) : part}, .logic = {.has_any = true}});
+    const Mask any =
+        derived_mask(wide ? Op(AnyOverWide(own, shape)) : Op(AnyOverAxes(own, {own, strides_of(shape)})),
+                     trimmed(shape), {.operands = {wide ? looked_up(part) : part}, .logic = {.has_any = true}});
     return diagram::with_origin(any, {{part.id}, [=](Mask steady) { return any_over(steady, from, to); }});
   };
   const auto varies = [&](Value atom) { return !fits_left(trimmed(atom.shape()), to); };
   // Flags for each entry are reduced together with the masks on their rows, so that dead rows are not read.
-  if (const Shape own = shape_of(mask); is_wide(own) && diagram::weight(mask) > 0 && varies(value_of(mask)) && value_of(mask).input(0).shape() == own)
+  if (const Shape own = shape_of(mask);
+      is_wide(own) && diagram::weight(mask) > 0 && varies(value_of(mask)) && value_of(mask).input(0).shape() == own)
     return reduce(value_of(mask)) & any_over(steady_part(mask, along_axis(own.rank() - 1)), from, to);
   return reduce_atoms(mask, varies, reduce);
 }
@@ -317,7 +321,8 @@ SKIPGRAD_FUNC Mask place_mask(Mask mask, int axis, Index start, Index count, Ind
     if (atom.is<FirstEntries>()) return first_entries(axis, start + atom.as<FirstEntries>().count, size);
     const Shape own = trimmed(atom.shape());
     const Shape shape = own.with(axis, size);
-    return derived_mask(ScatterMask(own, {own, strides_of(shape), start * strides_of(shape)[axis]}), shape, {.operands = {atom}});
+    return derived_mask(ScatterMask(own, {own, strides_of(shape), start * strides_of(shape)[axis]}), shape,
+                        {.operands = {atom}});
   });
 }
 

@@ -11,7 +11,7 @@ enum class Read : std::uint8_t {
   panels,             // a whole [depth, columns] matrix, laid out for a product: see kernels/panels.hpp
   transposed_panels,  // the same for one that is stored as [columns, depth]
   lookup,             // as stored, through Call::lookups
-  history,  // the same, with the earlier steps of its loop
+  history,            // the same, with the earlier steps of its loop
   none,               // not at all: it is an operand for the gradient's sake, or to order the two
 };
 

@@ -52,15 +52,15 @@ struct Cost {
 };
 
 struct Execution {
-  Index scratch = 0;         // bytes, for each thread
-  Index shared_scratch = 0;  // bytes, for an op that is not split by rows
-  int writes = 1;            // the results that the kernel writes even if nothing reads them
-  int overwrites = -1;       // an input whose memory a result may take
-  int overwriter = 0;        // that result
-  bool unsplit = false;      // the kernel wants all the rows at once, and may use Call::pool
-  bool fetches = false;      // the kernel fetches Call::upcoming behind its arithmetic
+  Index scratch = 0;          // bytes, for each thread
+  Index shared_scratch = 0;   // bytes, for an op that is not split by rows
+  int writes = 1;             // the results that the kernel writes even if nothing reads them
+  int overwrites = -1;        // an input whose memory a result may take
+  int overwriter = 0;         // that result
+  bool unsplit = false;       // the kernel wants all the rows at once, and may use Call::pool
+  bool fetches = false;       // the kernel fetches Call::upcoming behind its arithmetic
   bool counts_bytes = false;  // the kernel adds what it touches to Call::bytes, as its rows do not tell
-  bool varies = false;  // its result may differ between calls with the same inputs
+  bool varies = false;        // its result may differ between calls with the same inputs
 };
 
 /// The exchange between `vjp` and one op. A cotangent is live exactly where a gradient exists.

@@ -20,7 +20,7 @@ struct Slot {
   std::string name;
   DType dtype = DType::f32;
   Shape shape;
-  
+
   std::shared_ptr<Draws> draws;
   bool is_state = false;
   bool is_carried = false;  // a state that belongs to the data being read, not to the model

@@ -77,7 +77,9 @@ template <class T, class F>
 
 template <class F, class T>
 void map_unary(const Entries& e) {
-  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) { lanes.store(out, f.value(lanes.load(in))); });
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) {
+    lanes.store(out, f.value(lanes.load(in)));
+  });
 }
 
 /// For a formula so cheap that the loop around it counts, on rows of whole vectors.
@@ -86,13 +88,15 @@ template <class F, class T, bool StepsA, bool StepsB>
   const bool flat = e.is_flat();
   const bool goes_down = !flat && e.width == kLanes<T>;
   const Index count = goes_down ? e.rows : (flat ? e.rows : 1) * e.width / kLanes<T>;
-  const std::array steps = goes_down ? std::array{e.a.row, e.b.row, e.out_row} : std::array{StepsA * kLanes<T>, StepsB * kLanes<T>, kLanes<T>};
+  const std::array steps = goes_down ? std::array{e.a.row, e.b.row, e.out_row}
+                                     : std::array{StepsA * kLanes<T>, StepsB * kLanes<T>, kLanes<T>};
   for (Index row = 0; row < (flat || goes_down ? 1 : e.rows); ++row) {
     const T* a = static_cast<const T*>(e.a.data) + row * e.a.row;
     const T* b = static_cast<const T*>(e.b.data) + row * e.b.row;
     T* out = static_cast<T*>(e.out) + row * e.out_row;
     for (Index left = count; left > 0; --left, a += steps[0], b += steps[1], out += steps[2])
-      F::value(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b)).store_unaligned(out);
+      F::value(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b))
+          .store_unaligned(out);
   }
 }
 
@@ -103,10 +107,13 @@ template <class F, class T, bool Slope>
 void map_binary(const Entries& e) {
   if constexpr (IsCheap<F>) {
     if (e.width % kLanes<T> == 0 && e.a.column + e.b.column > 0) {
-      return e.b.column == 0 ? map_whole_vectors<F, T, true, false>(e) : e.a.column == 0 ? map_whole_vectors<F, T, false, true>(e) : map_whole_vectors<F, T, true, true>(e);
+      return e.b.column == 0   ? map_whole_vectors<F, T, true, false>(e)
+             : e.a.column == 0 ? map_whole_vectors<F, T, false, true>(e)
+                               : map_whole_vectors<F, T, true, true>(e);
     }
   }
-  for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](Lanes<T> lanes, const T* a, const T* b, T* out) {
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](
+                            Lanes<T> lanes, const T* a, const T* b, T* out) {
     const Vec<T> left = a_step ? lanes.load(a) : Vec<T>(*a);
     const Vec<T> right = b_step ? lanes.load(b) : Vec<T>(*b);
     if constexpr (Slope) {

@@ -26,8 +26,10 @@ struct Expm1 {
   static constexpr const char* kSlopeName = "expm1_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
-    constexpr auto kSeries = math::series<T, sizeof(T) == 4 ? 8 : 15>([](int n) { return 1 / math::factorial(n + 2); });
-    return xsimd::select(xsimd::abs(x) < Vec<T>(T{0.6}), fused_multiply_add(math::polynomial(kSeries, x), x * x, x), math::exp(x) - T{1});
+    constexpr auto kSeries = math::series < T,
+                   sizeof(T) == 4 ? 8 : 15 > ([](int n) { return 1 / math::factorial(n + 2); });
+    return xsimd::select(xsimd::abs(x) < Vec<T>(T{0.6}), fused_multiply_add(math::polynomial(kSeries, x), x * x, x),
+                         math::exp(x) - T{1});
   }
   static auto slope(auto g, auto x) { return g * math::exp(x); }
 };

@@ -38,11 +38,14 @@ class QueryRow {
         dropping_(h.dropout) {
     if (bias_) h.bias(head, q, q.keys, bias_, 1);
     const T* query = q.query + head * h.width;
-    for (Index i = 0; i < count_; ++i) {
-      scores_[i] = is_hidden(i) ? kMinusInfinity<T>
-                                : short_dot(query, h.key(q.keys.begin + i), h.width) * h.scale + (bias_ ? bias_[i] : 0);
-      sees_any_ = sees_any_ || !is_hidden(i);
-    }
+    for_lanes<T>(count_, [&](Lanes<T> own) {
+      const Vec<T> scores =
+          dots(query, h.keys + q.keys.begin + own.at, own.count, count_ - own.at - own.count) * h.scale;
+      const Vec<T> bias = bias_ ? own.load(bias_, kMinusInfinity<T>) : Vec<T>(T{0});
+      const auto hidden = bias == Vec<T>(kMinusInfinity<T>);
+      own.store(scores_, xsimd::select(hidden, bias, scores + bias));
+      sees_any_ = sees_any_ || !xsimd::all(hidden);
+    });
   }
 
   [[gnu::noinline]] void attend() const {
@@ -50,16 +53,23 @@ class QueryRow {
     const T inverse_total = sees_any_ ? 1 / sum_exponentials(scores_, count_, top, scores_) : 0;
     if (q_.summary) q_.summary[head_] = {top, inverse_total};
     for (Index i = 0; h_.draws && i < count_; ++i) scores_[i] *= kept(i);
-    for_lanes<T>(h_.value_width, [&](Lanes<T> lanes) {
-      Vec<T> even(T{0});  // two chains, so that neither waits long
-      Vec<T> odd(T{0});
-      for (Index i = 0; i < count_; ++i) {
+    const KeyToken<T>* const keys = h_.keys + q_.keys.begin;
+    const T* const weights = scores_;
+    const Index count = count_;
+    for (Index at = 0, width = h_.value_width; at < width; at += 2 * kLanes<T>) {
+      const Lanes<T> front{at, std::min(kLanes<T>, width - at)};
+      const Lanes<T> back{at + front.count, std::min(kLanes<T>, width - at - front.count)};
+      const Index offset = h_.index * width;
+      std::array<Vec<T>, 2> sums{Vec<T>(T{0}), Vec<T>(T{0})};
+      for (Index i = 0; i < count; ++i) {
+        if (at == 0 && head_ == 0) fetch(keys[std::min(i + kAhead, count - 1)].value, h_.key_heads * width);
         if (is_hidden(i)) continue;
-        even =
-            std::exchange(odd, fused_multiply_add(Vec<T>(scores_[i]), lanes.load(h_.value(q_.keys.begin + i)), even));
+        sums[0] = fused_multiply_add(Vec<T>(weights[i]), front.load(keys[i].value + offset), sums[0]);
+        sums[1] = fused_multiply_add(Vec<T>(weights[i]), back.load(keys[i].value + offset), sums[1]);
       }
-      lanes.store(q_.context + head_ * h_.value_width, (even + odd) * inverse_total);
-    });
+      front.store(q_.context + head_ * width, sums[0] * inverse_total);
+      back.store(q_.context + head_ * width, sums[1] * inverse_total);
+    }
   }
 
   /// Writes the query's gradient, and adds to those of the keys and values.
@@ -84,6 +94,31 @@ class QueryRow {
   }
 
  private:
+  static constexpr Index kAhead = 8;  // tokens
+
+  /// The first head fetches whole tokens for all, as memory is far slower when it is read in strides.
+  [[gnu::always_inline]] static void fetch(const T* from, Index count) {
+    for (Index at = 0; at < count; at += kAlignment / Index{sizeof(T)}) __builtin_prefetch(from + at, 0, 2);
+  }
+
+  /// With up to a vector's worth of keys, which `more` follow.
+  [[gnu::always_inline]] Vec<T> dots(const T* query, const KeyToken<T>* keys, Index count, Index more) const {
+    const Index width = h_.width;
+    const Index offset = h_.index * width;
+
+    std::array<Vec<T>, kLanes<T>> sums;
+    for (Index i = 0; i < kLanes<T>; ++i) {
+      if (head_ == 0 && i + kAhead < count + more) fetch(keys[i + kAhead].key, h_.key_heads * width);
+      Vec<T> sum(T{0});
+      for (Index at = 0; at < width && i < count; at += kLanes<T>) {
+        const Lanes<T> lanes{at, std::min(kLanes<T>, width - at)};
+        sum = fused_multiply_add(lanes.load(query), lanes.load(keys[i].key + offset), sum);
+      }
+      sums[i] = sum;
+    }
+    return sum_each<T>(sums, std::make_index_sequence<kLanes<T>>());
+  }
+
   bool is_hidden(Index i) const { return bias_ && bias_[i] == kMinusInfinity<T>; }
   T kept(Index i) const { return dropping_.factor(draws_, h_.keys[q_.keys.begin + i].position); }
 

@@ -48,8 +48,8 @@ struct TileMemory {
     queries = take(h.width * kPanel<T>);
     total = take(std::max(h.width, h.value_width) * kPanel<T>);
     keys = take(key_count * row_room<T>(h.width));
- values = take(key_count * row_room<T>(h.value_width));
- line = take(2 * key_count);
+    values = take(key_count * row_room<T>(h.value_width));
+    line = take(2 * key_count);
     extra = take(kTileKeys * kPanel<T>);
     if (!backward) return;
     d_scores = take(kTileKeys * kPanel<T>);
@@ -255,13 +255,14 @@ class QueryTiles {
 
   /// tile = start + rows[keys, width] x right[width, lanes].
   void over_features(const T* rows, Index width, Range keys, const T* right, const T* start, T* tile) const {
-    multiply({keys.size(), width, lanes_, rows + keys.begin * row_room<T>(width), row_room<T>(width), 1, right, start, lanes_, tile, lanes_});
+    multiply({keys.size(), width, lanes_, rows + keys.begin * row_room<T>(width), row_room<T>(width), 1, right, start,
+              lanes_, tile, lanes_});
   }
 
   /// total (+)= transpose(rows[keys, width]) x tile.
   void add_over_keys(const T* rows, Index width, Range keys, const T* tile, bool is_first) const {
-    multiply({width, keys.size(), lanes_, rows + keys.begin * row_room<T>(width), 1, row_room<T>(width), tile, is_first ? nullptr : m_.total,
-              lanes_, m_.total, lanes_});
+    multiply({width, keys.size(), lanes_, rows + keys.begin * row_room<T>(width), 1, row_room<T>(width), tile,
+              is_first ? nullptr : m_.total, lanes_, m_.total, lanes_});
   }
 
   /// rows[keys, width] += tile x panels[queries, width].

@@ -150,7 +150,8 @@ void multiply(const Product<T>& p, Lookahead& ahead) {
   row.skipped = std::clamp<Index>(p.skipped, 0, p.depth);
   Index column = 0;
   for (; column + 2 * kPanel<T> <= row.columns; column += 2 * kPanel<T>) multiply_row_twice(row, column);
-  for (; column < row.columns; column += kPanel<T>) multiply_row(row, column, std::min(kPanel<T>, row.columns - column), row.start);
+  for (; column < row.columns; column += kPanel<T>)
+    multiply_row(row, column, std::min(kPanel<T>, row.columns - column), row.start);
   if (p.finish) (*p.finish)(p);
 }
 

@@ -2,8 +2,8 @@
 
 // Plain loops in a form that compilers turn into vector code at -O2, for the types that have no kernels.
 
-#include <cstring>
 #include <array>
+#include <cstring>
 
 #include "skipgrad/tensor/shape.hpp"
 

@@ -89,7 +89,8 @@ template <class T>
 
 /// Lane i of the result is the sum of the lanes of vector i, added in the order of `sum_lanes`.
 template <class T, std::size_t... Lane>
-[[gnu::always_inline]] inline Vec<T> sum_each(std::array<Vec<T>, kLanes<T>>& square, std::index_sequence<Lane...> /*lanes*/) {
+[[gnu::always_inline]] inline Vec<T> sum_each(std::array<Vec<T>, kLanes<T>>& square,
+                                              std::index_sequence<Lane...> /*lanes*/) {
   using Raw [[gnu::vector_size(sizeof(Vec<T>))]] = T;
   constexpr std::size_t kCount = sizeof...(Lane);
 #pragma GCC unroll 4
@@ -132,7 +133,8 @@ template <class T>
     for (Index first = 0; first < rows; first += kSumChunk) {
       const T* a = in + first * width;
       const T* const end = in + std::min(rows, first + kSumChunk) * width;
-      for (; end - a >= 4 * width; a += 4 * width) chunk += (lanes.load(a) + lanes.load(a + width)) + (lanes.load(a + 2 * width) + lanes.load(a + 3 * width));
+      for (; end - a >= 4 * width; a += 4 * width)
+        chunk += (lanes.load(a) + lanes.load(a + width)) + (lanes.load(a + 2 * width) + lanes.load(a + 3 * width));
       for (; a != end; a += width) chunk += lanes.load(a);
       chunk = add_chunk(total, chunk);
     }
@@ -145,7 +147,8 @@ template <class T>
 void sum_each_block(const T* in, Index blocks, Index rows, Index width, T* out, T* chunk) {
   if (width == 1 && rows <= 4 * kLanes<T>) return sum_short_rows(in, blocks, rows, out);
   for (Index i = 0; i < blocks; ++i, in += rows * width, out += width)
-    width > 1 && width <= 4 * kLanes<T> ? sum_narrow_rows(in, rows, width, out) : sum_rows(in, rows, width, width, out, chunk);
+    width > 1 && width <= 4 * kLanes<T> ? sum_narrow_rows(in, rows, width, out)
+                                        : sum_rows(in, rows, width, width, out, chunk);
 }
 
 template <class T>

@@ -101,7 +101,9 @@ template <class T, int Vectors = kPanelVectors>
   if constexpr (Vectors > 1) {
     if (columns <= (Vectors - 1) * kLanes<T>) return multiply_row<T, Vectors - 1>(p, column, columns, start);
   }
-  const auto lanes = [&](int v) { return Lanes<T>{column + v * kLanes<T>, v + 1 < Vectors ? kLanes<T> : columns - v * kLanes<T>}; };
+  const auto lanes = [&](int v) {
+    return Lanes<T>{column + v * kLanes<T>, v + 1 < Vectors ? kLanes<T> : columns - v * kLanes<T>};
+  };
   std::array<Vec<T>, Vectors> sums;
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) sums[v] = start ? lanes(v).load(start) : Vec<T>(T{0});
@@ -109,7 +111,8 @@ template <class T, int Vectors = kPanelVectors>
   for (Index k = p.skipped; k < p.depth; ++k, right += Vectors * kLanes<T>) {
     const Vec<T> factor(p.left[k * p.left_step]);
 #pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[v] = fused_multiply_add(factor, Vec<T>::load_unaligned(right + v * kLanes<T>), sums[v]);
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = fused_multiply_add(factor, Vec<T>::load_unaligned(right + v * kLanes<T>), sums[v]);
   }
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) lanes(v).store(p.out, p.relu ? math::at_least(sums[v], T{0}) : sums[v]);
@@ -120,17 +123,20 @@ template <class T>
 [[gnu::always_inline]] inline void multiply_row_twice(const Product<T>& p, Index column) {
   std::array<Vec<T>, 2 * kPanelVectors> sums;
 #pragma GCC unroll 8
-  for (int v = 0; v < 2 * kPanelVectors; ++v) sums[v] = p.start ? Vec<T>::load_unaligned(p.start + column + v * kLanes<T>) : Vec<T>(T{0});
+  for (int v = 0; v < 2 * kPanelVectors; ++v)
+    sums[v] = p.start ? Vec<T>::load_unaligned(p.start + column + v * kLanes<T>) : Vec<T>(T{0});
   const T* right = p.right + column * p.depth + p.skipped * kPanel<T>;
   const Index apart = p.depth * kPanel<T>;
   for (Index k = p.skipped; k < p.depth; ++k, right += kPanel<T>) {
     const Vec<T> factor(p.left[k * p.left_step]);
 #pragma GCC unroll 8
     for (int v = 0; v < 2 * kPanelVectors; ++v)
-      sums[v] = fused_multiply_add(factor, Vec<T>::load_unaligned(right + v / kPanelVectors * apart + v % kPanelVectors * kLanes<T>), sums[v]);
+      sums[v] = fused_multiply_add(
+          factor, Vec<T>::load_unaligned(right + v / kPanelVectors * apart + v % kPanelVectors * kLanes<T>), sums[v]);
   }
 #pragma GCC unroll 8
-  for (int v = 0; v < 2 * kPanelVectors; ++v) (p.relu ? math::at_least(sums[v], T{0}) : sums[v]).store_unaligned(p.out + column + v * kLanes<T>);
+  for (int v = 0; v < 2 * kPanelVectors; ++v)
+    (p.relu ? math::at_least(sums[v], T{0}) : sums[v]).store_unaligned(p.out + column + v * kLanes<T>);
 }
 
 /// For a product of at most one panel's columns, whose `start` is not null.
@@ -144,7 +150,8 @@ void multiply_panel(const Product<T>& p, Lookahead& ahead) {
   constexpr bool kFives = Vectors == kPanelVectors;
   constexpr bool kTwos = kFives || Vectors > 2;
   if constexpr (kFives) {
-    if (p.rows == 3 || p.rows == 4 || p.rows == 7 || p.rows == 8) return multiply_tiles<T, 4, Vectors>(p, 0, p.rows, ahead);
+    if (p.rows == 3 || p.rows == 4 || p.rows == 7 || p.rows == 8)
+      return multiply_tiles<T, 4, Vectors>(p, 0, p.rows, ahead);
   }
   const Index rest = p.rows % 6;
   const Index fives = kFives && rest > 0 && 5 * (6 - rest) <= p.rows ? 5 * (6 - rest) : 0;

@@ -34,7 +34,8 @@ struct WindowAxis {
   }
   Index start_of(Index window) const { return window * stride - before + shift; }
 
-  /// The position that a tap of a window sees; or in `reverse` the window, of `count`, whose tap sees a position; or -1.
+  /// The position that a tap of a window sees; or in `reverse` the window, of `count`, whose tap sees a position; or
+  /// -1.
   Index partner(Index own, Index tap, bool reverse, Index count) const {
     const Index at = reverse ? own + before - shift - tap * dilation : start_of(own) + tap * dilation;
     if (!reverse || stride == 1) return at >= 0 && at < (reverse ? count : size) ? at : -1;
@@ -58,7 +59,6 @@ struct Windows {
   Index image_size() const { return positions() * channels; }
   Index count() const { return lines * columns; }
   Index taps() const { return down.kernel * across.kernel; }
-  
 
   /// The lines and the columns from the first live position to the last. live: [height, width].
   SKIPGRAD_NOINLINE std::array<Range, 2> box_around(const bool* live) const {
@@ -85,10 +85,13 @@ struct Windows {
   /// For each tap, the position that a window sees; or in `reverse` the window that sees a position. It is -1 for none.
   void find_taps(Index own, bool reverse, Index* found) const {
     const Index own_width = reverse ? across.size : columns;
-    if (down.size == 1 && down.kernel == 1 && lines == 1 && down.before == 0 && (!reverse || across.stride == 1)) {  // a sequence
+    if (down.size == 1 && down.kernel == 1 && lines == 1 && down.before == 0 &&
+        (!reverse || across.stride == 1)) {  // a sequence
       const Index step = reverse ? -across.dilation : across.dilation;
       const Index end = reverse ? columns : across.size;
-      for (Index left = across.kernel, at = reverse ? own + across.before : across.start_of(own); left > 0; --left, at += step) *found++ = at < end ? std::max<Index>(at, -1) : -1;
+      for (Index left = across.kernel, at = reverse ? own + across.before : across.start_of(own); left > 0;
+           --left, at += step)
+        *found++ = at < end ? std::max<Index>(at, -1) : -1;
       return;
     }
     const Index line = own / own_width;

@@ -26,7 +26,10 @@ void unfold(const Taps<T> taps, T* patches) {
   for (Index i = 0; i < taps.rows * taps.count; ++i, patches += taps.channels.size()) {
     const T* from = taps.of_rows[i];
     if (!from) zero_bytes(patches, taps.channels.size() * Index{sizeof(T)});
-    if (from) for_lanes_peeled<T>(taps.channels.size(), [=, first = taps.channels.begin](Lanes<T> lanes) { lanes.store(patches, lanes.load(from + first)); });
+    if (from)
+      for_lanes_peeled<T>(taps.channels.size(), [=, first = taps.channels.begin](Lanes<T> lanes) {
+        lanes.store(patches, lanes.load(from + first));
+      });
   }
 }
 
@@ -34,11 +37,13 @@ void unfold(const Taps<T> taps, T* patches) {
 template <class T, class F>
 [[gnu::flatten]] inline void for_lanes_in_threes(Index count, const F& f) {
   Index at = 0;
-  for (; at + 3 * kLanes<T> <= count; at += 3 * kLanes<T>) f(std::array<Lanes<T>, 3>{{{at, kLanes<T>}, {at + kLanes<T>, kLanes<T>}, {at + 2 * kLanes<T>, kLanes<T>}}});
+  for (; at + 3 * kLanes<T> <= count; at += 3 * kLanes<T>)
+    f(std::array<Lanes<T>, 3>{{{at, kLanes<T>}, {at + kLanes<T>, kLanes<T>}, {at + 2 * kLanes<T>, kLanes<T>}}});
   for (; at < count; at += kLanes<T>) f(std::array{Lanes<T>{at, std::min(kLanes<T>, count - at)}});
 }
 
-/// out[rows, channels] = bias + the sum over taps of each times weight[taps, channels]. Either may be null, for 0 and 1.
+/// out[rows, channels] = bias + the sum over taps of each times weight[taps, channels]. Either may be null, for 0
+/// and 1.
 template <class T>
 void weigh_taps(const Taps<T> taps, const T* weight, const T* bias, T* out) {
   const Index width = taps.channels.size();
@@ -51,7 +56,9 @@ void weigh_taps(const Taps<T> taps, const T* weight, const T* bias, T* out) {
         const T* from = taps.at(row, tap);
         if (!from) continue;
 #pragma GCC unroll 3
-        for (std::size_t i = 0; i < N; ++i) sums[i] = fused_multiply_add(lanes[i].load(from), weight ? lanes[i].load(weight + tap * width) : Vec<T>(T{1}), sums[i]);
+        for (std::size_t i = 0; i < N; ++i)
+          sums[i] = fused_multiply_add(lanes[i].load(from), weight ? lanes[i].load(weight + tap * width) : Vec<T>(T{1}),
+                                       sums[i]);
       }
 #pragma GCC unroll 3
       for (std::size_t i = 0; i < N; ++i) lanes[i].store(out, sums[i]);
@@ -71,10 +78,13 @@ void sum_tap_products(const Taps<T> taps, const T* factors, Index width, T* sums
         const T* from = taps.at(row, tap);
         if (!from) continue;
 #pragma GCC unroll 3
-        for (std::size_t i = 0; i < N; ++i) own[i] = fused_multiply_add(lanes[i].load(from + first), lanes[i].load(factors + row * width + first), own[i]);
+        for (std::size_t i = 0; i < N; ++i)
+          own[i] =
+              fused_multiply_add(lanes[i].load(from + first), lanes[i].load(factors + row * width + first), own[i]);
       }
 #pragma GCC unroll 3
-      for (std::size_t i = 0; i < N; ++i) lanes[i].store(sums + tap * width + first, lanes[i].load(sums + tap * width + first) + own[i]);
+      for (std::size_t i = 0; i < N; ++i)
+        lanes[i].store(sums + tap * width + first, lanes[i].load(sums + tap * width + first) + own[i]);
     }
   });
 }
@@ -108,7 +118,9 @@ void sum_winning_taps(const Taps<T> taps, const T* const* winners, T* out) {
     for_lanes<T>(width, [&](Lanes<T> lanes) {
       Vec<T> sum(T{0});
       for (Index tap = 0; tap < taps.count; ++tap) {
-        if (taps.at(row, tap) && winners[tap]) sum += xsimd::select(lanes.load(winners[tap]) == Vec<T>(static_cast<T>(tap)), lanes.load(taps.at(row, tap)), Vec<T>(T{0}));
+        if (taps.at(row, tap) && winners[tap])
+          sum += xsimd::select(lanes.load(winners[tap]) == Vec<T>(static_cast<T>(tap)), lanes.load(taps.at(row, tap)),
+                               Vec<T>(T{0}));
       }
       lanes.store(out, sum);
     });

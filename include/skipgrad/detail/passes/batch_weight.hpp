@@ -37,7 +37,7 @@ SKIPGRAD_FUNC Value averaged_value(Value loss) {
 struct GivenWeight {
   static constexpr const char* kName = "batch_weight";
 
- static Execution execution(Value /*result*/) { return {.varies = true}; }
+  static Execution execution(Value /*result*/) { return {.varies = true}; }
 
   static void run(const Call& call) { *call.out<double>() = *call.batch_weight; }
 };

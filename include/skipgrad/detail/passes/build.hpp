@@ -2,18 +2,18 @@
 
 // Runs the passes in order.
 
-#include "skipgrad/detail/passes/updates.hpp"
-#include "skipgrad/detail/passes/keep.hpp"
-#include "skipgrad/detail/passes/fuse_rows.hpp"
 #include "skipgrad/detail/passes/batch_weight.hpp"
 #include "skipgrad/detail/passes/definitions.hpp"
 #include "skipgrad/detail/passes/demand.hpp"
 #include "skipgrad/detail/passes/deposits.hpp"
 #include "skipgrad/detail/passes/fuse.hpp"
+#include "skipgrad/detail/passes/fuse_rows.hpp"
+#include "skipgrad/detail/passes/keep.hpp"
 #include "skipgrad/detail/passes/lower.hpp"
 #include "skipgrad/detail/passes/mask_stops.hpp"
 #include "skipgrad/detail/passes/nan_probes.hpp"
 #include "skipgrad/detail/passes/products.hpp"
+#include "skipgrad/detail/passes/updates.hpp"
 
 #if defined(SKIPGRAD_VERIFY)
 #include "skipgrad/detail/passes/verify.hpp"
@@ -87,7 +87,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   if (gradients != Gradients::none) {
     roots = add_backward(*plan, weigh, wanted, results);
     roots.append(results);
- roots.append(effects);
+    roots.append(effects);
     after("vjp");
   }
   if (options.skip_zeros) skip_zero_carries(), after("skipping zeros");
@@ -110,14 +110,15 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
     const RowFusion fusion(roots, placements, order, options.recompute);
     order = Scheduler(roots, placements, options.hoist).take();
   }
-  const ValueSet kept = options.keep && gradients != Gradients::plain ? find_kept(order, placements) : ValueSet(placements.size(), 0);
+  const ValueSet kept =
+      options.keep && gradients != Gradients::plain ? find_kept(order, placements) : ValueSet(placements.size(), 0);
   const Lowering lowering(*plan, order, placements, results, updates, kept);
 #if defined(SKIPGRAD_VERIFY)
   for (const Scheduled& each : order) each.node ? verify_node("layouts", each.node) : void();
   const MemoryVerifier verifier(*plan);
 #endif
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
-  
+
   plan->graph.merged = {};
   return plan;
 }

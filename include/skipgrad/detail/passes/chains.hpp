@@ -12,7 +12,9 @@
 namespace skipgrad::detail {
 
 /// Whether a value, with all its steps, is more than the caches hold for long.
-SKIPGRAD_FUNC bool is_large(Value value) { return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20; }
+SKIPGRAD_FUNC bool is_large(Value value) {
+  return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20;
+}
 
 /// What fusion asks of single nodes and edges.
 class Fusing {
@@ -39,22 +41,29 @@ class Fusing {
     constexpr Index kLargestRow = Index{64} << 10;
     const Node& node = value.node();
     const Traits& traits = node.op.traits();
-    if (!node.is_rowwise() || node.is_mask || node.inner_frame != kNoId || !(traits.entrywise || traits.rearranges || traits.fuses) || row_axes(value) < axes)
+    if (!node.is_rowwise() || node.is_mask || node.inner_frame != kNoId ||
+        !(traits.entrywise || traits.rearranges || traits.fuses) || row_axes(value) < axes)
       return false;
-    const auto fits = [&](Value v) { return v.bytes() > 0 && v.shape().from(row_axes(value)).size() * bytes_of(v.dtype()) <= kLargestRow; };
+    const auto fits = [&](Value v) {
+      return v.bytes() > 0 && v.shape().from(row_axes(value)).size() * bytes_of(v.dtype()) <= kLargestRow;
+    };
     for (const Operand& operand : node.operands) {
-      if (value.is<Expand>() ? !is_real(value.dtype()) : operand.read == Read::lookup || (operand.read == Read::rows && !fits(operand.value))) return false;
+      if (value.is<Expand>() ? !is_real(value.dtype())
+                             : operand.read == Read::lookup || (operand.read == Read::rows && !fits(operand.value)))
+        return false;
     }
     return fits(value) && !node.execution().unsplit;
   }
 
-  SKIPGRAD_COLD bool is_member(Value node) const { return source(node) == node && can_be_step(node, least_axes(node)) && !(node.is<Expand>() && is_shared(node)); }
+  SKIPGRAD_COLD bool is_member(Value node) const {
+    return source(node) == node && can_be_step(node, least_axes(node)) && !(node.is<Expand>() && is_shared(node));
+  }
 
   /// Whether the node takes this operand's rows as their producer makes them.
   SKIPGRAD_COLD bool links(Value node, const Operand& operand) const {
     const Value from = producer(operand.value);
-    return (operand.read == Read::rows || node.is<Expand>()) && layout(from) == layout(node) && from.frame() == node.frame() &&
-           from.node().phase == node.node().phase && is_member(from) && is_member(node);
+    return (operand.read == Read::rows || node.is<Expand>()) && layout(from) == layout(node) &&
+           from.frame() == node.frame() && from.node().phase == node.node().phase && is_member(from) && is_member(node);
   }
 
  private:
@@ -68,8 +77,10 @@ class ChainFinder {
     List<int> open{-1};
     segment_loops_.push_back(-1);
     for (int at = 0; at < std::ssize(order); ++at) {
-      while (open.back() >= 0 && order[open.back()].body_end <= at) open.pop_back(), segment_loops_.push_back(open.back());
-      order[at].node ? place(order[at].node, placements[order[at].node.id]) : void(segment_loops_.push_back(open.push_back(at)));
+      while (open.back() >= 0 && order[open.back()].body_end <= at)
+        open.pop_back(), segment_loops_.push_back(open.back());
+      order[at].node ? place(order[at].node, placements[order[at].node.id])
+                     : void(segment_loops_.push_back(open.push_back(at)));
     }
     while (sink_chains()) {
     }
@@ -116,22 +127,26 @@ class ChainFinder {
     // It goes as early as it can in its own loop; or into an earlier loop, to take a value as that is made.
     const int loop = segment_loops_.back();
     const auto takes_from_loop = [&](const Operand& operand) {
-      return spot_of(operand.value).segment == latest && fusing_.links(node, operand) && is_worth_a_step(operand.value) && is_inside(segment_loops_[latest], loop);
+      return spot_of(operand.value).segment == latest && fusing_.links(node, operand) &&
+             is_worth_a_step(operand.value) && is_inside(segment_loops_[latest], loop);
     };
     if (fusing_.is_member(node) || loop < 0) {
       spot.segment = latest;
-      while (segment_loops_[spot.segment] != loop && std::none_of(sources.begin(), sources.end(), takes_from_loop)) ++spot.segment;
+      while (segment_loops_[spot.segment] != loop && std::none_of(sources.begin(), sources.end(), takes_from_loop))
+        ++spot.segment;
     }
     if (rows.segment == spot.segment) spot.depth = rows.depth + 1;
     if (placement.layout && spot_of(placement.layout).segment == spot.segment)
       spot.depth = std::max(spot.depth, spot_of(placement.layout).depth + 1);
     for (const Operand& operand : sources) {
       const Spot from = spot_of(operand.value);
-      if (from.segment == spot.segment) spot.depth = std::max(spot.depth, from.depth + (fusing_.links(node, operand) ? 0 : 1));
+      if (from.segment == spot.segment)
+        spot.depth = std::max(spot.depth, from.depth + (fusing_.links(node, operand) ? 0 : 1));
     }
     for (const Operand& operand : sources) {
       const Spot from = spot_of(operand.value);
-      if (from.segment == spot.segment && from.depth == spot.depth) spots_[chain_of(fusing_.producer(operand.value))].parent = chain_of(node);
+      if (from.segment == spot.segment && from.depth == spot.depth)
+        spots_[chain_of(fusing_.producer(operand.value))].parent = chain_of(node);
     }
   }
 
@@ -144,10 +159,14 @@ class ChainFinder {
       const Id reader = chain_of(each.node);
       for (const Operand& operand : each.node.node().operands) {
         const Value from = fusing_.producer(operand.value);
-        if (from.node().is_leaf() || chain_of(from) == reader || (each.node.node().is_backward() && !from.node().is_backward() && !each.node.node().is_mask)) continue;
+        if (from.node().is_leaf() || chain_of(from) == reader ||
+            (each.node.node().is_backward() && !from.node().is_backward() && !each.node.node().is_mask))
+          continue;
         const int own_loop = segment_loops_[spots_[chain_of(from)].segment];
         const int its_loop = segment_loops_[spots_[reader].segment];
-        const bool can_move = fusing_.links(each.node, operand) && (own_loop == its_loop || (is_inside(its_loop, own_loop) && is_worth_a_step(operand.value)));
+        const bool can_move =
+            fusing_.links(each.node, operand) &&
+            (own_loop == its_loop || (is_inside(its_loop, own_loop) && is_worth_a_step(operand.value)));
         Id& known = readers[chain_of(from)];
         known = can_move && (known == kNoId || known == reader) ? reader : kSeveral;
       }
@@ -161,7 +180,7 @@ class ChainFinder {
 
   const List<Scheduled>& order_;
   const Fusing& fusing_;
-  List<Spot> spots_;        // by node
+  List<Spot> spots_;         // by node
   List<int> segment_loops_;  // the position of the loop around each segment, or -1
 };
 

@@ -21,7 +21,7 @@ class DemandWalk {
         exact_(descendants([](Value v) { return v.node().is_backward() && (v.is<Open>() || v.live() != kAll); },
                            Edges::data)),
         demand_(graph().size(), kNone),
- carry_axes_(graph().size(), 0),
+        carry_axes_(graph().size(), 0),
         carries_(in_phase(Phase::forward)) {
     // But one that repeats a smaller one is live on more than its readers take.
     for (Id id = 0; id < std::ssize(exact_); ++id) {
@@ -120,7 +120,8 @@ class DemandWalk {
 
   SKIPGRAD_COLD void begin_carry(Value store, Mask at_end) {
     const Node& node = store.node();
-    const int axes = carry_axes_[store.id] = std::min(node.row_axes, std::max(masked_axes_of_carry(store), shape_of(at_end).rank()));
+    const int axes = carry_axes_[store.id] =
+        std::min(node.row_axes, std::max(masked_axes_of_carry(store), shape_of(at_end).rank()));
     const Mask needed = carries_.begin(store, rows_of(store, early(at_end), axes), store.shape().before(axes));
     push(store, store.input(2), needed & node.exact_rows);
     push_to_mask(store, node.exact_rows, needed);
@@ -130,7 +131,8 @@ class DemandWalk {
     const Value store = load.node().store;
     const Node& node = store.node();
     const Mask passed = carries_.after_step(store) & ~node.exact_rows;
-    demand_[load.input(0).id] = carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id]));
+    demand_[load.input(0).id] =
+        carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id]));
   }
 
   ValueSet needed_;

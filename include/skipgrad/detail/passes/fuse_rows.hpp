@@ -9,19 +9,25 @@ namespace skipgrad::detail {
 
 class RowFusion {
  public:
-  SKIPGRAD_COLD RowFusion(const List<Value>& roots, const List<Placement>& placements, const List<Scheduled>& order, bool recomputes)
-      : placements_(placements), fusing_(placements), recomputes_(recomputes), is_kept_(placements.size(), 0), readers_(placements.size(), 0) {
+  SKIPGRAD_COLD RowFusion(const List<Value>& roots, const List<Placement>& placements, const List<Scheduled>& order,
+                          bool recomputes)
+      : placements_(placements),
+        fusing_(placements),
+        recomputes_(recomputes),
+        is_kept_(placements.size(), 0),
+        readers_(placements.size(), 0) {
     List<List<Value>> chains = ChainFinder(order, fusing_, placements).take();
     for (const Scheduled& each : order) {
-      if (each.node && each.node.node().is_backward()) for_each_source(each.node, [&](Value source) { is_kept_[source.id] = 1; });
+      if (each.node && each.node.node().is_backward())
+        for_each_source(each.node, [&](Value source) { is_kept_[source.id] = 1; });
     }
     while (!chains.empty()) {
       const List<Value> chain = chains.back();
       chains.pop_back();
       const Recipe recipe = recipe_for(chain);
       const bool has_room = fits(recipe, chain, order, roots);
- if (has_room || chain.size() == 1) {
- recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}});
+      if (has_room || chain.size() == 1) {
+        recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}});
         continue;
       }
       const Value* middle = chain.begin() + chain.size() / 2;
@@ -30,7 +36,8 @@ class RowFusion {
     }
     for (const Value root : roots) ++readers_[fusing_.source(root).id];
     for (const Scheduled& each : order) {
-      if (each.node && !fusing_.is_member(each.node)) for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
+      if (each.node && !fusing_.is_member(each.node))
+        for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
     }
     for (const Planned& planned : recipes_) {
       for (const Value source : inputs_of(planned.recipe)) ++readers_[source.id];
@@ -55,14 +62,16 @@ class RowFusion {
     List<Value> inputs;
     for (const Value node : recipe.nodes) {
       for_each_source(node, [&](Value source) {
-        if (!recipe.has(source.result(0)) && std::count(inputs.begin(), inputs.end(), source) == 0) inputs.push_back(source);
+        if (!recipe.has(source.result(0)) && std::count(inputs.begin(), inputs.end(), source) == 0)
+          inputs.push_back(source);
       });
     }
     return inputs;
   }
 
   /// Whether a node has room for its operands and results.
-  SKIPGRAD_COLD bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order, const List<Value>& roots) const {
+  SKIPGRAD_COLD bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order,
+                          const List<Value>& roots) const {
     constexpr std::size_t kLongest = 64;
     if (chain.size() > kLongest) return false;
     List<Operand> inputs;
@@ -70,14 +79,16 @@ class RowFusion {
     for (const Value node : recipe.nodes) {
       results += node.node().results.size();
       for (const Operand& operand : node.node().operands) {
-        if (!recipe.has(fusing_.producer(operand.value)) && std::count(inputs.begin(), inputs.end(), operand) == 0) inputs.push_back(operand);
+        if (!recipe.has(fusing_.producer(operand.value)) && std::count(inputs.begin(), inputs.end(), operand) == 0)
+          inputs.push_back(operand);
       }
     }
     if (inputs.size() > kMaxOperands || results <= kMaxOperands) return inputs.size() <= kMaxOperands;
     List<Value> outputs;
     const auto is_member = [&](Value node) { return std::count(chain.begin(), chain.end(), node) > 0; };
     const auto note = [&](Value source) {
-      if (is_member(source.result(0)) && std::count(outputs.begin(), outputs.end(), source) == 0) outputs.push_back(source);
+      if (is_member(source.result(0)) && std::count(outputs.begin(), outputs.end(), source) == 0)
+        outputs.push_back(source);
     };
     for (const Value root : roots) note(fusing_.source(root));
     for (const Scheduled& each : order) {
@@ -96,12 +107,14 @@ class RowFusion {
   SKIPGRAD_COLD bool can_repeat(const Operand& operand, Value member) const {
     const Value value = fusing_.source(operand.value);
     const Node& node = value.node();
-    if (is_filled(operand.value) || node.results.size() > 1 || !Fusing::can_be_step(value, fusing_.least_axes(member))) return false;
+    if (is_filled(operand.value) || node.results.size() > 1 || !Fusing::can_be_step(value, fusing_.least_axes(member)))
+      return false;
     for (const Operand& own : node.operands) {
       const bool whole = is_whole(own.read) || (value.is<Expand>() && Fusing::is_shared(value));
       if (whole && own.value.frame() != kTopFrame) return false;
     }
-    return value.is<Expand>() || value.is<Fill>() || (node.frame == member.frame() && node.cost().effort == 0 && node.cost().flops <= row_size(value));
+    return value.is<Expand>() || value.is<Fill>() ||
+           (node.frame == member.frame() && node.cost().effort == 0 && node.cost().flops <= row_size(value));
   }
 
   /// Adds the nodes that make an operand again, if all that they read is small or is kept anyway.
@@ -116,21 +129,22 @@ class RowFusion {
       const std::size_t before = nodes.size();
       if (own.read == Read::rows && repeat(own, member, bytes, depth + 1, nodes)) continue;
       nodes.resize(before);
-      if (!(is_kept_[source.id] && member.node().is_backward() && !value.node().is_backward()) && !source.node().is_leaf()) return false;
+      if (!(is_kept_[source.id] && member.node().is_backward() && !value.node().is_backward()) &&
+          !source.node().is_leaf())
+        return false;
     }
     nodes.push_back(value);
     return true;
   }
 
   SKIPGRAD_COLD Recipe recipe_for(const List<Value>& chain) const {
-    
     const Value first = chain.front();
     Recipe recipe{{}, first};
     for (const Value member : chain) {
       for (const Operand& operand : member.node().operands) {
         const Value value = fusing_.source(operand.value);
         if (operand.read != Read::rows || recipe.has(value.result(0)) || value.node().is_leaf()) continue;
-        
+
         const std::size_t before = recipe.nodes.size();
         if (value.is<Expand>() && can_repeat(operand, member)) {
           recipe.nodes.push_back(value);
@@ -153,9 +167,14 @@ class RowFusion {
     }
     if (recipe.nodes.size() == 1 || recipe.outputs.empty()) return;
     const ProgramWriter writer(recipe, fusing_, readers_);
-    
+
     const Node& last = planned.members.back().node();
-    Node node{.live = placements_[recipe.first_member.id].stored, .row_axes = recipe.row_axes, .frame = last.frame, .op = writer.program, .phase = last.phase, .turn = last.turn};
+    Node node{.live = placements_[recipe.first_member.id].stored,
+              .row_axes = recipe.row_axes,
+              .frame = last.frame,
+              .op = writer.program,
+              .phase = last.phase,
+              .turn = last.turn};
     for (const Operand& operand : writer.operands) node.operands.push_back(operand);
     for (const Value output : recipe.outputs) node.results.push_back(output);
     fused.push_back(node);

@@ -16,7 +16,8 @@ SKIPGRAD_FUNC ValueSet find_kept(const List<Scheduled>& order, const List<Placem
     const Node& node = value.node();
     const Value rows = placements[value.id].layout;
     // It may have to wait for a call that needs it, but must then be whole.
-    bool is_fixed = node.is_rowwise() && node.inner_frame == kNoId && !node.execution().varies && (!rows || rows.rank() == 0);
+    bool is_fixed =
+        node.is_rowwise() && node.inner_frame == kNoId && !node.execution().varies && (!rows || rows.rank() == 0);
     Index bytes = 0;
     for (const Operand& operand : node.operands) {
       const Value source = placements[operand.value.id].source;

@@ -64,7 +64,8 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
       }
       at.rows = at.layout = layout_of(at.stored, shape, node.frame);
       if (const Value given = value.is<ByRows>() ? data_of(value.input(0)) : Value{};
-          given && placements[given.id].source == given && placements[given.id].layout == at.layout && given.frame() == node.frame)
+          given && placements[given.id].source == given && placements[given.id].layout == at.layout &&
+          given.frame() == node.frame)
         at.source = given;
       if (node.is_fold()) at.rows = layout_of(node.exact_rows, value.input(0).shape(), node.inner_frame);
     }

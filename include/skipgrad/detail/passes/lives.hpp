@@ -17,12 +17,13 @@ struct Life {
   bool escapes = false;          // it, or a value in the same memory, outlives its step, so all its steps are kept
   Value donor;                   // the input that it is written over
   bool borrows = false;          // it has memory of its own too, for calls in which the donor stores other rows
-  bool is_kept = false;  // from call to call
+  bool is_kept = false;          // from call to call
 };
 
 class Lives {
  public:
-  SKIPGRAD_COLD Lives(const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results, const ValueSet& kept, bool reuse_memory)
+  SKIPGRAD_COLD Lives(const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results,
+                      const ValueSet& kept, bool reuse_memory)
       : order_(order), placements_(placements), lives_(placements.size()) {
     const int length = static_cast<int>(order.size());
     find_blocks();
@@ -106,8 +107,8 @@ class Lives {
     const auto reads = std::count_if(node.operands.begin(), node.operands.end(),
                                      [&](Operand other) { return source(other.value) == input; });
     const bool may_move = input.is<Load>() && !donor.escapes;  // see exec/relay.hpp
-    if (life.made == kAbsent || life.is_kept || donor.is_kept || may_move || donor.last_reader != at || donor.borrows || reads != 1 ||
-        input.frame() != node.frame || input.bytes() != heir.bytes())
+    if (life.made == kAbsent || life.is_kept || donor.is_kept || may_move || donor.last_reader != at || donor.borrows ||
+        reads != 1 || input.frame() != node.frame || input.bytes() != heir.bytes())
       return {};
     const bool has_all_steps = donor.escapes || blocks_[donor.made] == kAbsent;
     const Value ours = placements_[value.id].layout;

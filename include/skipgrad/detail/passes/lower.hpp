@@ -14,9 +14,13 @@ class Lowering {
  public:
   SKIPGRAD_COLD Lowering(Plan& plan, const List<Scheduled>& order, const List<Placement>& placements,
                          const List<Value>& results, const List<List<Value>>& updates, const ValueSet& kept)
-      : plan_(plan), order_(order), placements_(placements), kept_(kept),
+      : plan_(plan),
+        order_(order),
+        placements_(placements),
+        kept_(kept),
         lives_(order, placements, all_of(results, updates), kept, plan.options.reuse_memory),
-        indices_(placements.size(), kAbsent), threads_(plan.options.threads) {
+        indices_(placements.size(), kAbsent),
+        threads_(plan.options.threads) {
     const bool reuse_memory = plan.options.reuse_memory;
     const int length = static_cast<int>(order.size());
     for (int at = 0; at < length; ++at) plan.instructions.push_back(order[at].node ? lower_node(at) : lower_loop(at));
@@ -24,7 +28,8 @@ class Lowering {
       if (order[at].node && order[at].node.is<StoreRows>()) add_relay(at);
     }
     for (const Value result : results) plan.results.push_back(buffer_of(source(result)));
-    for (std::size_t i = 0; i < updates.size(); ++i) plan.updates.push_back(lower_update(*plan.graph.updates[i].slot, updates[i]));
+    for (std::size_t i = 0; i < updates.size(); ++i)
+      plan.updates.push_back(lower_update(*plan.graph.updates[i].slot, updates[i]));
     plan.arena_bytes = plan_memory(plan.reservations, length, reuse_memory);
   }
 
@@ -51,7 +56,7 @@ class Lowering {
   }
 
   SKIPGRAD_COLD int reserve(const Life& life, Index steps, Index bytes) {
- if (life.is_kept) return reserve(steps, bytes, 0, static_cast<int>(order_.size()));
+    if (life.is_kept) return reserve(steps, bytes, 0, static_cast<int>(order_.size()));
     return life.escapes ? reserve(steps, bytes, lives_.enclosing(life.made, kAbsent), life.last_outermost)
                         : reserve(steps, bytes, life.made, life.last);
   }
@@ -103,8 +108,6 @@ class Lowering {
            (life.escapes || (lives_.block(life.made) == kAbsent && life.last > life.made + kRecent));
   }
 
-  
-
   SKIPGRAD_COLD Port lower_input(int at, Operand operand, const Instruction& instruction, Id row_frame) {
     const Node& node = order_[at].node.node();
     const Value input = source(operand.value);
@@ -152,18 +155,19 @@ class Lowering {
     instruction.folds = node.is_fold();
     instruction.by_rows = instruction.kernel && !node.is_fold() && !execution.unsplit;
     instruction.fetches = execution.fetches;
- instruction.is_kept = kept_[value.id];
+    instruction.is_kept = kept_[value.id];
     instruction.reads_inner_loop = node.inner_frame != kNoId;
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
     Index work = cost.flops + cost.effort + kFlopsPerByte * ratio(value.bytes(), rows);
     bool looks_up = false;
-for (int i = 0; i < node.operands.size(); ++i) {
+    for (int i = 0; i < node.operands.size(); ++i) {
       const Operand operand = node.operands[i];
       const bool by_rows = operand.read == Read::rows;
       instruction.inputs.push_back(lower_input(at, operand, instruction, row_frame));
       instruction.types.inputs[i] = row_type(operand.value, by_rows ? node.row_axes : 0);
       work += by_rows ? kFlopsPerByte * instruction.types.inputs[i].bytes : 0;
-      if (by_rows || is_whole(operand.read)) (by_rows ? instruction.bytes : instruction.fixed_bytes) += instruction.types.inputs[i].bytes;
+      if (by_rows || is_whole(operand.read))
+        (by_rows ? instruction.bytes : instruction.fixed_bytes) += instruction.types.inputs[i].bytes;
       looks_up = looks_up || operand.read == Read::lookup;
       if (!kept_[value.id] || operand.read == Read::none) continue;
       const Value from = source(operand.value);
@@ -184,7 +188,8 @@ for (int i = 0; i < node.operands.size(); ++i) {
       if (node.is_sink()) continue;
       instruction.outputs.push_back(
           {.buffer = lives_[result].made == kAbsent ? kAbsent : buffer_of(result), .cold = is_cold(result)});
-      if (lives_[result].made != kAbsent) (node.is_fold() ? instruction.fixed_bytes : instruction.bytes) += instruction.types.outputs[i].bytes;
+      if (lives_[result].made != kAbsent)
+        (node.is_fold() ? instruction.fixed_bytes : instruction.bytes) += instruction.types.outputs[i].bytes;
     }
     if (looks_up && !node.is_fold()) instruction.bytes += instruction.types.outputs[0].bytes;
     if (execution.counts_bytes) instruction.bytes = 0;

@@ -2,10 +2,10 @@
 
 // Finds where a mask on rows stops on its way upstream, because an op mixes those rows.
 
-#include "skipgrad/detail/passes/schedule.hpp"
 #include "skipgrad/detail/ir/printer.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/passes/plan.hpp"
+#include "skipgrad/detail/passes/schedule.hpp"
 #include "skipgrad/detail/primitives/register.hpp"
 
 namespace skipgrad::detail {
@@ -74,10 +74,16 @@ SKIPGRAD_FUNC void note_padded_work(Plan& plan, const List<Scheduled>& order, co
     if (!each.node || each.node.node().is_mask || each.node.node().is_backward() || each.node.is<ZeroFill>()) continue;
     const Node& node = each.node.node();
     const int axes = node.is_entrywise() ? std::min(node.row_axes, row_axes_of(each.node.shape())) : node.row_axes;
-    const auto is_finer = [&](Value value) { return is_data[unfilled_mask(value).id] && shape_of(unfilled_mask(value)).rank() > axes; };
-    const auto is_padded = [&](const Operand& operand) { return operand.read == Read::rows && !placements[operand.value.id].source.node().is_mask && is_finer(operand.value); };
+    const auto is_finer = [&](Value value) {
+      return is_data[unfilled_mask(value).id] && shape_of(unfilled_mask(value)).rank() > axes;
+    };
+    const auto is_padded = [&](const Operand& operand) {
+      return operand.read == Read::rows && !placements[operand.value.id].source.node().is_mask &&
+             is_finer(operand.value);
+    };
     if (is_finer(each.node) || std::any_of(node.operands.begin(), node.operands.end(), is_padded))
-      plan.notes.push_back(join({label_of(each.node), " works on dead entries too, as its mask varies within its rows."}));
+      plan.notes.push_back(
+          join({label_of(each.node), " works on dead entries too, as its mask varies within its rows."}));
   }
 }
 

@@ -71,15 +71,15 @@ struct Instruction {
   int result = kAbsent;  // the layout that it builds; or that of a fold's result
   int scratch = kAbsent;
   Index scratch_stride = 0;
-  Index flops = 0;  // per row
-  Index bytes = 0;  // that it touches for each row...
+  Index flops = 0;        // per row
+  Index bytes = 0;        // that it touches for each row...
   Index fixed_bytes = 0;  // ...and for each call
   double work_per_row = 0;
   bool folds = false;
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
   bool reads_inner_loop = false;
-  bool is_kept = false;  // its results last until a parameter changes...
+  bool is_kept = false;    // its results last until a parameter changes...
   List<int> kept_sources;  // ...if these instructions' are there when it runs
   int body_end = 0;
   bool reverse = false;
@@ -110,7 +110,7 @@ struct Plan {
   List<int> results;  // buffers: the function's results, then a part's weight or the arguments' gradients
   List<Commit> updates;
   List<const Slot*> kept_from;  // the parameters that kept instructions read
-  List<Slot*> trained;  // the parameters that it may add gradients to
+  List<Slot*> trained;          // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   Index arena_bytes = 0;
   PlanOptions options{};

@@ -20,7 +20,8 @@ struct Recipe {
 
 class ProgramWriter {
  public:
-  SKIPGRAD_COLD ProgramWriter(const Recipe& recipe, const Fusing& fusing, const List<int>& readers) : recipe_(recipe), fusing_(fusing) {
+  SKIPGRAD_COLD ProgramWriter(const Recipe& recipe, const Fusing& fusing, const List<int>& readers)
+      : recipe_(recipe), fusing_(fusing) {
     for (const Value node : recipe.nodes) drafts_.push_back(draft(node));
     drop_unused();
     for (int at = 0; at < std::ssize(drafts_); ++at) write(at);
@@ -30,7 +31,8 @@ class ProgramWriter {
     program.wishes.writes = static_cast<int>(recipe.outputs.size());
     offer_an_input(readers);
     for (int i = 0; i < std::ssize(operands); ++i) {
-      if (operands[i].read == Read::rows && is_kept_long(operands[i].value)) program.cold.push_back(place_of_input(operands[i]));
+      if (operands[i].read == Read::rows && is_kept_long(operands[i].value))
+        program.cold.push_back(place_of_input(operands[i]));
     }
     for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
       if (is_kept_long(recipe.outputs[i])) program.cold.push_back({Place::In::output, i, row_bytes(recipe.outputs[i])});
@@ -62,10 +64,14 @@ class ProgramWriter {
     int busy_until;
   };
 
-  bool is_made(const Operand& operand) const { return operand.read == Read::rows && recipe_.has(operand.value.result(0)); }
+  bool is_made(const Operand& operand) const {
+    return operand.read == Read::rows && recipe_.has(operand.value.result(0));
+  }
   Index row_bytes(Value value) const { return value.shape().from(recipe_.row_axes).size() * bytes_of(value.dtype()); }
-  bool is_kept_long(Value value) const { return is_large(value) && row_bytes(value) * program.block >= 16 * kAlignment; }
-int output_index(Value value) const {
+  bool is_kept_long(Value value) const {
+    return is_large(value) && row_bytes(value) * program.block >= 16 * kAlignment;
+  }
+  int output_index(Value value) const {
     const Value* found = std::find(recipe_.outputs.begin(), recipe_.outputs.end(), value);
     return found == recipe_.outputs.end() ? -1 : static_cast<int>(found - recipe_.outputs.begin());
   }
@@ -92,8 +98,10 @@ int output_index(Value value) const {
       shapes[i] = padded({}, value.rank() - d.inputs[i].value.rank()) + d.inputs[i].value.shape();
     }
     d.row_axes = recipe_.row_axes;
-    d.op = Op(Broadcasting(is_binary ? *value.as<Binary>().formula : formula_for<formula::First>(value.dtype()), is_binary ? value.as<Binary>().setting : 0, value.shape(), d.row_axes, shapes,
-                           {d.inputs[0].read == Read::rows, d.inputs[1].read == Read::rows}), node.name());
+    d.op = Op(Broadcasting(is_binary ? *value.as<Binary>().formula : formula_for<formula::First>(value.dtype()),
+                           is_binary ? value.as<Binary>().setting : 0, value.shape(), d.row_axes, shapes,
+                           {d.inputs[0].read == Read::rows, d.inputs[1].read == Read::rows}),
+              node.name());
     return d;
   }
 
@@ -102,7 +110,8 @@ int output_index(Value value) const {
     int last = -1;
     for (int at = first; at < std::ssize(drafts_); ++at) {
       for (const Operand& operand : drafts_[at].inputs) {
-        if (operand.value == value) last = std::max({last, at, drafts_[at].is_alias ? last_read(drafts_[at].node, at + 1) : -1});
+        if (operand.value == value)
+          last = std::max({last, at, drafts_[at].is_alias ? last_read(drafts_[at].node, at + 1) : -1});
       }
     }
     return last;
@@ -145,7 +154,8 @@ int output_index(Value value) const {
       const bool is_offered = donor.in == Place::In::scratch && donor.bytes == room.start && room.busy_until == at;
       if (room.bytes == bytes && (is_offered || (!found && room.busy_until < at))) found = &room;
     }
-    if (!found) found = &rooms_.push_back({round_up(program.temporaries, bytes < kAlignment ? 8 : kAlignment), bytes, 0});
+    if (!found)
+      found = &rooms_.push_back({round_up(program.temporaries, bytes < kAlignment ? 8 : kAlignment), bytes, 0});
     program.temporaries = std::max(program.temporaries, found->start + bytes);
     found->busy_until = std::max(at, last_read(value, at + 1));
     return {Place::In::scratch, 0, found->start};
@@ -155,18 +165,26 @@ int output_index(Value value) const {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
-    Fused::Step step{d.node.dtype() == DType::f64 ? d.op.kind->run_double : d.op.kind->run, d.op.attributes, {node.name(), d.row_axes, 1, {}, {}}, subrows, {}, {}};
+    Fused::Step step{d.node.dtype() == DType::f64 ? d.op.kind->run_double : d.op.kind->run,
+                     d.op.attributes,
+                     {node.name(), d.row_axes, 1, {}, {}},
+                     subrows,
+                     {},
+                     {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
       step.types.inputs[i] = row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0);
     }
     const int own_output = output_index(d.node);
-    if (d.is_alias && (own_output < 0 || (step.inputs[0].in == Place::In::output && step.inputs[0].index == own_output)))
+    if (d.is_alias &&
+        (own_output < 0 || (step.inputs[0].in == Place::In::output && step.inputs[0].index == own_output)))
       return void(known_.push_back({d.node, step.inputs[0]}));
     const Execution execution = node.execution();
     for (int i = 0; i < node.results.size(); ++i) {
       const Value result = node.results[i];
-      const Place place = i < execution.writes || is_used(result, at) ? place_of_result(result, at, i == execution.overwriter ? offered(step, d) : Place{}) : Place{};
+      const Place place = i < execution.writes || is_used(result, at)
+                              ? place_of_result(result, at, i == execution.overwriter ? offered(step, d) : Place{})
+                              : Place{};
       known_.push_back({result, place});
       step.outputs.push_back(place);
       step.types.outputs[i] = row_type(result, d.row_axes);
@@ -175,7 +193,7 @@ int output_index(Value value) const {
     program.total.flops += node.cost().flops * own_rows;
     program.total.effort += node.cost().effort * own_rows + row_bytes(d.node);
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
- program.wishes.varies = program.wishes.varies || execution.varies;
+    program.wishes.varies = program.wishes.varies || execution.varies;
     program.steps.push_back(step);
     offers_.push_back(offered(step, d));
   }
@@ -183,7 +201,9 @@ int output_index(Value value) const {
   /// The input that a step lets its result take, if it reads that just once.
   SKIPGRAD_COLD Place offered(const Fused::Step& step, const Draft& d) const {
     const Execution execution = d.node.node().execution();
-    if (execution.overwrites < 0 || row_bytes(d.inputs[execution.overwrites].value) != row_bytes(d.node.result(execution.overwriter))) return {};
+    if (execution.overwrites < 0 ||
+        row_bytes(d.inputs[execution.overwrites].value) != row_bytes(d.node.result(execution.overwriter)))
+      return {};
     const Place place = step.inputs[execution.overwrites];
     return std::count(step.inputs.begin(), step.inputs.end(), place) == 1 ? place : Place{};
   }
@@ -195,10 +215,13 @@ int output_index(Value value) const {
       for (const Place& out : step.outputs) {
         for (int i = 0; out.in == Place::In::output && i < std::ssize(operands); ++i) {
           const Place in{Place::In::input, i, out.bytes};
-          const auto reads = [&](const Fused::Step& other) { return std::count(other.inputs.begin(), other.inputs.end(), in) > 0; };
+          const auto reads = [&](const Fused::Step& other) {
+            return std::count(other.inputs.begin(), other.inputs.end(), in) > 0;
+          };
           const Value given = fusing_.source(operands[i].value);
-          if (operands[i].read != Read::rows || row_bytes(given) != out.bytes || readers[given.id] != 1 || given.node().is_leaf() ||
-              std::any_of(program.steps.begin() + at + 1, program.steps.end(), reads) || (reads(step) && !(step.outputs.size() == 1 && offers_[at] == in)))
+          if (operands[i].read != Read::rows || row_bytes(given) != out.bytes || readers[given.id] != 1 ||
+              given.node().is_leaf() || std::any_of(program.steps.begin() + at + 1, program.steps.end(), reads) ||
+              (reads(step) && !(step.outputs.size() == 1 && offers_[at] == in)))
             continue;
           program.wishes.overwrites = i, program.wishes.overwriter = out.index;
           return;

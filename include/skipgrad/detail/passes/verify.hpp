@@ -66,7 +66,8 @@ class MemoryVerifier {
     for (int at = 0; at < std::ssize(plan.instructions); ++at) check_uses(at);
     List<int> results = plan.results;
     for (const Commit& update : plan.updates) results.append({update.values, update.flags, update.ids});
-    for (const int buffer : results) buffer == kAbsent ? void() : use(buffer, static_cast<int>(plan.instructions.size()));
+    for (const int buffer : results)
+      buffer == kAbsent ? void() : use(buffer, static_cast<int>(plan.instructions.size()));
     List<int> holders(plan.reservations.size(), kAbsent);
     for (const Instruction& instruction : plan.instructions) {
       for (const Port& output : instruction.outputs) {

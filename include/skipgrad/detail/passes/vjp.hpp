@@ -32,8 +32,8 @@ class GradientWalk {
                                [&](Value v) { return varies[v.id]; });
     mask_axes_.resize(varies.size());
     carries_.resize(varies.size());
-    // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk follows it
-    // along more.
+    // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk
+    // follows it along more.
     do {
       cotangents_.assign(varies.size(), {});
       found_.terms.clear();
@@ -88,10 +88,13 @@ class GradientWalk {
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
   SKIPGRAD_COLD Mask fitted(Mask mask, Value store) {
     const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
-    if (!fits_left(shape_of(mask), mask_shape(store))) mask_axes_[store.id] = shape_of(mask).rank(), guessed_well_ = false;
+    if (!fits_left(shape_of(mask), mask_shape(store)))
+      mask_axes_[store.id] = shape_of(mask).rank(), guessed_well_ = false;
     return coarse;
   }
-  SKIPGRAD_COLD Shape mask_shape(Value store) const { return store.shape().before(std::max(mask_axes_[store.id], masked_axes_of_carry(store))); }
+  SKIPGRAD_COLD Shape mask_shape(Value store) const {
+    return store.shape().before(std::max(mask_axes_[store.id], masked_axes_of_carry(store)));
+  }
 
   /// The cotangent of a carry runs through the loop the other way.
   SKIPGRAD_COLD void begin_carry(Value store) {

@@ -118,8 +118,6 @@ struct Attention : AttentionKernels {
   }
 };
 
-
-
 /// The `queries` that are left once the mask of a memory, whose positions are on `axis`, has passed to the context.
 /// With a single position, a mask that was given with that axis is still one on positions.
 SKIPGRAD_FUNC Mask attending_rows(Mask queries, Mask live, const Shape& memory, int axis) {

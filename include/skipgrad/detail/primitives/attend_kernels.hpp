@@ -161,7 +161,8 @@ struct AttentionKernels {
         for (Index s = 0, at = memory * positions * size; s < positions; ++s, at += size) {
           Term<T>* end = terms;
           for (Index i = latest[memory]; i >= 0; i = links[i].previous) {
-            if (links[i].live && links[i].live[s]) *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
+            if (links[i].live && links[i].live[s])
+              *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
           }
           pairs += end - terms;
           if (!of_keys || end == terms) {

@@ -25,7 +25,8 @@ struct BatchedKernel {
   Index block_room() const { return depth * std::max(columns, std::min(height, kChunk)); }
 
   Execution execution(Value result) const {
-    return {.scratch = (panels_room() + block_room() + height) * bytes_of(result.dtype()) + depth + columns, .counts_bytes = true};
+    return {.scratch = (panels_room() + block_room() + height) * bytes_of(result.dtype()) + depth + columns,
+            .counts_bytes = true};
   }
 
   /// From the first flag to the last.
@@ -109,7 +110,7 @@ struct BatchedKernel {
 
     /// Copies a block of an operand as it is stored.
     SKIPGRAD_NOINLINE void read(Input input, Range down, Range across, T* to) {
- bytes += down.size() * across.size() * kSize;
+      bytes += down.size() * across.size() * kSize;
       const Shape& shape = *call_.in_row(input).shape;
       const Index together = across.size() == shape[-1] ? down.size() : 1;
       for (Index i = down.begin; i < down.end; i += together, to += across.size()) {
@@ -147,7 +148,7 @@ struct BatchedKernel {
     call.for_each_row([&](Index /*i*/, Index step, Index row) { matrix.add_row(step, row); });
     matrix.flush();
     *call.flops += matrix.flops;
- *call.bytes += matrix.bytes + call.rows * call.out_row().bytes;
+    *call.bytes += matrix.bytes + call.rows * call.out_row().bytes;
   }
 };
 

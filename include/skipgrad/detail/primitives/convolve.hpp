@@ -22,7 +22,8 @@ struct ConvPanels {
       T* to = call.out<T>() + step * call.out_row().size;
       for (Index i = 0; is_depthwise && i < groups * depth; ++i) to[i % depth * groups + i / depth] = call.in<T>(0)[i];
       for (Index group = 0; !is_depthwise && group < groups; ++group)
-        call.heavy<T>().transposed_to_panels(call.in<T>(0) + group * out * depth, depth, out, to + group * call.out_row().size / groups);
+        call.heavy<T>().transposed_to_panels(call.in<T>(0) + group * out * depth, depth, out,
+                                             to + group * call.out_row().size / groups);
     }
   }
 };
@@ -36,8 +37,10 @@ SKIPGRAD_FUNC Operand entry_flags(Value x) {
 
 /// The gradient of the source, from the cotangent and the weight.
 SKIPGRAD_FUNC Value convolve_back(const Convolution& op, Value g, Value weight, Mask wanted) {
-  const Value swapped = reshape(permute(reshape(weight, {op.groups, op.out, op.taps(), op.in}), {0, 3, 2, 1}), {op.groups * op.in, op.taps() * op.out});
-  return emit_convolution({{op.sliding, !op.reverse}, op.groups, op.out, op.in}, g, swapped, {}, op.seen_by(g.live(), g.shape()) & wanted);
+  const Value swapped = reshape(permute(reshape(weight, {op.groups, op.out, op.taps(), op.in}), {0, 3, 2, 1}),
+                                {op.groups * op.in, op.taps() * op.out});
+  return emit_convolution({{op.sliding, !op.reverse}, op.groups, op.out, op.in}, g, swapped, {},
+                          op.seen_by(g.live(), g.shape()) & wanted);
 }
 
 /// The source of a node of a Convolution, with the mask that it was given.
@@ -50,7 +53,8 @@ struct ConvWeightGradient : Convolution {
   static constexpr Traits kTraits{.role = Role::fold};
 
   Execution execution(Value result) const {
-    return {.scratch = finder_bytes() + patch_bytes(result.dtype()) + outer_scratch_bytes(result.dtype(), depth()), .shared_scratch = result.bytes()};
+    return {.scratch = finder_bytes() + patch_bytes(result.dtype()) + outer_scratch_bytes(result.dtype(), depth()),
+            .shared_scratch = result.bytes()};
   }
 
   template <class T>
@@ -61,7 +65,9 @@ struct ConvWeightGradient : Convolution {
   SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value g = restrict(back.input(kOwn), raw_mask(back.input(kOwnEntries)));
     const Value weight = fill_rows(back.cotangent, 0);
-    back.give(kOwn, [&] { return emit_convolution(*this, given_source(back.result), weight, {}, back.result.node().exact_rows); });
+    back.give(kOwn, [&] {
+      return emit_convolution(*this, given_source(back.result), weight, {}, back.result.node().exact_rows);
+    });
     back.give(kSource, [&] { return convolve_back(*this, g, weight, back.input(kSource).live()); });
   }
 };
@@ -86,7 +92,12 @@ struct Convolve : Convolution {
       for (int i = kSource; i <= kSourceEntries; ++i) all.push_back(back.result.node().operands[i]);
       all.push_back(looked_up(spread(g.live(), g.shape().with(-1, extent(shape_of(g.live()), g.rank() - 1)))));
       return emit(ConvWeightGradient{*this}, weight.type(),
-                  {.operands = all, .live = reaches(rows, weight), .row_axes = g.rank() - 1, .frame = weight.frame(), .exact_rows = rows.live(), .inner_frame = g.frame()});
+                  {.operands = all,
+                   .live = reaches(rows, weight),
+                   .row_axes = g.rank() - 1,
+                   .frame = weight.frame(),
+                   .exact_rows = rows.live(),
+                   .inner_frame = g.frame()});
     });
     back.gradients[kBias] = g;
   }
@@ -94,39 +105,52 @@ struct Convolve : Convolution {
 
 /// `bias` may be absent. `live` is on rows.
 SKIPGRAD_FUNC Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live) {
-  const Index size = op.is_depthwise() ? weight.shape().size() : op.groups * panel_sizes(weight.dtype()).size(op.depth(), op.out);
-  const Value panels = graph().add(ConvPanels{op.groups, op.is_depthwise()}, {{size}, weight.dtype()}, {.operands = {whole(weight)}});
+  const Index size =
+      op.is_depthwise() ? weight.shape().size() : op.groups * panel_sizes(weight.dtype()).size(op.depth(), op.out);
+  const Value panels =
+      graph().add(ConvPanels{op.groups, op.is_depthwise()}, {{size}, weight.dtype()}, {.operands = {whole(weight)}});
   Operands operands = op.operands(whole(panels), source);
-  for (const Operand more : {entry_flags(source), bias ? whole(bias) : unread(value_of(kAll)), whole(weight)}) operands.push_back(more);
+  for (const Operand more : {entry_flags(source), bias ? whole(bias) : unread(value_of(kAll)), whole(weight)})
+    operands.push_back(more);
   return emit(Convolve{op}, {op.result_shape(op.groups * op.out), source.dtype()},
-              {.operands = operands, .live = live & weight.live() & (bias ? bias.live() : kAll), .row_axes = source.rank() - 1});
+              {.operands = operands,
+               .live = live & weight.live() & (bias ? bias.live() : kAll),
+               .row_axes = source.rank() - 1});
 }
 
 SKIPGRAD_FUNC void require_channels(const char* op, Value x, Index channels) {
-  if (x.shape()[-1] != channels) fail(op, {"the input is ", x.shape(), ", but the layer takes ", channels, " channels. Channels go last."});
+  if (x.shape()[-1] != channels)
+    fail(op, {"the input is ", x.shape(), ", but the layer takes ", channels, " channels. Channels go last."});
 }
 
 /// weight: PyTorch's [filters, channels / groups, kernel...]. `bias` may be absent.
-SKIPGRAD_FUNC Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups) {
+SKIPGRAD_FUNC Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
+                             Index groups) {
   const Shape& kernel = weight.shape();
   const Sliding sliding(op, x, kernel.rank() - 2, sizes);
   require_channels(op, x, kernel[1] * groups);
-  if (kernel[1] == 1 && groups > 1 && groups != kernel[0]) {  // it is depthwise once each channel is repeated for its filters
+  if (kernel[1] == 1 && groups > 1 &&
+      groups != kernel[0]) {  // it is depthwise once each channel is repeated for its filters
     x = reshape(expand(unsqueeze(x, x.rank()), x.shape() + Shape{kernel[0] / groups}), x.shape().with(-1, kernel[0]));
     groups = kernel[0];
   }
-  const Value by_taps = reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}), {kernel[0], kernel.from(1).size()});
-  return emit_convolution({{sliding, false}, groups, kernel[1], kernel[0] / groups}, x, by_taps, bias, sliding.live_windows());
+  const Value by_taps = reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}),
+                                {kernel[0], kernel.from(1).size()});
+  return emit_convolution({{sliding, false}, groups, kernel[1], kernel[0] / groups}, x, by_taps, bias,
+                          sliding.live_windows());
 }
 
 /// weight: PyTorch's [channels, filters / groups, kernel...].
-SKIPGRAD_FUNC Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, WindowSizes::Pair extra, Index groups) {
+SKIPGRAD_FUNC Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
+                                        WindowSizes::Pair extra, Index groups) {
   const Shape& kernel = weight.shape();
   const Sliding sliding = Sliding::producing(op, x, kernel.rank() - 2, sizes, extra);
   require_channels(op, x, kernel[0]);
   const Convolution convolution{{sliding, true}, groups, kernel[0] / groups, kernel[1]};
-  const Value by_taps = permute(reshape(weight, {groups, convolution.in, convolution.out, convolution.taps()}), {0, 2, 3, 1});
-  return emit_convolution(convolution, x, reshape(by_taps, {groups * convolution.out, convolution.depth()}), bias, sliding.positions);
+  const Value by_taps =
+      permute(reshape(weight, {groups, convolution.in, convolution.out, convolution.taps()}), {0, 2, 3, 1});
+  return emit_convolution(convolution, x, reshape(by_taps, {groups * convolution.out, convolution.depth()}), bias,
+                          sliding.positions);
 }
 
 }  // namespace skipgrad::detail

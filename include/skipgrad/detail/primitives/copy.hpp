@@ -53,7 +53,9 @@ struct ReshapeRows : Reshape {
 
   static void run(const Call& call) {
     const Index bytes = call.out_row().bytes;
-    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) { call.lookups[0].read(step, row * bytes, count * bytes, call.outputs[0] + i * bytes); });
+    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
+      call.lookups[0].read(step, row * bytes, count * bytes, call.outputs[0] + i * bytes);
+    });
   }
 };
 

@@ -49,7 +49,9 @@ struct RunningSum {
              {.operands = {fill_rows(g, axis)}, .live = needs(back.result, 0, g.live()), .row_axes = axis});
   }
 
-  Mask needs(Value result, int /*input*/, Mask demand) const { return feeding(demand, result.shape(), result.node().row_axes); }
+  Mask needs(Value result, int /*input*/, Mask demand) const {
+    return feeding(demand, result.shape(), result.node().row_axes);
+  }
 
   /// The entries that go into some sums.
   SKIPGRAD_COLD Mask feeding(Mask sums, const Shape& shape, int axis) const {
@@ -64,7 +66,9 @@ Value running_sum_of_rows(Value x, int axis, bool backwards, Mask live);
 struct RunningSumOfRows : RunningSum {
   static constexpr const char* kName = "cumsum_of_rows";
 
-  static Execution execution(Value result) { return {.scratch = row_size(result) * Index{sizeof(double)}, .overwrites = 0, .unsplit = true}; }
+  static Execution execution(Value result) {
+    return {.scratch = row_size(result) * Index{sizeof(double)}, .overwrites = 0, .unsplit = true};
+  }
 
   template <class T>
   void run(const Call& call) const {
@@ -75,7 +79,9 @@ struct RunningSumOfRows : RunningSum {
       const Index row = backwards ? call.rows - 1 - done : done;
       if (const Index own = call.id_of(row) / length; std::exchange(line, own) != own) std::fill_n(totals, width, 0);
       map_spans(width, totals, std::plus<double>(), Span<double>(totals, 1), Span<T>(call.in<T>(0) + row * width, 1));
-      map_spans(width, call.out<T>() + row * width, [](double total) { return static_cast<T>(total); }, Span<double>(totals, 1));
+      map_spans(
+          width, call.out<T>() + row * width, [](double total) { return static_cast<T>(total); },
+          Span<double>(totals, 1));
     }
   }
 
@@ -97,13 +103,16 @@ struct NeedEarlierRows {
 
   std::string describe() const { return join({"axis ", axis, backwards ? ", backwards" : ""}); }
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
-  Mask needs(Value result, int /*input*/, Mask demand) const { return RunningSum{backwards}.feeding(demand, result.shape(), axis); }
+  Mask needs(Value result, int /*input*/, Mask demand) const {
+    return RunningSum{backwards}.feeding(demand, result.shape(), axis);
+  }
 };
 
 SKIPGRAD_FUNC Value running_sum_of_rows(Value x, int axis, bool backwards, Mask live) {
   const Mask rows = any_over(live, x.shape(), x.shape().before(axis + 1));
   const Value filled = zero_fill(x, any_over(live, x.shape(), x.shape().before(axis)));
-  const Value sums = emit(RunningSumOfRows{{backwards}}, x.type(), {.operands = {filled}, .live = rows, .row_axes = axis + 1});
+  const Value sums =
+      emit(RunningSumOfRows{{backwards}}, x.type(), {.operands = {filled}, .live = rows, .row_axes = axis + 1});
   return emit(NeedEarlierRows{backwards, axis}, x.type(), {.operands = {sums}, .live = live});
 }
 

@@ -12,7 +12,7 @@ struct CustomKernel {
 
   static std::string describe() { return {}; }  // code cannot be compared
   static Cost cost(Value result) { return {.effort = 20 * row_size(result)}; }
- static Execution execution(Value /*result*/) { return {.varies = true}; }
+  static Execution execution(Value /*result*/) { return {.varies = true}; }
   void run(const Call& call) const { kernel(call.rows, call.inputs.data(), call.outputs[0]); }
 };
 

@@ -38,8 +38,11 @@ struct Lettered {
       const int first = axis(letters[at]);
       if (first == at && wanted.find(letters[at]) != std::string::npos) continue;
       const Shape& shape = value.shape();
-      if (shape[first] != shape[at]) fail("einsum", {"\"", letters.substr(at, 1), "\" names two axes of different sizes in ", shape, "."});
-      const auto numbers = [&](int along) { return reshape(numbered(shape[at]), padded({}, shape.rank()).with(along, shape[at])); };
+      if (shape[first] != shape[at])
+        fail("einsum", {"\"", letters.substr(at, 1), "\" names two axes of different sizes in ", shape, "."});
+      const auto numbers = [&](int along) {
+        return reshape(numbered(shape[at]), padded({}, shape.rank()).with(along, shape[at]));
+      };
       value = sum(first == at ? value : restrict(value, raw_mask(equal(numbers(first), numbers(at)))), {at});
       letters.erase(at, 1);
     }
@@ -54,13 +57,15 @@ SKIPGRAD_FUNC Lettered contract(Lettered a, Lettered b, const std::string& wante
   std::string summed;
   std::string rows;
   std::string columns;
-  for (const char letter : a.letters) (!b.has(letter) ? rows : wanted.find(letter) != std::string::npos ? batch : summed) += letter;
+  for (const char letter : a.letters)
+    (!b.has(letter) ? rows : wanted.find(letter) != std::string::npos ? batch : summed) += letter;
   for (const char letter : b.letters) columns += a.has(letter) ? "" : std::string(1, letter);
   for (const char letter : batch + summed) {
     if (a.size(letter) != b.size(letter) && a.size(letter) != 1 && b.size(letter) != 1)
       fail("einsum", {a.value.shape(), " and ", b.value.shape(), " differ along an axis that they share."});
     const Index size = a.size(letter) == 1 ? b.size(letter) : a.size(letter);
-    for (Lettered* each : {&a, &b}) each->value = expand(each->value, each->value.shape().with(each->axis(letter), size));
+    for (Lettered* each : {&a, &b})
+      each->value = expand(each->value, each->value.shape().with(each->axis(letter), size));
   }
   const Shape shape = a.sizes(batch + rows) + b.sizes(columns);
   const Value left = a.arranged(batch + rows + summed);
@@ -72,8 +77,10 @@ SKIPGRAD_FUNC Lettered contract(Lettered a, Lettered b, const std::string& wante
   const Index width = b.sizes(columns).size();
   // The right operand keeps its last axis last, so that its rows are moved whole.
   const bool is_transposed = summed.find(b.letters.back()) != std::string::npos;
-  const Value right = is_transposed ? transpose(reshape(b.arranged(batch + columns + summed), b.sizes(batch) + Shape{width, depth}), -2, -1)
-                                    : reshape(b.arranged(batch + summed + columns), b.sizes(batch) + Shape{depth, width});
+  const Value right =
+      is_transposed
+          ? transpose(reshape(b.arranged(batch + columns + summed), b.sizes(batch) + Shape{width, depth}), -2, -1)
+          : reshape(b.arranged(batch + summed + columns), b.sizes(batch) + Shape{depth, width});
   const Shape outer = batch.empty() ? a.sizes(rows) : a.sizes(batch) + Shape{a.sizes(rows).size()};
   return {reshape(matmul(reshape(left, outer + Shape{depth}), right), shape), batch + rows + columns};
 }
@@ -83,8 +90,10 @@ SKIPGRAD_FUNC std::string spelled_out(std::string_view equation, std::string ter
   const std::size_t dots = term.find("...");
   if (dots != std::string::npos) term.erase(dots, 3);
   if (!std::all_of(term.begin(), term.end(), [](unsigned char letter) { return std::isalpha(letter); }))
-    fail("einsum", {"\"", std::string(equation), "\" may hold only letters, commas, one ... for each term, and one ->."});
-  for (int axis = 0; dots != std::string::npos && axis < axes; ++axis) term.insert(dots, 1, static_cast<char>('0' + axis));
+    fail("einsum",
+         {"\"", std::string(equation), "\" may hold only letters, commas, one ... for each term, and one ->."});
+  for (int axis = 0; dots != std::string::npos && axis < axes; ++axis)
+    term.insert(dots, 1, static_cast<char>('0' + axis));
   return term;
 }
 
@@ -103,18 +112,21 @@ SKIPGRAD_FUNC Value einsum(std::string_view equation, const List<Value>& operand
     const Value operand = operands[terms.size()];
     const int dotted = operand.rank() - static_cast<int>(spelled_out(text, term, 0).size());
     all += terms.push_back({operand, spelled_out(text, term, dotted)}).letters;
-    if (std::ssize(terms.back().letters) != operand.rank()) fail("einsum", {"\"", term, "\" does not name the axes of ", operand.shape(), "."});
+    if (std::ssize(terms.back().letters) != operand.rank())
+      fail("einsum", {"\"", term, "\" does not name the axes of ", operand.shape(), "."});
     most_dotted = std::max(most_dotted, dotted);
   }
   std::string result = spelled_out(text, arrow == std::string::npos ? "..." : text.substr(arrow + 2), most_dotted);
-  for (char letter = 'A'; letter <= 'z' && arrow == std::string::npos; ++letter) result.append(std::count(all.begin(), all.end(), letter) == 1 ? 1 : 0, letter);
+  for (char letter = 'A'; letter <= 'z' && arrow == std::string::npos; ++letter)
+    result.append(std::count(all.begin(), all.end(), letter) == 1 ? 1 : 0, letter);
   for (const char letter : result) {
     if (all.find(letter) == std::string::npos || std::count(result.begin(), result.end(), letter) > 1)
       fail("einsum", {"each letter of the result of \"", text, "\" must be there once, and in an operand."});
   }
   Lettered total = terms[0];
   all.erase(0, total.letters.size());
-  for (std::size_t i = 1; i < terms.size(); ++i) total = contract(total, terms[i], result + all.erase(0, terms[i].letters.size()));
+  for (std::size_t i = 1; i < terms.size(); ++i)
+    total = contract(total, terms[i], result + all.erase(0, terms[i].letters.size()));
   total.reduce_to(result);
   return total.arranged(result);
 }

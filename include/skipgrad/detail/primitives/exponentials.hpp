@@ -24,7 +24,10 @@ struct LogAddExp : Binary {
 
   SKIPGRAD_COLD static void gradient(Backward& back) {
     for (const int i : {0, 1})
-      back.give(i, [&] { return back.cotangent * unary<formula::Sigmoid>(binary<formula::Gap, Subtract>(back.input(i), back.input(1 - i))); });
+      back.give(i, [&] {
+        return back.cotangent *
+               unary<formula::Sigmoid>(binary<formula::Gap, Subtract>(back.input(i), back.input(1 - i)));
+      });
   }
 };
 

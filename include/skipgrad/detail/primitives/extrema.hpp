@@ -25,10 +25,13 @@ struct Extreme {
     return {.flops = result.node().read(0) == Read::rows ? row_size(result, 0) : 0, .effort = 8 * row_size(result, 0)};
   }
   static Execution execution(Value result) { return {.scratch = row_size(result) * bytes_of(result.input(0).dtype())}; }
-  static Mask needs(Value result, int /*input*/, Mask demand) { return any_over(demand, result.shape(), result.shape().before(result.node().row_axes)); }
+  static Mask needs(Value result, int /*input*/, Mask demand) {
+    return any_over(demand, result.shape(), result.shape().before(result.node().row_axes));
+  }
 
   void run(const Call& call) const {
-    with_number(call.in_row(0).dtype, [&]<class T>(T) { largest ? find<T>(call, std::less_equal()) : find<T>(call, std::greater_equal()); });
+    with_number(call.in_row(0).dtype,
+                [&]<class T>(T) { largest ? find<T>(call, std::less_equal()) : find<T>(call, std::greater_equal()); });
   }
 
   template <class T, class Loses>
@@ -41,12 +44,29 @@ struct Extreme {
       T* const best = position ? call.scratch<T>() : call.out<T>() + i * width;
       int* const places = position ? call.out<int>() + i * width : nullptr;
       const bool* const live = call.inputs[1] ? call.in<bool>(1) + i * length : nullptr;
+      if (width == 1 && length > 0 && !live) {
+        const T* const in = call.in<T>(0) + i * length;
+        T top = in[0];
+        Index place = 0;
+        for (Index k = 1; k < length; ++k) {
+          if (loses(in[k], top)) [[likely]]
+            continue;
+          if (std::isnan(top)) break;
+          top = in[place = k];
+        }
+        return places ? void(*places = static_cast<int>(place)) : void(*best = top);
+      }
       bool is_first = true;
       for (Index k = 0; k < length; ++k) {
         if (live && !live[k]) continue;
-        const T* in = call.inputs[0] ? call.in<T>(0) + (i * length + k) * width : (++looked_up, reinterpret_cast<const T*>(call.lookups[0].find(step, (row * length + k) * bytes)));
+        const T* in =
+            call.inputs[0]
+                ? call.in<T>(0) + (i * length + k) * width
+                : (++looked_up, reinterpret_cast<const T*>(call.lookups[0].find(step, (row * length + k) * bytes)));
         if (!is_first && !places && width > 1) {
-          map_spans(width, best, [=](T entry, T known) { return wins(entry, known) ? entry : known; }, Span<T>(in, 1), Span<T>(best, 1));
+          map_spans(
+              width, best, [=](T entry, T known) { return wins(entry, known) ? entry : known; }, Span<T>(in, 1),
+              Span<T>(best, 1));
           continue;
         }
         for (Index j = 0; j < width; ++j) {
@@ -69,9 +89,12 @@ SKIPGRAD_FUNC Value extreme_along(Value x, Range axes, bool largest, bool positi
   const Shape lines = x.shape().before(end);
   const bool is_ragged = shape_of(x.live()).rank() > first;
   const Extreme op{largest, position, lines.from(first).size()};
-  return emit(Op(op, op.name()), {padded(lines.before(first), end) + x.shape().from(end), position ? DType::i32 : x.dtype()},
-              {.operands = {is_ragged && end < x.rank() ? looked_up(by_rows(x, end)) : x, is_ragged ? spread(x.live(), lines) : unread(value_of(kAll))},
-               .live = live_rows(x, first), .row_axes = first});
+  return emit(Op(op, op.name()),
+              {padded(lines.before(first), end) + x.shape().from(end), position ? DType::i32 : x.dtype()},
+              {.operands = {is_ragged && end < x.rank() ? looked_up(by_rows(x, end)) : x,
+                            is_ragged ? spread(x.live(), lines) : unread(value_of(kAll))},
+               .live = live_rows(x, first),
+               .row_axes = first});
 }
 
 /// In the shape `reduced.kept`, with no gradient. A position counts through all the reduced axes.
@@ -88,7 +111,8 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
   if (masked <= end && !position) {
     Reduced rest = reduced;
     std::fill(rest.reduces.begin() + first, rest.reduces.end(), false);
-    const Value part = narrow(extreme_along(x, {first, end}, largest, false), any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
+    const Value part = narrow(extreme_along(x, {first, end}, largest, false),
+                              any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
     return narrow(extreme(part, rest, largest, false), live);
   }
   List<int> order;

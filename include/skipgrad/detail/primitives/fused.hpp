@@ -22,12 +22,13 @@ struct Broadcasting {
   ShortList<Axis, Shape::kMaxRank + 2> axes{};  // innermost first. The last is the rows, times this size.
 
   /// The operands have the result's rank, and `by_rows` tells which have its rows.
-  SKIPGRAD_COLD Broadcasting(const Formula& applied, double own_setting, const Shape& result, int row_axes, const std::array<Shape, 2>& operands, std::array<bool, 2> by_rows)
+  SKIPGRAD_COLD Broadcasting(const Formula& applied, double own_setting, const Shape& result, int row_axes,
+                             const std::array<Shape, 2>& operands, std::array<bool, 2> by_rows)
       : formula(&applied), setting(own_setting) {
     const auto add = [&](Axis outer) {
       Axis* inner = axes.size() > 0 ? axes.end() - 1 : nullptr;
       const auto continues = [&](int i) { return outer.strides[i] == inner->strides[i] * inner->size; };
-      inner && continues(0) && continues(1) ? void(inner->size *= outer.size) : axes.push_back(outer);
+      inner&& continues(0) && continues(1) ? void(inner->size *= outer.size) : axes.push_back(outer);
     };
     for (int axis = result.rank() - 1; axis >= row_axes; --axis) {
       if (result[axis] > 1) add({result[axis], {strides_of(operands[0])[axis], strides_of(operands[1])[axis]}});
@@ -38,20 +39,26 @@ struct Broadcasting {
 
   static std::string describe() { return {}; }
 
-  void run(const Call& call) const { run_from(axes.size() - 1, call.rows, call.inputs[0], call.inputs[1], call.outputs[0], bytes_of(call.out_row().dtype)); }
+  void run(const Call& call) const {
+    run_from(axes.size() - 1, call.rows, call.inputs[0], call.inputs[1], call.outputs[0],
+             bytes_of(call.out_row().dtype));
+  }
 
   /// Returns the end of what it wrote.
-  std::byte* run_from(int index, Index repeats, const std::byte* a, const std::byte* b, std::byte* out, Index bytes) const {
+  std::byte* run_from(int index, Index repeats, const std::byte* a, const std::byte* b, std::byte* out,
+                      Index bytes) const {
     const Axis& axis = axes[index];
     const Index size = axis.size * repeats;
     if (index < 2) {
       const Axis& last = axes[0];
       const Index rows = index == 0 ? 1 : size;
       const Index width = index == 0 ? size : last.size;
-      formula->run({rows, width, {a, axis.strides[0], last.strides[0]}, {b, axis.strides[1], last.strides[1]}, out, setting});
+      formula->run(
+          {rows, width, {a, axis.strides[0], last.strides[0]}, {b, axis.strides[1], last.strides[1]}, out, setting});
       return out + rows * width * bytes;
     }
-    for (Index i = 0; i < size; ++i) out = run_from(index - 1, 1, a + i * axis.strides[0] * bytes, b + i * axis.strides[1] * bytes, out, bytes);
+    for (Index i = 0; i < size; ++i)
+      out = run_from(index - 1, 1, a + i * axis.strides[0] * bytes, b + i * axis.strides[1] * bytes, out, bytes);
     return out;
   }
 };
@@ -63,8 +70,9 @@ struct Fused {
   struct Place {
     enum class In : std::uint8_t { nothing, input, output, scratch };
     In in = In::nothing;
-    int index = 0;    // of the input or output
-    Index bytes = 0;  // of each of its rows, or 0 if it is read whole; in the scratch, where it starts for a block of one row
+    int index = 0;  // of the input or output
+    Index bytes =
+        0;  // of each of its rows, or 0 if it is read whole; in the scratch, where it starts for a block of one row
 
     friend bool operator==(const Place&, const Place&) = default;
   };
@@ -79,8 +87,8 @@ struct Fused {
   };
 
   List<Step> steps;
-  List<Place> cold;  // the inputs and outputs that are too large to stay in the cache
-  Index block = 1;      // rows at a time
+  List<Place> cold;       // the inputs and outputs that are too large to stay in the cache
+  Index block = 1;        // rows at a time
   Index temporaries = 0;  // bytes of scratch for each of them; the steps' own scratch follows
   Cost total;
   Execution wishes;
@@ -100,9 +108,10 @@ struct Fused {
     for (Index first = 0; first < call.rows; first += block) {
       const auto address = [&](const Place& place) {
         using enum Place::In;
-        return place.in == scratch ? call.scratch_memory + place.bytes * block
-               : place.in == input ? const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes
-               : place.in == output ? call.outputs[place.index] + first * place.bytes : nullptr;
+        return place.in == scratch  ? call.scratch_memory + place.bytes * block
+               : place.in == input  ? const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes
+               : place.in == output ? call.outputs[place.index] + first * place.bytes
+                                    : nullptr;
       };
       const Index count = std::ssize(steps);
       for (Index at = 0; at < count; ++at) {

@@ -2,9 +2,9 @@
 
 // Ops that address entries by index.
 
-#include "skipgrad/detail/primitives/checked.hpp"
 #include "skipgrad/detail/kernels/sums.hpp"
 #include "skipgrad/detail/primitives/arithmetic.hpp"
+#include "skipgrad/detail/primitives/checked.hpp"
 
 namespace skipgrad::detail {
 
@@ -32,12 +32,13 @@ struct MoveByIndex {
     const Index width = table.from(axis + 1).size();
     with_element(call.out_row().dtype, [&]<class T>(T) {
       std::fill_n(call.out<T>(), call.rows * call.out_row().size, T{0});
-      for (Index line = 0, pick = 0; line < call.rows * count; ++line) {
-        const Index first = line / count * length;
-        for (Index column = 0; column < width; ++column, ++pick) {
-          if (!call.in<bool>(1)[pick]) continue;
+      const bool* const live = call.in<bool>(1);
+      for (Index row = 0, pick = 0; row < call.rows; ++row) {
+        for (Index end = pick + count * width, column = 0; pick < end;
+             ++pick, column = column + 1 == width ? 0 : column + 1) {
+          if (!live[pick]) continue;
           check_id(call.name(), call.in<int>(0)[pick], length);
-          const Index entry = (first + call.in<int>(0)[pick]) * width + column;
+          const Index entry = (row * length + call.in<int>(0)[pick]) * width + column;
           T& out = call.out<T>()[scatters ? entry : pick];
           out = scatters ? static_cast<T>(out + call.in<T>(2)[pick]) : call.in<T>(2)[entry];
         }
@@ -82,7 +83,8 @@ SKIPGRAD_FUNC Mask live_picks(Mask table_live, const Shape& table, int axis, Val
   const Mask live = index.live() & any_over(table_live, table, table.with(axis, 1));
   if (!varies_along(table_live, axis)) return live;
   // False in an empty line, or it would look like a mask on rows once the "any" above has been absorbed.
-  return live & ~raw_mask(zero_fill(move_by_index(spread(~table_live, table), axis, index, live, table, false, "gather")));
+  return live &
+         ~raw_mask(zero_fill(move_by_index(spread(~table_live, table), axis, index, live, table, false, "gather")));
 }
 
 Value gather_rows(Value x, Value index, Mask live);
@@ -106,7 +108,8 @@ struct ScatterRows {
         for (Index k = 0; k < count; ++k) {
           if (!call.in<bool>(1)[i * count + k]) continue;
           T* out = call.out<T>() + i * call.out_row().size + call.in<int>(0)[i * count + k] * width;
-          adds ? add_to(out, reinterpret_cast<const T*>(call.lookups[2].find(step, (row * count + k) * bytes)), width) : (++moved, zero_bytes(out, bytes));
+          adds ? add_to(out, reinterpret_cast<const T*>(call.lookups[2].find(step, (row * count + k) * bytes)), width)
+               : (++moved, zero_bytes(out, bytes));
         }
       }
     });
@@ -116,7 +119,8 @@ struct ScatterRows {
   SKIPGRAD_COLD static void gradient(Backward& back) {
     const Value index = restrict(back.input(0), raw_mask(back.input(1)));
     const Value g = fill_rows(back.cotangent, index.rank());
-    back.gradients[2] = gather_rows(g, index, live_picks(g.live(), g.shape().before(index.rank()), index.rank() - 1, index));
+    back.gradients[2] =
+        gather_rows(g, index, live_picks(g.live(), g.shape().before(index.rank()), index.rank() - 1, index));
   }
 
   static Mask needs(Value result, int /*input*/, Mask demand) { return whole_rows(result, demand); }
@@ -133,7 +137,8 @@ struct GatherRows {
     const Index bytes = call.out_row().bytes;
     call.for_each_row([&](Index i, Index step, Index row) {
       check_id("gather", call.in<int>(0)[i], length);
-      call.lookups[1].read(step, (row / count * length + call.in<int>(0)[i]) * bytes, bytes, call.outputs[0] + i * bytes);
+      call.lookups[1].read(step, (row / count * length + call.in<int>(0)[i]) * bytes, bytes,
+                           call.outputs[0] + i * bytes);
     });
   }
 
@@ -142,8 +147,12 @@ struct GatherRows {
     const int axis = index.rank() - 1;
     const Type& table = back.input(1).type();
     const Value g = by_rows(back.cotangent, axis + 1);
-    const Value sums = emit(ScatterRows{}, table, {.operands = {index, spread(g.live(), index.shape()), looked_up(g)}, .live = live_rows(g, axis), .row_axes = axis});
-    const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(), table.shape.before(axis + 1), true, "scatter_add");
+    const Value sums = emit(ScatterRows{}, table,
+                            {.operands = {index, spread(g.live(), index.shape()), looked_up(g)},
+                             .live = live_rows(g, axis),
+                             .row_axes = axis});
+    const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(),
+                                       table.shape.before(axis + 1), true, "scatter_add");
     back.gradients[1] = by_rows(restrict(sums, as_mask(picked)), axis + 1);
   }
 
@@ -166,14 +175,19 @@ SKIPGRAD_FUNC Value gather_rows(Value x, Value index, Mask live) {
 SKIPGRAD_FUNC Value index_of_rows(Value index, int axis) {
   Value made = index;
   while (made.is<Narrow>()) made = made.input(0);
-  if (!made.is<Expand>() || made.input(0).shape().from(axis + 1).size() != 1 || shape_of(index.live()).rank() > axis + 1) return {};
-  return restrict(expand(reshape(made.input(0), made.input(0).shape().before(axis + 1)), index.shape().before(axis + 1)), index.live());
+  if (!made.is<Expand>() || made.input(0).shape().from(axis + 1).size() != 1 ||
+      shape_of(index.live()).rank() > axis + 1)
+    return {};
+  return restrict(
+      expand(reshape(made.input(0), made.input(0).shape().before(axis + 1)), index.shape().before(axis + 1)),
+      index.live());
 }
 
 SKIPGRAD_FUNC Value gather(Value x, int axis, Value index) {
   axis = index_axis("gather", x.shape(), axis, index.shape());
   if (axis < x.rank() - 1 && shape_of(x.live()).rank() <= axis + 1 && x.shape().size() > 0) {
-    if (const Value rows = index_of_rows(index, axis)) return gather_rows(x, rows, live_picks(x.live(), x.shape().before(axis + 1), axis, rows));
+    if (const Value rows = index_of_rows(index, axis))
+      return gather_rows(x, rows, live_picks(x.live(), x.shape().before(axis + 1), axis, rows));
   }
   const Mask live = live_picks(x.live(), x.shape(), axis, index);
   return restrict(move_by_index(x, axis, index, live, x.shape(), false, "gather"), live);

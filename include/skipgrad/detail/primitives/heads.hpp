@@ -2,8 +2,6 @@
 
 // Dot-product attention with heads. Operands are [rows..., steps, heads * width], so no head is ever copied apart.
 
-
-
 #include "skipgrad/detail/primitives/attend.hpp"
 #include "skipgrad/detail/primitives/cumsum.hpp"
 #include "skipgrad/detail/primitives/heads_kernels.hpp"
@@ -25,8 +23,6 @@ struct AttentionRule {
   Value pairs{};
   Value bias{};
 };
-
-
 
 /// From [rows..., steps, own * width] to [rows..., heads, steps, width].
 SKIPGRAD_FUNC Value heads_apart(Value x, Index own, Index heads) {
@@ -232,7 +228,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
   const HeadSizes sizes{rule.heads, rule.key_heads, queries.shape()[-1] / rule.heads,
                         values.shape()[-1] / rule.key_heads};
   const AttendHeads kind{{{sizes, rows, pairs[-2], pairs[-1], rule.scale, rule.causal, rule.window, rule.dropout, draws,
-                          static_cast<bool>(rule.places), listed != kAll, static_cast<bool>(rule.bias)}}};
+                           static_cast<bool>(rule.places), listed != kAll, static_cast<bool>(rule.bias)}}};
   const auto if_given = [](Value x) { return x ? looked_up(x) : unread(value_of(kAll)); };
   const Value context =
       emit(kind, {basic.shape(), queries.dtype()},

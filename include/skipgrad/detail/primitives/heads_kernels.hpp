@@ -53,7 +53,8 @@ struct HeadKernels {
                     kAlignment);
   }
   Execution execution_for(DType dtype, bool backward) const {
-    const Index own = with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, most_keys(), backward); });
+    const Index own =
+        with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, most_keys(), backward); });
     return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true, .varies = draws.has_value()};
   }
 
@@ -77,12 +78,13 @@ struct HeadKernels {
       row_ = id % op_.rows.size();
       key_count_ = query_count_ = 0;
       Index next = op_.capacity > 0 ? list_cached() : 0;
- const bool* live = flags_of(kKeyFlags, op_.positions);
+      const bool* live = flags_of(kKeyFlags, op_.positions);
       Packed::Cursor keys = tokens_of(kKeys, op_.positions);
       Packed::Cursor values = tokens_of(kValues, op_.positions);
       for (Index i = 0; i < op_.positions; ++i) {
-        const KeyToken<T> token{reinterpret_cast<const T*>(keys.next()), reinterpret_cast<const T*>(values.next()), op_.capacity > 0 ? next : i};
- next += live[i] ? 1 : 0;
+        const KeyToken<T> token{reinterpret_cast<const T*>(keys.next()), reinterpret_cast<const T*>(values.next()),
+                                op_.capacity > 0 ? next : i};
+        next += live[i] ? 1 : 0;
         if (live[i] && token.key && token.value) keys_[key_count_++] = token;  // others are not demanded
       }
       return true;
@@ -122,7 +124,8 @@ struct HeadKernels {
         const Index count = (*call_.in_row(input).shape)[-2];
         const Lookup& lookup = call_.lookups[input];
         const Index bytes = (*call_.in_row(input).shape)[-1] * Index{sizeof(T)};
-        const auto [first, stored] = lookup.stored_among(id / op_.rows.size(), id % op_.rows.size() * count, count, bytes);
+        const auto [first, stored] =
+            lookup.stored_among(id / op_.rows.size(), id % op_.rows.size() * count, count, bytes);
         upcoming_.push(first, stored * bytes);
       }
       upcoming_.spread(kWarmBytes, kWarmBytes, 1, kAlignment / 2);
@@ -151,20 +154,26 @@ struct HeadKernels {
     /// made in earlier steps of the loop.
     SKIPGRAD_NOINLINE Index list_cached() {
       int length = 0;
-      call_.lookups[kLengths].read(step_, row_ * Index{sizeof(int)}, sizeof(int), reinterpret_cast<std::byte*>(&length));
+      call_.lookups[kLengths].read(step_, row_ * Index{sizeof(int)}, sizeof(int),
+                                   reinterpret_cast<std::byte*>(&length));
       auto* const path = reinterpret_cast<int*>(line_);
-      if (op_.has_path) call_.lookups[kPath].read(step_, row_ * op_.capacity * Index{sizeof(int)}, length * Index{sizeof(int)}, reinterpret_cast<std::byte*>(path));
+      if (op_.has_path)
+        call_.lookups[kPath].read(step_, row_ * op_.capacity * Index{sizeof(int)}, length * Index{sizeof(int)},
+                                  reinterpret_cast<std::byte*>(path));
       const Index rows = op_.rows.size();
       const Index first = row_ / (rows * op_.capacity / (*call_.in_row(kCachedKeys).shape)[0]) * op_.capacity;
       const auto find = [&](int input, Index step, Index token) {
-        return reinterpret_cast<const T*>(call_.lookups[input].find(step, token * (*call_.in_row(input).shape)[-1] * Index{sizeof(T)}));
+        return reinterpret_cast<const T*>(
+            call_.lookups[input].find(step, token * (*call_.in_row(input).shape)[-1] * Index{sizeof(T)}));
       };
       for (Index i = op_.window > 0 ? std::max<Index>(0, length - op_.window + 1) : 0; i < length; ++i) {
         const Index made = op_.has_path ? path[i] : -1;
         KeyToken<T>& token = keys_[key_count_++] = {nullptr, nullptr, i};
         if (made < 0) token = {find(kCachedKeys, step_, first + i), find(kCachedValues, step_, first + i), i};
-        if (made >= 0 && made / rows < step_) token = {find(kKeys, made / rows, made % rows), find(kValues, made / rows, made % rows), i};
-        if (!token.key || !token.value) fail("KeyValueCache", {"a path must start from path(), and take one step in each step of one forward loop."});
+        if (made >= 0 && made / rows < step_)
+          token = {find(kKeys, made / rows, made % rows), find(kValues, made / rows, made % rows), i};
+        if (!token.key || !token.value)
+          fail("KeyValueCache", {"a path must start from path(), and take one step in each step of one forward loop."});
       }
       return length;
     }
@@ -248,13 +257,13 @@ struct HeadKernels {
         item = items > kManyItems ? after : next++;
       }
       *call.flops += pairs * flops_per_pair;
- *call.bytes += sequence.bytes;
+      *call.bytes += sequence.bytes;
     });
   }
 
   /// Short sequences go whole to one thread, as neighbouring heads share cache lines and the lists.
   Index heads_at_once(Index sequences) const {
-    return steps * positions <= 128 * 128 && sequences >= 16 ? sizes.key_heads : 1;
+    return steps * positions <= 128 * 128 && sequences >= (steps == 1 ? 2 : 16) ? sizes.key_heads : 1;
   }
 
   /// The call's rows are queries.

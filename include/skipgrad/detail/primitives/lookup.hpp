@@ -128,7 +128,9 @@ struct ReplaceRows {
     const Index row_bytes = call.out_row().bytes / count;
     copy_bytes(call.outputs[0], call.inputs[0], call.rows * count * row_bytes);
     for (Index i = 0; i < call.rows * ids; ++i) {
-      if (call.in<bool>(2)[i]) copy_bytes(call.outputs[0] + (i / ids * count + call.in<int>(1)[i]) * row_bytes, call.inputs[3] + i * row_bytes, row_bytes);
+      if (call.in<bool>(2)[i])
+        copy_bytes(call.outputs[0] + (i / ids * count + call.in<int>(1)[i]) * row_bytes, call.inputs[3] + i * row_bytes,
+                   row_bytes);
     }
   }
 };
@@ -139,7 +141,8 @@ SKIPGRAD_FUNC Value replace_rows(Value table, Value ids, Value rows) {
 }
 
 SKIPGRAD_FUNC Value distinct_ids(const char* op, Value ids, Index count) {
-  return restrict(emit(Op(DistinctIds{count}, op), ids.type(), {.operands = {ids, spread(ids.live(), ids.shape())}}), ids.live());
+  return restrict(emit(Op(DistinctIds{count}, op), ids.type(), {.operands = {ids, spread(ids.live(), ids.shape())}}),
+                  ids.live());
 }
 
 }  // namespace skipgrad::detail

@@ -28,9 +28,10 @@ struct Order {
       for (Index row = 0; row < call.rows; ++row) {
         const T* in = call.in<T>(0) + row * length;
         const auto is_less = [&](int a, int b) { return in[a] < in[b] || (std::isnan(in[b]) && !std::isnan(in[a])); };
-        const auto comes_first = [&](int a, int b) { 
- if (is_less(a, b) || is_less(b, a)) return is_less(a, b) != descending;
- return a < b; };
+        const auto comes_first = [&](int a, int b) {
+          if (is_less(a, b) || is_less(b, a)) return is_less(a, b) != descending;
+          return a < b;
+        };
         Index count = 0;
         for (int i = 0; i < length; ++i) {
           if (!call.inputs[1] || call.in<bool>(1)[row * length + i]) order[count++] = i;
@@ -49,22 +50,29 @@ SKIPGRAD_FUNC Value argsort(const char* op, Value x, int axis, std::optional<Ind
   const int last = x.rank() - 1;
   if (axis != last) return transpose(argsort(op, transpose(x, axis, last), last, count, descending), axis, last);
   const Index size = count.value_or(x.shape()[last]);
-  if (size < 0 || size > x.shape()[last]) fail(op, {"it cannot take ", size, " entries along an axis of ", x.shape()[last], "."});
+  if (size < 0 || size > x.shape()[last])
+    fail(op, {"it cannot take ", size, " entries along an axis of ", x.shape()[last], "."});
   const bool is_ragged = varies_along(x.live(), last);
   const Value order = emit(Op(Order{descending}, op), {x.shape().with(last, size), DType::i32},
-                           {.operands = {x, is_ragged ? spread(x.live(), x.shape()) : unread(value_of(kAll))}, .live = live_rows(x, last), .row_axes = last});
+                           {.operands = {x, is_ragged ? spread(x.live(), x.shape()) : unread(value_of(kAll))},
+                            .live = live_rows(x, last),
+                            .row_axes = last});
   if (!is_ragged) return order;
-  const Mask taken = raw_mask(less(with_rank(numbered(size), x.rank()), count_live(x, x.shape().with(last, 1), DType::i32)));
+  const Mask taken =
+      raw_mask(less(with_rank(numbered(size), x.rank()), count_live(x, x.shape().with(last, 1), DType::i32)));
   return narrow(order, steady_part(x.live(), along_axis(last)) & taken);
 }
 
 /// By an index that broadcasts along the other axes.
-SKIPGRAD_FUNC Value gather_along(Value x, int axis, Value index) { return gather(x, axis, expand(index, x.shape().with(axis, index.shape()[axis]))); }
+SKIPGRAD_FUNC Value gather_along(Value x, int axis, Value index) {
+  return gather(x, axis, expand(index, x.shape().with(axis, index.shape()[axis])));
+}
 
 /// The numbers of an axis, with the rank of `x` and its mask.
 SKIPGRAD_FUNC Value numbered_like(Value x, int axis) {
   const Shape shape = padded(shape_of(x.live()), x.rank()).with(axis, x.shape()[axis]);
-  return restrict(expand(reshape(numbered(shape[axis]), padded({}, x.rank()).with(axis, shape[axis])), shape), x.live());
+  return restrict(expand(reshape(numbered(shape[axis]), padded({}, x.rank()).with(axis, shape[axis])), shape),
+                  x.live());
 }
 
 }  // namespace skipgrad::detail

@@ -12,8 +12,12 @@ Value sum_taps(const Tapping& op, Value source, Value winners, Mask live);
 struct SumTaps : Tapping {
   static constexpr const char* kName = "sum_pool";
 
-  Cost cost(Value result) const { return {.flops = taps() * row_size(result), .effort = 4 * taps() * row_size(result)}; }
-  Execution execution(Value /*result*/) const { return {.scratch = finder_bytes() + block() * taps() * Index{sizeof(void*)}}; }
+  Cost cost(Value result) const {
+    return {.flops = taps() * row_size(result), .effort = 4 * taps() * row_size(result)};
+  }
+  Execution execution(Value /*result*/) const {
+    return {.scratch = finder_bytes() + block() * taps() * Index{sizeof(void*)}};
+  }
 
   template <class T>
   void run(const Call& call) const {
@@ -24,7 +28,9 @@ struct SumTaps : Tapping {
       if (call.in_row(kOwn).shape->rank() == 0) return kernel::weigh_taps<T>(block, nullptr, nullptr, out);
       for (Index row = 0, i = 0; row < block.rows; ++row) {
         for (Index tap = 0; tap < block.count; ++tap, ++i) {
-          if (block.of_rows[i]) winners[i] = reinterpret_cast<const T*>(reverse ? finder.seen_row(kOwn, row, tap) : finder.own_row(kOwn, row));
+          if (block.of_rows[i])
+            winners[i] =
+                reinterpret_cast<const T*>(reverse ? finder.seen_row(kOwn, row, tap) : finder.own_row(kOwn, row));
         }
       }
       kernel::sum_winning_taps<T>(block, winners, out);
@@ -34,13 +40,17 @@ struct SumTaps : Tapping {
   SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value g = back.cotangent;
     const Value winners = back.result.node().read(kOwn) == Read::none ? Value{} : back.input(kOwn);
-    back.give(kSource, [&] { return sum_taps({sliding, !reverse}, g, winners, seen_by(g.live(), g.shape()) & back.input(kSource).live()); });
+    back.give(kSource, [&] {
+      return sum_taps({sliding, !reverse}, g, winners, seen_by(g.live(), g.shape()) & back.input(kSource).live());
+    });
   }
 };
 
 SKIPGRAD_FUNC Value sum_taps(const Tapping& op, Value source, Value winners, Mask live) {
   return emit(SumTaps{op}, {op.result_shape(source.shape()[-1]), source.dtype()},
-              {.operands = op.operands(winners ? looked_up(winners) : unread(value_of(kAll)), source), .live = live, .row_axes = source.rank() - 1});
+              {.operands = op.operands(winners ? looked_up(winners) : unread(value_of(kAll)), source),
+               .live = live,
+               .row_axes = source.rank() - 1});
 }
 
 /// Results: the maxima, and the tap of each.
@@ -60,7 +70,9 @@ struct LargestTap : Tapping {
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value g = back.cotangent;
-    if (g) back.gradients[kSource] = sum_taps({sliding, true}, g, stop_gradient(back.result.result(1)), seen_by(g.live(), g.shape()) & back.input(kSource).live());
+    if (g)
+      back.gradients[kSource] = sum_taps({sliding, true}, g, stop_gradient(back.result.result(1)),
+                                         seen_by(g.live(), g.shape()) & back.input(kSource).live());
   }
 };
 
@@ -74,9 +86,11 @@ SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& s
   const Mask rows = any_over(filled, sliding.result_shape(x.shape()[-1]), sliding.result_shape(1));
   if (maximum) {
     const Value lowest = scalar(x.dtype(), -std::numeric_limits<double>::infinity());
-    const Value whole_rows = varies_along(x.live(), last) ? where(x.live(), x, lowest, x.shape(), sliding.positions) : x;
-    const Value y = emit(LargestTap{tapping}, {sliding.result_shape(x.shape()[-1]), x.dtype()},
-                         {.operands = tapping.operands(unread(value_of(kAll)), whole_rows), .live = rows, .row_axes = last});
+    const Value whole_rows =
+        varies_along(x.live(), last) ? where(x.live(), x, lowest, x.shape(), sliding.positions) : x;
+    const Value y =
+        emit(LargestTap{tapping}, {sliding.result_shape(x.shape()[-1]), x.dtype()},
+             {.operands = tapping.operands(unread(value_of(kAll)), whole_rows), .live = rows, .row_axes = last});
     emit_result(y, y.type());
     return narrow(y, filled);
   }

@@ -111,8 +111,9 @@ struct Matmul {
     const Index width = call.out_row().size;
     const Index start_stride = addend == Addend::rows ? width : 0;
     Lookahead ahead;
-    if (call.upcoming->size() > 0) rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
-                            : ahead.push_share(*call.upcoming, columns.begin, columns.end, width);
+    if (call.upcoming->size() > 0)
+      rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
+                              : ahead.push_share(*call.upcoming, columns.begin, columns.end, width);
     T* const sums = call.out<T>(keeps_product && call.outputs[1] ? 1 : 0);
     const T* const saved = takes_saved ? call.in<T>(addend == Addend::none ? 2 : 3) : nullptr;
     const auto apply = [&](const Product<T>& part) {

@@ -37,7 +37,7 @@ struct Draw {
 
   std::string describe() const { return keys.describe(); }
   static Cost cost(Value result) { return {.effort = 200 * row_size(result)}; }
- static Execution execution(Value /*result*/) { return {.varies = true}; }
+  static Execution execution(Value /*result*/) { return {.varies = true}; }
 
   template <class T>
   void run(const Call& call) const {
@@ -74,7 +74,7 @@ struct Dropout : EntryByEntry {
 
   std::string describe() const { return keys.describe(); }
   static Cost cost(Value result) { return {.flops = row_size(result), .effort = 30 * row_size(result)}; }
- static Execution execution(Value /*result*/) { return {.overwrites = 0, .varies = true}; }
+  static Execution execution(Value /*result*/) { return {.overwrites = 0, .varies = true}; }
 
   template <class T>
   void run(const Call& call) const {

@@ -20,7 +20,8 @@ SKIPGRAD_FUNC Value roll(Value x, Index shift, int axis) {
   }
   const Value places = numbered_like(x, axis);
   const Value ordinals = widened(cumsum(places * 0 + 1, axis)) + static_cast<double>(-1 - shift);
-  const Value sources = cast(remainder(ordinals, count_live(places, places.shape().with(axis, 1), DType::f64)), DType::i32);
+  const Value sources =
+      cast(remainder(ordinals, count_live(places, places.shape().with(axis, 1), DType::f64)), DType::i32);
   return narrow(gather_along(x, axis, gather(argsort("roll", places, axis, {}, false), axis, sources)), x.live());
 }
 
@@ -31,7 +32,8 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
   const Mask live = pad(x, axis, before, after, 0).live();
   if (before + after == 0) return x;
   if (size == 0 || (reflects && std::max(before, after) >= size))
-    fail("pad", {"axis ", axis, " of ", x.shape(), " is too short to ", reflects ? "reflect " : "replicate ", std::max(before, after), " entries."});
+    fail("pad", {"axis ", axis, " of ", x.shape(), " is too short to ", reflects ? "reflect " : "replicate ",
+                 std::max(before, after), " entries."});
   const Value places = numbered_like(x, axis);
   const Reduced line("pad", places.shape(), {axis}, true);
   const Value first = extreme(places, line, false, false);
@@ -42,7 +44,8 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
   const Value sources = reflects ? nearest + (nearest - wanted) : nearest;
   // What a short sequence has no entry for is dead.
   const Mask is_inside = raw_mask(less_equal(first, sources)) & raw_mask(less_equal(sources, last));
-  const Value padded_x = gather_along(x, axis, restrict(sources, varies_along(x.live(), axis) ? is_inside & live : kAll));
+  const Value padded_x =
+      gather_along(x, axis, restrict(sources, varies_along(x.live(), axis) ? is_inside & live : kAll));
   return varies_along(x.live(), axis) ? padded_x : narrow(padded_x, live);
 }
 
@@ -50,7 +53,8 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
 SKIPGRAD_FUNC Value triangle(const char* op, Value x, Index diagonal, bool lower) {
   if (x.rank() < 2) fail(op, {x.shape(), " is no matrix."});
   if (shape_of(x.live()).rank() > x.rank() - 2) {
-    warn(op, {"it counts the padded places of the masked axes of ", x.shape(), ", so padding must come last, or alike on both axes."});
+    warn(op, {"it counts the padded places of the masked axes of ", x.shape(),
+              ", so padding must come last, or alike on both axes."});
   }
   const Value edge = widened(unsqueeze(numbered(x.shape()[-2]), 1)) + static_cast<double>(diagonal);
   const Value column = widened(numbered(x.shape()[-1]));

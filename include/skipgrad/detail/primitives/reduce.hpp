@@ -89,7 +89,8 @@ SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool 
   const auto over_axes = [&](Mask mask) { return any_over(mask, flags.shape(), reduced.kept); };
   const Mask found = over_axes((wanted ? raw_mask(flags) : ~raw_mask(flags)) & flags.live());
   const Value result = spread(reshape_mask(wanted ? found : ~found, reduced.kept, reduced.result), reduced.result);
-  return reduced.to_scalar ? result : restrict(result, reshape_mask(over_axes(flags.live()), reduced.kept, reduced.result));
+  return reduced.to_scalar ? result
+                           : restrict(result, reshape_mask(over_axes(flags.live()), reduced.kept, reduced.result));
 }
 
 SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {

@@ -26,7 +26,8 @@ struct Joining {
       std::byte* const out = call.outputs[0] + row * bytes;
       zero_bytes(out, before);
       Index at = before;
-      for (int i = 0; i < parts; at += call.in_row(i++).bytes) copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
+      for (int i = 0; i < parts; at += call.in_row(i++).bytes)
+        copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
       zero_bytes(out + at, bytes - at);
     }
   }
@@ -93,7 +94,8 @@ struct Slice : StridedView {
   Index start;
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
-    back.gradients[0] = emit_joining(Unslice{{axis, 1, start}}, {back.cotangent}, back.input(0).type(), needs(back.result, 0, back.cotangent.live()));
+    back.gradients[0] = emit_joining(Unslice{{axis, 1, start}}, {back.cotangent}, back.input(0).type(),
+                                     needs(back.result, 0, back.cotangent.live()));
   }
 
   /// Features that are left out get a zero gradient rather than none, which keeps masks to whole rows.
@@ -147,7 +149,8 @@ SKIPGRAD_FUNC Value concat(const List<Value>& parts, int axis) {
     const Mask own = place_mask(parts[i].live(), axis, end - sizes[i], sizes[i], total);
     live = choose(first_entries(axis, end, total), own, live);
   }
-  return emit_joining(Concat{{axis, static_cast<int>(parts.size()), 0}}, parts, {first.shape().with(axis, total), first.dtype()}, live);
+  return emit_joining(Concat{{axis, static_cast<int>(parts.size()), 0}}, parts,
+                      {first.shape().with(axis, total), first.dtype()}, live);
 }
 
 /// Cuts the features in one pass, so that the gradient is one concat and not a sum of padded pieces.

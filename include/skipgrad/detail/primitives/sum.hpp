@@ -30,7 +30,9 @@ struct SumStoredRows : SumAxis {
   static constexpr const char* kName = "sum_stored_rows";
 
   static Cost cost(Value result) { return {.effort = row_size(result, 0)}; }
-  static Execution execution(Value result) { return {.scratch = SumAxis::execution(result).scratch, .counts_bytes = true}; }
+  static Execution execution(Value result) {
+    return {.scratch = SumAxis::execution(result).scratch, .counts_bytes = true};
+  }
 
   template <class T>
   static void run(const Call& call) {
@@ -39,7 +41,8 @@ struct SumStoredRows : SumAxis {
     Index terms = 0;
     call.for_each_row([&](Index i, Index step, Index row) {
       const auto [first, count] = call.lookups[0].stored_among(step, row * length, length, call.out_row().bytes);
-      kernel::sum_each_block<T>(reinterpret_cast<const T*>(first), 1, count, width, call.out<T>() + i * width, call.scratch<T>());
+      kernel::sum_each_block<T>(reinterpret_cast<const T*>(first), 1, count, width, call.out<T>() + i * width,
+                                call.scratch<T>());
       terms += count;
     });
     *call.flops += terms * width;
@@ -135,7 +138,8 @@ SKIPGRAD_FUNC Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
     const Shape to = padded(from.before(axis), end) + from.from(end);
     const Mask live = any_over(x.live(), from, to);
     x = masked > axis && masked <= end && end < from.rank() && from.size() > 0
-            ? emit(SumStoredRows{}, {to, x.dtype()}, {.operands = {looked_up(zero_fill(by_rows(x, end), live))}, .live = live, .row_axes = axis})
+            ? emit(SumStoredRows{}, {to, x.dtype()},
+                   {.operands = {looked_up(zero_fill(by_rows(x, end), live))}, .live = live, .row_axes = axis})
             : emit(SumAxis{}, {to, x.dtype()}, {.operands = {zero_fill(x, live)}, .live = live, .row_axes = axis});
   }
   if (!graph().encloses(x.frame(), frame)) x = sum_leading(x, 0, frame);

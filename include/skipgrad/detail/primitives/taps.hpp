@@ -20,21 +20,26 @@ struct Tapping {
   Index taps() const { return sliding.windows.taps(); }
   Index sources() const { return reverse ? sliding.windows.count() : sliding.windows.positions(); }
   Index targets() const { return reverse ? sliding.windows.positions() : sliding.windows.count(); }
-  Shape result_shape(Index channels) const { return reverse ? sliding.input.with(-1, channels) : sliding.result_shape(channels); }
+  Shape result_shape(Index channels) const {
+    return reverse ? sliding.input.with(-1, channels) : sliding.result_shape(channels);
+  }
 
   /// The rows that are done at a time.
   Index block() const { return std::clamp<Index>(round_up(600 / taps(), 6), 24, 192); }
 
   /// The scratch of a TapFinder.
   Index finder_bytes() const {
-    return round_up((sources() + block() * (2 * taps() + 2)) * Index{sizeof(Index)} + sources() + sliding.windows.positions(), kAlignment);
+    return round_up(
+        (sources() + block() * (2 * taps() + 2)) * Index{sizeof(Index)} + sources() + sliding.windows.positions(),
+        kAlignment);
   }
 
   /// The first operands.
   SKIPGRAD_COLD Operands operands(Operand own, Value source) const {
     const Value rows = by_positions(source);
     const auto flags = [](Mask live, const Shape& shape) { return looked_up(spread(live, shape.without(-1))); };
-    return {own, looked_up(rows), sliding.is_ragged(rows.live()) ? flags(rows.live(), rows.shape()) : unread(value_of(kAll)),
+    return {own, looked_up(rows),
+            sliding.is_ragged(rows.live()) ? flags(rows.live(), rows.shape()) : unread(value_of(kAll)),
             sliding.may_shift() ? flags(sliding.positions, sliding.input) : unread(value_of(kAll))};
   }
 
@@ -46,10 +51,13 @@ struct Tapping {
 
   SKIPGRAD_COLD std::optional<Mask> needs(Value result, int input, Mask demand) const {
     if (result.node().is_fold() || result.node().read(input) != Read::lookup) return std::nullopt;
-    return input == kSource ? seen_by(demand, result.shape()) : any_over(demand, result.shape(), result.shape().before(sliding.row_axes));
+    return input == kSource ? seen_by(demand, result.shape())
+                            : any_over(demand, result.shape(), result.shape().before(sliding.row_axes));
   }
 
-  int source_axis(Value result, int input, int axis) const { return input == kSource && !result.node().is_fold() && axis < result.rank() - 1 ? axis : -1; }
+  int source_axis(Value result, int input, int axis) const {
+    return input == kSource && !result.node().is_fold() && axis < result.rank() - 1 ? axis : -1;
+  }
 };
 
 /// Lists the taps of a call's rows, a block at a time.
@@ -57,14 +65,20 @@ template <class T>
 class TapFinder {
  public:
   TapFinder(const Tapping& op, const Call& call, int worker = 0)
-      : op_(op), call_(call), rows_(call.scratch<const T*>(worker)), found_(rows_ + op.sources()),
-        sources_(reinterpret_cast<Index*>(found_ + op.block() * op.taps())), places_(reinterpret_cast<Place*>(sources_ + op.block() * op.taps())),
-        flags_(reinterpret_cast<bool*>(places_ + op.block())), windows_(op.sliding.windows) {}
+      : op_(op),
+        call_(call),
+        rows_(call.scratch<const T*>(worker)),
+        found_(rows_ + op.sources()),
+        sources_(reinterpret_cast<Index*>(found_ + op.block() * op.taps())),
+        places_(reinterpret_cast<Place*>(sources_ + op.block() * op.taps())),
+        flags_(reinterpret_cast<bool*>(places_ + op.block())),
+        windows_(op.sliding.windows) {}
 
   /// Calls `f(the first of the call's rows in the block, taps)`.
   SKIPGRAD_NOINLINE void for_each_block(Callback<void(Index, Taps<T>)> f) {
     const Index channels = (*call_.in_row(Tapping::kSource).shape)[-1];
-    const Index most = std::min(op_.block(), round_up(ceil_div(call_.rows, std::max<Index>(1, ceil_div(call_.rows, op_.block()))), 6));
+    const Index most =
+        std::min(op_.block(), round_up(ceil_div(call_.rows, std::max<Index>(1, ceil_div(call_.rows, op_.block()))), 6));
     const Index targets = op_.targets();
     const Index taps = op_.taps();
     Index count = 0;
@@ -82,7 +96,10 @@ class TapFinder {
 
   /// For a row of the block, the same row of another operand; and the row that a live tap sees, of one like the source.
   const std::byte* own_row(int input, Index row) const { return find(input, places_[row].step, places_[row].row); }
-  const std::byte* seen_row(int input, Index row, Index tap) const { return find(input, places_[row].step, places_[row].row / op_.targets() * op_.sources() + sources_[row * op_.taps() + tap]); }
+  const std::byte* seen_row(int input, Index row, Index tap) const {
+    return find(input, places_[row].step,
+                places_[row].row / op_.targets() * op_.sources() + sources_[row * op_.taps() + tap]);
+  }
 
  private:
   struct Place {
@@ -107,7 +124,8 @@ class TapFinder {
     const Index count = op_.sources();
     const bool* live = read_flags(Tapping::kSourceFlags, count, flags_);
     const Lookup& source = call_.lookups[Tapping::kSource];
-    Packed::Cursor rows(*source.packed, source.own_step(step), image * count, (*call_.in_row(Tapping::kSource).shape)[-1] * Index{sizeof(T)});
+    Packed::Cursor rows(*source.packed, source.own_step(step), image * count,
+                        (*call_.in_row(Tapping::kSource).shape)[-1] * Index{sizeof(T)});
     for (Index i = 0; i < count; ++i) {
       const auto* row = reinterpret_cast<const T*>(rows.next());
       rows_[i] = !live || live[i] ? row : nullptr;

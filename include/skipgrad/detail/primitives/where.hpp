@@ -20,8 +20,10 @@ struct Where {
     if (call.out_row().size == 1) {
       return with_element(call.out_row().dtype, [&]<class T>(T) {
         using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
-        map_spans(call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
-                  Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]), Span<Entry>(call.inputs[2], strides[1]));
+        map_spans(
+            call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
+            Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
+            Span<Entry>(call.inputs[2], strides[1]));
       });
     }
     const Index row_bytes = call.out_row().bytes;
@@ -67,7 +69,8 @@ struct ReplaceWhere : Where {
       for (Index i = first, end = first; i < first + count; i = end) {
         while (end < first + count && flags[end] == flags[i]) ++end;
         std::byte* out = call.outputs[0] + i * bytes;
-        flags[i] ? call.lookups[2].read(step, (row + i - first) * bytes, (end - i) * bytes, out) : copy_bytes(out, call.inputs[1] + i * bytes, (end - i) * bytes);
+        flags[i] ? call.lookups[2].read(step, (row + i - first) * bytes, (end - i) * bytes, out)
+                 : copy_bytes(out, call.inputs[1] + i * bytes, (end - i) * bytes);
       }
     });
   }
@@ -84,7 +87,8 @@ SKIPGRAD_FUNC Value emit_where(Mask flags, Value yes, Value no, const Shape& sha
     op.strides[node.operands.size() - 1] = is_scalar ? 0 : 1;
     node.operands.push_back(is_scalar ? whole(side) : expand(side, shape));
   }
-  if (op.strides == std::array<Index, 2>{1, 1} && axes < shape.rank() && shape_of(flags).rank() > 0 && implies(yes.live(), flags) ) {
+  if (op.strides == std::array<Index, 2>{1, 1} && axes < shape.rank() && shape_of(flags).rank() > 0 &&
+      implies(yes.live(), flags)) {
     node.operands[2].read = Read::lookup;
     return emit(ReplaceWhere{op}, {shape, yes.dtype()}, node);
   }

@@ -24,7 +24,7 @@ struct WindowMask {
     in_sequence,  // the windows that the live sequence has
     not_empty,    // those of them that see a flagged position
     reached,      // the positions that a flagged window sees; the whole sequence, if all its windows are flagged
-    produced,  // given the live windows in place of the positions, the sequence that has them
+    produced,     // given the live windows in place of the positions, the sequence that has them
   };
   Windows windows;
   Picks picks;
@@ -38,12 +38,14 @@ struct WindowMask {
     for (Index image = 0; image < call.rows; ++image) {
       const bool* live = call.in<bool>(0) + image * call.in_row(0).size;
       bool* out = call.out<bool>() + image * call.out_row().size;
-      picks == Picks::produced ? produce(live, out) : pick(live, call.in<bool>(1) + image * call.in_row(1).size, out, call.scratch<Index>());
+      picks == Picks::produced ? produce(live, out)
+                               : pick(live, call.in<bool>(1) + image * call.in_row(1).size, out, call.scratch<Index>());
     }
   }
 
   static void fill(bool* out, Index width, Range lines, Range columns) {
-    for (Index line = lines.begin; line < lines.end && columns.size() > 0; ++line) std::fill_n(out + line * width + columns.begin, columns.size(), true);
+    for (Index line = lines.begin; line < lines.end && columns.size() > 0; ++line)
+      std::fill_n(out + line * width + columns.begin, columns.size(), true);
   }
 
   void produce(const bool* live, bool* out) const {
@@ -51,7 +53,8 @@ struct WindowMask {
     const auto grown = [](const WindowAxis& axis, Index count, Range own) {
       return own.size() == 0 ? own : Range{own.begin * axis.stride, axis.size - (count - own.end) * axis.stride};
     };
-    fill(out, windows.across.size, grown(windows.down, windows.lines, lines), grown(windows.across, windows.columns, columns));
+    fill(out, windows.across.size, grown(windows.down, windows.lines, lines),
+         grown(windows.across, windows.columns, columns));
   }
 
   void pick(const bool* live, const bool* flags, bool* out, Index* taps) const {
@@ -69,7 +72,8 @@ struct WindowMask {
         w.find_taps(window, false, taps);
         for (const Index at : std::span(taps, w.taps())) {
           for (Index c = 0, own = window * w.channels; c < w.channels && at >= 0; ++c)
-            picks == Picks::reached ? out[at * w.channels + c] |= flags[own + c] : out[own + c] |= flags[at * w.channels + c];
+            picks == Picks::reached ? out[at * w.channels + c] |= flags[own + c]
+                                    : out[own + c] |= flags[at * w.channels + c];
         }
       }
     }
@@ -85,18 +89,23 @@ struct Sliding {
   Mask positions;  // that are live
 
   /// With one sliding axis, the heights are ignored.
-  Sliding(const char* op, Value x, int sliding_axes, const WindowSizes& sizes) : Sliding(op, x.shape(), sliding_axes, sizes) {
+  Sliding(const char* op, Value x, int sliding_axes, const WindowSizes& sizes)
+      : Sliding(op, x.shape(), sliding_axes, sizes) {
     positions = live_rows(x, x.rank() - 1);
   }
 
   /// For a transposed convolution: the positions of which `x` has the windows, with some `extra` ones after them.
-  SKIPGRAD_COLD static Sliding producing(const char* op, Value x, int sliding_axes, const WindowSizes& sizes, WindowSizes::Pair extra) {
+  SKIPGRAD_COLD static Sliding producing(const char* op, Value x, int sliding_axes, const WindowSizes& sizes,
+                                         WindowSizes::Pair extra) {
     Shape shape = x.shape();
     if (sizes.causal) fail(op, {"it has no causal form."});
     for (int side = 2 - sliding_axes; side < 2 && shape.rank() > sliding_axes; ++side) {
-      if (extra[side] < 0 || extra[side] >= std::max<Index>(1, sizes.stride[side])) fail(op, {"the output padding must be from 0 to less than the stride."});
-      const Index size = (shape[side - 3] - 1) * sizes.stride[side] - 2 * sizes.padding[side] + sizes.dilation[side] * (sizes.kernel[side] - 1) + extra[side] + 1;
-      if (size < 1 || shape[side - 3] == 0) fail(op, {"the padding leaves nothing of ", x.shape(), ". Channels go last."});
+      if (extra[side] < 0 || extra[side] >= std::max<Index>(1, sizes.stride[side]))
+        fail(op, {"the output padding must be from 0 to less than the stride."});
+      const Index size = (shape[side - 3] - 1) * sizes.stride[side] - 2 * sizes.padding[side] +
+                         sizes.dilation[side] * (sizes.kernel[side] - 1) + extra[side] + 1;
+      if (size < 1 || shape[side - 3] == 0)
+        fail(op, {"the padding leaves nothing of ", x.shape(), ". Channels go last."});
       shape = shape.with(side - 3, size);
     }
     Sliding sliding(op, shape, sliding_axes, sizes);
@@ -118,7 +127,9 @@ struct Sliding {
 
   /// The windows that each sequence would have without its padding.
   Mask live_windows() const {
-    return !is_ragged(positions) ? positions : keeps_size() ? sequences() : derive(WindowMask::Picks::in_sequence, positions, 1);
+    return !is_ragged(positions) ? positions
+           : keeps_size()        ? sequences()
+                                 : derive(WindowMask::Picks::in_sequence, positions, 1);
   }
 
   /// Those of them, by channel, that see a live entry.
@@ -129,12 +140,16 @@ struct Sliding {
   }
 
   /// The windows that see some of these positions.
-  Mask windows_seeing(Mask rows) const { return is_ragged(rows) || is_ragged(positions) ? derive(WindowMask::Picks::not_empty, rows & positions, 1) : rows; }
+  Mask windows_seeing(Mask rows) const {
+    return is_ragged(rows) || is_ragged(positions) ? derive(WindowMask::Picks::not_empty, rows & positions, 1) : rows;
+  }
 
   /// The positions from each sequence's first live one to its last.
   SKIPGRAD_COLD Mask sequences() const {
     const Value known = value_of(positions);
-    if (!is_ragged(positions) || (known.is<WindowMask>() && known.node().logic.has_any && known.node().row_axes == row_axes && known.input(0).rank() == input.rank() - 1)) return positions;
+    if (!is_ragged(positions) || (known.is<WindowMask>() && known.node().logic.has_any &&
+                                  known.node().row_axes == row_axes && known.input(0).rank() == input.rank() - 1))
+      return positions;
     Sliding each = *this;
     each.windows = {{windows.down.size}, {windows.across.size}, 1};
     return each.derive(WindowMask::Picks::in_sequence, positions, 1);
@@ -143,18 +158,21 @@ struct Sliding {
   /// The positions that some windows see.
   SKIPGRAD_COLD Mask reached_by(Mask rows) const {
     if (!is_ragged(rows)) return rows;
-    return keeps_size() && implies(live_windows(), rows) ? any_over(rows, input, input.before(row_axes)) : derive(WindowMask::Picks::reached, rows, 1);
+    return keeps_size() && implies(live_windows(), rows) ? any_over(rows, input, input.before(row_axes))
+                                                         : derive(WindowMask::Picks::reached, rows, 1);
   }
 
  private:
   SKIPGRAD_NOINLINE Sliding(const char* op, const Shape& shape, int sliding_axes, const WindowSizes& sizes)
       : windows{}, axes(sliding_axes), row_axes(shape.rank() - 1 - sliding_axes), input(shape) {
     if (row_axes < 0)
-      fail(op, {"the input is ", input, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width", ", channels]."});
+      fail(op, {"the input is ", input, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width",
+                ", channels]."});
     if (sizes.causal && (axes == 2 || sizes.padding[1] != 0))
       fail(op, {"causal is for one axis of steps, and sets the padding itself."});
     const auto along = [&](Index size, int side) {
-      WindowAxis axis{size, sizes.kernel[side], sizes.stride[side], sizes.padding[side], sizes.padding[side], sizes.dilation[side]};
+      WindowAxis axis{
+          size, sizes.kernel[side], sizes.stride[side], sizes.padding[side], sizes.padding[side], sizes.dilation[side]};
       if (std::min({axis.kernel, axis.stride, axis.dilation}) < 1 || axis.after < 0)
         fail(op, {"the kernel size, stride and dilation must be at least 1, and the padding at least 0."});
       if (sizes.causal) axis.before = axis.span() - 1;
@@ -172,7 +190,8 @@ struct Sliding {
     const Shape by_positions = input.with(-1, channels);
     const Shape by_windows = result_shape(channels);
     const Shape given = reaches || produces ? by_windows : by_positions;
-    const Operands operands{produces ? spread(flags, given.without(-1)) : spread(positions, input.without(-1)), spread(flags, given)};
+    const Operands operands{produces ? spread(flags, given.without(-1)) : spread(positions, input.without(-1)),
+                            spread(flags, given)};
     const Shape shape = reaches || produces ? by_positions : by_windows;
     // A sequence covers its live positions, which the logic then knows.
     const bool fills_holes = picks == WindowMask::Picks::in_sequence && windows.taps() == 1 && keeps_size();
