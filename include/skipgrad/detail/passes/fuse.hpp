@@ -52,8 +52,8 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, bool keep_gradients) {
     if (!needed[value.id]) continue;
     const Value first = value.input_count() > 0 ? value.input(0) : value;
     if (value.is<Unary>() && is_open(first, value) &&
-        (readers[first.id] == 1 ||
-         (forward_readers[first.id] == 1 && !value.node().is_backward() && value.live() == first.live())))
+        (readers[first.id] == 1 || (forward_readers[first.id] == 1 && !value.node().is_backward() &&
+                                    value.live() == first.live() && shape_of(value.live()).rank() < value.rank())))
       absorb_activation(value, first);
     if (value.is<Binary>() && value.node().is_backward() && fusable(first, value) &&
         value.input(1).shape() == value.shape() && !value.input(1).node().is_backward()) {

@@ -154,7 +154,9 @@ class RowFusion {
       }
       recipe.nodes.push_back(member);
     }
-    for (const Value node : recipe.nodes) recipe.row_axes = std::min(recipe.row_axes, Fusing::row_axes(node));
+    // A part of a chain need not hang together, so its nodes may share fewer axes than each has rows.
+    for (const Value node : recipe.nodes)
+      recipe.row_axes = std::min({recipe.row_axes, Fusing::row_axes(node), common_axes(node.shape(), first.shape())});
     return recipe;
   }
 
