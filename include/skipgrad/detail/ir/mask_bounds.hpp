@@ -45,7 +45,10 @@ SKIPGRAD_FUNC Mask bound(Mask mask, Variation ways, Bound side) {
     const Origin origin = graph().origins[value_of(mask).node().logic.origin];
     if (origin.only_covers && !upper) return kNone;
     const Mask part = bound(origin.source, origin.undo ? origin.undo(ways) : ways, side);
-    return {known = (origin.derive ? origin.derive(part) : part).id};
+    const Mask derived = origin.derive ? origin.derive(part) : part;
+    // A cover that draws on the atom itself is no bound across the steps of the atom's loop.
+    if (origin.only_covers && (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0) return {known = kAll.id};
+    return {known = derived.id};
   }
   const Mask atom{top(mask)};
   const Mask high = bound(given(mask, atom.id, true), ways, side);

@@ -48,7 +48,8 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
     } else if (node.is_sink()) {
       // A row of the next carry that was never computed is one that nothing will load.
       const Mask computed = placements[last_input(value).id].stored;
-      const bool follows = value.is<StoreRows>() && shape_of(computed).rank() <= node.row_axes;
+      const bool follows = value.is<StoreRows>() && shape_of(computed).rank() <= node.row_axes &&
+                           !data_of(last_input(value)).node().is_mask;
       at.rows = layout_of(node.exact_rows & (follows ? computed : kAll), shape, node.frame);
     } else {
       const int axes = node.is_fold()        ? 0

@@ -25,8 +25,8 @@ void for_each_register_run(const Call& call, Index row_bytes, const F& f) {
 struct Open {
   static constexpr const char* kName = "open";
   static constexpr Traits kTraits{.entrywise = true};
-  /// A row that the initial value does not store is dead or not needed, so it is left unset. Only a fill counts on
-  /// such rows to read as zero.
+  /// A row that the initial value does not store is dead or not needed, so it is left unset. Only a fill or a mask
+  /// counts on such rows to read as zero.
   bool stored_only;
 
   std::string describe() const { return stored_only ? "" : "filled"; }
@@ -92,8 +92,8 @@ class Register {
   /// `loaded` says which rows are read at each step.
   SKIPGRAD_COLD Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
       : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())) {
-    open_ =
-        add(Open{!data_of(initial).is<ZeroFill>()}, {looked_up(initial)}, initial.live(), graph().frames[loop].parent);
+    open_ = add(Open{!data_of(initial).is<ZeroFill>() && !data_of(initial).node().is_mask}, {looked_up(initial)},
+                initial.live(), graph().frames[loop].parent);
     load_ = add(Load{}, {looked_up(open_)}, loaded, loop);
   }
 
