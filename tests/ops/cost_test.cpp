@@ -67,6 +67,7 @@ TEST_CASE("every op's work follows the live steps, or its plan says that it cann
     INFO(op.name);
     const Shares shares = shares_of([&](const auto& input) {
       std::vector<Float> x;
+      x.reserve(op.shapes.size());
       for (const Shape& shape : op.shapes) x.push_back(input(enlarged(shape)));
       return op.in_float(x);
     });

@@ -110,7 +110,7 @@ SKIPGRAD_FUNC CacheTables::CacheTables(const View& view, DType dtype, Index rows
   require_positive("KeyValueCache", {rows, capacity, layers, features});
   require_fits_int("KeyValueCache", static_cast<double>(rows) * static_cast<double>(capacity));
   const auto add = [&](const std::string& name, const Type& type) {
-    const SlotPtr slot = view.add(name, type.dtype, type.shape, nullptr, true);
+    SlotPtr slot = view.add(name, type.dtype, type.shape, nullptr, true);
     zero_bytes(slot->write().data(), slot->bytes());
     slot->is_carried = true;
     slot->must_stay_finite = false;  // a step that was withheld would leave a stale one in its place

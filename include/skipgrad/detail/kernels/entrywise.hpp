@@ -71,7 +71,8 @@ template <class T, class F>
   const std::array steps{e.a.row, e.b.row, e.out_row};
   for (Index rows = width == 0 ? 0 : flat ? 1 : e.rows, at = 0; rows > 0;) {
     f(Lanes<T>{at, std::min(kLanes<T>, width - at)}, a, b, out);
-    if ((at += kLanes<T>) >= width) at = 0, --rows, a += steps[0], b += steps[1], out += steps[2];
+    at += kLanes<T>;
+    if (at >= width) at = 0, --rows, a += steps[0], b += steps[1], out += steps[2];
   }
 }
 
@@ -101,7 +102,7 @@ template <class F, class T, bool StepsA, bool StepsB>
 }
 
 template <class F>
-concept IsCheap = requires { F::kIsCheap; };
+concept IsCheap = requires { requires F::kIsCheap; };
 
 template <class F, class T, bool Slope>
 void map_binary(const Entries& e) {
@@ -130,9 +131,9 @@ inline constexpr Formula kSlope{F::kSlopeName, map_binary<F, T, true>};
 template <class F>
 concept HasSlope = requires { F::kSlopeName; };
 template <class F>
-concept SlopeReadsResult = requires { F::kFromResult; };
+concept SlopeReadsResult = requires { requires F::kFromResult; };
 template <class F>
-concept IsRelu = requires { F::kIsRelu; };
+concept IsRelu = requires { requires F::kIsRelu; };
 template <class F, class T>
 concept TakesOne = requires(F f, Vec<T> x) { f.value(x); };
 

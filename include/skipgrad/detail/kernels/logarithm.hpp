@@ -100,8 +100,8 @@ template <class T>
     } else {
       const TwoDoubles product = long_log(x) * TwoDoubles{y, Vec<double>(0.0)};
       const Vec<double> rough = exp(product.high);
-      return xsimd::select(rough < Vec<double>(kInfinity<double>), fused_multiply_add(rough, product.low, rough),
-                           rough);
+      // Without a fused multiply-add, rough * low would be flushed to 0 for the smallest results.
+      return xsimd::select(rough < Vec<double>(kInfinity<double>), rough * (product.low + 1.0), rough);
     }
   });
   constexpr auto kRounder = static_cast<T>(Index{3} << (PowerOfTwo<T>::kMantissa - 1));

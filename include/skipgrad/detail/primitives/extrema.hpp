@@ -38,7 +38,10 @@ struct Extreme {
   void find(const Call& call, Loses loses) const {
     const Index width = call.out_row().size;
     const Index bytes = width * Index{sizeof(T)};
-    const auto wins = [=](T entry, T best) { return !loses(entry, best) & !std::isnan(best); };
+    const auto wins = [=](T entry, T best) {
+      const bool is_number = !std::isnan(best);
+      return !loses(entry, best) && is_number;
+    };
     Index looked_up = 0;
     call.for_each_row([&](Index i, Index step, Index row) {
       T* const best = position ? call.scratch<T>() : call.out<T>() + i * width;

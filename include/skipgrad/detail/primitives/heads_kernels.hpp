@@ -246,8 +246,8 @@ struct HeadKernels {
                                    Callback<Index(Sequence<T>&, Index, Index)> f) const {
     constexpr Index kManyItems = 15;
     std::atomic<Index> next{0};
-    const double work =
-        static_cast<double>(queries * sizes.heads) * static_cast<double>((most_keys() / 2 + 16) * flops_per_pair);
+    const Index flops_per_query = (most_keys() / 2 + 16) * flops_per_pair;
+    const double work = static_cast<double>(queries * sizes.heads) * static_cast<double>(flops_per_query);
     call.pool->split(items, 1, work, [&](Range /*part*/, int worker) {
       Sequence<T> sequence(*this, call, worker);
       Index pairs = 0;
