@@ -34,7 +34,7 @@ def loss(params: Any, _state: Any, data: Any) -> Any:
 
 def main(seconds: float) -> None:
     width = BATCH.width
-    live = jnp.less.outer(jnp.arange(BATCH.steps), jnp.array(BATCH.lengths()))
+    live = jnp.arange(BATCH.steps)[:, None] < jnp.array(BATCH.lengths())
     data = normal(BATCH.steps, BATCH.rows, width), live, jnp.zeros(live.shape, int)
     params = {
         "rate": linear(width, width),
