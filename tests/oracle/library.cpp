@@ -264,6 +264,7 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"linear", CALL(s.neutralised(s.operands() > 2 ? sg::linear(s[0], s[1], s[2]) : sg::linear(s[0], s[1])))},
       {"dot_attention", CALL(attended(s, sg::dot_attention(s[0], {s[1], s[2]})))},
       {"scaled_attention", CALL(attended(s, sg::scaled_dot_product_attention(s[0], s[1], s[2], {.causal = s.on(1)})))},
+      {"rotary", CALL(sg::rotary(s[0], s.setting(0), {100, s.on(1)}))},
       {"head_attention", head_attention},
       {"convolve", CALL(s.layer())},
       {"max_pool", CALL(pool(s, true))},

@@ -100,6 +100,7 @@ inline const std::vector<Op>& all_ops() {
       {"linear", 6, draw::linear, meaning::linear, kLoose | kTolerant},
       {"dot_attention", 4, draw::dot_attention, meaning::dot_attention, kLoose},
       {"scaled_attention", 4, draw::scaled_attention, meaning::scaled_attention, kLoose},
+      {"rotary", 2, draw::rotary, meaning::rotary},
       {"head_attention", 5, draw::head_attention, meaning::head_attention, kLoose},
 
       {"convolve", 6, draw::convolve, meaning::convolve, kLoose | kTolerant},

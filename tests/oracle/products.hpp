@@ -121,6 +121,27 @@ inline Results scaled_attention(const Call& call) {
   return attend(call, 1 / std::sqrt(call[0].shape.back()), call.on(1));
 }
 
+/// Settings: the heads, and whether a pair is two neighbours. The base is 100.
+inline Results rotary(const Call& call) {
+  const Array& x = call[0];
+  const int last = x.rank() - 1;
+  const int heads = call.setting(0, 1, 2);
+  require(last >= 1 && x.shape.back() % (2 * heads) == 0);
+  require_whole_rows(x);
+  const int half = x.shape.back() / heads / 2;
+  const auto entry_at = [&](const Position& at) {
+    Entries earlier = x.line(at, last - 1);
+    earlier.resize(at[last - 1]);
+    const int feature = at[last] % (2 * half);
+    const int pair = call.on(1) ? feature / 2 : feature % half;
+    const int side = (call.on(1) ? feature % 2 : feature / half) == 0 ? 1 : -1;
+    const double angle = static_cast<double>(live_only(earlier).size()) * std::pow(100.0, -1.0 * pair / half);
+    const Entry partner = x[with(at, last, at[last] + side * (call.on(1) ? 1 : half))];
+    return x[at] * std::cos(angle) - partner * (side * std::sin(angle));
+  };
+  return Array(x.shape, entry_at).masked_as(x.factors);
+}
+
 /// Settings after the first: causal, from the end, window, heads, key heads and the scale in quarters. Operands after
 /// the values: a mask over pairs, and a bias.
 inline Results head_attention(const Call& call) {
@@ -238,6 +259,14 @@ inline void dot_attention(Builder& b, const std::string& op) {
 inline void scaled_attention(Builder& b, const std::string& op) {
   const Name queries = b.real(2);
   emit_product(b, {op, attention_operands(b, queries, b[queries].rank() - 2), {b.below(2)}});
+}
+
+inline void rotary(Builder& b, const std::string& op) {
+  const Name model = b.real(2);
+  const Sizes shape = b.shape_of(model);
+  const int width = shape.back() % 2 == 0 ? shape.back() : 4 * (1 + b.below(2));
+  const Name x = width == shape.back() ? model : with_masked_rows(b, with(shape, rank_of(shape) - 1, width));
+  b.emit({op, {x}, {width % 4 == 0 ? 1 + b.below(2) : 1, b.below(2)}});
 }
 
 inline void head_attention(Builder& b, const std::string& op) {
