@@ -136,6 +136,11 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
     const Shares shares = shares_of([&](const auto& input) { return layer.second(input({kBatch, kLength, kWidth})); });
     CHECK(shares.flops <= 0.2);
     CHECK(shares.bytes <= 0.2);
+    const Shares penalty = shares_of([&](const auto& input) {
+      const Float x = input({kBatch, kLength, kWidth});
+      return sg::square(sg::grad(sg::tanh(layer.second(x)), x)) + x;
+    });
+    CHECK(penalty.flops <= 0.2);
   }
 }
 

@@ -1,3 +1,4 @@
+#include <numeric>
 #include "ops/op_table.hpp"
 
 namespace {
@@ -126,6 +127,33 @@ TEST_CASE("every op's gradient matches finite differences", "[ops]") {
       run.function.backward();
       single.function.backward();
       check_close(take_gradients(single.params), take_gradients(run.params), 1e-4);
+    }
+  });
+}
+
+TEST_CASE("every op's gradient is a value, whose own gradient matches finite differences", "[ops][gradients]") {
+  for_each_op([](const OpCase& op) {
+    for (const int axes : {0, 1, 2, 3}) {
+      CAPTURE(axes);
+      const OpInputs inputs(op, axes, 20);
+      const OpRun<double> run(op.in_double, inputs);
+      const auto first = sg::compile([&] {
+        const Real loss = std::get<0>((*sg::detail::Access::function(run.function))());
+        const auto ones = sg::grad(run.params.list(), run.params.list());
+        return std::pair{sg::jvp(loss, run.params.list(), ones), sg::grad(loss, run.params.list())};
+      });
+      const auto [along_ones, gradients] = first();
+      run.function.backward();
+      double total = 0;
+      for (std::size_t i = 0; i < gradients.size(); ++i) {
+        check_close(gradients[i], run.params.list()[i].grad().value_or(Doubles::zeros(gradients[i].shape())));
+        total = std::accumulate(gradients[i].begin(), gradients[i].end(), total);
+      }
+      check_close(along_ones, {total});
+      const sg::GradientCheck second =
+          sg::gradient_check({.tolerance = 1e-5, .most_entries = 60, .order = 2}, run.function, run.params);
+      INFO(to_string(second));
+      CHECK(second.passed);
     }
   });
 }

@@ -9,13 +9,18 @@ namespace oracle {
 
 class Builder : public Dice {
  public:
-  Builder(const std::vector<Op>& ops, std::uint64_t seed) : Dice(seed), ops_(ops), interpreter_(ops, program_) {
+  Builder(const std::vector<Op>& ops, std::uint64_t seed, bool with_gradients)
+      : Dice(seed), ops_(ops), interpreter_(ops, program_) {
+    program_.has_gradients = with_gradients;
     // With few sizes to choose from, they often coincide.
     for (int i = 1 + below(3); i > 0; --i) sizes_.push_back(one_of<int>({1, 2, 2, 2, 3, 3, 3, 4, 4, 5}));
     if (one_in(12)) sizes_.insert(sizes_.end(), {sizes_[0], sizes_[0], 0});
     if (one_in(20)) sizes_.push_back(one_of<int>({9, 17}));
     // Each program leaves out half of the ops, so that the others meet more often.
-    for (const Op& op : ops) menu_.insert(menu_.end(), one_in(2) && op.name != "masked" ? 0 : op.frequency, &op);
+    for (const Op& op : ops) {
+      const bool is_offered = (op.traits & kDerives) != 0 ? with_gradients : !one_in(2) || op.name == "masked";
+      menu_.insert(menu_.end(), is_offered ? op.frequency : 0, &op);
+    }
   }
 
   Program build() {
@@ -106,6 +111,7 @@ class Builder : public Dice {
   Name input(Input made) {
     made.name = program_.names++;
     made.seed = bits();
+    made.spiked = made.spiked && !program_.has_gradients;  // whether 0 times infinity counts is left open
     program_.inputs.push_back(made);
     interpreter_.load(made);
     return made.name;
@@ -141,6 +147,11 @@ class Builder : public Dice {
     }
     return found;
   }
+  std::optional<Name> pick_parameter() {
+    const Input& input = program_.inputs[below(static_cast<int>(program_.inputs.size()))];
+    return input.learned ? std::optional(input.name) : std::nullopt;
+  }
+
   Name real(int least_rank = 0) {
     const auto found = pick(Type::real, [&](const Sizes& sizes) { return rank_of(sizes) >= least_rank; });
     return found ? *found : fresh(shape(least_rank + below(2)));
@@ -181,6 +192,7 @@ class Builder : public Dice {
     const std::vector<Statement>& around = open_[below(depth() + 1)];
     require(!around.empty());
     Statement twin = one_of(around);
+    require(depth() == 0 || twin.op != "parameter_gradient");
     const Name original = twin.results[0];
     if (!twin.settings.empty() && !one_in(3)) {
       const int setting = below(rank_of(twin.settings));

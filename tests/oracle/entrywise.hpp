@@ -44,7 +44,16 @@ inline Results scale_gradient(const Call& call) {
 
 /// A value whose gradient goes to `x` by a rule. Where the rule's slope is dead, so is what it returns.
 inline Entry with_slope(double value, Entry x, Entry slope) {
-  return x.live && slope.live ? derived(value, {{x, slope.value}}) : value;
+  return x.live && slope.live ? derived(value, {{x, slope}}) : value;
+}
+
+/// tanh(x), whose slope is captured * cos(itself).
+inline Entry ruled_tanh(Entry x, Entry captured) {
+  const double result = std::tanh(x.value);
+  if (!x.live || !captured.live) return kept_if(x.live, result);
+  return derived(result, {{x, {captured.value * std::cos(result), [=] {
+                                 return captured * sine(ruled_tanh(x, captured) + std::numbers::pi / 2);
+                               }}}});
 }
 
 /// tanh, with the rule: cotangent * captured * cos(result).
@@ -52,10 +61,7 @@ inline Results custom_gradient(const Call& call) {
   const Array& x = call[0];
   call.setting(0, 0, x.rank());
   require(broadcast(x.shape, call[1].shape) == x.shape);
-  const auto entry_at = [&](const Position& at) {
-    const double result = std::tanh(x[at].value);
-    return kept_if(x[at].live, with_slope(result, x[at], call[1].stretched(at) * std::cos(result)));
-  };
+  const auto entry_at = [&](const Position& at) { return ruled_tanh(x[at], call[1].stretched(at)); };
   return Array(x.shape, entry_at).masked_as(x.factors);
 }
 

@@ -35,8 +35,9 @@ struct Results : std::vector<Array> {
 using Meaning = std::function<Results(const Call&)>;
 
 enum Trait : unsigned {
-  kLoose = 1,    // live entries that it leaves unused may get a zero gradient instead of none
-  kTolerant = 2  // its operands and results may be infinite or NaN
+  kLoose = 1,     // live entries that it leaves unused may get a zero gradient instead of none
+  kTolerant = 2,  // its operands and results may be infinite or NaN
+  kDerives = 4
 };
 
 struct Op {
@@ -60,7 +61,7 @@ class Interpreter {
     if (input.poisoned_by) require(fits_left(program_.input(*input.poisoned_by)->shape, input.shape));
     const std::vector<double> numbers = contents(program_, input);
     Array x(input.shape, [&](const Position& at) {
-      return Entry(numbers[offset_in(input.shape, at)], input.learned ? tape.add_node() : Tape::kNoNode);
+      return Entry(numbers[offset_in(input.shape, at)], input.learned ? tape.add_node() : kNoNode);
     });
     x.input = input.name;
     bind(input.name, std::move(x).masked_as({}).typed(input.type));
@@ -108,8 +109,12 @@ class Interpreter {
     }
     const Entry loss = total(live_only(terms));
     outcome.loss = loss.value;
-    const auto adjoints = tape.adjoints(program_.backward ? loss.node : Tape::kNoNode);
-    for (const Input& input : program_.inputs) outcome.gradients.push_back(gradient((*this)[input.name], adjoints));
+    const auto adjoints = tape.adjoints(program_.backward ? loss.node : kNoNode);
+    for (const Input& input : program_.inputs) {
+      Gradient& found = outcome.gradients.emplace_back(gradient((*this)[input.name], adjoints));
+      // A higher derivative that is 0 may be none.
+      if (program_.has_gradients) found.presence = std::min(found.presence, Presence::either);
+    }
     return outcome;
   }
 
@@ -144,7 +149,7 @@ class Interpreter {
   static Gradient gradient(const Array& x, const std::vector<Tape::Adjoint>& adjoints) {
     Gradient found{x.entries.empty() ? Presence::either : Presence::absent};
     for (const Entry entry : x.entries) {
-      const Tape::Adjoint adjoint = entry.node == Tape::kNoNode ? Tape::Adjoint() : adjoints[entry.node];
+      const Tape::Adjoint adjoint = entry.node == kNoNode ? Tape::Adjoint() : adjoints[entry.node];
       require(std::abs(adjoint.value) < 1e4);
       found.presence = std::max(found.presence, adjoint.presence);
       found.values.push_back(adjoint.value);

@@ -44,6 +44,7 @@ struct Value {
 struct Trace {
   std::vector<Value> values;
   const std::map<const Statement*, Layer>& layers;
+  const std::map<Name, std::vector<sg::Parameter<double>>>& copies;
 
   void run(const std::vector<Statement>& statements);
 
@@ -137,7 +138,8 @@ Value scan(const Site& s) {
   const sg::ScanOptions options{.axis = s.setting(0),
                                 .reverse = s.on(1),
                                 .carry_row_axes = {s.statement.settings.begin() + 3, s.statement.settings.end()},
-                                .output_row_axes = {s.setting(2)}};
+                                .output_row_axes = {s.setting(2)},
+                                .keep_every = s.statement.results[0] % 4};
   const auto [finals, stacked] = sg::scan(initial, inputs, body, options);
   for (int i = 0; i < carries; ++i) s.give(i + 1, finals[i]);
   return stacked;
@@ -178,6 +180,23 @@ Value apply(const Site& s) {
     return Reals{sg::flip(cotangent, -1) * captured};
   };
   return sg::apply<double>({"reverse", s[0].rank() - 1, {width}, kernel, rule}, {s[0]});
+}
+
+Value derivative(const Site& s) {
+  const Real x = s[0] * 1;
+  const Real y = s.trace.run(s.statement.blocks[0], {x})[0];
+  return s.setting(0) == 0 ? sg::grad(y, x) : s.setting(0) == 1 ? sg::vjp(y, x, s[1]) : sg::jvp(y, x, s[1]);
+}
+
+/// Each layer has its own copy of a parameter.
+Value parameter_gradient(const Site& s) {
+  Real total = sg::zeros<double>(s[1].shape());
+  for (const Real& part : sg::grad(s[0], s.trace.copies.at(s.statement.operands[1]))) total = total + part;
+  return total;
+}
+
+Value recompute(const Site& s) {
+  return sg::recompute([&](const Real& x) { return s.trace.run(s.statement.blocks[0], {x})[0]; })(s[0]);
 }
 
 // A lambda for each of these would bury the calls.
@@ -272,6 +291,9 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"scan", scan},
       {"cond", cond},
       {"gated", gated},
+      {"recompute", recompute},
+      {"derivative", derivative},
+      {"parameter_gradient", parameter_gradient},
   };
   return table;
 }
@@ -385,7 +407,7 @@ Outcome run_library(const Program& program) {
   const Data<bool> flags(program, Type::flags);
   const Data<int> ids(program, Type::ids);
   const auto traced = [&](Real x, Real y, Flags a, Flags b, Flags c, Flags d, Flags e, Flags f, Ids i) {
-    Trace trace{std::vector<Value>(program.names), model.layers};
+    Trace trace{std::vector<Value>(program.names), model.layers, model.copies};
     for (const auto& [name, copies] : model.copies) trace.values[name] = Real(copies[0]);
     reals.bind(trace, {x, y});
     flags.bind(trace, {a, b, c, d, e, f});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oracle/control.hpp"
+#include "oracle/gradients.hpp"
 #include "oracle/moves.hpp"
 #include "oracle/orders.hpp"
 #include "oracle/windows.hpp"
@@ -111,6 +112,9 @@ inline const std::vector<Op>& all_ops() {
       {"scan", 14, draw::scan, meaning::scan},
       {"cond", 3, draw::cond, meaning::cond},
       {"gated", 5, draw::gated, meaning::gated},
+      {"recompute", 5, draw::recompute, meaning::recompute},
+      {"derivative", 30, draw::derivative, meaning::derivative, kDerives},
+      {"parameter_gradient", 12, draw::parameter_gradient, meaning::parameter_gradient, kDerives},
   };
   return ops;
 }

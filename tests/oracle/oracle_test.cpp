@@ -8,9 +8,14 @@ namespace oracle {
 namespace {
 
 /// Empty if the library is right about this seed's program, and otherwise a small program on which it is wrong.
-std::string report_on(std::uint64_t seed) {
+std::string report_on(std::uint64_t seed, bool with_gradients) {
   for (Dice dice(seed);;) {
-    const Program program = Builder(all_ops(), dice.bits()).build();
+    const Program program = Builder(all_ops(), dice.bits(), with_gradients).build();
+    bool derives = false;
+    for_each_statement(program.statements, [&](const Statement& s) {
+      derives = derives || s.op == "derivative" || s.op == "parameter_gradient";
+    });
+    if (derives != with_gradients) continue;
     try {
       if (fault_in(program).empty()) return "";
     } catch (const Unsettled&) {
@@ -23,13 +28,19 @@ std::string report_on(std::uint64_t seed) {
 
 }  // namespace
 
-TEST_CASE("random programs mean what the docs say", "[programs][oracle]") {
-  for_each_seed([](std::uint64_t seed) {
+void check_programs(bool with_gradients) {
+  for_each_seed([&](std::uint64_t seed) {
     CAPTURE(seed);
-    const std::string report = report_on(seed);
+    const std::string report = report_on(seed, with_gradients);
     INFO(report);
     CHECK(report.empty());
   });
+}
+
+TEST_CASE("random programs mean what the docs say", "[programs][oracle]") { check_programs(false); }
+
+TEST_CASE("random programs with gradients in them mean what the docs say", "[programs][oracle][gradients]") {
+  check_programs(true);
 }
 
 }  // namespace oracle

@@ -85,6 +85,7 @@ struct Program {
   int names = 0;
   bool passes = true;
   bool backward = true;
+  bool has_gradients = false;
 
   const Input* input(Name name) const {
     for (const Input& candidate : inputs) {

@@ -195,7 +195,8 @@ inline std::vector<Layer> attention_layers() {
 
 inline std::vector<Layer> loop_layers() {
   const auto recurrent = [](Site& s, const Real& x) {
-    const sg::RecurrentOptions options{.layers = static_cast<int>(s.pick(1, 2)), .bidirectional = s.coin()};
+    const sg::RecurrentOptions options{
+        .layers = static_cast<int>(s.pick(1, 2)), .bidirectional = s.coin(), .keep_every = s.pick(0, 1) * s.pick(1, 3)};
     const Real y = s.coin() ? sg::Lstm<double>(s.fresh(), s.features, s.features, options)(x).outputs
                             : sg::Gru<double>(s.fresh(), s.features, s.features, options)(x).outputs;
     return options.bidirectional ? sg::chunk(y, 2, -1)[0] - sg::chunk(y, 2, -1)[1] : y;
@@ -227,7 +228,8 @@ inline std::vector<Layer> loop_layers() {
       seen.update(sg::sum(step));
       return std::pair{next, std::pair{step * next, sg::max(step, 0)}};
     };
-    const auto [last, all] = sg::scan(sg::zeros<double>({s.features}), x, body, {.reverse = s.coin()});
+    const auto [last, all] =
+        sg::scan(sg::zeros<double>({s.features}), x, body, {.reverse = s.coin(), .keep_every = s.pick(0, 2)});
     return all.first + last + sg::mean(all.second, 1);
   };
   const auto social = [](Site& s, const Real& x) {
@@ -252,6 +254,14 @@ inline std::vector<Layer> loop_layers() {
             .scores;
     return x + sg::reshape(scores, {x.shape()[0], 1, 1}) / 4;
   };
+  const auto simulated = [](Site& s, const Real& x) {
+    const sg::Linear<double> energy = s.linear();
+    const auto body = [&](const Real& place, const Real& push) {
+      const Real next = place + push - sg::grad(sg::square(sg::tanh(energy(place))), place);
+      return std::pair{next, sg::sum(sg::hessian(sg::sin(energy(next)), next), -1)};
+    };
+    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body, {.keep_every = s.pick(0, 2)}).second;
+  };
   const auto batch_norm = [](Site& s, const Real& x) {
     const sg::Parameters<double> params = s.fresh();
     const sg::BatchNorm<double> norm(params, s.features, {.eps = 0.1});
@@ -266,6 +276,7 @@ inline std::vector<Layer> loop_layers() {
       {"shared carry", shared, Layer::kMixesRows},
       {"social pooling", social, Layer::kMixesRows},
       {"decoding", decoded},
+      {"forces", simulated},
       {"BatchNorm", batch_norm},
   };
 }

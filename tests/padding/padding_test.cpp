@@ -1,6 +1,7 @@
 // Random stacks of layers, run on a tight batch and on the same batch among dead rows and steps full of NaN. Losses,
 // live counts, gradients and states must agree.
 
+#include <set>
 #include "padding/layers.hpp"
 #include "support/seeds.hpp"
 
@@ -9,11 +10,13 @@ namespace {
 
 /// Where dead steps go. Dead rows go anywhere, except with `last`.
 enum class Placing { last, sides_alike, holes_alike, sides, holes };
-enum class Gate { none, steps, rows, batch, cond, depth };
+enum class Gate { none, steps, rows, batch, cond, depth, recompute, grad, jvp };
 
 constexpr std::array kPlacings{"last", "on both sides, alike in all rows", "in holes, alike in all rows",
                                "on both sides", "in holes"};
-constexpr std::array kGates{"", "gated by steps: ", "gated by rows: ", "gated: ", "cond: ", "stochastic_depth: "};
+constexpr std::array kGates{
+    "",     "gated by steps: ", "gated by rows: ", "gated: ", "cond: ", "stochastic_depth: ", "recompute: ", "grad: ",
+    "jvp: "};
 
 struct Stage {
   const Layer* layer;
@@ -43,7 +46,7 @@ bool suits(const Layer& layer, const Program& program) {
   return placing == Placing::last ? !has(Layer::kReverses) : !has(Layer::kByPosition);
 }
 
-Program generate(std::uint64_t seed) {
+Program generate(std::uint64_t seed, bool with_gradients) {
   sg::Random random(seed, 3);
   const Index common = 1 + random.below(5);  // sizes coincide on purpose, in the tight batch or the padded one
   const auto size = [&](Index least) {
@@ -59,8 +62,12 @@ Program generate(std::uint64_t seed) {
   for (const std::size_t depth = 1 + random.below(random.below(4) == 0 ? 12 : 5); p.stages.size() < depth;) {
     const Layer& layer = layers()[random.below(std::ssize(layers()))];
     const bool gated = !(layer.traits & Layer::kMovesSteps) && random.below(3) == 0;
-    const auto gate = static_cast<Gate>(gated ? 1 + random.below(5) : 0);
+    const auto gate = static_cast<Gate>(gated ? 1 + random.below(6) : 0);
     if (suits(layer, p)) p.stages.push_back({&layer, gate, static_cast<std::uint64_t>(random.below(1000))});
+  }
+  for (Index left = with_gradients ? 1 + random.below(2) : 0; left > 0; --left) {
+    Stage& stage = p.stages[random.below(std::ssize(p.stages))];
+    stage.gate = random.below(3) == 0 ? Gate::jvp : Gate::grad;
   }
   p.stages.push_back({&losses()[random.below(std::ssize(losses()))], Gate::none, seed});
   return p;
@@ -132,6 +139,12 @@ Real apply_stage(const Stage& stage, Site& site, const Real& x, Real& side_loss)
           site.batch_flag(x), [&] { return branch(x); }, [&] { return sg::sin(x); });
     case Gate::depth:
       return sg::stochastic_depth(x, 0.7, branch);
+    case Gate::recompute:
+      return sg::recompute(branch)(x);
+    case Gate::grad:
+      return sg::tanh(sg::grad(sg::sin(branch(x)), x)) + x / 2;
+    case Gate::jvp:
+      return sg::tanh(sg::jvp(branch(x), x, sg::cos(x))) + 0.1;
     default:
       return branch(x);
   }
@@ -217,14 +230,51 @@ std::string describe(const Program& p) {
   return text.str() + "\n" + fault_of(p);
 }
 
+void check_programs(bool with_gradients) {
+  for_each_seed([&](std::uint64_t seed) {
+    const Program program = generate(seed, with_gradients);
+    const bool passes = fault_of(program).empty();
+    INFO((passes ? "" : describe(shrunk(program))));
+    CHECK(passes);
+  });
+}
+
 }  // namespace
 }  // namespace padding
 
-TEST_CASE("padding changes no result of a random stack", "[programs][padding]") {
-  for_each_seed([](std::uint64_t seed) {
-    const padding::Program program = padding::generate(seed);
-    const bool passes = padding::fault_of(program).empty();
-    INFO((passes ? "" : padding::describe(padding::shrunk(program))));
-    CHECK(passes);
-  });
+TEST_CASE("padding changes no result of a random stack", "[programs][padding]") { padding::check_programs(false); }
+
+TEST_CASE("padding changes no result of a random stack with gradients in it", "[programs][padding][gradients]") {
+  padding::check_programs(true);
+}
+
+TEST_CASE("every layer's second derivatives match finite differences, with NaN in the padding",
+          "[padding][gradients]") {
+  // These give gradients that are not their slopes, on purpose.
+  const std::set<std::string> skewed{"gradient gates", "custom_gradient", "decoding"};
+  const Bools live = mask_from({"01111", "11100", "00000"});
+  const Doubles input = poisoned(random_tensor({3, 5, 2}, 1), live);
+  for (const auto* list : {&padding::layers(), &padding::losses()}) {
+    for (const padding::Layer& layer : *list) {
+      for (std::uint64_t seed = 0; seed < 4 && !skewed.contains(layer.name); ++seed) {
+        CAPTURE(layer.name, seed);
+        const sg::Parameters<double> params(seed);
+        std::vector<sg::State<double>> states;
+        const auto penalty = [&](const Real& given, const Flags& steps) {
+          padding::Site site{sg::Random(seed), params, 2, 3, {}, states};
+          const Real x = sg::masked(given, steps);
+          const Real y = sg::sin(layer.apply(site, x));
+          Real total = sg::sum(sg::sin(sg::grad(y, x)));
+          for (const Real& gradient : sg::grad(y, params.list())) total += sg::sum(sg::sin(gradient));
+          return total;
+        };
+        const auto step = sg::compile(penalty, {.threads = 1, .print_warnings = false});
+        step.backward(input, live);  // this makes the parameters
+        const sg::GradientCheck check =
+            sg::gradient_check({.tolerance = 1e-5, .most_entries = 30}, step, params, input, live);
+        INFO(to_string(check));
+        CHECK(check.passed);
+      }
+    }
+  }
 }

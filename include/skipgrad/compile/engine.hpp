@@ -25,6 +25,8 @@ struct Trace;
 std::shared_ptr<Engine> make_engine(const CompileOptions& options);
 Request make_request(Gradients gradients, const CallOptions* options);
 Stats stats_of(const Engine& engine);
+/// Those of a function that reads no parameter or state.
+Draws& own_draws(Engine& engine);
 
 // These describe the last call.
 std::string explain(const Engine& engine);
@@ -93,6 +95,7 @@ class Engine {
 
  private:
   friend Lease;
+  friend Draws& own_draws(Engine& engine);
 
   mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
   PlanCache cache_;
@@ -120,6 +123,8 @@ SKIPGRAD_INLINE Request make_request(Gradients gradients, const CallOptions* opt
 }
 
 SKIPGRAD_INLINE Stats stats_of(const Engine& engine) { return engine.stats(); }
+SKIPGRAD_INLINE Draws& own_draws(Engine& engine) { return engine.draws_; }
+
 SKIPGRAD_FUNC std::string explain(const Engine& engine) {
   return Explanation(*engine.last_call("explain").first).listing();
 }

@@ -79,6 +79,7 @@ class Function {
   std::string profile() const { return detail::profile(*engine_); }
 
  private:
+  friend detail::Access;
   using Gradients = detail::Gradients;
   enum class Purpose { results, argument_gradients, pin };
 

@@ -17,6 +17,8 @@ struct Access {
   static const View& view(const auto& parameters) { return parameters.view_; }
   static const List<View>& views(const auto& several) { return several.views_; }
   static const SlotPtr& slot(const auto& stored) { return stored.slot(); }
+  static const auto& function(const auto& compiled) { return compiled.function_; }
+  static auto& engine(const auto& compiled) { return *compiled.engine_; }
 };
 
 template <class T>

@@ -11,11 +11,12 @@ struct RecurrentOptions {
   bool bias = true;
   double dropout = 0;  // between layers
   bool bidirectional = false;
+  Index keep_every = 0;  // as in ScanOptions
 };
 
 namespace detail {
 /// Along the axis before the features. A cell's state and output have the input's rows by contract.
-ScanOptions over_steps(Value x, const List<Value>& state, bool reverse);
+ScanOptions over_steps(Value x, const List<Value>& state, bool reverse, Index keep_every);
 
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
 List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
@@ -89,7 +90,7 @@ class Recurrent {
         };
         std::tie(state[index], outputs[direction]) =
             scan(state[index], std::pair{x, resets}, advance,
-                 detail::over_steps(x, detail::leaves_of(state[index]), direction == 1));
+                 detail::over_steps(x, detail::leaves_of(state[index]), direction == 1, options_.keep_every));
       }
       x = concat(outputs, -1);
     }
@@ -160,8 +161,9 @@ class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
 
 namespace detail {
 
-SKIPGRAD_FUNC ScanOptions over_steps(Value x, const List<Value>& state, bool reverse) {
-  ScanOptions options{.axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}};
+SKIPGRAD_FUNC ScanOptions over_steps(Value x, const List<Value>& state, bool reverse, Index keep_every) {
+  ScanOptions options{
+      .axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}, .keep_every = keep_every};
   for (const Value leaf : state)
     options.carry_row_axes.push_back(common_axes(x.shape().before(options.axis), leaf.shape()));
   return options;

@@ -6,6 +6,8 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/passes/repeat.hpp"
+#include "skipgrad/detail/primitives/chunks.hpp"
 #include "skipgrad/detail/primitives/loop.hpp"
 #endif
 
@@ -17,6 +19,9 @@ struct ScanOptions {
   // For each Var of the carry, and of the output, how many of its leading axes are rows. By default the body decides.
   std::vector<int> carry_row_axes{};
   std::vector<int> output_row_axes{};
+  /// If above 0, the backward pass is left only every such carry, and computes the steps between them again. The square
+  /// root of the steps needs the least memory, and few enough to stay in the cache the least time.
+  Index keep_every = 0;
 };
 namespace detail {
 
@@ -73,15 +78,32 @@ auto scan(const Carry& initial, Index steps, Body&& body, ScanOptions options = 
 
 #if SKIPGRAD_DEFINITIONS
 
-SKIPGRAD_FUNC detail::LoopValues detail::scan(const LoopValues& given, Index steps, const ScanOptions& options,
-                                              Callback<LoopValues(const LoopValues&)> body) {
-  for (LoopOptions own{options.axis, options.reverse, options.carry_row_axes, options.output_row_axes};;) {
-    Loop loop(given.carries, given.others, steps, own);
+namespace detail {
+
+SKIPGRAD_FUNC LoopValues trace_loop(const LoopValues& given, Index steps, LoopOptions options,
+                                    Callback<LoopValues(const LoopValues&)> body) {
+  for (;;) {
+    Loop loop(given.carries, given.others, steps, options);
     const LoopValues next = body({loop.carries(), loop.inputs()});
-    if (loop.settle_rows(next.carries, next.others, own)) return {loop.close(next.carries), loop.leave(next.others)};
+    if (loop.settle_rows(next.carries, next.others, options))
+      return {loop.close(next.carries), loop.leave(next.others)};
   }
 }
 
+SKIPGRAD_FUNC LoopValues scan(const LoopValues& given, Index steps, const ScanOptions& options,
+                              Callback<LoopValues(const LoopValues&)> body) {
+  LoopOptions own{options.axis, options.reverse, options.carry_row_axes, options.output_row_axes};
+  if (options.keep_every < 0) fail("scan", {"keep_every is ", options.keep_every, ", but must be at least 0."});
+  steps = count_steps(given.others, steps, own.axis);
+  if (options.keep_every == 0 || options.keep_every >= steps) return trace_loop(given, steps, own, body);
+  const Chunks chunks(given.carries, given.others, steps, options.keep_every, own);
+  if (given.others.empty()) own.steps = chunks.live_steps();
+  LoopValues ends;
+  repeated([&] { ends = trace_loop({chunks.carries(), chunks.inputs()}, options.keep_every, own, body); });
+  return {chunks.close(ends.carries), chunks.leave(ends.others)};
+}
+
+}  // namespace detail
 #endif
 
 }  // namespace skipgrad

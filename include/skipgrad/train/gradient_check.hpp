@@ -1,6 +1,8 @@
 #pragma once
 
 #include "skipgrad/compile/function.hpp"
+#include "skipgrad/ops/arithmetic.hpp"
+#include "skipgrad/ops/gradient.hpp"
 
 namespace skipgrad {
 
@@ -8,6 +10,7 @@ struct GradientCheckOptions {
   double step = 1e-6;
   double tolerance = 1e-6;   // on |analytic - numeric| / (1 + |numeric|)
   Index most_entries = 200;  // of each parameter or argument, evenly spread
+  int order = 1;             // above 1, it checks the gradient of the slope along one fixed direction, and so on
 };
 
 /// The entry at which the gradient and central differences agree least.
@@ -95,37 +98,66 @@ double first_number(const Results& results) {
   }
 }
 
+template <class F, class... Arguments>
+GradientCheck check_gradient(const GradientCheckOptions& options, const Function<F>& function,
+                             const Parameters<double>& parameters, Arguments... arguments) {
+  const View& view = Access::view(parameters);
+  const Snapshot snapshot(view);
+  std::atomic<std::uint64_t>& own_calls = own_draws(Access::engine(function)).calls;
+  const std::uint64_t calls_before = own_calls;
+  const auto gradients = function.argument_gradients({.mode = Mode::training, .only = parameters}, arguments...).second;
+  own_calls = calls_before;
+  const auto loss = [&] {
+    snapshot.rewind();
+    const double result = first_number(function({.mode = Mode::training}, arguments...));
+    own_calls = calls_before;
+    return result;
+  };
+  GradientCheck worst;
+  for (const SlotPtr& slot : view.slots(false)) {
+    const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
+    if (!slot->frozen)
+      check_entries(
+          worst, slot->name, [&] { return slot->write().as<double>(); }, analytic, slot->shape.size(), loss, options);
+  }
+  int position = 0;
+  [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
+    if constexpr (std::same_as<Argument, Tensor<double>>) {
+      check_entries(
+          worst, join({"argument ", position}), [&] { return argument.data(); }, gradient.data(), argument.size(), loss,
+          options);
+    }
+    ++position;
+  };
+  std::apply([&](const auto&... gradient) { (check_argument(arguments, gradient), ...); }, gradients);
+  return worst;
+}
+
+/// The function whose result is a slope of the given one's, taken `times` over.
+template <class F, class... Trees>
+auto slope_function(const Function<F>& function, const Parameters<double>& parameters, int times,
+                    Declared<Trees...> /*arguments*/) {
+  const auto slope = [traced = Access::function(function), parameters, times](Trees... arguments) {
+    Value result = leaves_of((*traced)(arguments...))[0];
+    const List<Value> variables = leaves_of(std::tuple{parameters.list(), arguments...});
+    for (int i = 0; i < times; ++i) result = slope_along_all(result, variables);
+    return Var<double>(cast(result, DType::f64, "gradient_check"));
+  };
+  return compile(slope, {.print_warnings = false});
+}
+
 }  // namespace detail
 
 /// Holds the gradients of a compiled function, for unfrozen parameters and Tensor<double> arguments, against central
 /// differences. It runs in training mode with the same random draws throughout, and leaves the model as it was.
 template <class F, class... Arguments>
 GradientCheck gradient_check(const GradientCheckOptions& options, const Function<F>& function,
-                             const Parameters<double>& parameters, Arguments... arguments) {
-  const detail::View& view = detail::Access::view(parameters);
-  const detail::Snapshot snapshot(view);
-  const auto gradients = function.argument_gradients({.mode = Mode::training, .only = parameters}, arguments...).second;
-  const auto loss = [&] {
-    return snapshot.rewind(), detail::first_number(function({.mode = Mode::training}, arguments...));
-  };
-  GradientCheck worst;
-  for (const detail::SlotPtr& slot : view.slots(false)) {
-    const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;
-    if (!slot->frozen)
-      detail::check_entries(
-          worst, slot->name, [&] { return slot->write().as<double>(); }, analytic, slot->shape.size(), loss, options);
-  }
-  int position = 0;
-  [[maybe_unused]] const auto check_argument = [&]<class Argument>(Argument& argument, const auto& gradient) {
-    if constexpr (std::same_as<Argument, Tensor<double>>) {
-      detail::check_entries(
-          worst, detail::join({"argument ", position}), [&] { return argument.data(); }, gradient.data(),
-          argument.size(), loss, options);
-    }
-    ++position;
-  };
-  std::apply([&](const auto&... gradient) { (check_argument(arguments, gradient), ...); }, gradients);
-  return worst;
+                             const Parameters<double>& parameters, const Arguments&... arguments) {
+  if (options.order < 1) detail::fail("gradient_check", {"the order must be at least 1, not ", options.order, "."});
+  if (options.order == 1) return detail::check_gradient(options, function, parameters, arguments...);
+  const auto slope =
+      detail::slope_function(function, parameters, options.order - 1, detail::argument_trees<F, Arguments...>());
+  return detail::check_gradient(options, slope, parameters, arguments...);
 }
 
 template <class F, class... Arguments>

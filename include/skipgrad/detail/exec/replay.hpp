@@ -135,6 +135,12 @@ class Workspace {
     const Index onward = loop.reverse ? -1 : 1;
     for (Index i = 0, step = loop.reverse ? steps.end - 1 : steps.begin; i < steps.size(); ++i, step += onward) {
       guard.allow(at);
+      for (const auto [buffer, count] : loop.chunk_buffers) {
+        Packed& value = memory_.values[buffer];
+        const bool is_growing = value.layout && value.layout->missing_steps > 0;  // so this chunk's rows come next
+        value.first =
+            is_growing ? value.layout->used : positions_of(value.layout, {step * count, (step + 1) * count}).begin;
+      }
       for (const Relay& relay : loop.relays)
         prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
       run_block(at + 1, loop.body_end, step, guard);

@@ -25,6 +25,16 @@ SKIPGRAD_FUNC Value emit(const Op& op, const Type& type, Node node) {
 /// Gives the op just emitted one more result.
 SKIPGRAD_FUNC Value emit_result(Value first, const Type& type) { return graph().add_result(first, type); }
 
+/// Where the gradient of `x` belongs. One that is taken inside a loop is not summed over that loop's steps.
+SKIPGRAD_FUNC Id gradient_frame(Value x) { return graph().deeper(x.frame(), graph().frame); }
+
+/// How far out a sum over the steps of `inner` goes at once, on its way to `outer`: no further than one chunk.
+SKIPGRAD_FUNC Id partial_frame(Id inner, Id outer) {
+  const Graph& g = graph();
+  while (!g.encloses(inner, outer) && !g.frames[inner].is_chunked) inner = g.frames[inner].parent;
+  return inner;
+}
+
 /// The axes that entry-wise ops take as rows: all but the features.
 inline int row_axes_of(const Shape& shape) { return shape.rank() > 1 ? shape.rank() - 1 : shape.rank(); }
 

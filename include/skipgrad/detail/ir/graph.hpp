@@ -16,7 +16,8 @@ struct Frame {
   Index total_steps = 1;  // with those of the loops around it
   bool reverse = false;
 
-  Mask running = kAll;  // the steps at which any row is live
+  Mask running = kAll;      // the steps at which any row is live
+  bool is_chunked = false;  // each step is a chunk of a longer loop, and keeps as little as it can
 };
 inline constexpr Id kTopFrame = 0;
 
@@ -66,6 +67,12 @@ struct StateUpdate {
   Value value;
 };
 
+/// A product that reads its operands from before their transposition, so no gradient passes through that.
+struct Shortcut {
+  Value product;
+  std::array<Value, 2> operands;
+};
+
 struct Graph {
   struct Result {
     Id node;
@@ -86,6 +93,8 @@ struct Graph {
   List<Owner> kept;  // attributes
   Table merged;      // values, by whatever makes two of them equal
   HeavyKernelsByType heavy_kernels{};
+  List<Shortcut> shortcuts;
+  void (*repeat_blocks)(const List<Value>& roots, List<Mask>& demand) = nullptr;  // the pass, if there are any
 
   // The state of the trace.
   Owner token = own(new char);  // shared with its Vars
@@ -97,6 +106,7 @@ struct Graph {
   Mask in_use = kAll;
   Value (*leave_branch)(Value) = nullptr;  // how a value made in a branch reads outside it
   bool in_gradient_rule = false;
+  bool in_repeated_block = false;
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
@@ -148,6 +158,7 @@ struct Graph {
     added.op = op;
     added.results = {};
     added.phase = phase;
+    added.is_repeated = in_repeated_block;
     added.turn = turn == kNoId ? size() : turn;
     nodes.push_back(added);
     return add_result(static_cast<Id>(nodes.size()) - 1, result_type);

@@ -24,12 +24,16 @@ class CarryMasks {
 
   /// `order` has each value after its sources.
   SKIPGRAD_COLD explicit CarryMasks(const List<Value>& order)
-      : order_(order),
-        carries_(graph().size()),
-        guesses_(graph().frames.size(), Guess::none),
-        starts_(graph().frames.size()) {
-    for (Id at = static_cast<Id>(order.size()) - 1; at >= 0; --at) {
-      for (Id loop = order[at].frame(); loop != kTopFrame; loop = graph().frames[loop].parent) starts_[loop] = at;
+      : order_(order), carries_(graph().size()), guesses_(graph().frames.size(), Guess::none), starts_(graph().size()) {
+    // Gradients and copies run over a loop's steps again. A run is as many registers as are open at the same time.
+    List<int> open(graph().frames.size(), 0);
+    List<Id> starts(graph().frames.size());
+    for (Id at = 0; at < std::ssize(order); ++at) {
+      const Value value = order[at];
+      if (value.is<Load>() && value.node().store && open[value.frame()]++ == 0) starts[value.frame()] = at;
+      if (!value.is<Close>()) continue;
+      starts_[value.id] = starts[value.input(1).frame()];
+      --open[value.input(1).frame()];
     }
   }
 
@@ -47,9 +51,9 @@ class CarryMasks {
     if (carry.guess == Guess::steady) return carry.after_step = carry.expected = at_end;
     if (carry.guess == Guess::settles) {
       carry.expected = carry.before_step;
-      return carry.after_step = choose(is_last_step(loop), at_end, carry.expected);
+      return carry.after_step = choose(is_last_step(store), at_end, carry.expected);
     }
-    carry.varying = Register(spread(at_end, shape), loop, !graph().frames[loop].reverse, kAll, true);
+    carry.varying = Register(spread(at_end, shape), loop, !store.as<StoreRows>().reverse, kAll, true);
     return carry.after_step = {carry.varying.load().id};
   }
 
@@ -77,10 +81,9 @@ class CarryMasks {
   /// Each level of nesting may triple the walks of the innermost body.
   static constexpr int kDeepestGuess = 2;
 
-  SKIPGRAD_COLD static Mask is_last_step(Id loop) {
-    const Frame frame = graph().frames[loop];
-    const Index last = frame.reverse ? 0 : frame.steps - 1;
-    return step_mask(pad_mask(kAll, 0, last, 1, frame.steps), 0, loop);
+  SKIPGRAD_COLD static Mask is_last_step(Value store) {
+    const Index steps = graph().frames[store.frame()].steps;
+    return step_mask(pad_mask(kAll, 0, store.as<StoreRows>().reverse ? 0 : steps - 1, 1, steps), 0, store.frame());
   }
 
   SKIPGRAD_COLD void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit,
@@ -92,22 +95,23 @@ class CarryMasks {
         continue;
       }
       const Frame frame = graph().frames[loop];
+      const Id start = starts_[order_[at].id];
       const Closure<void()> restore = checkpoint();
       guesses_[loop] = frame.steps > 0 && frame.depth <= kDeepestGuess ? Guess::steady : Guess::none;
       for (;; restore()) {
-        walk_between(starts_[loop], at + 1, loop, visit, checkpoint);
-        if (!guess_again(loop, at)) break;
+        walk_between(start, at + 1, loop, visit, checkpoint);
+        if (!guess_again(loop, start, at)) break;
       }
       guesses_[loop] = Guess::none;
-      at = starts_[loop];
+      at = start;
     }
   }
 
   /// Returns false if the guess held for all the loop's carries, and otherwise makes the next.
-  SKIPGRAD_COLD bool guess_again(Id loop, Id end) {
+  SKIPGRAD_COLD bool guess_again(Id loop, Id begin, Id end) {
     bool held = true;
     bool invariant = true;
-    for (Id at = starts_[loop]; at < end; ++at) {
+    for (Id at = begin; at < end; ++at) {
       const Carry& carry = carries_[order_[at].id];
       if (carry.guess == Guess::none || order_[at].frame() != loop) continue;
       held = held && carry.before_step == carry.expected;
@@ -120,7 +124,7 @@ class CarryMasks {
   List<Value> order_;
   List<Carry> carries_;  // by store
   List<Guess> guesses_;  // by loop
-  List<Id> starts_;      // by loop: where its first value is in the order
+  List<Id> starts_;      // by close: where its run starts in the order
 };
 
 }  // namespace skipgrad::detail

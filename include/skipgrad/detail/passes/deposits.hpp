@@ -38,11 +38,17 @@ SKIPGRAD_FUNC List<Value> add_deposits(const Cotangents& cotangents) {
   return sinks;
 }
 
-/// All of a leaf's cotangent, with 0 where there is none.
-SKIPGRAD_FUNC Value dense_cotangent(const Cotangents& cotangents, Value leaf) {
+/// The sum of a leaf's terms. It is empty if there is none.
+SKIPGRAD_FUNC Value total_cotangent(const Cotangents& cotangents, Value leaf) {
   Value total;
   for (const Cotangents::Term& term : cotangents.terms)
     total = term.leaf == leaf ? add_cotangents(total, term.value) : total;
+  return total;
+}
+
+/// The same with 0 where there is none.
+SKIPGRAD_FUNC Value dense_cotangent(const Cotangents& cotangents, Value leaf) {
+  const Value total = total_cotangent(cotangents, leaf);
   return total ? zero_fill(total) : full(leaf.dtype(), leaf.shape(), 0);
 }
 

@@ -7,6 +7,7 @@
 #include "skipgrad/detail/passes/fuse_gradients.hpp"
 #include "skipgrad/detail/primitives/product.hpp"
 #include "skipgrad/detail/primitives/register.hpp"
+#include "skipgrad/detail/primitives/slopes.hpp"
 
 namespace skipgrad::detail {
 
@@ -55,8 +56,8 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, bool keep_gradients) {
         (readers[first.id] == 1 || (forward_readers[first.id] == 1 && !value.node().is_backward() &&
                                     value.live() == first.live() && shape_of(value.live()).rank() < value.rank())))
       absorb_activation(value, first);
-    if (value.is<Binary>() && value.node().is_backward() && fusable(first, value) &&
-        value.input(1).shape() == value.shape() && !value.input(1).node().is_backward()) {
+    if ((value.is<Binary>() || value.is<Slope>()) && fusable(first, value) && value.input(1).shape() == value.shape() &&
+        first.node().phase == value.node().phase) {
       Matmul op = first.as<Matmul>();
       op.after = value.as<Binary>().formula, op.setting = value.as<Binary>().setting, op.takes_saved = true;
       absorb(value, first, op, value.input(1));

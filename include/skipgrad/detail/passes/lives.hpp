@@ -18,6 +18,7 @@ struct Life {
   Value donor;                   // the input that it is written over
   bool borrows = false;          // it has memory of its own too, for calls in which the donor stores other rows
   bool is_kept = false;          // from call to call
+  int chunks = kAbsent;  // the loop over chunks whose step it never outlives, so that only one chunk of it is kept
 };
 
 class Lives {
@@ -71,7 +72,13 @@ class Lives {
     value = source(value);
     if (value.node().is_leaf()) return;
     Life& life = lives_[value.id];
-    if (life.made == kAbsent) life.made = value.index() > 0 ? lives_[value.result(0).id].made : at;
+    if (life.made == kAbsent) {
+      life.made = value.index() > 0 ? lives_[value.result(0).id].made : at;
+      life.chunks = blocks_[life.made];
+      while (life.chunks != kAbsent && !graph().frames[order_[life.chunks].loop].is_chunked)
+        life.chunks = blocks_[life.chunks];
+    }
+    if (life.chunks != kAbsent && enclosing(at, life.chunks) == kAbsent) life.chunks = kAbsent;
     const int inside = enclosing(at, blocks_[life.made]);
     life.escapes = life.escapes || inside == kAbsent || value.is<MakeLayout>();
     life.readers += at != life.made ? 1 : 0;
@@ -89,7 +96,8 @@ class Lives {
     if (placements_[value.id].rows) use(placements_[value.id].rows, at);
     for (const Operand& operand : value.node().operands) {
       if (operand.read != Read::none) use(operand.value, at);
-      if (operand.read == Read::history) lives_[source(operand.value).id].escapes = true;
+      Life& life = lives_[source(operand.value).id];
+      if (operand.read == Read::history) life.escapes = true, life.chunks = kAbsent;
     }
   }
 
@@ -108,7 +116,7 @@ class Lives {
                                      [&](Operand other) { return source(other.value) == input; });
     const bool may_move = input.is<Load>() && !donor.escapes;  // see exec/relay.hpp
     if (life.made == kAbsent || life.is_kept || donor.is_kept || may_move || donor.last_reader != at || donor.borrows ||
-        reads != 1 || input.frame() != node.frame || input.bytes() != heir.bytes())
+        reads != 1 || input.frame() != node.frame || input.bytes() != heir.bytes() || life.chunks != donor.chunks)
       return {};
     const bool has_all_steps = donor.escapes || blocks_[donor.made] == kAbsent;
     const Value ours = placements_[value.id].layout;

@@ -77,14 +77,19 @@ class Lowering {
                   .step_bytes = bytes,
                   .steps = total_steps(value.frame()),
                   .local = !life.escapes};
+    const Id kept_within = !life.escapes && life.made != kAbsent ? scope_at(life.made)
+                           : life.chunks == kAbsent              ? kTopFrame
+                                                                 : order_[life.chunks].loop;
+    const Index kept_steps = ratio(buffer.steps, total_steps(kept_within));
     if (life.donor && !life.borrows) {
       buffer.reservation = plan_.buffers[indices_[life.donor.id]].reservation;
     } else if (!value.node().is_leaf()) {
-      buffer.reservation =
-          reserve(life, ratio(total_steps(value.frame()), life.escapes ? 1 : total_steps(scope_at(life.made))), bytes);
+      buffer.reservation = reserve(life, kept_steps, bytes);
     }
     plan_.buffers.push_back(buffer);
     indices_[value.id] = static_cast<int>(plan_.buffers.size()) - 1;
+    if (life.escapes && life.chunks != kAbsent)
+      plan_.instructions[life.chunks].chunk_buffers.push_back({indices_[value.id], kept_steps});
     if (life.borrows) {
       plan_.instructions[lives_.enclosing(life.made, kAbsent)].loans.push_back(
           {indices_[value.id], indices_[life.donor.id]});

@@ -59,7 +59,7 @@ SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
       }
       const std::string stop = join(
           {"a mask on ", rows, " rows stops at ", label_of(value), ", which mixes the rows of ", label_of(input), "."});
-      varies_along(unfilled_mask(input), 0)
+      varies_along(unfilled_mask(input), 0) || varies_along(node.exact_rows, 0)
           ? plan.notes.push_back(stop)
           : plan.graph.warnings.push_back(
                 stop + " These are not masked, so it reads the padding: mask the input, not only the loss.");

@@ -56,6 +56,12 @@ struct Relay {
   int spare = kAbsent;  // an instruction that the last step does not need, as only the next would read its result
 };
 
+/// A buffer that holds one chunk of its steps at a time.
+struct ChunkBuffer {
+  int buffer;
+  Index steps;  // of a chunk
+};
+
 /// A kernel call; or, with no value, a loop over the instructions up to `body_end`.
 struct Instruction {
   Value value;
@@ -83,9 +89,10 @@ struct Instruction {
   List<int> kept_sources;  // ...if these instructions' are there when it runs
   int body_end = 0;
   bool reverse = false;
-  List<Loan> loans;    // of a loop: decided as it starts
-  List<Relay> relays;  // of a loop: decided at each step
-  int loop = kAbsent;  // the position of the loop around it
+  List<Loan> loans;                 // of a loop: decided as it starts
+  List<Relay> relays;               // of a loop: decided at each step
+  List<ChunkBuffer> chunk_buffers;  // of a loop over chunks
+  int loop = kAbsent;               // the position of the loop around it
 };
 
 /// How a state takes its update: `rows` rows of `values`, where `flags` are true, go to the rows that `ids` name.

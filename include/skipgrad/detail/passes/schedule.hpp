@@ -45,6 +45,7 @@ class Scheduler {
   struct Visit {
     List<Id> sources;  // for a load, its store comes last
     Index rank = 0;    // by phase, turn and id
+    Id tie = kNoId;    // one more source, which closes a ring of nodes that must share a loop
     bool found = false;
     bool pending = false;  // in the set being ordered, and in no component yet
     int number = 0;        // these three are Tarjan's
@@ -81,8 +82,6 @@ class Scheduler {
       visit.pending = true;
       visit.number = 0;
       visit.next = 0;
-      // Within one step of its own loop, a load no longer waits for its store.
-      if (Value{id}.node().store && Value{id}.frame() == scope) visit.sources.pop_back();
     }
     List<List<Id>> found;
     List<Id> path;
@@ -103,8 +102,8 @@ class Scheduler {
       while (!path.empty()) {
         const Id id = path.back();
         Visit& visit = visits_[id];
-        if (visit.next < visit.sources.size()) {
-          const Id source = visit.sources[visit.next];
+        if (visit.next < visit.sources.size() + (visit.tie == kNoId ? 0 : 1)) {
+          const Id source = visit.next < visit.sources.size() ? visit.sources[visit.next] : visit.tie;
           if (visits_[source].pending && visits_[source].number == 0) {
             enter(source);
             continue;
@@ -136,8 +135,49 @@ class Scheduler {
     return stepwise;
   }
 
+  /// Ties together the nodes that one phase has in a chunked loop, so that none is hoisted and kept for all the chunks.
+  /// A level counts the times that the way to a node has left them: nodes of one level can share a loop.
+  SKIPGRAD_COLD void tie_chunks(const List<List<Id>>& found, Id loop, Phase phase) {
+    const bool reverse = graph().frames[loop].reverse != (phase == Phase::backward);
+    List<int> levels(visits_.size(), 0);
+    ValueSet inside(visits_.size(), 0);
+    List<Id> rings;  // by level: one of its nodes
+    for (const List<Id>& component : found) {
+      bool fits = true;
+      bool belongs = false;  // masks of the arguments alone do not, as they are small
+      for (const Id id : component) {
+        const Value value{id};
+        fits = fits && graph().encloses(loop, value.frame()) && (value.node().phase == phase || value.node().is_mask) &&
+               visits_[id].tie == kNoId &&
+               !(value.is<StoreRows>() && value.frame() == loop && value.as<StoreRows>().reverse != reverse);
+        belongs = belongs || value.dtype() != DType::boolean;
+        for (const Id source : visits_[id].sources) belongs = belongs || inside[source];
+      }
+      int level = 0;
+      for (const Id id : component) {
+        for (const Id source : visits_[id].sources)
+          level = std::max(level, levels[source] + (inside[source] && !fits ? 1 : 0));
+      }
+      for (const Id id : component) levels[id] = level, inside[id] = fits && belongs ? 1 : 0;
+      if (!fits || !belongs) continue;
+      while (std::ssize(rings) <= level) rings.push_back(kNoId);
+
+      Id& own = visits_[component[0]].tie = component[0];
+      rings[level] == kNoId ? void(rings[level] = own) : std::swap(own, visits_[rings[level]].tie);
+    }
+  }
+
   SKIPGRAD_COLD void schedule(List<Id>& nodes, Id scope) {
     const Graph& g = graph();
+    for (const Id id : nodes) {
+      visits_[id].tie = kNoId;
+      // Within one step of its own loop, a load no longer waits for its store.
+      if (Value{id}.node().store && Value{id}.frame() == scope) visits_[id].sources.pop_back();
+    }
+    for (Id loop = 0; loop < std::ssize(g.frames); ++loop) {
+      if (!g.frames[loop].is_chunked || g.frames[loop].parent != scope) continue;
+      for (const Phase phase : {Phase::forward, Phase::backward}) tie_chunks(components(nodes, scope), loop, phase);
+    }
     for (List<Id>& component : components(nodes, scope)) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
         order_.push_back({.node = {component[0]}});

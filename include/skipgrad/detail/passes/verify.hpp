@@ -8,7 +8,8 @@
 
 namespace skipgrad::detail {
 
-/// A mask under 64 random choices of its atoms, one for each bit. An "any" holds wherever what it is over does.
+/// A mask under 64 random choices of its atoms, one for each bit. An "any" holds wherever what it is over does, and a
+/// wide one only in the rows that its steady part leaves.
 class MaskSamples {
  public:
   std::uint64_t operator()(Mask mask) {
@@ -21,7 +22,10 @@ class MaskSamples {
     if (value.is<Decision>()) {
       bits = (input(0) & input(1)) | (~input(0) & input(2));
     } else if (value.node().logic.has_any) {
-      bits = input(0) | (bits & mix(8, mask.id));
+      const std::uint64_t surely = input(0);
+      known_[mask.id] = bits = surely | (bits & mix(8, mask.id));  // its steady part may be made from it
+      if (value.is<AnyOverWide>() && is_wide(value.shape()))
+        bits = surely | (bits & (*this)(steady_part(mask, along_axis(value.rank() - 1))));
     }
     return *(known_[mask.id] = bits);
   }

@@ -6,6 +6,7 @@
 #include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/passes/carry_masks.hpp"
 #include "skipgrad/detail/primitives/arithmetic.hpp"
+#include "skipgrad/detail/primitives/steps.hpp"
 #include "skipgrad/detail/primitives/sum.hpp"
 
 namespace skipgrad::detail {
@@ -23,13 +24,21 @@ struct Cotangents {
   List<Value> side_effects;  // see Backward
 };
 
+/// A value with its cotangent.
+using Seeds = List<Cotangents::Term>;
+
 class GradientWalk {
  public:
-  SKIPGRAD_COLD GradientWalk(Value output, Value cotangent, const ValueTest& wanted) : masks_(sources_first()) {
-    const ValueSet varies =
-        descendants(wanted, Edges::data, [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
-    found_.reached = ancestors([&](Value v) { return v == output && varies[v.id]; }, Edges::data,
-                               [&](Value v) { return varies[v.id]; });
+  /// Stands in for an op's own rule, if it returns true.
+  using Rule = bool (*)(GradientWalk&, Backward&);
+
+  SKIPGRAD_COLD GradientWalk(const Seeds& seeds, const ValueTest& wanted, Rule rule = nullptr)
+      : masks_(sources_first()), rule_(rule) {
+    const ValueSet varies = descendants(wanted, Edges::data, [](Value v) { return passes_gradient(v); });
+    ValueSet is_seed(varies.size(), 0);
+    for (const auto [output, cotangent] : seeds) is_seed[output.id] = varies[output.id];
+    found_.reached =
+        ancestors([&](Value v) { return is_seed[v.id]; }, Edges::data, [&](Value v) { return varies[v.id]; });
     mask_axes_.resize(varies.size());
     carries_.resize(varies.size());
     // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk
@@ -39,7 +48,7 @@ class GradientWalk {
       found_.terms.clear();
       found_.side_effects.clear();
       guessed_well_ = true;
-      give(output, cotangent);
+      for (const auto [output, cotangent] : seeds) give(output, cotangent);
       masks_.walk([&](Value value) { visit(value); },
                   [&]() -> Closure<void()> {
                     return [this, cotangents = cotangents_, terms = found_.terms.size(),
@@ -54,9 +63,38 @@ class GradientWalk {
 
   Cotangents take() { return std::move(found_); }
 
+  /// Of a value that is no leaf. It is empty if there is none.
+  Value cotangent(Value value) const { return cotangents_[value.id]; }
+
+  /// Whether it is a carry or an input of a loop that is still being traced.
+  SKIPGRAD_COLD static bool enters_open_loop(Value value) {
+    return (value.is<Load>() || (value.is<MoveSteps>() && value.as<MoveSteps>().inward)) &&
+           graph().encloses(value.frame(), graph().frame);
+  }
+
+  SKIPGRAD_COLD static bool passes_gradient(Value value) {
+    return is_real(value.dtype()) && !value.node().is_constant() && !enters_open_loop(value);
+  }
+
+  /// Takes a fused op's cotangents through its definition.
+  SKIPGRAD_COLD void follow_definition(const Backward& back) {
+    const Op& op = back.result.node().op;
+    const Id first = graph().size();
+    const List<Value> results = op.kind->definition(op.attributes, back.result);
+    const Id end = graph().size();
+    found_.reached.resize(end);
+    cotangents_.resize(end);
+    for (Id id = first; id < end; ++id) {
+      for (const Value source : sources_of({id}, Edges::data))
+        found_.reached[id] |= found_.reached[source.id] && passes_gradient({id}) ? 1 : 0;
+    }
+    for (std::size_t i = 0; i < results.size(); ++i) give(results[i], back.cotangents[i]);
+    for (Id id = end - 1; id >= first; --id) visit({id});
+  }
+
  private:
   SKIPGRAD_COLD void visit(Value value) {
-    if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf()) return;
+    if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf() || !passes_gradient(value)) return;
     if (value.is<StoreRows>()) return begin_carry(value);
     if (value.is<Load>()) return end_carry(value);
     if (value.is<Close>()) return void(cotangents_[value.input(1).id] = cotangents_[value.id]);
@@ -65,10 +103,21 @@ class GradientWalk {
 
   SKIPGRAD_COLD void give(Value to, Value gradient) {
     if (!gradient || !found_.reached[to.id] || gradient.live() == kNone) return;
-    gradient = restrict(sum_to(gradient, to.shape(), to.frame()), to.live());
+    const Id frame = gradient_frame(to);
+    for (Id part = partial_frame(gradient.frame(), frame); !graph().encloses(part, frame);
+         part = partial_frame(gradient.frame(), frame))
+      gradient = sum_of_chunks(sum_to(gradient, to.shape(), part), part);
+    gradient = restrict(sum_to(gradient, to.shape(), frame), to.live());
     if (gradient.live() == kNone) return;
     to.node().is_leaf() ? void(found_.terms.push_back({to, gradient}))
                         : void(cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient));
+  }
+
+  /// A running total, as a fold would need the terms of all the chunks at once.
+  SKIPGRAD_COLD static Value sum_of_chunks(Value term, Id loop) {
+    const Frame frame = graph().frames[loop];
+    const Register total(full(term.dtype(), term.shape(), 0), loop, !frame.reverse, kAll);
+    return total.close(total.load() + zero_fill(term), kAll, any_step(term.live(), loop, frame.parent));
   }
 
   SKIPGRAD_COLD void apply_rule(Value value) {
@@ -76,12 +125,17 @@ class GradientWalk {
     Backward back{.result = value, .cotangent = cotangents_[value.id]};
     bool any = false;
     for (const Value result : node.results) any = back.cotangents.push_back(cotangents_[result.id]) || any;
-    if (!any) return;
-    if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
+    if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
+    if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
     back.gradients.resize(node.operands.size());
-    node.op.kind->gradient(node.op.attributes, back);
-    for (int i = 0; i < node.operands.size(); ++i) give(value.input(i), back.gradients[i]);
+    if (!rule_ || !rule_(*this, back)) node.op.kind->gradient(node.op.attributes, back);
+    for (int i = 0; i < node.operands.size(); ++i) {
+      const Value gradient = back.gradients[i];
+      // What a fold sums has a gradient at each step, even if that is the same.
+      const bool repeats = gradient && node.is_fold() && gradient.frame() != node.inner_frame;
+      give(value.input(i), repeats ? in_frame(gradient, node.inner_frame) : gradient);
+    }
     found_.side_effects.append(back.side_effects);
   }
 
@@ -118,6 +172,7 @@ class GradientWalk {
   }
 
   CarryMasks masks_;
+  Rule rule_;
   Cotangents found_;
   List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
   bool guessed_well_ = true;
@@ -128,7 +183,7 @@ class GradientWalk {
 /// Carries a cotangent of `output` back to the leaves that `wanted` picks. It only adds nodes, and acts on nothing.
 SKIPGRAD_FUNC Cotangents vjp(Value output, Value cotangent, const ValueTest& wanted) {
   const Override<Phase> phase(graph().phase, Phase::backward);
-  return GradientWalk(output, cotangent, wanted).take();
+  return GradientWalk({{output, cotangent}}, wanted).take();
 }
 
 }  // namespace skipgrad::detail

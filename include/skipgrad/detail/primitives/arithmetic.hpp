@@ -2,6 +2,7 @@
 
 #include "skipgrad/detail/kernels/arithmetic.hpp"
 #include "skipgrad/detail/primitives/checked.hpp"
+#include "skipgrad/detail/primitives/logic.hpp"
 
 namespace skipgrad::detail {
 
@@ -57,8 +58,21 @@ SKIPGRAD_FUNC Value operator/(Value a, Value b) { return binary<formula::Divide,
 SKIPGRAD_FUNC Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
 SKIPGRAD_FUNC Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
 
+struct ZeroWhereZero : Binary {
+  static constexpr const char* kName = "zero_where_zero";
+
+  /// There is none where the formula was left out, so that its NaN does not come back.
+  SKIPGRAD_COLD static void gradient(Backward& back) {
+    back.give(0, [&] {
+      return restrict(back.cotangent, raw_mask(not_equal(back.input(1), scalar(back.result.dtype(), 0))));
+    });
+  }
+};
+
 /// For gradients whose formula gives NaN at a point where their limit, or convention, is 0.
-SKIPGRAD_FUNC Value zero_where_zero(Value x, Value test) { return binary<formula::ZeroWhereZero>(x, test); }
+SKIPGRAD_FUNC Value zero_where_zero(Value x, Value test) {
+  return binary<formula::ZeroWhereZero, ZeroWhereZero>(x, test);
+}
 
 /// Values meet where both are live; cotangents add wherever either is. Either may be absent.
 SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {

@@ -13,8 +13,8 @@ struct Bound : Binary {
   SKIPGRAD_COLD void gradient(Backward& back) const {
     for (const int i : {0, 1}) {
       back.give(i, [&] {
-        const Value share =
-            binary<formula::Share<Largest>>(back.input(i), back.input(1 - i), i == 0 ? setting : 1 - setting);
+        const Value share = stop_gradient(
+            binary<formula::Share<Largest>>(back.input(i), back.input(1 - i), i == 0 ? setting : 1 - setting));
         return zero_where_zero(back.cotangent * share, share);
       });
     }

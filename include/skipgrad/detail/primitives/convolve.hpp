@@ -91,13 +91,7 @@ struct Convolve : Convolution {
       Operands all{rows};
       for (int i = kSource; i <= kSourceEntries; ++i) all.push_back(back.result.node().operands[i]);
       all.push_back(looked_up(spread(g.live(), g.shape().with(-1, extent(shape_of(g.live()), g.rank() - 1)))));
-      return emit(ConvWeightGradient{*this}, weight.type(),
-                  {.operands = all,
-                   .live = reaches(rows, weight),
-                   .row_axes = g.rank() - 1,
-                   .frame = weight.frame(),
-                   .exact_rows = rows.live(),
-                   .inner_frame = g.frame()});
+      return weight_gradient(ConvWeightGradient{*this}, all, rows, weight);
     });
     back.gradients[kBias] = g;
   }

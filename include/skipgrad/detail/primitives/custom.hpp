@@ -44,6 +44,7 @@ using UntypedRule = Callback<List<Value>(const List<Value>&, Value, Value)>;
 
 /// `result` with a user's rule. It belongs to the open loop, as the rule applies to each step's own cotangent.
 SKIPGRAD_FUNC Value with_rule(const char* op, const List<Value>& inputs, Value result, int row_axes, UntypedRule rule) {
+  result = emit(StopGradient{}, result.type(), {.operands = {result}, .live = result.live(), .frame = graph().frame});
   const TracedRule traced(result, row_axes, [&](Value cotangent) {
     if (!rule) fail(op, {"has no gradient. Give it one, or wrap its result in stop_gradient."});
     List<Value> gradients = rule(inputs, result, cotangent);
@@ -57,7 +58,7 @@ SKIPGRAD_FUNC Value with_rule(const char* op, const List<Value>& inputs, Value r
   });
   Node node{.live = result.live(), .row_axes = row_axes, .frame = graph().frame};
   for (const Value input : inputs) node.operands.push_back(input);
-  node.operands.push_back(stop_gradient(result));
+  node.operands.push_back(result);
   return emit(Op(CustomGradient{traced}, op), result.type(), node);
 }
 

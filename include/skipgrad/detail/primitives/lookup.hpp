@@ -33,6 +33,8 @@ struct LookUpGradient : SumByIds {
     zero_bytes(call.outputs[0], call.out_row().bytes);
     add_rows(call, call.out<T>());
   }
+
+  static void gradient(Backward& back);
 };
 
 /// The same straight into a parameter's gradient, which then knows the rows that were touched. No table is built.
@@ -71,13 +73,8 @@ struct LookUp {
     const Value ids = back.input(0);
     const Value table = back.input(1);
     const Value g = fill_rows(back.cotangent, ids.rank());
-    back.gradients[1] = emit(LookUpGradient{}, table.type(),
-                             {.operands = {g, ids},
-                              .live = reaches(g, table),
-                              .row_axes = ids.rank(),
-                              .frame = table.frame(),
-                              .exact_rows = g.live(),
-                              .inner_frame = g.frame()});
+    back.gradients[1] =
+        emit_weight_fold(LookUpGradient{}, table.type(), {g, ids}, g, ids.rank(), gradient_frame(table));
   }
 };
 
@@ -88,6 +85,11 @@ SKIPGRAD_FUNC Value look_up(const Op& op, Value table, Value ids) {
     fail(op.name, {"the table is masked. Use unmask, or gather, which keeps a mask."});
   return emit(op, {ids.shape() + table.shape().from(1), table.dtype()},
               {.operands = {zero_fill(ids), whole(table)}, .live = ids.live() & table.live(), .row_axes = ids.rank()});
+}
+
+SKIPGRAD_COLD inline void LookUpGradient::gradient(Backward& back) {
+  back.gradients[0] =
+      look_up(LookUp{}, fill_rows(back.cotangent, 0), restrict(back.input(1), back.result.node().exact_rows));
 }
 
 /// Passes [n] ids on, if the live ones are distinct and in range. Input 1 says which those are.

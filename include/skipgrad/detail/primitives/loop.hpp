@@ -15,12 +15,39 @@ struct LoopOptions {
   // For each carry and output, how many of its leading axes are rows. Empty leaves that to the body.
   std::vector<int> carry_row_axes{};
   std::vector<int> output_row_axes{};
+  Mask steps = kAll;  // [steps]: those that run at all
 };
+
+/// Checks a loop's inputs, resolves their `axis`, and returns its size. `steps` counts only when there are no inputs.
+SKIPGRAD_FUNC Index count_steps(const List<Value>& inputs, Index steps, int& axis) {
+  if (inputs.empty() && steps < 0) fail("scan", {"a loop cannot take ", steps, " steps."});
+  if (inputs.empty()) return steps;
+  const Shape& first = inputs[0].shape();
+  axis = first.resolve(axis, "scan");
+  for (const Value x : inputs) {
+    if (x.shape().before(axis + 1) != first.before(axis + 1))
+      fail("scan", {"inputs of ", first, " and ", x.shape(), " must agree up to the steps, on axis ", axis, "."});
+  }
+  return first[axis];
+}
+
+/// Where the steps go in an output that has this shape at each of them.
+SKIPGRAD_FUNC int stacked_axis(const Shape& output, int axis) {
+  return axis < 0 ? padded(output, output.rank() + 1).resolve(axis, "scan") : std::min(axis, output.rank());
+}
+
+/// Starts a loop inside the open one, and returns it.
+SKIPGRAD_FUNC Id open_loop(Index steps, bool reverse) {
+  Graph& g = graph();
+  const Frame around = g.frames[g.frame];
+  g.frames.push_back({g.frame, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), reverse});
+  return g.frame = static_cast<Id>(g.frames.size()) - 1;
+}
 
 /// A loop while its body is traced.
 class Loop {
  public:
-  /// `steps` counts only when there are no inputs.
+  /// The steps and the axis are as `count_steps` gives them.
   SKIPGRAD_COLD Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, const LoopOptions& options)
       : axis_(options.axis),
         outside_(graph().frame),
@@ -28,24 +55,12 @@ class Loop {
         initial_(initial),
         stacked_(inputs),
         before_{graph().updates, graph().effects, graph().warnings.size(), graph().random_ops} {
-    if (!inputs.empty()) {
-      const Shape& first = inputs[0].shape();
-      axis_ = first.resolve(axis_, "scan");
-      rows_ = first.before(axis_);
-      steps = first[axis_];
-    }
-    if (steps < 0) fail("scan", {"a loop cannot take ", steps, " steps."});
+    if (!inputs.empty()) rows_ = inputs[0].shape().before(axis_);
     Graph& g = graph();
-    const Frame around = g.frames[outside_];
-    loop_ = static_cast<Id>(g.frames.size());
-    g.frames.push_back({outside_, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), options.reverse});
-    g.frame = loop_;
+    loop_ = open_loop(steps, options.reverse);
+    running_ = step_mask(options.steps, 0, loop_);
 
     for (const Value x : inputs) {
-      if (x.shape().before(axis_ + 1) != rows_ + Shape{steps}) {
-        fail("scan", {"inputs of ", inputs[0].shape(), " and ", x.shape(), " must agree up to the steps, on axis ",
-                      axis_, "."});
-      }
       inputs_.push_back(step_of(x, axis_, loop_));
       running_ = running_ & step_mask(live_rows(x, axis_ + 1), axis_, loop_);
     }
@@ -118,8 +133,7 @@ class Loop {
   SKIPGRAD_COLD List<Value> leave(List<Value> outputs) const {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       Value& y = outputs[i];
-      const int axis = axis_ < 0 ? padded(y.shape(), y.rank() + 1).resolve(axis_, "scan") : std::min(axis_, y.rank());
-      y = stack_steps(restrict(y, running_for(output_rows_[i])), axis, loop_);
+      y = stack_steps(restrict(y, running_for(output_rows_[i])), stacked_axis(y.shape(), axis_), loop_);
     }
     graph().frame = outside_;
     return outputs;

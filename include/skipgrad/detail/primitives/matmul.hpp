@@ -125,7 +125,12 @@ SKIPGRAD_FUNC Value matmul(Value a, Value b) {
 
   const Shape batch = broadcast("matmul", a.shape().before(a.rank() - 2), b.shape().before(b.rank() - 2));
   a = expand(a, batch + a.shape().from(a.rank() - 2));
-  return batched_product(matrices_of(a), matrices_of(expand(b, batch + b.shape().from(b.rank() - 2))));
+  b = expand(b, batch + b.shape().from(b.rank() - 2));
+  const Matrices left = matrices_of(a);
+  const Matrices right = matrices_of(b);
+  const Value result = batched_product(left, right);
+  if (left.transposed || right.transposed) graph().shortcuts.push_back({result, {a, b}});
+  return result;
 }
 
 /// A mask on the one step of [rows..., 1, features] looks like one on the rows, and passes to the result.

@@ -88,6 +88,8 @@ struct SumOfOuter {
   }
 };
 
+Value linear(Value x, Value weight, Stored stored, Value addend);
+
 struct WeightGradient : SumOfOuter {
   static constexpr const char* kName = "weight_gradient";
   static constexpr Traits kTraits{.role = Role::fold};
@@ -96,6 +98,13 @@ struct WeightGradient : SumOfOuter {
   void run(const Call& call) const {
     const Target result{call.outputs[0], false};
     sum<T>(call, {&result, 1}, {}, false);
+  }
+
+  SKIPGRAD_COLD static void gradient(Backward& back) {
+    const auto rows = [&](int input) { return restrict(back.input(input), back.result.node().exact_rows); };
+    const Value g = fill_rows(back.cotangent, 0);
+    back.give(0, [&] { return linear(rows(1), g, Stored::transposed, {}); });
+    back.give(1, [&] { return linear(rows(0), g, Stored::plain, {}); });
   }
 };
 
@@ -134,20 +143,22 @@ struct AddWeightGradients : SumOfOuter {
   }
 };
 
-/// Where the gradient of `weight` is live, given the cotangent of a result that reads all of it.
-SKIPGRAD_FUNC Mask reaches(Value cotangent, Value weight) {
-  return any_step(live_rows(cotangent, 0), cotangent.frame(), weight.frame());
-}
-
-/// The gradient of `weight` from the cotangent `g`, which is one of the `operands` and is live on whole rows.
-SKIPGRAD_FUNC Value weight_gradient(const Operands& operands, Value g, Value weight) {
-  return emit(WeightGradient{}, weight.type(),
+/// Adds the fold that sums the gradient of a weight, out to `frame`. The cotangent `g` is one of the `operands`, and is
+/// live on whole rows of `row_axes` axes.
+SKIPGRAD_FUNC Value emit_weight_fold(const Op& op, const Type& weight, const Operands& operands, Value g, int row_axes,
+                                     Id frame) {
+  return emit(op, weight,
               {.operands = operands,
-               .live = reaches(g, weight),
-               .row_axes = g.rank() - 1,
-               .frame = weight.frame(),
+               .live = any_step(live_rows(g, 0), g.frame(), frame),
+               .row_axes = row_axes,
+               .frame = frame,
                .exact_rows = g.live(),
                .inner_frame = g.frame()});
+}
+
+SKIPGRAD_FUNC Value weight_gradient(const Op& op, const Operands& operands, Value g, Value weight) {
+  return emit_weight_fold(op, weight.type(), operands, g, g.rank() - 1,
+                          partial_frame(g.frame(), gradient_frame(weight)));
 }
 
 }  // namespace skipgrad::detail

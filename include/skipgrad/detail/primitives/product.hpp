@@ -84,7 +84,8 @@ struct Matmul {
     });
     back.give(1, [&] {
       const Value x = back.input(0);
-      const Value sum = weight_gradient(stored == Stored::plain ? Operands{x, g} : Operands{g, x}, g, weight);
+      const Value sum =
+          weight_gradient(WeightGradient{}, stored == Stored::plain ? Operands{x, g} : Operands{g, x}, g, weight);
       return varies_along(live, last) || varies_along(factors.left, last) ? masked_weight_gradient(sum, x, g, live)
                                                                           : sum;
     });

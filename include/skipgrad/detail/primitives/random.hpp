@@ -11,8 +11,11 @@ namespace skipgrad::detail {
 class RowKeys {
  public:
   explicit RowKeys(const Shape& rows) : op_(graph().random_ops++), rows_(rows) {
-    for (Id loop = graph().frame; loop != kTopFrame; loop = graph().frames[loop].parent)
-      loops_.push_back(graph().frames[loop].steps);
+    const List<Frame>& frames = graph().frames;
+    for (Id loop = graph().frame; loop != kTopFrame; loop = frames[loop].parent) {
+      // Cutting a loop into chunks changes no draw.
+      frames[loop].is_chunked ? void(loops_.back() *= frames[loop].steps) : void(loops_.push_back(frames[loop].steps));
+    }
   }
 
   std::string describe() const { return join({"draw ", op_}); }

@@ -18,7 +18,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> running(Value x, int axis, double initial,
   }
   const Value start = full(x.dtype(), x.shape().without(axis), initial);
   LoopOptions options{axis, false, {axis}, {axis}};
-  Loop loop({start}, {x}, 0, options);
+  Loop loop({start}, {x}, x.shape()[axis], options);
   const List<Value> next{combine(loop.inputs()[0], loop.carries()[0])};
   loop.settle_rows(next, next, options);
   const Value last = loop.close(next)[0];

@@ -61,6 +61,7 @@ class TracedRule {
     /// Demand does not reach from the backward pass into the forward one, so what a rule captures is needed whole.
     Value find(Value value) const {
       if (value.id >= own.begin && value.id < own.end) return copies[value.id - own.begin];
+      if (value == last_input(back.result)) return back.result;  // so that a higher derivative follows the rule too
       const Operands& given = back.result.node().operands;
       const auto is_given = [&](Operand input) {
         return data_of(input.value) == data_of(value) || input.value.live().id == value.id;

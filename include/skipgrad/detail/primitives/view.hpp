@@ -26,6 +26,7 @@ SKIPGRAD_FUNC void replace(Value old, Value with) {
   Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = Narrow{}, .results = {old}};
   view.phase = old.node().phase;
   view.turn = old.node().turn;
+  view.in_use = old.node().in_use;
   g.nodes.push_back(view);
   g.values[old.id] = {static_cast<Id>(g.nodes.size()) - 1, 0, old.type()};
 }

@@ -1,0 +1,149 @@
+#pragma once
+
+// Gradients as values. They are taken while tracing, so their nodes are forward ones: demand reaches them and passes
+// through them, and they are differentiated like any others. For that they are made of basic ops alone.
+
+#include "skipgrad/detail/passes/deposits.hpp"
+#include "skipgrad/detail/passes/vjp.hpp"
+#include "skipgrad/detail/primitives/custom.hpp"
+#include "skipgrad/detail/primitives/matmul.hpp"
+#include "skipgrad/detail/primitives/reduce.hpp"
+#include "skipgrad/detail/primitives/slopes.hpp"
+
+namespace skipgrad::detail {
+
+/// A product must not look through a transposition that is a variable.
+SKIPGRAD_FUNC void undo_shortcuts(const ValueTest& is_variable) {
+  List<Shortcut> others;
+  for (const Shortcut& shortcut : graph().shortcuts) {
+    const auto is_skipped = [&](Value x) {
+      while (!is_variable(x) && x.is<Narrow>()) x = x.input(0);
+      return is_variable(x) && matrices_of(x).transposed;
+    };
+    const auto [a, b] = shortcut.operands;
+    const Override<Mask> everywhere(graph().branch, kAll);
+    const Override<Mask> always(graph().in_use, kAll);
+    is_skipped(a) || is_skipped(b) ? replace(shortcut.product, batched_product({a, false}, {b, false}))
+                                   : void(others.push_back(shortcut));
+  }
+  graph().shortcuts = others;
+}
+
+SKIPGRAD_FUNC bool differentiable_rule(GradientWalk& walk, Backward& back) {
+  const Value y = back.result;
+  const Node& node = y.node();
+  const bool is_tied_to_its_loop =
+      node.execution().varies || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<Open>() || node.is_fold();
+  if (is_tied_to_its_loop && !y.is<SumRows>() && !graph().encloses(graph().frame, y.frame())) {
+    fail("grad", {"it is taken in a scan's body, but would pass through ", node.name(),
+                  " outside it. Move that into the body."});
+  }
+  if (y.is<Unary>() && y.as<Unary>().formula->slope) {
+    const Unary& op = y.as<Unary>();
+    back.gradients[0] = emit_binary(kKind<Slope>, *op.formula->slope, back.cotangent,
+                                    op.formula->slope_reads_result ? y : back.input(0), op.setting);
+    return true;
+  }
+  if (node.op.kind->definition) walk.follow_definition(back);
+  return node.op.kind->definition != nullptr;
+}
+
+/// A step's carries and inputs count as given, which must not pass for a gradient of 0.
+SKIPGRAD_FUNC void require_reach_within_step(Value variable, const List<Value>& outputs) {
+  const ValueSet varies = descendants([&](Value v) { return v == variable; }, Edges::data,
+                                      [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
+  if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
+  fail("grad", {"it is taken in a scan's body, but a ", variable.shape(),
+                " reaches that only as a carry or an input. Use the step's own Var."});
+}
+
+/// An empty cotangent stands for ones.
+SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value>& variables,
+                                    const List<Value>& cotangents) {
+  Graph& g = graph();
+  ValueSet wanted(g.size(), 0);
+  Id scope = kTopFrame;
+  for (const List<Value>* values : {&outputs, &variables, &cotangents}) {
+    for (const Value value : *values) {
+      if (!is_real(value.dtype()))
+        fail("grad", {"it needs float or double, but is given ", value.dtype(), value.shape(), "."});
+      scope = g.deeper(scope, value.frame());
+      if (values == &variables) wanted[value.id] = 1;
+    }
+  }
+  const Override<Id> within(g.frame, scope);
+  const auto is_variable = [&](Value v) { return v.id < std::ssize(wanted) && wanted[v.id]; };
+  undo_shortcuts(is_variable);
+  Seeds seeds;
+  for (const Value y : outputs) {
+    const Value seed = cotangents.empty() ? full(y.dtype(), y.shape(), 1) : cotangents[seeds.size()];
+    seeds.push_back({y, seed.frame() == scope ? seed : in_frame(seed, scope)});
+  }
+  GradientWalk walk(seeds, is_variable, differentiable_rule);
+  const Cotangents found = walk.take();
+  for (const Value effect : found.side_effects) {
+    if (effect.node().is_sink()) g.effects.push_back(effect);
+  }
+  List<Value> gradients;
+  for (const Value x : variables) {
+    if (!found.reached[x.id] && x.frame() != scope) require_reach_within_step(x, outputs);
+    const Value total = x.node().is_leaf() ? total_cotangent(found, x) : walk.cotangent(x);
+    gradients.push_back(total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live()));
+  }
+  return gradients;
+}
+
+SKIPGRAD_FUNC void require_like(const char* op, const char* what, const List<Value>& given, const List<Value>& model) {
+  if (given.size() != model.size()) fail(op, {"it needs ", model.size(), " ", what, "s, not ", given.size(), "."});
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i].shape() != model[i].shape() || given[i].dtype() != model[i].dtype())
+      fail(op, {"a ", what, " of ", given[i].dtype(), given[i].shape(), " does not fit ", model[i].dtype(),
+                model[i].shape(), ". It never broadcasts."});
+  }
+}
+
+/// Pulling back is linear in the cotangent, so its own gradient pushes forward, and never reads that cotangent.
+SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Value>& variables,
+                                       const List<Value>& tangents) {
+  require_like("jvp", "tangent", tangents, variables);
+  List<Value> stand_ins;
+  for (const Value y : outputs)
+    stand_ins.push_back(in_frame(restrict(full(y.dtype(), y.shape(), 0), y.live()), y.frame()));
+  return pull_back(pull_back(outputs, variables, stand_ins), stand_ins, tangents);
+}
+
+/// One gradient for each feature of `y`, which serves all the rows at once.
+SKIPGRAD_FUNC Value jacobian(Value y, Value x, std::optional<int> row_axes) {
+  const int shared = common_axes(y.shape(), x.shape());
+  const int axes = row_axes.value_or(std::max(0, std::min(shared, x.rank() - 1)));
+  if (axes < 0 || axes > shared)
+    fail("jacobian", {y.shape(), " and ", x.shape(), " do not share their first ", axes, " axes."});
+  const Shape shape = y.shape() + x.shape().from(axes);
+  const Index count = y.shape().from(axes).size();
+  if (count == 0) return full(x.dtype(), shape, 0);
+  const Value flat = reshape(y, y.shape().before(axes) + Shape{count});
+  List<Value> parts;
+  for (Index i = 0; i < count; ++i) parts.push_back(unsqueeze(pull_back({slice(flat, axes, i, 1)}, {x}, {})[0], axes));
+  return restrict(reshape(concat(parts, axes), shape), y.live());
+}
+
+/// The slope of `y` along a fixed direction that has a share of every real entry of the variables.
+SKIPGRAD_FUNC Value slope_along_all(Value y, const List<Value>& variables) {
+  List<Value> reals;
+  for (const Value x : variables) is_real(x.dtype()) ? void(reals.push_back(x)) : void();
+  Value total = scalar(y.dtype(), 0);
+  for (const Value gradient : pull_back({y}, reals, {})) {
+    const Value places = reshape(cast(numbered(gradient.shape().size()), gradient.dtype()), gradient.shape());
+    total = total + cast(sum(gradient * unary<formula::Cos>(places * 2.3 + gradient.id)), y.dtype());
+  }
+  return total;
+}
+
+/// The values of Vars as they were made. Outside its branch a Var otherwise reads as a new view, which nothing depends
+/// on.
+SKIPGRAD_FUNC List<Value> as_made(Callback<List<Value>()> leaves) {
+  const Override<Mask> anywhere(graph().in_use, kNone);
+  return leaves();
+}
+
+}  // namespace skipgrad::detail

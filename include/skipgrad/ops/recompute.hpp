@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "skipgrad/graph/tree.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/passes/repeat.hpp"
+#endif
+
+namespace skipgrad {
+namespace detail {
+
+List<Value> recompute(Callback<List<Value>()> block);
+
+}  // namespace detail
+
+/// Returns a function that does what `block` does, but keeps only its inputs for the backward pass, which runs it
+/// again: with the same random draws, and no second update of a State. `block` returns a tree of Vars.
+template <class Block>
+auto recompute(Block block) {
+  return [block = std::move(block)](const auto&... inputs) {
+    std::optional<std::remove_cvref_t<decltype(block(inputs...))>> tree;
+    const auto leaves = detail::recompute([&] { return detail::leaves_of(tree.emplace(block(inputs...))); });
+    return detail::with_leaves(*tree, leaves);
+  };
+}
+
+}  // namespace skipgrad
