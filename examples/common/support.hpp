@@ -56,20 +56,23 @@ inline std::string excerpt(std::string_view text) {
 
 inline constexpr Index kLargestFile = Index{8} << 30;
 
+/// `expected` is its size, if that is known.
+inline std::string read_stream(const fs::path& name, std::istream& in, Index expected = 0) {
+  std::string bytes;
+  if (expected <= kLargestFile) bytes.reserve(expected);
+  for (std::array<char, 1 << 16> block{}; in.read(block.data(), block.size()) || in.gcount() > 0;) {
+    bytes.append(block.data(), in.gcount());
+    if (std::max<Index>(expected, std::ssize(bytes)) > kLargestFile) reject(name, 0, "is larger than the limit of 8 GiB");
+  }
+  if (in.bad()) reject(name, 0, std::string("cannot be read: ") + std::strerror(errno));
+  return bytes;
+}
+
 inline std::string read_file(const fs::path& path) {
   if (fs::is_directory(path)) reject(path, 0, "is a folder, not a file");
   std::ifstream in(path, std::ios::binary);
   if (!in) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
-  std::string bytes;
-  std::error_code no_size;  // a pipe has none
-  const auto size = static_cast<Index>(fs::file_size(path, no_size));
-  if (!no_size && size <= kLargestFile) bytes.reserve(size);
-  for (std::array<char, 1 << 16> block{}; in.read(block.data(), block.size()) || in.gcount() > 0;) {
-    bytes.append(block.data(), in.gcount());
-    if (std::max<Index>(size, std::ssize(bytes)) > kLargestFile) reject(path, 0, "is larger than the limit of 8 GiB");
-  }
-  if (in.bad()) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
-  return bytes;
+  return read_stream(path, in, fs::is_regular_file(path) ? static_cast<Index>(fs::file_size(path)) : 0);
 }
 
 inline void write_file(const fs::path& path, const std::string& bytes) {

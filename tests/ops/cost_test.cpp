@@ -124,6 +124,10 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"LuongAttention", to_itself(sg::LuongAttention(p / "general", kWidth, kWidth))},
       {"AttentionLstmCell", attending(sg::AttentionLstmCell(p / "cell", kWidth, kWidth, kWidth, kWidth))},
       {"AttentionGruCell", attending(sg::AttentionGruCell(p / "other", kWidth, kWidth, kWidth, kWidth))},
+      {"Crf", [crf = sg::Crf(p / "crf", kWidth)](const Float& x) { return crf.log_likelihood(x, crf.decode(x).tags); }},
+      {"ctc_loss", [](const Float& x) { return sg::ctc_loss(x, sg::full({kBatch, 20}, 1)); }},
+      {"class weights", [](const Float& x) { return sg::cross_entropy(x, sg::argmax(x, -1), {.label_smoothing = 0.1, .weight = Floats::ones({kWidth})}) + sg::nll_loss(x, sg::argmin(x, -1)); }},
+      {"soft targets", [](const Float& x) { return sg::cross_entropy(x, x) + sg::kl_div(x, x); }},
       {"MultiheadAttention",
        [heads = sg::MultiheadAttention(p / "heads", kWidth, 2)](const Float& x) { return heads(x).context; }},
       {"TransformerEncoder", [stack = sg::TransformerEncoder(p / "encoder", kWidth, 2, 1, small)](

@@ -29,6 +29,12 @@ sg::Tensor<T> tensor_from(const Sizes& shape, const std::vector<double>& values)
   return tensor;
 }
 
+sg::Tensor<double> loss_weights(const sg::Shape& shape) {
+  auto weights = sg::Tensor<double>::empty(shape);
+  for (int i = 0; i < weights.size(); ++i) weights.data()[i] = loss_weight(i);
+  return weights;
+}
+
 /// One of the three, by the type of its name.
 struct Value {
   Value() = default;
@@ -182,6 +188,13 @@ Value apply(const Site& s) {
   return sg::apply<double>({"reverse", s[0].rank() - 1, {width}, kernel, rule}, {s[0]});
 }
 
+Value crf(const Site& s) {
+  const sg::Parameters<double> own;
+  const sg::Crf<double> layer(own, s[0].shape()[-1]);
+  for (const auto& parameter : own.list()) parameter.assign(loss_weights(parameter.shape()));
+  return layer.log_partition(s[0]);
+}
+
 Value derivative(const Site& s) {
   const Real x = s[0] * 1;
   const Real y = s.trace.run(s.statement.blocks[0], {x})[0];
@@ -267,6 +280,11 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"huber_loss", CALL(sg::huber_loss(s[0], s[1], {s.reduction()}, s.loss_mask()))},
       {"logit_loss", CALL(sg::binary_cross_entropy_with_logits(s[0], s[1], {s.reduction()}, s.loss_mask()))},
       {"cross_entropy", CALL(sg::cross_entropy(s[0], s.ids(1), {s.reduction()}, s.loss_mask()))},
+      {"nll_loss", CALL(sg::nll_loss(s[0], s.ids(1), {s.reduction()}, s.loss_mask()))},
+      {"kl_div", CALL(sg::kl_div(s[0], sg::exp(s[1]), {s.reduction()}, s.loss_mask()))},
+      {"soft_cross_entropy", CALL(sg::cross_entropy(s[0], s[1], {sg::Reduction::none}))},
+      {"crf", crf},
+      {"ctc_loss", CALL(sg::ctc_loss(s[0], sg::full(s[0].shape().without(-1).with(-1, 1), 1), {sg::Reduction::none}))},
       {"reshape", CALL(sg::reshape(s[0], shape_from(s.statement.settings)))},
       {"permute", CALL(sg::permute(s[0], s.statement.settings))},
       {"unsqueeze", CALL(sg::unsqueeze(s[0], s.setting(0)))},
@@ -392,9 +410,7 @@ std::pair<Real, Reals> results_of(const Program& program, const Trace& trace) {
     const Real x = *trace.values[output.name].real;
     if (output.shown) shown.insert(shown.end(), {x, sg::cast<double>(sg::mask_of(x))});
     if (!output.in_loss) continue;
-    auto weights = sg::Tensor<double>::empty(x.shape());
-    for (int i = 0; i < weights.size(); ++i) weights.data()[i] = loss_weight(i);
-    loss = loss + sg::sum(x * sg::constant(weights));
+    loss = loss + sg::sum(x * sg::constant(loss_weights(x.shape())));
   }
   return {loss, shown};
 }

@@ -3,6 +3,7 @@
 
 #include "oracle/control.hpp"
 #include "oracle/gradients.hpp"
+#include "oracle/labelling.hpp"
 #include "oracle/moves.hpp"
 #include "oracle/orders.hpp"
 #include "oracle/windows.hpp"
@@ -83,6 +84,11 @@ inline const std::vector<Op>& all_ops() {
       {"logit_loss", 1, draw::loss, meaning::loss(meaning::logit_error)},
       {"cross_entropy", 2, draw::cross_entropy, meaning::cross_entropy},
 
+      {"nll_loss", 1, draw::cross_entropy, meaning::nll_loss, kLoose},
+      {"kl_div", 1, draw::loss, meaning::loss(meaning::divergence)},
+      {"soft_cross_entropy", 1, draw::alike, meaning::soft_cross_entropy, kLoose},
+      {"crf", 2, draw::sequences, meaning::crf, kLoose},
+      {"ctc_loss", 2, draw::sequences, meaning::ctc_loss, kLoose},
       {"reshape", 3, draw::reshape, meaning::reshape},
       {"permute", 4, draw::permute, meaning::permute},
       {"unsqueeze", 1, draw::along_axis, meaning::unsqueeze},

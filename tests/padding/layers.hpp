@@ -262,6 +262,17 @@ inline std::vector<Layer> loop_layers() {
     };
     return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body, {.keep_every = s.pick(0, 2)}).second;
   };
+  const auto tagged = [](Site& s, const Real& x) {
+    const sg::Crf<double> crf(s.fresh(), s.features);
+    const auto best = crf.decode(x * s.weight({s.features}) + s.weight({s.features}));
+    const Real rows = crf.log_likelihood(sg::sin(x), best.tags) + best.scores;
+    return crf.marginals(x) + sg::tanh(sg::reshape(rows, {x.shape()[0], 1, 1}));
+  };
+  const auto aligned = [](Site& s, const Real& x) {
+    const auto frames = [&] { return sg::log_softmax(sg::Linear<double>(s.fresh(), s.features, 3)(x), -1); };
+    const Ids labels = sg::ctc_greedy_decode(frames());
+    return x + sg::tanh(sg::reshape(sg::ctc_loss(frames(), labels, {sg::Reduction::none}), {x.shape()[0], 1, 1}));
+  };
   const auto batch_norm = [](Site& s, const Real& x) {
     const sg::Parameters<double> params = s.fresh();
     const sg::BatchNorm<double> norm(params, s.features, {.eps = 0.1});
@@ -275,7 +286,7 @@ inline std::vector<Layer> loop_layers() {
       {"nested scan", nested},
       {"shared carry", shared, Layer::kMixesRows},
       {"social pooling", social, Layer::kMixesRows},
-      {"decoding", decoded},
+      {"decoding", decoded}, {"Crf", tagged}, {"ctc_loss", aligned},
       {"forces", simulated},
       {"BatchNorm", batch_norm},
   };
@@ -379,6 +390,10 @@ inline const std::vector<Layer>& losses() {
       {"l1_loss", LAYER(sg::l1_loss(x, sg::ones_like(x) * 0.321))},
       {"huber_loss", LAYER(sg::huber_loss(x, sg::zeros_like(x), {.reduction = sg::Reduction::sum, .delta = 0.456}))},
       {"cross_entropy", LAYER(sg::cross_entropy(x, sg::zeros<int>(x.shape().before(2)), {.label_smoothing = 0.1}))},
+      {"weighted cross_entropy", LAYER(sg::cross_entropy(x, sg::argmax(x + s.weight({s.features}), -1), {.label_smoothing = 0.1, .weight = sg::exp(s.weight({s.features}))}))},
+      {"soft cross_entropy", LAYER(sg::cross_entropy(x, sg::softmax(sg::sin(x), -1), {.label_smoothing = 0.1, .weight = s.weight({s.features})}))},
+      {"nll_loss", LAYER(sg::nll_loss(x, sg::zeros<int>(x.shape().before(2)), {.weight = sg::exp(s.weight({s.features}))}))},
+      {"kl_div", LAYER(sg::kl_div(x, sg::sigmoid(sg::sin(x)), {.batchmean = s.coin(), .log_target = s.coin()}))},
       {"binary_cross_entropy", LAYER(sg::binary_cross_entropy(sg::sigmoid(sg::tanh(x)), sg::sigmoid(-x)))},
       {"binary_cross_entropy_with_logits", LAYER(sg::binary_cross_entropy_with_logits(x, sg::ones_like(x)))},
       {"gaussian_nll_loss", LAYER(sg::gaussian_nll_loss(x, sg::ones_like(x), sg::square(x) + 0.5))},

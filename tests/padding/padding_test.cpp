@@ -250,8 +250,8 @@ TEST_CASE("padding changes no result of a random stack with gradients in it", "[
 
 TEST_CASE("every layer's second derivatives match finite differences, with NaN in the padding",
           "[padding][gradients]") {
-  // These give gradients that are not their slopes, on purpose.
-  const std::set<std::string> skewed{"gradient gates", "custom_gradient", "decoding"};
+  // These give gradients that are not their slopes, on purpose. Stateful reads its first call's state as a constant.
+  const std::set<std::string> skewed{"gradient gates", "custom_gradient", "decoding", "Stateful"};
   const Bools live = mask_from({"01111", "11100", "00000"});
   const Doubles input = poisoned(random_tensor({3, 5, 2}, 1), live);
   for (const auto* list : {&padding::layers(), &padding::losses()}) {

@@ -99,6 +99,23 @@ std::optional<Model> transformer_named(const std::string& name, const sg::Parame
   return {};
 }
 
+std::optional<Model> loss_named(const std::string& name) {
+  const sg::ClassWeights weight{1, 2, 0.5, 4};
+  if (name == "class_weights") return plain([=](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {.label_smoothing = 0.2, .weight = weight}); });
+  if (name == "soft_targets") return plain([=](const Real& x) { return sg::cross_entropy(x, sg::softmax(-x, -1), {.label_smoothing = 0.2, .weight = weight}); });
+  if (name == "nll_loss") return plain([=](const Real& x) { return sg::nll_loss(x, sg::argmin(x, -1), {.weight = weight}); });
+  if (name == "kl_div") return plain([](const Real& x) { return sg::kl_div(x, sg::sigmoid(x), {.batchmean = true}) + sg::kl_div(x, sg::sin(x), {.log_target = true}); });
+  if (name == "penalty") return plain([](const Real& x) { return sg::grad(sg::square(sg::softmax(sg::gelu(x), -1)), x); });
+  if (name != "ctc_loss") return {};
+  return [](const Real& x, const Flags& live) {
+    const auto loss = [&](const std::vector<int>& lengths, const sg::CtcOptions& options) {
+      const Ids targets = sg::constant(Ints({3, 3}, {1, 2, 2, 2, 2, 1, 1, 1, 1}));
+      return sg::ctc_loss(sg::log_softmax(sg::masked(x, live), -1), sg::masked(targets, sg::constant(sg::mask_from_lengths(lengths, 3))), options);
+    };
+    return loss({2, 3, 0}, {}) + loss({0, 2, 1}, {sg::Reduction::sum, 3}) + loss({3, 3, 2}, {sg::Reduction::none, 0, true});
+  };
+}
+
 Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
   if (const auto model = transformer_named(name, p)) return *model;
   const auto image = [](const Real& x) { return sg::reshape(x, {1, 3, 5, 4}); };
@@ -122,6 +139,7 @@ Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
     return plain([embed = sg::Embedding(p, 4, 3)](const Real& x) { return embed(sg::argmax(x, -1)); });
   if (name == "smoothing")
     return plain([](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {sg::Reduction::none, 0.2}); });
+  if (const auto model = loss_named(name)) return *model;
   if (name == "Lstm") return ragged(sg::Lstm(p, 4, 3, {.layers = 2, .bidirectional = true}));
   if (name == "Gru") return ragged(sg::Gru(p, 4, 3, {.layers = 2, .bidirectional = true}));
   if (name == "BahdanauAttention") return from_first_step(sg::BahdanauAttention(p, 4, 4, 6));

@@ -219,7 +219,31 @@ def grouped(layer, x, visible, bias=0.0, scale=None, steps=5, turn=torch.clone):
     return y.transpose(1, 2).flatten(2) * LIVE[:, :steps, None]
 
 
+def ctc(_, x):
+    def loss(lengths, **options):
+        targets = torch.tensor([[1, 2, 2], [2, 2, 1], [1, 1, 1]])
+        return F.ctc_loss(x.log_softmax(-1).transpose(0, 1), targets, LENGTHS, torch.tensor(lengths), **options)
+
+    return loss([2, 3, 0]) + loss([0, 2, 1], reduction="sum", blank=3) + loss([3, 3, 2], reduction="none", zero_infinity=True)
+
+
+def divergences(_, x):
+    return F.kl_div(x, x.sigmoid(), reduction="batchmean") + F.kl_div(x, x.sin(), reduction="none", log_target=True).mean()
+
+
+def penalty(_, x):
+    return torch.autograd.grad(F.gelu(x).softmax(-1).square().sum(), x, create_graph=True)[0]
+
+
+WEIGHT = torch.tensor([1, 2, 0.5, 4]).double()
+
 LAYERS = {
+    "class_weights": (nn.Identity(), lambda _, x: F.cross_entropy(x.mT, x.argmin(-1), WEIGHT, label_smoothing=0.2)),
+    "soft_targets": (nn.Identity(), lambda _, x: F.cross_entropy(x.mT, (-x).softmax(-1).mT, WEIGHT, label_smoothing=0.2)),
+    "nll_loss": (nn.Identity(), lambda _, x: F.nll_loss(x.mT, x.argmin(-1), WEIGHT)),
+    "kl_div": (nn.Identity(), divergences),
+    "penalty": (nn.Identity(), penalty),
+    "ctc_loss": (nn.Identity(), ctc),
     "RmsNorm": (nn.RMSNorm(4), nn.Module.__call__),
     "TransformerEncoderLayer": (
         nn.TransformerEncoderLayer(4, 2, **POST),

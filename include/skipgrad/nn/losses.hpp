@@ -1,8 +1,10 @@
 #pragma once
 
+#include <vector>
 #include <numbers>
 #include <optional>
 
+#include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/ops/activations.hpp"
 #include "skipgrad/ops/bounds.hpp"
 #include "skipgrad/ops/exponentials.hpp"
@@ -11,6 +13,7 @@
 #include "skipgrad/ops/softmax.hpp"
 
 #if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/class_losses.hpp"
 #include "skipgrad/detail/primitives/losses.hpp"
 #endif
 
@@ -22,9 +25,50 @@ struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
 
+/// A weight for each class: numbers, a Tensor or a Var of [classes]. By default all count alike.
+class ClassWeights {
+ public:
+  ClassWeights() = default;
+  /// Frozen into the function.
+  ClassWeights(std::initializer_list<double> weights) : numbers_(weights) {}
+  /// Frozen into the function.
+  template <detail::Number T>
+  ClassWeights(const std::vector<T>& weights) : numbers_(weights.begin(), weights.end()) {}
+  /// Frozen into the function.
+  template <detail::Real T>
+  ClassWeights(const Tensor<T>& weights) : numbers_(weights.begin(), weights.end()) {}
+  /// Read at each call.
+  template <detail::Real T>
+  ClassWeights(const Var<T>& weights) : var_(detail::Value(weights)) {}
+
+ private:
+  friend detail::Access;
+
+  /// Absent if there are none.
+  detail::Value value(detail::DType dtype) const {
+    if (!var_ && numbers_.empty()) return {};
+    return detail::cast(var_ ? var_->value() : detail::constant({{std::ssize(numbers_)}, detail::DType::f64}, numbers_.data()), dtype, "weight");
+  }
+
+  std::vector<double> numbers_;
+  std::optional<detail::Handle> var_;
+};
+
 struct CrossEntropyOptions {
   Reduction reduction = Reduction::mean;
   double label_smoothing = 0;  // spread over the classes whose score is live and above minus infinity
+  ClassWeights weight{};  // with ids as targets, the mean is over the targets' weights
+};
+
+struct NllOptions {
+  Reduction reduction = Reduction::mean;
+  ClassWeights weight{};  // the mean is over the targets' weights
+};
+
+struct KlOptions {
+  Reduction reduction = Reduction::mean;
+  bool batchmean = false;  // the mean is of the sums of the live rows of axis 0, which makes it a divergence
+  bool log_target = false;
 };
 
 struct HuberOptions {
@@ -44,6 +88,11 @@ using OptionalMask = std::optional<Var<bool>>;
 namespace detail {
 
 Value cross_entropy(Value scores, Value targets, double smoothing);
+std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights, double smoothing);
+Value soft_cross_entropy(Value scores, Value targets, Value weights, double smoothing);
+std::pair<Value, Value> nll_loss(Value logarithms, Value targets, Value weights);
+Value weighted_mean(Value losses, Value weights);
+Value kl_div(Value logarithms, Value target, bool log_target);
 Value binary_cross_entropy(Value p, Value target);
 Value logit_cross_entropy(Value logits, Value target);
 Value bounded_variance(Value variance, Value error, double eps);
@@ -63,6 +112,17 @@ inline Value reduce_loss(Value losses, Reduction reduction) {
   return reduction == Reduction::mean  ? mean(losses, {}, false)
          : reduction == Reduction::sum ? sum(losses, {}, false)
                                        : losses;
+}
+
+/// The losses come with their weights, which may be absent.
+inline Value reduce_loss(const std::pair<Value, Value>& weighted, Reduction reduction) {
+  return weighted.second && reduction == Reduction::mean ? weighted_mean(weighted.first, weighted.second) : reduce_loss(weighted.first, reduction);
+}
+
+inline void require_classes(const char* loss, const Shape& scores, const Shape& rows, double smoothing = 0) {
+  if (scores.rank() == 0 || scores[-1] == 0 || scores.without(-1) != rows)
+    fail(loss, {"scores of ", scores, " do not fit targets of ", rows, ". Classes go on one more axis, the last."});
+  if (!(smoothing >= 0 && smoothing <= 1)) fail(loss, {"label_smoothing is outside 0 to 1."});
 }
 
 inline Value difference(const char* loss, Value prediction, Value target, const OptionalMask& live) {
@@ -98,22 +158,59 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMas
 
 /// scores: [rows..., classes], not normalised. targets: [rows...], the ids of classes.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, CrossEntropyOptions options,
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossEntropyOptions& options,
                      const OptionalMask& live = {}) {
-  if (scores.rank() == 0 || scores.shape()[-1] == 0 || scores.shape().without(-1) != targets.shape()) {
-    detail::fail("cross_entropy", {"scores of ", scores.shape(), " do not fit targets of ", targets.shape(),
-                                   ". Classes go on one more axis, the last."});
-  }
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
-    detail::fail("cross_entropy", {"label_smoothing is outside 0 to 1."});
-  const detail::Value losses =
-      detail::cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), options.label_smoothing);
-  return Var<T>(detail::reduce_loss(losses, options.reduction));
+  detail::require_classes("cross_entropy", scores.shape(), targets.shape(), options.label_smoothing);
+  const detail::Value ids = detail::apply_mask("cross_entropy", targets, live);
+  if (const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>))
+    return Var<T>(detail::reduce_loss(detail::weighted_cross_entropy(scores, ids, weights, options.label_smoothing), options.reduction));
+  return Var<T>(detail::reduce_loss(detail::cross_entropy(scores, ids, options.label_smoothing), options.reduction));
 }
 
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const OptionalMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
+}
+
+/// The same with a probability for each class as the target. One of 0 adds nothing, even on a score of minus infinity.
+template <detail::Real T>
+Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEntropyOptions& options, const OptionalMask& live = {}) {
+  detail::require_same_shape("cross_entropy", scores.shape(), targets.shape());
+  detail::require_classes("cross_entropy", scores.shape(), scores.shape().before(std::max(0, scores.rank() - 1)), options.label_smoothing);
+  const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>);
+  return Var<T>(detail::reduce_loss(detail::soft_cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), weights, options.label_smoothing), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const OptionalMask& live = {}) {
+  return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
+}
+
+/// Minus the entry of `log_probabilities`, [rows..., classes], that each of `targets`, [rows...], names.
+template <detail::Real T>
+Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const NllOptions& options, const OptionalMask& live = {}) {
+  detail::require_classes("nll_loss", log_probabilities.shape(), targets.shape());
+  const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>);
+  return Var<T>(detail::reduce_loss(detail::nll_loss(log_probabilities, detail::apply_mask("nll_loss", targets, live), weights), options.reduction));
+}
+
+template <detail::Real T>
+Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const OptionalMask& live = {}) {
+  return nll_loss(log_probabilities, targets, NllOptions{}, live);
+}
+
+/// target * (log(target) - log_probabilities) for each entry, and 0 where the target is 0.
+template <detail::Real T>
+Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions options, const OptionalMask& live = {}) {
+  detail::require_same_shape("kl_div", log_probabilities.shape(), target.shape());
+  detail::Value terms = detail::kl_div(log_probabilities, detail::apply_mask("kl_div", target, live), options.log_target);
+  for (int axis = target.rank() - 1; axis > 0 && options.batchmean && options.reduction == Reduction::mean; --axis) terms = detail::sum(terms, {axis}, false);
+  return Var<T>(detail::reduce_loss(terms, options.reduction));
+}
+
+template <detail::Real T>
+Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const OptionalMask& live = {}) {
+  return kl_div(log_probabilities, target, KlOptions{}, live);
 }
 
 template <detail::Real T>

@@ -10,6 +10,8 @@ namespace skipgrad {
 
 namespace detail {
 
+Value scores_by_rows(Value x);
+
 Value softmax(Value x, int axis, bool logarithm);
 
 }  // namespace detail

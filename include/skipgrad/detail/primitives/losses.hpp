@@ -28,8 +28,8 @@ struct BinaryCrossEntropy : Binary {
     const Value p = back.input(0);
     back.give(0, [&] { return back.cotangent * binary<F::Gradient, BinaryCrossEntropySlope>(p, back.input(1)); });
     back.give(1, [&] {  // the loss is linear in the target
-      const Value at_one = binary<F>(p, scalar(p.dtype(), 1));
-      return back.cotangent * (at_one - binary<F>(p, scalar(p.dtype(), 0)));
+      const Value at_one = binary<F, BinaryCrossEntropy>(p, scalar(p.dtype(), 1));
+      return back.cotangent * (at_one - binary<F, BinaryCrossEntropy>(p, scalar(p.dtype(), 0)));
     });
   }
 };

@@ -1,0 +1,49 @@
+#include "support/support.hpp"
+#include "tagger/score.hpp"
+
+namespace example::tagger {
+namespace {
+
+Corpus parsed(const std::string& text, bool needs_tags = true) { return CorpusReader("f", text, needs_tags).take(); }
+
+TEST_CASE("CoNLL-U comes back with every other column and line", "[examples][tagger]") {
+  const auto text = [](const std::string& first, const std::string& second) {
+    return "# text = don't\n1-2\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\n1\tdo\tdo\t" + first + "\tVBP\t_\t0\troot\t_\t_\n" +
+           "2\tn't\tnot\t" + second + "\tRB\t_\t1\tadvmod\t_\ta=b c\n2.1\tgo\t_\tVERB\t_\t_\t_\t_\t_\t_\n\n# the end\n";
+  };
+  Corpus corpus = parsed(text("AUX", "_"), false);
+  REQUIRE(corpus.sentences.at(0).size() == 2);
+  for (Word& word : corpus.sentences[0]) word.tag = "X";
+  CHECK(corpus.to_conllu() == text("X", "X"));
+  CHECK_THROWS_WITH(parsed(text("AUX", "_")), mentions("f:4: the word \"n't\" has no tag"));
+}
+
+TEST_CASE("two columns are read with tabs or spaces, and # may be a word", "[examples][tagger]") {
+  for (const char* text : {"-DOCSTART- O\n\n# a long comment\n# SYM\nb N\n\n\nc V", "#\tSYM\nb\tN \n \nc\tV\n"}) {
+    const Corpus corpus = parsed(text);
+    REQUIRE(corpus.sentences.size() == 2);
+    CHECK(corpus.sentences[0].at(0).tag == "SYM");
+    CHECK(parsed(corpus.to_conllu()).sentences.at(1).at(0).form == "c");
+  }
+  CHECK_THROWS_WITH(parsed("a N\nb c N\n"), mentions("f:2: expected a word and its tag"));
+  CHECK_THROWS_WITH(parsed("a\tN\tO\n"), mentions("f:1: expected the 10 columns"));
+  CHECK_THROWS_WITH(parsed("1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n"), mentions("f:2: expected word 2"));
+}
+
+TEST_CASE("a long sentence is batched in pieces, and a long word by its ends", "[examples][tagger]") {
+  Corpus corpus{{Sentence(kMostWords + 1, {"a" + std::string(100, 'b') + "c", "N"})}, ""};
+  const std::vector<Piece> pieces = pieces_of(corpus);
+  const Batch batch(Lexicon::of(corpus), pieces);
+  CHECK(std::ranges::count(batch.live, true) == (kMostWords + 1) * kMostCharacters);
+  CHECK(batch.characters(1, 0, kMostCharacters - 1) == 3);
+}
+
+TEST_CASE("span F1 counts whole spans, and unseen words are scored apart", "[examples][tagger]") {
+  const Lexicon lexicon = Lexicon::of(parsed("a B-P\nb I-P\nc O\n"));
+  CHECK(lexicon.forbidden == std::vector<std::pair<int, int>>{{2, 1}});
+  const Score score(parsed("a B-P\nb I-P\nc O\nd B-L\ne B-L\n"), parsed("a B-P\nb O\nc O\nd I-L\ne O\n"), lexicon);
+  check_close(std::vector{score.accuracy, score.unseen_words, score.unseen_accuracy, score.span_f1}, {0.4, 2, 0, 0.4});
+}
+
+}  // namespace
+}  // namespace example::tagger
