@@ -10,6 +10,8 @@ set(skipgrad_dependency_ZLIB ZLIB::ZLIB 1.2 https://github.com/madler/zlib.git v
 set(skipgrad_dependency_Catch2 Catch2::Catch2 2.13 https://github.com/catchorg/Catch2.git v2.13.10)
 set(skipgrad_dependency_benchmark benchmark::benchmark 1.7 https://github.com/google/benchmark.git v1.8.3)
 set(skipgrad_dependency_CLI11 CLI11::CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
+set(skipgrad_dependency_date date::date 3.0 https://github.com/HowardHinnant/date.git v3.0.1)
+set(skipgrad_dependency_RapidJSON skipgrad_rapidjson 1.1 https://github.com/Tencent/rapidjson.git v1.1.0)
 
 function(skipgrad_require name)
   set(row ${skipgrad_dependency_${name}})
@@ -25,17 +27,21 @@ function(skipgrad_require name)
       message(FATAL_ERROR "skipgrad needs ${name} ${oldest} or later, but found ${${name}_VERSION} in ${${name}_DIR}. "
                           "Pass -DCMAKE_DISABLE_FIND_PACKAGE_${name}=ON to fetch ${tag} instead.")
     endif()
+    if(name STREQUAL RapidJSON) # its package has no target
+      add_library(${target} INTERFACE IMPORTED GLOBAL)
+      target_include_directories(${target} INTERFACE ${RAPIDJSON_INCLUDE_DIRS})
+    endif()
     return()
   endif()
 
   message(NOTICE "skipgrad: ${name} is not installed; fetching ${tag} from ${repository}")
-  if(name MATCHES "^(Eigen3|xsimd)$")
+  if(name MATCHES "^(Eigen3|xsimd|date|RapidJSON)$")
     # Only their headers are needed, and Eigen's own build would add its tests and install rules to ours.
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR no-build)
     FetchContent_MakeAvailable(${name})
     string(TOLOWER ${name} lower)
     set(headers ${${lower}_SOURCE_DIR})
-    if(name STREQUAL xsimd)
+    if(NOT name STREQUAL Eigen3)
       string(APPEND headers /include)
     endif()
     add_library(${target} INTERFACE IMPORTED GLOBAL)

@@ -7,7 +7,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
 build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev
-  xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev)
+  xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev date/date.h:libhowardhinnant-date-dev
+  rapidjson/rapidjson.h:rapidjson-dev)
 
 # A name with a dot or slash in it is a header; any other is a command.
 have() {

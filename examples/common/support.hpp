@@ -40,6 +40,8 @@ using Ints = sg::Tensor<int>;
 /// Progress goes to standard error, so that standard output holds results alone.
 inline void progress(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
 
+inline void warn(const std::string& line) { progress("warning: " + line); }
+
 /// Line 0 means the file as a whole.
 [[noreturn]] inline void reject(const fs::path& file, Index line, const std::string& cause) {
   throw std::runtime_error(file.string() + (line > 0 ? ":" + std::to_string(line) : "") + ": " + cause);

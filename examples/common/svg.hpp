@@ -108,29 +108,31 @@ class Chart {
       : svg_(svg), corner_(corner + Point{70, 28}), size_(size - Point{90, 72}) {
     fit(points, same_scale);
     const Pen grid{"", "#e4e4e4"};
+    const Point offset{offset_for(low_.x, span_.x), offset_for(low_.y, span_.y)};
+    const auto titled = [](const std::string& title, double from) { return from == 0 ? title : title + format(", from %.12g", from); };
     for (const double x : ticks(low_.x, span_.x)) {
       svg.line({place({x, low_.y}), place({x, low_.y + span_.y})}, grid, 1);
-      svg.label(place({x, low_.y}) + Point{0, 16}, format("%.10g", x));
+      svg.label(place({x, low_.y}) + Point{0, 16}, format("%.6g", x - offset.x));
     }
     for (const double y : ticks(low_.y, span_.y)) {
       svg.line({place({low_.x, y}), place({low_.x + span_.x, y})}, grid, 1);
-      svg.label(place({low_.x, y}) + Point{-5, 4}, format("%.10g", y), "end");
+      svg.label(place({low_.x, y}) + Point{-5, 4}, format("%.6g", y - offset.y), "end");
     }
     svg.box(corner_, size_, "none", kGrey);
     svg.label(corner_ + Point{size_.x / 2, -9}, labels.title);
-    svg.label(corner_ + Point{size_.x / 2, size_.y + 34}, labels.x);
-    svg.label(corner_ + Point{-56, size_.y / 2}, labels.y, "middle", -90);
+    svg.label(corner_ + Point{size_.x / 2, size_.y + 34}, titled(labels.x, offset.x));
+    svg.label(corner_ + Point{-56, size_.y / 2}, titled(labels.y, offset.y), "middle", -90);
   }
 
   Point place(Point data) const {
     return corner_ + Point{(data.x - low_.x) / span_.x * size_.x, (1 - (data.y - low_.y) / span_.y) * size_.y};
   }
 
-  void plot(std::vector<Point> points, const Pen& pen) const {
+  void plot(std::vector<Point> points, const Pen& pen, double width = 2) const {
     std::erase_if(points, [](Point point) { return !std::isfinite(point.length()); });
     for (Point& point : points) point = place(point);
     if (points.size() == 1) svg_.dot(points[0], pen.colour);
-    if (points.size() > 1) svg_.line(points, pen);
+    if (points.size() > 1) svg_.line(points, pen, width);
   }
 
  private:
@@ -147,6 +149,12 @@ class Chart {
     span_ = {roomy(low.x, high.x), roomy(low.y, high.y)};
     if (same_scale) span_ = size_ * std::max(span_.x / size_.x, span_.y / size_.y);
     low_ = (low + high - span_) * 0.5;
+  }
+
+  /// Far from 0, as on a map, ticks count from a round number, so that their labels stay short.
+  static double offset_for(double low, double span) {
+    const double unit = std::pow(10, std::ceil(std::log10(span)));
+    return std::abs(low) > 100 * span ? std::floor(low / unit) * unit : 0;
   }
 
   /// Up to six round numbers.

@@ -40,10 +40,11 @@ struct Viewpoint {
     return Point{v.x * heading.x + v.y * heading.y, (v.y * heading.x - v.x * heading.y) * mirror} * scale;
   }
   Point to_own(Point world) const { return turn(world - origin); }
-  Point to_world(Point own) const {
+  Point turn_back(Point own) const {
     own.y *= mirror;
-    return origin + Point{own.x * heading.x - own.y * heading.y, own.x * heading.y + own.y * heading.x} * (1 / scale);
+    return Point{own.x * heading.x - own.y * heading.y, own.x * heading.y + own.y * heading.x} * (1 / scale);
   }
+  Point to_world(Point own) const { return origin + turn_back(own); }
 };
 
 struct BatchSettings {

@@ -9,6 +9,9 @@ namespace example::trajectory {
 inline constexpr std::array kRoles{"frame", "id", "x", "y"};
 using Columns = std::array<std::size_t, 4>;
 
+inline constexpr std::string_view kLongitudes = "lon lng long longitude londeg longitudedeg gpslon";
+inline constexpr std::string_view kLatitudes = "lat latitude latdeg latitudedeg gpslat";
+
 /// Lower-case letters and digits, without a unit in brackets: "Pos. X (m)" is "posx".
 inline std::string plain_name(std::string_view name) {
   std::string plain = lower_case(name.substr(0, name.find_first_of("([/")));
@@ -19,18 +22,28 @@ inline std::string plain_name(std::string_view name) {
 /// Groups of spellings, the surest first. An @ stands for the role itself.
 inline std::vector<std::string_view> spellings(std::size_t role) {
   if (role == 0) {
-    return {"frame frames frameid framenumber framenum frameno framenr frameidx frameindex", "f step timestep",
-            "t time times timesec timems timestamp timestamps timestampms seconds sec secs"};
+    return {"frame", "frames frameid framenumber framenum frameno framenr frameidx frameindex", "f step timestep",
+            "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime", "date"};
   }
   if (role == 1) {
-    return {
-        "trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
-        "subjectid vehicleid particleid nodeid pid tid",
-        "track ped pedestrian person agent object trajectory subject particle individual identity", "id p"};
+    return {"trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
+            "subjectid vehicleid particleid nodeid pid tid",
+            "id", "track ped pedestrian person agent object trajectory subject particle individual identity", "p"};
   }
-  return {"@ @m pos@ pos@m @pos position@ @position @est @coord coord@ @coordinate",
+  return {"@", "@m pos@ pos@m @pos position@ @position @est @coord coord@ @coordinate",
           "world@ @world global@ map@ utm@ center@ centre@ @center @centre centroid@ @centroid c@ p@ loc@ location@",
-          role == 2 ? "local@ easting east" : "local@ northing north"};
+          role == 2 ? "local@ easting east" : "local@ northing north",
+          role == 2 ? kLongitudes : kLatitudes,
+          role == 2 ? "xmin minx bbleft bboxleft left" : "ymin miny bbtop bboxtop top"};
+}
+
+inline bool is_among(std::string_view name, std::string_view spellings) {
+  return (" " + std::string(spellings) + " ").find(" " + plain_name(name) + " ") != std::string::npos;
+}
+
+inline std::optional<std::size_t> column_named(const Fields& header, std::string_view spellings) {
+  const auto found = std::ranges::find_if(header, [&](const std::string& name) { return is_among(name, spellings); });
+  return found == header.end() ? std::nullopt : std::optional<std::size_t>(found - header.begin());
 }
 
 struct HeaderMatch {
@@ -46,11 +59,11 @@ inline HeaderMatch match_header(const Fields& header, const Fields& wanted) {
     std::vector<std::size_t> hits;
     for (const std::string_view group :
          wanted.empty() ? spellings(role) : std::vector<std::string_view>{wanted[role]}) {
-      std::string names = " " + std::string(group) + " ";
+      std::string names(group);
       std::ranges::replace(names, '@', *kRoles[role]);
       for (std::size_t column = 0; column < header.size(); ++column) {
         const bool hit = wanted.empty()
-                             ? names.find(" " + plain_name(header[column]) + " ") != std::string::npos
+                             ? is_among(header[column], names)
                              : lower_case(header[column]) == lower_case(group) || std::to_string(column + 1) == group;
         if (hit) hits.push_back(column);
       }

@@ -76,6 +76,41 @@ inline std::optional<Number> parse_number(std::string_view field) {
   return Number{value, mark};
 }
 
+/// Follows a file's decimal mark, and whether its numbers leave that open.
+class DecimalMarks {
+ public:
+  /// Returns false if the number contradicts an earlier one.
+  bool note(std::string_view field, char mark, bool is_position) {
+    if (mark == 0) return has_hundreds_ = has_hundreds_ || (is_position && field.size() >= 3), true;
+    if (mark_ != 0 && mark != mark_) return false;
+    mark_ = mark;
+    if (is_settled_) return true;
+    const std::string_view digits = field.substr(std::min(field.size() - 1, field.find_first_of("0123456789")));
+    const std::size_t at = digits.find_first_of(".,");
+    is_settled_ = digits[0] == '0' || at > 3 || digits.size() != at + 4;
+    if (example_.empty()) example_ = field;
+    return true;
+  }
+
+  char mark() const { return mark_; }
+
+  /// A number such as 1,050, if every marked one could as well have its thousands grouped. Empty otherwise.
+  std::string ambiguous(char separator) const { return !is_settled_ && (has_hundreds_ || (mark_ == ',' && separator != ';')) ? example_ : ""; }
+
+ private:
+  char mark_ = 0;
+  bool is_settled_ = false;
+  bool has_hundreds_ = false;
+  std::string example_;
+};
+
+/// Trackers give these to what they could not follow.
+inline bool is_untracked(const std::string& id) {
+  if (!id.empty() && std::isdigit(static_cast<unsigned char>(id.back()))) return id == "-1";
+  constexpr std::array kSpellings{"untracked", "unknown", "unassigned", "<na>"};
+  return is_missing(id) || std::ranges::find(kSpellings, lower_case(id)) != kSpellings.end();
+}
+
 /// Makes 1, 1.0 and 1.0e+00 one id, and leaves any other as it is written.
 inline std::string canonical_id(const std::string& field) {
   constexpr double kExactIntegers = 1e15;

@@ -3,6 +3,7 @@
 #include "common/program.hpp"
 #include "trajectory/datasets.hpp"
 #include "trajectory/forecast_file.hpp"
+#include "trajectory/report.hpp"
 
 namespace example::trajectory {
 namespace {
@@ -11,16 +12,20 @@ struct Settings : CommonFlags {
   fs::path data;
   std::string hold_out;
   std::vector<fs::path> train;
+  std::vector<fs::path> val;
   std::vector<fs::path> test;
   fs::path out = "out/trajectory";
   ReadOptions reading;
   Window window;
   std::string model = "plain";
-  int samples = 0;
+  Scoring scoring;
+  Index modes = 0;
+  bool uncertainty = false;
   bool resume = false;
   fs::path load;
   fs::path forecast;
-  std::vector<const CLI::Option*> design_flags;  // --model, --observe and --predict
+  fs::path errors;
+  std::vector<const CLI::Option*> design_flags;  // --model, --observe, --predict and --modes
 
   std::string unit() const { return train.empty() && test.empty() ? "m" : "file's units"; }
 };
@@ -31,7 +36,8 @@ void add_flags(CLI::App& app, Settings& s) {
                        ->check(CLI::IsMember({"eth", "hotel", "univ", "zara1", "zara2", "all"}));
   data->needs(hold_out);
   hold_out->needs(data);
-  app.add_option("--train", s.train, "Files or folders to train on; the last fifth of each validates")->excludes(data);
+  auto* train = app.add_option("--train", s.train, "Files or folders to train on; without --val, the last fifth of each validates")->excludes(data);
+  app.add_option("--val", s.val, "Files or folders that choose the epoch")->needs(train);
   app.add_option("--test", s.test, "Files or folders to test on")->excludes(data);
   app.add_option("--out", s.out, "Folder for the results")->capture_default_str();
   app.add_option("--columns", s.reading.columns, "FRAME,ID,X,Y as header names or numbers from 1")
@@ -39,7 +45,9 @@ void add_flags(CLI::App& app, Settings& s) {
       ->expected(4);
   app.add_option("--frame-step", s.reading.frame_step, "Resample to this step, in the file's unit of time")
       ->check(CLI::PositiveNumber);
-  s.design_flags = {app.add_option("--model", s.model, "social also attends to each person's neighbours")
+  app.add_option("--decimal-mark", s.reading.decimal_mark, "A point or a comma; the other then groups thousands")->check(CLI::IsMember({".", ","}));
+  auto* modes = app.add_option("--modes", s.modes, "Also predict this many paths, with probabilities")->check(CLI::Range(Index{1}, kMostModes));
+  s.design_flags = {modes, app.add_option("--model", s.model, "social also attends to each person's neighbours")
                         ->check(CLI::IsMember({"plain", "social"}))
                         ->capture_default_str(),
                     app.add_option("--observe", s.window.observed, "Steps observed")
@@ -48,14 +56,17 @@ void add_flags(CLI::App& app, Settings& s) {
                     app.add_option("--predict", s.window.predicted, "Steps predicted")
                         ->check(CLI::Range(Index{1}, kLongestWindow))
                         ->capture_default_str()};
-  app.add_option("--samples", s.samples, "Add a probabilistic head, and report the best of this many samples")
-      ->check(CLI::Range(1, 10000));
+  app.add_option("--samples", s.scoring.samples, "Add a probabilistic head, and report the best of this many samples")
+      ->check(CLI::Range(1, 10000))->excludes(modes);
+  app.add_option("--miss-distance", s.scoring.miss_distance, "A window is missed if no future ends this near to the truth")->check(CLI::PositiveNumber)->capture_default_str();
+  app.add_option("--collision-distance", s.scoring.collision_distance, "Two predicted people collide if they come this near")->check(CLI::PositiveNumber)->capture_default_str();
   auto* resume =
       app.add_flag("--resume", s.resume, "Continue from the last checkpoint in --out, up to --epochs in all");
   app.add_option("--load", s.load, "Start from this checkpoint; it trains further only if given --train or --epochs")
       ->excludes(resume);
-  app.add_option("--forecast", s.forecast,
-                 "CSV to write: the future of everyone in the test data who has two positions");
+  auto* forecast = app.add_option("--forecast", s.forecast, "CSV to write: the future of everyone in the test data who has two positions");
+  app.add_flag("--uncertainty", s.uncertainty, "The forecast has every mode with its probability, or the Gaussian's covariance")->needs(forecast);
+  app.add_option("--errors", s.errors, "CSV to write: the errors of each test window");
 }
 
 std::vector<Dataset> load_data(const Settings& s) {
@@ -64,18 +75,21 @@ std::vector<Dataset> load_data(const Settings& s) {
     progress("The data is a simulated crowd. Use --train and --test, or --data, for real people.");
     return {simulated_crowd(s.seed)};
   }
-  Dataset data{"test", {}, {}, read_recordings(s.test, s.reading)};
-  for (const Recording& recording : read_recordings(s.train, s.reading)) data.add_for_training(recording);
+  Dataset data{"test", {}, read_recordings(s.val, s.reading), read_recordings(s.test, s.reading)};
+  const std::vector<Recording> training = read_recordings(s.train, s.reading);
+  warn_of_overlap(training, data.test, "tested on");
+  warn_of_overlap(training, data.validation, "validated on");
+  for (const Recording& recording : training) s.val.empty() ? data.add_for_training(recording) : data.train.push_back(recording);
   if (s.test.empty()) std::tie(data.name, data.test) = std::pair{"validation", data.validation};
   return {data};
 }
 
 /// A checkpoint's design wins over the defaults, but may not contradict a flag.
 Design design_for(const Settings& s, const Dataset& data, const fs::path& checkpoint) {
-  const Design asked{{s.window, typical_step(data.train), s.model == "social"}, s.samples > 0};
+  const Design asked{{s.window, typical_step(data.train), s.model == "social"}, s.scoring.samples > 0, s.modes};
   if (checkpoint.empty()) return asked;
-  const sg::Metadata saved = sg::load_metadata(checkpoint);
-  const Design design = Design::from(saved);
+  const Design design = Design::from(sg::load_metadata(checkpoint));
+  const sg::Metadata saved = design.metadata();
   for (const CLI::Option* flag : s.design_flags) {
     const std::string key = flag->get_name().substr(2);
     if (flag->count() > 0 && asked.metadata().at(key) != saved.at(key))
@@ -88,61 +102,52 @@ Design design_for(const Settings& s, const Dataset& data, const fs::path& checkp
   return design;
 }
 
-Score run_one(const Settings& s, const Dataset& data, const fs::path& out) {
+/// Adds to `errors` a row for each window.
+Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::string& errors) {
   const Forecaster forecaster(design_for(s, data, s.resume ? Training::last_in(out) : s.load), s.seed, s.threads);
+  const Design& design = forecaster.settings;
+  if (s.uncertainty && design.modes == 0 && !design.probabilistic) throw std::runtime_error("--uncertainty needs a model with --modes or --samples");
   if (!s.load.empty()) sg::load(s.load, forecaster.params);
-  const int epochs = s.epochs_or(!s.load.empty() && s.train.empty() ? 0 : forecaster.settings.social ? 20 : 10);
+  const int epochs = s.epochs_or(!s.load.empty() && s.train.empty() ? 0 : design.social ? 20 : 10);
+  if (!s.load.empty() || epochs > 0) warn_of_scale(design.unit, data.test);
   if (epochs > 0 || s.resume) {
-    if (data.train.empty())
-      throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
+    if (data.train.empty()) throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
     Training training(forecaster, data, out, s.unit(), s.seed, s.threads);
     s.resume ? training.resume() : training.start_afresh();
     training.run(epochs);
   } else if (s.load.empty()) {
     progress("The model is untrained. Use --load for a trained one.");
   }
-  const std::vector<Scene> scenes = scenes_of(data.test, forecaster.settings.window, is_complete);
-  write_file(out / "paths.svg", draw_scenes(forecaster, scenes, s.unit()));
+  write_file(out / "paths.svg", draw_scenes(forecaster, data.test, s.unit()));
   progress("Wrote " + (out / "paths.svg").string());
-  if (!s.forecast.empty()) write_file(s.forecast, forecast_csv(forecaster, data.test));
-  return evaluate(forecaster, scenes, s.samples, s.seed);
+  if (!s.forecast.empty()) write_file(s.forecast, forecast_csv(forecaster, data.test, s.uncertainty));
+  Scoring scoring = s.scoring;
+  scoring.seed = s.seed;
+  if (!s.errors.empty()) scoring.each = [&](const Prediction& p, const Score& own) { errors += errors_row(p, own); };
+  return evaluate(forecaster, scenes_of(data.test, design.window, is_complete), scoring);
 }
 
-std::string table_row(const std::string& name, const Score& score) {
-  if (score.windows == 0) return format("%-10s has no complete window\n", name.c_str());
-  const auto pair = [](Errors errors) { return format("%-19s", format("%.3f/%.3f", errors.ade, errors.fde).c_str()); };
-  return format("%-10s %8td  ", name.c_str(), score.windows) + pair(score.model) + pair(score.baseline) +
-         (std::isfinite(score.best_sample.ade) ? pair(score.best_sample) : "") + "\n";
-}
-
-void run(const Settings& s) {
+void run(Settings& s) {
   const Stopwatch clock;
   if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty()))
     throw std::runtime_error("--hold-out all trains five models: --load and --forecast need one scene");
-  check_forecast_path(s.forecast);
+  if (!s.errors.empty() && s.errors == s.forecast) throw std::runtime_error("--errors and --forecast need different files");
+  check_output(s.forecast, kForecastHeader, "--forecast");
+  check_output(s.errors, kErrorsHeader, "--errors");
+  const Window window = s.load.empty() ? s.window : Design::from(sg::load_metadata(s.load)).window;
+  s.reading.window = window.observed + window.predicted;
   const std::vector<Dataset> datasets = load_data(s);
-  std::string table = "ADE/FDE     windows  model              constant velocity" +
-                      (s.samples > 0 ? format("  best of %d\n", s.samples) : "\n");
+  std::string errors = errors_header();
+  std::string rows;
   Score mean;
   for (const Dataset& data : datasets) {
-    const Score score = run_one(s, data, datasets.size() > 1 ? s.out / data.name : s.out);
-    table += table_row(data.name, score);
+    const Score score = run_one(s, data, datasets.size() > 1 ? s.out / data.name : s.out, errors);
+    rows += table_row(data.name, score);
     mean.add(score, 1 / static_cast<double>(datasets.size()));
   }
-  if (datasets.size() > 1) table += table_row("mean", mean);
-  std::fputs(table.c_str(), s.json ? stderr : stdout);
-  if (!s.json) return;
-  std::vector<std::pair<std::string, double>> fields{{"windows", mean.windows},
-                                                     {"ade", mean.model.ade},
-                                                     {"fde", mean.model.fde},
-                                                     {"baseline_ade", mean.baseline.ade},
-                                                     {"baseline_fde", mean.baseline.fde},
-                                                     {"seconds", clock.seconds()}};
-  if (s.samples > 0)
-    fields.insert(
-        fields.end(),
-        {{"samples", s.samples}, {"best_of_k_ade", mean.best_sample.ade}, {"best_of_k_fde", mean.best_sample.fde}});
-  print_json(fields);
+  if (!s.errors.empty()) write_file(s.errors, errors);
+  std::fputs((table_header(mean) + rows + (datasets.size() > 1 ? table_row("mean", mean) : "")).c_str(), s.json ? stderr : stdout);
+  if (s.json) print_json(json_fields(mean, clock.seconds(), s.scoring.samples));
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ inline constexpr Index kHidden = 64;
 struct Forecast {
   Real positions;  // [scenes, people, predicted steps, 2]
   Real hidden;     // [scenes, people, predicted steps, kHidden]
+  sg::LstmState<float> memory;  // of the past
+  Real last_velocity;  // [scenes, people, 2]
 };
 
 /// Writes corrections to the last velocity, so it starts out as good as assuming that nothing changes.
@@ -30,7 +32,7 @@ class Decoder {
       return std::pair{std::pair{state, velocity}, std::pair{velocity, state.h}};
     };
     const auto [velocities, hidden] = sg::scan(std::pair{memory, last_velocity}, steps_, advance, {.axis = 2}).second;
-    return {sg::cumsum(velocities, 2), hidden};
+    return {sg::cumsum(velocities, 2), hidden, memory, last_velocity};
   }
 
  private:

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "common/svg.hpp"
+#include "trajectory/notation.hpp"
 
 namespace example::trajectory {
 
@@ -29,6 +29,9 @@ struct Recording {
   std::string name;
   std::vector<Track> tracks;
   double frame_step = 1;
+  Notation notation{};
+  Index scene = 0;  // its number among the scenes of its file
+  Index scenes = 1;
 };
 
 inline constexpr Index kLongestWindow = 1000;
@@ -79,6 +82,8 @@ inline bool is_complete(const Track& person, Index now, Window window) {
          window.observed + window.predicted;
 }
 
+inline bool is_last_seen(const Track& person, Index now, Window /*window*/) { return person.sightings.size() >= 2 && person.sightings.back().step == now; }
+
 using Eligible = bool (*)(const Track&, Index now, Window);
 
 /// The scenes in which someone is eligible.
@@ -111,7 +116,7 @@ inline std::pair<Recording, Recording> split_in_time(const Recording& whole) {
   std::ranges::sort(steps);
   steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
   const auto part = [&](Index first, Index last) {
-    Recording cut{whole.name, {}, whole.frame_step};
+    Recording cut{whole.name, {}, whole.frame_step, whole.notation};
     for (const Track& track : whole.tracks) {
       const auto sightings = track.between(first, last);
       if (!sightings.empty()) cut.tracks.push_back({track.id, {sightings.begin(), sightings.end()}});

@@ -35,6 +35,7 @@ TEST_CASE("pairs are read from CMUdict lines or between tabs", "[examples]") {
   CHECK(read("a b\tc d\né\tf") == "a b>c d|é>f|");
   CHECK_THROWS_WITH(read("a\tb\nc\n"), mentions("pairs.txt:2: expected a source, a tab and a target"));
   CHECK_THROWS_WITH(read("a\tb\n\xE9\tc\n"), mentions("pairs.txt:2: is not UTF-8"));
+  CHECK_THROWS_WITH(read("good morning,guten Morgen\n"), mentions("pairs.txt:1: it has a comma"));
   Side side;
   side.learn("né");
   CHECK(side.ids("éxn") == std::vector{3, kUnknown, 2});

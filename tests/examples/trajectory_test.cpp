@@ -1,6 +1,7 @@
 #include "support/fuzz.hpp"
 #include "trajectory/datasets.hpp"
 #include "trajectory/forecast_file.hpp"
+#include "trajectory/plots.hpp"
 
 namespace example::trajectory {
 namespace {
@@ -12,7 +13,7 @@ Loaded parse(const std::string& bytes, const ReadOptions& options = {}) {
 /// Each sighting as id@step:x,y.
 std::string sightings_in(const std::string& bytes, const ReadOptions& options = {}) {
   std::string text;
-  for (const Track& track : parse(bytes, options).recording.tracks) {
+  for (const Track& track : parse(bytes, options).recordings[0].tracks) {
     for (const Sighting& s : track.sightings)
       text += format("%s@%td:%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
   }
@@ -55,11 +56,11 @@ TEST_CASE("tracks read the same however they were saved", "[trajectory]") {
 
 TEST_CASE("holes are counted, rounded times keep their step, and files resample", "[trajectory]") {
   const std::string holes = "frame,id,x,y\n0,1,0,0\n1,1,,\n2,1,NA,1\n3,1,?,?\n4,1,4,4\n";
-  CHECK(parse(holes).holes == 3);
+  CHECK_THAT(parse(holes).summary, mentions("3 holes"));
   CHECK(sightings_in(holes) == "1@0:0,0 1@4:4,4 ");
   std::string seconds;
   for (int i = 0; i <= 3000; ++i) seconds += format("%.3f 1 %d 0\n", i / 30.0, i);
-  CHECK(parse(seconds).recording.tracks[0].sightings.back().step == 3000);
+  CHECK(parse(seconds).recordings[0].tracks[0].sightings.back().step == 3000);
   CHECK(sightings_in(seconds, {.frame_step = 40}) == "1@0:0,0 1@1:1200,0 1@2:2400,0 ");
 }
 
@@ -72,7 +73,7 @@ TEST_CASE("what is malformed or ambiguous gets its file, line and cause", "[traj
                     mentions("tracks.txt:4: id \"1\" has another position for frame 10 on line 1"));
   CHECK_THROWS_WITH(parse(kCleanFile + "1,000 1 9 9\n"), mentions("tracks.txt:4") && mentions("decimal mark"));
   CHECK_THROWS_WITH(parse("1 2 3 4 5 6\n"), mentions("tracks.txt:1: 6 columns with no header"));
-  CHECK_THROWS_WITH(parse("frame,id,x,pos_x,y\n1,2,3,4,5\n"), mentions("tracks.txt:1: both"));
+  CHECK_THROWS_WITH(parse("frame,id,x (m),x (px),y\n1,2,3,4,5\n"), mentions("tracks.txt:1: both"));
   CHECK_THROWS_WITH(read_recordings({"no/such/file"}, {}), mentions("no/such/file: cannot be read"));
 }
 
@@ -107,7 +108,7 @@ TEST_CASE("no future point reaches a model's input, and far coordinates change n
 TEST_CASE("windows and the baseline follow the protocol, and forecasts keep text as text", "[trajectory]") {
   std::string file = "frame,id,x,y\n0,\"=a,b\",0,0\n30,\"=a,b\",3,0\n0,lone,1,1\n";
   for (int i = 0; i <= 20; ++i) file += format("%d,7,%d,0\n", i, i * i);
-  const std::vector<Recording> recordings{parse(file).recording};
+  const std::vector<Recording> recordings= parse(file).recordings;
   const Forecaster forecaster({{{}, 1, true}, true}, 1, 1);
   const Score score = evaluate(forecaster, scenes_of(recordings, {}, is_complete));
   CHECK(score.windows == 2);
@@ -117,6 +118,46 @@ TEST_CASE("windows and the baseline follow the protocol, and forecasts keep text
   CHECK(std::ranges::count(csv, '\n') == 1 + 2 * 12);
   CHECK_THAT(csv, mentions("tracks.txt,\"'=a,b\",42,12,"));
   CHECK(escape_xml("<a&\x01\xFF>") == "&lt;a&amp;\uFFFD\uFFFD&gt;");
+}
+
+TEST_CASE("only the winning modes learn, and the others' backward pass does not run", "[trajectory]") {
+  const sg::Parameters<float> params(1);
+  const ModeHeads heads(params, 20, 3);
+  const auto step = sg::compile([&](const Real& h, const Real& future, const Flags& known) {
+    return winners_loss(heads({{}, {}, {h, h}, sg::slice(h, -1, 0, 2)}), future, known);
+  });
+  const std::tuple batch{random_tensor<float>({1, 1, kHidden}, 1), random_tensor<float>({1, 1, 3, 2}, 2), Bools::ones({1, 1, 3})};
+  std::apply(step, batch);
+  const Index forward = step.stats().flops;
+  std::apply([&](const auto&... all) { step.backward(all...); }, batch);
+  CHECK(step.stats().flops < forward * 3 / 2);
+  const Floats drifts = params.at("drifts").grad().value();
+  CHECK(std::ranges::count(drifts, 0) >= 2 * 18);
+  CHECK(std::ranges::count(drifts, 0) <= 2 * 19);
+}
+
+TEST_CASE("modes are scored for each person and for the scene, with misses and collisions", "[trajectory]") {
+  const std::vector<Recording> recordings = parse("0 1 0 0\n1 1 0 0\n2 1 0 0\n0 2 5 0\n1 2 5 0\n2 2 5 0\n").recordings;
+  const Window window{2, 1};
+  const std::vector<Scene> scenes = scenes_of(recordings, window, is_complete);
+  const auto person = [&](int i, double first, double second) {
+    return Prediction{scenes.data(), &recordings[0].tracks[i], {{0, 0}}, {{{{first, 0}}, 0.7}, {{{second, 0}}, 0.3}}};
+  };
+  sg::Random random(1);
+  Score sums;
+  score_scene({person(0, 3, 0.5), person(1, 3.1, 9)}, window, {}, random, sums);
+  check_close(std::array{sums.best.ade, sums.best_in_scene.fde, sums.most_probable.ade, sums.misses, sums.collisions}, {2.4, 4.5, 4.9, 1, 2});
+}
+
+TEST_CASE("a forecast can hold every mode or the covariance, and a short track is still drawn", "[trajectory]") {
+  const std::vector<Recording> recordings = parse("0 1 500000 5400000\n1 1 500001 5400001\n").recordings;
+  const Forecaster with_modes({{{}, 1, false}, false, 3}, 1, 1);
+  const std::string csv = forecast_csv(with_modes, recordings, true);
+  CHECK(csv.starts_with("file,id,frame,step,x,y,mode,probability\n"));
+  CHECK(std::ranges::count(csv, '\n') == 1 + 3 * 12);
+  CHECK_THAT(draw_scenes(with_modes, recordings, "m"), mentions("y (m), from 5") && mentions("#f0b48a\" stroke-width=\"0.7"));
+  CHECK(forecast_csv(Forecaster({{{}, 1, false}, true}, 1, 1), recordings, true).starts_with("file,id,frame,step,x,y,var_x,var_y,cov_xy\n"));
+  CHECK(Errors{2e-5, 4e-5}.text() == "2e-05/4e-05");
 }
 
 TEST_CASE("the Gaussian loss is the bivariate density's", "[trajectory]") {

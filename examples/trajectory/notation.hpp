@@ -1,0 +1,56 @@
+#pragma once
+
+// Real clocks and places: how a file writes them, and the seconds and metres that a model sees.
+
+#include <date/date.h>
+
+#include <numbers>
+#include <optional>
+#include <sstream>
+
+#include "common/svg.hpp"
+
+namespace example::trajectory {
+
+/// An ISO 8601 date and time, as seconds since 1970. Without an offset it counts as UTC.
+inline std::optional<double> parse_time(std::string_view field) {
+  if (field.size() < 15 || field[4] != '-') return std::nullopt;
+  for (const char* pattern : {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z", "%F %TZ", "%F %T UTC"}) {
+    std::istringstream in{std::string(field)};
+    date::sys_time<std::chrono::nanoseconds> time;
+    if (date::from_stream(in, pattern, time) && in.peek() == EOF) return std::chrono::duration<double>(time.time_since_epoch()).count();
+  }
+  return std::nullopt;
+}
+
+struct Notation {
+  bool has_dates = false;
+  bool latitude_first = false;
+  std::optional<Point> origin{};  // longitude and latitude, if positions are in degrees
+
+  std::string time(double frame) const {
+    if (!has_dates) return format("%.15g", frame);
+    const auto time = date::sys_time<std::chrono::microseconds>(std::chrono::microseconds(std::llround(frame * 1e6)));
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+    return time == seconds ? date::format("%FT%TZ", seconds) : date::format("%FT%TZ", time);
+  }
+
+  /// The length of a degree east and north at the origin, on the WGS 84 ellipsoid.
+  Point degree() const {
+    constexpr double kRadians = std::numbers::pi / 180;
+    constexpr double kSquaredEccentricity = 6.69437999e-3;
+    const double flattened = 1 - kSquaredEccentricity * std::pow(std::sin(origin->y * kRadians), 2);
+    const double across = 6378137 * kRadians / std::sqrt(flattened);
+    return {across * std::cos(origin->y * kRadians), across * (1 - kSquaredEccentricity) / flattened};
+  }
+
+  Point in_metres(Point degrees) const { return {std::remainder(degrees.x - origin->x, 360) * degree().x, (degrees.y - origin->y) * degree().y}; }
+
+  Point as_written(Point at) const {
+    if (!origin) return at;
+    at = {std::remainder(origin->x + at.x / degree().x, 360), origin->y + at.y / degree().y};
+    return latitude_first ? Point{at.y, at.x} : at;
+  }
+};
+
+}  // namespace example::trajectory

@@ -1,0 +1,140 @@
+// Files in the shapes that people really have. Everyone walks in a straight line, so on a file that is read rightly
+// constant velocity makes no error.
+
+#include "support/support.hpp"
+#include "trajectory/forecast_file.hpp"
+#include "trajectory/reader.hpp"
+
+namespace example::trajectory::tracks {
+namespace {
+
+using Line = std::function<std::string(int frame, int id, double x, double y)>;
+
+/// Three people for 24 frames, which makes 15 windows.
+std::string walkers(const std::string& header, const Line& line) {
+  std::string text = header.empty() ? "" : header + "\n";
+  for (int frame = 0; frame < 24; ++frame) {
+    for (int id = 1; id <= 3; ++id) text += line(frame, id, 1 + 3 * id + 0.5 * frame, 2 * id + 0.25 * frame) + "\n";
+  }
+  return text;
+}
+
+/// In the pattern, F, I, X and Y stand for the numbers.
+std::string walkers(const std::string& header, const std::string& pattern) {
+  return walkers(header, [&](int frame, int id, double x, double y) {
+    std::string line;
+    for (const char letter : pattern) {
+      const std::size_t role = std::string_view("FIXY").find(letter);
+      line += role < 4 ? format("%g", std::array<double, 4>{1.0 * frame, 1.0 * id, x, y}[role]) : std::string(1, letter);
+    }
+    return line;
+  });
+}
+
+Loaded load(const std::string& text, const ReadOptions& options = {}) { return parse_recording("f", text, options); }
+
+Index windows_in(const Loaded& loaded, double tolerance = 1e-6) {
+  Index windows = 0;
+  const std::vector<Scene> scenes = scenes_of(loaded.recordings, {}, is_complete);
+  for (const Group& group : groups_of(scenes, {}, is_complete)) {
+    for (const Track* person : group.people) {
+      const Index now = group.scene->now;
+      CHECK(errors_of(constant_velocity(past_of(*person, now, {}), 12), future_of(*person, now, {})).fde < tolerance);
+      ++windows;
+    }
+  }
+  return windows;
+}
+
+Point first_position(const Loaded& loaded) { return loaded.recordings[0].tracks[0].sightings[0].at; }
+
+TEST_CASE("headers, comments and labels are understood with any separator", "[trajectory]") {
+  const char separator = GENERATE(',', ';', '\t', ' ', '|');
+  const auto with = [&](std::string text) { return std::ranges::replace(text, ',', separator), text; };
+  const auto check = [&](const std::string& text, const std::string& summary, const ReadOptions& options = {}) {
+    CAPTURE(separator, summary);
+    const Loaded loaded = load(with(text), options);
+    CHECK(windows_in(loaded) == 15);
+    CHECK(first_position(loaded) == Point{4, 2});
+    CHECK_THAT(loaded.summary, mentions(" 3 people") && mentions(summary));
+    CHECK(loaded.warnings.empty());
+  };
+  check(walkers("frame,id,object,x,y", "F,I,person,X,Y"), "id = column 2 \"id\"");
+  check(walkers("frame,id,pos_x,x,y", "F,I,0,X,Y"), "x = column 4");
+  check(walkers("id,frame,x,y", "#I,F,X,Y") + "# the end\n", "72 rows");
+  for (const char* id : {"NA", "-1", "-1.0", "untracked", "None"}) check(walkers("frame,id,x,y", "F,I,X,Y") + "3," + id + ",1,1\n", "1 untracked rows skipped");
+  check(walkers("# walkers in the east corridor second run", "I,F,X,Y,170"), "1 comments", {{"2", "1", "3", "4"}});
+  check(walkers("frame,id,x,y,label", separator == ' ' ? "F,I,X,Y,\"delivery van\"" : "F,I,X,Y,delivery van"), "0 holes");
+  const std::string unknown = with(walkers("walker,tick,east_m,north_m", "I,F,X,Y"));
+  CHECK_THROWS_WITH(load(unknown), mentions("f:1: the header \"walker"));
+  check(unknown, "\"tick\"", {{"2", "1", "3", "4"}});
+  const Loaded scenes = load(with(walkers("case_id,track_id,frame_id,timestamp_ms,x,y", "1.0,I,F,F00,X,Y") + walkers("", "2.0,I,F,F00,Y,X")));
+  CHECK(windows_in(scenes) == 30);
+  CHECK(scenes.recordings.at(1).name == "f:2");
+}
+
+TEST_CASE("a mark that may group thousands is refused, until a flag says what it is", "[trajectory]") {
+  for (const char mark : {',', '.'}) {
+    const std::string text = walkers("frame,id,x,y", [&](int frame, int id, double x, double y) {
+      const auto far = static_cast<int>(100 * x);
+      return format("%d,%d,\"%s\",%g", frame, id, (far < 1000 ? std::to_string(far) : format("%d%c%03d", far / 1000, mark, far % 1000)).c_str(), 100 * y);
+    });
+    CHECK_THROWS_WITH(load(text), mentions("f:4:") && mentions("ambiguous"));
+    CHECK(windows_in(load(text, {.decimal_mark = mark == ',' ? '.' : ','})) == 15);
+  }
+}
+
+TEST_CASE("boxes are read by their centres, and lost ones are holes", "[trajectory]") {
+  const Loaded drone = load(walkers("", [](int frame, int id, double x, double y) {
+    return format("%d %g %g %g %g %d %d 0 0 \"Pedestrian\"", id, x - frame, y - 1, x + frame, y + 1, frame, id > 1 && frame == 12 ? 1 : 0);
+  }));
+  CHECK(windows_in(drone) == 5);
+  CHECK_THAT(drone.summary, mentions("Stanford Drone") && mentions("2 holes"));
+  for (const std::string& text : {walkers("", "F,I,X,Y,2,4,0.9,-1,-1,-1"), walkers("", "F,I,X,Y,2,4,1,1,0.5"), walkers("frame;id;bb_left;bb_top;bb_width;bb_height", "F;I;X;Y;2;4")}) {
+    CHECK(windows_in(load(text)) == 15);
+    CHECK(first_position(load(text)) == Point{5, 4});
+  }
+  const Loaded kitti = load(walkers("", "F I car 0 0 -1.5 9 9 19 19 1.5 1.6 4.2 X 1.7 Y 0.1") + "0 -1 DontCare -1 -1 -10 1 1 2 2 -1 -1 -1 -1000 -1000 -1000 -10\n");
+  CHECK(windows_in(kitti) == 15);
+  CHECK(first_position(kitti) == Point{4, 2});
+}
+
+TEST_CASE("dates and degrees are read as seconds and metres, and written back as they came", "[trajectory]") {
+  for (const char* pattern : {"2024-05-01T09:00:%02dZ", "2024-05-01 11:00:%02d.000+02:00", "2024-05-01 09:00:%02d"}) {
+    const Loaded loaded = load(walkers("timestamp,id,Latitude,Longitude", [&](int frame, int id, double x, double y) {
+      return format(pattern, frame) + format(",%d,%.9f,%.9f", id, 60 + y * 1e-5, 10 + x * 2e-5);
+    }));
+    CHECK(windows_in(loaded, 1e-4) == 15);
+    const Recording& recording = loaded.recordings[0];
+    const Sighting& last = recording.tracks[0].sightings.back();
+    check_close(std::array{last.at.x, last.at.y}, {23e-5 * 55800, 5.75e-5 * 111412}, 1e-4);  // the degrees of 60 north
+    check_close(std::array{recording.notation.as_written(last.at).x, recording.notation.as_written(last.at).y}, {10.00031, 60.0000775});
+    CHECK(recording.notation.time(last.frame + 40.5) == "2024-05-01T09:01:03.500000Z");
+  }
+}
+
+TEST_CASE("irregular times resample to whole windows", "[trajectory]") {
+  sg::Random random(1);
+  std::string text = "t,id,x,y\n";
+  for (Index time = 0; time < 300; time += 1 + random.below(5)) text += format("%td,1,%td,%td\n", time, time, 2 * time);
+  CHECK(windows_in(load(text, {.frame_step = 5})) >= 39);
+}
+
+TEST_CASE("what is not read is named, and what is implausible gets a warning", "[trajectory]") {
+  std::string line = "0";
+  for (int i = 1; i < 72; ++i) line += "," + std::to_string(i / 3);
+  const std::string transposed = line + "\n" + line + "\n" + line + "\n" + line + "\n";
+  CHECK_THROWS_WITH(load(transposed), mentions("transposed"));
+  CHECK_THROWS_WITH(load(transposed, {{"1", "2", "3", "4"}}), mentions("transposed"));
+  CHECK_THROWS_WITH(load(walkers("frame,x1,y1,x2,y2,x3,y3", "F,X,Y,X,Y,X,Y")), mentions("wide table"));
+  CHECK_THAT(load(walkers("", "I F X Y")).warnings.at(0), mentions("right way round"));
+  const std::string shuffled = walkers("", [](int frame, int id, double x, double y) { return format("%d %d %g %g", frame, (id + frame) % 3, x + 50 * id, y); });
+  CHECK_THAT(load(shuffled).warnings.at(0), mentions("jump"));
+
+  const ScratchFolder folder;
+  const auto both = read_recordings({folder.write("a/day.txt", shuffled), folder.write("b/day.txt", shuffled)}, {});
+  CHECK(both[0].name != both[1].name);
+}
+
+}  // namespace
+}  // namespace example::trajectory::tracks
