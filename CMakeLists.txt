@@ -19,6 +19,10 @@ target_include_directories(skipgrad INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(skipgrad INTERFACE cxx_std_20)
 target_link_libraries(skipgrad INTERFACE Threads::Threads)
+# GCC on Windows may misalign a vector on the stack (its bug 54412).
+target_compile_options(skipgrad INTERFACE "$<$<AND:$<PLATFORM_ID:Windows>,$<CXX_COMPILER_ID:GNU>>:-Wa,-muse-unaligned-vector-move>"
+                                          "$<$<PLATFORM_ID:Emscripten>:-msimd128;-msse2;-fwasm-exceptions>")
+target_link_options(skipgrad INTERFACE "$<$<PLATFORM_ID:Emscripten>:-fwasm-exceptions;-sALLOW_MEMORY_GROWTH;-sSTACK_SIZE=1MB>")
 # Only the headers: a parent project cannot see these targets, and Debian's xsimd names xtl, which it does not need.
 foreach(dependency Eigen3::Eigen xsimd)
   get_target_property(headers ${dependency} INTERFACE_INCLUDE_DIRECTORIES)

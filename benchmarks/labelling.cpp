@@ -16,7 +16,8 @@ void crf(benchmark::State& state, int threads, bool masked) {
     return -sg::mean(field.log_likelihood(head(encoder(masked ? sg::masked(x, live) : x).outputs), tags));
   };
   sg::Adam adam(params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kBatch.rows, kBatch.steps, 96}, 1), kBatch.live(), ids({kBatch.rows, kBatch.steps}, kTags, 2));
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kBatch.rows, kBatch.steps, 96}, 1),
+             kBatch.live(), ids({kBatch.rows, kBatch.steps}, kTags, 2));
 }
 
 void ctc(benchmark::State& state, int threads, bool masked) {
@@ -34,7 +35,8 @@ void ctc(benchmark::State& state, int threads, bool masked) {
   for (int& length : lengths) length /= kFramesOfLabel;
   const auto given = sg::mask_from_lengths(lengths, kBatch.steps / kFramesOfLabel);
   sg::Adam adam(params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kBatch.rows, kBatch.steps, 80}, 1), kBatch.live(), ids(given.shape(), kClasses - 1, 2), given);
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kBatch.rows, kBatch.steps, 80}, 1),
+             kBatch.live(), ids(given.shape(), kClasses - 1, 2), given);
 }
 
 [[maybe_unused]] const bool registered = [] {

@@ -11,6 +11,7 @@ set(skipgrad_dependency_Catch2 Catch2::Catch2 2.13 https://github.com/catchorg/C
 set(skipgrad_dependency_benchmark benchmark::benchmark 1.7 https://github.com/google/benchmark.git v1.8.3)
 set(skipgrad_dependency_CLI11 CLI11::CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
 set(skipgrad_dependency_date date::date 3.0 https://github.com/HowardHinnant/date.git v3.0.1)
+set(skipgrad_dependency_FastFloat FastFloat::fast_float 3.9 https://github.com/fastfloat/fast_float.git v3.9.0)
 set(skipgrad_dependency_RapidJSON skipgrad_rapidjson 1.1 https://github.com/Tencent/rapidjson.git v1.1.0)
 
 function(skipgrad_require name)
@@ -35,7 +36,7 @@ function(skipgrad_require name)
   endif()
 
   message(NOTICE "skipgrad: ${name} is not installed; fetching ${tag} from ${repository}")
-  if(name MATCHES "^(Eigen3|xsimd|date|RapidJSON)$")
+  if(name MATCHES "^(Eigen3|xsimd|date|FastFloat|RapidJSON)$")
     # Only their headers are needed, and Eigen's own build would add its tests and install rules to ours.
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR no-build)
     FetchContent_MakeAvailable(${name})

@@ -17,6 +17,8 @@ if(skipgrad_fetched_Eigen3)
 endif()
 if(skipgrad_fetched_xsimd)
   install(DIRECTORY ${skipgrad_fetched_xsimd}/xsimd TYPE INCLUDE)
+else()
+  string(APPEND pkg_config_requires " xsimd")
 endif()
 
 configure_package_config_file(cmake/skipgradConfig.cmake.in skipgradConfig.cmake INSTALL_DESTINATION ${config_folder})

@@ -1,4 +1,4 @@
-# Targets for the two opt-in headers. Each exists if its dependency is installed.
+# Targets for the opt-in headers. Each exists if its dependency is installed.
 
 function(skipgrad_add_opt_in name dependency)
   if(TARGET ${dependency} AND NOT TARGET skipgrad::${name})
@@ -9,7 +9,22 @@ endfunction()
 
 find_package(nlohmann_json QUIET)
 skipgrad_add_opt_in(io nlohmann_json::nlohmann_json)
+
+# libzip's own package refuses to load without its command-line tools.
+find_library(SKIPGRAD_ZIP_LIBRARY zip)
+find_path(SKIPGRAD_ZIP_HEADERS zip.h)
+if(SKIPGRAD_ZIP_LIBRARY AND SKIPGRAD_ZIP_HEADERS AND NOT TARGET skipgrad_zip)
+  add_library(skipgrad_zip UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(skipgrad_zip PROPERTIES IMPORTED_LOCATION "${SKIPGRAD_ZIP_LIBRARY}"
+                                                INTERFACE_INCLUDE_DIRECTORIES "${SKIPGRAD_ZIP_HEADERS}")
+endif()
+skipgrad_add_opt_in(npz skipgrad_zip)
+
+# Even when it is told to be quiet, FindMPI reports on its search.
+set(skipgrad_log_level "${CMAKE_MESSAGE_LOG_LEVEL}")
+set(CMAKE_MESSAGE_LOG_LEVEL NOTICE)
 find_package(MPI QUIET COMPONENTS CXX)
+set(CMAKE_MESSAGE_LOG_LEVEL "${skipgrad_log_level}")
 # FindMPI defines its target even when it finds nothing.
 if(MPI_CXX_FOUND)
   skipgrad_add_opt_in(mpi MPI::MPI_CXX)

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The set-up that the project's scripts share. It logs to standard error and never changes directory.
+# The set-up that the project's scripts share. They keep to Bash 3.2, where an empty array counts as unset.
+# It logs to standard error and never changes directory.
 #
 #   SKIPGRAD_BUILD_DIR    where to build; .build in the checkout by default
 #   SKIPGRAD_CMAKE_FLAGS  more flags for CMake, separated by spaces
@@ -8,7 +9,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
 build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev
   xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev date/date.h:libhowardhinnant-date-dev
-  rapidjson/rapidjson.h:rapidjson-dev)
+  rapidjson/rapidjson.h:rapidjson-dev fast_float/fast_float.h:libfast-float-dev zip.h:libzip-dev)
+cores=$(getconf _NPROCESSORS_ONLN)
+if command -v nproc >/dev/null; then cores=$(nproc); fi # it also heeds the affinity
 
 # A name with a dot or slash in it is a header; any other is a command.
 have() {
@@ -20,7 +23,7 @@ have() {
 
 # need NAME:PACKAGE...  Installs Debian's package for each name that is missing, if that is possible without asking.
 need() {
-  local pair missing=() as_root=()
+  local pair missing=() as_root=(env)
   for pair in "$@"; do
     have "${pair%%:*}" || missing+=("${pair#*:}")
   done
@@ -52,7 +55,7 @@ build() {
   shift
   read -ra flags <<<"${SKIPGRAD_CMAKE_FLAGS:-}"
   stamp=$folder/configured-with
-  wanted="$root ${flags[*]}"
+  wanted="$root ${flags[*]:-}"
   if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     need "${build_needs[@]}"
     case $part in
@@ -64,13 +67,13 @@ build() {
       echo "skipgrad: install CMake 3.21 or later and a C++20 compiler, then run this again" >&2
       return 1
     fi
-    if have ninja; then flags=(-G Ninja "${flags[@]}"); fi
+    if have ninja; then flags=(-G Ninja ${flags[@]+"${flags[@]}"}); fi
     rm -f "$folder/CMakeCache.txt"
-    cmake -S "$root" -B "$folder" --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release "-DSKIPGRAD_${part^^}=ON" \
-      "${flags[@]}" >&2
+    cmake -S "$root" -B "$folder" --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release "-DSKIPGRAD_$(tr "[:lower:]" "[:upper:]" <<<"$part")=ON" \
+      ${flags[@]+"${flags[@]}"} >&2
     echo "$wanted" >"$stamp"
   fi
-  [ $# -eq 0 ] || cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
+  [ $# -eq 0 ] || cmake --build "$folder" --parallel "$cores" --target "$@" >&2
 }
 
 # conda_environment NAME PACKAGE...  Prints the folder of an environment from conda-forge, which it makes if need be.

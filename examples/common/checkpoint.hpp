@@ -19,13 +19,11 @@ inline const std::string& stored_text(const sg::Metadata& metadata, const std::s
 
 template <class Number>
 Number stored(const sg::Metadata& metadata, const std::string& key) {
-  const std::string& text = stored_text(metadata, key);
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || !(number >= 0)) {
+  const auto number = nlohmann::json::parse(stored_text(metadata, key), nullptr, false);
+  if (!(std::integral<Number> ? number.is_number_unsigned() : number.is_number()) ||
+      !(number.template get<Number>() >= 0))
     throw std::runtime_error("the checkpoint's \"" + key + "\" is damaged");
-  }
-  return number;
+  return number.template get<Number>();
 }
 
 /// A fresh run would overwrite what an earlier one learned, so that is moved aside.

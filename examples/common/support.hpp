@@ -29,12 +29,13 @@ using Ints = sg::Tensor<int>;
 [[gnu::format(printf, 1, 2)]] inline std::string format(const char* pattern, ...) {
   std::va_list arguments;
   va_start(arguments, pattern);
-  char* text = nullptr;
-  const int length = vasprintf(&text, pattern, arguments);
+  std::va_list again;
+  va_copy(again, arguments);
+  std::string text(std::max(0, std::vsnprintf(nullptr, 0, pattern, arguments)), '\0');
+  std::vsnprintf(text.data(), text.size() + 1, pattern, again);
+  va_end(again);
   va_end(arguments);
-  if (length < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
-  return {text, static_cast<std::size_t>(length)};
+  return text;
 }
 
 /// Progress goes to standard error, so that standard output holds results alone.
@@ -64,7 +65,8 @@ inline std::string read_stream(const fs::path& name, std::istream& in, Index exp
   if (expected <= kLargestFile) bytes.reserve(expected);
   for (std::array<char, 1 << 16> block{}; in.read(block.data(), block.size()) || in.gcount() > 0;) {
     bytes.append(block.data(), in.gcount());
-    if (std::max<Index>(expected, std::ssize(bytes)) > kLargestFile) reject(name, 0, "is larger than the limit of 8 GiB");
+    if (std::max<Index>(expected, std::ssize(bytes)) > kLargestFile)
+      reject(name, 0, "is larger than the limit of 8 GiB");
   }
   if (in.bad()) reject(name, 0, std::string("cannot be read: ") + std::strerror(errno));
   return bytes;

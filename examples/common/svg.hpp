@@ -109,7 +109,9 @@ class Chart {
     fit(points, same_scale);
     const Pen grid{"", "#e4e4e4"};
     const Point offset{offset_for(low_.x, span_.x), offset_for(low_.y, span_.y)};
-    const auto titled = [](const std::string& title, double from) { return from == 0 ? title : title + format(", from %.12g", from); };
+    const auto titled = [](const std::string& title, double from) {
+      return from == 0 ? title : title + format(", from %.12g", from);
+    };
     for (const double x : ticks(low_.x, span_.x)) {
       svg.line({place({x, low_.y}), place({x, low_.y + span_.y})}, grid, 1);
       svg.label(place({x, low_.y}) + Point{0, 16}, format("%.6g", x - offset.x));

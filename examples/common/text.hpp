@@ -2,9 +2,9 @@
 
 // Reading text as people save it: UTF-8 or UTF-16, with or without a byte-order mark, and any line ending.
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/memorystream.h>
 #include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
 #include <string_view>
 
 #include "common/support.hpp"
@@ -27,7 +27,8 @@ inline std::string as_utf8(const fs::path& path, std::string bytes) {
   while (in.Peek() != 0) {
     if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(in, text)) break;
   }
-  if (in.Peek() != 0 || source.Tell() < bytes.size() || bytes.size() % 2 != 0) reject(path, 0, "starts like UTF-16 or UTF-32, but is not valid text");
+  if (in.Peek() != 0 || source.Tell() < bytes.size() || bytes.size() % 2 != 0)
+    reject(path, 0, "starts like UTF-16 or UTF-32, but is not valid text");
   return {text.GetString(), text.GetSize()};
 }
 

@@ -34,7 +34,8 @@ inline std::vector<Pair> parse_pairs(const fs::path& path, std::string_view text
       reject(path, number, "it has a tab, but the file's first pair does not");
     if (!tabbed) line = line.substr(0, line.find(" #"));
     if (!tabbed && line.find_first_of(",;|", 1) != std::string_view::npos)
-      reject(path, number, "it has a comma, semicolon or bar, so it is no CMUdict line. Separate source and target with a tab");
+      reject(path, number,
+             "it has a comma, semicolon or bar, so it is no CMUdict line. Separate source and target with a tab");
     const std::size_t cut = line.find(tabbed ? '\t' : ' ');
     if (cut == std::string_view::npos)
       reject(path, number,

@@ -2,10 +2,10 @@
 
 // The processes of one run: several under mpirun, and otherwise just this one.
 
-#include <unistd.h>
-
 #include "common/support.hpp"
 #ifdef EXAMPLE_HAS_MPI
+#include <unistd.h>
+
 #include <skipgrad/mpi.hpp>
 #endif
 

@@ -10,7 +10,7 @@
 namespace example::tagger {
 
 inline constexpr Index kBatchSentences = 32;
-inline constexpr Index kMostWords = 256;  // a longer sentence is tagged in pieces
+inline constexpr Index kMostWords = 256;      // a longer sentence is tagged in pieces
 inline constexpr Index kMostCharacters = 32;  // of a longer word, the model sees both ends
 inline constexpr int kUnknown = 0;
 
@@ -27,7 +27,7 @@ inline std::vector<Piece> pieces_of(Corpus& corpus) {
 
 /// What a model knows of its training data.
 struct Lexicon {
-  Vocabulary forms;  // as they were written
+  Vocabulary forms;                                     // as they were written
   Vocabulary words = Vocabulary::from_json(R"([""])");  // in lower case, after kUnknown
   Vocabulary characters = words;
   Vocabulary tags;
@@ -52,7 +52,8 @@ struct Lexicon {
     for (int to = 0; to < lexicon.tags.size(); ++to) {
       const std::string& inside = lexicon.tags.token(to);
       for (int from = 0; from < lexicon.tags.size() && inside.starts_with("I-"); ++from) {
-        if (lexicon.tags.token(from).substr(1) != inside.substr(1) && !moves.contains({from, to})) lexicon.forbidden.emplace_back(from, to);
+        if (lexicon.tags.token(from).substr(1) != inside.substr(1) && !moves.contains({from, to}))
+          lexicon.forbidden.emplace_back(from, to);
       }
     }
     return lexicon;
@@ -66,8 +67,10 @@ struct Lexicon {
 
   std::vector<int> spelling(const std::string& form) const {
     std::vector<int> ids;
-    for_each_character(form, [&](std::string_view character) { ids.push_back(characters.id_or(std::string(character), kUnknown)); });
-    if (std::ssize(ids) > kMostCharacters) ids.erase(ids.begin() + kMostCharacters / 2, ids.end() - kMostCharacters / 2);
+    for_each_character(
+        form, [&](std::string_view character) { ids.push_back(characters.id_or(std::string(character), kUnknown)); });
+    if (std::ssize(ids) > kMostCharacters)
+      ids.erase(ids.begin() + kMostCharacters / 2, ids.end() - kMostCharacters / 2);
     return ids;
   }
 };
@@ -108,6 +111,8 @@ inline std::span<const Piece> batch_at(const std::vector<Piece>& pieces, Index n
   return std::span(pieces).subspan(first, std::min(kBatchSentences, std::ssize(pieces) - first));
 }
 
-inline Index batches_in(const std::vector<Piece>& pieces) { return (std::ssize(pieces) + kBatchSentences - 1) / kBatchSentences; }
+inline Index batches_in(const std::vector<Piece>& pieces) {
+  return (std::ssize(pieces) + kBatchSentences - 1) / kBatchSentences;
+}
 
 }  // namespace example::tagger

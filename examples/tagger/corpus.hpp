@@ -43,7 +43,8 @@ inline std::vector<std::string_view> split_at_tabs(std::string_view line) {
 class CorpusReader {
  public:
   /// Without `needs_tags`, a line may also be a word alone.
-  CorpusReader(fs::path path, std::string_view text, bool needs_tags) : path_(std::move(path)), needs_tags_(needs_tags) {
+  CorpusReader(fs::path path, std::string_view text, bool needs_tags)
+      : path_(std::move(path)), needs_tags_(needs_tags) {
     require_utf8(path_, 1, text);
     // The first word settles the format.
     bool is_settled = false;
@@ -65,7 +66,9 @@ class CorpusReader {
   static constexpr std::string_view kDocumentStart = "-DOCSTART-";
   static constexpr std::size_t kColumns = 10;
 
-  std::vector<std::string_view> cells_of(std::string_view line) const { return has_tabs_ ? split_at_tabs(trim(line)) : words_of(line); }
+  std::vector<std::string_view> cells_of(std::string_view line) const {
+    return has_tabs_ ? split_at_tabs(trim(line)) : words_of(line);
+  }
 
   void read(std::string_view line) {
     if (trim(line).empty()) {
@@ -83,28 +86,38 @@ class CorpusReader {
   void read_conllu(std::string_view line) {
     const auto cells = cells_of(line);
     if (cells.size() != kColumns)
-      reject(path_, number_, format("expected the 10 columns of CoNLL-U between tabs, or else a word and its tag, but found %zu", cells.size()));
+      reject(path_, number_,
+             format("expected the 10 columns of CoNLL-U between tabs, or else a word and its tag, but found %zu",
+                    cells.size()));
     const std::string_view id = cells[0];
-    if (id.find_first_not_of("0123456789.-") != std::string_view::npos) reject(path_, number_, "the id " + excerpt(id) + " is no number, range or decimal");
+    if (id.find_first_not_of("0123456789.-") != std::string_view::npos)
+      reject(path_, number_, "the id " + excerpt(id) + " is no number, range or decimal");
     if (id.find_first_of(".-") != std::string_view::npos) return pass_on(line);
     if (id != std::to_string(sentence_.size() + 1))
-      reject(path_, number_, format("expected word %zu, but the id is %s. A blank line must end each sentence", sentence_.size() + 1, excerpt(id).c_str()));
+      reject(path_, number_,
+             format("expected word %zu, but the id is %s. A blank line must end each sentence", sentence_.size() + 1,
+                    excerpt(id).c_str()));
     const std::size_t start = cells[3].data() - line.data();
-    add(cells[1], cells[3] == "_" ? "" : cells[3], std::string(line.substr(0, start)), std::string(line.substr(start + cells[3].size())));
+    add(cells[1], cells[3] == "_" ? "" : cells[3], std::string(line.substr(0, start)),
+        std::string(line.substr(start + cells[3].size())));
   }
 
   void read_short(std::string_view line) {
     const auto cells = cells_of(line);
     if (cells.size() > 2 || (cells.size() != columns_ && !needs_tags_))
-      reject(path_, number_, format("expected a word%s on each line, but found %zu columns", needs_tags_ || columns_ == 2 ? " and its tag" : "", cells.size()));
+      reject(path_, number_,
+             format("expected a word%s on each line, but found %zu columns",
+                    needs_tags_ || columns_ == 2 ? " and its tag" : "", cells.size()));
     const std::string form(trim(cells[0]));
-    add(form, cells.size() > 1 ? trim(cells[1]) : "", std::to_string(sentence_.size() + 1) + "\t" + form + "\t_\t", "\t_\t_\t_\t_\t_\t_");
+    add(form, cells.size() > 1 ? trim(cells[1]) : "", std::to_string(sentence_.size() + 1) + "\t" + form + "\t_\t",
+        "\t_\t_\t_\t_\t_\t_");
   }
 
   void add(std::string_view form, std::string_view tag, const std::string& before, const std::string& after) {
     if (form.empty()) reject(path_, number_, "the word is empty");
     if (tag.empty() && needs_tags_) reject(path_, number_, "the word " + excerpt(form) + " has no tag");
-    sentence_.push_back({std::string(form), std::string(tag), std::exchange(corpus_.ending, {}) + before, after + "\n"});
+    sentence_.push_back(
+        {std::string(form), std::string(tag), std::exchange(corpus_.ending, {}) + before, after + "\n"});
   }
 
   fs::path path_;
@@ -117,7 +130,9 @@ class CorpusReader {
   Corpus corpus_;
 };
 
-inline Corpus read_corpus(const fs::path& path) { return path.empty() ? Corpus() : CorpusReader(path, read_text(path), true).take(); }
+inline Corpus read_corpus(const fs::path& path) {
+  return path.empty() ? Corpus() : CorpusReader(path, read_text(path), true).take();
+}
 
 /// A made-up language. A word's ending tells its class, but for bare stems, which only their place does.
 inline Corpus generate_corpus(Index count, sg::Random random) {
@@ -126,7 +141,8 @@ inline Corpus generate_corpus(Index count, sg::Random random) {
   for (Sentence& sentence : corpus.sentences) {
     const auto add = [&](const char* tag, const char* ending) {
       std::string form;
-      for (Index left = 1 + random.below(3); left > 0; --left) form += {"bdklmprt"[random.below(8)], "aeiou"[random.below(5)]};
+      for (Index left = 1 + random.below(3); left > 0; --left)
+        form += {"bdklmprt"[random.below(8)], "aeiou"[random.below(5)]};
       sentence.push_back({random.below(4) == 0 ? form : form + ending, tag});
     };
     for (Index clauses = 1 + random.below(2) * random.below(5); clauses > 0; --clauses) {

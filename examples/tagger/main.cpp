@@ -21,11 +21,17 @@ struct Settings : CommonFlags {
   sg::CompileOptions options() const { return {.threads = threads, .passes = {.pack = !dense}}; }
 };
 
-void report(const Settings& s, const Tagger& tagger, const Corpus& truth, const char* part, double live, const Stopwatch& clock) {
+void report(const Settings& s, const Tagger& tagger, const Corpus& truth, const char* part, double live,
+            const Stopwatch& clock) {
   const Score score(truth, tagger.tagged(truth), tagger.lexicon);
   if (!s.json) return void(std::printf("%s %s, after %.0f s\n", part, score.text().c_str(), clock.seconds()));
-  print_json({{"words", score.words}, {"accuracy", score.accuracy}, {"unseen_words", score.unseen_words}, {"unseen_accuracy", score.unseen_accuracy},
-              {"span_f1", score.span_f1}, {"live_share", live}, {"seconds", clock.seconds()}});
+  print_json({{"words", score.words},
+              {"accuracy", score.accuracy},
+              {"unseen_words", score.unseen_words},
+              {"unseen_accuracy", score.unseen_accuracy},
+              {"span_f1", score.span_f1},
+              {"live_share", live},
+              {"seconds", clock.seconds()}});
 }
 
 void use(const Settings& s) {
@@ -33,7 +39,8 @@ void use(const Settings& s) {
   const auto tagger = Tagger::load(fs::is_directory(s.load) ? s.load / "best.safetensors" : s.load, s.options());
   if (!s.test.empty()) return report(s, *tagger, read_corpus(s.test), "test", NAN, clock);
   const fs::path input = "standard input";
-  const std::string text = tagger->tagged(CorpusReader(input, decode_text(input, read_stream(input, std::cin)), false).take()).to_conllu();
+  const std::string text =
+      tagger->tagged(CorpusReader(input, decode_text(input, read_stream(input, std::cin)), false).take()).to_conllu();
   if (!(std::cout << text << std::flush)) reject("standard output", 0, "cannot be written");
 }
 
@@ -48,34 +55,53 @@ void train(const Settings& s) {
   if (s.resume && !s.model.empty() && s.model != kept) reject(s.out, 0, "was trained with --model " + excerpt(kept));
   const Lexicon lexicon = Lexicon::of(corpus);
   constexpr Index kMostTags = 1000;
-  if (lexicon.tags.size() > kMostTags) reject(s.train, 0, format("has %td tags, but the limit is %td. Does the tag come before the word?", lexicon.tags.size(), kMostTags));
-  progress(format("%zu sentences, %td distinct words, %td tags", corpus.sentences.size(), lexicon.forms.size(), lexicon.tags.size()));
+  if (lexicon.tags.size() > kMostTags)
+    reject(s.train, 0,
+           format("has %td tags, but the limit is %td. Does the tag come before the word?", lexicon.tags.size(),
+                  kMostTags));
+  progress(format("%zu sentences, %td distinct words, %td tags", corpus.sentences.size(), lexicon.forms.size(),
+                  lexicon.tags.size()));
   const Tagger tagger(lexicon, s.model.empty() ? kept : s.model, s.seed, s.options());
   Trainer trainer(tagger, corpus, s.out, s.seed);
   const int epochs = s.epochs_or(is_made_up ? 3 : 24);
-  s.resume ? trainer.resume() : epochs > 0 ? trainer.start() : progress("The model is untrained. Use --load for a trained one.");
+  s.resume     ? trainer.resume()
+  : epochs > 0 ? trainer.start()
+               : progress("The model is untrained. Use --load for a trained one.");
   if (!trainer.train(epochs, dev)) return;
   const bool has_test = !test.sentences.empty();
   const bool has_dev = !dev.sentences.empty();
-  report(s, tagger, has_test ? test : has_dev ? dev : corpus, has_test ? "test" : has_dev ? "dev" : "training", trainer.live_share(), clock);
+  report(s, tagger,
+         has_test  ? test
+         : has_dev ? dev
+                   : corpus,
+         has_test  ? "test"
+         : has_dev ? "dev"
+                   : "training",
+         trainer.live_share(), clock);
 }
 
 }  // namespace
 }  // namespace example::tagger
 
 int main(int argc, char** argv) {
-  CLI::App app("Trains a tagger on CoNLL-U or two-column CoNLL. With no flags, it uses made-up sentences.", "examples/run tagger");
+  CLI::App app("Trains a tagger on CoNLL-U or two-column CoNLL. With no flags, it uses made-up sentences.",
+               "examples/run tagger");
   example::tagger::Settings s;
   auto* train = app.add_option("--train", s.train, "Tagged sentences to learn from");
   app.add_option("--dev", s.dev, "Tagged sentences that choose the epoch")->needs(train);
   app.add_option("--test", s.test, "Tagged sentences to score at the end");
-  auto* model = app.add_option("--model", s.model, "The encoder of words; lstm by default")->check(CLI::IsMember({"lstm", "transformer"}));
+  auto* model = app.add_option("--model", s.model, "The encoder of words; lstm by default")
+                    ->check(CLI::IsMember({"lstm", "transformer"}));
   app.add_option("--out", s.out, "Folder for the checkpoints")->capture_default_str();
   auto* resume = app.add_flag("--resume", s.resume, "Continue from the last checkpoint, up to --epochs in all");
-  app.add_option("--load", s.load, "A run's folder or checkpoint: scores --test, or else tags standard input")->excludes(train)->excludes(resume)->excludes(model);
+  app.add_option("--load", s.load, "A run's folder or checkpoint: scores --test, or else tags standard input")
+      ->excludes(train)
+      ->excludes(resume)
+      ->excludes(model);
   app.add_flag("--dense", s.dense, "Compute the padding too, to see what the masks save");
   return example::run_program(app, s, argc, argv, [&] {
-    if (s.load.empty() && s.train.empty() && !s.test.empty()) throw std::runtime_error("--test needs --train or --load");
+    if (s.load.empty() && s.train.empty() && !s.test.empty())
+      throw std::runtime_error("--test needs --train or --load");
     s.load.empty() ? example::tagger::train(s) : example::tagger::use(s);
   });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// A character BiLSTM inside a word BiLSTM, with a CRF. The batch is padded along sentences, words and characters, and one
-// mask makes all three free.
+// A character BiLSTM inside a word BiLSTM, with a CRF. The batch is padded along sentences, words and characters, and
+// one mask makes all three free.
 
 #include "tagger/batch.hpp"
 
@@ -37,11 +37,16 @@ class Model {
   static constexpr double kDropout = 0.3;
 
   static Encoder lstm(const sg::Parameters<float>& params) {
-    return [layer = sg::Lstm(params, kWidth, kWidth / 2, {.layers = 2, .dropout = kDropout, .bidirectional = true})](const Real& x) { return layer(x).outputs; };
+    return [layer = sg::Lstm(params, kWidth, kWidth / 2, {.layers = 2, .dropout = kDropout, .bidirectional = true})](
+               const Real& x) { return layer(x).outputs; };
   }
 
   static Encoder transformer(const sg::Parameters<float>& params) {
-    return sg::TransformerEncoder(params, kWidth, 6, 2, {.dim_feedforward = kWidth, .norm_first = true, .self_attention = {.window = 6, .rotary = sg::RotaryOptions{.base = 30}}, .final_norm = true});
+    return sg::TransformerEncoder(params, kWidth, 6, 2,
+                                  {.dim_feedforward = kWidth,
+                                   .norm_first = true,
+                                   .self_attention = {.window = 6, .rotary = sg::RotaryOptions{.base = 30}},
+                                   .final_norm = true});
   }
 
   sg::Embedding<float> characters_;

@@ -10,7 +10,11 @@ namespace example::tagger {
 class Tagger {
  public:
   Tagger(Lexicon known, std::string kind, std::uint64_t seed, const sg::CompileOptions& compiling)
-      : lexicon(std::move(known)), params(seed), model(params, lexicon, kind == "transformer"), options(compiling), kind_(std::move(kind)) {}
+      : lexicon(std::move(known)),
+        params(seed),
+        model(params, lexicon, kind == "transformer"),
+        options(compiling),
+        kind_(std::move(kind)) {}
   Tagger(const Tagger&) = delete;
   Tagger& operator=(const Tagger&) = delete;
   ~Tagger() = default;
@@ -19,7 +23,8 @@ class Tagger {
     const sg::Metadata saved = sg::load_metadata(file);
     Lexicon lexicon;
     lexicon.tags = Vocabulary::from_json(stored_text(saved, "tags"));
-    for (const std::string& form : nlohmann::json::parse(stored_text(saved, "forms")).get<Tokens>()) lexicon.add_form(form);
+    for (const std::string& form : nlohmann::json::parse(stored_text(saved, "forms")).get<Tokens>())
+      lexicon.add_form(form);
     nlohmann::json::parse(stored_text(saved, "forbidden")).get_to(lexicon.forbidden);
     auto tagger = std::make_unique<Tagger>(lexicon, stored_text(saved, "model"), 0, options);
     sg::load(file, tagger->params);
@@ -27,7 +32,10 @@ class Tagger {
   }
 
   sg::Metadata metadata() const {
-    return {{"model", kind_}, {"forms", lexicon.forms.to_json()}, {"tags", lexicon.tags.to_json()}, {"forbidden", nlohmann::json(lexicon.forbidden).dump()}};
+    return {{"model", kind_},
+            {"forms", lexicon.forms.to_json()},
+            {"tags", lexicon.tags.to_json()},
+            {"forbidden", nlohmann::json(lexicon.forbidden).dump()}};
   }
 
   /// The same text with the model's tags.
@@ -52,7 +60,10 @@ class Tagger {
  private:
   std::string kind_;
   sg::Function<std::function<Ids(Ids, Ids, Flags)>> decode_{
-      [this](const Ids& words, const Ids& characters, const Flags& live) { return model.best_tags(model.scores(words, characters, live)); }, options};
+      [this](const Ids& words, const Ids& characters, const Flags& live) {
+        return model.best_tags(model.scores(words, characters, live));
+      },
+      options};
 };
 
 }  // namespace example::tagger

@@ -9,7 +9,12 @@ namespace example::tagger {
 class Trainer {
  public:
   Trainer(const Tagger& tagger, Corpus& corpus, const fs::path& out, std::uint64_t seed)
-      : tagger_(tagger), pieces_(pieces_of(corpus)), counts_(tagger.lexicon.words.size()), best_(out / "best.safetensors"), last_(out / "last.safetensors"), position_{seed} {
+      : tagger_(tagger),
+        pieces_(pieces_of(corpus)),
+        counts_(tagger.lexicon.words.size()),
+        best_(out / "best.safetensors"),
+        last_(out / "last.safetensors"),
+        position_{seed} {
     for (const Piece piece : pieces_) {
       for (const Word& word : piece) {
         ++counts_[tagger.lexicon.words.id_or(Lexicon::lower_case(word.form), kUnknown)];
@@ -18,7 +23,8 @@ class Trainer {
     }
     adam_.set_threads(tagger.options.threads);
     // The rate does not depend on --epochs, so a run that is resumed for more of them equals one that had them all.
-    adam_.set_schedule(sg::warmup_schedule(50, [](Index step) { return std::max(0.03, std::pow(0.5, static_cast<double>(step) / 2000)); }));
+    adam_.set_schedule(sg::warmup_schedule(
+        50, [](Index step) { return std::max(0.03, std::pow(0.5, static_cast<double>(step) / 2000)); }));
     fs::create_directories(out);
   }
 
@@ -26,7 +32,8 @@ class Trainer {
 
   void resume() {
     const sg::Metadata saved = sg::load_metadata(last_);
-    if (stored_text(saved, "text") != std::to_string(fingerprint_)) reject(last_, 0, "was trained on other sentences: give the same --train");
+    if (stored_text(saved, "text") != std::to_string(fingerprint_))
+      reject(last_, 0, "was trained on other sentences: give the same --train");
     position_ = Position::from(sg::load(last_, tagger_.params, adam_));
     merit_ = stored<double>(saved, "merit");
     progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
@@ -44,7 +51,8 @@ class Trainer {
       if (score.merit() > merit_) merit_ = score.merit();
       save();
     }
-    if (position_.epoch < epochs) return save(), progress("Saved " + last_.string() + ". Continue with --resume."), false;
+    if (position_.epoch < epochs)
+      return save(), progress("Saved " + last_.string() + ". Continue with --resume."), false;
     if (position_.epoch > 0) sg::load(best_, tagger_.params);
     return true;
   }
@@ -71,13 +79,15 @@ class Trainer {
       for (const Piece piece : own) live_words_ += static_cast<double>(piece.size());
       padded_words_ += static_cast<double>(batch.words.size());
       if (position_.batch % 100 != 0 && position_.batch < batches) continue;
-      progress(format("epoch %td/%td  batch %td/%td  loss %.3f  %.0f%% of words live  %.1f s", position_.epoch + 1, epochs, position_.batch, batches, total / done, 100 * live_share(), clock.seconds()));
+      progress(format("epoch %td/%td  batch %td/%td  loss %.3f  %.0f%% of words live  %.1f s", position_.epoch + 1,
+                      epochs, position_.batch, batches, total / done, 100 * live_share(), clock.seconds()));
     }
     return position_.batch == batches;
   }
 
   void save() const {
-    sg::save(last_, tagger_.params, adam_, position_.metadata(), tagger_.metadata(), sg::Metadata{{"text", std::to_string(fingerprint_)}, {"merit", format("%.17g", merit_)}});
+    sg::save(last_, tagger_.params, adam_, position_.metadata(), tagger_.metadata(),
+             sg::Metadata{{"text", std::to_string(fingerprint_)}, {"merit", format("%.17g", merit_)}});
   }
 
   const Tagger& tagger_;
@@ -92,7 +102,9 @@ class Trainer {
   double padded_words_ = 0;
   sg::Adam adam_{tagger_.params, {.learning_rate = 4e-3}};
   sg::Function<std::function<Real(Ids, Ids, Flags, Ids)>> loss_{
-      [this](const Ids& words, const Ids& characters, const Flags& live, const Ids& tags) { return tagger_.model.loss(tagger_.model.scores(words, characters, live), tags); },
+      [this](const Ids& words, const Ids& characters, const Flags& live, const Ids& tags) {
+        return tagger_.model.loss(tagger_.model.scores(words, characters, live), tags);
+      },
       tagger_.options};
 };
 

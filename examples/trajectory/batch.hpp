@@ -60,7 +60,7 @@ class Batch {
   Floats future;      // [scenes, people, predicted, 2]
   Bools known;        // [scenes, people, predicted]
   Floats neighbours;  // [scenes, people, observed, kNeighbours, kNeighbourFeatures]; empty for the plain model
-  Bools near;         // [scenes, people, observed, kNeighbours]
+  Bools nearby;       // [scenes, people, observed, kNeighbours]
   std::vector<Viewpoint> viewpoints;  // [scenes * people]
 
   /// With `augment`, each person is scaled, mirrored and made noisier at random.
@@ -70,7 +70,7 @@ class Batch {
         future(Floats::zeros({kScenesPerBatch, kPeoplePerScene, settings.window.predicted, 2})),
         known(Bools::zeros(future.shape().before(3))),
         neighbours(Floats::zeros(seen.shape() + sg::Shape{settings.social ? kNeighbours : 0, kNeighbourFeatures})),
-        near(Bools::zeros(neighbours.shape().before(4))),
+        nearby(Bools::zeros(neighbours.shape().before(4))),
         viewpoints(kScenesPerBatch * kPeoplePerScene),
         settings_(settings),
         augment_(augment) {
@@ -84,7 +84,7 @@ class Batch {
   }
 
  private:
-  static constexpr double kPositionScale = 0.25;  // brings the observed positions near the size of velocities
+  static constexpr double kPositionScale = 0.25;  // brings the observed positions nearby the size of velocities
 
   static void put(float* to, std::initializer_list<Point> points) {
     for (const Point point : points) *to++ = static_cast<float>(point.x), *to++ = static_cast<float>(point.y);
@@ -138,7 +138,7 @@ class Batch {
       const double closeness = 1 / (1 + std::sqrt(nearest_[i].first) / kClose);
       const Point velocity = view.turn(other.velocity.value_or(Point{}));
       const Point relative = other.velocity ? velocity - view.turn(self.velocity.value_or(Point{})) : Point{};
-      near.data()[at * kNeighbours + i] = true;
+      nearby.data()[at * kNeighbours + i] = true;
       put(neighbours.data() + (at * kNeighbours + i) * kNeighbourFeatures,
           {view.turn(other.at - self.at) * (2 * closeness / kClose),
            velocity,

@@ -23,14 +23,17 @@ inline std::string plain_name(std::string_view name) {
 inline std::vector<std::string_view> spellings(std::size_t role) {
   if (role == 0) {
     return {"frame", "frames frameid framenumber framenum frameno framenr frameidx frameindex", "f step timestep",
-            "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime", "date"};
+            "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime",
+            "date"};
   }
   if (role == 1) {
-    return {"trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
-            "subjectid vehicleid particleid nodeid pid tid",
-            "id", "track ped pedestrian person agent object trajectory subject particle individual identity", "p"};
+    return {
+        "trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
+        "subjectid vehicleid particleid nodeid pid tid",
+        "id", "track ped pedestrian person agent object trajectory subject particle individual identity", "p"};
   }
-  return {"@", "@m pos@ pos@m @pos position@ @position @est @coord coord@ @coordinate",
+  return {"@",
+          "@m pos@ pos@m @pos position@ @position @est @coord coord@ @coordinate",
           "world@ @world global@ map@ utm@ center@ centre@ @center @centre centroid@ @centroid c@ p@ loc@ location@",
           role == 2 ? "local@ easting east" : "local@ northing north",
           role == 2 ? kLongitudes : kLatitudes,

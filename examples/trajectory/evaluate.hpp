@@ -53,7 +53,9 @@ struct Score {
 
   void add(const Score& other, double weight) {
     windows += other.windows;
-    for (const auto part : {&Score::model, &Score::baseline, &Score::most_probable, &Score::best, &Score::best_in_scene}) (this->*part).add(other.*part, weight);
+    for (const auto part :
+         {&Score::model, &Score::baseline, &Score::most_probable, &Score::best, &Score::best_in_scene})
+      (this->*part).add(other.*part, weight);
     misses += weight * other.misses;
     collisions += weight * other.collisions;
   }
@@ -68,11 +70,13 @@ struct Scoring {
 };
 
 inline bool collide(const Path& a, const Path& b, double distance) {
-  return !std::ranges::equal(a, b, [&](Point p, Point q) { return std::abs(p.x - q.x) >= distance || (p - q).length() >= distance; });
+  return !std::ranges::equal(
+      a, b, [&](Point p, Point q) { return std::abs(p.x - q.x) >= distance || (p - q).length() >= distance; });
 }
 
 /// Adds the complete windows of one scene to `total`.
-inline void score_scene(const std::vector<Prediction>& people, Window window, const Scoring& scoring, sg::Random& random, Score& total) {
+inline void score_scene(const std::vector<Prediction>& people, Window window, const Scoring& scoring,
+                        sg::Random& random, Score& total) {
   std::vector<std::vector<Errors>> futures(people.size());
   std::vector<Errors> together;
   for (std::size_t i = 0; i < people.size(); ++i) {
@@ -80,15 +84,23 @@ inline void score_scene(const std::vector<Prediction>& people, Window window, co
     for (const Mode& mode : people[i].modes) futures[i].push_back(errors_of(mode.path, truth));
     for (int k = 0; k < scoring.samples; ++k) futures[i].push_back(errors_of(people[i].sample(random), truth));
     together.resize(futures[i].size());
-    for (std::size_t k = 0; k < together.size(); ++k) together[k].add(futures[i][k], 1 / static_cast<double>(people.size()));
+    for (std::size_t k = 0; k < together.size(); ++k)
+      together[k].add(futures[i][k], 1 / static_cast<double>(people.size()));
   }
   for (std::size_t i = 0; i < people.size(); ++i) {
     const Prediction& p = people[i];
     const auto truth = future_of(*p.person, p.scene->now, window);
     const Path straight = constant_velocity(past_of(*p.person, p.scene->now, window), window.predicted);
-    Score own{1, errors_of(p.path, truth), errors_of(straight, truth), errors_of(p.most_probable(), truth), least(futures[i]), least(together)};
+    Score own{1,
+              errors_of(p.path, truth),
+              errors_of(straight, truth),
+              errors_of(p.most_probable(), truth),
+              least(futures[i]),
+              least(together)};
     own.misses = (futures[i].empty() ? own.model : own.best).fde > scoring.miss_distance ? 1 : 0;
-    const auto is_hit = [&](const Prediction& other) { return &other != &p && collide(p.most_probable(), other.most_probable(), scoring.collision_distance); };
+    const auto is_hit = [&](const Prediction& other) {
+      return &other != &p && collide(p.most_probable(), other.most_probable(), scoring.collision_distance);
+    };
     own.collisions = std::ranges::any_of(people, is_hit) ? 1 : 0;
     if (scoring.each) scoring.each(p, own);
     total.add(own, 1);
@@ -102,7 +114,8 @@ inline Score evaluate(const Forecaster& forecaster, const std::vector<Scene>& sc
   Score total;
   std::vector<Prediction> people;
   forecaster.predict(groups_of(scenes, window, is_complete), [&](const Prediction& p) {
-    if (!people.empty() && people[0].scene != p.scene) score_scene(std::exchange(people, {}), window, scoring, random, total);
+    if (!people.empty() && people[0].scene != p.scene)
+      score_scene(std::exchange(people, {}), window, scoring, random, total);
     people.push_back(p);
   });
   score_scene(people, window, scoring, random, total);

@@ -2,6 +2,7 @@
 
 // Cutting a line into fields, and reading numbers from them.
 
+#include <fast_float/fast_float.h>
 #include <charconv>
 #include <optional>
 
@@ -71,7 +72,7 @@ inline std::optional<Number> parse_number(std::string_view field) {
   const char grouping = mark == ',' ? '.' : ',';
   for (std::size_t end = last; mark != 0 && end > 4 && text[end - 4] == grouping; end -= 4) text.erase(end - 4, 1);
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
   return Number{value, mark};
 }
@@ -95,7 +96,9 @@ class DecimalMarks {
   char mark() const { return mark_; }
 
   /// A number such as 1,050, if every marked one could as well have its thousands grouped. Empty otherwise.
-  std::string ambiguous(char separator) const { return !is_settled_ && (has_hundreds_ || (mark_ == ',' && separator != ';')) ? example_ : ""; }
+  std::string ambiguous(char separator) const {
+    return !is_settled_ && (has_hundreds_ || (mark_ == ',' && separator != ';')) ? example_ : "";
+  }
 
  private:
   char mark_ = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "trajectory/fields.hpp"
 #include "trajectory/evaluate.hpp"
+#include "trajectory/fields.hpp"
 
 namespace example::trajectory {
 
@@ -20,19 +20,22 @@ inline const std::string kErrorsHeader = "file,id,frame,ade,fde,baseline_ade,bas
 /// Keeps a slip of the hand from destroying someone's tracks.
 inline void check_output(const fs::path& path, const std::string& header, const char* flag) {
   if (fs::is_regular_file(path) && fs::file_size(path) > 0 && !read_file(path).starts_with(header))
-    reject(path, 0, format("exists and holds something else. %s names the file to write; give the tracks with --test", flag));
+    reject(path, 0,
+           format("exists and holds something else. %s names the file to write; give the tracks with --test", flag));
 }
 
 /// The file, the id, and the frame that is `steps` after the prediction's present.
 inline std::string place_of(const Prediction& p, Index steps) {
   const Recording& recording = *p.scene->recording;
-  const double frame = p.person->between(p.scene->now, p.scene->now)[0].frame + static_cast<double>(steps) * recording.frame_step;
+  const double frame =
+      p.person->between(p.scene->now, p.scene->now)[0].frame + static_cast<double>(steps) * recording.frame_step;
   return csv_text(recording.name) + "," + csv_text(p.person->id) + "," + recording.notation.time(frame);
 }
 
 /// Continues, from their last sighting, everyone who has two. With `uncertainty` it gives every mode, or else the
 /// Gaussian's covariance.
-inline std::string forecast_csv(const Forecaster& forecaster, const std::vector<Recording>& recordings, bool uncertainty = false) {
+inline std::string forecast_csv(const Forecaster& forecaster, const std::vector<Recording>& recordings,
+                                bool uncertainty = false) {
   const std::vector<Scene> scenes = scenes_of(recordings, forecaster.settings.window, is_last_seen);
   const bool by_modes = uncertainty && forecaster.settings.modes > 0;
   std::string csv = kForecastHeader + (by_modes ? ",mode,probability\n" : uncertainty ? ",var_x,var_y,cov_xy\n" : "\n");
@@ -53,12 +56,15 @@ inline std::string forecast_csv(const Forecaster& forecaster, const std::vector<
   return csv;
 }
 
-inline std::string errors_header() { return kErrorsHeader + ",most_probable_ade,most_probable_fde,best_of_k_ade,best_of_k_fde,miss,collision\n"; }
+inline std::string errors_header() {
+  return kErrorsHeader + ",most_probable_ade,most_probable_fde,best_of_k_ade,best_of_k_fde,miss,collision\n";
+}
 
 /// The frame is the last observed one.
 inline std::string errors_row(const Prediction& p, const Score& score) {
   std::string row = place_of(p, 0);
-  for (const Errors errors : {score.model, score.baseline, score.most_probable, score.best}) row += std::isnan(errors.ade) ? ",," : format(",%.6g,%.6g", errors.ade, errors.fde);
+  for (const Errors errors : {score.model, score.baseline, score.most_probable, score.best})
+    row += std::isnan(errors.ade) ? ",," : format(",%.6g,%.6g", errors.ade, errors.fde);
   return row + format(",%g,%g\n", score.misses, score.collisions);
 }
 

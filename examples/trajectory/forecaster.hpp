@@ -17,11 +17,9 @@ struct Design : BatchSettings {
   Index modes = 0;
 
   sg::Metadata metadata() const {
-    return {{"model", social ? "social" : "plain"},
-            {"observe", std::to_string(window.observed)},
-            {"predict", std::to_string(window.predicted)},
-            {"unit", format("%.17g", unit)},
-            {"probabilistic", probabilistic ? "1" : "0"}, {"modes", std::to_string(modes)}};
+    return {{"model", social ? "social" : "plain"},        {"observe", std::to_string(window.observed)},
+            {"predict", std::to_string(window.predicted)}, {"unit", format("%.17g", unit)},
+            {"probabilistic", probabilistic ? "1" : "0"},  {"modes", std::to_string(modes)}};
   }
 
   static Design from(const sg::Metadata& metadata) {
@@ -32,7 +30,8 @@ struct Design : BatchSettings {
         unit <= 0 || modes > kMostModes) {
       throw std::runtime_error("the checkpoint's window, unit or modes are damaged");
     }
-    return {{window, unit, stored_text(metadata, "model") == "social"}, stored<int>(metadata, "probabilistic") == 1, modes};
+    return {
+        {window, unit, stored_text(metadata, "model") == "social"}, stored<int>(metadata, "probabilistic") == 1, modes};
   }
 };
 
@@ -46,7 +45,7 @@ struct Mode {
 struct Prediction {
   const Scene* scene;
   const Track* person;
-  Path path;  // the single prediction
+  Path path;                  // the single prediction
   std::vector<Mode> modes{};  // the most probable first
   // Of a Gaussian around each position: how it moves with each of two standard normal numbers.
   std::vector<std::array<Point, 2>> spread{};
@@ -71,8 +70,8 @@ class Forecaster {
       : settings(design),
         params(seed),
         loss_(
-            [this](Real past, Flags seen, Real others, Flags near, Real future, Flags known) {
-              const auto [positions, spread, paths, scores] = forecast(past, seen, others, near);
+            [this](Real past, Flags seen, Real others, Flags nearby, Real future, Flags known) {
+              const auto [positions, spread, paths, scores] = forecast(past, seen, others, nearby);
               const Real distance = distance_loss(positions, future, known);
               Real loss = distance;
               if (spread_) loss += gaussian_loss(sg::masked(future - sg::stop_gradient(positions), known), spread);
@@ -80,8 +79,9 @@ class Forecaster {
               return std::pair{loss, distance};
             },
             {.threads = threads}),
-        paths_([this](Real past, Flags seen, Real others, Flags near) { return forecast(past, seen, others, near); },
-               {.threads = threads}) {
+        paths_(
+            [this](Real past, Flags seen, Real others, Flags nearby) { return forecast(past, seen, others, nearby); },
+            {.threads = threads}) {
     design.social ? void(social_.emplace(params, design.window.predicted))
                   : void(plain_.emplace(params, design.window.predicted));
     if (design.probabilistic) spread_.emplace(params / "spread");
@@ -92,14 +92,14 @@ class Forecaster {
 
   /// Adds to the parameters' gradients, and returns the mean distance from the truth.
   double learn(const Batch& b) const {
-    return loss_.backward(b.past, b.seen, b.neighbours, b.near, b.future, b.known).second.item() * settings.unit;
+    return loss_.backward(b.past, b.seen, b.neighbours, b.nearby, b.future, b.known).second.item() * settings.unit;
   }
 
   void predict(std::span<const Group> groups, const std::function<void(const Prediction&)>& receive) const {
     for (; !groups.empty(); groups = groups.subspan(std::min<std::size_t>(kScenesPerBatch, groups.size()))) {
       const auto part = groups.first(std::min<std::size_t>(kScenesPerBatch, groups.size()));
       const Batch batch(part, settings);
-      const auto results = paths_(batch.past, batch.seen, batch.neighbours, batch.near);
+      const auto results = paths_(batch.past, batch.seen, batch.neighbours, batch.nearby);
       for (Index row = 0; row < std::ssize(part); ++row) {
         for (Index column = 0; column < std::ssize(part[row].people); ++column) {
           const Index slot = row * kPeoplePerScene + column;
@@ -113,11 +113,13 @@ class Forecaster {
   /// The positions, their spread, and the modes' paths and scores. What the model lacks is empty.
   using Outputs = std::array<Real, 4>;
 
-  Outputs forecast(const Real& past, const Flags& seen, const Real& others, const Flags& near) const {
-    const Forecast ahead = social_ ? (*social_)(sg::masked(past, seen), others, near) : (*plain_)(sg::masked(past, seen));
+  Outputs forecast(const Real& past, const Flags& seen, const Real& others, const Flags& nearby) const {
+    const Forecast ahead =
+        social_ ? (*social_)(sg::masked(past, seen), others, nearby) : (*plain_)(sg::masked(past, seen));
     const Real none = sg::zeros<float>({0});
     const Futures futures = modes_ ? (*modes_)(ahead) : Futures{none, none};
-    return {ahead.positions, spread_ ? (*spread_)(ahead) : none, futures.paths, modes_ ? sg::log_softmax(futures.scores, -1) : none};
+    return {ahead.positions, spread_ ? (*spread_)(ahead) : none, futures.paths,
+            modes_ ? sg::log_softmax(futures.scores, -1) : none};
   }
 
   /// Fills in a prediction from one person's part of the outputs.
@@ -126,7 +128,8 @@ class Forecaster {
     const Index steps = settings.window.predicted;
     const auto path_at = [&](const Floats& all, Index number) {
       Path path;
-      for (const float* at = all.data() + 2 * steps * number; std::ssize(path) < steps; at += 2) path.push_back(view.to_world({at[0], at[1]}));
+      for (const float* at = all.data() + 2 * steps * number; std::ssize(path) < steps; at += 2)
+        path.push_back(view.to_world({at[0], at[1]}));
       return path;
     };
     p.path = path_at(positions, slot);
@@ -134,7 +137,8 @@ class Forecaster {
       const auto moved = [&](Point z) { return view.turn_back(deviation(spread.data() + 3 * i, z)); };
       p.spread.push_back({moved({1, 0}), moved({0, 1})});
     }
-    for (Index i = slot * settings.modes; i < (slot + 1) * settings.modes; ++i) p.modes.push_back({path_at(paths, i), std::exp(scores.data()[i])});
+    for (Index i = slot * settings.modes; i < (slot + 1) * settings.modes; ++i)
+      p.modes.push_back({path_at(paths, i), std::exp(scores.data()[i])});
     std::ranges::stable_sort(p.modes, std::greater(), &Mode::probability);
     return p;
   }

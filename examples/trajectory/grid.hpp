@@ -48,14 +48,15 @@ inline Pace pace_of(const Rows& table) {
   }
   if (best.empty()) return {};
   const bool whole = std::ranges::all_of(best, [&](double gap) { return gap == best[0]; });
-  return {whole ? best[0] : std::accumulate(best.begin(), best.end(), 0.0) / static_cast<double>(best.size()), 5 * best.size() >= 4 * gaps.size(), gaps[gaps.size() * 19 / 20]};
+  return {whole ? best[0] : std::accumulate(best.begin(), best.end(), 0.0) / static_cast<double>(best.size()),
+          5 * best.size() >= 4 * gaps.size(), gaps[gaps.size() * 19 / 20]};
 }
 
 /// Numbers the distinct times in steps. Each is counted from the one before, so that rounding does not add up.
 class Clock {
  public:
   Clock(const People& people, double step) {
- for (const auto& [id, rows] : people) {
+    for (const auto& [id, rows] : people) {
       for (const Row& row : rows) times_.push_back(row.frame);
     }
     std::ranges::sort(times_);
@@ -103,13 +104,17 @@ inline std::vector<Sighting> resampled(const std::vector<Row>& rows, double firs
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
     const bool has_velocity = i > 0 && !rows[i - 1].is_hole();
-    const double until = std::min(row.frame + recent, i + 1 < rows.size() ? rows[i + 1].frame - slack : pace.is_regular ? HUGE_VAL : row.frame + slack);
+    const double until = std::min(row.frame + recent, i + 1 < rows.size() ? rows[i + 1].frame - slack
+                                                      : pace.is_regular   ? HUGE_VAL
+                                                                          : row.frame + slack);
     for (Index grid = std::llround(std::ceil((row.frame - slack - first) / step)); !row.is_hole(); ++grid) {
       const double time = first + static_cast<double>(grid) * step;
       if (time >= until || time - row.frame > 16 * step) break;
       // Between rows, the person's last velocity carries them to the grid.
       const bool is_between = time - row.frame > slack;
-      const Point drift = is_between && has_velocity ? (row.at - rows[i - 1].at) * ((time - row.frame) / (row.frame - rows[i - 1].frame)) : Point{};
+      const Point drift = is_between && has_velocity
+                              ? (row.at - rows[i - 1].at) * ((time - row.frame) / (row.frame - rows[i - 1].frame))
+                              : Point{};
       if (!is_between || has_velocity || pace.is_regular) sightings.push_back({grid, row.at + drift, time});
     }
   }

@@ -36,7 +36,9 @@ void add_flags(CLI::App& app, Settings& s) {
                        ->check(CLI::IsMember({"eth", "hotel", "univ", "zara1", "zara2", "all"}));
   data->needs(hold_out);
   hold_out->needs(data);
-  auto* train = app.add_option("--train", s.train, "Files or folders to train on; without --val, the last fifth of each validates")->excludes(data);
+  auto* train = app.add_option("--train", s.train,
+                               "Files or folders to train on; without --val, the last fifth of each validates")
+                    ->excludes(data);
   app.add_option("--val", s.val, "Files or folders that choose the epoch")->needs(train);
   app.add_option("--test", s.test, "Files or folders to test on")->excludes(data);
   app.add_option("--out", s.out, "Folder for the results")->capture_default_str();
@@ -45,9 +47,12 @@ void add_flags(CLI::App& app, Settings& s) {
       ->expected(4);
   app.add_option("--frame-step", s.reading.frame_step, "Resample to this step, in the file's unit of time")
       ->check(CLI::PositiveNumber);
-  app.add_option("--decimal-mark", s.reading.decimal_mark, "A point or a comma; the other then groups thousands")->check(CLI::IsMember({".", ","}));
-  auto* modes = app.add_option("--modes", s.modes, "Also predict this many paths, with probabilities")->check(CLI::Range(Index{1}, kMostModes));
-  s.design_flags = {modes, app.add_option("--model", s.model, "social also attends to each person's neighbours")
+  app.add_option("--decimal-mark", s.reading.decimal_mark, "A point or a comma; the other then groups thousands")
+      ->check(CLI::IsMember({".", ","}));
+  auto* modes = app.add_option("--modes", s.modes, "Also predict this many paths, with probabilities")
+                    ->check(CLI::Range(Index{1}, kMostModes));
+  s.design_flags = {modes,
+                    app.add_option("--model", s.model, "social also attends to each person's neighbours")
                         ->check(CLI::IsMember({"plain", "social"}))
                         ->capture_default_str(),
                     app.add_option("--observe", s.window.observed, "Steps observed")
@@ -57,15 +62,25 @@ void add_flags(CLI::App& app, Settings& s) {
                         ->check(CLI::Range(Index{1}, kLongestWindow))
                         ->capture_default_str()};
   app.add_option("--samples", s.scoring.samples, "Add a probabilistic head, and report the best of this many samples")
-      ->check(CLI::Range(1, 10000))->excludes(modes);
-  app.add_option("--miss-distance", s.scoring.miss_distance, "A window is missed if no future ends this near to the truth")->check(CLI::PositiveNumber)->capture_default_str();
-  app.add_option("--collision-distance", s.scoring.collision_distance, "Two predicted people collide if they come this near")->check(CLI::PositiveNumber)->capture_default_str();
+      ->check(CLI::Range(1, 10000))
+      ->excludes(modes);
+  app.add_option("--miss-distance", s.scoring.miss_distance,
+                 "A window is missed if no future ends this near to the truth")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("--collision-distance", s.scoring.collision_distance,
+                 "Two predicted people collide if they come this near")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   auto* resume =
       app.add_flag("--resume", s.resume, "Continue from the last checkpoint in --out, up to --epochs in all");
   app.add_option("--load", s.load, "Start from this checkpoint; it trains further only if given --train or --epochs")
       ->excludes(resume);
-  auto* forecast = app.add_option("--forecast", s.forecast, "CSV to write: the future of everyone in the test data who has two positions");
-  app.add_flag("--uncertainty", s.uncertainty, "The forecast has every mode with its probability, or the Gaussian's covariance")->needs(forecast);
+  auto* forecast = app.add_option("--forecast", s.forecast,
+                                  "CSV to write: the future of everyone in the test data who has two positions");
+  app.add_flag("--uncertainty", s.uncertainty,
+               "The forecast has every mode with its probability, or the Gaussian's covariance")
+      ->needs(forecast);
   app.add_option("--errors", s.errors, "CSV to write: the errors of each test window");
 }
 
@@ -79,7 +94,8 @@ std::vector<Dataset> load_data(const Settings& s) {
   const std::vector<Recording> training = read_recordings(s.train, s.reading);
   warn_of_overlap(training, data.test, "tested on");
   warn_of_overlap(training, data.validation, "validated on");
-  for (const Recording& recording : training) s.val.empty() ? data.add_for_training(recording) : data.train.push_back(recording);
+  for (const Recording& recording : training)
+    s.val.empty() ? data.add_for_training(recording) : data.train.push_back(recording);
   if (s.test.empty()) std::tie(data.name, data.test) = std::pair{"validation", data.validation};
   return {data};
 }
@@ -106,12 +122,14 @@ Design design_for(const Settings& s, const Dataset& data, const fs::path& checkp
 Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::string& errors) {
   const Forecaster forecaster(design_for(s, data, s.resume ? Training::last_in(out) : s.load), s.seed, s.threads);
   const Design& design = forecaster.settings;
-  if (s.uncertainty && design.modes == 0 && !design.probabilistic) throw std::runtime_error("--uncertainty needs a model with --modes or --samples");
+  if (s.uncertainty && design.modes == 0 && !design.probabilistic)
+    throw std::runtime_error("--uncertainty needs a model with --modes or --samples");
   if (!s.load.empty()) sg::load(s.load, forecaster.params);
   const int epochs = s.epochs_or(!s.load.empty() && s.train.empty() ? 0 : design.social ? 20 : 10);
   if (!s.load.empty() || epochs > 0) warn_of_scale(design.unit, data.test);
   if (epochs > 0 || s.resume) {
-    if (data.train.empty()) throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
+    if (data.train.empty())
+      throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
     Training training(forecaster, data, out, s.unit(), s.seed, s.threads);
     s.resume ? training.resume() : training.start_afresh();
     training.run(epochs);
@@ -131,7 +149,8 @@ void run(Settings& s) {
   const Stopwatch clock;
   if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty()))
     throw std::runtime_error("--hold-out all trains five models: --load and --forecast need one scene");
-  if (!s.errors.empty() && s.errors == s.forecast) throw std::runtime_error("--errors and --forecast need different files");
+  if (!s.errors.empty() && s.errors == s.forecast)
+    throw std::runtime_error("--errors and --forecast need different files");
   check_output(s.forecast, kForecastHeader, "--forecast");
   check_output(s.errors, kErrorsHeader, "--errors");
   const Window window = s.load.empty() ? s.window : Design::from(sg::load_metadata(s.load)).window;
@@ -146,7 +165,8 @@ void run(Settings& s) {
     mean.add(score, 1 / static_cast<double>(datasets.size()));
   }
   if (!s.errors.empty()) write_file(s.errors, errors);
-  std::fputs((table_header(mean) + rows + (datasets.size() > 1 ? table_row("mean", mean) : "")).c_str(), s.json ? stderr : stdout);
+  std::fputs((table_header(mean) + rows + (datasets.size() > 1 ? table_row("mean", mean) : "")).c_str(),
+             s.json ? stderr : stdout);
   if (s.json) print_json(json_fields(mean, clock.seconds(), s.scoring.samples));
 }
 

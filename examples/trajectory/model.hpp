@@ -12,10 +12,10 @@ inline constexpr Index kEmbedding = 32;
 inline constexpr Index kHidden = 64;
 
 struct Forecast {
-  Real positions;  // [scenes, people, predicted steps, 2]
-  Real hidden;     // [scenes, people, predicted steps, kHidden]
+  Real positions;               // [scenes, people, predicted steps, 2]
+  Real hidden;                  // [scenes, people, predicted steps, kHidden]
   sg::LstmState<float> memory;  // of the past
-  Real last_velocity;  // [scenes, people, 2]
+  Real last_velocity;           // [scenes, people, 2]
 };
 
 /// Writes corrections to the last velocity, so it starts out as good as assuming that nothing changes.

@@ -43,16 +43,19 @@ class ModeHeads {
   sg::Linear<float> weigh_;
 };
 
-/// The winner takes all: only the path that is nearest on the whole, and the one that ends nearest, learn. The others are
-/// masked, so their backward pass does not run.
+/// The winner takes all: only the path that is nearest on the whole, and the one that ends nearest, learn. The others
+/// are masked, so their backward pass does not run.
 inline Real winners_loss(const Futures& futures, const Real& future, const Flags& known) {
   const Real errors = sg::masked(futures.paths - sg::unsqueeze(future, 2), sg::unsqueeze(known, 2));
   const Real distances = sg::norm(errors, -1, true);
   const Real on_average = sg::mean(distances, 3);
   const Real at_end = sg::last_live(distances, 3);
   const Ids modes = sg::unsqueeze(sg::arange(futures.scores.shape()[2]), 1);
-  const auto of_winner = [&](const Real& error) { return sg::mean(sg::masked(error, modes == sg::argmin(error, 2, true))); };
-  return of_winner(on_average) + 0.5F * of_winner(at_end) + sg::cross_entropy(futures.scores, sg::argmin(on_average, {2, 3}));
+  const auto of_winner = [&](const Real& error) {
+    return sg::mean(sg::masked(error, modes == sg::argmin(error, 2, true)));
+  };
+  return of_winner(on_average) + 0.5F * of_winner(at_end) +
+         sg::cross_entropy(futures.scores, sg::argmin(on_average, {2, 3}));
 }
 
 }  // namespace example::trajectory

@@ -15,10 +15,12 @@ namespace example::trajectory {
 /// An ISO 8601 date and time, as seconds since 1970. Without an offset it counts as UTC.
 inline std::optional<double> parse_time(std::string_view field) {
   if (field.size() < 15 || field[4] != '-') return std::nullopt;
-  for (const char* pattern : {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z", "%F %TZ", "%F %T UTC"}) {
+  for (const char* pattern :
+       {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z", "%F %TZ", "%F %T UTC"}) {
     std::istringstream in{std::string(field)};
     date::sys_time<std::chrono::nanoseconds> time;
-    if (date::from_stream(in, pattern, time) && in.peek() == EOF) return std::chrono::duration<double>(time.time_since_epoch()).count();
+    if (date::from_stream(in, pattern, time) && in.peek() == EOF)
+      return std::chrono::duration<double>(time.time_since_epoch()).count();
   }
   return std::nullopt;
 }
@@ -44,7 +46,9 @@ struct Notation {
     return {across * std::cos(origin->y * kRadians), across * (1 - kSquaredEccentricity) / flattened};
   }
 
-  Point in_metres(Point degrees) const { return {std::remainder(degrees.x - origin->x, 360) * degree().x, (degrees.y - origin->y) * degree().y}; }
+  Point in_metres(Point degrees) const {
+    return {std::remainder(degrees.x - origin->x, 360) * degree().x, (degrees.y - origin->y) * degree().y};
+  }
 
   Point as_written(Point at) const {
     if (!origin) return at;

@@ -8,7 +8,8 @@
 namespace example::trajectory {
 
 /// What is wrong with one file's recordings, with the likely cause. Empty if nothing is.
-inline std::string implausibility(const std::vector<Recording>& recordings, const Pace& pace, const ReadOptions& options) {
+inline std::string implausibility(const std::vector<Recording>& recordings, const Pace& pace,
+                                  const ReadOptions& options) {
   Index longest = 0;
   Point low{HUGE_VAL, HUGE_VAL};
   Point high = low * -1;
@@ -26,8 +27,11 @@ inline std::string implausibility(const std::vector<Recording>& recordings, cons
     }
   });
   if (longest < options.window) {
-    return format("there is no complete window: nobody is seen for %td steps in a row, and %td is the most. ", options.window, longest) +
-           (pace.is_regular || options.frame_step > 0 ? "Are frame and id the right way round? See --columns, --observe and --predict" : "Its times are irregular: try --frame-step");
+    return format("there is no complete window: nobody is seen for %td steps in a row, and %td is the most. ",
+                  options.window, longest) +
+           (pace.is_regular || options.frame_step > 0
+                ? "Are frame and id the right way round? See --columns, --observe and --predict"
+                : "Its times are irregular: try --frame-step");
   }
   const Point extent = high - low;
   Index steps = 0;
@@ -38,18 +42,27 @@ inline std::string implausibility(const std::vector<Recording>& recordings, cons
       jumps += std::abs(moved.x) + std::abs(moved.y) > (extent.x + extent.y) / 3 && options.window > 5 ? 1 : 0;
     }
   });
-  if (100 * jumps > steps) return format("people jump across the scene in %td of %td steps. Is the id column right, and does an id mean one person?", jumps, steps);
-  if (recordings[0].notation.origin) return extent.y > 1e5 ? "it spans over 100 km from south to north, which one flat map distorts. Split it" : "";
-  const bool is_far_speck = extent.length() > 0 && extent.length() < 0.05 && low.length() > 1 && std::max(std::abs(low.x), std::abs(low.y)) <= 180;
-  return is_far_speck ? "its positions look like degrees. Name their columns lat and lon, to have them projected to metres" : "";
+  if (100 * jumps > steps)
+    return format(
+        "people jump across the scene in %td of %td steps. Is the id column right, and does an id mean one person?",
+        jumps, steps);
+  if (recordings[0].notation.origin)
+    return extent.y > 1e5 ? "it spans over 100 km from south to north, which one flat map distorts. Split it" : "";
+  const bool is_far_speck = extent.length() > 0 && extent.length() < 0.05 && low.length() > 1 &&
+                            std::max(std::abs(low.x), std::abs(low.y)) <= 180;
+  return is_far_speck
+             ? "its positions look like degrees. Name their columns lat and lon, to have them projected to metres"
+             : "";
 }
 
 /// By their sightings, so that a copy under another name is found too.
-inline void warn_of_overlap(const std::vector<Recording>& training, const std::vector<Recording>& others, const char* use) {
+inline void warn_of_overlap(const std::vector<Recording>& training, const std::vector<Recording>& others,
+                            const char* use) {
   const auto fingerprint = [](const Recording& recording) {
     std::size_t hash = 0;
     for (const Track& track : recording.tracks) {
-      for (const Sighting& sighting : track.sightings) hash = hash * 1000003 + std::hash<double>()(sighting.at.x + 0.7 * sighting.at.y);
+      for (const Sighting& sighting : track.sightings)
+        hash = hash * 1000003 + std::hash<double>()(sighting.at.x + 0.7 * sighting.at.y);
     }
     return hash;
   };
@@ -58,14 +71,18 @@ inline void warn_of_overlap(const std::vector<Recording>& training, const std::v
   for (const Recording& recording : training) trained[fingerprint(recording)] = &recording;
   for (const Recording& recording : others) {
     if (const auto same = trained.find(fingerprint(recording)); same != trained.end())
-      warn(recording.name + " is " + use + ", but also trained on, as " + same->second->name + ". Its errors will look too good");
+      warn(recording.name + " is " + use + ", but also trained on, as " + same->second->name +
+           ". Its errors will look too good");
   }
 }
 
 inline void warn_of_scale(double trained_unit, const std::vector<Recording>& recordings) {
   const double unit = typical_step(recordings);
   if (recordings.empty() || std::max(unit / trained_unit, trained_unit / unit) < 4) return;
-  warn(format("the model learned on steps of about %.3g, but this data's are about %.3g. Are its scale and its frame step the same?", trained_unit, unit));
+  warn(
+      format("the model learned on steps of about %.3g, but this data's are about %.3g. Are its scale and its frame "
+             "step the same?",
+             trained_unit, unit));
 }
 
 }  // namespace example::trajectory

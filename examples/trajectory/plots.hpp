@@ -12,7 +12,8 @@ inline std::vector<Point> points_of(std::span<const Sighting> sightings) {
 
 /// Draws up to four scenes: the busiest of each quarter of the list. Without a complete window, it draws whoever can be
 /// forecast.
-inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<Recording>& recordings, const std::string& unit) {
+inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<Recording>& recordings,
+                               const std::string& unit) {
   const Window window = forecaster.settings.window;
   std::vector<Scene> scenes = scenes_of(recordings, window, is_complete);
   const Eligible is_shown = scenes.empty() ? is_last_seen : is_complete;
@@ -24,7 +25,9 @@ inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<R
   const Point panel{480, 400};
   const Index count = std::min<Index>(4, std::ssize(scenes));
   Svg svg(2 * panel.x, (count > 2 ? 2 : 1) * panel.y + 30);
-  svg.legend({70, 18}, forecaster.settings.modes > 0 || forecaster.settings.probabilistic ? std::vector{observed, truth, predicted, fan} : std::vector{observed, truth, predicted});
+  svg.legend({70, 18}, forecaster.settings.modes > 0 || forecaster.settings.probabilistic
+                           ? std::vector{observed, truth, predicted, fan}
+                           : std::vector{observed, truth, predicted});
   if (count == 0) svg.label(panel * 0.5, "Nobody in the test data has two positions.");
   sg::Random random(0);
   for (Index i = 0; i < count; ++i) {
@@ -55,9 +58,13 @@ inline std::string draw_scenes(const Forecaster& forecaster, const std::vector<R
     });
     for (const auto& [pen, points] : paths) extent.insert(extent.end(), points.begin(), points.end());
     const std::string title =
-        format("%s, frame %s", chosen[0].recording->name.c_str(), chosen[0].recording->notation.time(groups[0].people[0]->between(now, now)[0].frame).c_str());
+        format("%s, frame %s", chosen[0].recording->name.c_str(),
+               chosen[0].recording->notation.time(groups[0].people[0]->between(now, now)[0].frame).c_str());
     const Point corner{i % 2 == 0 ? 0 : panel.x, 30 + (i < 2 ? 0 : panel.y)};
-    const Chart chart(svg, corner, panel, extent, {title, chosen[0].recording->notation.origin ? "east (m)" : "x (" + unit + ")", chosen[0].recording->notation.origin ? "north (m)" : "y (" + unit + ")"}, true);
+    const Chart chart(svg, corner, panel, extent,
+                      {title, chosen[0].recording->notation.origin ? "east (m)" : "x (" + unit + ")",
+                       chosen[0].recording->notation.origin ? "north (m)" : "y (" + unit + ")"},
+                      true);
     for (const auto& [pen, points] : paths) chart.plot(points, *pen, pen == &fan ? 0.7 : 2);
   }
   return svg.finished();

@@ -17,21 +17,29 @@ struct Loaded {
 
 inline Recording on_grid(const fs::path& path, People& people, const Pace& pace, double frame_step) {
   const Clock clock(people, pace.gap);
-  if (!(clock.length() / std::min(pace.gap, frame_step > 0 ? frame_step : HUGE_VAL) < kMostSteps)) reject(path, 0, format("its frames span more than 1e12 steps of %g", pace.gap));
+  if (!(clock.length() / std::min(pace.gap, frame_step > 0 ? frame_step : HUGE_VAL) < kMostSteps))
+    reject(path, 0, format("its frames span more than 1e12 steps of %g", pace.gap));
   Recording recording{"", {}, frame_step > 0 ? frame_step : pace.gap};
   for (auto& [id, rows] : people) {
-    recording.tracks.push_back({id, frame_step > 0 ? resampled(rows, clock.first(), pace, frame_step) : on_own_grid(path, rows, clock, pace.gap)});
+    recording.tracks.push_back({id, frame_step > 0 ? resampled(rows, clock.first(), pace, frame_step)
+                                                   : on_own_grid(path, rows, clock, pace.gap)});
     rows = {};
   }
-  std::ranges::sort(recording.tracks, {}, [](const Track& track) { return std::pair<std::size_t, std::string_view>{track.id.size(), track.id}; });
+  std::ranges::sort(recording.tracks, {}, [](const Track& track) {
+    return std::pair<std::size_t, std::string_view>{track.id.size(), track.id};
+  });
   return recording;
 }
 
 /// `text` is what decode_text returns. The recordings get `name`, or else the file's own.
-inline Loaded parse_recording(const fs::path& path, std::string_view text, const ReadOptions& options = {}, std::string name = "") {
+inline Loaded parse_recording(const fs::path& path, std::string_view text, const ReadOptions& options = {},
+                              std::string name = "") {
   if (name.empty()) name = path.filename().string();
   Rows table = read_rows(path, text, options);
-  if (table.scenes.empty()) reject(path, 1, table.skipped.contains("untracked rows") ? "has only untracked rows, whose id is -1 or missing" : "is empty: it has no rows of frame, id, x and y");
+  if (table.scenes.empty())
+    reject(path, 1,
+           table.skipped.contains("untracked rows") ? "has only untracked rows, whose id is -1 or missing"
+                                                    : "is empty: it has no rows of frame, id, x and y");
   Index written = table.skipped["untracked rows"];
   Index holes = 0;
   Index persons = 0;
@@ -46,7 +54,8 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
   }
   const Pace pace = pace_of(table);
   if (options.frame_step > 0 && pace.is_regular && options.frame_step < pace.gap * (1 - kJitter / 10))
-    reject(path, 0, format("has a frame step of %g, so it cannot be resampled to the finer %g", pace.gap, options.frame_step));
+    reject(path, 0,
+           format("has a frame step of %g, so it cannot be resampled to the finer %g", pace.gap, options.frame_step));
   Loaded loaded{{}, "", table.warnings};
   Index sightings = 0;
   for (auto& [scene, people] : table.scenes) {
@@ -56,12 +65,15 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
     recording.scene = std::ssize(loaded.recordings) - 1, recording.scenes = std::ssize(table.scenes);
     for (const Track& track : recording.tracks) sightings += std::ssize(track.sightings);
   }
-  loaded.summary = format("%s: %td rows, %td people, frame step %g, %td holes", name.c_str(), written, persons, loaded.recordings[0].frame_step, holes);
+  loaded.summary = format("%s: %td rows, %td people, frame step %g, %td holes", name.c_str(), written, persons,
+                          loaded.recordings[0].frame_step, holes);
   if (table.scenes.size() > 1) loaded.summary += format(", %zu scenes", table.scenes.size());
-  for (const auto& [kind, count] : table.skipped) loaded.summary += count > 0 ? format(", %td %s skipped", count, kind.c_str()) : "";
+  for (const auto& [kind, count] : table.skipped)
+    loaded.summary += count > 0 ? format(", %td %s skipped", count, kind.c_str()) : "";
   if (options.frame_step > 0) loaded.summary += format(", resampled to %td positions", sightings);
   loaded.summary += "\n  " + table.columns;
-  if (const std::string doubt = implausibility(loaded.recordings, pace, options); !doubt.empty()) loaded.warnings.push_back(doubt);
+  if (const std::string doubt = implausibility(loaded.recordings, pace, options); !doubt.empty())
+    loaded.warnings.push_back(doubt);
   return loaded;
 }
 
@@ -76,7 +88,8 @@ inline std::vector<fs::path> files_in(const std::vector<fs::path>& paths) {
     const std::size_t before = files.size();
     for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(path), fs::directory_iterator())) {
       if (entry.filename().string().starts_with('.')) continue;
-      fs::is_directory(entry) ? warn("the subfolder " + entry.string() + " is skipped. Name it too, to have it read") : files.push_back(entry);
+      fs::is_directory(entry) ? warn("the subfolder " + entry.string() + " is skipped. Name it too, to have it read")
+                              : files.push_back(entry);
     }
     if (files.size() == before) reject(path, 0, "is a folder with no files");
   }
@@ -90,7 +103,8 @@ inline std::vector<Recording> read_recordings(const std::vector<fs::path>& paths
   for (const fs::path& file : files) ++uses[file.filename()];
   std::vector<Recording> recordings;
   for (const fs::path& file : files) {
-    Loaded loaded = parse_recording(file, read_text(file), options, uses[file.filename()] > 1 ? file.generic_string() : "");
+    Loaded loaded =
+        parse_recording(file, read_text(file), options, uses[file.filename()] > 1 ? file.generic_string() : "");
     progress(loaded.summary);
     for (const std::string& warning : loaded.warnings) warn(file.string() + ": " + warning);
     std::ranges::move(loaded.recordings, std::back_inserter(recordings));

@@ -82,7 +82,9 @@ inline bool is_complete(const Track& person, Index now, Window window) {
          window.observed + window.predicted;
 }
 
-inline bool is_last_seen(const Track& person, Index now, Window /*window*/) { return person.sightings.size() >= 2 && person.sightings.back().step == now; }
+inline bool is_last_seen(const Track& person, Index now, Window /*window*/) {
+  return person.sightings.size() >= 2 && person.sightings.back().step == now;
+}
 
 using Eligible = bool (*)(const Track&, Index now, Window);
 

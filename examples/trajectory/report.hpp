@@ -7,7 +7,9 @@
 namespace example::trajectory {
 
 inline std::string table_header(const Score& score) {
-  return std::string("ADE/FDE     windows  model              constant velocity  ") + (std::isnan(score.best.ade) ? "" : "best of k          by scenes          most probable      ") + "misses  collisions\n";
+  return std::string("ADE/FDE     windows  model              constant velocity  ") +
+         (std::isnan(score.best.ade) ? "" : "best of k          by scenes          most probable      ") +
+         "misses  collisions\n";
 }
 
 inline std::string table_row(const std::string& name, const Score& score) {
@@ -20,10 +22,13 @@ inline std::string table_row(const std::string& name, const Score& score) {
 
 inline std::vector<std::pair<std::string, double>> json_fields(const Score& score, double seconds, int samples) {
   std::vector<std::pair<std::string, double>> fields{{"windows", score.windows}};
-  const auto add = [&](const std::string& prefix, Errors errors) { fields.insert(fields.end(), {{prefix + "ade", errors.ade}, {prefix + "fde", errors.fde}}); };
+  const auto add = [&](const std::string& prefix, Errors errors) {
+    fields.insert(fields.end(), {{prefix + "ade", errors.ade}, {prefix + "fde", errors.fde}});
+  };
   add("", score.model);
   add("baseline_", score.baseline);
-  fields.insert(fields.end(), {{"seconds", seconds}, {"miss_rate", score.misses}, {"collision_rate", score.collisions}});
+  fields.insert(fields.end(),
+                {{"seconds", seconds}, {"miss_rate", score.misses}, {"collision_rate", score.collisions}});
   if (samples > 0) fields.emplace_back("samples", samples);
   if (samples == 0 && std::isnan(score.best.ade)) return fields;
   add("best_of_k_", score.best);

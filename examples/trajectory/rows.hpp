@@ -12,10 +12,10 @@
 namespace example::trajectory {
 
 struct ReadOptions {
-  Fields columns{};        // see match_header
-  double frame_step = 0;   // to resample to; 0 keeps each file's own
-  char decimal_mark = 0;   // 0 leaves it to the file
-  Index window = 20;       // steps that someone must be seen for, or the reading gets a warning
+  Fields columns{};       // see match_header
+  double frame_step = 0;  // to resample to; 0 keeps each file's own
+  char decimal_mark = 0;  // 0 leaves it to the file
+  Index window = 20;      // steps that someone must be seen for, or the reading gets a warning
 };
 
 struct Row {
@@ -31,7 +31,7 @@ using People = std::unordered_map<std::string, std::vector<Row>>;
 struct Rows {
   std::vector<std::pair<std::string, People>> scenes;  // as they first appear
   Notation notation;
-  std::string columns;  // which became what
+  std::string columns;                   // which became what
   std::map<std::string, Index> skipped;  // lines, by their kind
   std::vector<std::string> warnings;
 
@@ -39,7 +39,8 @@ struct Rows {
     constexpr double kFarthest = 1e12;
     if (is_untracked(id)) return void(++skipped["untracked rows"]);
     if (std::isnan(row.at.x) || std::isnan(row.at.y)) row.at = {NAN, NAN};
-    if (std::max(std::abs(row.at.x), std::abs(row.at.y)) > kFarthest) reject(path, row.line, "the position is more than 1e12 from the origin");
+    if (std::max(std::abs(row.at.x), std::abs(row.at.y)) > kFarthest)
+      reject(path, row.line, "the position is more than 1e12 from the origin");
     const auto [place, is_new] = places_.try_emplace(scene, scenes.size());
     if (is_new) scenes.emplace_back(scene, People());
     scenes[place->second].second[id].push_back(row);

@@ -18,9 +18,9 @@ class SocialModel {
         encoder_(params / "encoder", kEmbedding, kHidden, kMemory, kEmbedding),
         decoder_(params / "decoder", predicted_steps) {}
 
-  /// neighbours: [scenes, people, observed steps, kNeighbours, kNeighbourFeatures], of which `near` marks the real
+  /// neighbours: [scenes, people, observed steps, kNeighbours, kNeighbourFeatures], of which `nearby` marks the real
   /// ones.
-  Forecast operator()(const Real& past, const Real& neighbours, const Flags& near) const {
+  Forecast operator()(const Real& past, const Real& neighbours, const Flags& nearby) const {
     // The neighbours are masked inside the loop, since a step with nobody near is still a step. The work on them does
     // not depend on the carry, so it still runs once, over all the steps.
     const auto advance = [&](const sg::LstmState<float>& state, const auto& now) {
@@ -29,7 +29,7 @@ class SocialModel {
       return std::pair{encoder_(sg::relu(embed_(own)), state, encoder_.prepare(described)).state, std::tuple()};
     };
     const sg::LstmState<float> start = encoder_.initial_state(past.shape().before(2));
-    return decoder_(sg::scan(start, std::tuple{past, neighbours, near}, advance, {.axis = 2}).first, past);
+    return decoder_(sg::scan(start, std::tuple{past, neighbours, nearby}, advance, {.axis = 2}).first, past);
   }
 
  private:

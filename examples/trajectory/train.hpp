@@ -13,7 +13,8 @@ struct Dataset {
 
   /// The last fifth validates: of a file's scenes, if it has five, and else of each scene's time.
   void add_for_training(const Recording& recording) {
-    if (recording.scenes >= 5) return (5 * recording.scene < 4 * recording.scenes ? train : validation).push_back(recording);
+    if (recording.scenes >= 5)
+      return (5 * recording.scene < 4 * recording.scenes ? train : validation).push_back(recording);
     auto [early, late] = split_in_time(recording);
     train.push_back(std::move(early));
     validation.push_back(std::move(late));
@@ -46,7 +47,9 @@ class Training {
     const sg::Metadata metadata = sg::load(last_in(out_), forecaster_.params, adam_);
     seed_ = stored<std::uint64_t>(metadata, "seed");
     for (const auto& row : nlohmann::json::parse(stored_text(metadata, "history"))) {
-      const auto number = [&](int i) { return i >= std::ssize(row) || row.at(i).is_null() ? NAN : row.at(i).get<double>(); };
+      const auto number = [&](int i) {
+        return i >= std::ssize(row) || row.at(i).is_null() ? NAN : row.at(i).get<double>();
+      };
       history_.push_back({number(0), number(1), number(2), number(3), number(4)});
     }
     progress(format("Resuming after epoch %zu.", history_.size()));
@@ -59,7 +62,8 @@ class Training {
     const std::vector<Scene> validation = scenes_of(data_.validation, window, is_complete);
     const std::vector<Group> groups = groups_of(scenes, window, can_train_on);
     if (groups.empty()) throw std::runtime_error("nobody in the training data is seen at three frames close together");
-    if (validation.empty()) warn("no complete window validates, so the last epoch is kept. Name longer files with --val");
+    if (validation.empty())
+      warn("no complete window validates, so the last epoch is kept. Name longer files with --val");
     adam_.set_schedule(sg::cosine_schedule(std::max<Index>(1, epochs) * batches_in(groups)));
     const Stopwatch clock;
     while (std::ssize(history_) < epochs) {
@@ -69,7 +73,8 @@ class Training {
       save();
       const std::string best = has_modes() ? ", best mode " + score.best.text() : "";
       const std::string errors = validation.empty() ? "" : "  validation ADE/FDE " + score.model.text() + best;
-      progress(format("%s epoch %zu/%td  loss %.3g%s  %.0f s", data_.name.c_str(), history_.size(), epochs, loss, errors.c_str(), clock.seconds()));
+      progress(format("%s epoch %zu/%td  loss %.3g%s  %.0f s", data_.name.c_str(), history_.size(), epochs, loss,
+                      errors.c_str(), clock.seconds()));
     }
     sg::load(best_in(out_), forecaster_.params);
   }
@@ -92,7 +97,8 @@ class Training {
                 forecaster_.settings, &random));
       adam_.step();
       if (silence.seconds() < 10) continue;
-      progress(format("%s epoch %zu  batch %td/%td", data_.name.c_str(), history_.size() + 1, first / kScenesPerBatch + 1, batches_in(groups)));
+      progress(format("%s epoch %zu  batch %td/%td", data_.name.c_str(), history_.size() + 1,
+                      first / kScenesPerBatch + 1, batches_in(groups)));
       silence = {};
     }
     return total / static_cast<double>(batches_in(groups));
@@ -102,8 +108,11 @@ class Training {
     fs::create_directories(out_);
     const sg::Metadata design = forecaster_.settings.metadata();
     // With nothing to validate on, the errors are NaN and the latest is kept.
-    const auto error = [&](const EpochMetrics& metrics) { return metrics[1] + (has_modes() ? metrics[3] + metrics[4] : 0); };
-    const bool beaten = std::ranges::any_of(history_, [&](const EpochMetrics& other) { return error(other) < error(history_.back()); });
+    const auto error = [&](const EpochMetrics& metrics) {
+      return metrics[1] + (has_modes() ? metrics[3] + metrics[4] : 0);
+    };
+    const bool beaten =
+        std::ranges::any_of(history_, [&](const EpochMetrics& other) { return error(other) < error(history_.back()); });
     if (!beaten) sg::save(best_in(out_), forecaster_.params, design);
     sg::save(last_in(out_), forecaster_.params, adam_, design,
              sg::Metadata{{"seed", std::to_string(seed_)}, {"history", nlohmann::json(history_).dump()}});
@@ -111,7 +120,8 @@ class Training {
     csv += has_modes() ? ",validation_best_of_k_ade,validation_best_of_k_fde\n" : "\n";
     for (std::size_t epoch = 0; epoch < history_.size(); ++epoch) {
       csv += std::to_string(epoch + 1);
-      for (const double metric : std::span(history_[epoch]).first(has_modes() ? 5 : 3)) csv += std::isnan(metric) ? "," : format(",%.6g", metric);
+      for (const double metric : std::span(history_[epoch]).first(has_modes() ? 5 : 3))
+        csv += std::isnan(metric) ? "," : format(",%.6g", metric);
       csv += '\n';
     }
     write_file(out_ / "metrics.csv", csv);

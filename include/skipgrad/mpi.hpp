@@ -6,13 +6,13 @@
 #define OMPI_SKIP_MPICXX  // the C++ bindings need a library of their own
 #endif
 #include <mpi.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <optional>
 
+#include "skipgrad/detail/platform/system.hpp"
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/optimizer.hpp"
 
@@ -40,7 +40,7 @@ inline void require_mpi() {
 /// The record of an MPI that a World started. It is kept as the name of MPI_COMM_SELF, where every World finds it
 /// without a global, even from another shared library.
 struct MpiSession {
-  int process = getpid();
+  int process = platform::process_id();
   int open_worlds = 0;
   int thrown = 0;  // whether an exception ended the last World
 
@@ -64,7 +64,8 @@ struct MpiSession {
   static void finish(int exit_status) {
     if (exit_status != 0 || mpi_has_ended()) return;
     const std::optional<MpiSession> session = find();
-    if (session && session->process == getpid() && session->open_worlds == 0 && session->thrown == 0) MPI_Finalize();
+    if (session && session->process == platform::process_id() && session->open_worlds == 0 && session->thrown == 0)
+      MPI_Finalize();
   }
 
   /// MPI starts only once in a process, so it must last for any later World.
@@ -81,6 +82,7 @@ struct MpiSession {
 
 namespace skipgrad::mpi {
 
+/// How the ranks' gradients become one.
 enum class Combine {
   mean,  // gradients from `accumulate`, weighted by their live counts
   sum,   // gradients from `backward`, for a loss that is a sum
@@ -90,6 +92,7 @@ enum class Combine {
 /// communicator has MPI_ERRORS_RETURN, are thrown.
 class World {
  public:
+  /// Starts MPI if the program has not.
   explicit World(MPI_Comm communicator = MPI_COMM_WORLD) {
     detail::require_mpi();
     if (communicator == MPI_COMM_NULL) detail::fail("World", {"the communicator is MPI_COMM_NULL."});
@@ -125,8 +128,11 @@ class World {
     }
   }
 
+  /// This process's number, from 0.
   int rank() const { return shard_.rank; }
+  /// The number of processes.
   int size() const { return shard_.ranks; }
+  /// This process's share of each epoch, for `Buckets::epoch`.
   Shard shard() const { return shard_; }
 
   /// Adds element by element. To average a metric, add its total and its count.

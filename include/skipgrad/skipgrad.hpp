@@ -1,7 +1,8 @@
 #pragma once
 
-// Everything but the two opt-in headers, skipgrad/io.hpp and skipgrad/mpi.hpp.
+// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp and skipgrad/mpi.hpp.
 
+#include "skipgrad/compile/eager.hpp"
 #include "skipgrad/compile/function.hpp"
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/graph/parameters.hpp"
@@ -62,6 +63,7 @@
 #include "skipgrad/tensor/print.hpp"
 #include "skipgrad/tensor/tensor.hpp"
 #include "skipgrad/train/adam.hpp"
+#include "skipgrad/train/batches.hpp"
 #include "skipgrad/train/blend.hpp"
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/clip.hpp"

@@ -1,5 +1,7 @@
+#if !defined(_WIN32)
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <mutex>
 #include <set>
@@ -31,6 +33,7 @@ struct ThreadedModel {
   }
 };
 
+#if !defined(_WIN32)
 /// Whether `check` holds in a forked child. One that hangs is ended.
 bool holds_in_child(const std::function<bool()>& check) {
   const pid_t child = fork();
@@ -46,6 +49,7 @@ bool holds_in_child(const std::function<bool()>& check) {
   int status = -1;
   return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
+#endif
 
 /// Runs a job that cannot end unless a worker takes part.
 void meet_a_worker(sg::detail::ThreadPool& pool) {
@@ -129,6 +133,7 @@ TEST_CASE("no more threads run than there are cores, and each item is done once"
   }
 }
 
+#if !defined(_WIN32)
 // ThreadSanitizer cannot follow a fork, so these have a tag of their own.
 TEST_CASE("a forked child gets workers of its own, and the parent keeps its own", "[fork]") {
   std::optional<sg::detail::ThreadPool> pool(std::in_place, 3, /*cores=*/3);
@@ -141,6 +146,7 @@ TEST_CASE("a forked child gets workers of its own, and the parent keeps its own"
   }));
   meet_a_worker(*pool);
 }
+#endif
 
 #if defined(__linux__)
 TEST_CASE("a forked child can use and destroy a function and an optimizer", "[fork]") {

@@ -98,9 +98,10 @@ TEST_CASE("the verifier finds two live values in one place", "[verify]") {
 TEST_CASE("an op with no gradient rule is an error, not a zero", "[verify]") {
   const sg::Parameters<double> params;
   const auto w = params.add("w", Doubles::ones({2}));
-  const auto step = sg::compile([&] { return sg::sum(Real(sg::detail::zero_where_zero(w, w))); });
+  const auto step =
+      sg::compile([&] { return sg::sum(Real(sg::detail::binary<sg::detail::formula::Share<true>>(w, w, 1))); });
   CHECK(step().item() == 2);
-  CHECK_THROWS_WITH(step.backward(), mentions("zero_where_zero: has no gradient"));
+  CHECK_THROWS_WITH(step.backward(), mentions("share: has no gradient"));
 }
 
 TEST_CASE("a List checks its bounds", "[verify]") {

@@ -27,7 +27,8 @@ TEST_CASE("two columns are read with tabs or spaces, and # may be a word", "[exa
   }
   CHECK_THROWS_WITH(parsed("a N\nb c N\n"), mentions("f:2: expected a word and its tag"));
   CHECK_THROWS_WITH(parsed("a\tN\tO\n"), mentions("f:1: expected the 10 columns"));
-  CHECK_THROWS_WITH(parsed("1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n"), mentions("f:2: expected word 2"));
+  CHECK_THROWS_WITH(parsed("1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n"),
+                    mentions("f:2: expected word 2"));
 }
 
 TEST_CASE("a long sentence is batched in pieces, and a long word by its ends", "[examples][tagger]") {

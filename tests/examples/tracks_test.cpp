@@ -25,7 +25,8 @@ std::string walkers(const std::string& header, const std::string& pattern) {
     std::string line;
     for (const char letter : pattern) {
       const std::size_t role = std::string_view("FIXY").find(letter);
-      line += role < 4 ? format("%g", std::array<double, 4>{1.0 * frame, 1.0 * id, x, y}[role]) : std::string(1, letter);
+      line +=
+          role < 4 ? format("%g", std::array<double, 4>{1.0 * frame, 1.0 * id, x, y}[role]) : std::string(1, letter);
     }
     return line;
   });
@@ -62,13 +63,16 @@ TEST_CASE("headers, comments and labels are understood with any separator", "[tr
   check(walkers("frame,id,object,x,y", "F,I,person,X,Y"), "id = column 2 \"id\"");
   check(walkers("frame,id,pos_x,x,y", "F,I,0,X,Y"), "x = column 4");
   check(walkers("id,frame,x,y", "#I,F,X,Y") + "# the end\n", "72 rows");
-  for (const char* id : {"NA", "-1", "-1.0", "untracked", "None"}) check(walkers("frame,id,x,y", "F,I,X,Y") + "3," + id + ",1,1\n", "1 untracked rows skipped");
+  for (const char* id : {"NA", "-1", "-1.0", "untracked", "None"})
+    check(walkers("frame,id,x,y", "F,I,X,Y") + "3," + id + ",1,1\n", "1 untracked rows skipped");
   check(walkers("# walkers in the east corridor second run", "I,F,X,Y,170"), "1 comments", {{"2", "1", "3", "4"}});
-  check(walkers("frame,id,x,y,label", separator == ' ' ? "F,I,X,Y,\"delivery van\"" : "F,I,X,Y,delivery van"), "0 holes");
+  check(walkers("frame,id,x,y,label", separator == ' ' ? "F,I,X,Y,\"delivery van\"" : "F,I,X,Y,delivery van"),
+        "0 holes");
   const std::string unknown = with(walkers("walker,tick,east_m,north_m", "I,F,X,Y"));
   CHECK_THROWS_WITH(load(unknown), mentions("f:1: the header \"walker"));
   check(unknown, "\"tick\"", {{"2", "1", "3", "4"}});
-  const Loaded scenes = load(with(walkers("case_id,track_id,frame_id,timestamp_ms,x,y", "1.0,I,F,F00,X,Y") + walkers("", "2.0,I,F,F00,Y,X")));
+  const Loaded scenes = load(
+      with(walkers("case_id,track_id,frame_id,timestamp_ms,x,y", "1.0,I,F,F00,X,Y") + walkers("", "2.0,I,F,F00,Y,X")));
   CHECK(windows_in(scenes) == 30);
   CHECK(scenes.recordings.at(1).name == "f:2");
 }
@@ -76,8 +80,10 @@ TEST_CASE("headers, comments and labels are understood with any separator", "[tr
 TEST_CASE("a mark that may group thousands is refused, until a flag says what it is", "[trajectory]") {
   for (const char mark : {',', '.'}) {
     const std::string text = walkers("frame,id,x,y", [&](int frame, int id, double x, double y) {
-      const auto far = static_cast<int>(100 * x);
-      return format("%d,%d,\"%s\",%g", frame, id, (far < 1000 ? std::to_string(far) : format("%d%c%03d", far / 1000, mark, far % 1000)).c_str(), 100 * y);
+      const auto east = static_cast<int>(100 * x);
+      return format("%d,%d,\"%s\",%g", frame, id,
+                    (east < 1000 ? std::to_string(east) : format("%d%c%03d", east / 1000, mark, east % 1000)).c_str(),
+                    100 * y);
     });
     CHECK_THROWS_WITH(load(text), mentions("f:4:") && mentions("ambiguous"));
     CHECK(windows_in(load(text, {.decimal_mark = mark == ',' ? '.' : ','})) == 15);
@@ -86,15 +92,18 @@ TEST_CASE("a mark that may group thousands is refused, until a flag says what it
 
 TEST_CASE("boxes are read by their centres, and lost ones are holes", "[trajectory]") {
   const Loaded drone = load(walkers("", [](int frame, int id, double x, double y) {
-    return format("%d %g %g %g %g %d %d 0 0 \"Pedestrian\"", id, x - frame, y - 1, x + frame, y + 1, frame, id > 1 && frame == 12 ? 1 : 0);
+    return format("%d %g %g %g %g %d %d 0 0 \"Pedestrian\"", id, x - frame, y - 1, x + frame, y + 1, frame,
+                  id > 1 && frame == 12 ? 1 : 0);
   }));
   CHECK(windows_in(drone) == 5);
   CHECK_THAT(drone.summary, mentions("Stanford Drone") && mentions("2 holes"));
-  for (const std::string& text : {walkers("", "F,I,X,Y,2,4,0.9,-1,-1,-1"), walkers("", "F,I,X,Y,2,4,1,1,0.5"), walkers("frame;id;bb_left;bb_top;bb_width;bb_height", "F;I;X;Y;2;4")}) {
+  for (const std::string& text : {walkers("", "F,I,X,Y,2,4,0.9,-1,-1,-1"), walkers("", "F,I,X,Y,2,4,1,1,0.5"),
+                                  walkers("frame;id;bb_left;bb_top;bb_width;bb_height", "F;I;X;Y;2;4")}) {
     CHECK(windows_in(load(text)) == 15);
     CHECK(first_position(load(text)) == Point{5, 4});
   }
-  const Loaded kitti = load(walkers("", "F I car 0 0 -1.5 9 9 19 19 1.5 1.6 4.2 X 1.7 Y 0.1") + "0 -1 DontCare -1 -1 -10 1 1 2 2 -1 -1 -1 -1000 -1000 -1000 -10\n");
+  const Loaded kitti = load(walkers("", "F I car 0 0 -1.5 9 9 19 19 1.5 1.6 4.2 X 1.7 Y 0.1") +
+                            "0 -1 DontCare -1 -1 -10 1 1 2 2 -1 -1 -1 -1000 -1000 -1000 -10\n");
   CHECK(windows_in(kitti) == 15);
   CHECK(first_position(kitti) == Point{4, 2});
 }
@@ -108,7 +117,8 @@ TEST_CASE("dates and degrees are read as seconds and metres, and written back as
     const Recording& recording = loaded.recordings[0];
     const Sighting& last = recording.tracks[0].sightings.back();
     check_close(std::array{last.at.x, last.at.y}, {23e-5 * 55800, 5.75e-5 * 111412}, 1e-4);  // the degrees of 60 north
-    check_close(std::array{recording.notation.as_written(last.at).x, recording.notation.as_written(last.at).y}, {10.00031, 60.0000775});
+    check_close(std::array{recording.notation.as_written(last.at).x, recording.notation.as_written(last.at).y},
+                {10.00031, 60.0000775});
     CHECK(recording.notation.time(last.frame + 40.5) == "2024-05-01T09:01:03.500000Z");
   }
 }
@@ -128,7 +138,9 @@ TEST_CASE("what is not read is named, and what is implausible gets a warning", "
   CHECK_THROWS_WITH(load(transposed, {{"1", "2", "3", "4"}}), mentions("transposed"));
   CHECK_THROWS_WITH(load(walkers("frame,x1,y1,x2,y2,x3,y3", "F,X,Y,X,Y,X,Y")), mentions("wide table"));
   CHECK_THAT(load(walkers("", "I F X Y")).warnings.at(0), mentions("right way round"));
-  const std::string shuffled = walkers("", [](int frame, int id, double x, double y) { return format("%d %d %g %g", frame, (id + frame) % 3, x + 50 * id, y); });
+  const std::string shuffled = walkers("", [](int frame, int id, double x, double y) {
+    return format("%d %d %g %g", frame, (id + frame) % 3, x + 50 * id, y);
+  });
   CHECK_THAT(load(shuffled).warnings.at(0), mentions("jump"));
 
   const ScratchFolder folder;

@@ -13,7 +13,8 @@ Loaded parse(const std::string& bytes, const ReadOptions& options = {}) {
 /// Each sighting as id@step:x,y.
 std::string sightings_in(const std::string& bytes, const ReadOptions& options = {}) {
   std::string text;
-  for (const Track& track : parse(bytes, options).recordings[0].tracks) {
+  const auto parsed = parse(bytes, options);
+  for (const Track& track : parsed.recordings[0].tracks) {
     for (const Sighting& s : track.sightings)
       text += format("%s@%td:%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
   }
@@ -101,14 +102,14 @@ TEST_CASE("no future point reaches a model's input, and far coordinates change n
   const Batch other_future = batch_at_now({}, {3, 1});
   CHECK((batch.past == other_future.past && batch.neighbours == other_future.neighbours &&
          batch.future != other_future.future));
-  CHECK(std::ranges::count(batch.near, true) > 0);
+  CHECK(std::ranges::count(batch.nearby, true) > 0);
   check_close(batch_at_now({5e6, 7e6}, {5e6, 7e6}).past, batch.past, 1e-5);
 }
 
 TEST_CASE("windows and the baseline follow the protocol, and forecasts keep text as text", "[trajectory]") {
   std::string file = "frame,id,x,y\n0,\"=a,b\",0,0\n30,\"=a,b\",3,0\n0,lone,1,1\n";
   for (int i = 0; i <= 20; ++i) file += format("%d,7,%d,0\n", i, i * i);
-  const std::vector<Recording> recordings= parse(file).recordings;
+  const std::vector<Recording> recordings = parse(file).recordings;
   const Forecaster forecaster({{{}, 1, true}, true}, 1, 1);
   const Score score = evaluate(forecaster, scenes_of(recordings, {}, is_complete));
   CHECK(score.windows == 2);
@@ -126,7 +127,8 @@ TEST_CASE("only the winning modes learn, and the others' backward pass does not 
   const auto step = sg::compile([&](const Real& h, const Real& future, const Flags& known) {
     return winners_loss(heads({{}, {}, {h, h}, sg::slice(h, -1, 0, 2)}), future, known);
   });
-  const std::tuple batch{random_tensor<float>({1, 1, kHidden}, 1), random_tensor<float>({1, 1, 3, 2}, 2), Bools::ones({1, 1, 3})};
+  const std::tuple batch{random_tensor<float>({1, 1, kHidden}, 1), random_tensor<float>({1, 1, 3, 2}, 2),
+                         Bools::ones({1, 1, 3})};
   std::apply(step, batch);
   const Index forward = step.stats().flops;
   std::apply([&](const auto&... all) { step.backward(all...); }, batch);
@@ -146,7 +148,8 @@ TEST_CASE("modes are scored for each person and for the scene, with misses and c
   sg::Random random(1);
   Score sums;
   score_scene({person(0, 3, 0.5), person(1, 3.1, 9)}, window, {}, random, sums);
-  check_close(std::array{sums.best.ade, sums.best_in_scene.fde, sums.most_probable.ade, sums.misses, sums.collisions}, {2.4, 4.5, 4.9, 1, 2});
+  check_close(std::array{sums.best.ade, sums.best_in_scene.fde, sums.most_probable.ade, sums.misses, sums.collisions},
+              {2.4, 4.5, 4.9, 1, 2});
 }
 
 TEST_CASE("a forecast can hold every mode or the covariance, and a short track is still drawn", "[trajectory]") {
@@ -155,8 +158,10 @@ TEST_CASE("a forecast can hold every mode or the covariance, and a short track i
   const std::string csv = forecast_csv(with_modes, recordings, true);
   CHECK(csv.starts_with("file,id,frame,step,x,y,mode,probability\n"));
   CHECK(std::ranges::count(csv, '\n') == 1 + 3 * 12);
-  CHECK_THAT(draw_scenes(with_modes, recordings, "m"), mentions("y (m), from 5") && mentions("#f0b48a\" stroke-width=\"0.7"));
-  CHECK(forecast_csv(Forecaster({{{}, 1, false}, true}, 1, 1), recordings, true).starts_with("file,id,frame,step,x,y,var_x,var_y,cov_xy\n"));
+  CHECK_THAT(draw_scenes(with_modes, recordings, "m"),
+             mentions("y (m), from 5") && mentions("#f0b48a\" stroke-width=\"0.7"));
+  CHECK(forecast_csv(Forecaster({{{}, 1, false}, true}, 1, 1), recordings, true)
+            .starts_with("file,id,frame,step,x,y,var_x,var_y,cov_xy\n"));
   CHECK(Errors{2e-5, 4e-5}.text() == "2e-05/4e-05");
 }
 

@@ -1,5 +1,8 @@
+#if !defined(_WIN32)
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 #include <csignal>
 #include <skipgrad/io.hpp>
@@ -45,6 +48,10 @@ struct Run {
 
 Run run_with(std::uint64_t seed) { return {sg::Parameters<float>(seed)}; }
 
+#if defined(_WIN32)
+/// Windows cannot fork, so there it is the same process.
+int in_new_process(const std::function<void()>& work) { return work(), 0; }
+#else
 /// Returns the exit status.
 int in_new_process(const std::function<void()>& work) {
   const pid_t child = fork();
@@ -60,6 +67,7 @@ int in_new_process(const std::function<void()>& work) {
   waitpid(child, &status, 0);
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
+#endif
 
 }  // namespace
 
@@ -79,6 +87,44 @@ TEST_CASE("a checkpoint of format version 1 opens whole", "[checkpoint]") {
   check_close(all_values(run.train(4).params), all_values(run_with(1).train(10).params), 1e-4);
 }
 
+TEST_CASE("a checkpoint replaces an existing file, under a path outside ASCII", "[checkpoint]") {
+  const ScratchFolder folder;
+  const std::filesystem::path path = folder.path() / u8"模型 é" / u8"вес.safetensors";
+  std::filesystem::create_directory(path.parent_path());
+  run_with(1).save(path);
+  const std::string second = run_with(2).train(1).save(path);
+  CHECK((run_with(3).load(path).save(path) == second));
+  CHECK(std::distance(std::filesystem::directory_iterator(path.parent_path()), {}) == 1);
+  CHECK_THROWS_WITH(sg::load_metadata(path.parent_path() / u8"нет"), mentions("нет"));
+}
+
+TEST_CASE("no flipped bit changes what a checkpoint loads", "[checkpoint]") {
+  const ScratchFolder folder;
+  const std::string good = run_with(1).train(2).save(folder / "good");
+  Run run = run_with(2);
+  for (std::size_t at = 0; at < good.size(); at += 7) {
+    std::string damaged = good;
+    damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
+    try {
+      run.load(folder.write("damaged", damaged));
+    } catch (const sg::Error&) {
+      continue;
+    }
+    CHECK((run.save(folder / "again") == good));
+  }
+  CHECK_THROWS_WITH(run.load(folder.write("damaged", good.substr(0, good.size() - 1) + "x")), mentions("checksum"));
+}
+
+#if !defined(_WIN32)
+TEST_CASE("saving over a file keeps its permissions", "[checkpoint]") {
+  const ScratchFolder folder;
+  for (const auto wanted : {std::filesystem::perms{0600}, std::filesystem::perms{0666}}) {
+    std::filesystem::permissions(folder.write("file", ""), wanted);
+    run_with(1).save(folder / "file");
+    CHECK(std::filesystem::status(folder / "file").permissions() == wanted);
+  }
+}
+
 TEST_CASE("a full disk or a kill leaves the last checkpoint whole", "[checkpoint]") {
   const ScratchFolder folder;
   const std::string before = run_with(1).save(folder / "last");
@@ -96,6 +142,8 @@ TEST_CASE("a full disk or a kill leaves the last checkpoint whole", "[checkpoint
     if (!killed) CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
   }
 }
+
+#endif
 
 TEST_CASE("loading is all or nothing, and names what is wrong", "[checkpoint]") {
   const ScratchFolder folder;

@@ -2,6 +2,10 @@
 
 #include "support/fuzz.hpp"
 
+#if defined(SKIPGRAD_TESTS_NPZ)
+#include <skipgrad/npz.hpp>
+#endif
+
 namespace {
 
 using namespace std::string_literals;
@@ -52,10 +56,67 @@ TEST_CASE("a safetensors file that breaks a rule is refused by name", "[formats]
   refused(entry("a", "F32", "2", "0,99999999999999999999999"), "oversized");
   refused(entry("a", "F32", "4294967296,4294967296", "0,8"), "oversized");
   refused(entry("a", "F32", "3", "0,8"), "not the size of F32[3]");
-  refused(entry("a", "X9", "2", "0,8"), "X9");
+
   refused(whole + R"(,"__metadata__":{"step":1})", "\"step\" is not a string");
   refused(R"("a":)" + std::string(100000, '['), "nested too deeply");
 }
+
+TEST_CASE("an entry of a type that is not read spoils that entry alone", "[formats]") {
+  const ScratchFolder folder;
+  const std::string header =
+      entry("w", "I32", "1", "0,4") + "," + entry("a", "F4", "4", "4,6") + "," + entry("b", "F8_E4M3", "2", "6,8");
+  const auto path = folder.write("file", safetensors_bytes("{" + header + "}", "\7\0\0\0abcd"s));
+  const sg::Parameters<float> params;
+  params.add("w", Floats::zeros({1}));
+  sg::load_weights(path, params, {.ignore = {"a", "b"}});
+  check_close(all_values(params), {7});
+  CHECK_THROWS_WITH(sg::load_tensor<float>(path, "a"), mentions("it is F4"));
+}
+
+TEST_CASE("tied weights load under one name or both, and are saved under both", "[formats]") {
+  const ScratchFolder folder;
+  const auto loaded = [&](const std::string& header, const std::string& data, const sg::WeightOptions& options = {}) {
+    const sg::Parameters<float> params;
+    const sg::Embedding embed(params / "embed", 2, 1);
+    sg::load_weights(folder.write("file", safetensors_bytes("{" + header + "}", data)), params, options);
+    sg::save_weights(folder / "saved", params, options);
+    return all_values(params);
+  };
+  const std::string head = entry("head.weight", "I8", "2,1", "0,2");
+  const std::string both = head + "," + entry("embed.weight", "I8", "2,1", "2,4");
+  const sg::WeightOptions tied{.tied = {{"embed.weight", "head.weight"}}};
+  check_close(loaded(both, "\1\2\1\2"), {1, 2});
+  check_close(loaded(head + R"(,"__metadata__":{"embed.weight":"head.weight"})", "\3\4"), {3, 4});
+  check_close(loaded(head, "\5\6", tied), {5, 6});
+  for (const char* name : {"embed.weight", "head.weight"})
+    check_close(sg::load_tensor<float>(folder / "saved", name), {5, 6});
+  CHECK_THROWS_WITH(loaded(both, "\1\2\1\3"), mentions("unexpected"));
+  CHECK_THROWS_WITH(loaded(both, "\1\2\1\3", tied), mentions("not tied"));
+}
+
+TEST_CASE("a missing num_batches_tracked is fine", "[formats]") {
+  const ScratchFolder folder;
+  const sg::Parameters<float> params;
+  const sg::BatchNorm norm(params / "norm", 2);
+  sg::save_weights(folder / "file", params, {.ignore = {"norm.num_batches_tracked"}});
+  CHECK_NOTHROW(sg::load_weights(folder / "file", params));
+}
+
+#if defined(SKIPGRAD_TESTS_NPZ)
+TEST_CASE(".npz files round-trip, and damage is refused", "[formats]") {
+  const ScratchFolder folder;
+  const Floats x = random_tensor<float>({3, 2}, 1);
+  for (const bool compressed : {false, true}) {
+    sg::save_npz(folder / "a.npz", {{"x", x}, {"live", Bools::ones({3})}}, compressed);
+    CHECK(sg::npz_names(folder / "a.npz") == std::vector<std::string>{"live", "x"});
+    CHECK(sg::load_npz<float>(folder / "a.npz", "x") == x);
+    CHECK_THROWS_WITH(sg::load_npz<float>(folder / "a.npz", "y"), mentions("\"y\""));
+    CHECK(fuzz<sg::Error>(read_file(folder / "a.npz"), [&](const std::string& bytes) {
+            CHECK(sg::load_npz<float>(folder.write("b.npz", bytes), "x") == x);
+          }) > 0);
+  }
+}
+#endif
 
 TEST_CASE(".npy files round-trip, and load in either byte and axis order", "[formats]") {
   const ScratchFolder folder;

@@ -31,10 +31,12 @@ TEST_CASE("a CRF agrees with a sum over all paths", "[crf]") {
   const auto score_of = [&](Index row, const Path& path) {
     const std::vector<Index> steps = live_steps(live, row);
     if (path.front() == 1 || path.back() == 0) return -kInfinity;
-    double total = params.at("start_transitions").value()(path.front()) + params.at("end_transitions").value()(path.back());
+    double total =
+        params.at("start_transitions").value()(path.front()) + params.at("end_transitions").value()(path.back());
     for (std::size_t i = 0; i < path.size(); ++i) {
       if (i > 0 && path[i - 1] < 2 && path[i] > 1 - path[i - 1]) return -kInfinity;
-      total += scores.value()(row, steps[i], path[i]) + (i > 0 ? params.at("transitions").value()(path[i - 1], path[i]) : 0);
+      total +=
+          scores.value()(row, steps[i], path[i]) + (i > 0 ? params.at("transitions").value()(path[i - 1], path[i]) : 0);
     }
     return total;
   };
@@ -102,10 +104,13 @@ TEST_CASE("CTC and its searches agree with a sum over all alignments", "[ctc]") 
     });
     return all;
   };
-  const auto brute_force = [&] { return -(std::log(readings(0)[{0, 2, 2}]) / 3 + std::log(readings(1)[{2, 0}]) / 2 + std::log(readings(3)[{}])) / 4; };
+  const auto brute_force = [&] {
+    return -(std::log(readings(0)[{0, 2, 2}]) / 3 + std::log(readings(1)[{2, 0}]) / 2 + std::log(readings(3)[{}])) / 4;
+  };
   const auto loss = [&](bool zero_infinity) {
     return sg::compile([&, zero_infinity](const Ids& labels, const Flags& steps, const Flags& kept) {
-      return sg::ctc_loss(sg::masked<double>(frames, steps), sg::masked(labels, kept), {.blank = kBlank, .zero_infinity = zero_infinity});
+      return sg::ctc_loss(sg::masked<double>(frames, steps), sg::masked(labels, kept),
+                          {.blank = kBlank, .zero_infinity = zero_infinity});
     });
   };
   check_close(loss(true).backward(targets, live, given), {brute_force()});
@@ -119,7 +124,8 @@ TEST_CASE("CTC and its searches agree with a sum over all alignments", "[ctc]") 
   for (Index row = 0; row < 5; ++row) {
     const auto all = readings(row);
     REQUIRE(found[row].size() == all.size());
-    for (const auto& [labels, log_probability] : found[row]) check_close(std::vector{log_probability}, {std::log(all.at(labels))});
+    for (const auto& [labels, log_probability] : found[row])
+      check_close(std::vector{log_probability}, {std::log(all.at(labels))});
     CHECK(std::ranges::is_sorted(found[row], std::greater(), &sg::CtcHypothesis::log_probability));
   }
   CHECK(sg::ctc_beam_search(frames.value(), live, {.beams = 2})[0].size() == 2);
@@ -129,7 +135,8 @@ TEST_CASE("greedy CTC decoding joins repeats across a hole, but not across a bla
   const auto decode = sg::compile([](const Ids& best, const Flags& live) {
     return sg::unmask(sg::ctc_greedy_decode(sg::one_hot<double>(sg::masked(best, live), 3)), -1);
   });
-  check_close(decode(Ints({2, 6}, {1, 1, 0, 1, 2, 2, 0, 2, 9, 2, 1, 9}), mask_from({"111111", "110110"})), {1, 1, 2, -1, -1, -1, 2, 1, -1, -1, -1, -1});
+  check_close(decode(Ints({2, 6}, {1, 1, 0, 1, 2, 2, 0, 2, 9, 2, 1, 9}), mask_from({"111111", "110110"})),
+              {1, 1, 2, -1, -1, -1, 2, 1, -1, -1, -1, -1});
 }
 
 TEST_CASE("cross_entropy weighs classes, also in the parts of a batch", "[losses]") {
@@ -141,14 +148,19 @@ TEST_CASE("cross_entropy weighs classes, also in the parts of a batch", "[losses
   const Ints targets({2}, {0, 2});
   check_close(step.backward(targets, Bools::ones({2})), {1.762086}, 1e-6);
   const std::vector<double> whole = take_gradients(params);
-  for (const Bools& part : {Bools({2}, {true, false}), Bools::zeros({2}), Bools({2}, {false, true})}) step.accumulate(targets, part);
+  for (const Bools& part : {Bools({2}, {true, false}), Bools::zeros({2}), Bools({2}, {false, true})})
+    step.accumulate(targets, part);
   check_close(take_gradients(params), whole);
-  CHECK_THROWS_WITH(sg::compile([&](const Ids& ids) { return sg::nll_loss<double>(scores, ids, {.weight = {1, 2}}); })(targets), mentions("3 classes"));
+  CHECK_THROWS_WITH(sg::compile([&](const Ids& ids) {
+                      return sg::nll_loss<double>(scores, ids, {.weight = {1, 2}});
+                    })(targets),
+                    mentions("3 classes"));
 }
 
 TEST_CASE("a target of 0 on a score of minus infinity adds nothing", "[losses]") {
   const auto f = sg::compile([](const Real& scores, const Real& targets) {
-    return sg::cross_entropy(scores, targets, {.label_smoothing = 0.1}) + sg::kl_div(sg::log_softmax(scores, -1), targets, {.batchmean = true});
+    return sg::cross_entropy(scores, targets, {.label_smoothing = 0.1}) +
+           sg::kl_div(sg::log_softmax(scores, -1), targets, {.batchmean = true});
   });
   const auto [loss, gradients] = f.argument_gradients(Doubles({1, 3}, {0, -kInfinity, 0}), Doubles({1, 3}, {1, 0, 0}));
   check_close(loss, {2 * std::log(2)});

@@ -56,9 +56,10 @@ Shape enlarged(const Shape& small) {
 
 TEST_CASE("every op's work follows the live steps, or its plan says that it cannot", "[ops][cost][large]") {
   // These have the masked axis last, or pick its entries one by one. docs/masks.md lists them.
-  const std::set<std::string> within_rows{
-      "reshape steps", "transpose features",   "permute", "gather steps",    "sort steps",
-      "roll steps",    "multiply by a scalar", "squeeze", "matmul over rows"};
+  const std::set<std::string> within_rows{"reshape steps",   "flatten_channels_first", "transpose features",
+                                          "permute",         "gather steps",           "sort steps",
+                                          "roll steps",      "multiply by a scalar",   "squeeze",
+                                          "matmul over rows"};
   // These have no masked steps, or fill them, or use just a few.
   const std::set<std::string> unmasked{"multiply vectors", "expand",        "unmask",      "mask_of",     "zeros_like",
                                        "last_live",        "select a step", "slice steps", "split steps", "live_count"};
@@ -125,8 +126,15 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"AttentionLstmCell", attending(sg::AttentionLstmCell(p / "cell", kWidth, kWidth, kWidth, kWidth))},
       {"AttentionGruCell", attending(sg::AttentionGruCell(p / "other", kWidth, kWidth, kWidth, kWidth))},
       {"Crf", [crf = sg::Crf(p / "crf", kWidth)](const Float& x) { return crf.log_likelihood(x, crf.decode(x).tags); }},
-      {"ctc_loss", [](const Float& x) { return sg::ctc_loss(x, sg::full({kBatch, 20}, 1)); }},
-      {"class weights", [](const Float& x) { return sg::cross_entropy(x, sg::argmax(x, -1), {.label_smoothing = 0.1, .weight = Floats::ones({kWidth})}) + sg::nll_loss(x, sg::argmin(x, -1)); }},
+      {"ctc_loss",
+       [](const Float& x) {
+         return sg::ctc_loss(x, sg::full({kBatch, 20}, 1));
+       }},
+      {"class weights",
+       [](const Float& x) {
+         return sg::cross_entropy(x, sg::argmax(x, -1), {.label_smoothing = 0.1, .weight = Floats::ones({kWidth})}) +
+                sg::nll_loss(x, sg::argmin(x, -1));
+       }},
       {"soft targets", [](const Float& x) { return sg::cross_entropy(x, x) + sg::kl_div(x, x); }},
       {"MultiheadAttention",
        [heads = sg::MultiheadAttention(p / "heads", kWidth, 2)](const Float& x) { return heads(x).context; }},

@@ -125,6 +125,7 @@ inline std::vector<OpCase> op_table() {
        OP(concat(std::vector{x[0], x[0], -x[0], x[0], x[0], x[0], x[0], x[0], x[0], -x[0]}, -1))},
 
       {"permute", {full}, OP(permute(tanh(x[0]), {2, 0, 1}))},
+      {"flatten_channels_first", {full}, OP(flatten_channels_first(x[0]))},
       {"stack", {full, full}, OP(stack(std::vector{x[0], x[1]}, 2))},
       {"pad", {full}, OP(pad(x[0], 1, 1, 2, 0.5))},
       {"flip steps", {full}, OP(flip(tanh(x[0]), 1))},

@@ -10,12 +10,12 @@ inline Results nll_loss(const Call& call) {
   const Array& scores = call[0];
   require(scores.rank() == call[1].rank() + 1 && starts_with(scores.shape, call[1].shape) && scores.shape.back() > 0);
   return finished_loss(call, Array(call[1].shape, [&](const Position& at) {
-    const Entries row = scores.row(at);
-    if (!call[1][at].live || live_only(row).empty()) return Entry();
-    const int target = static_cast<int>(call[1][at].value);
-    require(target >= 0 && target < std::ssize(row) && row[target].live);
-    return 0 - row[target];
-  }));
+                         const Entries row = scores.row(at);
+                         if (!call[1][at].live || live_only(row).empty()) return Entry();
+                         const int target = static_cast<int>(call[1][at].value);
+                         require(target >= 0 && target < std::ssize(row) && row[target].live);
+                         return 0 - row[target];
+                       }));
 }
 
 /// The library is given the exponential of the target.
@@ -33,7 +33,8 @@ inline Results soft_cross_entropy(const Call& call) {
   });
 }
 
-/// For each row of [rows..., steps, classes], the log-sum-exp of the paths' scores. One that `extra` gives none is left out.
+/// For each row of [rows..., steps, classes], the log-sum-exp of the paths' scores. One that `extra` gives none is left
+/// out.
 template <class Extra>
 Array over_paths(const Array& x, const Extra& extra) {
   require(x.rank() > 2 && x.shape.back() > 1 && x.shape[x.rank() - 2] <= 4 && x.shape.back() <= 4);

@@ -287,6 +287,7 @@ const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"ctc_loss", CALL(sg::ctc_loss(s[0], sg::full(s[0].shape().without(-1).with(-1, 1), 1), {sg::Reduction::none}))},
       {"reshape", CALL(sg::reshape(s[0], shape_from(s.statement.settings)))},
       {"permute", CALL(sg::permute(s[0], s.statement.settings))},
+      {"flatten", CALL(sg::flatten_channels_first(s[0], s.setting(0)))},
       {"unsqueeze", CALL(sg::unsqueeze(s[0], s.setting(0)))},
       {"expand", CALL(sg::expand(s[0], shape_from(s.statement.settings)))},
       {"flip", CALL(sg::flip(s[0], s.setting(0)))},

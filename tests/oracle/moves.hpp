@@ -27,6 +27,13 @@ inline Results permute(const Call& call) {
   return rearranged(call[0], call.statement.settings);
 }
 
+inline Results flatten(const Call& call) {
+  const Array& x = call[0];
+  const Array turned = rearranged(x, inserted(counting(x.rank() - 1), call.axis(), x.rank() - 1));
+  const Sizes shape = joined(leading(x.shape, call.axis()), {count_of(trailing(x.shape, call.axis()))});
+  return Array(shape, [&](const Position& at) { return turned.entries[offset_in(shape, at)]; });
+}
+
 inline Results unsqueeze(const Call& call) { return unsqueezed(call[0], call.setting(0, 0, call[0].rank())); }
 
 inline Results flip(const Call& call) {

@@ -91,6 +91,7 @@ inline const std::vector<Op>& all_ops() {
       {"ctc_loss", 2, draw::sequences, meaning::ctc_loss, kLoose},
       {"reshape", 3, draw::reshape, meaning::reshape},
       {"permute", 4, draw::permute, meaning::permute},
+      {"flatten", 1, draw::along_axis, meaning::flatten},
       {"unsqueeze", 1, draw::along_axis, meaning::unsqueeze},
       {"expand", 1, draw::expand, meaning::expand},
       {"flip", 2, draw::along_axis, meaning::flip},

@@ -114,11 +114,12 @@ inline Entry operator/(Entry a, Entry b) {
 inline Entries Tape::pull_back(const std::vector<std::pair<int, Entry>>& seeds, int first) {
   require(nodes_ < 300000);
   Entries all(nodes_);
+  const std::size_t edges = edges_.size();  // the sums below add more
   const auto add = [&](int node, Entry term) {
     if (node >= first && term.live) all[node] = all[node].live ? all[node] + term : term;
   };
   for (const auto& [node, seed] : seeds) add(node, seed);
-  for (std::size_t i = edges_.size(); i > 0 && edges_[i - 1].result >= first; --i) {
+  for (std::size_t i = edges; i > 0 && edges_[i - 1].result >= first; --i) {
     const Edge edge = edges_[i - 1];  // a copy, as the list grows
     if (!edge.slope || !all[edge.result].live || edge.operand < first) continue;
     require(std::isfinite(edge.slope->value));

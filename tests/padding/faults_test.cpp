@@ -1,7 +1,5 @@
 // The right value for each kind of fault that padding, loops, gates and gradient rules have had.
 
-#include <unistd.h>
-
 #include "support/support.hpp"
 
 namespace {

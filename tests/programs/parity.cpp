@@ -101,18 +101,31 @@ std::optional<Model> transformer_named(const std::string& name, const sg::Parame
 
 std::optional<Model> loss_named(const std::string& name) {
   const sg::ClassWeights weight{1, 2, 0.5, 4};
-  if (name == "class_weights") return plain([=](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {.label_smoothing = 0.2, .weight = weight}); });
-  if (name == "soft_targets") return plain([=](const Real& x) { return sg::cross_entropy(x, sg::softmax(-x, -1), {.label_smoothing = 0.2, .weight = weight}); });
-  if (name == "nll_loss") return plain([=](const Real& x) { return sg::nll_loss(x, sg::argmin(x, -1), {.weight = weight}); });
-  if (name == "kl_div") return plain([](const Real& x) { return sg::kl_div(x, sg::sigmoid(x), {.batchmean = true}) + sg::kl_div(x, sg::sin(x), {.log_target = true}); });
-  if (name == "penalty") return plain([](const Real& x) { return sg::grad(sg::square(sg::softmax(sg::gelu(x), -1)), x); });
+  if (name == "class_weights")
+    return plain([=](const Real& x) {
+      return sg::cross_entropy(x, sg::argmin(x, -1), {.label_smoothing = 0.2, .weight = weight});
+    });
+  if (name == "soft_targets")
+    return plain([=](const Real& x) {
+      return sg::cross_entropy(x, sg::softmax(-x, -1), {.label_smoothing = 0.2, .weight = weight});
+    });
+  if (name == "nll_loss")
+    return plain([=](const Real& x) { return sg::nll_loss(x, sg::argmin(x, -1), {.weight = weight}); });
+  if (name == "kl_div")
+    return plain([](const Real& x) {
+      return sg::kl_div(x, sg::sigmoid(x), {.batchmean = true}) + sg::kl_div(x, sg::sin(x), {.log_target = true});
+    });
+  if (name == "penalty")
+    return plain([](const Real& x) { return sg::grad(sg::square(sg::softmax(sg::gelu(x), -1)), x); });
   if (name != "ctc_loss") return {};
   return [](const Real& x, const Flags& live) {
     const auto loss = [&](const std::vector<int>& lengths, const sg::CtcOptions& options) {
       const Ids targets = sg::constant(Ints({3, 3}, {1, 2, 2, 2, 2, 1, 1, 1, 1}));
-      return sg::ctc_loss(sg::log_softmax(sg::masked(x, live), -1), sg::masked(targets, sg::constant(sg::mask_from_lengths(lengths, 3))), options);
+      return sg::ctc_loss(sg::log_softmax(sg::masked(x, live), -1),
+                          sg::masked(targets, sg::constant(sg::mask_from_lengths(lengths, 3))), options);
     };
-    return loss({2, 3, 0}, {}) + loss({0, 2, 1}, {sg::Reduction::sum, 3}) + loss({3, 3, 2}, {sg::Reduction::none, 0, true});
+    return loss({2, 3, 0}, {}) + loss({0, 2, 1}, {sg::Reduction::sum, 3}) +
+           loss({3, 3, 2}, {sg::Reduction::none, 0, true});
   };
 }
 

@@ -89,6 +89,7 @@ OPS = {
     "concat steps": lambda x, y: torch.cat([x, y, x], 1),
     "concat features": lambda x, y: torch.cat([x, y], -1),
     "concat many": lambda x: torch.cat([x, x, -x, *[x] * 6, -x], -1),
+    "flatten_channels_first": lambda x: x.mT.flatten(1),
     "permute": lambda x: x.tanh().permute(2, 0, 1),
     "stack": lambda x, y: torch.stack([x, y], 2),
     "pad": lambda x: F.pad(x, (0, 0, 1, 2), value=0.5),
@@ -224,11 +225,17 @@ def ctc(_, x):
         targets = torch.tensor([[1, 2, 2], [2, 2, 1], [1, 1, 1]])
         return F.ctc_loss(x.log_softmax(-1).transpose(0, 1), targets, LENGTHS, torch.tensor(lengths), **options)
 
-    return loss([2, 3, 0]) + loss([0, 2, 1], reduction="sum", blank=3) + loss([3, 3, 2], reduction="none", zero_infinity=True)
+    return (
+        loss([2, 3, 0])
+        + loss([0, 2, 1], reduction="sum", blank=3)
+        + loss([3, 3, 2], reduction="none", zero_infinity=True)
+    )
 
 
 def divergences(_, x):
-    return F.kl_div(x, x.sigmoid(), reduction="batchmean") + F.kl_div(x, x.sin(), reduction="none", log_target=True).mean()
+    return (
+        F.kl_div(x, x.sigmoid(), reduction="batchmean") + F.kl_div(x, x.sin(), reduction="none", log_target=True).mean()
+    )
 
 
 def penalty(_, x):
@@ -239,7 +246,10 @@ WEIGHT = torch.tensor([1, 2, 0.5, 4]).double()
 
 LAYERS = {
     "class_weights": (nn.Identity(), lambda _, x: F.cross_entropy(x.mT, x.argmin(-1), WEIGHT, label_smoothing=0.2)),
-    "soft_targets": (nn.Identity(), lambda _, x: F.cross_entropy(x.mT, (-x).softmax(-1).mT, WEIGHT, label_smoothing=0.2)),
+    "soft_targets": (
+        nn.Identity(),
+        lambda _, x: F.cross_entropy(x.mT, (-x).softmax(-1).mT, WEIGHT, label_smoothing=0.2),
+    ),
     "nll_loss": (nn.Identity(), lambda _, x: F.nll_loss(x.mT, x.argmin(-1), WEIGHT)),
     "kl_div": (nn.Identity(), divergences),
     "penalty": (nn.Identity(), penalty),

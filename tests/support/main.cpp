@@ -15,13 +15,21 @@ std::atomic<long> release_count{0};
 
 void release(void* memory) {
   if (memory) ++release_count;
+#if defined(_WIN32)
+  _aligned_free(memory);
+#else
   std::free(memory);
+#endif
 }
 
 void* counted(std::size_t size, std::size_t alignment) {
   ++allocation_count;
+#if defined(_WIN32)
+  return _aligned_malloc(size, alignment);
+#else
   void* memory = nullptr;
   return posix_memalign(&memory, alignment, size) == 0 ? memory : nullptr;
+#endif
 }
 
 void* counted_or_throw(std::size_t size, std::size_t alignment) {

@@ -290,6 +290,8 @@ inline Array flip(const Array& x, int axis) {
     return x[at];
   });
 }
+inline Array flatten_channels_first(const Array& x) { return reshape(permute(x, {0, 2, 1}), {x.dims[0], -1}); }
+
 inline Array stack(std::vector<Array> parts, int axis) {
   for (Array& part : parts) part = unsqueeze(part, axis);
   return concat(parts, axis);

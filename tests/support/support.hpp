@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "support/allocations.hpp"
@@ -143,8 +144,9 @@ void check_gradients(const sg::Parameters<double>& params, const F& f, const Arg
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string name = (std::filesystem::temp_directory_path() / "skipgrad-XXXXXX").string();
-    path_ = mkdtemp(name.data());
+    do {
+      path_ = std::filesystem::temp_directory_path() / ("skipgrad-" + std::to_string(std::random_device()()));
+    } while (!std::filesystem::create_directory(path_));
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

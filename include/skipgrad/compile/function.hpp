@@ -11,6 +11,7 @@ namespace skipgrad {
 template <class F>
 class Function {
  public:
+  /// What `compile` calls. Nothing is traced until the first call.
   Function(F function, const CompileOptions& options)
       : function_(detail::share(new F(std::move(function)))), engine_(detail::make_engine(options)) {}
   // Moving copies, so that the source stays usable.
@@ -22,6 +23,7 @@ class Function {
   auto operator()(const Arguments&... arguments) const {
     return call(detail::make_request(Gradients::none, nullptr), arguments...);
   }
+  /// The forward pass, with options for this call.
   template <class... Arguments>
   auto operator()(const CallOptions& options, const Arguments&... arguments) const {
     return call(detail::make_request(Gradients::none, &options), arguments...);
@@ -32,6 +34,7 @@ class Function {
   auto backward(const Arguments&... arguments) const {
     return call(detail::make_request(Gradients::plain, nullptr), arguments...);
   }
+  /// `backward`, with options for this call.
   template <class... Arguments>
   auto backward(const CallOptions& options, const Arguments&... arguments) const {
     return call(detail::make_request(Gradients::plain, &options), arguments...);
@@ -42,6 +45,7 @@ class Function {
   auto accumulate(const Arguments&... arguments) const {
     return call(accumulating(nullptr), arguments...);
   }
+  /// `accumulate`, with options for this call.
   template <class... Arguments>
   auto accumulate(const CallOptions& options, const Arguments&... arguments) const {
     return call(accumulating(&options), arguments...);
@@ -53,6 +57,7 @@ class Function {
   auto argument_gradients(const Arguments&... arguments) const {
     return call<Purpose::argument_gradients>(detail::make_request(Gradients::of_arguments, nullptr), arguments...);
   }
+  /// `argument_gradients`, with options for this call.
   template <class... Arguments>
   auto argument_gradients(const CallOptions& options, const Arguments&... arguments) const {
     return call<Purpose::argument_gradients>(detail::make_request(Gradients::of_arguments, &options), arguments...);
@@ -64,12 +69,14 @@ class Function {
     return call<Purpose::pin>(detail::make_request(Gradients::none, nullptr), arguments...);
   }
 
+  /// Counts of the plans so far, and of the last call's work.
   Stats stats() const { return detail::stats_of(*engine_); }
 
   // These describe the plan of the last call.
 
   /// Its instructions with their shapes, masks and memory, what was hoisted, and where masks stopped.
   std::string explain() const { return detail::explain(*engine_); }
+  /// The last call's graph, in the DOT language.
   std::string graphviz() const { return detail::graphviz(*engine_); }
 
   /// The places where padding may change a result.
@@ -79,7 +86,7 @@ class Function {
   std::string profile() const { return detail::profile(*engine_); }
 
  private:
-  friend detail::Access;
+  friend struct detail::Access;
   using Gradients = detail::Gradients;
   enum class Purpose { results, argument_gradients, pin };
 

@@ -35,8 +35,11 @@ struct PinnedPlan;
 /// the calling thread. It reads the parameters as they are then. One thread at a time may use it.
 class Pinned {
  public:
+  /// A tensor's or span's memory, which a call reads.
   using Input = detail::CallerBuffer<const void>;
+  /// A tensor's or span's memory, which a call fills.
   using Output = detail::CallerBuffer<void>;
+  /// `Function::pin` makes these.
   Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments, const detail::Tracer& tracer);
   Pinned(Pinned&&) noexcept = default;
   Pinned& operator=(Pinned&&) noexcept = default;

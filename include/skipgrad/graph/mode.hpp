@@ -10,6 +10,7 @@
 
 namespace skipgrad {
 
+/// What dropout, BatchNorm and State do differently goes by this. `backward` trains, and a plain call evaluates.
 enum class Mode : std::uint8_t { evaluation, training };
 
 /// The mode of the trace. A function that asks is traced once for each mode in which it is called.

@@ -85,7 +85,9 @@ class Parameter : public detail::Resident<T> {
 
   /// A frozen parameter gets no gradient, costs no work for one, and is not stepped.
   void freeze(bool frozen = true) const { this->slot()->frozen = frozen; }
+  /// Lets it have gradients again.
   void unfreeze() const { freeze(false); }
+  /// Whether it is left without gradients.
   bool frozen() const { return this->slot()->frozen; }
 };
 
@@ -95,6 +97,7 @@ class Parameters {
   static_assert(detail::Real<T>, "skipgrad: Parameters hold float or double");
 
  public:
+  /// A new, empty set. The seed decides the initial values and the random draws of the functions that use it.
   explicit Parameters(std::uint64_t seed = 0) : view_{detail::share(new detail::Store), ""} {
     view_.store->draws->seed = seed;
   }
@@ -102,12 +105,14 @@ class Parameters {
   Parameters(const Parameters&) = default;
   Parameters& operator=(const Parameters&) = default;
 
+  /// A view of the same set, in which names start with `name` and a dot.
   Parameters operator/(const std::string& name) const {
     Parameters part = *this;
     part.view_.prefix = view_.full_name(name) + ".";
     return part;
   }
 
+  /// Adds a parameter with this value. A name that is taken is an error.
   Parameter<T> add(const std::string& name, const Tensor<T>& value) const {
     return Parameter<T>(view_.add(name, detail::dtype_of<T>, value.shape(), value.data(), false));
   }
@@ -116,10 +121,12 @@ class Parameters {
   Parameter<T> add_uniform(const std::string& name, const Shape& shape, double bound) const {
     return add_drawn(name, shape, [&](Random& random) { return random.uniform(-bound, bound); });
   }
+  /// Adds a parameter drawn from a normal distribution around 0.
   Parameter<T> add_normal(const std::string& name, const Shape& shape, double deviation = 1) const {
     return add_drawn(name, shape, [&](Random& random) { return deviation * random.normal(); });
   }
 
+  /// The parameter of this name within the view. It is an error if there is none.
   Parameter<T> at(const std::string& name) const { return Parameter<T>(view_.at(name, false)); }
 
   /// In the order of their adding.
@@ -129,11 +136,13 @@ class Parameters {
     return found;
   }
 
+  /// Adds a value that is saved with the parameters but not learned.
   template <class U>
   State<U> add_state(const std::string& name, const Tensor<U>& value) const {
     return State<U>(view_.add(name, detail::dtype_of<U>, value.shape(), value.data(), true));
   }
 
+  /// The State of this name within the view. It is an error if there is none.
   template <class U = T>
   State<U> state(const std::string& name) const {
     const detail::SlotPtr slot = view_.at(name, true);
@@ -142,17 +151,20 @@ class Parameters {
     return State<U>(slot);
   }
 
+  /// Leaves every parameter of the view without a gradient.
   void clear_grads() const {
     for (const auto& slot : view_.slots(false)) slot->gradient.clear();
   }
 
+  /// The view's parameters get no gradients, and the work for them is not done.
   void freeze(bool frozen = true) const {
     for (const auto& slot : view_.slots(false)) slot->frozen = frozen;
   }
+  /// Undoes `freeze`.
   void unfreeze() const { freeze(false); }
 
  private:
-  friend detail::Access;
+  friend struct detail::Access;
 
   template <class Draw>
   Parameter<T> add_drawn(const std::string& name, const Shape& shape, const Draw& draw) const {
@@ -170,6 +182,7 @@ class Parameters {
 class Views {
  public:
   Views() = default;
+  /// Converts from one view, or from several in braces.
   template <class... T>
   Views(const Parameters<T>&... views) : views_{detail::Access::view(views)...} {}
   // Moving copies, so that the source still covers its parameters.
@@ -177,7 +190,7 @@ class Views {
   Views& operator=(const Views&) = default;
 
  private:
-  friend detail::Access;
+  friend struct detail::Access;
   detail::List<detail::View> views_;
 };
 

@@ -53,9 +53,11 @@ class Var {
   static_assert(detail::Element<T>, "skipgrad: a Var holds float, double, int or bool");
 
  public:
+  /// The type of the entries.
   using value_type = T;
 
   Var() = default;
+  /// For the library's own ops.
   explicit Var(detail::Value value) : handle_(value) {}
   SKIPGRAD_NOINLINE operator detail::Value() const {
     const detail::Value value = handle_.value();
@@ -63,11 +65,15 @@ class Var {
     return value;
   }
 
+  /// The padded shape, which is known while tracing.
   const Shape& shape() const { return handle_.shape(); }
+  /// The number of axes.
   int rank() const { return shape().rank(); }
 
  protected:
+  /// For Parameter and State.
   explicit Var(detail::SlotPtr slot) : handle_(std::move(slot)) {}
+  /// Where a Parameter or a State keeps its value.
   const detail::SlotPtr& slot() const {
     if (!handle_.slot()) detail::fail("Parameter", {"it is used before anything was assigned to it."});
     return handle_.slot();

@@ -47,6 +47,7 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
       }
     }
   }
+  metadata[kChecksumKey] = checksum_of(tensors, metadata);
   write_safetensors(path, tensors, metadata);
 }
 
@@ -159,6 +160,7 @@ Metadata load(const std::filesystem::path& path, const Parameters<T>& parameters
 inline Metadata load_metadata(const std::filesystem::path& path) {
   const detail::SafetensorsFile file(path);
   detail::check_version(file);
+  file.check_sum();
   return detail::user_metadata(file);
 }
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <span>
 
-#include "skipgrad/io/file.hpp"
+#include "skipgrad/detail/platform/files.hpp"
 #include "skipgrad/tensor/dtype.hpp"
 
 namespace skipgrad::detail {

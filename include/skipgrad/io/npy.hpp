@@ -114,7 +114,8 @@ inline std::pair<Shape, Bytes> parse_npy(const std::string& where, std::string f
   return {encoded.shape, *header.column_major ? to_row_major(data, encoded.shape, bytes_of(dtype)) : std::move(data)};
 }
 
-inline void write_npy(const Path& path, const Encoded& tensor) {
+/// All that comes before the data.
+inline std::string npy_header(const Encoded& tensor) {
   std::string header = join({"{'descr': '", tensor.encoding->bytes == 1 ? "|" : "<", tensor.encoding->numpy,
                              "', 'fortran_order': False, 'shape': ("});
   for (const Index size : tensor.shape) header += join({size, ", "});
@@ -122,19 +123,23 @@ inline void write_npy(const Path& path, const Encoded& tensor) {
   header.resize(static_cast<std::size_t>(round_up(std::ssize(header) + 11, 64) - 11), ' ');
   header += '\n';
   const std::array<std::uint16_t, 2> version_and_length{1, static_cast<std::uint16_t>(header.size())};
-  replace_file(path, {kNpyMagic, as_text(version_and_length.data(), 4), header, tensor.bytes});
+  return join({kNpyMagic, as_text(version_and_length.data(), 4), header});
 }
 
 }  // namespace detail
 
+/// Writes a NumPy array in C order.
 template <class T>
 void save_npy(const std::filesystem::path& path, const Tensor<T>& tensor) {
-  detail::write_npy(path, detail::encode(detail::dtype_of<T>, tensor.shape(), tensor.data()));
+  const detail::Encoded encoded = detail::encode(detail::dtype_of<T>, tensor.shape(), tensor.data());
+  detail::replace_file(path, {detail::npy_header(encoded), encoded.bytes});
 }
 
+/// Reads a NumPy array, and converts its entries to `T`.
 template <class T>
 Tensor<T> load_npy(const std::filesystem::path& path) {
-  const auto [shape, data] = detail::parse_npy(path.string(), detail::read_whole_file(path), detail::dtype_of<T>);
+  const auto [shape, data] =
+      detail::parse_npy(detail::name_of(path), detail::read_whole_file(path), detail::dtype_of<T>);
   return detail::tensor_from<T>(shape, data.data());
 }
 

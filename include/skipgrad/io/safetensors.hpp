@@ -8,9 +8,11 @@
 
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
+#include "skipgrad/runtime/random.hpp"
 
 namespace skipgrad {
 
+/// A safetensors file's text entries.
 using Metadata = std::map<std::string, std::string>;
 
 namespace detail {
@@ -65,13 +67,32 @@ class HeaderScreen : public Json::json_sax_t {
 
 inline constexpr std::size_t kLargestHeader = 100'000'000;
 
+inline constexpr const char* kChecksumKey = "skipgrad.checksum";
+
+/// Of all that a file means. Each step is one-to-one in the word that it takes, so no damage within one word goes
+/// unseen.
+inline std::string checksum_of(const EncodedTensors& tensors, const Metadata& metadata) {
+  std::uint64_t sum = 0;
+  const auto add = [&](std::string_view bytes) {
+    sum = mix(sum, bytes.size());
+    for (; bytes.size() >= 8; bytes.remove_prefix(8)) sum = mix(sum, read_unaligned<std::uint64_t>(bytes.data()));
+    sum = mix(sum, bytes);
+  };
+  for (const auto& [name, tensor] : tensors)
+    add(name), add(tensor.encoding->name), add(to_string(tensor.shape)), add(tensor.bytes);
+  for (const auto& [key, text] : metadata) {
+    if (key != kChecksumKey) add(key), add(text);
+  }
+  return std::to_string(sum);
+}
+
 /// A whole file in memory, checked against every rule of the format.
 class SafetensorsFile {
  public:
   EncodedTensors tensors;
   Metadata metadata;
 
-  explicit SafetensorsFile(const Path& path) : SafetensorsFile(path.string(), read_whole_file(path)) {}
+  explicit SafetensorsFile(const Path& path) : SafetensorsFile(name_of(path), read_whole_file(path)) {}
   SafetensorsFile(const SafetensorsFile&) = delete;
   SafetensorsFile& operator=(const SafetensorsFile&) = delete;
 
@@ -91,6 +112,14 @@ class SafetensorsFile {
     for (const auto& entry : entries.items())
       entry.key() == "__metadata__" ? read_metadata(entry.value()) : read_tensor(entry.key(), entry.value());
     check_coverage();
+  }
+
+  /// A file without a checksum passes.
+  void check_sum() const {
+    if (const auto stored = metadata.find(kChecksumKey);
+        stored != metadata.end() && stored->second != checksum_of(tensors, metadata))
+      fail(name_, {"it is damaged: its checksum does not match. If you edited it, remove the metadata \"", kChecksumKey,
+                   "\"."});
   }
 
   const std::string& name() const { return name_; }
@@ -117,8 +146,12 @@ class SafetensorsFile {
   void read_tensor(const std::string& tensor, const Json& entry) {
     const std::string place = where(tensor);
     if (!entry.contains("dtype") || !entry["dtype"].is_string()) fail(place, {"it has no dtype."});
-    const Encoding* encoding = find_encoding(&Encoding::name, entry["dtype"].get<std::string>());
-    if (!encoding) fail(place, {"its dtype ", entry["dtype"].get<std::string>(), " is unknown."});
+    const std::string type = entry["dtype"].get<std::string>();
+    const Encoding* encoding = find_encoding(&Encoding::name, type);
+    if (!encoding) {  // that spoils this entry alone
+      auto& [kept_name, unknown] = *unknown_.try_emplace(type).first;
+      encoding = &(unknown = {kept_name, "", 0, true, nullptr});
+    }
     const Shape shape = checked_shape(place, counts(place, entry, "shape"));
     const std::vector<std::uint64_t> offsets = counts(place, entry, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1])
@@ -127,7 +160,7 @@ class SafetensorsFile {
       fail(place, {"its data_offsets end beyond the ", data_.size(),
                    " bytes of data: they are oversized, or the file is truncated."});
     const std::string_view bytes = data_.substr(offsets[0], offsets[1] - offsets[0]);
-    if (std::ssize(bytes) != shape.size() * encoding->bytes)
+    if (encoding->bytes > 0 && std::ssize(bytes) != shape.size() * encoding->bytes)
       fail(place,
            {"its data_offsets span ", bytes.size(), " bytes, which is not the size of ", encoding->name, shape, "."});
     tensors[tensor] = {encoding, shape, bytes};
@@ -151,6 +184,7 @@ class SafetensorsFile {
   std::string name_;
   std::string bytes_;
   std::string_view data_;
+  std::map<std::string, Encoding> unknown_;
 };
 
 inline void write_safetensors(const Path& path, const EncodedTensors& tensors, const Metadata& metadata) {
@@ -161,7 +195,7 @@ inline void write_safetensors(const Path& path, const EncodedTensors& tensors, c
   for (const Index width : {8, 4, 2, 1}) {  // the widest first, so that every tensor is aligned
     for (const auto& [name, tensor] : tensors) {
       if (tensor.encoding->bytes != width) continue;
-      if (name == "__metadata__") fail(path.string(), {"no tensor can be named __metadata__."});
+      if (name == "__metadata__") fail(name_of(path), {"no tensor can be named __metadata__."});
       header[name] = {{"dtype", tensor.encoding->name},
                       {"shape", std::vector<Index>(tensor.shape.begin(), tensor.shape.end())},
                       {"data_offsets", {offset, offset + tensor.bytes.size()}}};
@@ -173,11 +207,11 @@ inline void write_safetensors(const Path& path, const EncodedTensors& tensors, c
   try {
     text = header.dump();
   } catch (const Json::exception&) {
-    fail(path.string(), {"names and metadata must be valid UTF-8."});
+    fail(name_of(path), {"names and metadata must be valid UTF-8."});
   }
   text.resize(static_cast<std::size_t>(round_up(std::ssize(text), 8)), ' ');
   if (text.size() > kLargestHeader)
-    fail(path.string(), {"names and metadata take more than the format's ", kLargestHeader, " bytes."});
+    fail(name_of(path), {"names and metadata take more than the format's ", kLargestHeader, " bytes."});
   const std::uint64_t length = text.size();
   pieces[0] = as_text(&length, sizeof(length));
   pieces[1] = text;
@@ -190,6 +224,7 @@ inline void write_safetensors(const Path& path, const EncodedTensors& tensors, c
 template <class T>
 Tensor<T> load_tensor(const std::filesystem::path& path, const std::string& name) {
   const detail::SafetensorsFile file(path);
+  file.check_sum();
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end()) detail::fail(file.where(name), {"it is missing."});
   return detail::tensor_from<T>(found->second.shape,

@@ -10,8 +10,10 @@ namespace skipgrad {
 
 /// Names go by whole path components: "encoder" also means "encoder.bias".
 struct WeightOptions {
-  std::vector<std::pair<std::string, std::string>> rename{};  // {in the file, here}; the first that applies wins
-  std::vector<std::string> ignore{};                          // on either side
+  std::vector<std::pair<std::string, std::string>> rename{};  ///< {in the file, here}; the first that applies wins
+  std::vector<std::string> ignore{};                          ///< on either side
+  /// {a parameter here, another name for it in the file}. Saving writes it under both, as load_state_dict wants.
+  std::vector<std::pair<std::string, std::string>> tied{};
 };
 
 namespace detail {
@@ -53,10 +55,21 @@ inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, 
   return named;
 }
 
+/// Pairs of names in a file that stand for one tensor.
+inline std::vector<std::pair<std::string, std::string>> tied_names(const View& view, const WeightOptions& options) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const auto& [here, other] : options.tied) {
+    view.at(here, false);
+    if (const auto own = name_in_file(here, options)) pairs.emplace_back(*own, other);
+  }
+  return pairs;
+}
+
 inline EncodedTensors encode_slots(const View& view, const WeightOptions& options, bool with_carried) {
   EncodedTensors tensors;
   for (const auto& [name, slot] : named_slots(view, options, with_carried))
     add_entry(tensors, name, encode(slot->dtype, slot->shape, slot->data()));
+  for (const auto& [own, other] : tied_names(view, options)) add_entry(tensors, other, tensors.at(own));
   return tensors;
 }
 
@@ -79,8 +92,36 @@ class Loading {
   void stage(Bytes& destination, Bytes value) { staged_.emplace_back(&destination, std::move(value)); }
 
   void stage_slots(const View& view, const WeightOptions& options, bool with_carried) {
-    for (const auto& [name, slot] : named_slots(view, options, with_carried))
-      stage(slot->write(), read(name, slot->dtype, slot->shape));
+    const auto tied = tied_names(view, options);
+    for (const auto& [name, slot] : named_slots(view, options, with_carried)) {
+      // safetensors' save_model keeps one of the names of a tied tensor, and notes it under the others.
+      std::string source = !has(name) && file_.metadata.contains(name) ? file_.metadata.at(name) : name;
+      for (const auto& [own, other] : tied) {
+        if (own != name || !has(other)) continue;
+        if (!has(source)) source = other;
+        if (!are_equal(source, other))
+          fail(file_.where(other), {"it differs from \"", source, "\", so the two are not tied."});
+        unread_.erase(other);
+      }
+      if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
+      stage(slot->write(), read(source, slot->dtype, slot->shape));
+    }
+  }
+
+  /// A state_dict has a tied matrix under each of its names. A copy of one that was read is taken for that, unless all
+  /// its entries are alike, as those of untrained matrices may be.
+  void skip_copies() {
+    const std::set<std::string> unread = unread_;
+    std::erase_if(unread_, [&](const std::string& name) {
+      const Encoded& own = file_.tensors.at(name);
+      const auto width = static_cast<std::size_t>(own.encoding->bytes);
+      if (own.shape.rank() < 2 || own.bytes.empty() ||
+          own.bytes.ends_with(own.bytes.substr(0, own.bytes.size() - width)))
+        return false;
+      return std::any_of(file_.tensors.begin(), file_.tensors.end(), [&](const auto& other) {
+        return !unread.contains(other.first) && are_equal(name, other.first);
+      });
+    });
   }
 
   void skip(const std::string& path) {
@@ -89,10 +130,19 @@ class Loading {
 
   void commit() {
     if (!unread_.empty()) fail(file_.where(*unread_.begin()), {"it is unexpected: nothing here has that name."});
+    file_.check_sum();
     for (auto& [destination, value] : staged_) *destination = std::move(value);
   }
 
  private:
+  bool has(const std::string& name) const { return file_.tensors.contains(name); }
+
+  bool are_equal(const std::string& first, const std::string& second) const {
+    const Encoded& a = file_.tensors.at(first);
+    const Encoded& b = file_.tensors.at(second);
+    return a.encoding == b.encoding && a.shape == b.shape && a.bytes == b.bytes;
+  }
+
   const SafetensorsFile& file_;
   std::set<std::string> unread_;
   std::vector<std::pair<Bytes*, Bytes>> staged_;
@@ -115,6 +165,7 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
   const SafetensorsFile file(path);
   Loading loading(file);
   loading.stage_slots(view, options, false);
+  loading.skip_copies();
   for (const std::string& ignored : options.ignore) loading.skip(ignored);
   for (const auto& [in_file, here] : options.rename) {
     for (const std::string& ignored : options.ignore)
@@ -126,6 +177,7 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
 
 }  // namespace detail
 
+/// Writes the view's parameters and States as safetensors, named as in PyTorch's `state_dict`.
 template <class T>
 void save_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
                   const WeightOptions& options = {}) {

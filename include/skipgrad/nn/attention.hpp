@@ -20,30 +20,36 @@ std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value v
 /// What `prepare` makes once for a batch, outside the decoder's loop.
 template <class T>
 struct AttentionMemory {
-  Var<T> keys;    // [rows..., positions, width]
-  Var<T> values;  // [rows..., positions, features]
+  Var<T> keys;    ///< [rows..., positions, width]
+  Var<T> values;  ///< [rows..., positions, features]
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{keys, values}; }
 };
 
+/// What an attention layer returns.
 template <class T>
 struct Attended {
-  Var<T> context;  // [rows..., features]; zero for a row with no live position
-  Var<T> weights;  // [rows..., positions]; dead where the memory is
+  Var<T> context;  ///< [rows..., features]; zero for a row with no live position
+  Var<T> weights;  ///< [rows..., positions]; dead where the memory is
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{context, weights}; }
 };
 
+/// What additive attention applies to the sum of a query and a key.
 enum class ScoreActivation { tanh, relu };
 
+/// For BahdanauAttention, and the cells that hold one.
 struct BahdanauOptions {
-  ScoreActivation activation = ScoreActivation::tanh;
+  ScoreActivation activation = ScoreActivation::tanh;  ///< applied before the score's projection
 };
 
 /// score = v . tanh(W query + U memory + b). Parameters: query.weight, key.weight, key.bias and score.weight.
 template <class T>
 class BahdanauAttention {
  public:
+  /// `hidden_size` is the width in which queries and keys are added.
   BahdanauAttention(const Parameters<T>& parameters, Index query_size, Index memory_size, Index hidden_size,
                     BahdanauOptions options = {})
       : query_(parameters / "query", query_size, hidden_size, {.bias = false}),
@@ -80,10 +86,13 @@ Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory)
 template <class T>
 class LuongAttention {
  public:
+  /// Adds the matrix that projects the memory to the queries' width.
   LuongAttention(const Parameters<T>& parameters, Index query_size, Index memory_size)
       : key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
 
+  /// Projects `annotations`, [rows..., positions, memory_size], once for all queries. Dead positions get no weight.
   AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
+  /// `query` is [rows..., query_size], or has an axis of queries before the last. A dead query has a dead result.
   Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
     return dot_attention(query, memory);
   }
@@ -132,17 +141,22 @@ class AttentionCell {
 
 }  // namespace detail
 
+/// An LSTM cell that reads a context beside its input. `cell.prepare(annotations)` makes the memory, and `cell(x,
+/// state, memory)` gives `state`, `context` and `weights`. It has `initial_state(rows)` too.
 template <class T>
 class AttentionLstmCell : public detail::AttentionCell<LstmCell<T>> {
  public:
+  /// `attention_size` is the hidden width of its BahdanauAttention.
   AttentionLstmCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
                     BahdanauOptions options = {})
       : detail::AttentionCell<LstmCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
 };
 
+/// The same with a GRU cell.
 template <class T>
 class AttentionGruCell : public detail::AttentionCell<GruCell<T>> {
  public:
+  /// `attention_size` is the hidden width of its BahdanauAttention.
   AttentionGruCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
                    BahdanauOptions options = {})
       : detail::AttentionCell<GruCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}

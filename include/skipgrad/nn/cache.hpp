@@ -12,18 +12,20 @@ namespace skipgrad {
 
 /// What a row has added to a cache inside a loop. It is a tree, to be carried: beams that are reordered move only this.
 struct CachePath {
-  Var<int> steps;    // [rows..., capacity]
-  Var<int> lengths;  // [rows...]: the position of the next step
+  Var<int> steps;    ///< [rows..., capacity]
+  Var<int> lengths;  ///< [rows...]: the position of the next step
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{steps, lengths}; }
 };
 
 /// A layer's result with the path after it.
 template <class T>
 struct Continued {
-  Var<T> outputs;
-  CachePath path;
+  Var<T> outputs;  ///< [rows, steps, features]
+  CachePath path;  ///< the path that was given, with the new steps on it
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{outputs, path}; }
 };
 
@@ -69,10 +71,13 @@ class CacheStep {
 template <class T>
 class KeyValueCache {
  public:
+  /// Room for `capacity` steps of each row, as States. A layer's `cache` makes one that fits it.
   KeyValueCache(const Parameters<T>& parameters, Index rows, Index capacity, Index layers, Index features)
       : tables_(detail::Access::view(parameters), detail::dtype_of<T>, rows, capacity, layers, features) {}
 
+  /// The number of sequences.
   Index rows() const { return tables_.lengths->shape[0]; }
+  /// The most steps that a row can hold.
   Index capacity() const { return tables_.capacity; }
 
   /// The steps that each row holds, between calls.
@@ -80,6 +85,7 @@ class KeyValueCache {
 
   /// Empties rows between calls.
   void reset() const { reset(Tensor<bool>::ones({rows()})); }
+  /// Empties the rows where `which`, [rows], is true.
   void reset(const Tensor<bool>& which) const { tables_.reset(which); }
 
   /// The same inside a function, before the layers are called.
@@ -94,6 +100,7 @@ class KeyValueCache {
   /// Where a loop starts: from what the cache holds, with what this function has added so far.
   CachePath path() const { return tables_.path(); }
 
+  /// For the library's own layers.
   const detail::CacheTables& tables() const { return tables_; }
 
  private:

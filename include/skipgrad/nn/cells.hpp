@@ -11,24 +11,29 @@
 
 namespace skipgrad {
 
+/// What an LSTM carries from step to step.
 template <class T>
 struct LstmState {
-  Var<T> h;
-  Var<T> c;
+  Var<T> h;  ///< [rows..., hidden]; it is also the output
+  Var<T> c;  ///< [rows..., hidden]
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{h, c}; }
 };
 
+/// What a GRU carries from step to step.
 template <class T>
 struct GruState {
-  Var<T> h;
+  Var<T> h;  ///< [rows..., hidden]; it is also the output
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{h}; }
 };
 
+/// For the recurrent cells.
 struct CellOptions {
-  bool bias = true;
-  std::string suffix{};  // of the parameters' names, as in "weight_ih_l0"
+  bool bias = true;      ///< whether the gates have biases
+  std::string suffix{};  ///< of the parameters' names, as in "weight_ih_l0"
 };
 
 namespace detail {
@@ -76,20 +81,27 @@ struct CellWeights {
 
 // The cells also take their input as a list of parts, {x, context}, which stands for their concatenation.
 
+/// One step of PyTorch's `LSTMCell`, with its parameters' names and gate order. A row whose input is dead has a dead
+/// result.
 template <class T>
 class LstmCell {
  public:
+  /// The type of the entries.
   using value_type = T;
+  /// What it carries.
   using State = LstmState<T>;
 
+  /// Adds the weights for `in` inputs and `hidden` units.
   LstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
       : weights_("LstmCell", parameters, in, hidden, 4, options) {}
 
+  /// Zeros for rows of this shape.
   State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
 
   /// x: [rows..., in].
   State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
 
+  /// The input is given in parts, as if joined along the last axis.
   State operator()(std::initializer_list<Var<T>> x, const State& state) const {
     using detail::Value;
     const Value bias = weights_.input_bias
@@ -100,25 +112,34 @@ class LstmCell {
     return {Var<T>(h), Var<T>(c)};
   }
 
+  /// The part of a state that the next layer reads.
   static Var<T> output(const State& state) { return state.h; }
 
  private:
   detail::CellWeights<T> weights_;
 };
 
+/// One step of PyTorch's `GRUCell`, with its parameters' names and gate order. A row whose input is dead has a dead
+/// result.
 template <class T>
 class GruCell {
  public:
+  /// The type of the entries.
   using value_type = T;
+  /// What it carries.
   using State = GruState<T>;
 
+  /// Adds the weights for `in` inputs and `hidden` units.
   GruCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
       : weights_("GruCell", parameters, in, hidden, 3, options) {}
 
+  /// Zeros for rows of this shape.
   State initial_state(const Shape& rows) const { return {weights_.zero_state(rows)}; }
 
+  /// The next state. `x` is [rows..., in].
   State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
 
+  /// The input is given in parts, as if joined along the last axis.
   State operator()(std::initializer_list<Var<T>> x, const State& state) const {
     const auto from_input =
         chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), {state.h.shape()})), 3, -1);
@@ -129,6 +150,7 @@ class GruCell {
     return {candidate + keep * (state.h - candidate)};
   }
 
+  /// The part of a state that the next layer reads.
   static Var<T> output(const State& state) { return state.h; }
 
  private:
@@ -140,17 +162,22 @@ class GruCell {
 template <class T>
 class LayerNormLstmCell {
  public:
+  /// The type of the entries.
   using value_type = T;
+  /// What it carries.
   using State = LstmState<T>;
 
+  /// Adds the weights for `in` inputs and `hidden` units.
   LayerNormLstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
       : weights_("LayerNormLstmCell", parameters, in, hidden, 4, {.bias = false, .suffix = options.suffix}),
         input_norm_(parameters / ("norm_ih" + options.suffix), 4 * hidden, {.bias = options.bias}),
         hidden_norm_(parameters / ("norm_hh" + options.suffix), 4 * hidden, {.bias = options.bias}),
         cell_norm_(parameters / ("norm_cell" + options.suffix), hidden, {.bias = options.bias}) {}
 
+  /// Zeros for rows of this shape.
   State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
 
+  /// The next state. `x` is [rows..., in].
   State operator()(const Var<T>& x, const State& state) const {
     const Var<T> from_input(weights_.project("LayerNormLstmCell", {x}, {}, {state.h.shape(), state.c.shape()}));
     const auto gates = chunk(input_norm_(from_input) + hidden_norm_(Var<T>(weights_.recur(state.h, {}))), 4, -1);
@@ -158,6 +185,7 @@ class LayerNormLstmCell {
     return {sigmoid(gates[3]) * tanh(cell_norm_(c)), c};
   }
 
+  /// The part of a state that the next layer reads.
   static Var<T> output(const State& state) { return state.h; }
 
  private:

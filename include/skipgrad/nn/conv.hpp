@@ -9,24 +9,26 @@
 
 namespace skipgrad {
 
+/// As in PyTorch. `Size` is an Index, or a Size2d.
 template <class Size>
 struct ConvOptions {
-  Size stride = 1;
-  Size padding = 0;
-  Size dilation = 1;
-  Index groups = 1;
-  bool bias = true;
-  bool causal = false;  // for Conv1d: pad before the sequence alone, so that a window ends at its own step
+  Size stride = 1;      ///< the distance between windows
+  Size padding = 0;     ///< zeros on each side
+  Size dilation = 1;    ///< the distance between a kernel's taps
+  Index groups = 1;     ///< the channels are split into this many that do not mix
+  bool bias = true;     ///< whether a learned vector is added
+  bool causal = false;  ///< for Conv1d: pad before the sequence alone, so that a window ends at its own step
 };
 
+/// As in PyTorch, for the transposed convolutions.
 template <class Size>
 struct ConvTransposeOptions {
-  Size stride = 1;
-  Size padding = 0;
-  Size output_padding = 0;  // less than the stride
-  Index groups = 1;
-  bool bias = true;
-  Size dilation = 1;
+  Size stride = 1;          ///< the distance between the inputs' places in the result
+  Size padding = 0;         ///< entries cut from each side of the result
+  Size output_padding = 0;  ///< less than the stride
+  Index groups = 1;         ///< the channels are split into this many that do not mix
+  bool bias = true;         ///< whether a learned vector is added
+  Size dilation = 1;        ///< the distance between a kernel's taps
 };
 
 namespace detail {
@@ -82,6 +84,7 @@ class StatefulConv1d;
 template <class T>
 class Conv1d : public detail::Conv<T, Index> {
  public:
+  /// Adds `weight` and `bias` in PyTorch's shapes, for `in` and `out` channels.
   Conv1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvOptions<Index>& options = {})
       : detail::Conv<T, Index>("Conv1d", parameters, in, out, {kernel}, options) {}
 
@@ -104,15 +107,18 @@ class Conv1d : public detail::Conv<T, Index> {
 template <class T>
 class ConvTranspose1d : public detail::Conv<T, Index, true> {
  public:
+  /// Adds `weight` and `bias` in PyTorch's shapes, for `in` and `out` channels.
   ConvTranspose1d(const Parameters<T>& parameters, Index in, Index out, Index kernel,
                   const ConvTransposeOptions<Index>& o = {})
       : ConvTranspose1d::Conv("ConvTranspose1d", parameters, in, out, {kernel},
                               {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
 };
 
+/// PyTorch's `ConvTranspose2d`, from [rows..., height, width, in] to [rows..., height, width, out].
 template <class T>
 class ConvTranspose2d : public detail::Conv<T, Size2d, true> {
  public:
+  /// Adds `weight` and `bias` in PyTorch's shapes, for `in` and `out` channels.
   ConvTranspose2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel,
                   const ConvTransposeOptions<Size2d>& o = {})
       : ConvTranspose2d::Conv("ConvTranspose2d", parameters, in, out, {kernel.height, kernel.width},
@@ -123,6 +129,7 @@ class ConvTranspose2d : public detail::Conv<T, Size2d, true> {
 template <class T>
 class Conv2d : public detail::Conv<T, Size2d> {
  public:
+  /// Adds `weight` and `bias` in PyTorch's shapes, for `in` and `out` channels.
   Conv2d(const Parameters<T>& parameters, Index in, Index out, Size2d kernel, const ConvOptions<Size2d>& options = {})
       : detail::Conv<T, Size2d>("Conv2d", parameters, in, out, {kernel.height, kernel.width}, options) {}
 };

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "skipgrad/ops/softmax.hpp"
 #include "skipgrad/nn/embedding.hpp"
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/ops/activations.hpp"
@@ -18,6 +17,7 @@
 #include "skipgrad/ops/matmul.hpp"
 #include "skipgrad/ops/pad.hpp"
 #include "skipgrad/ops/scan.hpp"
+#include "skipgrad/ops/softmax.hpp"
 
 namespace skipgrad {
 
@@ -38,8 +38,8 @@ struct CrfPath {
   auto fields() const { return std::tuple{tags, scores}; }
 };
 
-/// A linear-chain conditional random field over scores of [rows..., steps, tags]. A path runs through a row's live steps,
-/// across any holes, and a row without one is dead. A tag that is dead at a live step is impossible there.
+/// A linear-chain conditional random field over scores of [rows..., steps, tags]. A path runs through a row's live
+/// steps, across any holes, and a row without one is dead. A tag that is dead at a live step is impossible there.
 /// Parameters: transitions [from, to], start_transitions and end_transitions.
 template <class T>
 class Crf {
@@ -52,7 +52,8 @@ class Crf {
     moves_ = parameters.add_uniform("transitions", {tags, tags}, 0.1);
     bans_ = Tensor<T>::zeros({tags + 1, tags + 1});
     const auto known = [&](int tag) -> Index {
-      if (tag < 0 || tag >= tags) detail::fail("Crf", {"it cannot forbid tag ", tag, ", which is outside 0 to ", tags - 1, "."});
+      if (tag < 0 || tag >= tags)
+        detail::fail("Crf", {"it cannot forbid tag ", tag, ", which is outside 0 to ", tags - 1, "."});
       return tag;
     };
     for (const auto& [from, to] : options.forbidden) bans_(known(from), known(to)) = kImpossible;
@@ -63,7 +64,8 @@ class Crf {
   /// [rows...]: the log-probability of the path `tags`, [rows..., steps]. A step counts where both are live. Train on
   /// `-mean(log_likelihood(scores, tags))`.
   Var<T> log_likelihood(const Var<T>& scores, const Var<int>& tags) const {
-    if (scores.shape().before(step_axis(scores) + 1) != tags.shape()) detail::fail("Crf", {"scores of ", scores.shape(), " do not fit tags of ", tags.shape(), "."});
+    if (scores.shape().before(step_axis(scores) + 1) != tags.shape())
+      detail::fail("Crf", {"scores of ", scores.shape(), " do not fit tags of ", tags.shape(), "."});
     const Var<T> rows = masked(whole_steps(scores), mask_of(tags));
     return path_score(rows, masked(tags, mask_of(rows, tags.rank()))) - log_partition(rows);
   }
@@ -122,7 +124,8 @@ class Crf {
   static Var<T> whole_steps(const Var<T>& scores) { return Var<T>(detail::scores_by_rows(scores)); }
 
   int step_axis(const Var<T>& scores) const {
-    if (scores.rank() < 2 || scores.shape()[-1] != tags_) detail::fail("Crf", {"the scores are ", scores.shape(), ", not [rows..., steps, ", tags_, "]."});
+    if (scores.rank() < 2 || scores.shape()[-1] != tags_)
+      detail::fail("Crf", {"the scores are ", scores.shape(), ", not [rows..., steps, ", tags_, "]."});
     return scores.rank() - 2;
   }
 
@@ -132,9 +135,13 @@ class Crf {
     return concat({concat<T>({moves_, unsqueeze<T>(end_, 1)}, 1), from_edge}, 0) + constant(bans_);
   }
 
-  Var<int> edge(const Var<T>& scores) const { return full(scores.shape().without(-2).with(-1, 1), static_cast<int>(tags_)); }
+  Var<int> edge(const Var<T>& scores) const {
+    return full(scores.shape().without(-2).with(-1, 1), static_cast<int>(tags_));
+  }
 
-  Var<T> beginning(const Var<T>& scores) const { return expand(select(moves(), 0, tags_), scores.shape().without(-2).with(-1, tags_ + 1)); }
+  Var<T> beginning(const Var<T>& scores) const {
+    return expand(select(moves(), 0, tags_), scores.shape().without(-2).with(-1, tags_ + 1));
+  }
 
   Var<T> path_score(const Var<T>& scores, const Var<int>& path) const {
     const int axis = step_axis(scores);

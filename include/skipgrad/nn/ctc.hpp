@@ -5,17 +5,17 @@
 #include <limits>
 #include <utility>
 
-#include "skipgrad/ops/branch.hpp"
-#include "skipgrad/ops/activations.hpp"
-#include "skipgrad/ops/softmax.hpp"
 #include "skipgrad/nn/losses.hpp"
+#include "skipgrad/ops/activations.hpp"
 #include "skipgrad/ops/bounds.hpp"
+#include "skipgrad/ops/branch.hpp"
 #include "skipgrad/ops/exponentials.hpp"
 #include "skipgrad/ops/extrema.hpp"
 #include "skipgrad/ops/gather.hpp"
 #include "skipgrad/ops/logic.hpp"
 #include "skipgrad/ops/order.hpp"
 #include "skipgrad/ops/scan.hpp"
+#include "skipgrad/ops/softmax.hpp"
 
 namespace skipgrad {
 
@@ -32,7 +32,9 @@ Value checked_count(const char* op, const char* what, Value count);
 
 /// Moves the live ids of each line to its front.
 inline Var<int> live_first(const Var<int>& ids) {
-  return skipgrad::gather(ids, -1, skipgrad::argsort(masked(skipgrad::expand(arange(ids.shape()[-1]), ids.shape()), skipgrad::mask_of(ids))));
+  return skipgrad::gather(
+      ids, -1,
+      skipgrad::argsort(masked(skipgrad::expand(arange(ids.shape()[-1]), ids.shape()), skipgrad::mask_of(ids))));
 }
 
 inline void require_frames(const char* op, const Shape& frames, int blank) {
@@ -59,7 +61,9 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
 
   // Place l of a carry holds the alignments that have given l labels: those that end in a blank, and in that label.
   const Shape places = targets.shape().with(-1, targets.shape()[-1] + 1);
-  const auto shifted = [&](const auto& x, auto first) { return concat({full(places.with(-1, 1), first), slice(x, -1, 0, places[-1] - 1)}, -1); };
+  const auto shifted = [&](const auto& x, auto first) {
+    return concat({full(places.with(-1, 1), first), slice(x, -1, 0, places[-1] - 1)}, -1);
+  };
   const Var<int> labels = shifted(unmask(detail::live_first(given), options.blank), options.blank);
   const Var<T> unless_repeated = where(labels == shifted(labels, -1), -kInfinity, zeros<T>(places));
   const Var<T> frames(detail::scores_by_rows(log_probabilities));
@@ -67,34 +71,47 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
   const auto advance = [&](const std::pair<Var<T>, Var<T>>& ends, const std::pair<Var<T>, Var<T>>& frame) {
     const auto& [in_blank, in_label] = ends;
     const Var<T> onward = logaddexp(shifted(in_blank, -kInfinity), shifted(in_label, -kInfinity) + unless_repeated);
-    return std::pair{std::pair{logaddexp(in_blank, in_label) + frame.first, logaddexp(in_label, onward) + frame.second}, std::tuple<>()};
+    return std::pair{std::pair{logaddexp(in_blank, in_label) + frame.first, logaddexp(in_label, onward) + frame.second},
+                     std::tuple<>()};
   };
   const Var<T> none = full(places, -kInfinity);
-  const auto [in_blank, in_label] = scan(std::pair{shifted(none, T{0}), none}, std::pair{slice(frames, -1, options.blank, options.blank + 1), emitted}, advance, {axis, false, {axis, axis}}).first;
+  const auto [in_blank, in_label] = scan(std::pair{shifted(none, T{0}), none},
+                                         std::pair{slice(frames, -1, options.blank, options.blank + 1), emitted},
+                                         advance, {axis, false, {axis, axis}})
+                                        .first;
 
-  const Var<T> blanks(detail::checked_count("ctc_loss", "the count of blanks in a target", unmask(sum(cast<T>(given == options.blank), -1, true))));
+  const Var<T> blanks(detail::checked_count("ctc_loss", "the count of blanks in a target",
+                                            unmask(sum(cast<T>(given == options.blank), -1, true))));
   // Picking the place by a sum keeps the masks of the gradients in the loop to whole rows.
   const Var<T> unless_last = where(cast<T>(arange(places[-1])) == length, zeros<T>(places), -kInfinity);
   const Var<T> found = blanks - masked(logsumexp(logaddexp(in_blank, in_label) + unless_last, -1, true), rows);
   const Var<bool> is_hopeless = found == kInfinity;
-  const Var<T> spoiled = scale_gradient(sum(sum(masked(frames, is_hopeless), axis), -1, true), std::numeric_limits<T>::quiet_NaN());
-  const Var<T> losses = where(is_hopeless, options.zero_infinity ? zeros_like(found) : tanh(spoiled) + kInfinity, found);
-  return Var<T>(detail::reduce_loss(squeeze(options.reduction == Reduction::mean ? losses / maximum(length, 1) : losses, -1), options.reduction));
+  const Var<T> spoiled =
+      scale_gradient(sum(sum(masked(frames, is_hopeless), axis), -1, true), std::numeric_limits<T>::quiet_NaN());
+  const Var<T> losses =
+      where(is_hopeless, options.zero_infinity ? zeros_like(found) : tanh(spoiled) + kInfinity, found);
+  return Var<T>(detail::reduce_loss(
+      squeeze(options.reduction == Reduction::mean ? losses / maximum(length, 1) : losses, -1), options.reduction));
 }
 
-/// The likeliest class of each live frame of `scores`, [rows..., frames, classes], without repeats and blanks. The result
-/// is [rows..., frames], and each row's labels are its first entries: the others are dead.
+/// The likeliest class of each live frame of `scores`, [rows..., frames, classes], without repeats and blanks. The
+/// result is [rows..., frames], and each row's labels are its first entries: the others are dead.
 template <detail::Real T>
 Var<int> ctc_greedy_decode(const Var<T>& scores, int blank = 0) {
   detail::require_frames("ctc_greedy_decode", scores.shape(), blank);
   const int axis = scores.rank() - 2;
-  const auto keep_new = [&](const Var<int>& before, const Var<int>& best) { return std::pair{best, masked(best, best != before && best != blank)}; };
+  const auto keep_new = [&](const Var<int>& before, const Var<int>& best) {
+    return std::pair{best, masked(best, best != before && best != blank)};
+  };
   const Var<int> start = full(scores.shape().before(axis) + Shape{1}, blank);
-  return detail::live_first(squeeze(scan(start, argmax(scores, -1, true), keep_new, {axis, false, {axis}, {axis}}).second, -1));
+  return detail::live_first(
+      squeeze(scan(start, argmax(scores, -1, true), keep_new, {axis, false, {axis}, {axis}}).second, -1));
 }
 
 #if SKIPGRAD_DEFINITIONS
-SKIPGRAD_FUNC detail::Value detail::checked_count(const char* op, const char* what, Value count) { return checked(op, count, {what, 0, 0}); }
+SKIPGRAD_FUNC detail::Value detail::checked_count(const char* op, const char* what, Value count) {
+  return checked(op, count, {what, 0, 0});
+}
 #endif
 
 }  // namespace skipgrad

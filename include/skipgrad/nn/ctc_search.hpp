@@ -43,8 +43,9 @@ class PrefixSearch {
     }
     beams_.assign(next.begin(), next.end());
     std::erase_if(beams_, [](const Beam& beam) { return beam.second.total() == kNever; });
-    std::stable_sort(beams_.begin(), beams_.end(), [](const Beam& a, const Beam& b) { return a.second.total() > b.second.total(); });
-    beams_.resize(std::min(std::ssize(beams_), options_.beams));
+    std::stable_sort(beams_.begin(), beams_.end(),
+                     [](const Beam& a, const Beam& b) { return a.second.total() > b.second.total(); });
+    beams_.resize(std::min<Index>(std::ssize(beams_), options_.beams));
   }
 
   std::vector<CtcHypothesis> hypotheses() const {
@@ -77,7 +78,9 @@ class PrefixSearch {
 
   using Beam = std::pair<Prefix, Ends>;
 
-  static double added(double a, double b) { return std::min(a, b) == kNever ? std::max(a, b) : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b))); }
+  static double added(double a, double b) {
+    return std::min(a, b) == kNever ? std::max(a, b) : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+  }
 
   int number_of(Prefix prefix) {
     const auto [entry, is_new] = numbers_.try_emplace(prefix, static_cast<int>(prefixes_.size()));
@@ -96,10 +99,12 @@ class PrefixSearch {
 /// Prefix beam search, on what a function has returned: `log_probabilities` of [rows, frames, classes], and `live` of
 /// [rows, frames]. It gives each row's hypotheses, the likeliest first.
 template <detail::Real T>
-std::vector<std::vector<CtcHypothesis>> ctc_beam_search(const Tensor<T>& log_probabilities, const Tensor<bool>& live, const CtcSearchOptions& options = {}) {
+std::vector<std::vector<CtcHypothesis>> ctc_beam_search(const Tensor<T>& log_probabilities, const Tensor<bool>& live,
+                                                        const CtcSearchOptions& options = {}) {
   const Shape& shape = log_probabilities.shape();
   if (shape.rank() != 3 || live.shape() != shape.before(2))
-    detail::fail("ctc_beam_search", {"it needs [rows, frames, classes] and a mask of [rows, frames], not ", shape, " and ", live.shape(), "."});
+    detail::fail("ctc_beam_search", {"it needs [rows, frames, classes] and a mask of [rows, frames], not ", shape,
+                                     " and ", live.shape(), "."});
   detail::require_frames("ctc_beam_search", shape, options.blank);
   if (options.beams < 1) detail::fail("ctc_beam_search", {"it needs at least 1 beam, not ", options.beams, "."});
   std::vector<std::vector<CtcHypothesis>> found;
@@ -109,7 +114,8 @@ std::vector<std::vector<CtcHypothesis>> ctc_beam_search(const Tensor<T>& log_pro
       if (!live(row, step)) continue;
       const T* first = &log_probabilities(row, step, 0);
       if (!std::all_of(first, first + shape[2], [](T entry) { return entry < std::numeric_limits<T>::infinity(); }))
-        detail::fail("ctc_beam_search", {"frame ", step, " of row ", row, " holds NaN or infinity. If it is padding, mask it."});
+        detail::fail("ctc_beam_search",
+                     {"frame ", step, " of row ", row, " holds NaN or infinity. If it is padding, mask it."});
       search.advance({first, first + shape[2]});
     }
     found.push_back(search.hypotheses());

@@ -14,20 +14,23 @@
 
 namespace skipgrad {
 
+/// For `greedy_decode` and `beam_search`.
 struct DecodeOptions {
-  int end_token = 0;
-  Index max_length = 100;     // with the end token
-  Index beams = 4;            // greedy_decode ignores this
-  double length_penalty = 0;  // a hypothesis scores log p / length^length_penalty
+  int end_token = 0;          ///< a row is finished once it gives this
+  Index max_length = 100;     ///< with the end token
+  Index beams = 4;            ///< greedy_decode ignores this
+  double length_penalty = 0;  ///< a hypothesis scores log p / length^length_penalty
 };
 
+/// What decoding returns.
 template <class T>
 struct Decoded {
-  Var<int> tokens;     // [rows, max_length], dead after the end token
-  Var<int> lengths;    // [rows], with the end token
-  Var<T> scores;       // [rows]
-  Var<bool> finished;  // [rows]: false if no hypothesis ended within max_length
+  Var<int> tokens;     ///< [rows, max_length], dead after the end token
+  Var<int> lengths;    ///< [rows], with the end token
+  Var<T> scores;       ///< [rows]
+  Var<bool> finished;  ///< [rows]: false if no hypothesis ended within max_length
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{tokens, lengths, scores, finished}; }
 };
 

@@ -24,14 +24,18 @@ Var<T> embedding(const Var<int>& ids, const Var<T>& table) {
 template <class T>
 class Embedding {
  public:
+  /// Adds `weight`, [count, features], drawn from the standard normal distribution.
   Embedding(const Parameters<T>& parameters, Index count, Index features) {
     detail::require_positive("Embedding", {count, features});
     weight_ = parameters.add_normal("weight", {count, features});
   }
+  /// Uses an existing table, as tied weights do.
   explicit Embedding(Parameter<T> weight) : weight_(std::move(weight)) {}
 
+  /// [rows...] to [rows..., features]. A dead id gives a dead row and may hold anything; a live one must be in range.
   Var<T> operator()(const Var<int>& ids) const { return embedding(ids, weight_); }
 
+  /// The table, [count, features].
   const Parameter<T>& weight() const { return weight_; }
 
  private:

@@ -31,14 +31,16 @@ Var<T> linear(const Var<T>& x, const Var<T>& weight, const std::optional<std::ty
   return Var<T>(detail::checked_linear(x, weight, bias ? detail::Value(*bias) : detail::Value{}));
 }
 
+/// For Linear.
 struct LinearOptions {
-  bool bias = true;
+  bool bias = true;  ///< whether a learned vector is added
 };
 
 /// Parameters: weight [out, in] and bias [out].
 template <class T>
 class Linear {
  public:
+  /// Adds `weight`, [out, in], and `bias`, [out], initialised as in PyTorch.
   Linear(const Parameters<T>& parameters, Index in, Index out, LinearOptions options = {}) {
     detail::require_positive("Linear", {in, out});
     weight_ = parameters.add_uniform("weight", {out, in}, detail::fan_in_bound(in));
@@ -49,11 +51,14 @@ class Linear {
   explicit Linear(Parameter<T> weight, std::optional<std::type_identity_t<Parameter<T>>> bias = {})
       : weight_(std::move(weight)), bias_(std::move(bias)) {}
 
+  /// [rows..., in] to [rows..., out]. Dead rows stay dead, and cost nothing.
   Var<T> operator()(const Var<T>& x) const {
     return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_)));
   }
 
+  /// [out, in].
   const Parameter<T>& weight() const { return weight_; }
+  /// [out], if there is one.
   const std::optional<Parameter<T>>& bias() const { return bias_; }
 
  private:

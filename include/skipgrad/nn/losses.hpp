@@ -1,8 +1,8 @@
 #pragma once
 
-#include <vector>
 #include <numbers>
 #include <optional>
+#include <vector>
 
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/ops/activations.hpp"
@@ -19,10 +19,12 @@
 
 namespace skipgrad {
 
+/// What a loss does with its live entries. `none` returns them all, masked; the mean of none is 0.
 enum class Reduction { mean, sum, none };
 
+/// For the losses that have nothing else to set.
 struct LossOptions {
-  Reduction reduction = Reduction::mean;
+  Reduction reduction = Reduction::mean;  ///< over the live entries
 };
 
 /// A weight for each class: numbers, a Tensor or a Var of [classes]. By default all count alike.
@@ -42,44 +44,51 @@ class ClassWeights {
   ClassWeights(const Var<T>& weights) : var_(detail::Value(weights)) {}
 
  private:
-  friend detail::Access;
+  friend struct detail::Access;
 
   /// Absent if there are none.
   detail::Value value(detail::DType dtype) const {
     if (!var_ && numbers_.empty()) return {};
-    return detail::cast(var_ ? var_->value() : detail::constant({{std::ssize(numbers_)}, detail::DType::f64}, numbers_.data()), dtype, "weight");
+    return detail::cast(
+        var_ ? var_->value() : detail::constant({{std::ssize(numbers_)}, detail::DType::f64}, numbers_.data()), dtype,
+        "weight");
   }
 
   std::vector<double> numbers_;
   std::optional<detail::Handle> var_;
 };
 
+/// For `cross_entropy`.
 struct CrossEntropyOptions {
-  Reduction reduction = Reduction::mean;
-  double label_smoothing = 0;  // spread over the classes whose score is live and above minus infinity
-  ClassWeights weight{};  // with ids as targets, the mean is over the targets' weights
+  Reduction reduction = Reduction::mean;  ///< over the live entries
+  double label_smoothing = 0;             ///< spread over the classes whose score is live and above minus infinity
+  ClassWeights weight{};                  ///< with ids as targets, the mean is over the targets' weights
 };
 
+/// For `nll_loss`.
 struct NllOptions {
-  Reduction reduction = Reduction::mean;
-  ClassWeights weight{};  // the mean is over the targets' weights
+  Reduction reduction = Reduction::mean;  ///< over the live entries
+  ClassWeights weight{};                  ///< the mean is over the targets' weights
 };
 
+/// For `kl_div`.
 struct KlOptions {
-  Reduction reduction = Reduction::mean;
-  bool batchmean = false;  // the mean is of the sums of the live rows of axis 0, which makes it a divergence
-  bool log_target = false;
+  Reduction reduction = Reduction::mean;  ///< over the live entries
+  bool batchmean = false;   ///< the mean is of the sums of the live rows of axis 0, which makes it a divergence
+  bool log_target = false;  ///< the target holds logarithms too
 };
 
+/// For `huber_loss`.
 struct HuberOptions {
-  Reduction reduction = Reduction::mean;
-  double delta = 1;
+  Reduction reduction = Reduction::mean;  ///< over the live entries
+  double delta = 1;                       ///< where the square gives way to a line
 };
 
+/// For `gaussian_nll_loss`.
 struct GaussianOptions {
-  Reduction reduction = Reduction::mean;
-  bool full = false;  // add the constant, log(2 pi) / 2
-  double eps = 1e-6;  // the least variance
+  Reduction reduction = Reduction::mean;  ///< over the live entries
+  bool full = false;                      ///< add the constant, log(2 pi) / 2
+  double eps = 1e-6;                      ///< the least variance
 };
 
 /// A mask that may be left out.
@@ -116,7 +125,8 @@ inline Value reduce_loss(Value losses, Reduction reduction) {
 
 /// The losses come with their weights, which may be absent.
 inline Value reduce_loss(const std::pair<Value, Value>& weighted, Reduction reduction) {
-  return weighted.second && reduction == Reduction::mean ? weighted_mean(weighted.first, weighted.second) : reduce_loss(weighted.first, reduction);
+  return weighted.second && reduction == Reduction::mean ? weighted_mean(weighted.first, weighted.second)
+                                                         : reduce_loss(weighted.first, reduction);
 }
 
 inline void require_classes(const char* loss, const Shape& scores, const Shape& rows, double smoothing = 0) {
@@ -134,23 +144,27 @@ inline Value difference(const char* loss, Value prediction, Value target, const 
 
 // Losses take an optional mask last, and average over live elements unless told otherwise.
 
+/// The squared difference of two values of one shape. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
 Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
   return Var<T>(
       detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
   return mse_loss(prediction, target, LossOptions{}, live);
 }
 
+/// The absolute difference of two values of one shape. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
 Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
   return Var<T>(
       detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
   return l1_loss(prediction, target, LossOptions{}, live);
@@ -163,10 +177,12 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossE
   detail::require_classes("cross_entropy", scores.shape(), targets.shape(), options.label_smoothing);
   const detail::Value ids = detail::apply_mask("cross_entropy", targets, live);
   if (const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>))
-    return Var<T>(detail::reduce_loss(detail::weighted_cross_entropy(scores, ids, weights, options.label_smoothing), options.reduction));
+    return Var<T>(detail::reduce_loss(detail::weighted_cross_entropy(scores, ids, weights, options.label_smoothing),
+                                      options.reduction));
   return Var<T>(detail::reduce_loss(detail::cross_entropy(scores, ids, options.label_smoothing), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const OptionalMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
@@ -174,13 +190,19 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const Option
 
 /// The same with a probability for each class as the target. One of 0 adds nothing, even on a score of minus infinity.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEntropyOptions& options, const OptionalMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEntropyOptions& options,
+                     const OptionalMask& live = {}) {
   detail::require_same_shape("cross_entropy", scores.shape(), targets.shape());
-  detail::require_classes("cross_entropy", scores.shape(), scores.shape().before(std::max(0, scores.rank() - 1)), options.label_smoothing);
+  detail::require_classes("cross_entropy", scores.shape(), scores.shape().before(std::max(0, scores.rank() - 1)),
+                          options.label_smoothing);
   const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>);
-  return Var<T>(detail::reduce_loss(detail::soft_cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live), weights, options.label_smoothing), options.reduction));
+  return Var<T>(
+      detail::reduce_loss(detail::soft_cross_entropy(scores, detail::apply_mask("cross_entropy", targets, live),
+                                                     weights, options.label_smoothing),
+                          options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const OptionalMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
@@ -188,12 +210,15 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const Optional
 
 /// Minus the entry of `log_probabilities`, [rows..., classes], that each of `targets`, [rows...], names.
 template <detail::Real T>
-Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const NllOptions& options, const OptionalMask& live = {}) {
+Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const NllOptions& options,
+                const OptionalMask& live = {}) {
   detail::require_classes("nll_loss", log_probabilities.shape(), targets.shape());
   const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>);
-  return Var<T>(detail::reduce_loss(detail::nll_loss(log_probabilities, detail::apply_mask("nll_loss", targets, live), weights), options.reduction));
+  return Var<T>(detail::reduce_loss(
+      detail::nll_loss(log_probabilities, detail::apply_mask("nll_loss", targets, live), weights), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const OptionalMask& live = {}) {
   return nll_loss(log_probabilities, targets, NllOptions{}, live);
@@ -203,16 +228,20 @@ Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
 template <detail::Real T>
 Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions options, const OptionalMask& live = {}) {
   detail::require_same_shape("kl_div", log_probabilities.shape(), target.shape());
-  detail::Value terms = detail::kl_div(log_probabilities, detail::apply_mask("kl_div", target, live), options.log_target);
-  for (int axis = target.rank() - 1; axis > 0 && options.batchmean && options.reduction == Reduction::mean; --axis) terms = detail::sum(terms, {axis}, false);
+  detail::Value terms =
+      detail::kl_div(log_probabilities, detail::apply_mask("kl_div", target, live), options.log_target);
+  for (int axis = target.rank() - 1; axis > 0 && options.batchmean && options.reduction == Reduction::mean; --axis)
+    terms = detail::sum(terms, {axis}, false);
   return Var<T>(detail::reduce_loss(terms, options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const OptionalMask& live = {}) {
   return kl_div(log_probabilities, target, KlOptions{}, live);
 }
 
+/// Half the squared difference up to `delta`, and linear beyond. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
 Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions options, const OptionalMask& live = {}) {
   if (!(options.delta > 0)) detail::fail("huber_loss", {"delta must be above 0, not ", options.delta, "."});
@@ -221,6 +250,7 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions o
   return Var<T>(detail::reduce_loss(inner * (size - inner / 2), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
   return huber_loss(prediction, target, HuberOptions{}, live);
@@ -236,11 +266,14 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, Los
   return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(p, target), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const OptionalMask& live = {}) {
   return binary_cross_entropy(probability, target, LossOptions{}, live);
 }
 
+/// `binary_cross_entropy` of the logits' sigmoid, exact for large logits too. An entry counts if it is live in both,
+/// and in `live`.
 template <detail::Real T>
 Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, LossOptions options,
                                         const OptionalMask& live = {}) {
@@ -249,6 +282,7 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
   return Var<T>(detail::reduce_loss(detail::logit_cross_entropy(x, target), options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const OptionalMask& live = {}) {
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
@@ -266,6 +300,7 @@ Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const V
   return Var<T>(detail::reduce_loss(losses, options.reduction));
 }
 
+/// The same, with the default options.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
                          const OptionalMask& live = {}) {

@@ -19,23 +19,24 @@ enum class Align {
   last,   // the last live query at the last live key, as when the queries continue the keys
 };
 
+/// For `scaled_dot_product_attention`, and the layers that use it.
 struct DotProductOptions {
-  bool causal = false;  // a query sees no key after its own place
-  double dropout = 0;   // on the weights
-  Align align = Align::first;
-  std::optional<Index> window{};          // a query sees only keys that are fewer than this many steps from its place
-  std::optional<double> scale{};          // of the scores; by default 1 / sqrt(a head's width)
-  std::optional<Index> heads{};           // that share the features side by side. MultiheadAttention has its own.
-  std::optional<Index> key_heads{};       // of the keys and values, each serving adjacent heads; by default as many
-  std::optional<RotaryOptions> rotary{};  // turns the queries and keys by their live positions
-  bool bias = true;                       // of MultiheadAttention's projections
+  bool causal = false;                    ///< a query sees no key after its own place
+  double dropout = 0;                     ///< on the weights
+  Align align = Align::first;             ///< which key a causal query stands at, if there are more keys than queries
+  std::optional<Index> window{};          ///< a query sees only keys that are fewer than this many steps from its place
+  std::optional<double> scale{};          ///< of the scores; by default 1 / sqrt(a head's width)
+  std::optional<Index> heads{};           ///< that share the features side by side. MultiheadAttention has its own.
+  std::optional<Index> key_heads{};       ///< of the keys and values, each serving adjacent heads; by default as many
+  std::optional<RotaryOptions> rotary{};  ///< turns the queries and keys by their live positions
+  bool bias = true;                       ///< of MultiheadAttention's projections
 };
 
 /// What one call says about pairs of a query and a key. Each broadcasts to the weights.
 template <class T>
 struct AttentionPairs {
-  std::optional<Var<bool>> mask{};  // false hides a pair
-  std::optional<Var<T>> bias{};     // is added to the scores. Where it is dead or minus infinity, it hides the pair.
+  std::optional<Var<bool>> mask{};  ///< false hides a pair
+  std::optional<Var<T>> bias{};     ///< is added to the scores. Where it is dead or minus infinity, it hides the pair.
 };
 
 namespace detail {
@@ -70,6 +71,7 @@ Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& ke
 template <class T>
 class MultiheadAttention {
  public:
+  /// Adds the projections under PyTorch's names. `heads` must divide `features`.
   MultiheadAttention(const Parameters<T>& parameters, Index features, Index heads, DotProductOptions options = {})
       : options_(with_heads(options, features, heads)),
         sizes_{features, features / heads * *options_.key_heads, features / heads * *options_.key_heads},
@@ -91,8 +93,10 @@ class MultiheadAttention {
     return {out_(context), weights};
   }
 
+  /// Self-attention over `x`, [rows..., steps, features]. Dead steps neither attend nor are attended to.
   Attended<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return (*this)(x, x, x, pairs); }
 
+  /// A cache that fits this layer, for `rows` sequences of up to `capacity` steps.
   KeyValueCache<T> cache(const Parameters<T>& parameters, Index rows, Index capacity) const {
     return {parameters, rows, capacity, 1, sizes_[1]};
   }
@@ -109,6 +113,7 @@ class MultiheadAttention {
     return {(*this)(x, step), step.next_path()};
   }
 
+  /// For stacks of layers that share one cache.
   Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
     const Var<T> q = project(x, 0);
     const Var<T> k = project(x, 1);

@@ -53,21 +53,24 @@ class Affine {
 
 }  // namespace detail
 
+/// For LayerNorm.
 struct LayerNormOptions {
-  double eps = 1e-5;
-  bool elementwise_affine = true;
-  bool bias = true;
+  double eps = 1e-5;               ///< added to the variance
+  bool elementwise_affine = true;  ///< whether it learns a scale and a shift
+  bool bias = true;                ///< whether it learns the shift
 };
 
 /// Normalises the live features of each row.
 template <class T>
 class LayerNorm {
  public:
+  /// Adds its parameters, for a last axis of `features`.
   LayerNorm(const Parameters<T>& parameters, Index features, LayerNormOptions options = {})
       : features_(features),
         eps_(options.eps),
         affine_("LayerNorm", parameters, features, options.elementwise_affine, options.bias) {}
 
+  /// Normalises each row of [rows..., features] by the mean and variance of its live entries. The mask is kept.
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("LayerNorm", x.shape(), features_);
     return affine_.of_standardized(x, eps_, true);
@@ -79,20 +82,23 @@ class LayerNorm {
   detail::Affine<T> affine_;
 };
 
+/// For RmsNorm.
 struct RmsNormOptions {
-  std::optional<double> eps{};  // by default the machine epsilon of the type
-  bool elementwise_affine = true;
+  std::optional<double> eps{};     ///< by default the machine epsilon of the type
+  bool elementwise_affine = true;  ///< whether it learns a scale
 };
 
 /// Divides each row by the root mean square of its live features. Parameter: weight.
 template <class T>
 class RmsNorm {
  public:
+  /// Adds its parameters, for a last axis of `features`.
   RmsNorm(const Parameters<T>& parameters, Index features, RmsNormOptions options = {})
       : features_(features),
         eps_(options.eps.value_or(std::numeric_limits<T>::epsilon())),
         affine_("RmsNorm", parameters, features, options.elementwise_affine, false) {}
 
+  /// Divides each row of [rows..., features] by the root mean square of its live entries. The mask is kept.
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("RmsNorm", x.shape(), features_);
     return affine_.of_standardized(x, eps_, false);
@@ -104,10 +110,11 @@ class RmsNorm {
   detail::Affine<T> affine_;
 };
 
+/// For BatchNorm.
 struct BatchNormOptions {
-  double eps = 1e-5;
-  double momentum = 0.1;
-  bool affine = true;
+  double eps = 1e-5;      ///< added to the variance
+  double momentum = 0.1;  ///< the share of a batch in the running statistics
+  bool affine = true;     ///< whether it learns a scale and a shift
 };
 
 /// Normalises each feature, the last axis, over the live entries of all the other axes. It mixes rows, so mask its
@@ -115,6 +122,7 @@ struct BatchNormOptions {
 template <class T>
 class BatchNorm {
  public:
+  /// Adds its parameters, for a last axis of `features`.
   BatchNorm(const Parameters<T>& parameters, Index features, BatchNormOptions options = {})
       : options_(options),
         affine_("BatchNorm", parameters, features, options.affine, true),
@@ -122,6 +130,7 @@ class BatchNorm {
         variance_(parameters.add_state("running_var", Tensor<T>::ones({features}))),
         batches_(parameters.add_state("num_batches_tracked", Tensor<int>::scalar(0))) {}
 
+  /// Normalises [rows..., features] by the live rows' statistics in training, and by the running ones in evaluation.
   Var<T> operator()(const Var<T>& x) const {
     detail::require_features("BatchNorm", x.shape(), mean_.shape()[0]);
     if (x.rank() < 2) detail::fail("BatchNorm", {"the input is ", x.shape(), ", but it needs [rows..., features]."});

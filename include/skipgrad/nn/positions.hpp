@@ -42,9 +42,10 @@ Var<T> sinusoidal_positions(const Var<T>& x, double base = 10000) {
   return sinusoidal_positions<T>(positions, x.shape()[-1], base);
 }
 
+/// For `rotary`.
 struct RotaryOptions {
-  double base = 10000;
-  bool interleaved = false;  // a pair is two neighbouring features, and not one from each half of a head
+  double base = 10000;       ///< the angles' periods grow geometrically up to about 2 pi times this
+  bool interleaved = false;  ///< a pair is two neighbouring features, and not one from each half of a head
 };
 
 /// Turns pair i of each head of x, [rows..., steps, heads * width], by position * base^(-2i / width). The positions

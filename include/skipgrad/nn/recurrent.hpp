@@ -6,12 +6,13 @@
 
 namespace skipgrad {
 
+/// For Recurrent, Lstm, Gru and LayerNormLstm.
 struct RecurrentOptions {
-  int layers = 1;
-  bool bias = true;
-  double dropout = 0;  // between layers
-  bool bidirectional = false;
-  Index keep_every = 0;  // as in ScanOptions
+  int layers = 1;              ///< each reads the outputs of the one before
+  bool bias = true;            ///< whether the gates have biases
+  double dropout = 0;          ///< between layers
+  bool bidirectional = false;  ///< a second cell runs backward, and their outputs are joined
+  Index keep_every = 0;        ///< as in ScanOptions
 };
 
 namespace detail {
@@ -27,17 +28,21 @@ List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
 template <class Cell>
 class Recurrent {
  public:
+  /// The type of the entries.
   using value_type = typename Cell::value_type;
   /// One state for each layer and direction, with a layer's two directions side by side.
   using State = std::vector<typename Cell::State>;
 
+  /// What a call returns.
   struct Result {
-    Var<value_type> outputs;  // [rows..., steps, hidden * directions]
-    State last;
+    Var<value_type> outputs;  ///< [rows..., steps, hidden * directions]
+    State last;               ///< each row's state after its last live step
 
+    /// Makes it a tree.
     auto fields() const { return std::tuple{outputs, last}; }
   };
 
+  /// Adds a cell for each layer and direction.
   Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : options_(options) {
     detail::require_positive("Recurrent", {options.layers});
@@ -56,8 +61,10 @@ class Recurrent {
   Recurrent(const Recurrent&) = default;
   Recurrent& operator=(const Recurrent&) = default;
 
+  /// Whether it also runs backward.
   bool bidirectional() const { return options_.bidirectional; }
 
+  /// Zeros for rows of this shape.
   State initial_state(const Shape& rows) const {
     State state;
     for (const Cell& cell : cells_) state.push_back(cell.initial_state(rows));
@@ -136,23 +143,29 @@ class Recurrent {
   std::vector<Cell> cells_;
 };
 
+/// PyTorch's `LSTM` with `batch_first`, and its parameters' names. Recurrent has the calls.
 template <class T>
 class Lstm : public Recurrent<LstmCell<T>> {
  public:
+  /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   Lstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<LstmCell<T>>(parameters, in, hidden, options) {}
 };
 
+/// PyTorch's `GRU` with `batch_first`, and its parameters' names. Recurrent has the calls.
 template <class T>
 class Gru : public Recurrent<GruCell<T>> {
  public:
+  /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   Gru(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<GruCell<T>>(parameters, in, hidden, options) {}
 };
 
+/// Layers of LayerNormLstmCell. Recurrent has the calls.
 template <class T>
 class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
  public:
+  /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   LayerNormLstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {}
 };

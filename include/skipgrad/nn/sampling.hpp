@@ -12,10 +12,11 @@
 
 namespace skipgrad {
 
+/// For `sample`.
 struct SamplingOptions {
-  double temperature = 1;        // 0 takes the likeliest class
-  std::optional<Index> top_k{};  // keeps so many classes
-  double top_p = 1;              // of those, keeps the fewest whose probabilities add up to this
+  double temperature = 1;        ///< 0 takes the likeliest class
+  std::optional<Index> top_k{};  ///< keeps so many classes
+  double top_p = 1;              ///< of those, keeps the fewest whose probabilities add up to this
 };
 
 namespace detail {

@@ -8,14 +8,16 @@
 
 namespace skipgrad {
 
+/// For Stateful.
 struct StatefulOptions {
-  std::optional<Index> evaluation_streams{};  // by default as many as in training
-  bool shared = false;                        // one state for both modes
+  std::optional<Index> evaluation_streams{};  ///< by default as many as in training
+  bool shared = false;                        ///< one state for both modes
 };
 
+/// What a call of Stateful says of its rows.
 struct Streams {
-  std::optional<Var<int>> ids{};     // [rows]: the stream that each row continues. By default row i is stream i.
-  std::optional<Var<bool>> reset{};  // [rows], or [rows, steps]: start afresh before the batch, or before a live step
+  std::optional<Var<int>> ids{};     ///< [rows]: the stream that each row continues. By default row i is stream i.
+  std::optional<Var<bool>> reset{};  ///< [rows], or [rows, steps]: start afresh before the batch, or before a live step
 };
 
 namespace detail {
@@ -55,8 +57,10 @@ class CarriedState {
 template <class Layer>
 class Stateful {
  public:
+  /// The type of the entries.
   using value_type = typename Layer::value_type;
 
+  /// Adds States that carry `layer`'s state for `streams` rows from call to call.
   Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {})
       : layer_(std::move(layer)) {
     detail::require_positive("Stateful", {streams, options.evaluation_streams.value_or(1)});
@@ -81,11 +85,14 @@ class Stateful {
     return result;
   }
 
+  /// Starts every stream afresh.
   void reset(Mode mode = Mode::training) const { reset(Tensor<bool>::ones({streams(mode)}), mode); }
+  /// Starts the streams afresh where `which`, [streams], is true.
   void reset(const Tensor<bool>& which, Mode mode = Mode::training) const { in(mode).reset(which); }
 
   /// Keeps the streams that still fit, and starts new ones at zero.
   void resize(Index count, Mode mode = Mode::training) const { in(mode).resize(count); }
+  /// The number of streams in this mode.
   Index streams(Mode mode = Mode::training) const { return in(mode).streams(); }
 
   /// The stored leaves of the layer's state, in order: for an Lstm, h and c of each layer.
@@ -93,6 +100,7 @@ class Stateful {
     return {in(mode).slots().begin(), in(mode).slots().end()};
   }
 
+  /// The layer that it wraps.
   const Layer& layer() const { return layer_; }
 
  private:

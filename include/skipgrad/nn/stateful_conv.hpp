@@ -24,6 +24,7 @@ std::pair<Value, Value> after_past(Value past, Value x, Index stride);
 template <class T>
 class StatefulConv1d {
  public:
+  /// Adds a State that holds the last steps of `streams` rows, for a causal `layer`.
   StatefulConv1d(const Parameters<T>& parameters, const Conv1d<T>& layer, Index streams)
       : layer_(layer.without_padding()), stride_(layer.stride()) {
     detail::require_positive("StatefulConv1d", {streams});
@@ -44,7 +45,9 @@ class StatefulConv1d {
     return layer_(Var<T>(joined));
   }
 
+  /// Starts every stream afresh.
   void reset() const { reset(Tensor<bool>::ones({past_.streams()})); }
+  /// Starts the streams afresh where `which`, [streams], is true.
   void reset(const Tensor<bool>& which) const { past_.reset(which); }
 
  private:

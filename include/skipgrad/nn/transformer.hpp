@@ -9,17 +9,19 @@
 
 namespace skipgrad {
 
+/// Between the two products of a Transformer's feed-forward block.
 enum class Activation { relu, gelu, silu };
 
+/// As in PyTorch's `TransformerEncoderLayer`.
 struct TransformerOptions {
-  Index dim_feedforward = 2048;
-  double dropout = 0.1;
-  Activation activation = Activation::relu;
-  double layer_norm_eps = 1e-5;
-  bool norm_first = false;
-  bool bias = true;
-  DotProductOptions self_attention{};  // its dropout and bias are those above
-  bool final_norm = false;             // a stack ends in one more LayerNorm, named norm
+  Index dim_feedforward = 2048;              ///< the feed-forward block's inner width
+  double dropout = 0.1;                      ///< in training, after attention and in the feed-forward block
+  Activation activation = Activation::relu;  ///< in the feed-forward block
+  double layer_norm_eps = 1e-5;              ///< added to the variances
+  bool norm_first = false;                   ///< normalise before each block, not after its residual sum
+  bool bias = true;                          ///< whether the projections and norms have biases
+  DotProductOptions self_attention{};        ///< its dropout and bias are those above
+  bool final_norm = false;                   ///< a stack ends in one more LayerNorm, named norm
 };
 
 namespace detail {
@@ -123,24 +125,29 @@ class TransformerStack {
 template <class T>
 class TransformerEncoderLayer : public detail::TransformerBlock<T> {
  public:
+  /// Adds the parameters under PyTorch's names. `heads` must divide `features`.
   TransformerEncoderLayer(const Parameters<T>& parameters, Index features, Index heads,
                           const TransformerOptions& options = {})
       : detail::TransformerBlock<T>(parameters, features, heads, options, 2) {}
 
+  /// [rows..., steps, features] to the same. Dead steps stay dead, cost nothing, and are not attended to.
   Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const {
     return this->feed_forward(this->attend_to_self(x, pairs));
   }
 
+  /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
   Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
     detail::CacheStep step(cache.tables(), x, 1);
     return (*this)(x, step);
   }
 
+  /// Continues `path` through the cache, as each beam of a search does.
   Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, step), step.next_path()};
   }
 
+  /// For stacks of layers that share one cache.
   Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
     return this->feed_forward(this->attend_to_self(x, step));
   }
@@ -151,27 +158,33 @@ class TransformerEncoderLayer : public detail::TransformerBlock<T> {
 template <class T>
 class TransformerDecoderLayer : public detail::TransformerBlock<T> {
  public:
+  /// Adds the parameters under PyTorch's names. `heads` must divide `features`.
   TransformerDecoderLayer(const Parameters<T>& parameters, Index features, Index heads,
                           const TransformerOptions& options = {})
       : detail::TransformerBlock<T>(parameters, features, heads, options, 3),
         across_(parameters / "multihead_attn", features, heads, this->with_own({})) {}
 
+  /// `x`, [rows..., steps, features], attends to itself and to the live steps of `memory`. The result has its shape and
+  /// mask.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const AttentionPairs<T>& pairs = {},
                     const AttentionPairs<T>& memory_pairs = {}) const {
     return attend_across(this->attend_to_self(x, pairs), memory, memory_pairs);
   }
 
+  /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache) const {
     detail::CacheStep step(cache.tables(), x, 1);
     return (*this)(x, memory, step);
   }
 
+  /// Continues `path` through the cache, as each beam of a search does.
   Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
                           const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, memory, step), step.next_path()};
   }
 
+  /// For stacks of layers that share one cache.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, detail::CacheStep& step) const {
     return attend_across(this->attend_to_self(x, step), memory, {});
   }
@@ -185,43 +198,54 @@ class TransformerDecoderLayer : public detail::TransformerBlock<T> {
   MultiheadAttention<T> across_;
 };
 
+/// PyTorch's `TransformerEncoder`, with `batch_first`.
 template <class T>
 class TransformerEncoder : public detail::TransformerStack<T, TransformerEncoderLayer<T>> {
  public:
+  /// Adds `layers` layers, each with parameters of its own.
   TransformerEncoder(const Parameters<T>& parameters, Index features, Index heads, Index layers,
                      const TransformerOptions& options = {})
       : TransformerEncoder::TransformerStack(parameters, features, heads, layers, options) {}
 
+  /// [rows..., steps, features] to the same. Dead steps stay dead, cost nothing, and are not attended to.
   Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return this->apply(x, pairs); }
 
+  /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
   Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
     detail::CacheStep step(cache.tables(), x, this->depth());
     return this->apply(x, step);
   }
 
+  /// Continues `path` through the cache, as each beam of a search does.
   Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, this->depth(), &path);
     return {this->apply(x, step), step.next_path()};
   }
 };
 
+/// PyTorch's `TransformerDecoder`, with `batch_first`.
 template <class T>
 class TransformerDecoder : public detail::TransformerStack<T, TransformerDecoderLayer<T>> {
  public:
+  /// Adds `layers` layers, each with parameters of its own.
   TransformerDecoder(const Parameters<T>& parameters, Index features, Index heads, Index layers,
                      const TransformerOptions& options = {})
       : TransformerDecoder::TransformerStack(parameters, features, heads, layers, options) {}
 
+  /// `x`, [rows..., steps, features], attends to itself and to the live steps of `memory`. The result has its shape and
+  /// mask.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const AttentionPairs<T>& pairs = {},
                     const AttentionPairs<T>& memory_pairs = {}) const {
     return this->apply(x, memory, pairs, memory_pairs);
   }
 
+  /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache) const {
     detail::CacheStep step(cache.tables(), x, this->depth());
     return this->apply(x, memory, step);
   }
 
+  /// Continues `path` through the cache, as each beam of a search does.
   Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
                           const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, this->depth(), &path);

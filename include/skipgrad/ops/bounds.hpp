@@ -18,12 +18,14 @@ Value minimum(Value a, Value b, double tie);
 
 }  // namespace detail
 
+/// The larger of each pair. Either side may be a number. Shapes broadcast, and an entry is live where both sides are.
 template <class A, class B>
   requires detail::NumberOperands<A, B>
 auto maximum(const A& a, const B& b) {
   return detail::apply_binary([](detail::Value x, detail::Value y) { return detail::maximum(x, y, 0.5); }, a, b);
 }
 
+/// The smaller of each pair, under the rules of `maximum`.
 template <class A, class B>
   requires detail::NumberOperands<A, B>
 auto minimum(const A& a, const B& b) {

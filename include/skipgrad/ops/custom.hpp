@@ -21,18 +21,19 @@ using GradientRule = std::function<std::vector<Var<T>>(const std::vector<Var<T>>
 /// Some live rows, side by side. Each is the features of an input, or of the result.
 template <class T>
 struct Rows {
-  Index count;
-  std::span<const T* const> inputs;
-  T* result;
+  Index count;                       ///< the entries in each array
+  std::span<const T* const> inputs;  ///< one array for each input
+  T* result;                         ///< to be filled
 };
 
+/// An entry-wise op with a kernel of your own, for `apply`.
 template <class T>
 struct CustomOp {
-  std::string name = "custom";
-  int row_axes = 0;  // leading axes that the inputs and the result share, and along which rows are independent
-  Shape features{};  // the result's other axes
-  std::function<void(const Rows<T>&)> kernel{};  // may run on several threads at once, each with its own rows
-  GradientRule<T> gradient{};                    // may be left out
+  std::string name = "custom";  ///< for errors and plans
+  int row_axes = 0;  ///< leading axes that the inputs and the result share, and along which rows are independent
+  Shape features{};  ///< the result's other axes
+  std::function<void(const Rows<T>&)> kernel{};  ///< may run on several threads at once, each with its own rows
+  GradientRule<T> gradient{};                    ///< may be left out
 };
 namespace detail {
 

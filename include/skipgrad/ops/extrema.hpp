@@ -29,11 +29,13 @@ struct Deviation;
 
 }  // namespace detail
 
+/// The largest live entry along the axes: dead where there is none, or 0 if it is of all axes. Ties share the gradient.
 template <detail::Number T>
 Var<T> max(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::reduce_to_extreme(x, axes.list(), keepdim, true));
 }
 
+/// The smallest live entry, under the rules of `max`.
 template <detail::Number T>
 Var<T> min(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::reduce_to_extreme(x, axes.list(), keepdim, false));
@@ -45,6 +47,7 @@ Var<int> argmax(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<int>(detail::position_of_extreme(x, axes.list(), keepdim, true));
 }
 
+/// The position of the smallest live entry, under the rules of `argmax`.
 template <detail::Number T>
 Var<int> argmin(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<int>(detail::position_of_extreme(x, axes.list(), keepdim, false));

@@ -23,54 +23,61 @@ Value cast(Value x, DType to, const char* op);
 
 }  // namespace detail
 
+/// Compares each pair. Either side may be a number. Shapes broadcast, and an entry is live where both sides are.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator<(const A& a, const B& b) {
   return detail::apply_binary<bool>(detail::less, a, b);
 }
 
+/// Compares under the rules of `<`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator<=(const A& a, const B& b) {
   return detail::apply_binary<bool>(detail::less_equal, a, b);
 }
 
+/// Compares under the rules of `<`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator>(const A& a, const B& b) {
   return b < a;
 }
 
+/// Compares under the rules of `<`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator>=(const A& a, const B& b) {
   return b <= a;
 }
 
+/// Compares under the rules of `<`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator==(const A& a, const B& b) {
   return detail::apply_binary<bool>(detail::equal, a, b);
 }
 
+/// Compares under the rules of `<`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 Var<bool> operator!=(const A& a, const B& b) {
   return detail::apply_binary<bool>(detail::not_equal, a, b);
 }
 
-// These three broadcast from the right, like all ops on values. Both operands are always traced.
-
+/// Where both hold. Shapes broadcast, and an entry is live where both sides are. Both are always traced.
 template <std::same_as<bool> T>
 Var<T> operator&&(const Var<T>& a, const Var<T>& b) {
   return Var<T>(detail::logical_and(a, b));
 }
 
+/// Where either holds, under the rules of `&&`.
 template <std::same_as<bool> T>
 Var<T> operator||(const Var<T>& a, const Var<T>& b) {
   return Var<T>(detail::logical_or(a, b));
 }
 
+/// Where it does not hold. The mask is kept.
 template <std::same_as<bool> T>
 Var<T> operator!(const Var<T>& a) {
   return Var<T>(detail::logical_not(a));

@@ -19,19 +19,23 @@ Value triangle(const char* op, Value x, Index diagonal, bool lower);
 
 }  // namespace detail
 
+/// What `sort` and `topk` return.
 template <class T>
 struct Sorted {
-  Var<T> values;
-  Var<int> indices;  // along the padded axis
+  Var<T> values;     ///< in order, and the live ones first
+  Var<int> indices;  ///< along the padded axis
 
+  /// Makes it a tree.
   auto fields() const { return std::tuple{values, indices}; }
 };
 
+/// The positions of each line's live entries in order of value. They come first, and the places after them are dead.
 template <detail::Number T>
 Var<int> argsort(const Var<T>& x, int axis = -1, bool descending = false) {
   return Var<int>(detail::argsort("argsort", x, axis, {}, descending));
 }
 
+/// Each line's live entries in order, and their positions. They come first, and the places after them are dead.
 template <detail::Number T>
 Sorted<T> sort(const Var<T>& x, int axis = -1, bool descending = false) {
   const Var<int> indices(detail::argsort("sort", x, axis, {}, descending));
@@ -57,6 +61,7 @@ Var<T> tril(const Var<T>& x, Index diagonal = 0) {
   return Var<T>(detail::triangle("tril", x, diagonal, true));
 }
 
+/// Zeroes what is below a diagonal of the last two axes. The mask is kept.
 template <class T>
 Var<T> triu(const Var<T>& x, Index diagonal = 0) {
   return Var<T>(detail::triangle("triu", x, diagonal, false));

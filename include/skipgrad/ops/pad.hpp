@@ -29,6 +29,7 @@ Var<T> pad(const Var<T>& x, int axis, Index before, Index after, std::type_ident
   return Var<T>(detail::pad(x, axis, before, after, value));
 }
 
+/// What `pad` fills with.
 enum class PadMode {
   reflect,    // the entries next to each end, mirrored in it
   replicate,  // the entry at each end
@@ -47,6 +48,7 @@ Var<T> stack(std::vector<Var<T>> parts, int axis = 0) {
   return concat(parts, axis);
 }
 
+/// The same, for parts in braces.
 template <class T>
 Var<T> stack(std::initializer_list<Var<T>> parts, int axis = 0) {
   return stack(std::vector(parts), axis);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Random values. Each call of a function draws anew, whatever the padding and the thread count.
+
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/ops/branch.hpp"
 #include "skipgrad/ops/logic.hpp"
@@ -25,6 +27,7 @@ Var<T> rand(const Shape& shape) {
   return Var<T>(detail::draw(shape, detail::dtype_of<T>, false));
 }
 
+/// Draws from the standard normal distribution, anew on each call.
 template <detail::Real T>
 Var<T> randn(const Shape& shape) {
   return Var<T>(detail::draw(shape, detail::dtype_of<T>, true));
@@ -36,11 +39,13 @@ Var<bool> bernoulli(const Var<T>& p, const Shape& shape) {
   return rand<T>(shape) < Var<T>(detail::expand(detail::probability("bernoulli", p), shape));
 }
 
+/// True with the probability of each entry of `p`. The mask is kept.
 template <detail::Real T>
 Var<bool> bernoulli(const Var<T>& p) {
   return bernoulli(p, p.shape());
 }
 
+/// True with probability `p`.
 inline Var<bool> bernoulli(double p, const Shape& shape) { return bernoulli(full<double>({}, p), shape); }
 
 /// In training, zeroes each entry with probability `p` and scales the others up to keep the mean.
@@ -49,8 +54,9 @@ Var<T> dropout(const Var<T>& x, const detail::Scalar<T>& p = 0.5) {
   return p.known() != 0.0 && is_training() ? Var<T>(detail::dropout(x, p.value())) : x;
 }
 
+/// For `stochastic_depth`.
 struct StochasticDepthOptions {
-  bool per_row = false;  // draw for each index of axis 0, not once for the batch
+  bool per_row = false;  ///< draw for each index of axis 0, not once for the batch
 };
 
 /// x + branch(x). In training the branch runs with probability `survival`, and is divided by that.

@@ -18,10 +18,14 @@ namespace skipgrad {
 class Axes {
  public:
   Axes() = default;
+  /// One axis. A negative one counts from the end.
   Axes(int axis) : axes_{axis} {}
+  /// Several axes.
   Axes(std::initializer_list<int> axes) : axes_(axes) {}
+  /// Several axes.
   Axes(std::vector<int> axes) : axes_(std::move(axes)) {}
 
+  /// The axes as they were given.
   const std::vector<int>& list() const { return axes_; }
 
  private:
@@ -37,11 +41,13 @@ Value any_is(bool wanted, Value flags, const std::vector<int>& axes, bool keepdi
 
 }  // namespace detail
 
+/// The sum of the live entries along the axes: dead where there is none, or 0 if it is of all axes.
 template <detail::Number T>
 Var<T> sum(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::sum(x, axes.list(), keepdim));
 }
 
+/// The mean of the live entries along the axes: dead where there is none, or 0 if it is of all axes.
 template <detail::Real T>
 Var<T> mean(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::mean(x, axes.list(), keepdim));

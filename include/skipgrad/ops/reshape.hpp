@@ -30,11 +30,13 @@ Var<T> reshape(const Var<T>& x, const Shape& shape) {
   return Var<T>(detail::reshape(x, detail::complete_shape(x.shape(), shape)));
 }
 
+/// Inserts an axis of size 1. The mask moves with the entries.
 template <class T>
 Var<T> unsqueeze(const Var<T>& x, int axis) {
   return Var<T>(detail::unsqueeze(x, axis));
 }
 
+/// Removes an axis of size 1. A longer one is an error, unlike in PyTorch.
 template <class T>
 Var<T> squeeze(const Var<T>& x, int axis) {
   if (x.shape()[x.shape().resolve(axis, "squeeze")] != 1) {
@@ -43,14 +45,27 @@ Var<T> squeeze(const Var<T>& x, int axis) {
   return Var<T>(detail::reshape(x, x.shape().without(axis)));
 }
 
+/// Swaps two axes. The mask moves with the entries.
 template <class T>
 Var<T> transpose(const Var<T>& x, int a = -2, int b = -1) {
   return Var<T>(detail::transpose(x, a, b));
 }
 
+/// Axis i of the result is axis `order[i]` of `x`. The mask moves with the entries.
 template <class T>
 Var<T> permute(const Var<T>& x, const std::vector<int>& order) {
   return Var<T>(detail::permute(x, {order.begin(), order.end()}));
+}
+
+/// Joins the axes from `start` on with the channels first, as PyTorch's flatten finds them after a convolution. A
+/// Linear that was trained there needs this order, and a plain `reshape` gives it another.
+template <class T>
+Var<T> flatten_channels_first(const Var<T>& x, int start = 1) {
+  start = x.shape().resolve(start, "flatten_channels_first");
+  std::vector<int> order;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    order.push_back(axis < start ? axis : axis == start ? x.rank() - 1 : axis - 1);
+  return reshape(permute(x, order), x.shape().before(start) + Shape{x.shape().from(start).size()});
 }
 
 /// Broadcasts to a shape, in which -1 keeps an axis as it is.
@@ -62,11 +77,13 @@ Var<T> expand(const Var<T>& x, Shape shape) {
   return Var<T>(detail::expand(x, shape));
 }
 
+/// A constant with one value in every entry, all live.
 template <class T>
 Var<T> full(const Shape& shape, T value) {
   return Var<T>(detail::full(detail::dtype_of<T>, shape, value));
 }
 
+/// A constant of zeros, all live.
 template <class T>
 Var<T> zeros(const Shape& shape) {
   return full(shape, T{0});
@@ -78,6 +95,7 @@ Var<T> zeros_like(const Var<T>& x) {
   return zeros<T>(x.shape());
 }
 
+/// Ones, under the rules of `zeros_like`.
 template <class T>
 Var<T> ones_like(const Var<T>& x) {
   return full(x.shape(), T{1});

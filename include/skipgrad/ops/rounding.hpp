@@ -23,11 +23,13 @@ Value remainder(Value a, Value b);
 
 }  // namespace detail
 
+/// Each entry rounded down. Its gradient is 0.
 template <detail::Real T>
 Var<T> floor(const Var<T>& x) {
   return detail::apply_unary<detail::formula::Floor>(x);
 }
 
+/// Each entry rounded up. Its gradient is 0.
 template <detail::Real T>
 Var<T> ceil(const Var<T>& x) {
   return detail::apply_unary<detail::formula::Ceil>(x);

@@ -19,6 +19,7 @@ Value prod(Value x, const std::vector<int>& axes, bool keepdim);
 
 }  // namespace detail
 
+/// The running product of the live entries along an axis. Dead entries stay dead.
 template <detail::Number T>
 Var<T> cumprod(const Var<T>& x, int axis) {
   return Var<T>(detail::cumprod(x, axis));
@@ -30,6 +31,7 @@ Var<T> cummax(const Var<T>& x, int axis) {
   return Var<T>(detail::cummax(x, axis));
 }
 
+/// The logarithm of the running sum of exponentials, without overflow. Dead entries are left out, and stay dead.
 template <detail::Real T>
 Var<T> logcumsumexp(const Var<T>& x, int axis) {
   return Var<T>(detail::logcumsumexp(x, axis));

@@ -13,12 +13,14 @@
 
 namespace skipgrad {
 
+/// The last argument of `scan`.
 struct ScanOptions {
-  int axis = 1;  // of the steps, in the inputs and the outputs. The axes before it are rows.
-  bool reverse = false;
-  // For each Var of the carry, and of the output, how many of its leading axes are rows. By default the body decides.
-  std::vector<int> carry_row_axes{};
-  std::vector<int> output_row_axes{};
+  int axis = 1;          ///< of the steps, in the inputs and the outputs. The axes before it are rows.
+  bool reverse = false;  ///< run from the last step to the first
+
+  std::vector<int>
+      carry_row_axes{};  ///< for each Var of the carry, how many leading axes are rows; by default the body decides
+  std::vector<int> output_row_axes{};  ///< the same for each output
   /// If above 0, the backward pass is left only every such carry, and computes the steps between them again. The square
   /// root of the steps needs the least memory, and few enough to stay in the cache the least time.
   Index keep_every = 0;

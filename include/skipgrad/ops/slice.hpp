@@ -51,6 +51,7 @@ std::vector<Var<T>> split(const Var<T>& x, Index size, int axis = 0) {
   return detail::as_vars<T>(detail::split(x, size, axis));
 }
 
+/// Parts of these sizes, which add up to the axis's. Each keeps its share of the mask.
 template <class T>
 std::vector<Var<T>> split(const Var<T>& x, const std::vector<Index>& sizes, int axis = 0) {
   return detail::as_vars<T>(detail::split(x, {sizes.begin(), sizes.end()}, axis));
@@ -65,11 +66,13 @@ std::vector<Var<T>> chunk(const Var<T>& x, Index count, int axis = 0) {
   return split(x, std::vector<Index>(static_cast<std::size_t>(count), size / count), axis);
 }
 
+/// Joins parts along an axis; their other sizes must agree. Each brings its own mask.
 template <class T>
 Var<T> concat(const std::vector<Var<T>>& parts, int axis = 0) {
   return Var<T>(detail::concat({parts.begin(), parts.end()}, axis));
 }
 
+/// The same, for parts in braces.
 template <class T>
 Var<T> concat(std::initializer_list<Var<T>> parts, int axis = 0) {
   return Var<T>(detail::concat({parts.begin(), parts.end()}, axis));

@@ -1,5 +1,7 @@
 #pragma once
 
+// Softmax over the live entries of an axis.
+
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
@@ -22,6 +24,7 @@ Var<T> softmax(const Var<T>& x, int axis = -1) {
   return Var<T>(detail::softmax(x, axis, false));
 }
 
+/// The logarithm of `softmax`, without overflow. Dead entries are left out, and stay dead.
 template <detail::Real T>
 Var<T> log_softmax(const Var<T>& x, int axis = -1) {
   return Var<T>(detail::softmax(x, axis, true));

@@ -39,6 +39,7 @@ Var<bool> mask_of(const Var<T>& x, int axes) {
   return Var<bool>(detail::mask_of(x, axes));
 }
 
+/// The same value and mask, but no gradient passes back, and the work for it is not done.
 template <class T>
 Var<T> stop_gradient(const Var<T>& x) {
   return Var<T>(detail::stop_gradient(x));

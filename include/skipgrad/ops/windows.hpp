@@ -6,10 +6,12 @@ namespace skipgrad {
 
 /// One number for both spatial axes, or {height, width}.
 struct Size2d {
-  Index height;
-  Index width;
+  Index height;  ///< along the first of the two axes
+  Index width;   ///< along the second
 
+  /// The same on both axes.
   Size2d(Index both) : height(both), width(both) {}
+  /// Height, then width.
   Size2d(Index down, Index across) : height(down), width(across) {}
 };
 namespace detail {

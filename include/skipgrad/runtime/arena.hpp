@@ -5,9 +5,6 @@
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #endif
@@ -19,16 +16,6 @@
 #endif
 
 namespace skipgrad::detail {
-
-/// A step sweeps through far more small pages than the processor can keep translated. This is only advice.
-inline void prefer_huge_pages([[maybe_unused]] const Bytes& memory) {
-#if defined(__linux__)
-  constexpr Index kHugePage = Index{2} << 20;
-  const Index skipped = kHugePage - static_cast<Index>(reinterpret_cast<std::uintptr_t>(memory.data()) % kHugePage);
-  const Index length = (memory.size() - skipped) / kHugePage * kHugePage;
-  if (length > 0) madvise(memory.data() + skipped, static_cast<std::size_t>(length), MADV_HUGEPAGE);
-#endif
-}
 
 /// Memory that is in use from instruction `first` to instruction `last`.
 struct Reservation {

@@ -7,10 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
-#if defined(__linux__)
-#include <sched.h>
-#endif
-#include <thread>
+
+#include "skipgrad/detail/platform/system.hpp"
 #endif
 
 namespace skipgrad {
@@ -77,21 +75,14 @@ SKIPGRAD_FUNC double cgroup_quota(const std::string& mount, const std::string& m
   return tightest;
 }
 
-SKIPGRAD_INLINE int allowed_cores() {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
+SKIPGRAD_INLINE int allowed_cores() { return platform::allowed_cores(); }
 
 }  // namespace detail
 
 SKIPGRAD_FUNC int default_threads() {
   double count = detail::allowed_cores();
-#if defined(__linux__)
-  count = std::min(count, detail::cgroup_quota("/sys/fs/cgroup", detail::read_small_file("/proc/self/cgroup")));
-#endif
+  if (detail::platform::kHasControlGroups)
+    count = std::min(count, detail::cgroup_quota("/sys/fs/cgroup", detail::read_small_file("/proc/self/cgroup")));
   return std::max(1, static_cast<int>(count));
 }
 

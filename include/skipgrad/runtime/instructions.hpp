@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "skipgrad/detail/platform/processor.hpp"
 #include "skipgrad/tensor/error.hpp"
 
 namespace skipgrad {
@@ -39,18 +40,10 @@ InstructionSet instruction_set();
 
 namespace detail {
 
-/// The compiler's test also asks whether the operating system saves the wide registers.
 SKIPGRAD_FUNC InstructionSet best_supported_set() {
-#if defined(__aarch64__)
-  return InstructionSet::neon;
-#else
-  __builtin_cpu_init();  // this may run before main
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return InstructionSet::sse2;
-  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-                          __builtin_cpu_supports("avx512vl");
-  return has_avx512 ? InstructionSet::avx512 : InstructionSet::avx2;
-#endif
+  if (InstructionSet::SKIPGRAD_SET == InstructionSet::neon) return InstructionSet::neon;
+  const platform::Processor& has = platform::processor();
+  return has.avx512 ? InstructionSet::avx512 : has.avx2 ? InstructionSet::avx2 : InstructionSet::sse2;
 }
 
 #if defined(SKIPGRAD_COMPILED)

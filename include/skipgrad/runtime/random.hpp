@@ -56,13 +56,15 @@ inline double standard_normal(std::uint64_t bits) {
 
 }  // namespace detail
 
-/// Random numbers for preparing data. Unlike <random>'s distributions, they are the same in every standard library.
+/// Random numbers for preparing data. Unlike `<random>`'s distributions, they are the same in every standard library.
 class Random {
  public:
   /// Different streams of one seed are independent: use the epoch or the step, and a run can resume anywhere.
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : key_(detail::mix(detail::mix(0, seed), stream)) {}
 
+  /// From `low` up to but not including `high`.
   double uniform(double low = 0, double high = 1) { return low + (high - low) * detail::unit_interval<double>(next()); }
+  /// From the standard normal distribution.
   double normal() { return detail::standard_normal(next()); }
 
   /// From 0 to `count - 1`.
@@ -71,6 +73,7 @@ class Random {
     return static_cast<Index>(next() % static_cast<std::uint64_t>(count));
   }
 
+  /// Puts the items in a random order.
   template <class Container>
   void shuffle(Container& items) {
     using std::swap;

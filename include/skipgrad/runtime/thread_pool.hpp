@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -9,16 +7,12 @@
 #include <system_error>
 #include <thread>
 
+#include "skipgrad/detail/platform/float_mode.hpp"
+#include "skipgrad/detail/platform/system.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
-#include "skipgrad/runtime/float_mode.hpp"
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/shape.hpp"
-
-#if defined(__linux__)
-#include <pthread.h>
-#include <sched.h>
-#endif
 
 namespace skipgrad::detail {
 
@@ -50,7 +44,7 @@ class ThreadPool {
   /// cost in arithmetic operations. If parts throw, the first one's exception is rethrown once all have ended.
   SKIPGRAD_NOINLINE void split(Index count, Index grain, double work, Callback<void(Range, int)> f) {
     if (!would_split(work) || count <= grain) return f(Range{0, count}, 0);
-    if (resting_.load(std::memory_order_relaxed) || current_core() != avoided_core_) prepare_workers();
+    if (resting_.load(std::memory_order_relaxed) || platform::current_core() != avoided_core_) prepare_workers();
     const Index grains = ceil_div(count, grain);
     const int parts =
         static_cast<int>(std::min({static_cast<double>(grains), work / kSmallestPart, 1.0 * most_parts_}));
@@ -68,7 +62,6 @@ class ThreadPool {
   /// Up to this count, jobs are cut as asked even on fewer cores: it costs little, and lets a small machine run the
   /// same cuts as a larger one.
   static constexpr int kFewThreads = 8;
-  static constexpr int kNoCore = -1;
 
   /// One thread's share of a job. The first is the caller's.
   struct alignas(kAlignment) Seat {
@@ -80,7 +73,7 @@ class ThreadPool {
   /// Follows a fork or a change of affinity. That takes system calls, so it is kept out of a run of jobs.
   SKIPGRAD_NOINLINE void prepare_workers() {
     const int seats = std::min(threads_, assumed_cores_ > 0 ? assumed_cores_ : allowed_cores());
-    if (seats != seated_ || process_ != getpid()) {
+    if (seats != seated_ || process_ != platform::process_id()) {
       dismiss_workers();
       start_workers(seats);
     }
@@ -89,10 +82,10 @@ class ThreadPool {
 
   void start_workers(int seats) {
     workers_.reserve(seats);
-    process_ = getpid();
+    process_ = platform::process_id();
     seated_ = seats;
     most_parts_ = threads_ <= kFewThreads ? threads_ : seats;
-    avoided_core_ = kNoCore;
+    avoided_core_ = platform::kNoCore;
     stopping_ = false;
     for (int seat = 0; seat < seats; ++seat) seats_[seat].claimed = seats_[seat].finished = announced_.load();
     try {
@@ -106,7 +99,7 @@ class ThreadPool {
     if (workers_.empty()) return;
     stopping_ = true;
     announce();
-    const bool inherited = process_ != getpid();
+    const bool inherited = process_ != platform::process_id();
     for (std::thread& worker : workers_) {
       // A forked child has the handles but not the threads. It may neither join, detach nor destroy them.
       inherited ? void(new (&worker) std::thread()) : worker.join();
@@ -131,24 +124,10 @@ class ThreadPool {
     if (first_error) std::rethrow_exception(first_error);
   }
 
-  static int current_core() {
-#if defined(__linux__)
-    return sched_getcpu();
-#else
-    return kNoCore;
-#endif
-  }
-
-  /// Linux tends to wake a thread on its waker's core, where the two then take turns for milliseconds.
   void keep_workers_off_this_core() {
-#if defined(__linux__)
-    const int core = current_core();
-    cpu_set_t others;
-    if (core < 0 || std::exchange(avoided_core_, core) == core || sched_getaffinity(0, sizeof(others), &others) != 0)
-      return;
-    if (CPU_COUNT(&others) > 1) CPU_CLR(core, &others);
-    for (std::thread& worker : workers_) pthread_setaffinity_np(worker.native_handle(), sizeof(others), &others);
-#endif
+    const int core = platform::current_core();
+    if (std::exchange(avoided_core_, core) == core) return;
+    for (std::thread& worker : workers_) platform::keep_off_core(worker, core);
   }
 
   std::uint32_t announce() {
@@ -184,19 +163,17 @@ class ThreadPool {
 
   static void relax(int spins) {
     if (spins > 1000) return std::this_thread::yield();  // the awaited thread may need this core
-#if defined(__SSE2__)
-    _mm_pause();
-#endif
+    platform::pause();
   }
 
   int threads_;
   int assumed_cores_;
   int most_parts_;
-  int seated_ = 0;     // the threads that run, with the caller
-  pid_t process_ = 0;  // that started the workers
+  int seated_ = 0;   // the threads that run, with the caller
+  int process_ = 0;  // that started the workers
   std::unique_ptr<Seat[]> seats_;
   List<std::thread> workers_;
-  int avoided_core_ = kNoCore;
+  int avoided_core_ = platform::kNoCore;
   Callback<void(int)> job_;
   std::atomic<std::uint32_t> announced_{0};
   std::atomic<bool> resting_{true};

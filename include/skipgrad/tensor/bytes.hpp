@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <limits>
 #include <new>
 #include <utility>
 
@@ -32,6 +33,8 @@ class Bytes {
   Bytes() = default;
   /// `purpose` is for the error, if there is not that much memory.
   SKIPGRAD_NOINLINE explicit Bytes(Index size, std::initializer_list<MessagePart> purpose = {}) : size_(size) {
+    if (std::cmp_greater(size, std::numeric_limits<std::ptrdiff_t>::max()))
+      fail_to_allocate(static_cast<double>(size), purpose);
     try {
       if (size > 0) data_ = static_cast<std::byte*>(::operator new(static_cast<std::size_t>(size), kAlign));
     } catch (const std::bad_alloc&) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/tensor/intrinsics.hpp"
+#include "skipgrad/detail/platform/intrinsics.hpp"
 // The line above must come first.
 #include <Eigen/Core>
 
@@ -8,6 +8,7 @@
 
 namespace skipgrad {
 
+/// An Eigen matrix that is laid out as a Tensor is.
 template <class T>
 using RowMajorMatrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -24,12 +25,13 @@ template <class T>
 Eigen::Map<RowMajorMatrix<T>> as_matrix(Tensor<T>& tensor) {
   return detail::map_matrix<RowMajorMatrix<T>>(tensor.data(), tensor.shape());
 }
+/// The same, read-only.
 template <class T>
 Eigen::Map<const RowMajorMatrix<T>> as_matrix(const Tensor<T>& tensor) {
   return detail::map_matrix<const RowMajorMatrix<T>>(tensor.data(), tensor.shape());
 }
 template <class T>
-void as_matrix(const Tensor<T>&&) = delete;  // the view would dangle
+void as_matrix(const Tensor<T>&&) = delete;  ///< the view would dangle
 
 /// Evaluates a matrix or array expression into a [rows, columns] tensor.
 template <class Derived>

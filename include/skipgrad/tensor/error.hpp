@@ -13,7 +13,7 @@
 namespace skipgrad {
 
 /// Base of everything that the library throws.
-class __attribute__((visibility("default"))) Error : public std::runtime_error {
+class SKIPGRAD_VISIBLE Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

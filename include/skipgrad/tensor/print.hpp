@@ -38,16 +38,19 @@ inline std::string printed(DType dtype, const Shape& shape, const void* data, co
 
 }  // namespace detail
 
+/// The entries in nested brackets, with the middle of long axes left out.
 template <class T>
 std::string to_string(const Tensor<T>& tensor) {
   return detail::printed(detail::dtype_of<T>, tensor.shape(), tensor.data());
 }
 
+/// Writes what `to_string` gives.
 template <class Traits, class T>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Tensor<T>& tensor) {
   return out << to_string(tensor);
 }
 
+/// Writes what `to_string` gives.
 template <class Traits>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Shape& shape) {
   return out << to_string(shape);

@@ -10,20 +10,26 @@
 
 namespace skipgrad {
 
+/// The type of sizes and positions.
 using Index = std::int64_t;
 
 /// The sizes of up to eight axes. Stored inline, so a call can compare shapes without allocating.
 class Shape {
  public:
+  /// The most axes that a shape can have.
   static constexpr int kMaxRank = 8;
 
   Shape() = default;
+  /// The size of each axis. None may be negative.
   SKIPGRAD_NOINLINE Shape(std::initializer_list<Index> sizes) {
     for (const Index size : sizes) push_back(size);
   }
 
+  /// The number of axes.
   int rank() const { return rank_; }
+  /// The first axis's size.
   const Index* begin() const { return sizes_.data(); }
+  /// Past the last axis's size.
   const Index* end() const { return sizes_.data() + rank_; }
 
   /// A negative axis counts from the end.
@@ -44,6 +50,7 @@ class Shape {
     return empty ? 0 : product;
   }
 
+  /// Adds a last axis.
   SKIPGRAD_NOINLINE void push_back(Index size) {
     if (rank_ == kMaxRank) detail::fail("shape", {*this, " can take no more axes: the limit is ", kMaxRank, "."});
     sizes_[rank_++] = size;
@@ -55,6 +62,7 @@ class Shape {
     for (int i = 0; i < std::min(axis, rank_); ++i) out.push_back(sizes_[i]);
     return out;
   }
+  /// This axis and those after it.
   SKIPGRAD_NOINLINE Shape from(int axis) const {
     Shape out;
     for (int i = axis; i < rank_; ++i) out.push_back(sizes_[i]);
@@ -67,7 +75,9 @@ class Shape {
     out.sizes_[resolve(axis, "shape")] = size;
     return out;
   }
+  /// With a new axis before this one.
   SKIPGRAD_NOINLINE Shape inserted(int axis, Index size) const { return before(axis) + Shape{size} + from(axis); }
+  /// With this axis removed.
   SKIPGRAD_NOINLINE Shape without(int axis) const {
     axis = resolve(axis, "shape");
     return before(axis) + from(axis + 1);
@@ -79,12 +89,14 @@ class Shape {
     return axis < 0 ? axis + rank_ : axis;
   }
 
+  /// The axes of both, in order.
   SKIPGRAD_NOINLINE friend Shape operator+(Shape front, const Shape& back) {
     for (const Index size : back) front.push_back(size);
     return front;
   }
   friend bool operator==(const Shape&, const Shape&) = default;
 
+  /// As in "[2, 3]".
   SKIPGRAD_NOINLINE friend std::string to_string(const Shape& shape) {
     std::string out = "[";
     for (const Index size : shape) out += detail::join({out.size() > 1 ? ", " : "", size});
@@ -121,12 +133,12 @@ SKIPGRAD_NOINLINE inline Shape trimmed(const Shape& shape) {
   return shape.before(rank);
 }
 
-/// Whether `small`, aligned on the left, broadcasts to `large`.
-SKIPGRAD_NOINLINE inline bool fits_left(const Shape& small, const Shape& large) {
-  for (int axis = 0; axis < small.rank(); ++axis) {
-    if (small[axis] != 1 && small[axis] != extent(large, axis)) return false;
+/// Whether `lesser`, aligned on the left, broadcasts to `large`.
+SKIPGRAD_NOINLINE inline bool fits_left(const Shape& lesser, const Shape& large) {
+  for (int axis = 0; axis < lesser.rank(); ++axis) {
+    if (lesser[axis] != 1 && lesser[axis] != extent(large, axis)) return false;
   }
-  return small.rank() <= large.rank();
+  return lesser.rank() <= large.rank();
 }
 
 /// Row-major strides in elements, with 0 on axes of size 1 so that they broadcast.

@@ -4,22 +4,24 @@
 
 namespace skipgrad {
 
+/// As in PyTorch's `Adam`.
 struct AdamOptions {
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double eps = 1e-8;
-  double weight_decay = 0;
-  bool lazy = false;  // of an Embedding, step only the rows that were used
+  double learning_rate = 1e-3;  ///< before the schedule's factor
+  double beta1 = 0.9;           ///< the decay of the gradients' mean
+  double beta2 = 0.999;         ///< the decay of their squares' mean
+  double eps = 1e-8;            ///< added to the denominator
+  double weight_decay = 0;      ///< this times a parameter is added to its gradient
+  bool lazy = false;            ///< of an Embedding, step only the rows that were used
 };
 
+/// As in PyTorch's `AdamW`.
 struct AdamWOptions {
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double eps = 1e-8;
-  double weight_decay = 1e-2;
-  bool lazy = false;
+  double learning_rate = 1e-3;  ///< before the schedule's factor
+  double beta1 = 0.9;           ///< the decay of the gradients' mean
+  double beta2 = 0.999;         ///< the decay of their squares' mean
+  double eps = 1e-8;            ///< added to the denominator
+  double weight_decay = 1e-2;   ///< each step shrinks a parameter by this times the learning rate
+  bool lazy = false;            ///< step only the rows of an embedding that were used
 };
 
 namespace detail {
@@ -45,11 +47,13 @@ struct AdamRule {
 
 }  // namespace detail
 
+/// Adam (Kingma and Ba, 2015), made from a view of the parameters and AdamOptions. Optimizer has the calls.
 class Adam : public detail::OptimizerOf<AdamOptions, detail::AdamRule<false>> {
  public:
   using OptimizerOf::OptimizerOf;
 };
 
+/// Adam with decoupled weight decay, made from a view of the parameters and AdamWOptions. Optimizer has the calls.
 class AdamW : public detail::OptimizerOf<AdamWOptions, detail::AdamRule<true>> {
  public:
   using OptimizerOf::OptimizerOf;

@@ -11,34 +11,37 @@ namespace skipgrad {
 /// One length for each side of an example, such as source and target.
 using Lengths = std::vector<int>;
 
+/// What Buckets does with an example that is longer than the last boundary.
 enum class OverLong { error, skip, truncate };
 
+/// For Buckets.
 struct BucketOptions {
-  std::vector<Lengths> boundaries{};  // the padded lengths of each bucket; by default chosen from the data
-  int buckets = 6;                    // at most, when they are chosen
-  Index max_tokens = 4096;            // in a padded batch, over all sides
-  OverLong over_long = OverLong::error;
-  std::uint64_t seed = 0;
+  std::vector<Lengths> boundaries{};     ///< the padded lengths of each bucket; by default chosen from the data
+  int buckets = 6;                       ///< at most, when they are chosen
+  Index max_tokens = 4096;               ///< in a padded batch, over all sides
+  OverLong over_long = OverLong::error;  ///< for examples past the last boundary
+  std::uint64_t seed = 0;                ///< of the order of examples and batches
 };
 
 /// One of several processes that share an epoch.
 struct Shard {
-  int rank = 0;
-  int ranks = 1;
+  int rank = 0;   ///< this process, from 0
+  int ranks = 1;  ///< how many share the epoch
 };
 
+/// Token ids, padded to a batch's shape, and their mask.
 struct PaddedIds {
-  Tensor<int> ids;    // [rows, steps]
-  Tensor<bool> live;  // [rows, steps]
+  Tensor<int> ids;    ///< [rows, steps]
+  Tensor<bool> live;  ///< [rows, steps]
 };
 
 /// Every batch of a bucket has the same `rows` and `steps`, and so the same plan. Rows past its examples are dead.
 struct BucketBatch {
-  std::size_t bucket = 0;
-  Index rows = 0;
-  Lengths steps;
-  std::vector<Index> examples;
-  bool truncates = false;
+  std::size_t bucket = 0;       ///< its place in `Buckets::buckets`
+  Index rows = 0;               ///< of each of its batches
+  Lengths steps;                ///< the padded lengths
+  std::vector<Index> examples;  ///< their places in the list that was given
+  bool truncates = false;       ///< whether some example is longer than the steps
 
   /// Pads one side. `sequence_of(example)` gives its ids.
   template <class F>
@@ -67,6 +70,7 @@ struct BucketBatch {
 /// Groups examples of like length into batches of a few fixed shapes.
 class Buckets {
  public:
+  /// Groups examples by their lengths: one length each, or one for each of their sequences.
   explicit Buckets(const std::vector<Lengths>& examples, const BucketOptions& options = {}) : seed_(options.seed) {
     check(examples, options);
     std::vector<Lengths> boundaries =

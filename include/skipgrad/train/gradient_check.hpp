@@ -6,25 +6,28 @@
 
 namespace skipgrad {
 
+/// For `gradient_check`.
 struct GradientCheckOptions {
-  double step = 1e-6;
-  double tolerance = 1e-6;   // on |analytic - numeric| / (1 + |numeric|)
-  Index most_entries = 200;  // of each parameter or argument, evenly spread
-  int order = 1;             // above 1, it checks the gradient of the slope along one fixed direction, and so on
+  double step = 1e-6;        ///< of the central differences
+  double tolerance = 1e-6;   ///< on |analytic - numeric| / (1 + |numeric|)
+  Index most_entries = 200;  ///< of each parameter or argument, evenly spread
+  int order = 1;             ///< above 1, it checks the gradient of the slope along one fixed direction, and so on
 };
 
 /// The entry at which the gradient and central differences agree least.
 struct GradientCheck {
-  bool passed = true;
-  std::string name{};  // of a parameter, or "argument N"
-  Index index = 0;
-  double analytic = 0;
-  double numeric = 0;
-  double error = 0;
+  bool passed = true;   ///< whether every entry is within the tolerance
+  std::string name{};   ///< of a parameter, or "argument N"
+  Index index = 0;      ///< of the worst entry, in row-major order
+  double analytic = 0;  ///< its gradient by the backward pass
+  double numeric = 0;   ///< its gradient by differences
+  double error = 0;     ///< how far apart they are
 
+  /// Whether it passed.
   explicit operator bool() const { return passed; }
 };
 
+/// A line that names the worst entry.
 inline std::string to_string(const GradientCheck& check) {
   return detail::join({check.passed ? "passed" : "failed", ": entry ", check.index, " of ", check.name,
                        " has the gradient ", check.analytic, ", and differences give ", check.numeric});
@@ -160,6 +163,7 @@ GradientCheck gradient_check(const GradientCheckOptions& options, const Function
   return detail::check_gradient(options, slope, parameters, arguments...);
 }
 
+/// The same, with the default options.
 template <class F, class... Arguments>
 GradientCheck gradient_check(const Function<F>& function, const Parameters<double>& parameters,
                              const Arguments&... arguments) {

@@ -18,10 +18,12 @@ namespace skipgrad {
 /// The factor on every learning rate, given the number of steps taken so far.
 using Schedule = std::function<double(Index)>;
 
+/// What `Optimizer::step` returns.
 struct StepResult {
-  bool applied = true;
-  std::string_view non_finite{};  // if not, the name of a parameter whose gradient was the cause
+  bool applied = true;            ///< false if a gradient was not finite, and nothing moved
+  std::string_view non_finite{};  ///< if not, the name of a parameter whose gradient was the cause
 
+  /// Whether the step was taken.
   explicit operator bool() const { return applied; }
 };
 
@@ -71,7 +73,9 @@ class Optimizer {
   /// Applies the gradients and clears them. If one is not finite it only clears them, and says so.
   StepResult step();
 
+  /// How many steps were taken.
   Index steps() const { return state_.steps; }
+  /// How many steps were left out for a gradient that was not finite.
   Index skipped_steps() const { return state_.skipped_steps; }
 
   /// The rate that the next step will use. Group 0 is the one given to the constructor.
@@ -85,6 +89,7 @@ class Optimizer {
     state_.learning_rates[checked(group)] = rate;
   }
 
+  /// From now on the learning rates are multiplied by the schedule's value at the count of steps.
   void set_schedule(Schedule schedule) {
     require_not_moved();
     schedule_ = std::move(schedule);
@@ -99,6 +104,7 @@ class Optimizer {
  protected:
   Optimizer() : pool_(make_pool(0)) {}
 
+  /// Adds a group of parameters, for a kind of optimizer that keeps its options.
   SKIPGRAD_NOINLINE void add_views(const Views& views, double learning_rate) {
     require_not_moved();
     detail::require_range("learning_rate", learning_rate, 0, detail::kUnbounded);

@@ -4,13 +4,14 @@
 
 namespace skipgrad {
 
+/// As in PyTorch's `RMSprop`.
 struct RmsPropOptions {
-  double learning_rate = 1e-2;
-  double alpha = 0.99;
-  double eps = 1e-8;
-  double weight_decay = 0;
-  double momentum = 0;
-  bool centered = false;
+  double learning_rate = 1e-2;  ///< before the schedule's factor
+  double alpha = 0.99;          ///< the decay of their squares' mean
+  double eps = 1e-8;            ///< added to the denominator
+  double weight_decay = 0;      ///< this times a parameter is added to its gradient
+  double momentum = 0;          ///< the decay of the sum of past steps
+  bool centered = false;        ///< divide by the gradients' deviation, not by their root mean square
 };
 
 namespace detail {
@@ -32,6 +33,7 @@ struct RmsPropRule {
 
 }  // namespace detail
 
+/// RMSprop, made from a view of the parameters and RmsPropOptions. Optimizer has the calls.
 class RmsProp : public detail::OptimizerOf<RmsPropOptions, detail::RmsPropRule> {
  public:
   using OptimizerOf::OptimizerOf;

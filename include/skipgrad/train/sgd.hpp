@@ -4,11 +4,12 @@
 
 namespace skipgrad {
 
+/// As in PyTorch's `SGD`.
 struct SgdOptions {
-  double learning_rate = 1e-3;
-  double momentum = 0;
-  double weight_decay = 0;
-  bool nesterov = false;
+  double learning_rate = 1e-3;  ///< before the schedule's factor
+  double momentum = 0;          ///< the decay of the sum of past steps
+  double weight_decay = 0;      ///< this times a parameter is added to its gradient
+  bool nesterov = false;        ///< look one step ahead along the momentum
 };
 
 namespace detail {
@@ -29,6 +30,7 @@ struct SgdRule {
 
 }  // namespace detail
 
+/// Gradient descent, made from a view of the parameters and SgdOptions. Optimizer has the calls.
 class Sgd : public detail::OptimizerOf<SgdOptions, detail::SgdRule> {
  public:
   using OptimizerOf::OptimizerOf;

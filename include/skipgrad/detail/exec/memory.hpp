@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/passes/lower.hpp"
+#include "skipgrad/detail/platform/system.hpp"
 
 namespace skipgrad::detail {
 
@@ -24,7 +25,7 @@ struct Memory {
     if (arena.size() < wanted->arena_bytes) {
       arena = Bytes();  // first, so that the two never exist together
       arena = Bytes(wanted->arena_bytes, {"the values of a plan"});
-      prefer_huge_pages(arena);
+      platform::prefer_huge_pages(arena);
     }
     layouts.resize(wanted->layouts.size());
     values.resize(wanted->buffers.size());

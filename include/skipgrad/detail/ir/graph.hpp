@@ -191,7 +191,7 @@ struct Graph {
 };
 
 /// The library's only global. Default visibility makes it one across shared libraries.
-__attribute__((visibility("default"))) inline thread_local Graph* open_graph = nullptr;
+SKIPGRAD_VISIBLE inline thread_local Graph* open_graph = nullptr;
 
 SKIPGRAD_FUNC Graph& graph() {
   if (!open_graph) fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});

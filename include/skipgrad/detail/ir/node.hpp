@@ -66,8 +66,8 @@ struct Node {
   Id turn = 0;               // within a phase, nodes run in this order where they are free to
   Mask in_use = kAll;        // Graph::in_use where it was made
   Value store{};             // of a load: what it reads, one step late. The only edge that makes cycles.
-  Value mean_of{};  // of a mean over all axes: what it averages...
-  Value mean_weights{};  // ...and by what, unless all count alike
+  Value mean_of{};           // of a mean over all axes: what it averages...
+  Value mean_weights{};      // ...and by what, unless all count alike
   bool is_probed = false;    // its last operand is only for the search for NaN
   bool is_repeated = false;  // the backward pass computes it again
 

@@ -45,17 +45,17 @@ template <class T>
   constexpr T kPi = std::numbers::pi_v<T>;
   const auto is_steep = xsimd::abs(y) > xsimd::abs(x);
   const Vec<T> large = xsimd::abs(xsimd::select(is_steep, y, x));
-  const Vec<T> small = xsimd::abs(xsimd::select(is_steep, x, y));
-  const auto is_diagonal = small > large * (std::numbers::sqrt2_v<T> - 1);
+  const Vec<T> lesser = xsimd::abs(xsimd::select(is_steep, x, y));
+  const auto is_diagonal = lesser > large * (std::numbers::sqrt2_v<T> - 1);
   const Vec<T> slope =
-      xsimd::select(is_diagonal, small - large, small) / xsimd::select(is_diagonal, small + large, large);
+      xsimd::select(is_diagonal, lesser - large, lesser) / xsimd::select(is_diagonal, lesser + large, large);
   const Vec<T> square = slope * slope;
   Vec<T> angle = fused_multiply_add(polynomial(kArctangentSeries<T>, square), square * slope, slope);
   angle = xsimd::select(is_diagonal, angle + kPi / 4, angle);
   angle = xsimd::select(is_steep, kPi / 2 - angle, angle);
   angle = xsimd::select(x < Vec<T>(T{0}), kPi - angle, angle);
   const auto is_usual =
-      (large > Vec<T>(std::numeric_limits<T>::min() * T{0x1p60})) & (large + small < Vec<T>(kInfinity<T>));
+      (large > Vec<T>(std::numeric_limits<T>::min() * T{0x1p60})) & (large + lesser < Vec<T>(kInfinity<T>));
   return or_by_lanes<T>(is_usual, times_sign_of(y, angle), y, x,
                         [](T a, T b) { return static_cast<T>(::atan2(a, b)); });
 }

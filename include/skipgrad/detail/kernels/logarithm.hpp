@@ -36,8 +36,8 @@ template <class T, std::size_t Terms = sizeof(T) == 4 ? 4 : 10>
   const Vec<T> twos = parts.twos + more_twos;
   const Vec<T> s = parts.rest / (parts.rest + T{2});
   const Vec<T> half_square = parts.rest * parts.rest * T{0.5};
-  const Vec<T> small = s * fused_multiply_add(polynomial(kAtanhSeries<T, 1, Terms>, s * s), s * s, half_square);
-  return fused_multiply_add(twos, Vec<T>(kLn2High<T>), parts.rest - (half_square - (small - twos * kLn2Excess<T>)));
+  const Vec<T> slight = s * fused_multiply_add(polynomial(kAtanhSeries<T, 1, Terms>, s * s), s * s, half_square);
+  return fused_multiply_add(twos, Vec<T>(kLn2High<T>), parts.rest - (half_square - (slight - twos * kLn2Excess<T>)));
 }
 
 template <class T>

@@ -151,10 +151,10 @@ template <class T>
   const PowerOfTwo<T> two(x, 2 * std::numbers::log2e_v<T>);
   const Vec<T> rest = fused_multiply_add(two.exponent(), Vec<T>(-std::numbers::ln2_v<T> / 2), x);
   const Vec<T> square = rest * rest;
-  const Vec<T> small = fused_multiply_add(polynomial(kTanhSeries<T>, square), square * rest, rest);
+  const Vec<T> slight = fused_multiply_add(polynomial(kTanhSeries<T>, square), square * rest, rest);
   const Vec<T> below = two.power() - Vec<T>(T{1});
   const Vec<T> above = two.power() + Vec<T>(T{1});
-  return fused_multiply_add(above, small, below) / fused_multiply_add(below, small, above);
+  return fused_multiply_add(above, slight, below) / fused_multiply_add(below, slight, above);
 }
 
 template <class T>

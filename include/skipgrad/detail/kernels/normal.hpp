@@ -56,9 +56,9 @@ inline constexpr auto kErfSeries = series < T,
 template <class T>
 [[gnu::always_inline]] inline Vec<T> erf(Vec<T> x) {
   const NormalTail<T> tail(x * std::numbers::sqrt2_v<T>);
-  const Vec<T> far = times_sign_of(x, T{1} - (tail.gauss + tail.gauss) * tail.over_gauss());
+  const Vec<T> outer = times_sign_of(x, T{1} - (tail.gauss + tail.gauss) * tail.over_gauss());
   return xsimd::select(xsimd::abs(x) < Vec<T>(T{0.75}), fused_multiply_add(polynomial(kErfSeries<T>, x * x), x, x),
-                       far);
+                       outer);
 }
 
 }  // namespace skipgrad::detail::SKIPGRAD_SET::math

@@ -2,7 +2,7 @@
 
 // The one place that knows about differences between instruction sets and xsimd versions.
 
-#include "skipgrad/tensor/intrinsics.hpp"
+#include "skipgrad/detail/platform/intrinsics.hpp"
 // The line above must come first.
 #include <algorithm>
 #include <array>
@@ -34,11 +34,7 @@ inline constexpr int kRegisters = 16;
 
 /// Zen 4 takes two cycles for each of these vectors, so its second-level cache can keep up with its arithmetic.
 inline bool second_cache_keeps_up() {
-#if defined(__AVX512F__)
-  return __builtin_cpu_supports("sse4a") && !__builtin_cpu_supports("avx512vp2intersect");
-#else
-  return false;
-#endif
+  return InstructionSet::SKIPGRAD_SET == InstructionSet::avx512 && platform::processor().is_zen4;
 }
 
 template <class T>

@@ -21,7 +21,9 @@ SKIPGRAD_FUNC Value mean_in(Value loss) {
     if (std::exchange(seen[value.id], 1) == 1 || !computed[value.id]) continue;
     if (const Value over = value.node().mean_of) {
       const Value other = found ? found.node().mean_of : over;
-      if (other.live() != over.live() || other.shape() != over.shape() || (found && found.node().mean_weights != value.node().mean_weights)) return {};
+      if (other.live() != over.live() || other.shape() != over.shape() ||
+          (found && found.node().mean_weights != value.node().mean_weights))
+        return {};
       found = value;
     } else if (value.node().is_view() || value.is<Copy>() || value.is<Reshape>() || value.is<Cast>()) {
       pending.push_back(last_input(value));

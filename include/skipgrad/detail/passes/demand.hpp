@@ -23,9 +23,10 @@ class DemandWalk {
         demand_(graph().size(), kNone),
         carry_axes_(graph().size(), 0),
         carries_(in_phase(Phase::forward)) {
-    // But one that repeats a smaller one is live on more than its readers take.
+    // But one that repeats a smaller one, or that a loop carries past dead steps, is live on more than is read.
     for (Id id = 0; id < std::ssize(exact_); ++id) {
-      if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>())) exact_[id] = 0;
+      if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>() || Value{id}.is<Load>()))
+        exact_[id] = 0;
     }
     for (const Value root : roots) demand_[root.id] = kAll;
     for (List<Value> backward = in_phase(Phase::backward); !backward.empty(); backward.pop_back())

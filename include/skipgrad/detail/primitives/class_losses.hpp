@@ -43,7 +43,8 @@ SKIPGRAD_FUNC Value weighted_mean(Value losses, Value weights) {
 }
 
 /// Each row's loss, and its weight. A class that is impossible adds nothing if its weight is 0.
-SKIPGRAD_FUNC std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights, double smoothing) {
+SKIPGRAD_FUNC std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights,
+                                                             double smoothing) {
   const Value own = target_weights("cross_entropy", weights, targets, scores);
   const Value losses = zero_where_zero(cross_entropy(scores, targets, 0), own) * own;
   return {smoothed(losses, softmax(restrict(scores, losses.live()), -1, true), weights, smoothing), own};
@@ -52,8 +53,10 @@ SKIPGRAD_FUNC std::pair<Value, Value> weighted_cross_entropy(Value scores, Value
 SKIPGRAD_FUNC Value soft_cross_entropy(Value scores, Value targets, Value weights, double smoothing) {
   const Value logarithms = softmax(restrict(scores, live_rows(targets, targets.rank() - 1)), -1, true);
   const Value shares = weighted_by_class("cross_entropy", targets, weights);
-  const Mask adds_nothing = raw_mask(equal(shares, scalar(shares.dtype(), 0))) & raw_mask(equal(logarithms, scalar(shares.dtype(), kMinusInfinity<double>)));
-  const Value finite = emit_where(adds_nothing, scalar(shares.dtype(), 0), logarithms, logarithms.shape(), logarithms.live());
+  const Mask adds_nothing = raw_mask(equal(shares, scalar(shares.dtype(), 0))) &
+                            raw_mask(equal(logarithms, scalar(shares.dtype(), kMinusInfinity<double>)));
+  const Value finite =
+      emit_where(adds_nothing, scalar(shares.dtype(), 0), logarithms, logarithms.shape(), logarithms.live());
   const Value totals = sum_to(finite * shares, shares.shape().with(-1, 1));
   return smoothed(-reshape(totals, shares.shape().without(-1)), logarithms, weights, smoothing);
 }
@@ -62,7 +65,9 @@ SKIPGRAD_FUNC Value soft_cross_entropy(Value scores, Value targets, Value weight
 SKIPGRAD_FUNC std::pair<Value, Value> nll_loss(Value logarithms, Value targets, Value weights) {
   const Value rows = scores_by_rows(logarithms);
   const int last = rows.rank() - 1;
-  const Value losses = -reshape(move_by_index(rows, last, unsqueeze(targets, last), rows.live() & targets.live(), rows.shape(), false, "nll_loss"), targets.shape());
+  const Value losses = -reshape(move_by_index(rows, last, unsqueeze(targets, last), rows.live() & targets.live(),
+                                              rows.shape(), false, "nll_loss"),
+                                targets.shape());
   if (!weights) return {losses, {}};
   const Value own = target_weights("nll_loss", weights, targets, logarithms);
   return {zero_where_zero(losses, own) * own, own};

@@ -55,7 +55,7 @@ struct MoveByIndex {
       return move_by_index(picks, axis, index, g.live(), back.input(2).shape(), true, "scatter_add");
     };
     // An entry that nothing picked has no gradient, which matters if what made it is NaN.
-    const Value picked = scatter(full(DType::boolean, index.shape(), 1));
+    const Value picked = scatter(spread(g.live(), index.shape()));
     back.gradients[2] = restrict(scatter(g), as_mask(picked));
   }
 };

@@ -5,6 +5,13 @@
 #error "skipgrad needs IEEE arithmetic: build without -ffast-math, -Ofast, -ffinite-math-only and -fassociative-math"
 #endif
 
+#if defined(__wasm__) && !defined(__SSE2__)
+#error "skipgrad needs WebAssembly's vectors: build with -msimd128 -msse2"
+#endif
+#if defined(__wasm__) && !defined(EIGEN_DONT_VECTORIZE)
+#define EIGEN_DONT_VECTORIZE  // it would take the emulated SSE2 for real, and write assembly
+#endif
+
 // GCC 12 warns falsely inside its own AVX-512 header, unless its first inclusion is under these pragmas.
 #if defined(__SSE2__)
 #pragma GCC diagnostic push

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "skipgrad/tensor/intrinsics.hpp"
+#include "skipgrad/detail/platform/intrinsics.hpp"
 
 namespace skipgrad::detail {
 
@@ -15,7 +15,11 @@ class FlushDenormals {
   ~FlushDenormals() { set_mode(saved_); }
 
  private:
-#if defined(__SSE2__)
+#if defined(__wasm__)  // it always keeps them
+  static constexpr std::uint64_t kFlushBits = 0;
+  static std::uint64_t mode() { return 0; }
+  static void set_mode(std::uint64_t /*bits*/) {}
+#elif defined(__SSE2__)
   static constexpr std::uint64_t kFlushBits = 0x8040;  // flush results, and read denormals as zero
   static std::uint64_t mode() { return _mm_getcsr(); }
   static void set_mode(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
@@ -28,7 +32,7 @@ class FlushDenormals {
   }
   static void set_mode(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
 #else
-#error "skipgrad runs on x86-64 and AArch64"
+#error "skipgrad runs on x86-64, AArch64 and WebAssembly"
 #endif
   std::uint64_t saved_;
 };

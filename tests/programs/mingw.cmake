@@ -1,0 +1,12 @@
+# Builds for Windows with Debian's MinGW-w64. The programs are static, so that Wine needs no more libraries.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_FIND_ROOT_PATH /usr/x86_64-w64-mingw32)
+foreach(kind LIBRARY INCLUDE PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(CMAKE_CXX_FLAGS_INIT -Wa,-mbig-obj)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
+set(ZLIB_USE_STATIC_LIBS ON)
+set(CMAKE_DISABLE_FIND_PACKAGE_MPI ON)
+set(CMAKE_PROJECT_skipgrad_INCLUDE ${CMAKE_CURRENT_LIST_DIR}/portable_headers.cmake)

@@ -1,0 +1,12 @@
+// The headers must compile after windows.h, whose macros take names such as near, far, min and max.
+
+#include <windows.h>
+
+#define small char  // as Microsoft's own headers have it
+
+#include <skipgrad/io.hpp>
+#include <skipgrad/skipgrad.hpp>
+
+#include "trajectory/forecaster.hpp"
+
+skipgrad::Var<float> largest(const skipgrad::Var<float>& x) { return skipgrad::max(x); }
