@@ -25,9 +25,23 @@ void add(const std::string& name, Workload workload, const Settings&... settings
   }
 }
 
+inline sg::Precision precision;  // of the benchmark that is running
+
+/// The same as `add`, for the workload in a narrower precision.
+template <class Workload, class... Settings>
+void add_in(sg::Precision narrow, const std::string& name, Workload workload, const Settings&... settings) {
+  add(name, [=](benchmark::State& state, int threads) {
+    precision = narrow;
+    workload(state, threads, settings...);
+    precision = sg::Precision::full();
+  });
+}
+
 /// With SKIPGRAD_PROFILE set, a benchmark also prints its plan and where its time goes.
 inline bool profiles() { return std::getenv("SKIPGRAD_PROFILE") != nullptr; }
-inline sg::CompileOptions options(int threads) { return {.threads = threads, .debug = {.profile = profiles()}}; }
+inline sg::CompileOptions options(int threads) {
+  return {.threads = threads, .debug = {.profile = profiles()}, .precision = precision};
+}
 
 /// Times `run`, which calls `function` once. The first runs, which trace and touch fresh memory, are not timed.
 template <class Function, class Run>

@@ -8,19 +8,18 @@ namespace bench::inference {
 namespace {
 
 /// 256 greedy tokens from a causal Transformer with a cache.
-void generate(benchmark::State& state, int threads, Index rows) {
-  constexpr Index kWidth = 192;
+void generate(benchmark::State& state, int threads, Index rows, Index width) {
   constexpr Index kSteps = 256;
   constexpr Index kVocabulary = 4000;
   const sg::Parameters<float> params(1);
-  const sg::Embedding embed(params / "embed", kVocabulary, kWidth);
-  const sg::Embedding position(params / "position", kSteps, kWidth);
-  const sg::TransformerEncoder layers(params / "layers", kWidth, 6, 3,
-                                      {.dim_feedforward = 4 * kWidth,
+  const sg::Embedding embed(params / "embed", kVocabulary, width);
+  const sg::Embedding position(params / "position", kSteps, width);
+  const sg::TransformerEncoder layers(params / "layers", width, 6, 3,
+                                      {.dim_feedforward = 4 * width,
                                        .activation = sg::Activation::gelu,
                                        .norm_first = true,
                                        .self_attention = {.causal = true}});
-  const sg::Linear head(params / "head", kWidth, kVocabulary);
+  const sg::Linear head(params / "head", width, kVocabulary);
   const auto cache = layers.cache(params / "cache", rows, kSteps);
   const auto next = sg::compile(
       [&](Ids last) { return sg::argmax(head(layers(embed(last) + position(cache.positions(last)), cache)), -1); },
@@ -99,7 +98,12 @@ void frames(benchmark::State& state, int /*threads*/) {
 }
 
 [[maybe_unused]] const bool registered = [] {
-  for (const Index rows : {1, 8}) add("step/generate_" + std::to_string(rows), generate, rows);
+  for (const auto& [name, rows, width] :
+       {std::tuple{"generate_1", 1, 192}, {"generate_8", 8, 192}, {"generate_large", 1, 720}}) {
+    add(std::string("step/") + name, generate, rows, width);
+    add_in(sg::Precision::bf16_weights(), std::string("bf16/") + name, generate, rows, width);
+    add_in(sg::Precision::int8_weights(), std::string("int8/") + name, generate, rows, width);
+  }
   for (const Index width : {32, 256}) {
     add("step/stream_" + std::to_string(width), stream, width);
     add("eigen/stream_" + std::to_string(width), stream_in_eigen, width);

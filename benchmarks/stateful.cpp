@@ -63,6 +63,7 @@ void run(benchmark::State& state, int threads, const Sizes& sizes) {
 [[maybe_unused]] const bool registered = [] {
   const auto built_in = run<sg::LstmCell<float>>;
   add("step/stateful", built_in, Sizes{});
+  add_in(sg::Precision::bf16(), "bf16/stateful", built_in, Sizes{});
   add("unmasked/stateful", built_in, Sizes{});
   add("handwritten/stateful", run<HandwrittenCell>, Sizes{});
   add("scaling/rows_x10", built_in, Sizes{.rows = 320});

@@ -41,6 +41,7 @@ void run(benchmark::State& state, int threads, const Sizes& sizes, bool masked) 
   const Sizes long_causal{{6, 1536, 1}, 128, 2, 2, true};
   for (const auto& [name, sizes] : {std::pair{"transformer", Sizes{}}, {"long_causal", long_causal}}) {
     add(std::string("step/") + name, run, sizes, true);
+    add_in(sg::Precision::bf16(), std::string("bf16/") + name, run, sizes, true);
     add(std::string("unmasked/") + name, run, sizes, false);
     for (const int percent : {100, 50, 15}) {
       Sizes alike = sizes;

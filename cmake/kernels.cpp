@@ -13,6 +13,7 @@
 #include "skipgrad/detail/kernels/head_tiles.hpp"
 #include "skipgrad/detail/kernels/heavy.hpp"
 #include "skipgrad/detail/kernels/losses.hpp"
+#include "skipgrad/detail/kernels/narrow.hpp"
 #include "skipgrad/detail/kernels/optimizers.hpp"
 #include "skipgrad/detail/kernels/rotate.hpp"
 #include "skipgrad/detail/kernels/rounding.hpp"

@@ -10,6 +10,11 @@ build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
 build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev
   xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev date/date.h:libhowardhinnant-date-dev
   rapidjson/rapidjson.h:rapidjson-dev fast_float/fast_float.h:libfast-float-dev zip.h:libzip-dev)
+# shellcheck disable=SC2034
+libcxx_needs=(../lib/llvm-16/include/c++/v1/span:libc++-16-dev ../lib/llvm-16/include/c++/v1/cxxabi.h:libc++abi-16-dev)
+# shellcheck disable=SC2034
+windows_needs=(x86_64-w64-mingw32-g++-posix:g++-mingw-w64-x86-64-posix wine:wine ../lib/wine/wine64:wine64
+  ../x86_64-w64-mingw32/include/zlib.h:libz-mingw-w64-dev)
 cores=$(getconf _NPROCESSORS_ONLN)
 if command -v nproc >/dev/null; then cores=$(nproc); fi # it also heeds the affinity
 

@@ -1,4 +1,7 @@
-"""JAX's twin of state_space, where its fusion beats PyTorch: jax_ragged.py SECONDS. Prints: workload variant ms."""
+"""JAX's twins of the ragged workloads at which it beats PyTorch: jax_ragged.py SECONDS WORKLOAD
+
+Prints: workload variant ms.
+"""
 
 import sys
 from typing import Any
@@ -32,7 +35,7 @@ def loss(params: Any, _state: Any, data: Any) -> Any:
     ), None
 
 
-def main(seconds: float) -> None:
+def state_space() -> w.Step:
     width = BATCH.width
     live = jnp.arange(BATCH.steps)[:, None] < jnp.array(BATCH.lengths())
     data = normal(BATCH.steps, BATCH.rows, width), live, jnp.zeros(live.shape, int)
@@ -42,8 +45,27 @@ def main(seconds: float) -> None:
         "head": linear(width, 17),
         "decay": normal(16, width),
     }
-    print("state_space jax_padded", w.median_ms(trainer(params, loss, lambda _: data), seconds))
+    return trainer(params, loss, lambda _: data)
+
+
+def penalty() -> w.Step:
+    """On the live steps alone."""
+    batch = w.RAGGED["penalty"]
+    data = normal(sum(batch.lengths()), batch.width)
+
+    def critic(layers: Any, x: Any) -> Any:
+        for layer in layers[:-1]:
+            x = jnp.tanh(apply(layer, x))
+        return apply(layers[-1], x).sum()
+
+    def penalised(layers: Any, _state: Any, x: Any) -> Any:
+        total, slope = jax.value_and_grad(critic, 1)(layers, x)
+        return total / len(x) + jnp.mean((jnp.linalg.norm(slope, axis=1) - 1) ** 2), None
+
+    layers = [linear(batch.width, 128), linear(128, 128), linear(128, 128), linear(128, 1)]
+    return trainer(layers, penalised, lambda _: data)
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]))
+    name = sys.argv[2]
+    print(name, "jax", w.median_ms({"state_space": state_space, "penalty": penalty}[name](), float(sys.argv[1])))

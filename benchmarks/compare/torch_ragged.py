@@ -1,4 +1,4 @@
-"""PyTorch twins of the Transformers, own_models.cpp and inference.cpp: torch_ragged.py THREADS SECONDS WORKLOAD...
+"""PyTorch twins of the workloads on ragged batches, and of inference.cpp: torch_ragged.py THREADS SECONDS WORKLOAD...
 
 Each trains on the live steps alone, packed end to end before the timing. Prints: workload variant ms.
 """
@@ -10,6 +10,7 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils import rnn
 
 import workloads as w
 from torch_steps import trainer
@@ -110,6 +111,61 @@ def experts(name: str) -> w.Step:
     return labelling(name, [router, *networks], encode)
 
 
+def penalty(name: str) -> w.Step:
+    x = torch.randn(sum(w.RAGGED[name].lengths()), w.RAGGED[name].width, requires_grad=True)
+    hidden = [part for size in (x.shape[1], 128, 128) for part in (nn.Linear(size, 128), nn.Tanh())]
+    critic = nn.Sequential(*hidden, nn.Linear(128, 1))
+
+    def loss(_: int) -> Tensor:
+        y = critic(x)
+        (slope,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+        return y.mean() + (slope.norm(dim=1) - 1).square().mean()
+
+    return trainer([critic], loss)
+
+
+def packed_noise(name: str) -> rnn.PackedSequence:
+    batch = w.RAGGED[name]
+    return rnn.pack_sequence([torch.randn(n, batch.width) for n in sorted(batch.lengths(), reverse=True)])
+
+
+def crf(name: str) -> w.Step:
+    x, count = packed_noise(name), 33
+    encoder, head = nn.GRU(w.RAGGED[name].width, 160, bidirectional=True), nn.Linear(320, count)
+    field = nn.Embedding(count + 2, count)  # the transitions, then the start and the end
+    rows_at, tags = x.batch_sizes.tolist(), torch.randint(count, (len(x.data),))
+    lines = rnn.unpack_sequence(rnn.PackedSequence(tags, x.batch_sizes))
+    before = torch.cat([torch.cat([F.pad(t[:-1], (1, 0), value=count), torch.tensor([count + 1])]) for t in lines])
+    after = torch.cat([torch.cat([t, t[-1:]]) for t in lines])
+
+    def loss(_: int) -> Tensor:
+        scores = head(encoder(x)[0].data)
+        first, *later = scores.split(rows_at)
+        paths, ended = first + field.weight[count], []
+        for step in later:
+            ended.append(paths[len(step) :])
+            paths = (paths[: len(step), :, None] + field.weight[:count]).logsumexp(1) + step
+        everything = (torch.cat([*ended, paths]) + field.weight[count + 1]).logsumexp(1).sum()
+        return (everything - scores.gather(1, tags[:, None]).sum() - field.weight[before, after].sum()) / len(lines)
+
+    return trainer([encoder, head, field], loss)
+
+
+def ctc(name: str) -> w.Step:
+    """PyTorch's fused LSTM takes no packed batch, so each direction runs padded, the second on reversed rows."""
+    x, frames = rnn.pad_packed_sequence(packed_noise(name))
+    steps = torch.arange(len(x))[:, None]
+    flipped = (torch.where(steps < frames, frames - 1 - steps, steps), torch.arange(len(frames)))
+    onward, back, head = nn.LSTM(x.shape[2], 96), nn.LSTM(x.shape[2], 96), nn.Linear(192, 40)
+    labels = torch.randint(1, 40, (len(frames), len(x) // 5))
+
+    def loss(_: int) -> Tensor:
+        both = torch.cat([onward(x)[0], back(x[flipped])[0][flipped]], 2)
+        return F.ctc_loss(head(both).log_softmax(2), labels, frames, frames // 5)
+
+    return trainer([onward, back, head], loss)
+
+
 def generate(name: str) -> w.Step:
     rows, steps, width, heads = int(name.split("_")[1]), 256, 192, 6
     words, places, head = nn.Embedding(VOCABULARY, width), nn.Embedding(steps, width), nn.Linear(width, VOCABULARY)
@@ -152,6 +208,9 @@ BUILDERS: dict[str, Callable[[str], w.Step]] = {
     "convolution": convolution,
     "state_space": state_space,
     "experts": experts,
+    "penalty": penalty,
+    "crf": crf,
+    "ctc": ctc,
     **dict.fromkeys(["generate_1", "generate_8"], generate),
     **dict.fromkeys(["stream_32", "stream_256"], stream),
 }

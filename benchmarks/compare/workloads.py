@@ -39,10 +39,15 @@ RAGGED = {
     "convolution": Ragged(24, 400, 2, 96),
     "state_space": Ragged(12, 384, 1, 96),
     "experts": Ragged(48, 96, 1, 192),
+    "penalty": Ragged(48, 96, 1, 8),
+    "crf": Ragged(48, 96, 2, 96),
+    "ctc": Ragged(24, 300, 1, 80),
 }
 SUITES = {
     "recurrent": NAMES,
-    "models": list(RAGGED),
+    "models": ["transformer", "long_causal", "convolution", "state_space", "experts"],
+    "losses": ["penalty", "crf", "ctc"],
+    "bf16": ["bf16/stateful", "bf16/transformer"],
     "others": [f"{kind}_{percent}" for kind in ("graph", "ode", "memory") for percent in (100, 15)],
     "inference": ["generate_1", "generate_8", "stream_32", "stream_256", "frames"],
 }

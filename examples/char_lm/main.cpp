@@ -4,12 +4,14 @@
 #include "char_lm/lstm.hpp"
 #include "char_lm/transformer.hpp"
 #include "common/checkpoint.hpp"
+#include "common/precision.hpp"
 #include "common/program.hpp"
 
 namespace example::char_lm {
 namespace {
 
 struct Settings : CommonFlags {
+  sg::Precision precision;
   fs::path data;
   fs::path out = "out/char_lm";
   bool resume = false;
@@ -117,7 +119,7 @@ class Trainer {
                                                              return sg::cross_entropy(model_(sg::masked(inputs, live)),
                                                                                       targets);
                                                            },
-                                                           {.threads = s_.threads}};
+                                                           {.threads = s_.threads, .precision = s_.precision}};
 };
 
 template <class Model>
@@ -153,6 +155,7 @@ int main(int argc, char** argv) {
   app.add_option("--top-k", settings.sampling.top_k, "Sample among so many characters")->check(CLI::PositiveNumber);
   app.add_option("--top-p", settings.sampling.top_p, "Sample among the likeliest that add up to this")
       ->check(CLI::Range(1e-9, 1.0));
+  example::add_precision_flag(app, settings.precision);
   return example::run_program(app, settings, argc, argv, [&] {
     using namespace example::char_lm;
     settings.settle();

@@ -66,7 +66,7 @@ class Forecaster {
   const Design settings;
   const sg::Parameters<float> params;
 
-  Forecaster(const Design& design, std::uint64_t seed, int threads)
+  Forecaster(const Design& design, std::uint64_t seed, int threads, sg::Precision precision = {})
       : settings(design),
         params(seed),
         loss_(
@@ -78,10 +78,10 @@ class Forecaster {
               if (modes_) loss += winners_loss({paths, scores}, future, known);
               return std::pair{loss, distance};
             },
-            {.threads = threads}),
+            {.threads = threads, .precision = precision}),
         paths_(
             [this](Real past, Flags seen, Real others, Flags nearby) { return forecast(past, seen, others, nearby); },
-            {.threads = threads}) {
+            {.threads = threads, .precision = precision}) {
     design.social ? void(social_.emplace(params, design.window.predicted))
                   : void(plain_.emplace(params, design.window.predicted));
     if (design.probabilistic) spread_.emplace(params / "spread");

@@ -1,5 +1,6 @@
 // Predicts where pedestrians will walk. The model is in model.hpp.
 
+#include "common/precision.hpp"
 #include "common/program.hpp"
 #include "trajectory/datasets.hpp"
 #include "trajectory/forecast_file.hpp"
@@ -9,6 +10,7 @@ namespace example::trajectory {
 namespace {
 
 struct Settings : CommonFlags {
+  sg::Precision precision;
   fs::path data;
   std::string hold_out;
   std::vector<fs::path> train;
@@ -120,7 +122,8 @@ Design design_for(const Settings& s, const Dataset& data, const fs::path& checkp
 
 /// Adds to `errors` a row for each window.
 Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::string& errors) {
-  const Forecaster forecaster(design_for(s, data, s.resume ? Training::last_in(out) : s.load), s.seed, s.threads);
+  const Forecaster forecaster(design_for(s, data, s.resume ? Training::last_in(out) : s.load), s.seed, s.threads,
+                              s.precision);
   const Design& design = forecaster.settings;
   if (s.uncertainty && design.modes == 0 && !design.probabilistic)
     throw std::runtime_error("--uncertainty needs a model with --modes or --samples");
@@ -178,6 +181,7 @@ int main(int argc, char** argv) {
                "examples/run trajectory");
   example::trajectory::Settings settings;
   example::trajectory::add_flags(app, settings);
+  example::add_precision_flag(app, settings.precision);
   return example::run_program(app, settings, argc, argv, [&] {
     if (std::filesystem::is_directory(settings.load))
       settings.load = example::trajectory::Training::best_in(settings.load);

@@ -2,6 +2,12 @@
 
 namespace {
 
+#if defined(__MINGW32__)
+constexpr bool kOnMinGw = true;
+#else
+constexpr bool kOnMinGw = false;
+#endif
+
 template <class T>
 sg::Tensor<T> eigen_product(const sg::Tensor<T>& a, const sg::Tensor<T>& b) {
   return sg::from_eigen(sg::as_matrix(a).lazyProduct(sg::as_matrix(b)));
@@ -82,8 +88,11 @@ TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, a
   CHECK(worst_ulps<T>(sg::sigmoid<T>, [](long double x) { return 1 / (1 + std::exp(-x)); }) < 4);
   CHECK(worst_ulps<T>(sg::log<T>, [](long double x) { return std::log(x); }) < 4);
   CHECK(worst_ulps<T>(sg::log1p<T>, [](long double x) { return std::log1p(x); }) < 4);
-  CHECK(worst_ulps<T>(sg::sin<T>, [](long double x) { return std::sin(x); }) < 4);
-  CHECK(worst_ulps<T>(sg::cos<T>, [](long double x) { return std::cos(x); }) < 4);
+  // MinGW's own sine knows 66 bits of pi, which is too few to judge a double by.
+  if (!kOnMinGw || std::same_as<T, float>) {
+    CHECK(worst_ulps<T>(sg::sin<T>, [](long double x) { return std::sin(x); }) < 4);
+    CHECK(worst_ulps<T>(sg::cos<T>, [](long double x) { return std::cos(x); }) < 4);
+  }
   CHECK(worst_ulps<T>(sg::erf<T>, [](long double x) { return std::erf(x); }) < 4);
   CHECK(worst_ulps<T>(sg::gelu<T>, [](long double x) { return x * std::erfc(-x / std::sqrt(2.0L)) / 2; }) < 4);
   const auto silu = [](long double x) {  // a gate that is denormal is flushed

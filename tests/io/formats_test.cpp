@@ -112,7 +112,8 @@ TEST_CASE(".npz files round-trip, and damage is refused", "[formats]") {
     CHECK(sg::load_npz<float>(folder / "a.npz", "x") == x);
     CHECK_THROWS_WITH(sg::load_npz<float>(folder / "a.npz", "y"), mentions("\"y\""));
     CHECK(fuzz<sg::Error>(read_file(folder / "a.npz"), [&](const std::string& bytes) {
-            CHECK(sg::load_npz<float>(folder.write("b.npz", bytes), "x") == x);
+            const Floats loaded = sg::load_npz<float>(folder.write("b.npz", bytes), "x");
+            CHECK(loaded == x);
           }) > 0);
   }
 }
@@ -144,4 +145,15 @@ TEST_CASE("both readers either read a damaged file or refuse it", "[formats][fuz
       fuzz<sg::Error>(npy_bytes("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n", "123456789012"),
                       [](const std::string& bytes) { sg::detail::parse_npy("file", bytes, sg::detail::DType::i32); });
   CHECK((checkpoints > 0 && arrays > 0));
+}
+
+TEST_CASE("weights can be saved as BF16", "[io][precision]") {
+  const ScratchFolder folder;
+  const sg::Parameters<float> params;
+  params.add("w", Floats({5}, {1 + 0x1p-8F, 1 + 0x3p-8F, -3.14159F, HUGE_VALF, NAN}));
+  params.add_state("count", Ints({1}, {1001}));
+  sg::save_weights(folder / "w", params, {.bf16 = true});
+  CHECK_THAT(read_file(folder / "w"), mentions("BF16"));
+  check_close(sg::load_tensor<float>(folder / "w", "w"), {1, 1 + 0x1p-6, -3.140625, kInfinity, kNan}, 0);
+  CHECK(sg::load_tensor<int>(folder / "w", "count").item() == 1001);
 }

@@ -300,3 +300,9 @@ TEST_CASE("retrace sees every attribute of these ops, to the last bit", "[number
 
 }  // namespace
 }  // namespace edge_numbers
+
+TEST_CASE("unlike in PyTorch, clamp passes its gradient at a bound, and squeeze refuses a longer axis", "[ops]") {
+  const auto slope = sg::compile([](Real x) { return sg::grad(sg::clamp(x, 0, 1), x); });
+  check_close(slope(Doubles({4}, {-1, 0, 1, 2})), {0, 1, 1, 0});
+  CHECK_THROWS_WITH(sg::squeeze(Doubles::ones({2, 3}), 1), mentions("squeeze"));
+}

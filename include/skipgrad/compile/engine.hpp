@@ -110,7 +110,7 @@ SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options)
   const Passes& p = options.passes;
   return share(new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros,
                            p.share_panels, p.demand, p.pack, p.hoist, p.fuse, p.fuse_rows, p.recompute, p.reuse_memory,
-                           p.keep, options.debug.find_nan, options.debug.profile},
+                           p.keep, options.debug.find_nan, options.debug.profile, options.precision.narrowing()},
                           options));
 }
 
@@ -150,7 +150,8 @@ SKIPGRAD_INLINE Lease::Lease(Engine& engine, std::span<const Argument> arguments
   const Variant& variant = engine.cache_.find(arguments, request, tracer);
   trace_ = variant.trace;
   plan_ = variant.plan;
-  if (engine.retraces_) check_same_trace(trace_->graph, PlanCache::trace(arguments, request.training, tracer)->graph);
+  if (engine.retraces_)
+    check_same_trace(trace_->graph, engine.cache_.trace(arguments, request.training, tracer)->graph);
   if (engine.idle_.empty()) {
     engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
     engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));

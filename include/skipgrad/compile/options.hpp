@@ -5,6 +5,7 @@
 
 #include "skipgrad/graph/mode.hpp"
 #include "skipgrad/graph/parameters.hpp"
+#include "skipgrad/graph/precision.hpp"
 
 namespace skipgrad {
 
@@ -43,6 +44,7 @@ struct CompileOptions {
   Passes passes{};             ///< which optimisations run
   Debug debug{};               ///< checks and timings that cost time
   bool print_warnings = true;  ///< each once, on standard error
+  Precision precision{};       ///< of products; see docs/precision.md
 };
 
 /// May stand before the arguments of any call of a Function.

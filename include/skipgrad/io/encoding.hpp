@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <span>
+#include <vector>
 
 #include "skipgrad/detail/platform/files.hpp"
 #include "skipgrad/tensor/dtype.hpp"
@@ -83,6 +84,17 @@ struct Encoded {
 
 inline Encoded encode(DType dtype, const Shape& shape, const void* data) {
   return {encoding_of(dtype), shape, as_text(data, shape.size() * bytes_of(dtype))};
+}
+
+/// Rounds each entry to the nearest, and of two to the even one. The result's bytes are those of `storage`.
+inline Encoded as_bf16(const Encoded& from, std::vector<std::uint16_t>& storage) {
+  for (Index i = 0; i < from.shape.size(); ++i) {
+    const auto x = static_cast<float>(from.encoding->read(from.bytes.data() + i * from.encoding->bytes));
+    const auto bits = std::bit_cast<std::uint32_t>(x);
+    storage.push_back(
+        static_cast<std::uint16_t>((std::isnan(x) ? bits | 0x400000U : bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U));
+  }
+  return {find_encoding(&Encoding::name, "BF16"), from.shape, as_text(storage.data(), 2 * std::ssize(storage))};
 }
 
 /// Sizes from a file, checked so that their product is safe to take.

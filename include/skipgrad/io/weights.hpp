@@ -3,6 +3,7 @@
 // Weights alone, as a PyTorch state_dict holds them.
 
 #include <functional>
+#include <list>
 
 #include "skipgrad/io/safetensors.hpp"
 
@@ -14,6 +15,7 @@ struct WeightOptions {
   std::vector<std::string> ignore{};                          ///< on either side
   /// {a parameter here, another name for it in the file}. Saving writes it under both, as load_state_dict wants.
   std::vector<std::pair<std::string, std::string>> tied{};
+  bool bf16 = false;  ///< saving rounds real values to BF16, which halves a file of floats
 };
 
 namespace detail {
@@ -161,6 +163,15 @@ inline bool check_version(const SafetensorsFile& file) {
   return version != file.metadata.end();
 }
 
+inline void save_weights(const Path& path, const View& view, const WeightOptions& options) {
+  EncodedTensors tensors = encode_slots(view, options, false);
+  std::list<std::vector<std::uint16_t>> rounded;
+  for (auto& [name, tensor] : tensors) {
+    if (options.bf16 && tensor.encoding->is_real) tensor = as_bf16(tensor, rounded.emplace_back());
+  }
+  write_safetensors(path, tensors, {{"format", "pt"}});
+}
+
 inline void load_weights(const Path& path, const View& view, const WeightOptions& options) {
   const SafetensorsFile file(path);
   Loading loading(file);
@@ -181,8 +192,7 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
 template <class T>
 void save_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
                   const WeightOptions& options = {}) {
-  detail::write_safetensors(path, detail::encode_slots(detail::Access::view(parameters), options, false),
-                            {{"format", "pt"}});
+  detail::save_weights(path, detail::Access::view(parameters), options);
 }
 
 /// All or nothing. It also takes the weights out of a checkpoint.

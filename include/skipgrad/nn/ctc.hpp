@@ -62,7 +62,7 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
   // Place l of a carry holds the alignments that have given l labels: those that end in a blank, and in that label.
   const Shape places = targets.shape().with(-1, targets.shape()[-1] + 1);
   const auto shifted = [&](const auto& x, auto first) {
-    return concat({full(places.with(-1, 1), first), slice(x, -1, 0, places[-1] - 1)}, -1);
+    return concat({masked(full(places.with(-1, 1), first), mask_of(x, axis)), slice(x, -1, 0, places[-1] - 1)}, -1);
   };
   const Var<int> labels = shifted(unmask(detail::live_first(given), options.blank), options.blank);
   const Var<T> unless_repeated = where(labels == shifted(labels, -1), -kInfinity, zeros<T>(places));

@@ -53,11 +53,12 @@ class PlanCache {
     return add_entry(arguments, request, tracer);
   }
 
-  SKIPGRAD_COLD static std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
-                                                          const Tracer& tracer) {
+  SKIPGRAD_COLD std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
+                                                   const Tracer& tracer) const {
     const auto made = share(new Trace);
     const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
+    made->graph.narrowing = options().narrowing;
     List<Value>& leaves = made->graph.arguments;
     for (const Argument& argument : arguments) {
       leaves.push_back(

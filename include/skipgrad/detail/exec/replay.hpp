@@ -243,7 +243,7 @@ class Workspace {
     call.scratch_stride = instruction.scratch_stride;
     call.types = &instruction.types;
     call.pool = &pool_;
-    call.heavy_kernels = &plan().graph.heavy_kernels;
+    call.heavy_kernels = instruction.kernels;
     call.flops = &data_dependent_flops_;
     call.bytes = &data_dependent_bytes_;
     call.random_key = random_key_;

@@ -107,6 +107,7 @@ struct Graph {
   Value (*leave_branch)(Value) = nullptr;  // how a value made in a branch reads outside it
   bool in_gradient_rule = false;
   bool in_repeated_block = false;
+  const Narrowing* narrowing = nullptr;
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
@@ -149,6 +150,7 @@ struct Graph {
     if (op.traits().merges) {
       std::string key = join({op.kind->id, op.describe(), result_type.shape});
       for (const Operand& operand : added.operands) key += join({operand.value.id, ","});
+      if (op.traits().multiplies && narrowing) key += narrowing->name;
       // The two phases share only masks.
       Id& known = merged.entry(key, {static_cast<Index>(result_type.dtype), added.live.id, added.row_axes, added.frame,
                                      added.inner_frame, added.is_mask ? -1 : static_cast<Index>(phase)});
@@ -159,6 +161,7 @@ struct Graph {
     added.results = {};
     added.phase = phase;
     added.is_repeated = in_repeated_block;
+    added.narrowing = narrowing;
     added.turn = turn == kNoId ? size() : turn;
     nodes.push_back(added);
     return add_result(static_cast<Id>(nodes.size()) - 1, result_type);
@@ -255,6 +258,14 @@ SKIPGRAD_FUNC Index row_size(Value result, int input) {
 SKIPGRAD_FUNC RowType row_type(Value value, int row_axes) {
   const Index size = value.shape().from(row_axes).size();
   return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
+}
+
+/// The precision in which a value's own op multiplies, or null for its type's.
+SKIPGRAD_FUNC const Narrowing* narrowing_of(Value value) {
+  const Node& node = value.node();
+  return node.narrowing && node.narrowing->is_available && node.op.traits().multiplies && value.dtype() == DType::f32
+             ? node.narrowing
+             : nullptr;
 }
 
 /// The value under any views.

@@ -63,13 +63,14 @@ struct Node {
   Op op{};
   ShortList<Value, kMaxOperands> results{};
   Phase phase = Phase::forward;
-  Id turn = 0;               // within a phase, nodes run in this order where they are free to
-  Mask in_use = kAll;        // Graph::in_use where it was made
-  Value store{};             // of a load: what it reads, one step late. The only edge that makes cycles.
-  Value mean_of{};           // of a mean over all axes: what it averages...
-  Value mean_weights{};      // ...and by what, unless all count alike
-  bool is_probed = false;    // its last operand is only for the search for NaN
-  bool is_repeated = false;  // the backward pass computes it again
+  Id turn = 0;                           // within a phase, nodes run in this order where they are free to
+  Mask in_use = kAll;                    // Graph::in_use where it was made
+  Value store{};                         // of a load: what it reads, one step late. The only edge that makes cycles.
+  Value mean_of{};                       // of a mean over all axes: what it averages...
+  Value mean_weights{};                  // ...and by what, unless all count alike
+  bool is_probed = false;                // its last operand is only for the search for NaN
+  bool is_repeated = false;              // the backward pass computes it again
+  const Narrowing* narrowing = nullptr;  // that it was traced under
 
   const char* name() const { return op.name; }
   Read read(int input) const { return operands[input].read; }

@@ -43,6 +43,7 @@ struct Traits {
   bool rearranges = false;  // it only copies entries of its one input
   bool merges = false;      // equal nodes are one
   bool fuses = false;  // its kernel can run on a few rows at a time among others. Entry-wise ops and copies can too.
+  bool multiplies = false;  // its kernel makes or prepares matrix products, so a Precision applies to it
 };
 
 /// For each row.

@@ -250,7 +250,7 @@ class QueryTiles {
 
   [[gnu::noinline]] void multiply(Product<T> p) const {
     if (!p.start) p.start = kZeros<T>.data(), p.start_stride = 0;
-    multiply_panel(p, *h_.upcoming);
+    h_.multiply_rounded ? h_.multiply_rounded(p, *h_.upcoming) : multiply_panel(p, *h_.upcoming);
   }
 
   /// tile = start + rows[keys, width] x right[width, lanes].

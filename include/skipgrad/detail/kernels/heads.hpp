@@ -3,6 +3,7 @@
 // What the kernels of dot-product attention are given: the live tokens of one sequence, and one of its key heads.
 
 #include "skipgrad/detail/kernels/lookahead.hpp"
+#include "skipgrad/detail/kernels/tile.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/random.hpp"
 
@@ -57,6 +58,7 @@ struct KeyHead : HeadSizes {
   Callback<std::uint64_t(Index, const QueryToken<T>&)> draws{};
   T dropout = 0;
   Lookahead* upcoming = nullptr;  // the tokens of the next sequence
+  void (*multiply_rounded)(const Product<T>&, Lookahead&) = nullptr;
 
   // The sequence's gradients, dense.
   Index steps = 0;

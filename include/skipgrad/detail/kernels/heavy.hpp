@@ -15,6 +15,11 @@ struct HeavyKernels {
   typename kernel::transposed_to_panels_key<T>::Type transposed_to_panels;
   typename kernel::lstm_forward_key<T>::Type lstm_forward;
   typename kernel::lstm_backward_key<T>::Type lstm_backward;
+  // Only a narrower precision sets these.
+  Index (*stored_depth)(Index) = nullptr;                          // the words that a column of panels takes
+  void (*multiply_tile)(const Product<T>&, Lookahead&) = nullptr;  // for attention
+
+  Index words_for(Index depth) const { return stored_depth ? stored_depth(depth) : depth; }
 
   static HeavyKernels chosen() {
     return {kernel::multiply<T>,     kernel::sum_outer_products<T>,
@@ -25,5 +30,13 @@ struct HeavyKernels {
 
 /// All null for a type that a graph does not use.
 using HeavyKernelsByType = std::pair<HeavyKernels<float>, HeavyKernels<double>>;
+
+/// A precision of products below float's. Each lives as long as the program.
+struct Narrowing {
+  const char* name;
+  bool is_for_weights;  // it narrows only what is kept between calls
+  bool is_available;    // on this processor
+  HeavyKernelsByType kernels;
+};
 
 }  // namespace skipgrad::detail

@@ -104,7 +104,7 @@ class Parts {
 };
 
 /// Meanwhile it fetches about `wanted` bytes of what `ahead` holds.
-template <class T>
+template <class T, class Terms = Exact>
 [[gnu::noinline]] void multiply_fetching(const Product<T>& p, Lookahead& ahead, Index wanted) {
   constexpr Index kSize = sizeof(T);
   // Each run that is fetched interrupts a tile's loop, which costs more than a single line saves.
@@ -137,21 +137,21 @@ template <class T>
           ahead.push(p.finish_needs + (part.out - p.out), part.columns * kSize, part.rows, part.out_stride * kSize);
     const Index steps = tile_steps<T>(part.rows, part.depth, 1);
     ahead.spread(bytes + for_others * steps, bytes, steps, sizeof(Vec<T>));
-    multiply_panel(part, ahead);
+    multiply_panel<T, kPanelVectors, Terms>(part, ahead);
     if (part.finish) (*part.finish)(part);
     ahead.drop_to(others);
   }
 }
 
-template <class T>
+template <class T, class Terms = Exact>
 void multiply(const Product<T>& p, Lookahead& ahead) {
-  if (p.rows != 1) return multiply_fetching(p, ahead, ahead.bytes());
+  if (p.rows != 1) return multiply_fetching<T, Terms>(p, ahead, ahead.bytes());
   Product<T> row = p;  // a copy that the stores cannot alias
   row.skipped = std::clamp<Index>(p.skipped, 0, p.depth);
   Index column = 0;
-  for (; column + 2 * kPanel<T> <= row.columns; column += 2 * kPanel<T>) multiply_row_twice(row, column);
+  for (; column + 2 * kPanel<T> <= row.columns; column += 2 * kPanel<T>) multiply_row_twice<T, Terms>(row, column);
   for (; column < row.columns; column += kPanel<T>)
-    multiply_row(row, column, std::min(kPanel<T>, row.columns - column), row.start);
+    multiply_row<T, Terms>(row, column, std::min(kPanel<T>, row.columns - column), row.start);
   if (p.finish) (*p.finish)(p);
 }
 

@@ -91,17 +91,28 @@ template <class T>
   return xsimd::all(everything * T{0} == Vec<T>(T{0}));
 }
 
+/// How the operands of outer products are laid out and multiplied, if they are not rounded.
+template <class T>
+struct ExactOperands {
+  using Terms = Exact;
+  static constexpr Index kTermsInWord = 1;
+  static constexpr auto to_panels = SKIPGRAD_SET::to_panels<T>;
+  static constexpr auto copy_strip = SKIPGRAD_SET::copy_strip<T>;
+};
+
 /// Adds the products of the `depth` rows from `row` on to the block of each side that starts at `column`. Meanwhile
 /// each strip fetches its share of the next band, of the next chunk's right operands and, at last, of `ahead`.
-template <class T>
+template <class T, class Operands>
 void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index column, T* scratch, Lookahead& ahead) {
   constexpr Index kSize = sizeof(T);
+  const Index words = ceil_div(depth, Operands::kTermsInWord);
   const Index band_width = outer_band();
   T* const panels = scratch + outer_chunk<T>() * kOuterStrip;
   const auto columns_of = [&](const OuterSide<T>& side) { return std::min(kOuterBlock, side.width - column); };
   Index width = 0;
   for (const OuterSide<T>& side : o.sides) {
-    to_panels(side.right + row * side.width + column, side.width, depth, columns_of(side), panels + depth * width);
+    Operands::to_panels(side.right + row * side.width + column, side.width, depth, columns_of(side),
+                        panels + words * width);
     width += round_up(columns_of(side), kLanes<T>);
   }
   const Index next = row + depth;
@@ -114,8 +125,8 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   };
   for (Index top = 0; top < o.height; top += kOuterStrip) {
     const Index height = std::min(kOuterStrip, o.height - top);
-    const bool finite = copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
-                                   o.left_sums && column == 0 ? o.left_sums + top : nullptr);
+    const bool finite = Operands::copy_strip(o.left + row * o.left_stride + top, o.left_stride, depth, height, scratch,
+                                             o.left_sums && column == 0 ? o.left_sums + top : nullptr);
     const int others = ahead.size();
     Index bytes = for_others;
     if (const Index band = top / band_width * band_width; next_depth > 0 || band + band_width < o.height) {
@@ -137,7 +148,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
     for (const OuterSide<T>& side : o.sides) {
       T* out = side.out + top * side.width + column;
       const Product<T> p{.rows = height,
-                         .depth = depth,
+                         .depth = words,
                          .columns = columns_of(side),
                          .left = scratch,
                          .left_stride = 1,
@@ -148,20 +159,21 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
                          .out = out,
                          .out_stride = side.width,
                          .skipped = finite ? side.zero_rows - row : 0};
-      if (p.skipped < depth || !p.start) multiply_fetching(p, ahead, bytes * p.columns / std::max<Index>(1, width));
-      right += panels_size<T>(depth, p.columns);
+      if (p.skipped < words || !p.start)
+        multiply_fetching<T, typename Operands::Terms>(p, ahead, bytes * p.columns / std::max<Index>(1, width));
+      right += panels_size<T>(words, p.columns);
     }
     ahead.drop_to(others);
   }
 }
 
-template <class T>
+template <class T, class Operands = ExactOperands<T>>
 void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
   if (o.height == 0) return;
-  const Index chunk = even_share(o.rows, outer_chunk<T>());
+  const Index chunk = even_share(o.rows, outer_chunk<T>() * Operands::kTermsInWord);
   for (Index column = 0; column == 0 || column < o.sides[0].width; column += kOuterBlock) {
     for (Index row = 0; row == 0 || row < o.rows; row += std::max<Index>(1, chunk))
-      add_outer_chunk(o, row, std::min(chunk, o.rows - row), column, scratch, ahead);
+      add_outer_chunk<T, Operands>(o, row, std::min(chunk, o.rows - row), column, scratch, ahead);
   }
 }
 

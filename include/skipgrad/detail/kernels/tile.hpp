@@ -34,8 +34,27 @@ struct Product {
 
 namespace SKIPGRAD_SET {
 
+/// The multiply-add of the tiles. kernels/paired.hpp has another.
+struct Exact {
+  template <class T>
+  [[gnu::always_inline]] static Vec<T> add_product(Vec<T> a, Vec<T> b, Vec<T> sums) {
+    return fused_multiply_add(a, b, sums);
+  }
+};
+
+/// Some of a product's rows.
+template <class T>
+Product<T> part_of(Product<T> p, Index row, Index rows) {
+  p.rows = rows;
+  p.left += row * p.left_stride;
+  p.out += row * p.out_stride;
+  if (p.start) p.start += row * p.start_stride;
+  if (p.finish_needs) p.finish_needs += row * p.out_stride;
+  return p;
+}
+
 /// Computes the rows from `row` to `end` of one panel, `Rows` at a time. A short tile repeats its last row.
-template <class T, int Rows, int Vectors>
+template <class T, int Rows, int Vectors, class Terms>
 [[gnu::noinline]] void multiply_tiles(const Product<T>& p, Index row, Index end, Lookahead& ahead) {
   constexpr Index kLast = (Vectors - 1) * kLanes<T>;
   // Found afresh on each side of the loop over the depth, which has no register to spare for its mask.
@@ -71,7 +90,7 @@ template <class T, int Rows, int Vectors>
         for (int r = 0; r < Rows; ++r) {
           const Vec<T> factor(lefts[r][k]);
 #pragma GCC unroll 4
-          for (int v = 0; v < Vectors; ++v) sums[r][v] = fused_multiply_add(factor, weights[v], sums[r][v]);
+          for (int v = 0; v < Vectors; ++v) sums[r][v] = Terms::add_product(factor, weights[v], sums[r][v]);
         }
         k += step, right += Vectors * kLanes<T>, wanted += pace;
       } while (right != stop);
@@ -96,10 +115,10 @@ template <class T, int Rows, int Vectors>
 }
 
 /// The same for one row, which only streams its panel past its sums.
-template <class T, int Vectors = kPanelVectors>
+template <class T, class Terms, int Vectors = kPanelVectors>
 [[gnu::always_inline]] inline void multiply_row(const Product<T>& p, Index column, Index columns, const T* start) {
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes<T>) return multiply_row<T, Vectors - 1>(p, column, columns, start);
+    if (columns <= (Vectors - 1) * kLanes<T>) return multiply_row<T, Terms, Vectors - 1>(p, column, columns, start);
   }
   const auto lanes = [&](int v) {
     return Lanes<T>{column + v * kLanes<T>, v + 1 < Vectors ? kLanes<T> : columns - v * kLanes<T>};
@@ -112,14 +131,14 @@ template <class T, int Vectors = kPanelVectors>
     const Vec<T> factor(p.left[k * p.left_step]);
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v)
-      sums[v] = fused_multiply_add(factor, Vec<T>::load_unaligned(right + v * kLanes<T>), sums[v]);
+      sums[v] = Terms::add_product(factor, Vec<T>::load_unaligned(right + v * kLanes<T>), sums[v]);
   }
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) lanes(v).store(p.out, p.relu ? math::at_least(sums[v], T{0}) : sums[v]);
 }
 
 /// Two whole panels of one row at once, as the sums of one would wait for each other.
-template <class T>
+template <class T, class Terms>
 [[gnu::always_inline]] inline void multiply_row_twice(const Product<T>& p, Index column) {
   std::array<Vec<T>, 2 * kPanelVectors> sums;
 #pragma GCC unroll 8
@@ -131,7 +150,7 @@ template <class T>
     const Vec<T> factor(p.left[k * p.left_step]);
 #pragma GCC unroll 8
     for (int v = 0; v < 2 * kPanelVectors; ++v)
-      sums[v] = fused_multiply_add(
+      sums[v] = Terms::add_product(
           factor, Vec<T>::load_unaligned(right + v / kPanelVectors * apart + v % kPanelVectors * kLanes<T>), sums[v]);
   }
 #pragma GCC unroll 8
@@ -140,10 +159,10 @@ template <class T>
 }
 
 /// For a product of at most one panel's columns, whose `start` is not null.
-template <class T, int Vectors = kPanelVectors>
+template <class T, int Vectors = kPanelVectors, class Terms = Exact>
 void multiply_panel(const Product<T>& p, Lookahead& ahead) {
   if constexpr (Vectors > 1) {
-    if (p.columns <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1>(p, ahead);
+    if (p.columns <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1, Terms>(p, ahead);
   }
   // A tile of few rows waits for the panel, so rows left over from sixes are spread over several fives where they can
   // be. A narrow tile waits for its own sums however few rows it has, so it needs no shorter kinds.
@@ -151,17 +170,17 @@ void multiply_panel(const Product<T>& p, Lookahead& ahead) {
   constexpr bool kTwos = kFives || Vectors > 2;
   if constexpr (kFives) {
     if (p.rows == 3 || p.rows == 4 || p.rows == 7 || p.rows == 8)
-      return multiply_tiles<T, 4, Vectors>(p, 0, p.rows, ahead);
+      return multiply_tiles<T, 4, Vectors, Terms>(p, 0, p.rows, ahead);
   }
   const Index rest = p.rows % 6;
   const Index fives = kFives && rest > 0 && 5 * (6 - rest) <= p.rows ? 5 * (6 - rest) : 0;
   const Index sixes = p.rows - (fives > 0 ? fives : (rest > 2 ? kFives : kTwos) ? rest : 0);
-  if (sixes > 0) multiply_tiles<T, 6, Vectors>(p, 0, sixes, ahead);
+  if (sixes > 0) multiply_tiles<T, 6, Vectors, Terms>(p, 0, sixes, ahead);
   if constexpr (kFives) {
-    if (p.rows - sixes > 2) return multiply_tiles<T, 5, Vectors>(p, sixes, p.rows, ahead);
+    if (p.rows - sixes > 2) return multiply_tiles<T, 5, Vectors, Terms>(p, sixes, p.rows, ahead);
   }
   if constexpr (kTwos) {
-    if (sixes < p.rows) multiply_tiles<T, 2, Vectors>(p, sixes, p.rows, ahead);
+    if (sixes < p.rows) multiply_tiles<T, 2, Vectors, Terms>(p, sixes, p.rows, ahead);
   }
 }
 

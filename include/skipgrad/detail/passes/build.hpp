@@ -90,6 +90,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
     roots.append(effects);
     after("vjp");
   }
+  settle_narrow_weights(gradients != Gradients::none);
   if (options.skip_zeros) skip_zero_carries(), after("skipping zeros");
   if (options.share_panels) share_panels(roots), after("sharing panels");
   if (options.demand && options.pack) plan->demand = DemandWalk(roots).take();

@@ -35,7 +35,7 @@ class GradientFusion {
     const Value sum = deposit.input(0);
     Slot* slot = deposit.as<Deposit>().slot;
     Id& known = sink_for(sum);
-    if (const Value sink{known}; sink && has_room(sink, sum.input(1))) {
+    if (const Value sink{known}; sink && narrowing_of(sink) == narrowing_of(sum) && has_room(sink, sum.input(1))) {
       AddWeightGradients op = sink.as<AddWeightGradients>();
       op.weights.push_back(slot);
       op.skips_zeros = op.skips_zeros || sum.as<WeightGradient>().skips_zeros;
@@ -45,6 +45,7 @@ class GradientFusion {
     }
     const Node& fold = sum.node();
     const Override<Id> turn(graph().turn, deposit.node().turn);
+    const Override<const Narrowing*> narrowing(graph().narrowing, fold.narrowing);
     const AddWeightGradients op{sum.as<WeightGradient>(), {slot}};
     known = graph()
                 .add(op, sum.input(0).type(),

@@ -124,7 +124,8 @@ class Lowering {
     const Value layout = placements_[input.id].layout;
     if (is_whole(read) && layout) port.gathered = reserve(1, input.bytes(), at, at);
     if (is_panels(read))
-      port.panels = reserve(panels_size(input.type(), stored_for(read)), bytes_of(input.dtype()), at, at);
+      port.panels = reserve(panels_size(input.type(), stored_for(read), narrowing_of(order_[at].node)),
+                            bytes_of(input.dtype()), at, at);
     if (read == Read::rows && (layout != placements_[order_[at].node.id].rows || input.frame() != row_frame))
       port.gathered = reserve(instruction.steps, input.bytes(), at, at);
     return port;
@@ -160,6 +161,7 @@ class Lowering {
     instruction.folds = node.is_fold();
     instruction.by_rows = instruction.kernel && !node.is_fold() && !execution.unsplit;
     instruction.fetches = execution.fetches;
+    instruction.kernels = narrowing_of(value) ? &narrowing_of(value)->kernels : &plan_.graph.heavy_kernels;
     instruction.is_kept = kept_[value.id];
     instruction.reads_inner_loop = node.inner_frame != kNoId;
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte

@@ -19,6 +19,8 @@ Weighing weigh_part(Value loss, bool given);
 /// That function, which only a program that accumulates should have to compile.
 using Weigh = Weighing (*)(Value, bool);
 
+struct Narrowing;
+
 /// What compile/options.hpp asks of every plan of a function.
 struct PlanOptions {
   int threads;
@@ -36,6 +38,7 @@ struct PlanOptions {
   bool keep;
   bool find_nan;
   bool profile;
+  const Narrowing* narrowing = nullptr;
 };
 
 }  // namespace skipgrad::detail

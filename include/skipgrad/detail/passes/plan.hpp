@@ -84,6 +84,7 @@ struct Instruction {
   bool folds = false;
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
+  const HeavyKernelsByType* kernels = nullptr;  // of its precision
   bool reads_inner_loop = false;
   bool is_kept = false;    // its results last until a parameter changes...
   List<int> kept_sources;  // ...if these instructions' are there when it runs

@@ -38,7 +38,20 @@ SKIPGRAD_FUNC void share_lookups(const List<Value>& roots) {
   const ValueSet needed = needed_by(roots);
   for (Id id = 0; id < std::ssize(needed); ++id) {
     if (!needed[id] || !Value{id}.is<Matmul>()) continue;
+    const Override<const Narrowing*> narrowing(graph().narrowing, Value{id}.node().narrowing);
     if (const Value cheaper = cheaper_product({id})) replace({id}, cheaper);
+  }
+}
+
+/// Narrow weights pay only where they are kept between calls, so all other products go back to float.
+SKIPGRAD_FUNC void settle_narrow_weights(bool has_gradients) {
+  const ValueSet varying = descendants(
+      [](Value v) { return v.is<ArgumentLeaf>() || v.frame() != kTopFrame || (slot_of(v) && slot_of(v)->is_state); },
+      Edges::data);
+  for (Id id = 0; id < graph().size(); ++id) {
+    const Value value{id};
+    if (!narrowing_of(value) || !narrowing_of(value)->is_for_weights) continue;
+    if (has_gradients || !value.is<Matmul>() || varying[value.input(1).id]) graph().node(value).narrowing = nullptr;
   }
 }
 
@@ -46,6 +59,7 @@ SKIPGRAD_FUNC void share_lookups(const List<Value>& roots) {
 SKIPGRAD_FUNC void skip_zero_carries() {
   for (Id id = 0; id < graph().size(); ++id) {
     const Value value{id};
+    if (narrowing_of(value)) continue;
     if (value.is<WeightGradient>() && data_of(value.input(1)).is<Load>())
       graph().node(value).op = WeightGradient{{true}};
     if (!value.is<Matmul>() || !data_of(value.input(0)).is<Load>()) continue;
@@ -63,6 +77,7 @@ SKIPGRAD_FUNC void share_panels(const List<Value>& roots) {
     Node& node = g.node({id});
     const Override<Phase> phase(g.phase, node.phase);
     const Override<Id> turn(g.turn, node.turn);
+    const Override<const Narrowing*> narrowing(g.narrowing, narrowing_of({id}));
     for (Operand& operand : node.operands) {
       if (!needed[id] || !is_panels(operand.read)) continue;
       const Value weight = operand.value;
@@ -70,10 +85,11 @@ SKIPGRAD_FUNC void share_panels(const List<Value>& roots) {
       const PanelSizes panel = panel_sizes(weight.dtype());
       const Index columns = WeightSizes(weight.shape(), stored).columns;
       // A parameter of one panel, of whole vectors, is laid out so already.
-      const bool is_panel =
-          stored == Stored::plain && slot_of(weight) && columns <= panel.columns && columns % panel.lanes == 0;
+      const bool is_panel = !g.narrowing && stored == Stored::plain && slot_of(weight) && columns <= panel.columns &&
+                            columns % panel.lanes == 0;
       operand = whole(is_panel ? weight
-                               : g.add(MakePanels{stored}, {{panels_size(weight.type(), stored)}, weight.dtype()},
+                               : g.add(MakePanels{stored},
+                                       {{panels_size(weight.type(), stored, g.narrowing)}, weight.dtype()},
                                        {.operands = {whole(weight)}}));
     }
   }

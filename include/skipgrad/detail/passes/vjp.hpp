@@ -128,6 +128,7 @@ class GradientWalk {
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
     if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
     if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
+    const Override<const Narrowing*> narrowing(graph().narrowing, node.narrowing);
     back.gradients.resize(node.operands.size());
     if (!rule_ || !rule_(*this, back)) node.op.kind->gradient(node.op.attributes, back);
     for (int i = 0; i < node.operands.size(); ++i) {

@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 /// Lays out the weight of each group as panels; or for a depthwise convolution, all as [taps, channels].
 struct ConvPanels {
   static constexpr const char* kName = "conv_panels";
-  static constexpr Traits kTraits{.constant = true, .merges = true};
+  static constexpr Traits kTraits{.constant = true, .merges = true, .multiplies = true};
   Index groups;
   bool is_depthwise;
 
@@ -50,7 +50,7 @@ SKIPGRAD_FUNC Value given_source(Value result) {
 
 struct ConvWeightGradient : Convolution {
   static constexpr const char* kName = "conv_weight_gradient";
-  static constexpr Traits kTraits{.role = Role::fold};
+  static constexpr Traits kTraits{.role = Role::fold, .multiplies = true};
 
   Execution execution(Value result) const {
     return {.scratch = finder_bytes() + patch_bytes(result.dtype()) + outer_scratch_bytes(result.dtype(), depth()),
@@ -74,6 +74,7 @@ struct ConvWeightGradient : Convolution {
 
 struct Convolve : Convolution {
   static constexpr const char* kName = "conv";
+  static constexpr Traits kTraits{.multiplies = true};
 
   Execution execution(Value result) const { return {.scratch = finder_bytes() + patch_bytes(result.dtype())}; }
 
@@ -99,6 +100,9 @@ struct Convolve : Convolution {
 
 /// `bias` may be absent. `live` is on rows.
 SKIPGRAD_FUNC Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live) {
+  // Taps that are multiplied one by one could split a pair, and a depthwise convolution has no matrices.
+  const Override<const Narrowing*> narrowing(graph().narrowing,
+                                             op.strides() > 1 || op.is_depthwise() ? nullptr : graph().narrowing);
   const Index size =
       op.is_depthwise() ? weight.shape().size() : op.groups * panel_sizes(weight.dtype()).size(op.depth(), op.out);
   const Value panels =

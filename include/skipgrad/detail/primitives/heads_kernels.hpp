@@ -8,6 +8,7 @@
 namespace skipgrad::detail {
 
 struct HeadKernels {
+  static constexpr Traits kTraits{.multiplies = true};
   enum Input {
     kQueries,
     kKeys,
@@ -141,6 +142,7 @@ struct HeadKernels {
       };
       h.keys = keys_, h.key_count = key_count_;
       h.upcoming = &upcoming_;
+      h.multiply_rounded = call_.heavy<T>().multiply_tile;
       h.queries = queries_ + queries.begin, h.query_count = queries.size();
       if (op_.has_pairs || op_.has_bias) h.bias = bias;
       if (op_.draws) h.draws = draws;

@@ -43,6 +43,7 @@ Value batched_product(Matrices a, Matrices b);
 /// [batch..., height, depth] x [batch..., depth, columns], by the rows of the result.
 struct BatchedMatmul : BatchedKernel {
   static constexpr const char* kName = "batched_matmul";
+  static constexpr Traits kTraits{.multiplies = true};
   LiveFactors factors;
 
   template <class T>

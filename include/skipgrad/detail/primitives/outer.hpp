@@ -92,7 +92,7 @@ Value linear(Value x, Value weight, Stored stored, Value addend);
 
 struct WeightGradient : SumOfOuter {
   static constexpr const char* kName = "weight_gradient";
-  static constexpr Traits kTraits{.role = Role::fold};
+  static constexpr Traits kTraits{.role = Role::fold, .multiplies = true};
 
   template <class T>
   void run(const Call& call) const {
@@ -112,7 +112,7 @@ struct WeightGradient : SumOfOuter {
 /// the sum of the left operand's rows to those of the `biases`.
 struct AddWeightGradients : SumOfOuter {
   static constexpr const char* kName = "add_weight_gradients";
-  static constexpr Traits kTraits{.role = Role::sink};
+  static constexpr Traits kTraits{.role = Role::sink, .multiplies = true};
   ShortList<Slot*, kMostTargets> weights{};  // their leaves keep them alive
   ShortList<Slot*, kMostTargets> biases{};
 

@@ -26,6 +26,7 @@ SKIPGRAD_FUNC Mask moved_to_axis(Mask mask, int from, int to) {
 /// Inputs: the rows; the weight; and perhaps an addend.
 struct Matmul {
   static constexpr const char* kName = "matmul";
+  static constexpr Traits kTraits{.multiplies = true};
   enum class Addend : std::uint8_t { none, bias, rows };
 
   Stored stored;
@@ -135,7 +136,7 @@ struct Matmul {
          .columns = columns.size(),
          .left = call.in<T>(0) + rows.begin * depth,
          .left_stride = depth,
-         .right = call.in<T>(1) + columns.begin * depth,
+         .right = call.in<T>(1) + columns.begin * call.heavy<T>().words_for(depth),
          .start = addend != Addend::none ? call.in<T>(2) + rows.begin * start_stride + columns.begin : nullptr,
          .start_stride = start_stride,
          .out = sums + rows.begin * width + columns.begin,

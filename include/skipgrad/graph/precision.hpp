@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+
+#include "skipgrad/runtime/closure.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/kernels/narrow.hpp"
+#include "skipgrad/detail/platform/processor.hpp"
+#endif
+
+namespace skipgrad {
+namespace detail {
+
+struct Narrowing;
+
+struct Bf16Products;
+
+/// `Form` is Bf16Products, or the type of a weight's entries.
+template <class Form>
+const Narrowing* narrowing_for(const char* name);
+/// That of the ops that are traced next.
+const Narrowing*& open_narrowing();
+
+}  // namespace detail
+
+/// How products of floats are computed: for `compile`, or for `with_precision`. Parameters, sums, other ops and all
+/// that is `double` stay as they are. `explain()` says what runs. The makers are templates so that only a
+/// program that names one compiles its kernels.
+class Precision {
+ public:
+  /// Every bit of a float: the default.
+  static Precision full() { return {}; }
+  /// Products, attention and convolutions round their operands to bf16, forward and backward. On a processor without
+  /// instructions for that, it is `full`.
+  template <class Form = detail::Bf16Products>
+  static Precision bf16() {
+    return Precision(detail::narrowing_for<Form>("bf16"));
+  }
+  /// Forward and pinned calls keep the matrices that rows are multiplied by as bf16. Calls with gradients are `full`.
+  template <class Form = std::uint16_t>
+  static Precision bf16_weights() {
+    return Precision(detail::narrowing_for<Form>("bf16 weights"));
+  }
+  /// The same as int8, with a scale for each output. A weight that is not finite makes its output NaN.
+  template <class Form = std::int8_t>
+  static Precision int8_weights() {
+    return Precision(detail::narrowing_for<Form>("int8 weights"));
+  }
+
+  Precision() = default;
+
+  /// For the library's own use.
+  const detail::Narrowing* narrowing() const { return narrowing_; }
+
+ private:
+  explicit Precision(const detail::Narrowing* narrowing) : narrowing_(narrowing) {}
+
+  const detail::Narrowing* narrowing_ = nullptr;
+};
+
+/// Traces a part of a model in a precision of its own, which holds for its gradients too. Returns what `part` does.
+template <class F>
+auto with_precision(Precision precision, F&& part) {
+  const detail::Override<const detail::Narrowing*> open(detail::open_narrowing(), precision.narrowing());
+  return part();
+}
+
+#if SKIPGRAD_DEFINITIONS
+namespace detail {
+
+template <class Form>
+const Narrowing* narrowing_for(const char* name) {
+  static const Narrowing made = [&] {
+    Narrowing own{name, !std::same_as<Form, Bf16Products>, false, {HeavyKernels<float>::chosen(), {}}};
+    own.is_available = chosen<NarrowKey<Form>>()(own.kernels.first, platform::processor().bf16);
+    return own;
+  }();
+  return &made;
+}
+
+#if defined(SKIPGRAD_LIBRARY)
+template const Narrowing* narrowing_for<Bf16Products>(const char*);
+template const Narrowing* narrowing_for<std::uint16_t>(const char*);
+template const Narrowing* narrowing_for<std::int8_t>(const char*);
+#endif
+
+SKIPGRAD_FUNC const Narrowing*& open_narrowing() { return graph().narrowing; }
+
+}  // namespace detail
+#endif
+
+}  // namespace skipgrad

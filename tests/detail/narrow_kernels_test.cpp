@@ -1,0 +1,142 @@
+// The kernels of bf16 products, on any processor: with a model of each instruction in its place, and then the real one.
+
+#include "skipgrad/detail/kernels/narrow.hpp"
+#include "support/support.hpp"
+
+namespace narrow_kernels {
+namespace {
+
+namespace kernels = sg::detail::SKIPGRAD_SET;
+using Vector = kernels::Floats;
+using Lanes = std::array<float, Vector::size>;
+
+float half_of(float pair, unsigned which) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(pair) >> 16U * which << 16U);
+}
+float flushed(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
+
+/// To eight bits, without looking at any.
+float as_bf16(float x) {
+  int exponent = 0;
+  const float fraction = std::frexp(x, &exponent);
+  return std::isfinite(x) ? std::ldexp(std::nearbyint(fraction * 256), exponent - 8) : x;
+}
+
+/// VDPBF16PS: two fused multiply-adds, the second pair first.
+struct X86 {
+  static float add(float sum, std::array<float, 2> a, std::array<float, 2> b) {
+    for (const int i : {1, 0}) sum = flushed(std::fma(flushed(a[i]), flushed(b[i]), flushed(sum)));
+    return sum;
+  }
+};
+
+/// BFDOT: the products are added to each other first, and a sum that is not exact is made odd.
+struct Arm {
+  static float odd_sum(float a, float b) {
+    const float sum = a + b;
+    const float error = std::abs(a) > std::abs(b) ? b - (sum - a) : a - (sum - b);
+    if (!std::isfinite(sum) || error == 0 || (std::bit_cast<std::uint32_t>(sum) & 1U) != 0) return flushed(sum);
+    return std::nextafter(sum, std::copysign(HUGE_VALF, error));
+  }
+  static float add(float sum, std::array<float, 2> a, std::array<float, 2> b) {
+    return odd_sum(flushed(sum), odd_sum(flushed(a[0] * b[0]), flushed(a[1] * b[1])));
+  }
+};
+
+template <class Model>
+struct ModelPairs : kernels::PlainPairs {
+  [[gnu::noinline]] static Vector add_product(Vector a, Vector b, Vector sums) {
+    auto lanes = kernels::same_bits<std::array<Lanes, 3>>(std::array{a, b, sums});
+    for (std::size_t i = 0; i < Vector::size; ++i) {
+      lanes[2][i] = Model::add(lanes[2][i], {half_of(lanes[0][i], 0), half_of(lanes[0][i], 1)},
+                               {half_of(lanes[1][i], 0), half_of(lanes[1][i], 1)});
+    }
+    return Vector::load_unaligned(lanes[2].data());
+  }
+};
+
+template <class Model>
+Floats modelled_product(const Floats& a, const Floats& b) {
+  const Index depth = a.shape()[1];
+  Floats out = Floats::zeros({a.shape()[0], b.shape()[1]});
+  for (Index i = 0; i < out.shape()[0]; ++i) {
+    for (Index j = 0; j < out.shape()[1]; ++j) {
+      for (Index k = 0; k < depth; k += 2) {
+        out(i, j) = Model::add(out(i, j), {as_bf16(a(i, k)), k + 1 < depth ? as_bf16(a(i, k + 1)) : 0},
+                               {as_bf16(b(k, j)), k + 1 < depth ? as_bf16(b(k + 1, j)) : 0});
+      }
+    }
+  }
+  return out;
+}
+
+Floats transposed(const Floats& a) { return sg::from_eigen(sg::as_matrix(a).transpose()); }
+
+/// Every route through the table must give the model's bits.
+template <class Model>
+void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::PanelSizes panel) {
+  const std::vector<std::array<Index, 3>> all_sizes{{1, 1, 1},    {1, 33, 150},  {2, 2, 3},    {7, 17, 65},
+                                                    {13, 64, 16}, {100, 101, 5}, {3, 1100, 2}, {2, 9001, 3}};
+  for (const auto& size : all_sizes) {
+    CAPTURE(size);
+    const auto [rows, depth, columns] = size;
+    Floats a = random_tensor<float>({rows, depth}, 1);
+    const Floats b = random_tensor<float>({depth, columns}, 2);
+    if (rows > 6) {
+      std::fill_n(&a(1, 0), depth, 0.0F);
+      a(2, depth - 1) = HUGE_VALF, a(3, 0) = NAN;
+    }
+    const Floats want = modelled_product<Model>(a, b);
+    Floats out = Floats::zeros({rows, columns});
+    const auto check = [&] { check_close(std::exchange(out, Floats::zeros(out.shape())), want, 0); };
+    std::vector<float> panels(panel.size(depth, columns));
+    sg::detail::Lookahead ahead;
+    const auto product = [&] {
+      return sg::detail::Product<float>{rows,          depth,      columns, a.data(),   depth,  1,
+                                        panels.data(), out.data(), columns, out.data(), columns};
+    };
+
+    table.to_panels(b.data(), columns, depth, columns, panels.data());
+    table.multiply(product(), ahead), check();
+    table.transposed_to_panels(transposed(b).data(), depth, columns, panels.data());
+    table.multiply(product(), ahead), check();
+
+    const Floats turned = transposed(a);
+    const auto across = [&] {
+      auto p = product();
+      p.left = turned.data(), p.left_stride = 1, p.left_step = rows;
+      return p;
+    };
+    table.multiply(across(), ahead), check();
+    if (columns <= panel.columns) {
+      for (Index k = 0; k < depth; ++k) std::copy_n(&b(k, 0), columns, &panels[panel.size(k, columns)]);
+      table.multiply_tile(product(), ahead), check();
+
+      table.multiply_tile(across(), ahead), check();
+    }
+    if (depth > 160) continue;  // a weight's gradient may then pair other rows
+    std::vector<float> scratch(1 << 18);
+    const sg::detail::OuterSide<float> side{b.data(), columns, out.data(), false};
+    table.sum_outer_products({depth, rows, turned.data(), rows, {&side, 1}}, scratch.data(), ahead), check();
+  }
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("bf16 kernels give the bits of their instruction's model", "[kernels][precision]", X86, Arm) {
+  sg::detail::HeavyKernels<float> table{};
+  kernels::use_pairs<ModelPairs<TestType>>(table);
+  check_table<TestType>(table, kernels::panel_sizes<float>());
+}
+
+TEST_CASE("this processor's bf16 instruction, if it has one, agrees with its model", "[kernels][precision]") {
+  const sg::detail::Narrowing& real = *sg::Precision::bf16().narrowing();
+  const auto set = sg::detail::instruction_set();
+  const bool is_arm = set == sg::detail::InstructionSet::neon;
+  REQUIRE(real.is_available ==
+          (sg::detail::platform::processor().bf16 && (is_arm || set == sg::detail::InstructionSet::avx512)));
+  if (real.is_available)
+    (is_arm ? check_table<Arm> : check_table<X86>)(real.kernels.first, sg::detail::kernel::panel_sizes<float>());
+}
+
+}  // namespace narrow_kernels
