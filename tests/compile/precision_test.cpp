@@ -123,6 +123,18 @@ TEST_CASE("each precision's error against double is within its bound", "[precisi
   }
 }
 
+TEST_CASE("a product keeps its precision when an op from outside is fused into it", "[precision]") {
+  const sg::Parameters<float> params(1);
+  const sg::Linear layer(params, 20, 20);
+  const Floats x = random_tensor<float>({3, 20}, 1);
+  const std::array all{sg::Precision::full(), sg::Precision::bf16(), sg::Precision::int8_weights()};
+  for (const sg::Precision inner : all) {
+    const auto f = [&](Float in) { return sg::relu(sg::with_precision(inner, [&] { return layer(in); })); };
+    for (const sg::Precision outer : all)
+      check_close(sg::compile(f, {.precision = outer})(x), sg::compile(f, {.precision = inner})(x), 0);
+  }
+}
+
 TEST_CASE("narrow weights follow their parameter, and are for parameters alone", "[precision]") {
   const sg::Parameters<float> params;
   const auto weight = params.add("weight", Floats({1, 2}, {127, 0.4F}));

@@ -37,6 +37,7 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, bool keep_gradients) {
     Node& node = g.node(into);
     node.operands = product.node().operands;
     node.row_axes = product.node().row_axes;
+    node.narrowing = product.node().narrowing;
     if (more) node.operands.push_back(more);
     node.op = Op(op, op.relu ? "matmul_relu" : Matmul::kName);
   };
