@@ -5,6 +5,7 @@ set(config_folder ${CMAKE_INSTALL_DATADIR}/cmake/skipgrad)
 
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg)
 set_target_properties(skipgrad_native PROPERTIES EXPORT_NAME native)
 install(TARGETS skipgrad skipgrad_native EXPORT skipgradTargets)
 install(EXPORT skipgradTargets NAMESPACE skipgrad:: DESTINATION ${config_folder})

@@ -60,7 +60,8 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
   Index sightings = 0;
   for (auto& [scene, people] : table.scenes) {
     Recording& recording = loaded.recordings.emplace_back(on_grid(path, people, pace, options.frame_step));
-    recording.name = table.scenes.size() > 1 ? name + ":" + scene : name;
+    recording.name = name;
+    if (table.scenes.size() > 1) recording.name += ":" + scene;
     recording.notation = table.notation;
     recording.scene = std::ssize(loaded.recordings) - 1, recording.scenes = std::ssize(table.scenes);
     for (const Track& track : recording.tracks) sightings += std::ssize(track.sightings);

@@ -55,16 +55,81 @@ struct ModelPairs : kernels::PlainPairs {
   }
 };
 
+/// TDPBF16PS: the first entries of a row's pairs are summed apart from the second, and the two sums are then added on.
+float add_row_of_pairs(float sum, std::span<const float> a, std::span<const float> b) {
+  std::array<float, 2> apart{};
+  for (std::size_t i = 0; i < a.size(); ++i)
+    apart[i % 2] = flushed(std::fma(flushed(a[i]), flushed(b[i]), apart[i % 2]));
+  return flushed(flushed(sum) + flushed(apart[0] + apart[1]));
+}
+
+/// A matrix unit whose squares are as wide as this build's vectors.
+struct ModelUnit : kernels::PlainPairs {
+  static inline std::array<std::array<Lanes, Vector::size>, 8> squares;
+
+  static void prepare() {}
+  template <int Square>
+  static void clear() {
+    squares[Square] = {};
+  }
+  template <int Square>
+  static void load(const float* from, Index stride) {
+    for (std::size_t i = 0; i < Vector::size; ++i)
+      std::copy_n(from + i * stride, Vector::size, squares[Square][i].begin());
+  }
+  template <int Square>
+  static void store(float* to, Index stride) {
+    for (std::size_t i = 0; i < Vector::size; ++i) std::ranges::copy(squares[Square][i], to + i * stride);
+  }
+  template <int Sums, int Left, int Right>
+  static void add_squares() {
+    for (std::size_t i = 0; i < Vector::size; ++i) {
+      for (std::size_t j = 0; j < Vector::size; ++j) {
+        std::array<float, 2 * Vector::size> a{};
+        std::array<float, 2 * Vector::size> b{};
+        for (unsigned k = 0; k < a.size(); ++k)
+          a[k] = half_of(squares[Left][i][k / 2], k % 2), b[k] = half_of(squares[Right][k / 2][j], k % 2);
+        squares[Sums][i][j] = add_row_of_pairs(squares[Sums][i][j], a, b);
+      }
+    }
+  }
+};
+
+/// The sum of the products of two rounded rows.
+using Dot = std::function<float(std::span<const float>, std::span<const float>)>;
+
 template <class Model>
-Floats modelled_product(const Floats& a, const Floats& b) {
+float dot_of_pairs(std::span<const float> a, std::span<const float> b) {
+  float sum = 0;
+  for (std::size_t k = 0; k < a.size(); k += 2) sum = Model::add(sum, {a[k], a[k + 1]}, {b[k], b[k + 1]});
+  return sum;
+}
+
+Dot dot_of_squares(std::size_t side) {
+  return [=](std::span<const float> a, std::span<const float> b) {
+    constexpr std::size_t kSlice = 384;  // terms that are summed before they join the result
+    float total = 0;
+    for (std::size_t first = 0; first < a.size(); first += kSlice) {
+      float sum = 0;
+      for (std::size_t k = first; k < std::min(a.size(), first + kSlice); k += 2 * side) {
+        const std::size_t count = std::min(2 * side, a.size() - k);
+        sum = add_row_of_pairs(sum, a.subspan(k, count), b.subspan(k, count));
+      }
+      total += sum;
+    }
+    return total;
+  };
+}
+
+Floats modelled_product(const Floats& a, const Floats& b, const Dot& dot) {
   const Index depth = a.shape()[1];
   Floats out = Floats::zeros({a.shape()[0], b.shape()[1]});
+  std::vector<float> row(depth + depth % 2);
+  std::vector<float> column(row.size());
   for (Index i = 0; i < out.shape()[0]; ++i) {
     for (Index j = 0; j < out.shape()[1]; ++j) {
-      for (Index k = 0; k < depth; k += 2) {
-        out(i, j) = Model::add(out(i, j), {as_bf16(a(i, k)), k + 1 < depth ? as_bf16(a(i, k + 1)) : 0},
-                               {as_bf16(b(k, j)), k + 1 < depth ? as_bf16(b(k + 1, j)) : 0});
-      }
+      for (Index k = 0; k < depth; ++k) row[k] = as_bf16(a(i, k)), column[k] = as_bf16(b(k, j));
+      out(i, j) = dot(row, column);
     }
   }
   return out;
@@ -73,10 +138,10 @@ Floats modelled_product(const Floats& a, const Floats& b) {
 Floats transposed(const Floats& a) { return sg::from_eigen(sg::as_matrix(a).transpose()); }
 
 /// Every route through the table must give the model's bits.
-template <class Model>
-void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::PanelSizes panel) {
-  const std::vector<std::array<Index, 3>> all_sizes{{1, 1, 1},    {1, 33, 150},  {2, 2, 3},    {7, 17, 65},
-                                                    {13, 64, 16}, {100, 101, 5}, {3, 1100, 2}, {2, 9001, 3}};
+void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::PanelSizes panel, const Dot& dot) {
+  const std::vector<std::array<Index, 3>> all_sizes{{1, 1, 1},    {1, 33, 150}, {2, 2, 3},
+                                                    {7, 17, 65},  {13, 64, 16}, {100, 101, 5},
+                                                    {3, 1100, 2}, {2, 9001, 3}, {1, 6001, 70}};
   for (const auto& size : all_sizes) {
     CAPTURE(size);
     const auto [rows, depth, columns] = size;
@@ -86,7 +151,7 @@ void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::Panel
       std::fill_n(&a(1, 0), depth, 0.0F);
       a(2, depth - 1) = HUGE_VALF, a(3, 0) = NAN;
     }
-    const Floats want = modelled_product<Model>(a, b);
+    const Floats want = modelled_product(a, b, dot);
     Floats out = Floats::zeros({rows, columns});
     const auto check = [&] { check_close(std::exchange(out, Floats::zeros(out.shape())), want, 0); };
     std::vector<float> panels(panel.size(depth, columns));
@@ -125,18 +190,31 @@ void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::Panel
 
 TEMPLATE_TEST_CASE("bf16 kernels give the bits of their instruction's model", "[kernels][precision]", X86, Arm) {
   sg::detail::HeavyKernels<float> table{};
-  kernels::use_pairs<ModelPairs<TestType>>(table);
-  check_table<TestType>(table, kernels::panel_sizes<float>());
+  kernels::use_rounded<kernels::PairedOperands<ModelPairs<TestType>>>(table);
+  check_table(table, kernels::panel_sizes<float>(), dot_of_pairs<TestType>);
 }
 
-TEST_CASE("this processor's bf16 instruction, if it has one, agrees with its model", "[kernels][precision]") {
-  const sg::detail::Narrowing& real = *sg::Precision::bf16().narrowing();
-  const auto set = sg::detail::instruction_set();
-  const bool is_arm = set == sg::detail::InstructionSet::neon;
-  REQUIRE(real.is_available ==
-          (sg::detail::platform::processor().bf16 && (is_arm || set == sg::detail::InstructionSet::avx512)));
-  if (real.is_available)
-    (is_arm ? check_table<Arm> : check_table<X86>)(real.kernels.first, sg::detail::kernel::panel_sizes<float>());
+TEST_CASE("the matrix unit's kernels give the bits of its model", "[kernels][precision]") {
+  sg::detail::HeavyKernels<float> table{};
+  kernels::use_rounded<kernels::SquaredOperands<ModelUnit>>(table);
+  check_table(table, kernels::panel_sizes<float>(), dot_of_squares(Vector::size));
+}
+
+TEST_CASE("this processor's bf16 instructions, if it has any, agree with their models", "[kernels][precision]") {
+  namespace detail = sg::detail;
+  const bool is_arm = detail::instruction_set() == detail::InstructionSet::neon;
+  const bool has_kernels = is_arm || detail::instruction_set() == detail::InstructionSet::avx512;
+  const auto check = [&](detail::Bf16Unit unit, const Dot& dot) {
+    detail::HeavyKernels<float> table{};
+    REQUIRE(detail::chosen<detail::NarrowKey<detail::Bf16Products>>()(table, unit) == has_kernels);
+    if (has_kernels) check_table(table, detail::kernel::panel_sizes<float>(), dot);
+  };
+  const detail::platform::Processor& processor = detail::platform::processor();
+  const bool has_squares = detail::platform::claim_matrix_unit();
+  if (processor.bf16) check(detail::Bf16Unit::pairs, is_arm ? dot_of_pairs<Arm> : dot_of_pairs<X86>);
+  if (has_squares) check(detail::Bf16Unit::squares, dot_of_squares(16));
+  CHECK(sg::Precision::bf16().narrowing()->is_available ==
+        (has_kernels && (has_squares || (processor.bf16 && (is_arm || processor.is_amd)))));
 }
 
 }  // namespace narrow_kernels

@@ -169,3 +169,20 @@ TEST_CASE("each pass can be turned off alone, and then leaves no trace in the pl
     }
   }
 }
+
+TEST_CASE("a slope joins its product even if a second derivative reads that again", "[passes][gradients]") {
+  const sg::Parameters<double> params(1);
+  const sg::Linear first(params / "first", 3, 70);
+  const sg::Linear second(params / "second", 70, 5);
+  const auto loss = [&](Real x, Flags live) {
+    x = sg::masked(x, live);
+    return sg::sum(sg::square(sg::grad(second(sg::tanh(first(x))), x)));
+  };
+  const auto run = [&](bool fuse) {
+    const auto step = sg::compile(loss, {.passes = {.fuse = fuse}});
+    step.backward(random_tensor<double>({2, 3, 3}, 1), mask_from({"111", "010"}));
+    CHECK((step.explain().find("tanh_gradient double") == std::string::npos) == fuse);
+    return take_gradients(params);
+  };
+  check_close(run(true), run(false));
+}

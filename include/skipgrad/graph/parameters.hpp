@@ -42,8 +42,11 @@ class Resident : public Var<T> {
   Resident() = default;
   explicit Resident(SlotPtr slot) : Var<T>(std::move(slot)) {}
 
+  /// Its full name, as in a checkpoint.
   const std::string& name() const { return this->slot()->name; }
+  /// A copy of its numbers.
   Tensor<T> value() const { return tensor_from<T>(this->shape(), this->slot()->data()); }
+  /// Replaces its numbers with those of a tensor of the same shape.
   void assign(const Tensor<T>& value) const { detail::assign(*this->slot(), value.shape(), value.data()); }
 
  private:

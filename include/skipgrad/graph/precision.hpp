@@ -70,11 +70,19 @@ auto with_precision(Precision precision, F&& part) {
 #if SKIPGRAD_DEFINITIONS
 namespace detail {
 
+/// Intel's processors multiply pairs no faster than floats, so there it is the matrix unit or nothing.
+SKIPGRAD_FUNC Bf16Unit fastest_bf16_unit() {
+  if (platform::claim_matrix_unit()) return Bf16Unit::squares;
+  const platform::Processor& processor = platform::processor();
+  return processor.bf16 && (processor.is_amd || !processor.avx512) ? Bf16Unit::pairs : Bf16Unit::none;
+}
+
 template <class Form>
 const Narrowing* narrowing_for(const char* name) {
   static const Narrowing made = [&] {
     Narrowing own{name, !std::same_as<Form, Bf16Products>, false, {HeavyKernels<float>::chosen(), {}}};
-    own.is_available = chosen<NarrowKey<Form>>()(own.kernels.first, platform::processor().bf16);
+    own.is_available =
+        chosen<NarrowKey<Form>>()(own.kernels.first, own.is_for_weights ? Bf16Unit::none : fastest_bf16_unit());
     return own;
   }();
   return &made;

@@ -123,11 +123,14 @@ class AttentionCell {
       : attention_(parameters / "attention", hidden, memory_size, attention_size, options),
         cell_(parameters / "cell", in + memory_size, hidden) {}
 
+  /// Zeros, for those rows.
   State initial_state(const Shape& rows) const { return cell_.initial_state(rows); }
+  /// Projects annotations [rows, positions, memory_size] once, for all the steps.
   AttentionMemory<value_type> prepare(const Var<value_type>& annotations) const {
     return attention_.prepare(annotations);
   }
 
+  /// One step on x [rows, in]. It gives `state`, `context` and `weights`.
   Step operator()(const Var<value_type>& x, const State& state, const AttentionMemory<value_type>& memory) const {
     const Var<value_type> query(restrict(cell_.output(state), live_rows(x, x.rank() - 1)));
     const auto [context, weights] = attention_(query, memory);

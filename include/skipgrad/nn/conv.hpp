@@ -42,6 +42,7 @@ Value convolve_transposed(const char* op, Value x, Value weight, Value bias, con
 template <class T, class Size, bool Transposed = false>
 class Conv {
  public:
+  /// The channels are the last axis, of `x` and of the result.
   Var<T> operator()(const Var<T>& x) const {
     const WindowSizes sizes{{weight_.shape()[-2], weight_.shape()[-1]},
                             pair_of(options_.stride),

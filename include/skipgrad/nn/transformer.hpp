@@ -30,6 +30,7 @@ namespace detail {
 template <class T>
 class TransformerBlock {
  public:
+  /// An empty cache of `capacity` tokens for each row, for that many layers like this one.
   KeyValueCache<T> cache(const Parameters<T>& parameters, Index rows, Index capacity, Index layers = 1) const {
     return {parameters, rows, capacity, layers, key_features_};
   }
@@ -91,6 +92,7 @@ class TransformerBlock {
 template <class T, class Layer>
 class TransformerStack {
  public:
+  /// An empty cache of `capacity` tokens for each row, for all the layers.
   KeyValueCache<T> cache(const Parameters<T>& parameters, Index rows, Index capacity) const {
     return layers_[0].cache(parameters, rows, capacity, depth());
   }

@@ -62,9 +62,9 @@ Var<T> permute(const Var<T>& x, const std::vector<int>& order) {
 template <class T>
 Var<T> flatten_channels_first(const Var<T>& x, int start = 1) {
   start = x.shape().resolve(start, "flatten_channels_first");
-  std::vector<int> order;
+  std::vector<int> order(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis)
-    order.push_back(axis < start ? axis : axis == start ? x.rank() - 1 : axis - 1);
+    order[axis] = axis < start ? axis : axis == start ? x.rank() - 1 : axis - 1;
   return reshape(permute(x, order), x.shape().before(start) + Shape{x.shape().from(start).size()});
 }
 

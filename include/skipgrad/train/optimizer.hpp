@@ -175,6 +175,7 @@ struct OptimizerAccess {
 template <class Options, class Rule>
 class OptimizerOf : public Optimizer {
  public:
+  /// Covers those parameters, as its first group.
   explicit OptimizerOf(const Views& parameters, const Options& options = {}) { add_group(parameters, options); }
 
   /// Gives some parameters their own options, whether or not they were covered before. Returns the group's number.

@@ -34,10 +34,10 @@ struct Value {
   explicit operator bool() const { return id != kNoId; }
   friend bool operator==(Value, Value) = default;
 
-  const Node& node() const;
+  SKIPGRAD_NO_DANGLING const Node& node() const;
   int index() const;  // among the node's results
-  const Type& type() const;
-  const Shape& shape() const;
+  SKIPGRAD_NO_DANGLING const Type& type() const;
+  SKIPGRAD_NO_DANGLING const Shape& shape() const;
   int rank() const;
   DType dtype() const;
   Index bytes() const;
@@ -55,7 +55,7 @@ struct Value {
 
   /// The attributes of a node that `is` of this kind.
   template <class Kind>
-  const Kind& as() const;
+  SKIPGRAD_NO_DANGLING const Kind& as() const;
 };
 
 /// Of an op or a gradient rule that a user writes.

@@ -54,6 +54,8 @@ class Lookahead {
     pace_ = wanted > 0 && steps > 0 ? static_cast<std::uint32_t>(std::min(wanted / steps + 1, fastest)) : 1;
   }
 
+  void set_pace(Index bytes) { pace_ = static_cast<std::uint32_t>(bytes); }
+
   /// At least one step, and at most `most`.
   [[gnu::always_inline]] Stretch take(Index most) {
     if (size_ == 0) return {reinterpret_cast<const std::byte*>(this), 0, most};

@@ -4,12 +4,15 @@
 
 #include "skipgrad/detail/kernels/dispatch.hpp"
 #include "skipgrad/detail/kernels/heavy.hpp"
-#include "skipgrad/detail/kernels/paired.hpp"
+#include "skipgrad/detail/kernels/squares.hpp"
 #include "skipgrad/detail/kernels/widened.hpp"
 
 namespace skipgrad::detail {
 
 struct Bf16Products;
+
+/// What multiplies bf16: a vector instruction on pairs, or a matrix unit.
+enum class Bf16Unit : std::uint8_t { none, pairs, squares };
 
 namespace SKIPGRAD_SET {
 
@@ -21,23 +24,25 @@ void use_layout(HeavyKernels<float>& table) {
   table.multiply = Kernels::multiply;
 }
 
-template <class Pairs>
-void use_pairs(HeavyKernels<float>& table) {
-  use_layout<PairedOperands<Pairs>>(table);
-  table.sum_outer_products = sum_outer_products<float, PairedOperands<Pairs>>;
-  table.multiply_tile = PairedOperands<Pairs>::multiply_tile;
+template <class Operands>
+void use_rounded(HeavyKernels<float>& table) {
+  use_layout<Operands>(table);
+  table.sum_outer_products = sum_outer_products<float, Operands>;
+  table.multiply_tile = Operands::multiply_tile;
 }
 
-/// `Form` is Bf16Products, or the type of a weight's entries. Returns false if this processor cannot.
-template <class Form, class Pairs = ProcessorPairs>
-bool narrow_kernels([[maybe_unused]] HeavyKernels<float>& table, [[maybe_unused]] bool has_bf16) {
+/// `Form` is Bf16Products, or the type of a weight's entries. Returns false if this set has no such kernels.
+template <class Form, class Pairs = ProcessorPairs, class Unit = ProcessorUnit>
+bool narrow_kernels([[maybe_unused]] HeavyKernels<float>& table, [[maybe_unused]] Bf16Unit unit) {
   if constexpr (!std::same_as<Form, Bf16Products>) {
-    use_layout<Widened<Form>>(table);
-    return true;
-  } else if constexpr (!std::is_void_v<Pairs>) {
-    if (has_bf16) use_pairs<Pairs>(table);
-    return has_bf16;
+    return use_layout<Widened<Form>>(table), true;
   } else {
+    if constexpr (!std::is_void_v<Pairs>) {
+      if (unit == Bf16Unit::pairs) return use_rounded<PairedOperands<Pairs>>(table), true;
+    }
+    if constexpr (!std::is_void_v<Unit>) {
+      if (unit == Bf16Unit::squares) return use_rounded<SquaredOperands<Unit>>(table), true;
+    }
     return false;
   }
 }
@@ -46,7 +51,7 @@ bool narrow_kernels([[maybe_unused]] HeavyKernels<float>& table, [[maybe_unused]
 
 template <class Form>
 struct NarrowKey {
-  using Type = bool (*)(HeavyKernels<float>&, bool);
+  using Type = bool (*)(HeavyKernels<float>&, Bf16Unit);
   template <InstructionSet>
   static Type own() {
     return &SKIPGRAD_SET::narrow_kernels<Form>;

@@ -38,10 +38,13 @@ namespace SKIPGRAD_SET {
 // leaves the second-level cache room to fetch only one strip ahead.
 inline constexpr Index kOuterStrip = 48;  // columns of the left operand that go through a whole block together
 
+template <class T>
+inline constexpr Index kDeepestOuterChunk = 1024 / sizeof(T);
+
 /// The rows that are summed at a time.
 template <class T>
 Index outer_chunk() {
-  return second_cache_keeps_up() ? 1024 / sizeof(T) : 80;
+  return second_cache_keeps_up() ? kDeepestOuterChunk<T> : 80;
 }
 
 /// The columns of the left operand that are fetched together.
@@ -50,8 +53,7 @@ inline Index outer_band() { return (second_cache_keeps_up() ? 1 : 22) * kOuterSt
 /// In bytes, for right operands whose widths, each rounded up to whole vectors, add up to `width`.
 template <class T>
 Index outer_scratch(Index width) {
-  return (outer_chunk<T>() * kOuterStrip + panels_size<T>(outer_chunk<T>(), std::min(width, kOuterBlock))) *
-         Index{sizeof(T)};
+  return panels_size<T>(kDeepestOuterChunk<T>, kOuterStrip + std::min(width, kOuterBlock)) * Index{sizeof(T)};
 }
 
 /// Copies [rows, columns] to [rows, kOuterStrip], and adds the rows to `sums` unless that is null. Returns true only if
@@ -94,10 +96,11 @@ template <class T>
 /// How the operands of outer products are laid out and multiplied, if they are not rounded.
 template <class T>
 struct ExactOperands {
-  using Terms = Exact;
   static constexpr Index kTermsInWord = 1;
+  static constexpr auto outer_chunk = SKIPGRAD_SET::outer_chunk<T>;
   static constexpr auto to_panels = SKIPGRAD_SET::to_panels<T>;
   static constexpr auto copy_strip = SKIPGRAD_SET::copy_strip<T>;
+  static constexpr auto multiply_strip = multiply_fetching<T, Exact>;
 };
 
 /// Adds the products of the `depth` rows from `row` on to the block of each side that starts at `column`. Meanwhile
@@ -107,7 +110,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   constexpr Index kSize = sizeof(T);
   const Index words = ceil_div(depth, Operands::kTermsInWord);
   const Index band_width = outer_band();
-  T* const panels = scratch + outer_chunk<T>() * kOuterStrip;
+  T* const panels = scratch + Operands::outer_chunk() * kOuterStrip;
   const auto columns_of = [&](const OuterSide<T>& side) { return std::min(kOuterBlock, side.width - column); };
   Index width = 0;
   for (const OuterSide<T>& side : o.sides) {
@@ -160,7 +163,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
                          .out_stride = side.width,
                          .skipped = finite ? side.zero_rows - row : 0};
       if (p.skipped < words || !p.start)
-        multiply_fetching<T, typename Operands::Terms>(p, ahead, bytes * p.columns / std::max<Index>(1, width));
+        Operands::multiply_strip(p, ahead, bytes * p.columns / std::max<Index>(1, width));
       right += panels_size<T>(words, p.columns);
     }
     ahead.drop_to(others);
@@ -170,7 +173,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
 template <class T, class Operands = ExactOperands<T>>
 void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
   if (o.height == 0) return;
-  const Index chunk = even_share(o.rows, outer_chunk<T>() * Operands::kTermsInWord);
+  const Index chunk = even_share(o.rows, Operands::outer_chunk() * Operands::kTermsInWord);
   for (Index column = 0; column == 0 || column < o.sides[0].width; column += kOuterBlock) {
     for (Index row = 0; row == 0 || row < o.rows; row += std::max<Index>(1, chunk))
       add_outer_chunk<T, Operands>(o, row, std::min(chunk, o.rows - row), column, scratch, ahead);

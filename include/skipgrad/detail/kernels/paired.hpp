@@ -13,7 +13,6 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 
 template <class Pairs>
 struct PairedOperands {
-  using Terms = Pairs;
   static constexpr Index kTermsInWord = 2;
 
   static Index stored_depth(Index depth) { return ceil_div(depth, 2); }
@@ -114,15 +113,27 @@ struct PairedOperands {
     }
   }
 
-  /// As the function of that name, but the copy holds pairs.
+  // For outer products.
+
+  static Index outer_chunk() { return SKIPGRAD_SET::outer_chunk<float>(); }
+
   static bool copy_strip(const float* from, Index stride, Index rows, Index columns, float* to, float* sums) {
     pair_rows(from, stride, rows, columns, to, kOuterStrip);
+    add_rows(from, stride, rows, columns, sums);
+    return false;
+  }
+
+  static void multiply_strip(const Product<float>& p, Lookahead& ahead, Index wanted) {
+    multiply_fetching<float, Pairs>(p, ahead, wanted);
+  }
+
+  /// Unrounded, unless `sums` is null.
+  static void add_rows(const float* from, Index stride, Index rows, Index columns, float* sums) {
     for_lanes<float>(sums ? columns : 0, [=](Lanes<float> lanes) {
       Floats total(0);
       for (Index row = 0; row < rows; ++row) total += lanes.load(from + row * stride);
       lanes.store(sums, lanes.load(sums) + total);
     });
-    return false;
   }
 
  private:

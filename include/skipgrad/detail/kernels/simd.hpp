@@ -33,9 +33,7 @@ inline constexpr int kRegisters = 16;
 #endif
 
 /// Zen 4 takes two cycles for each of these vectors, so its second-level cache can keep up with its arithmetic.
-inline bool second_cache_keeps_up() {
-  return InstructionSet::SKIPGRAD_SET == InstructionSet::avx512 && platform::processor().is_zen4;
-}
+inline bool second_cache_keeps_up() { return sizeof(Vec<float>) == 64 && platform::processor().is_zen4; }
 
 template <class T>
 [[gnu::always_inline]] inline Vec<T> fused_multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {

@@ -98,7 +98,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   verify_demand(roots, plan->demand);
 #endif
   if (trace.repeat_blocks) trace.repeat_blocks(roots, plan->demand), after("repeating blocks");
-  if (options.fuse) fuse(roots, options.find_nan), after("fusion");
+  if (options.fuse) fuse(roots, plan->demand, options.find_nan), after("fusion");
   if (options.find_nan) add_nan_probes(roots, plan->demand), after("adding probes");
 
   find_mask_stops(*plan);

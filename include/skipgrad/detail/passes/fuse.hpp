@@ -13,7 +13,7 @@ namespace skipgrad::detail {
 
 /// Rewrites nodes in place, so it comes after the passes that call on an op's rules. The search for NaN looks only at
 /// results, so it needs `keep_gradients`.
-SKIPGRAD_FUNC void fuse(List<Value>& roots, bool keep_gradients) {
+SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand, bool keep_gradients) {
   Graph& g = graph();
   const ValueSet needed = needed_by(roots);
   List<int> readers(needed.size(), 0);
@@ -50,18 +50,31 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, bool keep_gradients) {
     absorb(into, product, op);
     if (op.keeps_product) g.move_result(product, into);
   };
-  for (const Value value : sources_first()) {
+  const List<Value> order = sources_first();
+  List<Index> places(needed.size(), 0);
+  for (Index i = 0; i < std::ssize(order); ++i) places[order[i].id] = i;
+  // A second derivative reads a cotangent again. The pair can run in the product's place if all it needs is there.
+  const auto can_keep = [&](Value product, Value slope) {
+    const Value saved = slope.input(1);
+    return slope.is<Slope>() && is_open(product, slope) && slope.live() == product.live() &&
+           shape_of(slope.live()).rank() < slope.rank() && slope.frame() == kTopFrame &&
+           places[saved.id] < places[product.id] &&
+           (demand.empty() || (std::ssize(demand) > slope.id && demand[slope.id] == demand[product.id]));
+  };
+  for (const Value value : order) {
     if (!needed[value.id]) continue;
     const Value first = value.input_count() > 0 ? value.input(0) : value;
     if (value.is<Unary>() && is_open(first, value) &&
         (readers[first.id] == 1 || (forward_readers[first.id] == 1 && !value.node().is_backward() &&
                                     value.live() == first.live() && shape_of(value.live()).rank() < value.rank())))
       absorb_activation(value, first);
-    if ((value.is<Binary>() || value.is<Slope>()) && fusable(first, value) && value.input(1).shape() == value.shape() &&
-        first.node().phase == value.node().phase) {
+    if ((value.is<Binary>() || value.is<Slope>()) && (fusable(first, value) || can_keep(first, value)) &&
+        value.input(1).shape() == value.shape() && first.node().phase == value.node().phase) {
       Matmul op = first.as<Matmul>();
       op.after = value.as<Binary>().formula, op.setting = value.as<Binary>().setting, op.takes_saved = true;
+      op.keeps_product = readers[first.id] > 1;
       absorb(value, first, op, value.input(1));
+      if (op.keeps_product) g.move_result(first, value);
     }
     for (int side = 1; side >= 0 && value.is<Add>(); --side) {
       const Value product = value.input(side);

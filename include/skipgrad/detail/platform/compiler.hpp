@@ -12,3 +12,10 @@
 #else
 #define SKIPGRAD_VISIBLE __attribute__((visibility("default")))
 #endif
+
+// A member function whose result outlives the handle that it is called on, which GCC 14 and later would doubt.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 14
+#define SKIPGRAD_NO_DANGLING [[gnu::no_dangling]]
+#else
+#define SKIPGRAD_NO_DANGLING
+#endif

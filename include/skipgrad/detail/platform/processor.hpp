@@ -8,6 +8,10 @@
 
 #if SKIPGRAD_DEFINITIONS && defined(__x86_64__)
 #include <cpuid.h>
+#if defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #elif SKIPGRAD_DEFINITIONS && defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #elif SKIPGRAD_DEFINITIONS && defined(__APPLE__)
@@ -21,11 +25,15 @@ struct Processor {
   bool avx2 = false;    // and FMA
   bool avx512 = false;  // F, CD, DQ, BW and VL
   bool bf16 = false;    // dot products of pairs: AVX-512's, or ARM's
+  bool amx = false;     // the matrix unit, with bf16
   bool is_amd = false;
   bool is_zen4 = false;
 };
 
 const Processor& processor();
+
+/// Linux lets a process use the matrix unit only once it has asked, as its signals then need more stack.
+bool claim_matrix_unit();
 
 #if SKIPGRAD_DEFINITIONS
 SKIPGRAD_FUNC Processor ask_processor() {
@@ -45,6 +53,7 @@ SKIPGRAD_FUNC Processor ask_processor() {
   found.avx512 = found.avx2 && has(saved, 0xE6) &&
                  has(features[1], bit_AVX512F | bit_AVX512CD | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
   found.bf16 = found.avx512 && has(ask(7, 1)[0], bit_AVX512BF16);
+  found.amx = found.bf16 && has(saved, 0x60000) && has(features[3], 1U << 22U | 1U << 24U);
   found.is_amd = ask(0, 0)[1] == signature_AMD_ebx;
   found.is_zen4 = found.avx512 && found.is_amd && !has(features[3], 1U << 8U);  // its successor has VP2INTERSECT
 #elif defined(__aarch64__) && defined(__linux__)
@@ -60,6 +69,16 @@ SKIPGRAD_FUNC Processor ask_processor() {
 SKIPGRAD_INLINE const Processor& processor() {
   static const Processor found = ask_processor();
   return found;
+}
+
+SKIPGRAD_INLINE bool claim_matrix_unit() {
+#if defined(__x86_64__) && defined(__linux__)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return processor().amx && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 #endif
 
