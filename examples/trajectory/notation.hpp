@@ -2,7 +2,13 @@
 
 // Real clocks and places: how a file writes them, and the seconds and metres that a model sees.
 
+// GCC warns falsely about the library's parser.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <date/date.h>
+#pragma GCC diagnostic pop
 
 #include <numbers>
 #include <optional>

@@ -30,4 +30,42 @@ TEST_CASE("convolution leaves out a hole opposite a weight that is not finite", 
   }
 }
 
+TEST_CASE("a convolution's weight gradient, as a value, gets every position that its windows see", "[oracle]") {
+  // One has as many windows as positions, and a cotangent on only some.
+  const std::vector<int> settings = GENERATE(std::vector{1, 1, 1, 1, 0}, std::vector{1, 2, 2, 3, 0});
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    const Sizes windows{2, settings[2] == 1 ? 7 : 5};
+    const Program program{
+        .inputs = {{.shape = {2, 7, 2}, .learned = true, .name = 0, .seed = seed + 100},
+                   {.type = Type::flags, .shape = windows, .bound = 40, .name = 1, .seed = seed + 200},
+                   {.shape = {3, 2, 3}, .learned = true, .name = 2, .seed = seed}},
+        .statements = {{"tanh", {0}, {}, {}, {3}},
+                       {"convolve", {3, 2}, settings, {}, {4}},
+                       {"masked", {4, 1}, {}, {}, {5}},
+                       {"parameter_gradient", {5, 2}, {}, {}, {6}}},
+        .outputs = {{6, true, true}},
+        .names = 7};
+    CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+  }
+}
+
+TEST_CASE("a gradient in a scan's body may pass through a sum of rows from before the loop", "[oracle]") {
+  const Block inner{
+      {4}, {{"mean", {4}, {1, 1}, {}, {5}}, {"add", {4, 5}, {}, {}, {6}}, {"tanh", {6}, {}, {}, {7}}}, {7}};
+  const Block outer{{8}, {{"derivative", {8, 0}, {1}, {inner}, {9}}, {"custom_gradient", {9, 1}, {2}, {}, {10}}}, {10}};
+  const Block body{
+      {11, 12, 13, 14},
+      {{"derivative", {0, 0}, {1}, {outer}, {15}}, {"mean", {15}, {1, 0}, {}, {16}}, {"mean", {16}, {1, 0}, {}, {17}}},
+      {12, 17, 12}};
+  const Program program{.inputs = {{.shape = {2, 2}, .name = 0},
+                                   {.shape = {2, 2}, .learned = true, .name = 1, .seed = 1},
+                                   {.shape = {}, .learned = true, .name = 2, .seed = 2},
+                                   {.shape = {2}, .learned = true, .name = 3, .seed = 3},
+                                   {.type = Type::flags, .shape = {2, 2}, .bound = 100, .name = 21}},
+                        .statements = {{"scan", {2, 3, 0, 21}, {0, 1, 0, 0, 0}, {body}, {18, 19, 20}}},
+                        .outputs = {{19, true, true}},
+                        .names = 22};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

@@ -89,6 +89,9 @@ struct Node {
   Execution execution() const {
     return op.kind->execution ? op.kind->execution(op.attributes, results[0]) : Execution{};
   }
+  /// What a fold looks up has rows of its own.
+  Mask exact_rows_of(int input) const { return is_fold() && read(input) != Read::rows ? kAll : exact_rows; }
+
   std::optional<Mask> own_needs(int input, Mask demand) const {
     return op.kind->needs ? op.kind->needs(op.attributes, results[0], input, demand) : std::nullopt;
   }

@@ -84,7 +84,8 @@ class DemandWalk {
     } else {
       push_to_mask(value, node.exact_rows, kAll);
       for (int i = 0; i < node.operands.size(); ++i) {
-        if (accepts(value, value.input(i))) push(value, value.input(i), needs(value, i, domain) & node.exact_rows);
+        if (accepts(value, value.input(i)))
+          push(value, value.input(i), needs(value, i, domain) & node.exact_rows_of(i));
       }
     }
   }

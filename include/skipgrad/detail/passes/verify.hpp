@@ -9,7 +9,7 @@
 namespace skipgrad::detail {
 
 /// A mask under 64 random choices of its atoms, one for each bit. An "any" holds wherever what it is over does, and a
-/// wide one only in the rows that its steady part leaves.
+/// wide atom only in the rows that its steady part leaves.
 class MaskSamples {
  public:
   std::uint64_t operator()(Mask mask) {
@@ -21,10 +21,12 @@ class MaskSamples {
     std::uint64_t bits = mix(7, mask.id);
     if (value.is<Decision>()) {
       bits = (input(0) & input(1)) | (~input(0) & input(2));
-    } else if (value.node().logic.has_any) {
-      const std::uint64_t surely = input(0);
-      known_[mask.id] = bits = surely | (bits & mix(8, mask.id));  // its steady part may be made from it
-      if (value.is<AnyOverWide>() && is_wide(value.shape()))
+    } else {
+      const bool is_any = value.node().logic.has_any;
+      const std::uint64_t surely = is_any ? input(0) : 0;
+      if (is_any) bits = surely | (bits & mix(8, mask.id));
+      known_[mask.id] = bits;  // its steady part may be made from it
+      if ((!is_any || value.is<AnyOverWide>()) && is_wide(value.shape()))
         bits = surely | (bits & (*this)(steady_part(mask, along_axis(value.rank() - 1))));
     }
     return *(known_[mask.id] = bits);
@@ -44,13 +46,14 @@ SKIPGRAD_FUNC void verify_demand(const List<Value>& roots, const List<Mask>& dem
     const Id reader = node.inner_frame == kNoId ? node.frame : node.inner_frame;
     if (!needed[id] || is_register(value) || value.shape().size() == 0 || graph().frames[reader].total_steps == 0)
       continue;
+    require(fits_left(shape_of(demand[id]), value.shape()), "demand", value, "has a demand that does not fit");
     const Mask domain = demand[id] & node.live;
     const Sources sources = sources_of(value, Edges::data);
     for (int i = 0; i < sources.size(); ++i) {
       const Value source = sources[i];
       if (source.node().is_leaf() || source.node().phase != node.phase || demand[source.id] == kAll) continue;
       const Mask read = value.index() > 0 ? domain : node.own_needs(i, domain).value_or(domain);
-      require((sample(read) & sample(node.exact_rows) & ~sample(demand[source.id])) == 0, "demand", value,
+      require((sample(read) & sample(node.exact_rows_of(i)) & ~sample(demand[source.id])) == 0, "demand", value,
               "reads entries that are not demanded");
     }
   }

@@ -134,7 +134,7 @@ class GradientWalk {
     for (int i = 0; i < node.operands.size(); ++i) {
       const Value gradient = back.gradients[i];
       // What a fold sums has a gradient at each step, even if that is the same.
-      const bool repeats = gradient && node.is_fold() && gradient.frame() != node.inner_frame;
+      const bool repeats = gradient && node.is_fold() && !graph().encloses(node.inner_frame, gradient.frame());
       give(value.input(i), repeats ? in_frame(gradient, node.inner_frame) : gradient);
     }
     found_.side_effects.append(back.side_effects);

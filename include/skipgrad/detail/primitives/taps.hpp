@@ -50,7 +50,9 @@ struct Tapping {
   }
 
   SKIPGRAD_COLD std::optional<Mask> needs(Value result, int input, Mask demand) const {
-    if (result.node().is_fold() || result.node().read(input) != Read::lookup) return std::nullopt;
+    const Node& node = result.node();
+    if (node.read(input) != Read::lookup || (node.is_fold() && input != kSource)) return std::nullopt;
+    if (node.is_fold()) return any_over(demand, result.shape(), {}) & seen_by(node.exact_rows, result.input(0).shape());
     return input == kSource ? seen_by(demand, result.shape())
                             : any_over(demand, result.shape(), result.shape().before(sliding.row_axes));
   }
