@@ -79,6 +79,19 @@ TEMPLATE_TEST_CASE("all three forms of product match Eigen, at sizes around ever
   }
 }
 
+TEMPLATE_TEST_CASE("quotients and roots are rounded exactly", "[kernels]", float, double) {
+  using T = TestType;
+  const auto a = spread_over<T>(-9, 9, 1);
+  const auto b = spread_over<T>(-9, 9, 2);
+  const auto [quotient, root] = sg::compile([](sg::Var<T> x, sg::Var<T> y) {
+    return std::pair{x / y, sg::sqrt(sg::abs(x))};
+  })(a, b);
+  Index wrong = 0;
+  for (Index i = 0; i < a.size(); ++i)
+    wrong += quotient(i) == a(i) / b(i) && root(i) == std::sqrt(std::abs(a(i))) ? 0 : 1;
+  CHECK(wrong == 0);
+}
+
 TEMPLATE_TEST_CASE("activations are accurate to a few units in the last place, and saturate", "[kernels]", float,
                    double) {
   using T = TestType;

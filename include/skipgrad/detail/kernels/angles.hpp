@@ -48,7 +48,7 @@ template <class T>
   const Vec<T> lesser = xsimd::abs(xsimd::select(is_steep, x, y));
   const auto is_diagonal = lesser > large * (std::numbers::sqrt2_v<T> - 1);
   const Vec<T> slope =
-      xsimd::select(is_diagonal, lesser - large, lesser) / xsimd::select(is_diagonal, lesser + large, large);
+      divided(xsimd::select(is_diagonal, lesser - large, lesser), xsimd::select(is_diagonal, lesser + large, large));
   const Vec<T> square = slope * slope;
   Vec<T> angle = fused_multiply_add(polynomial(kArctangentSeries<T>, square), square * slope, slope);
   angle = xsimd::select(is_diagonal, angle + kPi / 4, angle);

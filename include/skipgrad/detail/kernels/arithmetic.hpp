@@ -26,7 +26,7 @@ struct Multiply {
 
 struct Divide {
   static constexpr const char* kName = "divide";
-  static auto value(auto a, auto b) { return a / b; }
+  static auto value(auto a, auto b) { return divided(a, b); }
 };
 
 /// It broadcasts.
@@ -54,15 +54,15 @@ struct Sqrt {
   static constexpr const char* kName = "sqrt";
   static constexpr const char* kSlopeName = "sqrt_gradient";
   static constexpr bool kFromResult = true;
-  static auto value(auto x) { return math::sqrt(x); }
-  static auto slope(auto g, auto y) { return g / (y + y); }
+  static auto value(auto x) { return square_root(x); }
+  static auto slope(auto g, auto y) { return divided(g, y + y); }
 };
 
 /// The root of a variance. Where that is 0, so is the gradient.
 struct Deviation : Sqrt {
   static constexpr const char* kName = "stddev";
   static constexpr const char* kSlopeName = "stddev_gradient";
-  static auto slope(auto g, auto y) { return ZeroWhereZero::value(g / (y + y), y); }
+  static auto slope(auto g, auto y) { return ZeroWhereZero::value(divided(g, y + y), y); }
 };
 
 struct Rsqrt {
@@ -71,7 +71,7 @@ struct Rsqrt {
   static constexpr bool kFromResult = true;
   template <class T>
   static Vec<T> value(Vec<T> x) {
-    return T{1} / math::sqrt(x);
+    return divided(Vec<T>(T{1}), square_root(x));
   }
   template <class T>
   static Vec<T> slope(Vec<T> g, Vec<T> y) {

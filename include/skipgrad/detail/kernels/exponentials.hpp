@@ -55,7 +55,7 @@ struct Log {
   static constexpr const char* kName = "log";
   static constexpr const char* kSlopeName = "log_gradient";
   static auto value(auto x) { return math::log(x); }
-  static auto slope(auto g, auto x) { return g / x; }
+  static auto slope(auto g, auto x) { return divided(g, x); }
 };
 
 struct Log1p {
@@ -64,7 +64,7 @@ struct Log1p {
   static auto value(auto x) { return math::log1p(x); }
   template <class T>
   static Vec<T> slope(Vec<T> g, Vec<T> x) {
-    return g / (x + T{1});
+    return divided(g, x + T{1});
   }
 };
 
@@ -106,7 +106,7 @@ struct Pow {
 struct LogOfTotal : Log {
   static constexpr const char* kName = "logsumexp";
   static constexpr const char* kSlopeName = "logsumexp_gradient";
-  static auto slope(auto g, auto total) { return ZeroWhereZero::value(g / total, total); }
+  static auto slope(auto g, auto total) { return ZeroWhereZero::value(divided(g, total), total); }
 };
 
 }  // namespace formula

@@ -34,7 +34,7 @@ template <class T, std::size_t Terms = sizeof(T) == 4 ? 4 : 10>
 [[gnu::always_inline]] inline Vec<T> log_of_normal(Vec<T> x, Vec<T> more_twos = Vec<T>(T{0})) {
   const Binade<T> parts(x);
   const Vec<T> twos = parts.twos + more_twos;
-  const Vec<T> s = parts.rest / (parts.rest + T{2});
+  const Vec<T> s = divided(parts.rest, parts.rest + T{2});
   const Vec<T> half_square = parts.rest * parts.rest * T{0.5};
   const Vec<T> slight = s * fused_multiply_add(polynomial(kAtanhSeries<T, 1, Terms>, s * s), s * s, half_square);
   return fused_multiply_add(twos, Vec<T>(kLn2High<T>), parts.rest - (half_square - (slight - twos * kLn2Excess<T>)));
@@ -56,7 +56,7 @@ template <class T>
   x = as_rounded(x);
   const Vec<T> sum = x + T{1};
   const Vec<T> dropped = x - (sum - T{1});
-  return log(sum) + xsimd::select(xsimd::abs(dropped) > Vec<T>(T{0}), dropped / sum, Vec<T>(T{0}));
+  return log(sum) + xsimd::select(xsimd::abs(dropped) > Vec<T>(T{0}), divided(dropped, sum), Vec<T>(T{0}));
 }
 
 /// A number of twice the precision.

@@ -21,7 +21,7 @@ struct BinaryCrossEntropy {
     static constexpr const char* kName = "binary_cross_entropy_gradient";
     template <class T>
     static Vec<T> value(Vec<T> p, Vec<T> target) {
-      return (p - target) / math::at_least(p * (T{1} - p), static_cast<T>(1e-12));
+      return divided(p - target, math::at_least(p * (T{1} - p), static_cast<T>(1e-12)));
     }
   };
 };

@@ -141,7 +141,7 @@ template <class T>
 [[gnu::always_inline]] inline Vec<T> sigmoid(Vec<T> x) {
   const Vec<T> one(T{1});
   const Exponential<T> e(at_most(at_least(-x, Exponential<T>::kLowest), Exponential<T>::kHighest));
-  return one / fused_multiply_add(e.power(), e.exp_rest, one);
+  return divided(one, fused_multiply_add(e.power(), e.exp_rest, one));
 }
 
 /// With x = n ln(2) / 2 + rest, the addition formula needs only tanh(rest), and (2^n - 1) / (2^n + 1) for the other.
@@ -154,13 +154,7 @@ template <class T>
   const Vec<T> slight = fused_multiply_add(polynomial(kTanhSeries<T>, square), square * rest, rest);
   const Vec<T> below = two.power() - Vec<T>(T{1});
   const Vec<T> above = two.power() + Vec<T>(T{1});
-  return fused_multiply_add(above, slight, below) / fused_multiply_add(below, slight, above);
-}
-
-template <class T>
-[[gnu::always_inline]] inline Vec<T> sqrt(Vec<T> x) {
-  const Vec<T> infinity(kInfinity<T>);
-  return xsimd::select(x == infinity, infinity, xsimd::sqrt(x));  // xsimd 8 gives NaN on NEON
+  return divided(fused_multiply_add(above, slight, below), fused_multiply_add(below, slight, above));
 }
 
 }  // namespace skipgrad::detail::SKIPGRAD_SET::math

@@ -31,7 +31,9 @@ struct NormalTail {
   Vec<T> fit;
 
   [[gnu::always_inline]] explicit NormalTail(Vec<T> x)
-      : a(at_most(xsimd::abs(x), kFarthest)), ratio(a / (a + T{3})), fit(polynomial(kTailSeries<T>, ratio - T{0.5})) {
+      : a(at_most(xsimd::abs(x), kFarthest)),
+        ratio(divided(a, a + T{3})),
+        fit(polynomial(kTailSeries<T>, ratio - T{0.5})) {
     const Vec<T> half = a * T{-0.5};
     const Vec<T> exponent = as_rounded(a * half);
     const Exponential<T> e(exponent, product_error(a, half, exponent));

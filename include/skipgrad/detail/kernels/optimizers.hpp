@@ -59,9 +59,10 @@ void adam_update(const AdamFactors options, const Update<T> update) {
                                             constant(1 - options.beta2) * gradient * gradient);
     lanes.store(update.moments[0], mean);
     lanes.store(update.moments[1], power);
-    lanes.store(update.value,
-                fused_multiply_add(
-                    rate, mean / fused_multiply_add(math::sqrt(power), correction, constant(options.eps)), value));
+    lanes.store(
+        update.value,
+        fused_multiply_add(
+            rate, divided(mean, fused_multiply_add(square_root(power), correction, constant(options.eps))), value));
   });
 }
 
@@ -83,7 +84,7 @@ void rmsprop_update(const RmsPropFactors options, const Update<T> update) {
       const Vec<T> mean = advance(1, options.alpha, share);
       power = math::at_least(fused_multiply_add<T>(-mean, mean, power), T{0});
     }
-    Vec<T> direction = gradient / (math::sqrt(power) + constant(options.eps));
+    Vec<T> direction = divided(gradient, square_root(power) + constant(options.eps));
     if (options.momentum > 0) direction = advance(2, options.momentum, direction);
     lanes.store(update.value, fused_multiply_add(constant(-update.learning_rate), direction, value));
   });

@@ -48,6 +48,24 @@ template <class T>
 #endif
 }
 
+/// In place of `/`, which xsimd only estimates for floats on ARM.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> divided(Vec<T> a, Vec<T> b) {
+#if defined(__aarch64__)
+  if constexpr (std::same_as<T, float>) return vdivq_f32(a, b);
+#endif
+  return a / b;
+}
+
+/// Likewise.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> square_root(Vec<T> x) {
+#if defined(__aarch64__)
+  if constexpr (std::same_as<T, float>) return vsqrtq_f32(x);
+#endif
+  return xsimd::sqrt(x);
+}
+
 #if defined(__AVX512F__)
 #define SKIPGRAD_X86(name) _mm512_##name
 #elif defined(__AVX__)

@@ -102,7 +102,7 @@ struct Widened {
         Floats spoiled(0);  // a weight that is not finite makes its whole output NaN
         for_each_row(lanes,
                      [&](Index /*k*/, Floats x) { scale = xsimd::max(scale, xsimd::abs(x)), spoiled += x * 0.0F; });
-        scale = scale / 127.0F + spoiled;
+        scale = divided(scale, Floats(127)) + spoiled;
         scale.store_unaligned(panel + column % width);
       }
       for_each_row(lanes, [&](Index k, Floats x) {
@@ -119,7 +119,8 @@ struct Widened {
     } else {
       // Adding 1.5 * 2^23 leaves the nearest integer in the lowest bits. Under a scale of 0 or NaN any will do.
       return __builtin_convertvector(
-          same_bits<LaneWords>(xsimd::min(xsimd::max(x / scale, Floats(-127)), Floats(127)) + 0x1.8p23F), Entries);
+          same_bits<LaneWords>(xsimd::min(xsimd::max(divided(x, scale), Floats(-127)), Floats(127)) + 0x1.8p23F),
+          Entries);
     }
   }
 
