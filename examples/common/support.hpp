@@ -26,7 +26,7 @@ using Floats = sg::Tensor<float>;
 using Bools = sg::Tensor<bool>;
 using Ints = sg::Tensor<int>;
 
-[[gnu::format(printf, 1, 2)]] inline std::string format(const char* pattern, ...) {
+[[gnu::format(SKIPGRAD_PRINTF, 1, 2)]] inline std::string format(const char* pattern, ...) {
   std::va_list arguments;
   va_start(arguments, pattern);
   std::va_list again;

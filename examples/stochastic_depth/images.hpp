@@ -19,7 +19,7 @@ inline constexpr Index kClasses = 10;
 
 /// An IDX file of bytes with `rank` axes, gzipped or not. Memory grows with the data read, whatever the header claims.
 inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path& path, int rank) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.string().c_str(), "rb"), gzclose);
   if (!file) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
   const auto read = [&](Index count) {
     constexpr Index kBlock = 1 << 20;

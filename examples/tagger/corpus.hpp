@@ -46,15 +46,15 @@ class CorpusReader {
   CorpusReader(fs::path path, std::string_view text, bool needs_tags)
       : path_(std::move(path)), needs_tags_(needs_tags) {
     require_utf8(path_, 1, text);
-    // The first word settles the format.
-    bool is_settled = false;
-    for_each_line(text, [&](std::string_view line, Index /*number*/) {
-      if (is_settled || trim(line).empty() || line.starts_with('#') || line.starts_with(kDocumentStart)) return;
-      is_settled = true;
-      is_conllu_ = split_at_tabs(trim(line)).size() > 2;
-      has_tabs_ = trim(line).find('\t') != std::string_view::npos;
-      columns_ = cells_of(line).size();
-    });
+    // The first word settles the format: if possible, one that cannot be a comment.
+    for (const std::string_view comment : {"#", "# "}) {
+      for_each_line(text, [&](std::string_view line, Index /*number*/) {
+        if (columns_ > 0 || trim(line).empty() || line.starts_with(comment) || line.starts_with(kDocumentStart)) return;
+        is_conllu_ = split_at_tabs(trim(line)).size() > 2;
+        has_tabs_ = trim(line).find('\t') != std::string_view::npos;
+        columns_ = cells_of(line).size();
+      });
+    }
     for_each_line(text, [&](std::string_view line, Index number) { number_ = number, read(line); });
     if (!sentence_.empty()) read("");
     if (needs_tags && corpus_.sentences.empty()) reject(path_, 1, "is empty: it has no words");
@@ -70,14 +70,22 @@ class CorpusReader {
     return has_tabs_ ? split_at_tabs(trim(line)) : words_of(line);
   }
 
+  /// Outside CoNLL-U, a word too may start with #.
+  bool is_comment(std::string_view line) const {
+    if (!line.starts_with('#')) return false;
+    if (is_conllu_ || line == "# newdoc" || line == "# newpar") return true;
+    const std::size_t cells = cells_of(line).size();
+    return cells > columns_ ||
+           (cells < columns_ && (line == "#" || line.find_first_of(" =") != std::string_view::npos));
+  }
+
   void read(std::string_view line) {
     if (trim(line).empty()) {
       if (!sentence_.empty()) corpus_.sentences.push_back(std::exchange(sentence_, {})), corpus_.ending += '\n';
       return;
     }
     if (!is_conllu_ && line.starts_with(kDocumentStart)) return;
-    // In two columns, a word too may start with #.
-    if (line.starts_with('#') && (is_conllu_ || cells_of(line).size() != columns_)) return pass_on(line);
+    if (is_comment(trim(line))) return pass_on(line);
     is_conllu_ ? read_conllu(line) : read_short(line);
   }
 

@@ -37,10 +37,14 @@ void report(const Settings& s, const Tagger& tagger, const Corpus& truth, const 
 void use(const Settings& s) {
   const Stopwatch clock;
   const auto tagger = Tagger::load(fs::is_directory(s.load) ? s.load / "best.safetensors" : s.load, s.options());
-  if (!s.test.empty()) return report(s, *tagger, read_corpus(s.test), "test", NAN, clock);
-  const fs::path input = "standard input";
-  const std::string text =
-      tagger->tagged(CorpusReader(input, decode_text(input, read_stream(input, std::cin)), false).take()).to_conllu();
+  const fs::path input = s.test.empty() ? "standard input" : s.test;
+  const Corpus corpus = s.test.empty()
+                            ? CorpusReader(input, decode_text(input, read_stream(input, std::cin)), false).take()
+                            : read_corpus(input);
+  if (has_foreign_tags(corpus, tagger->lexicon))
+    warn(input.string() + ": the model knows none of its tags. Does each line have one word, and then its tag?");
+  if (!s.test.empty()) return report(s, *tagger, corpus, "test", NAN, clock);
+  const std::string text = tagger->tagged(corpus).to_conllu();
   if (!(std::cout << text << std::flush)) reject("standard output", 0, "cannot be written");
 }
 

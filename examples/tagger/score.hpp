@@ -8,17 +8,34 @@
 
 namespace example::tagger {
 
+/// With a type, as B-PER, or without.
+inline bool is_in_span(const std::string& tag) {
+  return tag == "B" || tag == "I" || tag.starts_with("B-") || tag.starts_with("I-");
+}
+
 /// Each has its first word, the word after its last, and its type. As in the CoNLL evaluation, an I- that continues
 /// nothing starts a span.
 inline std::set<std::tuple<Index, Index, std::string>> spans_of(const Sentence& sentence) {
   std::set<std::tuple<Index, Index, std::string>> spans;
   for (Index first = 0, end = 0; first < std::ssize(sentence); first = end) {
     const std::string& tag = sentence[end++].tag;
-    if (!tag.starts_with("B-") && !tag.starts_with("I-")) continue;
+    if (!is_in_span(tag)) continue;
     while (end < std::ssize(sentence) && sentence[end].tag == "I" + tag.substr(1)) ++end;
-    spans.emplace(first, end, tag.substr(2));
+    spans.emplace(first, end, tag.size() > 1 ? tag.substr(2) : "");
   }
   return spans;
+}
+
+/// Whether it has tags, and the model knows none of them.
+inline bool has_foreign_tags(const Corpus& corpus, const Lexicon& lexicon) {
+  bool any = false;
+  for (const Sentence& sentence : corpus.sentences) {
+    for (const Word& word : sentence) {
+      if (lexicon.tags.id_or(word.tag, -1) >= 0) return false;
+      any = any || (!word.tag.empty() && word.tag != "_");
+    }
+  }
+  return any;
 }
 
 /// A share of nothing is NaN.
@@ -38,7 +55,7 @@ struct Score {
         const double right = word.tag == tagged.sentences[i][at].tag ? 1 : 0;
         ++words, accuracy += right;
         if (lexicon.forms.id_or(word.form, -1) < 0) ++unseen_words, unseen_accuracy += right;
-        is_bio = is_bio && (word.tag == "O" || word.tag.starts_with("B-") || word.tag.starts_with("I-"));
+        is_bio = is_bio && (word.tag == "O" || is_in_span(word.tag));
       }
       const auto wanted = spans_of(truth.sentences[i]);
       const auto found = spans_of(tagged.sentences[i]);

@@ -161,7 +161,7 @@ class Batch {
 };
 
 /// The root mean square of the distance covered in a step.
-inline double typical_step(const std::vector<Recording>& recordings) {
+inline double typical_step(std::span<const Recording> recordings) {
   double total = 0;
   double count = 0;
   for (const Recording& recording : recordings) {

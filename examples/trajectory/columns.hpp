@@ -9,8 +9,8 @@ namespace example::trajectory {
 inline constexpr std::array kRoles{"frame", "id", "x", "y"};
 using Columns = std::array<std::size_t, 4>;
 
-inline constexpr std::string_view kLongitudes = "lon lng long longitude londeg longitudedeg gpslon";
-inline constexpr std::string_view kLatitudes = "lat latitude latdeg latitudedeg gpslat";
+inline constexpr std::string_view kLongitudes = "lon lng long longitude londeg longitudedeg gpslon locationlong";
+inline constexpr std::string_view kLatitudes = "lat latitude latdeg latitudedeg gpslat locationlat";
 
 /// Lower-case letters and digits, without a unit in brackets: "Pos. X (m)" is "posx".
 inline std::string plain_name(std::string_view name) {
@@ -22,7 +22,7 @@ inline std::string plain_name(std::string_view name) {
 /// Groups of spellings, the surest first. An @ stands for the role itself.
 inline std::vector<std::string_view> spellings(std::size_t role) {
   if (role == 0) {
-    return {"frame", "frames frameid framenumber framenum frameno framenr frameidx frameindex", "f step timestep",
+    return {"frame", "frames frameid framenumber framenum frameno framenr frameidx frameindex", "f fr step timestep",
             "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime",
             "date"};
   }

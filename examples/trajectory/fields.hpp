@@ -77,6 +77,15 @@ inline std::optional<Number> parse_number(std::string_view field) {
   return Number{value, mark};
 }
 
+/// Returns false, and leaves the field, unless just three digits follow each mark.
+inline bool remove_grouping(std::string& field, char mark) {
+  for (std::size_t at = field.find(mark); at != std::string::npos; at = field.find(mark, at + 1)) {
+    if (std::min(field.size(), field.find_first_not_of("0123456789", at + 1)) != at + 4) return false;
+  }
+  std::erase(field, mark);
+  return true;
+}
+
 /// Follows a file's decimal mark, and whether its numbers leave that open.
 class DecimalMarks {
  public:

@@ -33,13 +33,13 @@ struct Pace {
   double long_gap = 1;     // few are longer
 };
 
-inline Pace pace_of(const Rows& table) {
-  std::vector<double> gaps;
-  for (const auto& [scene, people] : table.scenes) {
-    for (const auto& [id, rows] : people) {
-      for (std::size_t i = 1; i < rows.size(); ++i) gaps.push_back(rows[i].frame - rows[i - 1].frame);
-    }
+inline void list_gaps(const People& people, std::vector<double>& gaps) {
+  for (const auto& [id, rows] : people) {
+    for (std::size_t i = 1; i < rows.size(); ++i) gaps.push_back(rows[i].frame - rows[i - 1].frame);
   }
+}
+
+inline Pace pace_of(std::vector<double> gaps) {
   std::ranges::sort(gaps);
   std::span<const double> best;
   for (auto first = gaps.begin(), last = first; first != gaps.end(); ++first) {
@@ -50,6 +50,16 @@ inline Pace pace_of(const Rows& table) {
   const bool whole = std::ranges::all_of(best, [&](double gap) { return gap == best[0]; });
   return {whole ? best[0] : std::accumulate(best.begin(), best.end(), 0.0) / static_cast<double>(best.size()),
           5 * best.size() >= 4 * gaps.size(), gaps[gaps.size() * 19 / 20]};
+}
+
+/// A scene goes by its file's pace, unless it plainly has another.
+inline Pace pace_of_scene(const People& people, const Pace& of_file) {
+  constexpr std::size_t kEnoughGaps = 10;
+  std::vector<double> gaps;
+  list_gaps(people, gaps);
+  if (gaps.size() < kEnoughGaps) return of_file;
+  const Pace own = pace_of(std::move(gaps));
+  return own.is_regular && std::abs(own.gap / of_file.gap - 1) > kJitter ? own : of_file;
 }
 
 /// Numbers the distinct times in steps. Each is counted from the one before, so that rounding does not add up.

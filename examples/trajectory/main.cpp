@@ -96,6 +96,7 @@ std::vector<Dataset> load_data(const Settings& s) {
   const std::vector<Recording> training = read_recordings(s.train, s.reading);
   warn_of_overlap(training, data.test, "tested on");
   warn_of_overlap(training, data.validation, "validated on");
+  warn_of_overlap(data.validation, data.test, "tested on", "validated on");
   for (const Recording& recording : training)
     s.val.empty() ? data.add_for_training(recording) : data.train.push_back(recording);
   if (s.test.empty()) std::tie(data.name, data.test) = std::pair{"validation", data.validation};
@@ -152,7 +153,8 @@ void run(Settings& s) {
   const Stopwatch clock;
   if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty()))
     throw std::runtime_error("--hold-out all trains five models: --load and --forecast need one scene");
-  if (!s.errors.empty() && s.errors == s.forecast)
+  if (!s.errors.empty() && !s.forecast.empty() &&
+      fs::weakly_canonical(fs::absolute(s.errors)) == fs::weakly_canonical(fs::absolute(s.forecast)))
     throw std::runtime_error("--errors and --forecast need different files");
   check_output(s.forecast, kForecastHeader, "--forecast");
   check_output(s.errors, kErrorsHeader, "--errors");

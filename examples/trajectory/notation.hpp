@@ -20,9 +20,9 @@ namespace example::trajectory {
 
 /// An ISO 8601 date and time, as seconds since 1970. Without an offset it counts as UTC.
 inline std::optional<double> parse_time(std::string_view field) {
-  if (field.size() < 15 || field[4] != '-') return std::nullopt;
-  for (const char* pattern :
-       {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z", "%F %TZ", "%F %T UTC"}) {
+  if (field.size() < 15 || (field[4] != '-' && field[8] != 'T')) return std::nullopt;
+  for (const char* pattern : {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z",
+                              "%F %TZ", "%F %T UTC", "%FT%R", "%FT%RZ", "%F %R", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S"}) {
     std::istringstream in{std::string(field)};
     date::sys_time<std::chrono::nanoseconds> time;
     if (date::from_stream(in, pattern, time) && in.peek() == EOF)
@@ -33,14 +33,15 @@ inline std::optional<double> parse_time(std::string_view field) {
 
 struct Notation {
   bool has_dates = false;
+  bool has_zone = false;  // then times are written in UTC
   bool latitude_first = false;
   std::optional<Point> origin{};  // longitude and latitude, if positions are in degrees
 
   std::string time(double frame) const {
-    if (!has_dates) return format("%.15g", frame);
+    if (!has_dates) return format(std::abs(frame) < 1e15 ? "%.15g" : "%.0f", frame);
     const auto time = date::sys_time<std::chrono::microseconds>(std::chrono::microseconds(std::llround(frame * 1e6)));
     const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
-    return time == seconds ? date::format("%FT%TZ", seconds) : date::format("%FT%TZ", time);
+    return (time == seconds ? date::format("%FT%T", seconds) : date::format("%FT%T", time)) + (has_zone ? "Z" : "");
   }
 
   /// The length of a degree east and north at the origin, on the WGS 84 ellipsoid.
@@ -58,7 +59,8 @@ struct Notation {
 
   Point as_written(Point at) const {
     if (!origin) return at;
-    at = {std::remainder(origin->x + at.x / degree().x, 360), origin->y + at.y / degree().y};
+    const double middle = origin->x > 180 ? 180 : 0;  // of the file's range of longitudes
+    at = {middle + std::remainder(origin->x + at.x / degree().x - middle, 360), origin->y + at.y / degree().y};
     return latitude_first ? Point{at.y, at.x} : at;
   }
 };

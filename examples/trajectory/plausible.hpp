@@ -34,17 +34,22 @@ inline std::string implausibility(const std::vector<Recording>& recordings, cons
                 : "Its times are irregular: try --frame-step");
   }
   const Point extent = high - low;
+  if (extent.length() == 0) return "everyone stands at one point. Are x and y the right columns? See --columns";
+  const double far = (extent.x + extent.y) / 3;
   Index steps = 0;
   Index jumps = 0;
+  double walked = 0;
   for_each_track([&](const std::vector<Sighting>& seen) {
     for (std::size_t i = 1; i < seen.size(); ++i, ++steps) {
       const Point moved = velocity_between(seen[i - 1], seen[i]);
-      jumps += std::abs(moved.x) + std::abs(moved.y) > (extent.x + extent.y) / 3 && options.window > 5 ? 1 : 0;
+      const double length = std::abs(moved.x) + std::abs(moved.y);
+      length > far&& options.window > 5 ? void(++jumps) : void(walked += length);
     }
   });
-  if (100 * jumps > steps)
+  if (100 * jumps > steps || (jumps > 0 && far * static_cast<double>(steps) > 100 * walked))
     return format(
-        "people jump across the scene in %td of %td steps. Is the id column right, and does an id mean one person?",
+        "people jump across the scene in %td of %td steps. Is the id column right, does an id mean one person, and "
+        "does no number stand for a missing position?",
         jumps, steps);
   if (recordings[0].notation.origin)
     return extent.y > 1e5 ? "it spans over 100 km from south to north, which one flat map distorts. Split it" : "";
@@ -57,7 +62,7 @@ inline std::string implausibility(const std::vector<Recording>& recordings, cons
 
 /// By their sightings, so that a copy under another name is found too.
 inline void warn_of_overlap(const std::vector<Recording>& training, const std::vector<Recording>& others,
-                            const char* use) {
+                            const char* use, const char* first_use = "trained on") {
   const auto fingerprint = [](const Recording& recording) {
     std::size_t hash = 0;
     for (const Track& track : recording.tracks) {
@@ -71,18 +76,22 @@ inline void warn_of_overlap(const std::vector<Recording>& training, const std::v
   for (const Recording& recording : training) trained[fingerprint(recording)] = &recording;
   for (const Recording& recording : others) {
     if (const auto same = trained.find(fingerprint(recording)); same != trained.end())
-      warn(recording.name + " is " + use + ", but also trained on, as " + same->second->name +
+      warn(recording.name + " is " + use + ", but also " + first_use + ", as " + same->second->name +
            ". Its errors will look too good");
   }
 }
 
 inline void warn_of_scale(double trained_unit, const std::vector<Recording>& recordings) {
-  const double unit = typical_step(recordings);
-  if (recordings.empty() || std::max(unit / trained_unit, trained_unit / unit) < 4) return;
-  warn(
-      format("the model learned on steps of about %.3g, but this data's are about %.3g. Are its scale and its frame "
-             "step the same?",
-             trained_unit, unit));
+  for (std::size_t first = 0; first < recordings.size();) {  // a file at a time
+    const auto file = std::span(recordings)
+                          .subspan(first, std::min<std::size_t>(recordings[first].scenes, recordings.size() - first));
+    first += file.size();
+    if (const double unit = typical_step(file); std::max(unit / trained_unit, trained_unit / unit) >= 4)
+      warn(
+          format("the model learned on steps of about %.3g, but those of %s are about %.3g. Are its scale and its "
+                 "frame step the same?",
+                 trained_unit, file[0].name.c_str(), unit));
+  }
 }
 
 }  // namespace example::trajectory

@@ -43,6 +43,7 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
   Index written = table.skipped["untracked rows"];
   Index holes = 0;
   Index persons = 0;
+  std::vector<double> gaps;
   for (auto& [scene, people] : table.scenes) {
     for (auto& [id, rows] : people) {
       const Index before = std::ssize(rows);
@@ -51,15 +52,22 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
       table.skipped["repeated rows"] += before - std::ssize(rows);
       holes += std::ranges::count_if(rows, &Row::is_hole);
     }
+    list_gaps(people, gaps);
   }
-  const Pace pace = pace_of(table);
+  const Pace pace = pace_of(std::move(gaps));
   if (options.frame_step > 0 && pace.is_regular && options.frame_step < pace.gap * (1 - kJitter / 10))
     reject(path, 0,
            format("has a frame step of %g, so it cannot be resampled to the finer %g", pace.gap, options.frame_step));
   Loaded loaded{{}, "", table.warnings};
   Index sightings = 0;
+  bool has_odd_scene = false;
   for (auto& [scene, people] : table.scenes) {
-    Recording& recording = loaded.recordings.emplace_back(on_grid(path, people, pace, options.frame_step));
+    const Pace own = table.scenes.size() > 1 ? pace_of_scene(people, pace) : pace;
+    if (own.gap != pace.gap && options.frame_step < own.gap * (1 - kJitter) && !std::exchange(has_odd_scene, true))
+      loaded.warnings.push_back(format(
+          "the scene %s has a frame step of %g, but most rows have %g. Resample to the coarser with --frame-step",
+          excerpt(scene).c_str(), own.gap, pace.gap));
+    Recording& recording = loaded.recordings.emplace_back(on_grid(path, people, own, options.frame_step));
     recording.name = name;
     if (table.scenes.size() > 1) recording.name += ":" + scene;
     recording.notation = table.notation;

@@ -69,11 +69,20 @@ class TableReader {
 
   static bool is_numeric(const std::string& field) { return parse_number(field) || parse_time(field); }
 
+  /// A rule has none, and nor has a line of units in brackets.
+  static bool has_words(std::string_view line) {
+    int depth = 0;
+    return std::ranges::any_of(line, [&](unsigned char letter) {
+      depth += letter == '(' || letter == '[' ? 1 : letter == ')' || letter == ']' ? -1 : 0;
+      return depth == 0 && (letter >= 0x80 || std::isalnum(letter));
+    });
+  }
+
   /// The last line above the data that names the most columns is the header.
   void note_heading(std::string_view content, std::string_view line, bool comment) {
     if (comment) line = content.substr(std::min(content.size(), content.find_first_not_of("#%/ \t")));
     ++rows_.skipped[comment ? "comments" : "title lines"];
-    if (!comment || above_.line == 0 || above_.is_comment) above_ = {line, line_, comment};
+    if (has_words(line) && (!comment || above_.line == 0 || above_.is_comment)) above_ = {line, line_, comment};
     for (auto separator = kSeparators.rbegin(); separator != kSeparators.rend() && !by_numbers_; ++separator) {
       split_fields(line, *separator, fields_);
       if (!comment && options_.columns.empty()) refuse_unread(recognise_heading(fields_));
@@ -105,7 +114,7 @@ class TableReader {
     }
     if (separator_ == 0) return false;
     split_fields(line, separator_, fields_);
-    if (header_.line == 0) name_by_layout();
+    header_.line == 0 ? name_by_layout() : pass_over_placeholders();
     if (!match_.problem.empty() && header_.line > 0) reject(path_, header_.line, match_.problem + kAdvice);
     if (!match_.problem.empty())
       fail("there is no header, and " + match_.problem +
@@ -113,16 +122,30 @@ class TableReader {
     if (header_.line > 0) --rows_.skipped[header_.is_comment ? "comments" : "title lines"];
     layout_ = Layout(names_, match_.columns, !options_.columns.empty());
     rows_.columns += layout_.description;
-    rows_.notation = {parse_time(fields_[std::min(fields_.size() - 1, match_.columns[0])]).has_value(),
+    const std::string& time = fields_[std::min(fields_.size() - 1, match_.columns[0])];
+    const bool has_dates = parse_time(time).has_value();
+    rows_.notation = {has_dates, has_dates && time.find_first_of("ZU+-", 10) != std::string::npos,
                       layout_.latitude_first};
     return true;
+  }
+
+  /// Beside a box, MOT's header names an x, y and z that are -1 if there are none.
+  void pass_over_placeholders() {
+    const auto z = column_named(names_, "z");
+    if (!options_.columns.empty() || match_.found < 4 || !z || !column_named(names_, spellings(2).back())) return;
+    const std::array places{match_.columns[2], match_.columns[3], *z};
+    if (!std::ranges::all_of(places,
+                             [&](std::size_t at) { return at < fields_.size() && canonical_id(fields_[at]) == "-1"; }))
+      return;
+    for (const std::size_t at : places) names_[at] = "_";
+    match_ = match_header(names_, {});
   }
 
   void name_by_layout() {
     while (fields_.size() > 4 && fields_.back().empty() && options_.columns.empty()) fields_.pop_back();
     const std::size_t width = fields_.size();
-    const auto known = recognise(fields_, separator_,
-                                 width > 18 ? std::ranges::count(text_, '\n') + (text_.ends_with('\n') ? 0 : 1) : 0);
+    const auto known =
+        recognise(fields_, width > 18 ? std::ranges::count(text_, '\n') + (text_.ends_with('\n') ? 0 : 1) : 0);
     split_fields(above_.text, separator_, names_);
     std::erase_if(names_,
                   [](const std::string& name) { return name.starts_with('(') || name.starts_with('['); });  // units
@@ -151,7 +174,8 @@ class TableReader {
     std::string& field = fields_[column];
     const bool is_position = column != layout_.columns[0];
     if (is_position && is_missing(field)) return NAN;
-    if (options_.decimal_mark != 0) std::erase(field, options_.decimal_mark == '.' ? ',' : '.');
+    if (options_.decimal_mark != 0 && !remove_grouping(field, options_.decimal_mark == '.' ? ',' : '.'))
+      fail(format("%s is %s, which does not fit --decimal-mark", role, excerpt(field).c_str()));
     const auto parsed = parse_number(field);
     if (!parsed) fail(format("%s is %s, which is not a finite number", role, excerpt(field).c_str()));
     if (marks_.mark() == 0) marked_line_ = line_;
@@ -171,7 +195,7 @@ class TableReader {
   }
 
   Point position() {
-    if (layout_.lost && !is_among(fields_[*layout_.lost], "0 00 false no") == layout_.lost_when &&
+    if (layout_.lost && !is_among(fields_[*layout_.lost], "0 00 false f no n") == layout_.lost_when &&
         !fields_[*layout_.lost].empty())
       return {NAN, NAN};
     Point at{number(layout_.columns[2], "x"), number(layout_.columns[3], "y")};

@@ -8,7 +8,7 @@ TEST_CASE("a truncated or wrong IDX file is refused by name", "[examples]") {
   using example::stochastic_depth::read_idx;
   const ScratchFolder folder;
   const auto zipped = [&](const std::string& bytes) {
-    gzFile file = gzopen((folder / "labels.gz").c_str(), "wb");
+    gzFile file = gzopen((folder / "labels.gz").string().c_str(), "wb");
     gzwrite(file, bytes.data(), bytes.size());
     gzclose(file);
     return folder / "labels.gz";

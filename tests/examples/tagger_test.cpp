@@ -25,6 +25,9 @@ TEST_CASE("two columns are read with tabs or spaces, and # may be a word", "[exa
     CHECK(corpus.sentences[0].at(0).tag == "SYM");
     CHECK(parsed(corpus.to_conllu()).sentences.at(1).at(0).form == "c");
   }
+  CHECK(parsed("# newdoc\na N\n").sentences.at(0).size() == 1);
+  CHECK(parsed("#love\n#it\n", false).sentences.at(0).size() == 2);
+  CHECK_THROWS_WITH(parsed("I\tN\n#love\n"), mentions("f:2: the word \"#love\" has no tag"));
   CHECK_THROWS_WITH(parsed("a N\nb c N\n"), mentions("f:2: expected a word and its tag"));
   CHECK_THROWS_WITH(parsed("a\tN\tO\n"), mentions("f:1: expected the 10 columns"));
   CHECK_THROWS_WITH(parsed("1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n"),
@@ -44,6 +47,9 @@ TEST_CASE("span F1 counts whole spans, and unseen words are scored apart", "[exa
   CHECK(lexicon.forbidden == std::vector<std::pair<int, int>>{{2, 1}});
   const Score score(parsed("a B-P\nb I-P\nc O\nd B-L\ne B-L\n"), parsed("a B-P\nb O\nc O\nd I-L\ne O\n"), lexicon);
   check_close(std::vector{score.accuracy, score.unseen_words, score.unseen_accuracy, score.span_f1}, {0.4, 2, 0, 0.4});
+  CHECK(Score(parsed("a B\nb I\nc B\n"), parsed("a B\nb I\nc O\n"), lexicon).span_f1 == 2.0 / 3);
+  CHECK(has_foreign_tags(parsed("good morning\n"), lexicon));
+  CHECK_FALSE(has_foreign_tags(parsed("good\n", false), lexicon));
 }
 
 }  // namespace

@@ -70,6 +70,9 @@ TEST_CASE("headers, comments and labels are understood with any separator", "[tr
         "0 holes");
   const std::string unknown = with(walkers("walker,tick,east_m,north_m", "I,F,X,Y"));
   CHECK_THROWS_WITH(load(unknown), mentions("f:1: the header \"walker"));
+  for (const std::string below : {"-----------", "(no),(s),[m],[m]"})
+    CHECK_THROWS_WITH(load(with(walkers("walker,tick,east_m,north_m\n" + below, "I,F,X,Y"))),
+                      mentions("f:1: the header"));
   check(unknown, "\"tick\"", {{"2", "1", "3", "4"}});
   const Loaded scenes = load(
       with(walkers("case_id,track_id,frame_id,timestamp_ms,x,y", "1.0,I,F,F00,X,Y") + walkers("", "2.0,I,F,F00,Y,X")));
@@ -88,6 +91,13 @@ TEST_CASE("a mark that may group thousands is refused, until a flag says what it
     CHECK_THROWS_WITH(load(text), mentions("f:4:") && mentions("ambiguous"));
     CHECK(windows_in(load(text, {.decimal_mark = mark == ',' ? '.' : ','})) == 15);
   }
+  CHECK_THROWS_WITH(load("0;1;3.50;2\n", {.decimal_mark = ','}), mentions("does not fit --decimal-mark"));
+}
+
+TEST_CASE("a scene with a frame step of its own keeps its windows, with a warning", "[trajectory]") {
+  const Loaded loaded = load(walkers("sequence,frame,id,x,y", "a,F,I,X,Y") + walkers("", "b,F0,I,X,Y"));
+  CHECK(windows_in(loaded) == 30);
+  CHECK_THAT(loaded.warnings.at(0), mentions("a frame step of"));
 }
 
 TEST_CASE("boxes are read by their centres, and lost ones are holes", "[trajectory]") {
@@ -97,8 +107,12 @@ TEST_CASE("boxes are read by their centres, and lost ones are holes", "[trajecto
   }));
   CHECK(windows_in(drone) == 5);
   CHECK_THAT(drone.summary, mentions("Stanford Drone") && mentions("2 holes"));
-  for (const std::string& text : {walkers("", "F,I,X,Y,2,4,0.9,-1,-1,-1"), walkers("", "F,I,X,Y,2,4,1,1,0.5"),
-                                  walkers("frame;id;bb_left;bb_top;bb_width;bb_height", "F;I;X;Y;2;4")}) {
+  for (const std::string& text :
+       {walkers("", "F,I,X,Y,2,4,0.9,-1,-1,-1"), walkers("", "F,I,X,Y,2,4,1,1,0.5"),
+        walkers("", "F I X Y 2 4 1 -1 -1 -1"),
+        walkers("frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z", "F,I,X,Y,2,4,1,-1,-1,-1"),
+        walkers("frame,id,bbox_left,bbox_top,bbox_w,bbox_h,is_lost", "F,I,X,Y,2,4,N"),
+        walkers("frame;id;bb_left;bb_top;bb_width;bb_height", "F;I;X;Y;2;4")}) {
     CHECK(windows_in(load(text)) == 15);
     CHECK(first_position(load(text)) == Point{5, 4});
   }
@@ -106,10 +120,13 @@ TEST_CASE("boxes are read by their centres, and lost ones are holes", "[trajecto
                             "0 -1 DontCare -1 -1 -10 1 1 2 2 -1 -1 -1 -1000 -1000 -1000 -10\n");
   CHECK(windows_in(kitti) == 15);
   CHECK(first_position(kitti) == Point{4, 2});
+  const Loaded image = load(walkers("", "F I car 0 0 -10 X Y 20 10 -1 -1 -1 -1000 -1000 -1000 -10 0.9"));
+  CHECK(first_position(image) == Point{12, 6});
 }
 
 TEST_CASE("dates and degrees are read as seconds and metres, and written back as they came", "[trajectory]") {
-  for (const char* pattern : {"2024-05-01T09:00:%02dZ", "2024-05-01 11:00:%02d.000+02:00", "2024-05-01 09:00:%02d"}) {
+  for (const char* pattern :
+       {"2024-05-01T09:00:%02dZ", "2024-05-01 11:00:%02d.000+02:00", "2024-05-01 09:00:%02d", "20240501T0900%02dZ"}) {
     const Loaded loaded = load(walkers("timestamp,id,Latitude,Longitude", [&](int frame, int id, double x, double y) {
       return format(pattern, frame) + format(",%d,%.9f,%.9f", id, 60 + y * 1e-5, 10 + x * 2e-5);
     }));
@@ -119,7 +136,8 @@ TEST_CASE("dates and degrees are read as seconds and metres, and written back as
     check_close(std::array{last.at.x, last.at.y}, {23e-5 * 55800, 5.75e-5 * 111412}, 1e-4);  // the degrees of 60 north
     check_close(std::array{recording.notation.as_written(last.at).x, recording.notation.as_written(last.at).y},
                 {10.00031, 60.0000775});
-    CHECK(recording.notation.time(last.frame + 40.5) == "2024-05-01T09:01:03.500000Z");
+    CHECK(recording.notation.time(last.frame + 40.5) ==
+          std::string("2024-05-01T09:01:03.500000") + (std::string_view(pattern).ends_with("%02d") ? "" : "Z"));
   }
 }
 
@@ -142,6 +160,9 @@ TEST_CASE("what is not read is named, and what is implausible gets a warning", "
     return format("%d %d %g %g", frame, (id + frame) % 3, x + 50 * id, y);
   });
   CHECK_THAT(load(shuffled).warnings.at(0), mentions("jump"));
+  CHECK_THAT(load(walkers("", "F I 7 7")).warnings.at(0), mentions("one point"));
+  const std::string crowd = walkers("", "F I X Y") + walkers("", "F 1I X Y") + walkers("", "F 2I X Y");
+  CHECK_THAT(load(crowd + "24 1 -9999 -9999\n").warnings.at(0), mentions("missing position"));
 
   const ScratchFolder folder;
   const auto both = read_recordings({folder.write("a/day.txt", shuffled), folder.write("b/day.txt", shuffled)}, {});
