@@ -179,11 +179,11 @@ TEST_CASE("the default thread count follows a control group's quota, in both ver
   mount.write("jobs/mine/cpu.max", "800000 100000\n");
   mount.write("cpu,cpuacct/old/cpu.cfs_quota_us", "150000\n");
   mount.write("cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
-  CHECK(sg::detail::cgroup_quota(mount.path(), "0::/jobs/mine\n") == 2.5);
-  CHECK(sg::detail::cgroup_quota(mount.path(), "5:memory:/jobs\n4:cpu,cpuacct:/old\n") == 1.5);
-  CHECK(sg::detail::cgroup_quota(mount.path(), "4:cpuacct,cpu:/old\n") == 1.5);
-  CHECK(sg::detail::cgroup_quota(mount.path(), "4:cpuset:/old\n0::/old\n") == kInfinity);
-  CHECK(sg::detail::cgroup_quota(mount.path(), "0::/\n") == kInfinity);
+  CHECK(sg::detail::cgroup_quota(mount.path().string(), "0::/jobs/mine\n") == 2.5);
+  CHECK(sg::detail::cgroup_quota(mount.path().string(), "5:memory:/jobs\n4:cpu,cpuacct:/old\n") == 1.5);
+  CHECK(sg::detail::cgroup_quota(mount.path().string(), "4:cpuacct,cpu:/old\n") == 1.5);
+  CHECK(sg::detail::cgroup_quota(mount.path().string(), "4:cpuset:/old\n0::/old\n") == kInfinity);
+  CHECK(sg::detail::cgroup_quota(mount.path().string(), "0::/\n") == kInfinity);
 }
 
 TEST_CASE("the way a batch is split does not change its gradient", "[accumulate]") {

@@ -88,6 +88,7 @@ TEST_CASE("tied weights load under one name or both, and are saved under both", 
   check_close(loaded(both, "\1\2\1\2"), {1, 2});
   check_close(loaded(head + R"(,"__metadata__":{"embed.weight":"head.weight"})", "\3\4"), {3, 4});
   check_close(loaded(head, "\5\6", tied), {5, 6});
+  check_close(loaded(head, "\5\6", {.tied = {{"embed", "head"}}}), {5, 6});
   for (const char* name : {"embed.weight", "head.weight"})
     check_close(sg::load_tensor<float>(folder / "saved", name), {5, 6});
   CHECK_THROWS_WITH(loaded(both, "\1\2\1\3"), mentions("unexpected"));

@@ -131,6 +131,23 @@ TEST_CASE("CTC and its searches agree with a sum over all alignments", "[ctc]") 
   CHECK(sg::ctc_beam_search(frames.value(), live, {.beams = 2})[0].size() == 2);
 }
 
+TEST_CASE("CTC takes targets with no room for a label as empty", "[ctc]") {
+  const auto loss = sg::compile([](Real frames, Ids targets) { return sg::ctc_loss(frames, targets); });
+  CHECK(loss(Doubles::full({2, 3, 4}, -1.5), Ints::zeros({2, 0})).item() == 4.5);
+}
+
+TEST_CASE("a CRF's sums stay float under any precision", "[crf][precision]") {
+  const sg::Parameters<float> params(1);
+  const sg::Crf<float> crf(params, 2);
+  params.at("transitions").assign(Floats({2, 2}, {0, -6, -6, 0}));
+  const auto marginals = [&](sg::Precision precision) {
+    return sg::compile([&](Float x) { return crf.marginals(x); },
+                       {.precision = precision})(random_tensor<float>({2, 5, 2}, 1, -9, 9));
+  };
+  for (const sg::Precision narrow : {sg::Precision::bf16(), sg::Precision::int8_weights()})
+    check_close(marginals(narrow), marginals(sg::Precision::full()), 0);
+}
+
 TEST_CASE("greedy CTC decoding joins repeats across a hole, but not across a blank", "[ctc]") {
   const auto decode = sg::compile([](const Ids& best, const Flags& live) {
     return sg::unmask(sg::ctc_greedy_decode(sg::one_hot<double>(sg::masked(best, live), 3)), -1);

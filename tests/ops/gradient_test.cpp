@@ -58,6 +58,13 @@ TEST_CASE("Jacobians and Hessians are those of each row, in a plan that does not
   CHECK(f.stats().nodes == nodes);
 }
 
+TEST_CASE("a parameter has no rows in a Jacobian, whatever the batch's size", "[gradients]") {
+  const sg::Parameters<double> params(1);
+  const sg::Linear layer(params, 2, 3);
+  const auto f = sg::compile([&](Real x) { return sg::jacobian(layer(x), Real(layer.weight())); });
+  for (const Index rows : {2, 3}) CHECK(f(Doubles::ones({rows, 2})).shape() == Shape{rows, 3, 3, 2});
+}
+
 TEST_CASE("in a loop's body a gradient is that of one step", "[gradients][scan]") {
   const sg::Parameters<double> params;
   const auto w = params.add("w", Doubles::scalar(3));

@@ -62,6 +62,25 @@ TEST_CASE("a loop that keeps few carries gives the same numbers in less memory, 
   CHECK(run(loop(30), 1000, 100).stats.flops < again.stats.flops / 5);
 }
 
+TEST_CASE("there is a gradient between the results of a recomputed block", "[recompute][gradients]") {
+  const sg::Parameters<double> params;
+  const auto x = params.add("x", random_tensor({2, 3}, 1));
+  const auto block = [](Real in) {
+    const Real hidden = sg::tanh(sg::exp(in));
+    return std::pair{hidden, sg::square(sg::sin(hidden))};
+  };
+  const auto run = [&](const auto& f) {
+    const auto loss = sg::compile([&] {
+                        const auto [hidden, y] = f(x);
+                        return sg::sum(sg::grad(y, hidden) * y);
+                      }).backward();
+    std::vector<double> all = take_gradients(params);
+    all.push_back(loss.item());
+    return all;
+  };
+  check_close(run(sg::recompute(block)), run(block));
+}
+
 TEST_CASE("a loop without inputs may end within a chunk", "[recompute][scan]") {
   const auto loop = [](Index every, bool reverse) {
     return [=](const sg::Parameters<double>& params, const sg::State<double>&, const Real& x) {

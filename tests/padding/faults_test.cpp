@@ -1,5 +1,7 @@
 // The right value for each kind of fault that padding, loops, gates and gradient rules have had.
 
+#include <unistd.h>
+
 #include "support/support.hpp"
 
 namespace {
@@ -22,7 +24,7 @@ sg::Conv1d<double> summing(Index kernel, sg::ConvOptions<Index> options) {
 
 std::string standard_error_of(const std::function<void()>& f) {
   const ScratchFolder folder;
-  std::FILE* file = std::fopen((folder / "errors").c_str(), "w");
+  std::FILE* file = std::fopen((folder / "errors").string().c_str(), "wb");
   const int saved = dup(STDERR_FILENO);
   dup2(fileno(file), STDERR_FILENO);
   f();

@@ -244,6 +244,18 @@ void check_programs(bool with_gradients) {
 
 TEST_CASE("padding changes no result of a random stack", "[programs][padding]") { padding::check_programs(false); }
 
+TEST_CASE("a fused chain has room for the results that another repeats from it", "[padding][gradients]") {
+  using namespace padding;
+  const auto named = [](const auto& all, std::string_view name) {
+    const auto found = std::ranges::find_if(all, [&](const Layer& layer) { return layer.name == name; });
+    REQUIRE(found != all.end());
+    return &*found;
+  };
+  const std::vector<Stage> stages{{named(layers(), "softmax"), Gate::grad, 462},
+                                  {named(losses(), "weighted cross_entropy"), Gate::none, 5373}};
+  CHECK_THAT(fault_of({5373, 2, 2, 1, 0, 0, Placing::sides, false, stages}), Catch::Matchers::Equals(""));
+}
+
 TEST_CASE("padding changes no result of a random stack with gradients in it", "[programs][padding][gradients]") {
   padding::check_programs(true);
 }

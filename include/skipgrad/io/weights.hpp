@@ -61,8 +61,14 @@ inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, 
 inline std::vector<std::pair<std::string, std::string>> tied_names(const View& view, const WeightOptions& options) {
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const auto& [here, other] : options.tied) {
-    view.at(here, false);
-    if (const auto own = name_in_file(here, options)) pairs.emplace_back(*own, other);
+    bool is_known = false;
+    for (const SlotPtr& slot : view.store->slots) {
+      if (!view.covers(*slot) || slot->is_carried || !is_under(view.name_of(*slot), here)) continue;
+      is_known = true;
+      const std::string name = view.name_of(*slot);
+      if (const auto own = name_in_file(name, options)) pairs.emplace_back(*own, other + name.substr(here.size()));
+    }
+    if (!is_known) view.at(here, false);  // throws, with the names that there are
   }
   return pairs;
 }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "skipgrad/graph/precision.hpp"
 #include "skipgrad/nn/embedding.hpp"
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/ops/activations.hpp"
@@ -82,7 +83,7 @@ class Crf {
       const Var<T> top = finite_top(here, -1);
       const Var<T> lowered = here - top;
       // A product sums fast, but loses what underflows. A row where that may matter is summed in logarithms.
-      const Var<T> totals = matmul(exp(lowered), factors);
+      const Var<T> totals = with_precision(Precision::full(), [&] { return matmul(exp(lowered), factors); });
       const Var<bool> is_faint = min(stop_gradient(totals), -1, true) < kFaint;
       const Var<T> exact = logsumexp(unsqueeze(masked(lowered, is_faint), -1) + table, -2);
       return std::pair{where(is_faint, exact, log(totals) + select(lift, 0, 0)), top};

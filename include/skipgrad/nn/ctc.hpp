@@ -55,6 +55,9 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
   const int axis = shape.rank() - 2;
   if (targets.rank() != axis + 1 || targets.shape().before(axis) != shape.before(axis))
     detail::fail("ctc_loss", {"frames of ", shape, " do not fit targets of ", targets.shape(), "."});
+  if (const Shape one = targets.shape().with(-1, 1);
+      targets.shape()[-1] == 0)  // an empty mask could not say what is live
+    return ctc_loss(log_probabilities, masked(full(one, 0), full(one, false)), options);
   const Var<bool> rows = mask_of(log_probabilities, axis);
   const Var<int> given = masked(targets, rows);
   const Var<T> length = live_count(cast<T>(given), -1, true);

@@ -96,6 +96,18 @@ using OptionalMask = std::optional<Var<bool>>;
 
 namespace detail {
 
+/// An OptionalMask where another overload has options. Clang 16 would try to make libc++'s optional from their
+/// designated initializers, which is a hard error.
+struct LossMask : OptionalMask {
+  LossMask() = default;
+  template <std::convertible_to<OptionalMask> Mask>
+  LossMask(const Mask& mask) : OptionalMask(mask) {}
+};
+
+}  // namespace detail
+
+namespace detail {
+
 Value cross_entropy(Value scores, Value targets, double smoothing);
 std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights, double smoothing);
 Value soft_cross_entropy(Value scores, Value targets, Value weights, double smoothing);
@@ -153,7 +165,7 @@ Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions opti
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return mse_loss(prediction, target, LossOptions{}, live);
 }
 
@@ -166,7 +178,7 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions optio
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return l1_loss(prediction, target, LossOptions{}, live);
 }
 
@@ -184,7 +196,7 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossE
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const OptionalMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const detail::LossMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
@@ -204,7 +216,7 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEnt
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const OptionalMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const detail::LossMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
@@ -220,7 +232,7 @@ Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const OptionalMask& live = {}) {
+Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const detail::LossMask& live = {}) {
   return nll_loss(log_probabilities, targets, NllOptions{}, live);
 }
 
@@ -237,7 +249,7 @@ Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions o
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const detail::LossMask& live = {}) {
   return kl_div(log_probabilities, target, KlOptions{}, live);
 }
 
@@ -252,7 +264,7 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions o
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return huber_loss(prediction, target, HuberOptions{}, live);
 }
 
@@ -268,7 +280,7 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, Los
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const detail::LossMask& live = {}) {
   return binary_cross_entropy(probability, target, LossOptions{}, live);
 }
 
@@ -284,7 +296,7 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
 
 /// The same, with the default options.
 template <detail::Real T>
-Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const OptionalMask& live = {}) {
+Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const detail::LossMask& live = {}) {
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
 }
 
@@ -303,7 +315,7 @@ Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const V
 /// The same, with the default options.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
-                         const OptionalMask& live = {}) {
+                         const detail::LossMask& live = {}) {
   return gaussian_nll_loss(prediction, target, variance, GaussianOptions{}, live);
 }
 

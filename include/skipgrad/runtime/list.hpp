@@ -181,7 +181,7 @@ class ShortList {
   T& operator[](int index) { return check_index(index, size_), begin()[index]; }
   const T& operator[](int index) const { return check_index(index, size_), begin()[index]; }
   const T& back() const { return (*this)[size_ - 1]; }
-  void push_back(const T& item) { (*this)[size_++] = item; }
+  void push_back(const T& item) { check_index(size_, N), items_[size_++] = item; }
 
   friend bool operator==(const ShortList&, const ShortList&) = default;
 

@@ -115,7 +115,8 @@ SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Va
 /// One gradient for each feature of `y`, which serves all the rows at once.
 SKIPGRAD_FUNC Value jacobian(Value y, Value x, std::optional<int> row_axes) {
   const int shared = common_axes(y.shape(), x.shape());
-  const int axes = row_axes.value_or(std::max(0, std::min(shared, x.rank() - 1)));
+  const int axes =
+      row_axes.value_or(slot_of(x) && !slot_of(x)->is_state ? 0 : std::max(0, std::min(shared, x.rank() - 1)));
   if (axes < 0 || axes > shared)
     fail("jacobian", {y.shape(), " and ", x.shape(), " do not share their first ", axes, " axes."});
   const Shape shape = y.shape() + x.shape().from(axes);

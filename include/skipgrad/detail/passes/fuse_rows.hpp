@@ -11,37 +11,19 @@ class RowFusion {
  public:
   SKIPGRAD_COLD RowFusion(const List<Value>& roots, const List<Placement>& placements, const List<Scheduled>& order,
                           bool recomputes)
-      : placements_(placements),
-        fusing_(placements),
-        recomputes_(recomputes),
-        is_kept_(placements.size(), 0),
-        readers_(placements.size(), 0) {
+      : placements_(placements), fusing_(placements), recomputes_(recomputes), is_kept_(placements.size(), 0) {
     List<List<Value>> chains = ChainFinder(order, fusing_, placements).take();
     for (const Scheduled& each : order) {
       if (each.node && each.node.node().is_backward())
         for_each_source(each.node, [&](Value source) { is_kept_[source.id] = 1; });
     }
-    while (!chains.empty()) {
-      const List<Value> chain = chains.back();
-      chains.pop_back();
-      const Recipe recipe = recipe_for(chain);
-      const bool has_room = fits(recipe, chain, order, roots);
-      if (has_room || chain.size() == 1) {
-        recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}});
-        continue;
-      }
-      const Value* middle = chain.begin() + chain.size() / 2;
-      chains.push_back({chain.begin(), middle});
-      chains.push_back({middle, chain.end()});
-    }
-    for (const Value root : roots) ++readers_[fusing_.source(root).id];
-    for (const Scheduled& each : order) {
-      if (each.node && !fusing_.is_member(each.node))
-        for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
-    }
-    for (const Planned& planned : recipes_) {
-      for (const Value source : inputs_of(planned.recipe)) ++readers_[source.id];
-    }
+    // A program that repeats a node of another makes that one's inputs results, so only then is their number known.
+    do {
+      plan_recipes(chains, order, roots);
+      count_readers(order, roots);
+      for (const Planned& planned : std::exchange(recipes_, {}))
+        outputs_of(planned).size() > kMaxOperands ? halve(planned.members, chains) : void(recipes_.push_back(planned));
+    } while (!chains.empty());
     // A program may repeat the nodes of another, so all are written before any node is replaced.
     List<Node> fused;
     for (Planned& planned : recipes_) write(planned, fused);
@@ -53,6 +35,45 @@ class RowFusion {
     List<Value> members;
     Recipe recipe;
   };
+
+  SKIPGRAD_COLD static void halve(const List<Value>& chain, List<List<Value>>& chains) {
+    const Value* middle = chain.begin() + chain.size() / 2;
+    chains.push_back({chain.begin(), middle});
+    chains.push_back({middle, chain.end()});
+  }
+
+  SKIPGRAD_COLD void plan_recipes(List<List<Value>>& chains, const List<Scheduled>& order, const List<Value>& roots) {
+    while (!chains.empty()) {
+      const List<Value> chain = chains.back();
+      chains.pop_back();
+      const Recipe recipe = recipe_for(chain);
+      const bool has_room = fits(recipe, chain, order, roots);
+      has_room || chain.size() == 1 ? void(recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}}))
+                                    : halve(chain, chains);
+    }
+  }
+
+  SKIPGRAD_COLD void count_readers(const List<Scheduled>& order, const List<Value>& roots) {
+    readers_.assign(placements_.size(), 0);
+    for (const Value root : roots) ++readers_[fusing_.source(root).id];
+    for (const Scheduled& each : order) {
+      if (each.node && !fusing_.is_member(each.node))
+        for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
+    }
+    for (const Planned& planned : recipes_) {
+      for (const Value source : inputs_of(planned.recipe)) ++readers_[source.id];
+    }
+  }
+
+  SKIPGRAD_COLD List<Value> outputs_of(const Planned& planned) const {
+    List<Value> outputs;
+    for (const Value member : planned.members) {
+      for (const Value result : member.node().results) {
+        if (readers_[result.id] > 0) outputs.push_back(result);
+      }
+    }
+    return outputs;
+  }
 
   SKIPGRAD_COLD void for_each_source(Value node, Callback<void(Value)> f) const {
     for (const Operand& operand : node.node().operands) f(fusing_.source(operand.value));
@@ -162,11 +183,7 @@ class RowFusion {
 
   SKIPGRAD_COLD void write(Planned& planned, List<Node>& fused) const {
     Recipe& recipe = planned.recipe;
-    for (const Value member : planned.members) {
-      for (const Value result : member.node().results) {
-        if (readers_[result.id] > 0) recipe.outputs.push_back(result);
-      }
-    }
+    recipe.outputs = outputs_of(planned);
     if (recipe.nodes.size() == 1 || recipe.outputs.empty()) return;
     const ProgramWriter writer(recipe, fusing_, readers_);
 

@@ -58,7 +58,19 @@ SKIPGRAD_FUNC void repeated(Callback<void()> block) {
 SKIPGRAD_FUNC List<Value> recompute(Callback<List<Value>()> block) {
   List<Value> results;
   repeated([&] { results = block(); });
-  for (Value& result : results) result = emit(Narrow{}, result.type(), {.operands = {result}, .live = result.live()});
+  // A result that another is made from must stay itself, so that there is a gradient between them.
+  ValueSet is_read(graph().size(), 0);
+  for (const Value result : results) {
+    for (const Value source : sources_of(result, Edges::data)) is_read[source.id] = 1;
+  }
+  if (results.size() > 1) is_read = ancestors([&](Value value) { return is_read[value.id]; }, Edges::data);
+  for (Value& result : results) {
+    if (is_read[result.id]) {
+      graph().node(result).is_repeated = graph().node(data_of(result)).is_repeated = false;
+    } else {
+      result = emit(Narrow{}, result.type(), {.operands = {result}, .live = result.live()});
+    }
+  }
   return results;
 }
 

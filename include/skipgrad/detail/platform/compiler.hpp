@@ -19,3 +19,10 @@
 #else
 #define SKIPGRAD_NO_DANGLING
 #endif
+
+// The dialect of printf, for gnu::format. MinGW has two.
+#if defined(__MINGW32__) && !defined(__clang__)
+#define SKIPGRAD_PRINTF gnu_printf
+#else
+#define SKIPGRAD_PRINTF printf
+#endif
