@@ -58,6 +58,22 @@ TEST_CASE("Jacobians and Hessians are those of each row, in a plan that does not
   CHECK(f.stats().nodes == nodes);
 }
 
+TEST_CASE("a weight's gradient does not make its features pass for rows of the same number", "[gradients][scan]") {
+  const auto f = sg::compile([](Real x, Flags live) {
+    x = sg::masked(x, live);
+    const Real first = sg::select(x, 1, 0);
+    const Real weight = sg::ones<double>({3, 3});
+    const Real y = sg::matmul(x, sg::grad(sg::matmul(first, weight), weight) + weight);
+    const Real z = sg::matmul(y, sg::transpose(sg::grad(sg::square(sg::matmul(first, weight)), weight)));
+    const auto add_mean = [](const Real& total, const Real& step) {
+      return std::pair{total + sg::mean(step, 0), step};
+    };
+    return sg::scan(sg::zeros<double>({3}), z, add_mean).first;
+  });
+  check_close(f(Doubles::ones({3, 1, 3}), mask_from({"1", "0", "1"})),
+              f(Doubles::ones({2, 1, 3}), mask_from({"1", "1"})));
+}
+
 TEST_CASE("a parameter has no rows in a Jacobian, whatever the batch's size", "[gradients]") {
   const sg::Parameters<double> params(1);
   const sg::Linear layer(params, 2, 3);

@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 SKIPGRAD_FUNC int source_axis(Value result, int input, int axis) {
   const Node& node = result.node();
   if (node.op.kind->source_axis) return node.op.kind->source_axis(node.op.attributes, result, input, axis);
-  if (node.read(input) != Read::rows && !node.is_entrywise()) return -1;
+  if ((node.read(input) != Read::rows || node.is_fold()) && !node.is_entrywise()) return -1;
   return axis < node.row_axes || result.input(input).rank() == result.rank() ? axis : -1;
 }
 

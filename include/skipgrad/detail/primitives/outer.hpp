@@ -100,6 +100,10 @@ struct WeightGradient : SumOfOuter {
     sum<T>(call, {&result, 1}, {}, false);
   }
 
+  static int source_axis(Value result, int input, int axis) {
+    return input == axis ? result.input(input).rank() - 1 : -1;
+  }
+
   SKIPGRAD_COLD static void gradient(Backward& back) {
     const auto rows = [&](int input) { return restrict(back.input(input), back.result.node().exact_rows); };
     const Value g = fill_rows(back.cotangent, 0);
