@@ -129,9 +129,24 @@ def packed_noise(name: str) -> rnn.PackedSequence:
     return rnn.pack_sequence([torch.randn(n, batch.width) for n in sorted(batch.lengths(), reverse=True)])
 
 
+class BothWays(nn.Module):
+    """PyTorch's recurrent layers are slower on a packed batch, so each direction runs padded, one on reversed rows."""
+
+    def __init__(self, layer: Callable[[], nn.Module], batch: rnn.PackedSequence) -> None:
+        super().__init__()
+        self.onward, self.back = layer(), layer()
+        self.x, self.lengths = rnn.pad_packed_sequence(batch)
+        steps = torch.arange(len(self.x))[:, None]
+        flipped = torch.where(steps < self.lengths, self.lengths - 1 - steps, steps)
+        self.flipped = (flipped, torch.arange(len(self.lengths)))
+
+    def forward(self) -> Tensor:
+        return torch.cat([self.onward(self.x)[0], self.back(self.x[self.flipped])[0][self.flipped]], 2)
+
+
 def crf(name: str) -> w.Step:
     x, count = packed_noise(name), 33
-    encoder, head = nn.GRU(w.RAGGED[name].width, 160, bidirectional=True), nn.Linear(320, count)
+    encoder, head = BothWays(partial(nn.GRU, w.RAGGED[name].width, 160), x), nn.Linear(320, count)
     field = nn.Embedding(count + 2, count)  # the transitions, then the start and the end
     rows_at, tags = x.batch_sizes.tolist(), torch.randint(count, (len(x.data),))
     lines = rnn.unpack_sequence(rnn.PackedSequence(tags, x.batch_sizes))
@@ -139,7 +154,7 @@ def crf(name: str) -> w.Step:
     after = torch.cat([torch.cat([t, t[-1:]]) for t in lines])
 
     def loss(_: int) -> Tensor:
-        scores = head(encoder(x)[0].data)
+        scores = head(rnn.pack_padded_sequence(encoder(), encoder.lengths, enforce_sorted=False).data)
         first, *later = scores.split(rows_at)
         paths, ended = first + field.weight[count], []
         for step in later:
@@ -152,18 +167,10 @@ def crf(name: str) -> w.Step:
 
 
 def ctc(name: str) -> w.Step:
-    """PyTorch's fused LSTM takes no packed batch, so each direction runs padded, the second on reversed rows."""
-    x, frames = rnn.pad_packed_sequence(packed_noise(name))
-    steps = torch.arange(len(x))[:, None]
-    flipped = (torch.where(steps < frames, frames - 1 - steps, steps), torch.arange(len(frames)))
-    onward, back, head = nn.LSTM(x.shape[2], 96), nn.LSTM(x.shape[2], 96), nn.Linear(192, 40)
-    labels = torch.randint(1, 40, (len(frames), len(x) // 5))
-
-    def loss(_: int) -> Tensor:
-        both = torch.cat([onward(x)[0], back(x[flipped])[0][flipped]], 2)
-        return F.ctc_loss(head(both).log_softmax(2), labels, frames, frames // 5)
-
-    return trainer([onward, back, head], loss)
+    encoder, head = BothWays(partial(nn.LSTM, w.RAGGED[name].width, 96), packed_noise(name)), nn.Linear(192, 40)
+    frames = encoder.lengths
+    labels = torch.randint(1, 40, (len(frames), len(encoder.x) // 5))
+    return trainer([encoder, head], lambda _: F.ctc_loss(head(encoder()).log_softmax(2), labels, frames, frames // 5))
 
 
 def generate(name: str) -> w.Step:

@@ -62,7 +62,7 @@ TEST_CASE("a weight's gradient does not make its features pass for rows of the s
   const auto f = sg::compile([](Real x, Flags live) {
     x = sg::masked(x, live);
     const Real first = sg::select(x, 1, 0);
-    const Real weight = sg::ones<double>({3, 3});
+    const Real weight = sg::full({3, 3}, 1.0);
     const Real y = sg::matmul(x, sg::grad(sg::matmul(first, weight), weight) + weight);
     const Real z = sg::matmul(y, sg::transpose(sg::grad(sg::square(sg::matmul(first, weight)), weight)));
     const auto add_mean = [](const Real& total, const Real& step) {
