@@ -83,7 +83,9 @@ inline std::vector<Layer> op_layers() {
       {"any and all",
        LAYER(sg::where(sg::any(x > 0.345, some_axes(s), true) && !sg::all(x > -0.234, some_axes(s), true), x, -x))},
       {"sort", LAYER(sg::sort(x, -1, s.coin()).values + sg::topk(x, 1).values / 2)},
-      {"sort steps", LAYER(sg::expand(sg::sort(sg::mean(x, 2, true), 1).values, x.shape())),
+      // The ramp parts equal steps, whose order and so whose gradients rounding would decide.
+      {"sort steps",
+       LAYER(sg::expand(sg::sort(sg::mean(x + sg::cumsum(x * 0 + 1e-3, 1), 2, true), 1).values, x.shape())),
        Layer::kMovesSteps | Layer::kFillsHoles},
       {"roll", LAYER(sg::roll(x, 2, some_axis(s)) + x / 2)},
       {"tril and triu", LAYER(sg::matmul(x, sg::tril(s.weight({s.features, s.features})) -
