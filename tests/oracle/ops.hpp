@@ -1,4 +1,4 @@
-// Every op that a random program may hold. A new one takes an entry here, and its call in library.cpp.
+// Every op that a random program may hold. A new one takes an entry here, and its call in calls.hpp.
 #pragma once
 
 #include "oracle/control.hpp"

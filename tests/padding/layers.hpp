@@ -1,14 +1,14 @@
 #pragma once
 
-// Every op, layer, gate, loop and loss, as a layer of a random stack. A new one needs one row here.
+// Every op, layer, gate, loop and loss, as a layer of a random stack. A new one needs one row.
 
-#include "padding/site.hpp"
+#include "padding/loop_layers.hpp"
+#include "padding/window_layers.hpp"
 
 namespace padding {
 
 #define LAYER(...) []([[maybe_unused]] Site& s, const Real& x) -> Real { return __VA_ARGS__; }
 
-inline Real over_steps(const Real& summary) { return sg::unsqueeze(summary, 1); }
 inline int some_axis(Site& s) { return static_cast<int>(s.pick(1, 2)); }
 inline sg::Axes some_axes(Site& s) { return std::array<sg::Axes, 5>{1, 2, {0, 1}, {1, 2}, {0, 1, 2}}[s.pick(0, 4)]; }
 
@@ -195,186 +195,6 @@ inline std::vector<Layer> attention_layers() {
       {"LuongAttention", pooled},
       {"AttentionGruCell", decoder},
   };
-}
-
-inline std::vector<Layer> loop_layers() {
-  const auto recurrent = [](Site& s, const Real& x) {
-    const sg::RecurrentOptions options{
-        .layers = static_cast<int>(s.pick(1, 2)), .bidirectional = s.coin(), .keep_every = s.pick(0, 1) * s.pick(1, 3)};
-    const Real y = s.coin() ? sg::Lstm<double>(s.fresh(), s.features, s.features, options)(x).outputs
-                            : sg::Gru<double>(s.fresh(), s.features, s.features, options)(x).outputs;
-    return options.bidirectional ? sg::chunk(y, 2, -1)[0] - sg::chunk(y, 2, -1)[1] : y;
-  };
-  const auto last_state = [](Site& s, const Real& x) {
-    const sg::LayerNormLstm<double> layer(s.fresh(), s.features, 3);
-    return x + over_steps(sg::matmul(layer(x).last[0].c, s.weight({3, s.features})));
-  };
-  const auto stateful = [](Site& s, const Real& x) {
-    const sg::Lstm<double> lstm(s.fresh(), s.features, s.features);
-    const sg::Stateful layer(s.fresh(), lstm, 32);
-    const sg::Streams streams{.ids = sg::arange(x.shape()[0]), .reset = s.step_flags(x, 0.7)};
-    return layer(layer(x, streams).outputs, streams).outputs;
-  };
-  const auto nested = [](Site& s, const Real& x) {
-    const sg::Linear<double> linear = s.linear();
-    const Index rounds = s.pick(0, 2);
-    const auto body = [&](const Real& h, const Real& step) {
-      const auto refine = [&](const Real& y) { return std::pair{sg::tanh(linear(y) + step), std::tuple<>()}; };
-      const Real next = sg::scan(h + step / 2, rounds, refine).first;
-      return std::pair{sg::masked(next, sg::sum(step, -1) > -0.789), next};
-    };
-    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body, {.reverse = s.coin()}).second;
-  };
-  const auto shared = [](Site& s, const Real& x) {
-    const sg::State<double> seen = s.states.emplace_back(s.fresh().add_state("seen", Doubles::scalar(5)));
-    const auto body = [&](const Real& total, const Real& step) {
-      const Real next = sg::tanh(total + sg::mean(step, 0));
-      seen.update(sg::sum(step));
-      return std::pair{next, std::pair{step * next, sg::max(step, 0)}};
-    };
-    const auto [last, all] =
-        sg::scan(sg::zeros<double>({s.features}), x, body, {.reverse = s.coin(), .keep_every = s.pick(0, 2)});
-    return all.first + last + sg::mean(all.second, 1);
-  };
-  const auto social = [](Site& s, const Real& x) {
-    const Real weight = s.weight({s.features, s.features});
-    const auto body = [&](const Real& h, const Real& step) {
-      const Real own = h + step;
-      const Real next = sg::tanh(sg::matmul(sg::softmax(sg::matmul(own, sg::transpose(own))),
-                                            sg::matmul(own, sg::masked(weight, sg::sum(step) > -0.987))));
-      return std::pair{next, next};
-    };
-    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body).second;
-  };
-  const auto decoded = [](Site& s, const Real& x) {
-    const sg::Embedding<double> embed(s.fresh(), 3, s.features);
-    const sg::Linear<double> head(s.fresh(), s.features, 3);
-    const auto step = [&](const Real& h, const Ids& token) { return std::pair{sg::tanh(h + embed(token)), head(h)}; };
-    const Ids start = sg::masked(sg::full({x.shape()[0]}, 1), sg::mask_of(x, 1));
-    const sg::DecodeOptions options{.max_length = 3, .beams = 2};
-    const Real first = sg::stop_gradient(sg::mean(x, 1));
-    const Real scores =
-        (s.coin() ? sg::beam_search(first, start, step, options) : sg::greedy_decode(first, start, step, options))
-            .scores;
-    return x + sg::reshape(scores, {x.shape()[0], 1, 1}) / 4;
-  };
-  const auto simulated = [](Site& s, const Real& x) {
-    const sg::Linear<double> energy = s.linear();
-    const auto body = [&](const Real& place, const Real& push) {
-      const Real next = place + push - sg::grad(sg::square(sg::tanh(energy(place))), place);
-      return std::pair{next, sg::sum(sg::hessian(sg::sin(energy(next)), next), -1)};
-    };
-    return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body, {.keep_every = s.pick(0, 2)}).second;
-  };
-  const auto tagged = [](Site& s, const Real& x) {
-    const sg::Crf<double> crf(s.fresh(), s.features);
-    const auto best = crf.decode(x * s.weight({s.features}) + s.weight({s.features}));
-    const Real rows = crf.log_likelihood(sg::sin(x), best.tags) + best.scores;
-    return crf.marginals(x) + sg::tanh(sg::reshape(rows, {x.shape()[0], 1, 1}));
-  };
-  const auto aligned = [](Site& s, const Real& x) {
-    const auto frames = [&] { return sg::log_softmax(sg::Linear<double>(s.fresh(), s.features, 3)(x), -1); };
-    const Ids labels = sg::ctc_greedy_decode(frames());
-    return x + sg::tanh(sg::reshape(sg::ctc_loss(frames(), labels, {sg::Reduction::none}), {x.shape()[0], 1, 1}));
-  };
-  const auto batch_norm = [](Site& s, const Real& x) {
-    const sg::Parameters<double> params = s.fresh();
-    const sg::BatchNorm<double> norm(params, s.features, {.eps = 0.1});
-    for (const char* name : {"running_mean", "running_var"}) s.states.push_back(params.state(name));
-    return norm(x) + x / 2;
-  };
-  return {
-      {"Lstm or Gru", recurrent},
-      {"LayerNormLstm", last_state},
-      {"Stateful", stateful},
-      {"nested scan", nested},
-      {"shared carry", shared, Layer::kMixesRows},
-      {"social pooling", social, Layer::kMixesRows},
-      {"decoding", decoded},
-      {"Crf", tagged},
-      {"ctc_loss", aligned},
-      {"forces", simulated},
-      {"BatchNorm", batch_norm},
-  };
-}
-
-/// Any sizes whose window fits the tight batch.
-struct Window {
-  Index kernel;
-  Index stride;
-  Index dilation;
-  bool causal;
-  Index padding = 0;
-
-  Window(Site& s, bool pools, bool may_be_causal)
-      : kernel(s.pick(1, 4)),
-        stride(s.pick(1, 3)),
-        dilation(pools ? 1 : s.pick(1, 3)),
-        causal(may_be_causal && s.pick(0, 2) == 0) {
-    if (causal) return;
-    padding = s.pick(0, pools ? kernel / 2 : 4);
-    while (dilation * (kernel - 1) + 1 > s.tight_steps + 2 * padding) padding = pools ? --kernel / 2 : padding + 1;
-  }
-};
-
-inline std::vector<Layer> window_layers() {
-  const auto conv1d = [](Site& s, const Real& x) {
-    const Window w(s, false, true);
-    const Index groups = s.coin() ? 1 : s.features;
-    return sg::Conv1d<double>(s.fresh(), s.features, s.features, w.kernel,
-                              {w.stride, w.padding, w.dilation, groups, true, w.causal})(x);
-  };
-  const auto in_place = [](Site& s, const Real& x) {
-    const bool causal = s.coin();
-    const sg::ConvOptions<Index> options{.padding = causal ? 0 : 2, .dilation = 2, .causal = causal};
-    return x + sg::Conv1d<double>(s.fresh(), s.features, s.features, 3, options)(x);
-  };
-  const auto pool1d = [](Site& s, const Real& x) {
-    const Window w(s, true, true);
-    const sg::PoolOptions options{w.stride, w.padding, w.causal};
-    return s.coin() ? sg::max_pool1d(x, w.kernel, options) : sg::avg_pool1d(x, w.kernel, options);
-  };
-  // The steps go down an image of one channel, or across it, and the features the other way.
-  const auto image = [](Site& s, const Real& x) {
-    const Index kind = s.pick(0, 2);
-    const Window w(s, kind > 0, false);
-    const bool across = s.coin();
-    const auto size = [&](Index steps, Index other) {
-      return across ? sg::Size2d(other, steps) : sg::Size2d(steps, other);
-    };
-    const Real in = sg::unsqueeze(across ? sg::transpose(x) : x, -1);
-    const sg::PoolOptions options{size(w.stride, 1), size(w.padding, 1)};
-    const Real out = kind == 1   ? sg::max_pool2d(in, size(w.kernel, 3), options)
-                     : kind == 2 ? sg::avg_pool2d(in, size(w.kernel, 3), options)
-                                 : sg::Conv2d<double>(s.fresh(), 1, 1, size(w.kernel, 3),
-                                                      {*options.stride, options.padding, size(w.dilation, 1)})(in);
-    return across ? sg::transpose(sg::squeeze(out, -1)) : sg::squeeze(out, -1);
-  };
-  const auto pad = [](Site& s, const Real& x) {
-    const Index before = s.pick(0, 3);
-    return sg::pad(x, 1, before, s.pick(0, 3), 0.25);
-  };
-  const auto own_pad = [](Site& s, const Real& x) {
-    const Index most = std::min<Index>(2, s.tight_steps - 1);
-    const Index before = s.pick(0, most);
-    const Index after = s.pick(0, most);
-    return sg::pad(x, 1, before, after, s.coin() ? sg::PadMode::reflect : sg::PadMode::replicate);
-  };
-  const auto transposed = [](Site& s, const Real& x) {
-    const Index kernel = s.pick(1, 3);
-    const Index stride = s.pick(1, 2);
-    const sg::ConvTransposeOptions<Index> options{
-        stride, s.pick(0, kernel == 3 ? 1 : 0), s.pick(0, stride - 1), s.coin() ? 1 : s.features, true, s.pick(1, 2)};
-    return sg::ConvTranspose1d<double>(s.fresh(), s.features, s.features, kernel, options)(x);
-  };
-  const unsigned moves = Layer::kWindows | Layer::kMovesSteps;
-  return {{"Conv1d", conv1d, moves},
-          {"residual Conv1d", in_place, Layer::kWindows},
-          {"ConvTranspose1d", transposed, moves},
-          {"pad with own entries", own_pad, moves},
-          {"pooling", pool1d, moves},
-          {"image", image, moves},
-          {"pad", pad, Layer::kMovesSteps | Layer::kFillsHoles}};
 }
 
 inline const std::vector<Layer>& layers() {

@@ -47,4 +47,6 @@ struct Layer {
   unsigned traits = kPlain;
 };
 
+inline Real over_steps(const Real& summary) { return sg::unsqueeze(summary, 1); }
+
 }  // namespace padding
