@@ -3,6 +3,7 @@
 #include "skipgrad/compile/function.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/gradient.hpp"
+#include "skipgrad/ops/logic.hpp"
 
 namespace skipgrad {
 

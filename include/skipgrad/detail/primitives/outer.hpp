@@ -6,6 +6,7 @@
 #include "skipgrad/detail/kernels/sums.hpp"
 #include "skipgrad/detail/primitives/panels.hpp"
 #include "skipgrad/detail/primitives/view.hpp"
+#include "skipgrad/detail/primitives/where.hpp"
 
 namespace skipgrad::detail {
 
