@@ -91,6 +91,7 @@ class Clock {
 inline std::vector<Sighting> on_own_grid(const fs::path& path, const std::vector<Row>& rows, const Clock& clock,
                                          double gap) {
   std::vector<Sighting> sightings;
+  sightings.reserve(rows.size());
   Index step = clock.step_at(rows[0].frame);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const double ahead = i == 0 ? 0 : (rows[i].frame - rows[i - 1].frame) / gap;

@@ -92,15 +92,17 @@ std::vector<Dataset> load_data(const Settings& s) {
     progress("The data is a simulated crowd. Use --train and --test, or --data, for real people.");
     return {simulated_crowd(s.seed)};
   }
-  Dataset data{"test", {}, read_recordings(s.val, s.reading), read_recordings(s.test, s.reading)};
-  const std::vector<Recording> training = read_recordings(s.train, s.reading);
+  std::vector<Dataset> sets;  // filled in place, as a list in braces would be copied
+  Dataset& data =
+      sets.emplace_back(Dataset{"test", {}, read_recordings(s.val, s.reading), read_recordings(s.test, s.reading)});
+  std::vector<Recording> training = read_recordings(s.train, s.reading);
   warn_of_overlap(training, data.test, "tested on");
   warn_of_overlap(training, data.validation, "validated on");
   warn_of_overlap(data.validation, data.test, "tested on", "validated on");
-  for (const Recording& recording : training)
-    s.val.empty() ? data.add_for_training(recording) : data.train.push_back(recording);
+  for (Recording& recording : training)
+    s.val.empty() ? data.add_for_training(recording) : data.train.push_back(std::move(recording));
   if (s.test.empty()) std::tie(data.name, data.test) = std::pair{"validation", data.validation};
-  return {data};
+  return sets;
 }
 
 /// A checkpoint's design wins over the defaults, but may not contradict a flag.

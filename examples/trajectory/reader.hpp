@@ -23,7 +23,7 @@ inline Recording on_grid(const fs::path& path, People& people, const Pace& pace,
   for (auto& [id, rows] : people) {
     recording.tracks.push_back({id, frame_step > 0 ? resampled(rows, clock.first(), pace, frame_step)
                                                    : on_own_grid(path, rows, clock, pace.gap)});
-    rows = {};
+    rows = std::vector<Row>();  // frees them, which clearing would not
   }
   std::ranges::sort(recording.tracks, {}, [](const Track& track) {
     return std::pair<std::size_t, std::string_view>{track.id.size(), track.id};
