@@ -12,7 +12,7 @@
 #include <exception>
 #include <optional>
 
-#include "skipgrad/detail/platform/system.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/optimizer.hpp"
 

@@ -7,7 +7,7 @@
 #if SKIPGRAD_DEFINITIONS
 #include "skipgrad/detail/ir/graph.hpp"
 #include "skipgrad/detail/kernels/narrow.hpp"
-#include "skipgrad/detail/platform/processor.hpp"
+#include "skipgrad/tensor/platform/processor.hpp"
 #endif
 
 namespace skipgrad {

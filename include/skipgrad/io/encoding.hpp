@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "skipgrad/detail/platform/files.hpp"
 #include "skipgrad/tensor/dtype.hpp"
+#include "skipgrad/tensor/platform/files.hpp"
 
 namespace skipgrad::detail {
 

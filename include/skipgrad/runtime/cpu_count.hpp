@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "skipgrad/detail/platform/system.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 #endif
 
 namespace skipgrad {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "skipgrad/detail/platform/processor.hpp"
 #include "skipgrad/tensor/error.hpp"
+#include "skipgrad/tensor/platform/processor.hpp"
 
 namespace skipgrad {
 

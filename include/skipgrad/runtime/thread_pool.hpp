@@ -7,11 +7,11 @@
 #include <system_error>
 #include <thread>
 
-#include "skipgrad/detail/platform/float_mode.hpp"
-#include "skipgrad/detail/platform/system.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/list.hpp"
+#include "skipgrad/tensor/platform/float_mode.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 #include "skipgrad/tensor/shape.hpp"
 
 namespace skipgrad::detail {

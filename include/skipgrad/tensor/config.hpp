@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/detail/platform/compiler.hpp"
+#include "skipgrad/tensor/platform/compiler.hpp"
 
 // How the library is built. The CMake target skipgrad::compiled sets these for its users and its own units:
 //   SKIPGRAD_COMPILED     the definitions are in a library, so the headers give declarations and thin wrappers alone

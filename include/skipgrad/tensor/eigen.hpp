@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/detail/platform/intrinsics.hpp"
+#include "skipgrad/tensor/platform/intrinsics.hpp"
 // The line above must come first.
 #include <Eigen/Core>
 

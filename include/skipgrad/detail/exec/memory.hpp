@@ -1,7 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/passes/lower.hpp"
-#include "skipgrad/detail/platform/system.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 
 namespace skipgrad::detail {
 

@@ -2,7 +2,7 @@
 
 // The one place that knows about differences between instruction sets and xsimd versions.
 
-#include "skipgrad/detail/platform/intrinsics.hpp"
+#include "skipgrad/tensor/platform/intrinsics.hpp"
 // The line above must come first.
 #include <algorithm>
 #include <array>

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <thread>
 
-#include "skipgrad/detail/platform/intrinsics.hpp"
 #include "skipgrad/tensor/bytes.hpp"
+#include "skipgrad/tensor/platform/intrinsics.hpp"
 
 #if defined(_WIN32)
 #include <process.h>

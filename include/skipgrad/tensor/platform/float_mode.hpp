@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "skipgrad/detail/platform/intrinsics.hpp"
+#include "skipgrad/tensor/platform/intrinsics.hpp"
 
 namespace skipgrad::detail {
 

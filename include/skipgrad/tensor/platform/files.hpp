@@ -12,7 +12,7 @@
 #include <system_error>
 #include <vector>
 
-#include "skipgrad/detail/platform/system.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 
 #if defined(_WIN32)
 #include <io.h>
