@@ -189,6 +189,7 @@ class World {
       for (Index row = 0; row < row_flags; ++row) {
         if (*at++ > 0) slot.gradient.touch(row);
       }
+      slot.gradient.is_accumulating = combine == Combine::mean;
       slot.gradient.weight = census[kWeight];
     });
   }
@@ -281,7 +282,7 @@ class World {
     for (const auto& slot : slots) {
       const detail::Gradient& gradient = slot->gradient;
       census[kWeight] = std::max(census[kWeight], gradient.weight);
-      if (gradient.present() && (gradient.weight > 0) != (combine == Combine::mean)) census[kMisused] = 1;
+      if (gradient.present() && gradient.is_accumulating != (combine == Combine::mean)) census[kMisused] = 1;
       census.insert(census.end(),
                     {gradient.present() ? 1.0 : 0.0, gradient.present() && !gradient.by_rows() ? 1.0 : 0.0});
     }

@@ -69,6 +69,7 @@
 #include "skipgrad/train/clip.hpp"
 #include "skipgrad/train/gradient_check.hpp"
 #include "skipgrad/train/optimizer.hpp"
+#include "skipgrad/train/padding_check.hpp"
 #include "skipgrad/train/rmsprop.hpp"
 #include "skipgrad/train/schedules.hpp"
 #include "skipgrad/train/sgd.hpp"

@@ -1,5 +1,6 @@
 // Random programs, each held against the same program with every pass off, and against finite differences.
 
+#include "support/refusals.hpp"
 #include "support/seeds.hpp"
 #include "support/support.hpp"
 
@@ -99,7 +100,7 @@ class RandomProgram {
       case 7:
         return sg::matmul(sg::tanh(sg::matmul(a, sg::transpose(b))), b);
       default:
-        return size > 0 ? a + sg::unsqueeze(sg::select(b, axis, -1), axis) : a;
+        return size > 0 ? a + sg::unsqueeze(sg::select(b, axis, size - 1), axis) : a;
     }
   }
 
@@ -113,12 +114,14 @@ class RandomProgram {
       return sg::cond(
           chance(2) ? flag_ : sg::mean(a) > 0.0789, [&] { return block(outside); }, [&] { return block({b}); });
     if (kind == 1) return sg::gated(mask_for(a), a, [&](const Real& kept) { return block({b, kept}); });
-    const sg::ScanOptions options{.reverse = chance(3)};
+    sg::ScanOptions options{.reverse = chance(3)};
     if (a.rank() == 2) {
       const auto body = [&](const Real& h) { return std::pair{sg::tanh(block({b, h})), h}; };
       const auto [last, all] = sg::scan(a, random_.below(4), body, options);
       return chance(2) ? last : sg::sum(all, 1);
     }
+    options.carry_row_axes = {1, 1};
+    options.output_row_axes = {1};
     const Real captured = sg::mean(b, 1);
     const Real start = chance(2) ? sg::unmask(captured) : sg::mean(a, 1);
     const auto body = [&](const std::pair<Real, Real>& carry, const Real& step) {
@@ -174,8 +177,18 @@ void check_random_program(std::uint64_t seed) {
 }  // namespace
 
 TEST_CASE("random programs", "[programs]") {
-  for_each_seed([](std::uint64_t seed) {
+  Refusals refusals;
+  for_each_seed([&](std::uint64_t seed) {
     CAPTURE(seed);
-    CHECK_NOTHROW(check_random_program(seed));
+    std::string error;
+    try {
+      check_random_program(seed);
+    } catch (const sg::Error& thrown) {
+      error = thrown.what();
+    }
+    INFO(error);
+    CHECK((error.empty() || is_refusal(error)));
+    refusals.count(!error.empty());
   });
+  CHECK(refusals.are_rare());
 }

@@ -27,7 +27,7 @@ TEST_CASE("a function takes trees", "[function]") {
   check_close(generic(std::vector{1.0, 1.0}, std::vector{2.0}), {22});
 }
 
-TEST_CASE("a state takes only the rows that are written, and none if one is not finite", "[function]") {
+TEST_CASE("a state takes only the rows that are written, and of those only the finite ones", "[function]") {
   const sg::Parameters<float> params;
   const auto table = params.add_state("table", Floats::zeros({1000, 64}));
   const auto before = params.add_state("before", Floats::ones({1000, 64}));
@@ -42,6 +42,8 @@ TEST_CASE("a state takes only the rows that are written, and none if one is not 
   write(rows, which);
   CHECK(write.stats().withheld_updates == 1);
   sg::compile([&] { table.update(before), before.update(table); })();
-  CHECK(std::ranges::count(before.value(), 1) == 64);
+  CHECK(std::ranges::count(before.value(), 1) == 63);
+  CHECK(before.value()(7, 0) == 5);
+  CHECK(before.value()(8, 0) == 0);
   CHECK(table.value() == Floats::ones({1000, 64}));
 }

@@ -97,7 +97,7 @@ TEST_CASE("carries go straight to the next step however they are made, and whene
       };
       // The second starts as zero in rows that it does not store.
       const Carry initial{start, sg::unmask(sg::masked(start, sg::select(live, 1, 2)) * 2)};
-      const auto [last, outputs] = sg::scan(initial, sg::masked(xs, live), body, {.reverse = kind % 2 == 1});
+      const auto [last, outputs] = sg::scan(initial, sg::masked(xs, live), body, {1, kind % 2 == 1, {1, 1}, {1}});
       return sg::mean(outputs) + sg::sum(sg::square(last.second));
     };
     check_against_no_passes(params, loss, random_tensor({4, 7, 3}, 1),

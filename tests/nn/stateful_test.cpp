@@ -82,7 +82,7 @@ TEST_CASE("a batch addresses streams by id, or must have them all", "[state]") {
 TEST_CASE("memory stays flat over 10,000 batches", "[state][large]") {
   const Carrying m;
   const auto step = sg::compile([&](Real x) { return sg::mean(m.lstm(x).outputs); });
-  step.backward(m.x);
+  for (int i = 0; i < 1 << 14; ++i) step.backward(m.x);  // the call at which it is traced again is the last
   const Index memory = step.stats().memory_bytes;
   const long before = allocations();
   for (int i = 0; i < 10000; ++i) step.backward(m.x);

@@ -40,6 +40,16 @@ sg::Var<T> one_hot_like(const sg::Var<T>& x, const sg::Var<int>& index) {
   return sg::one_hot<T>(sg::squeeze(index, -1), x.shape()[-1]);
 }
 
+/// For a `fill` that is filler along all that `x` is masked on.
+template <class T>
+sg::Var<T> filled_where(const Flags& condition, const sg::Var<T>& x, const sg::Var<T>& fill) {
+  return sg::where(condition, x, fill);
+}
+
+inline naive::Array filled_where(const naive::Array& condition, const naive::Array& x, const naive::Array& fill) {
+  return naive::zip(where(condition, x, fill), x, [](double chosen, double /*live*/) { return chosen; });
+}
+
 #define OP(...) [](const auto& x) { return __VA_ARGS__; }
 
 inline std::vector<OpCase> op_table() {
@@ -93,7 +103,8 @@ inline std::vector<OpCase> op_table() {
       {"cast", {full, full}, OP(as_real(x[0], x[0] > 0) * as_real(x[0], x[1]))},
 
       {"where", {wide, wide, wide}, OP(where(x[0] > 0, x[1], x[2]))},
-      {"where by rows", {column, full, {4}}, OP(where(x[0] <= 0, x[1], x[2]))},
+      {"where by rows", {column, full, {4}}, OP(where(x[0] <= 0, x[1], x[2] + 0 * x[1]))},
+      {"where with filler", {column, full, {4}}, OP(filled_where(x[0] <= 0, x[1], x[2]))},
       {"where with a number", {full}, OP(where(x[0] >= 0, 1, x[0]))},
       {"logic", {full, full}, OP(where((x[0] < x[1] && !(x[0] > 0.5)) || x[0] == x[1], x[0], x[1]))},
       {"not equal", {full}, OP(where(x[0] != x[0], 0, x[0]))},
@@ -111,7 +122,7 @@ inline std::vector<OpCase> op_table() {
       {"transpose features", {full}, OP(transpose(tanh(x[0])))},
       {"expand", {{kRows, 1, 1}}, OP(expand(x[0], {2, x[0].shape()[0], 6, 4}))},
       {"select a row", {full}, OP(select(tanh(x[0]), 0, 2)), kFixedRows},
-      {"select a step", {full}, OP(select(tanh(x[0]), 1, -1)), kFixedSteps},
+      {"select a step", {full}, OP(select(tanh(x[0]), 1, 2)), kFixedSteps},
       {"select a feature", {full}, OP(select(x[0], 2, 1))},
       {"slice steps", {full}, OP(slice(tanh(x[0]), 1, 1, 3)), kFixedSteps},
       {"slice features", {wide}, OP(slice(x[0], -1, 2, 18))},
@@ -140,8 +151,9 @@ inline std::vector<OpCase> op_table() {
       {"pad by replication", {full}, OP(pad(x[0], 1, 1, 2, sg::PadMode::replicate))},
       {"roll steps", {full}, OP(roll(x[0], -4, 1))},
       {"roll features", {wide}, OP(roll(x[0], 3, -1))},
-      {"tril", {full}, OP(tril(x[0], 1)), kFixedSteps},
-      {"triu", {full}, OP(triu(x[0], -1)), kFixedSteps},
+      {"tril", {full}, OP(tril(x[0], 1))},
+      {"triu", {full}, OP(triu(x[0], -1))},
+      {"live_first", {full}, OP(live_first(x[0], 1))},
       {"sort", {wide}, OP(sort(x[0], -1, false).values)},
       {"sort steps", {full}, OP(sort(x[0], 1, true).values)},
       {"topk", {wide}, OP(topk(x[0], 3).values)},
@@ -171,7 +183,7 @@ inline std::vector<OpCase> op_table() {
       {"max over steps", {full}, OP(max(x[0], 1))},
       {"std", {full}, OP(stddev(x[0], {0, 1}, false, 1))},
       {"prod", {full}, OP(prod(x[0], {1, 2}))},
-      {"any", {full, column}, OP(where(any(x[0] > 0.5, -1, true), x[1], 2))},
+      {"any", {full, column}, OP(where(any(x[0] > 0.5, -1, true), x[1], x[1] * 0 + 2))},
       {"all", {full}, OP(where(all(x[0] > -0.5, 1, true), x[0], -x[0]))},
       {"cumprod", {full}, OP(cumprod(x[0], 1))},
       {"cummax", {full}, OP(cummax(x[0], 1))},

@@ -24,7 +24,7 @@ struct ScanModel {
       return sg::sum(sg::square(last)) + sg::mean(outputs * sg::sigmoid(outputs));
     };
     const auto looped = [&](Real x, Flags live) {
-      const auto [last, outputs] = sg::scan(start, sg::masked(x, live), body, {.reverse = reverse});
+      const auto [last, outputs] = sg::scan(start, sg::masked(x, live), body, {1, reverse, {1}, {1}});
       return loss(last, outputs);
     };
     const auto unrolled = [&](Real x, Flags live) {
@@ -37,7 +37,7 @@ struct ScanModel {
         carry = sg::where(sg::mask_of(sg::masked(next, running)), next, carry);
         outputs[t] = sg::unsqueeze(sg::masked(output, running), 1);
       }
-      return loss(carry, sg::concat(outputs, 1));
+      return loss(sg::masked(carry, sg::any(live, 1)), sg::concat(outputs, 1));
     };
     const Doubles want = sg::compile(unrolled, {.passes = sg::Passes::none()}).backward(xs, ragged());
     const std::vector<double> gradients = take_gradients(params);
@@ -116,7 +116,7 @@ TEST_CASE("a scan runs over any leading axes, with carries of any type", "[ops][
       return std::pair{std::pair{carry.first + step, carry.second + 1}, carry.second};
     };
     return sg::scan(std::pair{sg::zeros<double>({2, 2}), sg::zeros<int>({2, 2})}, sg::masked(x, live), body,
-                    {.axis = 2});
+                    {.axis = 2, .carry_row_axes = {2, 2}});
   });
   const auto [last, counts] = run(Doubles({2, 2, 3}, {1, 2, 3, 4, kNan, 6, kNan, kNan, kNan, kNan, 8, kNan}),
                                   mask_from({"111", "101", "000", "010"}).reshaped({2, 2, 3}));
@@ -133,7 +133,7 @@ TEST_CASE("a scan with no steps or no rows leaves its body without a gradient", 
                    }).first);
   });
   step.backward(Doubles::zeros({4, 0, 2}));
-  CHECK(m.start.grad() == Doubles::ones({4, 3}));
+  CHECK(!m.start.grad());  // no row has a step, so none has a final carry
   CHECK(!m.hidden.weight().grad());
   m.params.clear_grads();
   CHECK(step.backward(Doubles::zeros({0, 5, 2})).item() == 0);

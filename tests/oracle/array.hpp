@@ -142,6 +142,19 @@ struct Array {
     factors = std::move(known);
     return std::move(*this);
   }
+  Array with_data(std::optional<Sizes> known) && {
+    is_data = std::move(known);
+    return std::move(*this);
+  }
+
+  /// `is_data` for a result of a wider shape.
+  std::optional<Sizes> data_in(const Sizes& wider) const {
+    if (!is_data) return std::nullopt;
+    Sizes known = joined(Sizes(rank_of(wider) - rank(), 0), *is_data);
+    for (int axis = 1; axis <= rank(); ++axis) known.end()[-axis] &= shape.end()[-axis] == wider.end()[-axis] ? 1 : 0;
+    return known;
+  }
+
   Array typed(Type wanted) && {
     type = wanted;
     return std::move(*this);
@@ -152,6 +165,10 @@ struct Array {
   Factors factors;
   Type type = Type::real;
   std::optional<Name> input;  // if it is one, untouched
+  /// By axis, whether an argument makes it differ. Only the simplest ops keep track.
+  std::optional<Sizes> is_data;
+  bool through_unmask = false;   // it is flags that were just unmasked
+  bool after_unstarted = false;  // it is made from a final carry of which a row died
 };
 
 /// Permutes axes, adds one for each -1 in `order`, and drops those of size 1 that it leaves out.
@@ -165,7 +182,11 @@ inline Array rearranged(const Array& x, const Sizes& order) {
     }
     return x[from];
   };
-  return Array(shape, entry_at).masked_as(moved(x.factors, order));
+  Sizes is_data;
+  for (const int axis : order) is_data.push_back(axis >= 0 && x.is_data ? (*x.is_data)[axis] : 0);
+  return Array(shape, entry_at)
+      .masked_as(moved(x.factors, order))
+      .with_data(x.is_data ? std::optional(is_data) : std::nullopt);
 }
 
 inline Array unsqueezed(const Array& x, int axis) { return rearranged(x, inserted(counting(x.rank()), axis, -1)); }
@@ -173,7 +194,7 @@ inline Array squeezed(const Array& x, int axis) { return rearranged(x, without(c
 
 template <class F>
 Array mapped(const Array& x, const F& f) {
-  return Array(x.shape, [&](const Position& at) { return f(x[at]); }).masked_as(x.factors);
+  return Array(x.shape, [&](const Position& at) { return f(x[at]); }).masked_as(x.factors).with_data(x.is_data);
 }
 
 template <class F>
@@ -181,6 +202,10 @@ Array combined(const Array& a, const Array& b, const F& f) {
   Array result(broadcast(a.shape, b.shape), [&](const Position& at) { return f(a.stretched(at), b.stretched(at)); });
   result.factors = a.factors_at_rank(result.rank());
   add_factors(result.factors, b.factors_at_rank(result.rank()));
+  if (a.is_data && b.is_data) {
+    result.is_data = a.data_in(result.shape);
+    std::ranges::transform(*result.is_data, *b.data_in(result.shape), result.is_data->begin(), std::bit_or());
+  }
   return result;
 }
 
@@ -197,11 +222,11 @@ inline Array masked(const Array& x, const Array& flags) {
   Array result(x.shape, [&](const Position& at) { return kept_if(flags[at].is_true(), x[at]); });
   result.factors = x.factors;
   add_factors(result.factors, {factor_of(flags, x.rank())});
-  return std::move(result).typed(x.type);
+  return std::move(result).with_data(x.is_data).typed(x.type);
 }
 
 inline Array unmasked(const Array& x, double fill) {
-  return mapped(x, [&](Entry entry) { return entry.live ? entry : fill; }).masked_as({}).typed(x.type);
+  return mapped(x, [&](Entry entry) { return entry.live ? entry : fill; }).masked_as({}).with_data({}).typed(x.type);
 }
 
 /// Flags over the first axes: whether any entry there is live.

@@ -288,6 +288,7 @@ inline const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"slice", CALL(sg::slice(s[0], s.setting(0), s.setting(1), s.setting(2)))},
       {"select", CALL(sg::select(s[0], s.setting(0), s.setting(1)))},
       {"concat", CALL(sg::concat({s[0], s[1]}, s.setting(0)))},
+      {"live_first", CALL(sg::live_first(s[0], s.setting(0)))},
       {"pad", CALL(sg::pad(s[0], s.setting(0), s.setting(1), s.setting(2), 0.25))},
       {"gather", CALL(sg::gather(s[0], s.setting(0), s.ids(1)))},
       {"scatter_add", CALL(sg::scatter_add(s[0], s.setting(0), s.ids(1), s[2]))},

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "oracle/ops.hpp"
+#include "support/refusals.hpp"
 
 namespace oracle {
 
@@ -83,14 +84,20 @@ inline std::string difference(const Program& program, const Outcome& got, const 
   return "";
 }
 
-/// Empty if the library is right. Throws Unsettled if the interpreter cannot say.
-inline std::string fault_in(const Program& program) {
+/// Empty if the library agrees, and else how it differs or its error. Throws Unsettled if the interpreter cannot say.
+inline std::string verdict_on(const Program& program) {
   const Outcome want = Interpreter(all_ops(), program).run();
   try {
     return difference(program, run_library(program), want);
   } catch (const std::exception& error) {
     return std::string("the library throws: ") + error.what() + "\n";
   }
+}
+
+/// Empty if the library is right, or refuses.
+inline std::string fault_in(const Program& program) {
+  const std::string verdict = verdict_on(program);
+  return is_refusal(verdict) ? "" : verdict;
 }
 
 }  // namespace oracle

@@ -24,7 +24,7 @@ class Step {
   /// A value that has only the first of the row axes runs while any row along the others does.
   Array while_running(const Array& x, int row_axes) const {
     require(starts_with(x.shape, leading(running_.shape, row_axes)));
-    return masked(x, live_rows(running_, row_axes)).masked_as({Factor::opaque(x.shape)});
+    return masked(x, live_rows(running_, row_axes)).masked_as({Factor::opaque(x.shape)}).with_data({});
   }
 
   std::vector<Array> arguments(std::vector<Array> carries, const Sizes& row_axes) const {
@@ -37,6 +37,36 @@ class Step {
   std::vector<Array> inputs_;
   Array running_;
 };
+
+/// The final carry is dead in the rows that had no live step, if the initial one was filler along the rows.
+inline Array final_carry(Array last, const Array& initial, const std::vector<Array>& inputs, int axis, int row_axes) {
+  const Sizes rows = leading(initial.shape, row_axes);
+  std::vector<bool> started(count_of(rows));
+  for_each_position(leading(inputs[0].shape, axis + 1), [&](const Position& at) {
+    const bool is_live = std::ranges::none_of(inputs, [&](const Array& x) { return live_only(x.row(at)).empty(); });
+    if (is_live) started[offset_in(rows, at)] = true;
+  });
+  const auto has_started = [&](const Position& at) { return started[offset_in(rows, at)]; };
+  bool is_at_stake = false;
+  for_each_position(last.shape,
+                    [&](const Position& at) { is_at_stake = is_at_stake || (last[at].live && !has_started(at)); });
+  // A final carry that is handed on comes back to life where this loop has steps: the padding test does that.
+  require(!initial.after_unstarted || std::ranges::all_of(initial.entries, &Entry::live));
+  const auto on_all_rows = [&](const Factor& f) {
+    return f.source && starts_with(f.shape, rows) && starts_with(f.along, counting(row_axes));
+  };
+  if (row_axes == 0 || std::ranges::any_of(initial.factors, on_all_rows)) return last;
+  add_factors(last.factors, {Factor::opaque(rows)});
+  last.after_unstarted = true;
+  if (!is_at_stake) return last;
+  require(initial.is_data && initial.factors.empty() && !initial.after_unstarted);
+  const auto data_axes = std::ranges::count(leading(*initial.is_data, row_axes), 1);
+  require(data_axes == 0 || data_axes == row_axes);
+  for_each_position(last.shape, [&](const Position& at) {
+    if (data_axes == 0 && !has_started(at)) last.entries[offset_in(last.shape, at)] = Entry();
+  });
+  return last;
+}
 
 /// Settings: the axis, reverse, the output's row axes, and each carry's. Operands: the carries, then the inputs.
 /// The body returns the output and then the carries, and so does the loop.
@@ -68,6 +98,8 @@ inline Results scan(const Call& call) {
       carries[i] = Array(next.shape, entry_at).masked_as(carries[i].factors);
     }
   }
+  for (int i = 0; i < count; ++i)
+    carries[i] = final_carry(carries[i], call[i], inputs, axis, row_axes[i]).with_data({});
   // Where the steps go in an output that has features but lacks row axes is left open.
   require(output_row_axes == axis || output_row_axes == outputs[0].rank());
   const Array stacked(inserted(outputs[0].shape, output_row_axes, steps),
@@ -88,7 +120,7 @@ inline Results cond(const Call& call) {
   const std::vector<Array> yes = call.interpreter.run(call.statement.blocks[0], {});
   const std::vector<Array> no = call.interpreter.run(call.statement.blocks[1], {});
   require(yes[0].shape == no[0].shape);
-  return std::vector{chosen(flag, yes[0], no[0]), side_value(call, yes[1], flag.entries[0].is_true())};
+  return std::vector{joined_by(flag, yes[0], no[0]), side_value(call, yes[1], flag.entries[0].is_true())};
 }
 
 inline Results gated(const Call& call) {
@@ -97,7 +129,7 @@ inline Results gated(const Call& call) {
   const std::vector<Array> branch = call.interpreter.run(call.statement.blocks[0], {masked(x, keep)});
   require(branch[0].shape == x.shape);
   const bool taken = !live_only(masked(x, keep).entries).empty();
-  return std::vector{chosen(keep, branch[0], x), side_value(call, branch[1], taken)};
+  return std::vector{joined_by(keep, branch[0], x), side_value(call, branch[1], taken)};
 }
 
 }  // namespace oracle::meaning
@@ -160,7 +192,10 @@ inline void scan(Builder& b, const std::string& op) {
     return joined({output}, next);
   };
   const Block body = b.block(meaning::Step(arrays(inputs), axis, 0).arguments(arrays(carries), row_axes), draw_body);
-  b.emit({op, joined(carries, inputs), joined({axis, b.below(2), shared_output ? 0 : axis}, row_axes), {body}});
+  const Sizes settings = joined({axis, b.below(2), shared_output ? 0 : axis}, row_axes);
+  if (b.attempt([&] { b.emit({op, joined(carries, inputs), settings, {body}}); })) return;
+  for (std::size_t i = 0; i < carries.size(); ++i) carries[i] = masked_throughout(b, carries[i], row_axes[i]);
+  b.emit({op, joined(carries, inputs), settings, {body}});
 }
 
 /// Its results are one of the shape of `x`, and one for the side.
@@ -175,7 +210,7 @@ inline void cond(Builder& b, const std::string& op) {
   const Name flag = b.flags_like({});
   const Block yes = b.block({}, [&](const Names&) { return branch(b, x); });
   const Block no = b.block({}, [&](const Names&) { return Names{b.one_in(2) ? x : branch(b, x)[0]}; });
-  b.emit({op, {flag}, {b.below(2)}, {yes, no}});
+  by_flags(b, flag, [&](Name condition) { b.emit({op, {condition}, {b.below(2)}, {yes, no}}); });
 }
 
 inline void gated(Builder& b, const std::string& op) {
@@ -183,7 +218,7 @@ inline void gated(Builder& b, const std::string& op) {
   const Name x = b.real();
   const Name keep = b.mask_for(b.shape_of(x));
   const Block kept = b.block({masked(b[x], b[keep])}, [&](const Names& given) { return branch(b, given[0]); });
-  b.emit({op, {x, keep}, {b.below(2)}, {kept}});
+  by_flags(b, keep, [&](Name condition) { b.emit({op, {x, condition}, {b.below(2)}, {kept}}); });
 }
 
 }  // namespace oracle::draw

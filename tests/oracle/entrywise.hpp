@@ -1,7 +1,7 @@
 // Entry-wise ops, masks and gradient rules: what they mean, and how they are drawn.
 #pragma once
 
-#include "oracle/builder.hpp"
+#include "oracle/joins.hpp"
 
 namespace oracle::meaning {
 
@@ -19,7 +19,7 @@ inline Results shift(const Call& call) {
 
 inline Results where(const Call& call) {
   require(call[0].rank() == 0 || call[0].rank() == std::max(call[1].rank(), call[2].rank()));
-  return chosen(call[0], call[1], call[2]);
+  return joined_by(call[0], call[1], call[2]);
 }
 
 inline Results mask(const Call& call) { return masked(call[0], call[1]); }
@@ -128,7 +128,8 @@ inline void where(Builder& b, const std::string& op) {
   const Name x = b.real();
   const Name flags = b.flags_like(b.one_in(6) ? Sizes() : b.with_some_ones(b.shape_of(x)));
   const Name y = b.partner_of(x);
-  b.emit({op, b.one_in(2) ? Names{flags, x, y} : Names{flags, y, x}});
+  const bool swapped = b.one_in(2);
+  by_flags(b, flags, [&](Name condition) { b.emit({op, swapped ? Names{condition, x, y} : Names{condition, y, x}}); });
 }
 
 inline void custom_gradient(Builder& b, const std::string& op) {
@@ -151,7 +152,11 @@ inline Name under_many_masks(Builder& b, Name x) {
     const Sizes full = joined(sizes, Sizes(shape.size() - sizes.size(), 1));
     const Name flags = b.input({.type = Type::flags, .shape = gate ? full : sizes, .bound = gate ? 50 : 97});
     const Name kept = b.emit({"masked", {x, flags}});
-    x = gate ? b.emit({"where", {flags, b.emit({"tanh", {kept}}), x}}) : kept;
+    const Name before = x;
+    x = kept;
+    if (!gate) continue;
+    const Name squashed = b.emit({"tanh", {kept}});
+    by_flags(b, flags, [&](Name condition) { x = b.emit({"where", {condition, squashed, before}}); });
   }
   return x;
 }

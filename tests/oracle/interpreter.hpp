@@ -64,6 +64,8 @@ class Interpreter {
       return Entry(numbers[offset_in(input.shape, at)], input.learned ? tape.add_node() : kNoNode);
     });
     x.input = input.name;
+    x.is_data = Sizes(input.shape.size(), program_.is_argument(input) ? 1 : 0);
+    if (input.type != Type::real) x.is_data.reset();
     bind(input.name, std::move(x).masked_as({}).typed(input.type));
   }
 
@@ -75,6 +77,8 @@ class Interpreter {
     for (Array& result : results) {
       require(tolerant || is_moderate(result));
       result.input.reset();
+      result.through_unmask = statement.op == "unmask_flags";
+      for (const Name name : statement.operands) result.after_unstarted |= (*this)[name].after_unstarted;
     }
     if ((entry.traits & kLoose) != 0) allow_zero_gradients(statement, results);
     return results;

@@ -1,7 +1,7 @@
 // Ops that move entries: what they mean, and how they are drawn.
 #pragma once
 
-#include "oracle/builder.hpp"
+#include "oracle/joins.hpp"
 
 namespace oracle::meaning {
 
@@ -19,7 +19,7 @@ inline Results reshape(const Call& call) {
 inline Results expand(const Call& call) {
   const Sizes shape = settings_as_shape(call);
   require(broadcast(call[0].shape, shape) == shape);
-  return combined(call[0], Array(shape, [](const Position&) { return 0; }).masked_as({}), std::plus());
+  return stretched_to(call[0], shape);
 }
 
 inline Results permute(const Call& call) {
@@ -59,12 +59,24 @@ inline Results select(const Call& call) {
 }
 
 inline Results concat(const Call& call) {
-  const Array& a = call[0];
-  const Array& b = call[1];
   const int axis = call.axis();
-  require(a.rank() == b.rank() && without(a.shape, axis) == without(b.shape, axis));
+  require(call[0].rank() == call[1].rank() && without(call[0].shape, axis) == without(call[1].shape, axis));
+  const Array a = part_of_concat(call[0], call[1], axis);
+  const Array b = part_of_concat(call[1], call[0], axis);
   return Array(with(a.shape, axis, a.shape[axis] + b.shape[axis]), [&](const Position& at) {
     return at[axis] < a.shape[axis] ? a[at] : b[with(at, axis, at[axis] - a.shape[axis])];
+  });
+}
+
+inline Results live_first(const Call& call) {
+  const Array& x = call[0];
+  const int axis = call.axis();
+  const Array steps = live_rows(x, axis + 1);
+  return Array(x.shape, [&](const Position& at) {
+    for (int place = 0, left = at[axis]; place < x.shape[axis]; ++place) {
+      if (steps[with(at, axis, place)].is_true() && left-- == 0) return x[with(at, axis, place)];
+    }
+    return Entry();
   });
 }
 
@@ -110,6 +122,12 @@ inline Results scatter_add(const Call& call) {
   const int axis = index_axis(call);
   require(source.shape == index.shape);
   Array sums = call[0];
+  for_each_position(sums.shape, [&](const Position& at) {  // filler may die with a whole line of either
+    const bool has_both = !live_only(index.line(at, axis)).empty() && !live_only(source.line(at, axis)).empty();
+    require(has_both || !sums[at].live || is_masked_throughout(sums));
+  });
+  sums.is_data.reset();
+  if (!is_masked_throughout(sums)) add_factors(sums.factors, {Factor::opaque(sums.shape)});
   for_each_position(index.shape, [&](const Position& at) {
     if (!index[at].live || !source[at].live) return;
     Entry& sum = sums.entries[offset_in(sums.shape, with(at, axis, checked_id(index[at], sums.shape[axis])))];
@@ -181,7 +199,10 @@ inline void select(Builder& b, const std::string& op) {
 inline void concat(Builder& b, const std::string& op) {
   const Name x = b.real(1);
   const int axis = b.axis_of(x);
-  b.emit({op, {x, b.real_like(with(b.shape_of(x), axis, b.size()))}, {axis}});
+  const Name y = b.real_like(with(b.shape_of(x), axis, b.size()));
+  if (b.attempt([&] { b.emit({op, {x, y}, {axis}}); })) return;
+  const Name first = masked_throughout(b, x, b[x].rank());
+  b.emit({op, {first, masked_throughout(b, y, b[y].rank())}, {axis}});
 }
 
 inline void pad(Builder& b, const std::string& op) {
@@ -200,6 +221,8 @@ inline void gather(Builder& b, const std::string& op) { b.emit(indexed(b, op)); 
 inline void scatter_add(Builder& b, const std::string& op) {
   Statement statement = indexed(b, op);
   statement.operands.push_back(b.real_like(b.shape_of(statement.operands[1])));
+  if (b.attempt([&] { b.emit(statement); })) return;
+  statement.operands[0] = masked_throughout(b, statement.operands[0], b[statement.operands[0]].rank());
   b.emit(statement);
 }
 

@@ -98,6 +98,7 @@ inline const std::vector<Op>& all_ops() {
       {"slice", 2, draw::slice, meaning::slice, kLoose},
       {"select", 2, draw::select, meaning::select, kLoose},
       {"concat", 3, draw::concat, meaning::concat},
+      {"live_first", 2, draw::along_axis, meaning::live_first, kLoose},
       {"pad", 3, draw::pad, meaning::pad, kLoose},
       {"gather", 2, draw::gather, meaning::gather, kLoose},
       {"gather_rows", 2, draw::gather_rows, meaning::gather_rows, kLoose},

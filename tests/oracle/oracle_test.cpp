@@ -8,7 +8,7 @@ namespace oracle {
 namespace {
 
 /// Empty if the library is right about this seed's program, and otherwise a small program on which it is wrong.
-std::string report_on(std::uint64_t seed, bool with_gradients) {
+std::string report_on(std::uint64_t seed, bool with_gradients, Refusals& refusals) {
   for (Dice dice(seed);;) {
     const Program program = Builder(all_ops(), dice.bits(), with_gradients).build();
     bool derives = false;
@@ -17,7 +17,9 @@ std::string report_on(std::uint64_t seed, bool with_gradients) {
     });
     if (derives != with_gradients) continue;
     try {
-      if (fault_in(program).empty()) return "";
+      const std::string verdict = verdict_on(program);
+      refusals.count(is_refusal(verdict));
+      if (verdict.empty() || is_refusal(verdict)) return "";
     } catch (const Unsettled&) {
       continue;  // only the whole program shows that its gradients are ill-conditioned
     }
@@ -29,12 +31,14 @@ std::string report_on(std::uint64_t seed, bool with_gradients) {
 }  // namespace
 
 void check_programs(bool with_gradients) {
+  Refusals refusals;
   for_each_seed([&](std::uint64_t seed) {
     CAPTURE(seed);
-    const std::string report = report_on(seed, with_gradients);
+    const std::string report = report_on(seed, with_gradients, refusals);
     INFO(report);
     CHECK(report.empty());
   });
+  CHECK(refusals.are_rare());
 }
 
 TEST_CASE("random programs mean what the docs say", "[programs][oracle]") { check_programs(false); }

@@ -14,8 +14,12 @@ inline Fate fate_of(const Array& x, const Position& at, int axis, bool by_rank =
   const auto is_along = [&](const Factor& f) {
     return by_rank && x.shape[axis] == 1 ? f.has(axis) : f.varies_along(axis);
   };
-  const auto passes_dead = [&](const Factor& f) { return f.source && !is_along(f) && !f.holds(at); };
+  // Whether a mask on an axis of size 1 lies along that depends on where the axis came from. The padding test tries
+  // that, by making the axis longer.
+  const auto is_unclear = [&](const Factor& f) { return !by_rank && x.shape[axis] == 1 && f.has(axis); };
+  const auto passes_dead = [&](const Factor& f) { return f.source && !is_along(f) && !is_unclear(f) && !f.holds(at); };
   if (std::ranges::any_of(x.factors, passes_dead)) return Fate::dead;
+  if (std::ranges::any_of(x.factors, is_unclear) && live_only(x.line(at, axis)).empty()) return Fate::open;
   if (std::ranges::all_of(x.factors, [](const Factor& f) { return f.source.has_value(); })) return Fate::zero;
   if (!live_only(x.line(at, axis)).empty()) return Fate::zero;
   return x.shape[axis] > 0 && std::ranges::none_of(x.factors, is_along) ? Fate::dead : Fate::open;
@@ -56,6 +60,7 @@ inline Array product(const Array& left, const Array& right, bool neutralised) {
   });
   Factors factors = passing(a.factors, across);
   add_factors(factors, passing(b.factors, down));
+  if (a.shape[across] == 1 && !factors.empty()) factors = result.factors;
   // An opaque mask along the contracted axis may leave a part of itself on any axis of the result.
   if (std::ranges::any_of(factors, [](const Factor& f) { return !f.source; })) add_factors(factors, result.factors);
   return std::move(result).masked_as(neutralised ? Factors() : factors);
@@ -79,6 +84,22 @@ inline void require_whole_rows(const Array& x) {
   require(all_live || std::ranges::none_of(x.factors, on_features));
 }
 
+/// How far the first live key of a row lies after its first live query. Steps of equal number may be the same steps,
+/// and then stand at themselves.
+inline int first_key_after_query(const Call& call, const Position& row) {
+  const int axis = rank_of(row);
+  const auto first_live = [&](const Array& a, const Array& b) {
+    int first = 0;
+    while (first < a.shape[axis] && !(a[joined(row, {first, 0})].live && b[joined(row, {first, 0})].live)) ++first;
+    return first;
+  };
+  const int query = first_live(call[0], call[0]);
+  const int key = first_live(call[1], call[2]);
+  const bool has_pair = query < call[0].shape[axis] && key < call[1].shape[axis];
+  require(!has_pair || key == query || call[0].shape[axis] != call[1].shape[axis]);
+  return key - query;
+}
+
 /// Returns the context and the weights.
 inline Results attend(const Call& call, double scale, bool causal) {
   const Array& queries = call[0];
@@ -95,7 +116,9 @@ inline Results attend(const Call& call, double scale, bool causal) {
     const Position memory = joined(leading(at, axis), {at[last]});
     Entries terms = queries.line(at, last);
     std::ranges::transform(terms, keys.row(memory), terms.begin(), std::multiplies());
-    return kept_if(values.row(memory)[0].live && !(causal && at[last] > at[last - 1]), total(terms) * scale);
+    return kept_if(values.row(memory)[0].live &&
+                       !(causal && at[last] > at[last - 1] + first_key_after_query(call, leading(at, axis))),
+                   total(terms) * scale);
   });
   const Array weights(scores.shape, [&](const Position& at) {
     return scores[at].live ? exponential(scores[at] - log_sum_exp(live_only(scores.line(at, last)))) : Entry();
@@ -171,7 +194,10 @@ inline Results head_attention(const Call& call) {
     const Position row = leading(at, axis);
     const int head = at[axis];
     const int key = at[axis + 2];
-    const int place = at[axis + 1] + (call.on(2) ? last_live(row, keys, values) - last_live(row, queries, queries) : 0);
+    int place = at[axis + 1];
+    if (call.on(1) || window > 0)
+      place += call.on(2) ? last_live(row, keys, values) - last_live(row, queries, queries)
+                          : first_key_after_query(call, row);
     const bool hidden = (call.on(1) && key > place) || (window > 0 && std::abs(key - place) >= window);
     Entry sum = 0;
     for (int i = 0; i < width; ++i)

@@ -87,6 +87,14 @@ struct Program {
   bool backward = true;
   bool has_gradients = false;
 
+  /// The function takes two reals, and any other data is a constant.
+  bool is_argument(const Input& input) const {
+    int earlier = 0;
+    for (const Input& other : inputs)
+      earlier += other.type == Type::real && !other.learned && other.name < input.name ? 1 : 0;
+    return input.type == Type::real && !input.learned && earlier < 2;
+  }
+
   const Input* input(Name name) const {
     for (const Input& candidate : inputs) {
       if (candidate.name == name) return &candidate;

@@ -128,24 +128,25 @@ TEST_CASE("a weight that is masked anew at each step is packed for each", "[padd
 }
 
 TEST_CASE("the body, and not a size, decides whether a carry has rows", "[padding][scan]") {
-  const auto run = [](const sg::ScanOptions& options, bool counts, const std::vector<double>& want, bool warns) {
-    const auto f = sg::compile(
-        [&](Real x, Flags live) {
-          const auto body = [&](Real total, Real step) {
-            return std::pair{counts ? total + 1 : total + sg::mean(step, 0), std::tuple<>()};
-          };
-          return sg::scan(sg::zeros<double>({3}), sg::masked(x, live), body, options).first;
-        },
-        {.print_warnings = false});
-    check_close(f(Doubles::ones({3, 2, 3}), mask_from({"11", "10", "00"})), want);
-    CHECK(f.warnings().size() == (warns ? 1 : 0));
+  const auto run = [](const sg::ScanOptions& options, bool counts) {
+    const auto f = sg::compile([&](Real x, Flags live) {
+      const auto body = [&](Real total, Real step) {
+        return std::pair{counts ? total + 1 : total + sg::mean(step, 0), std::tuple<>()};
+      };
+      return sg::scan(sg::zeros<double>({3}), sg::masked(x, live), body, options).first;
+    });
+    return f(Doubles::ones({3, 2, 3}), mask_from({"11", "10", "00"}));
   };
-  run({}, false, {2, 2, 2}, false);
-  run({}, true, {2, 1, 0}, true);
-  run({.carry_row_axes = {1}}, true, {2, 1, 0}, false);
-  run({.carry_row_axes = {0}}, true, {2, 2, 2}, false);
-  CHECK_THROWS_AS(run({.carry_row_axes = {2}}, true, {}, false), sg::Error);
-  CHECK_THROWS_AS(run({.carry_row_axes = {1, 1}}, true, {}, false), sg::Error);
+  check_close(run({}, false), {2, 2, 2});
+  CHECK_THROWS_WITH(run({}, true), mentions("carry_row_axes"));
+  check_close(run({.carry_row_axes = {1}}, true), {2, 1, 0});
+  check_close(run({.carry_row_axes = {0}}, true), {2, 2, 2});
+
+  const auto counted = sg::compile([](Real x, Flags live) {
+    const auto body = [](Real count, Real) { return std::pair{count + 1, std::tuple<>()}; };
+    return sg::scan(sg::zeros_like(sg::select(x, 1, 0)), sg::masked(x, live), body).first;
+  });
+  check_close(counted(Doubles::ones({3, 2}), mask_from({"11", "10", "00"})), {2, 1, 0});
 }
 
 TEST_CASE("a scalar that leaves a closed gate is 0", "[padding][gates]") {
@@ -228,18 +229,19 @@ TEST_CASE("a pinned call may write its results over its arguments", "[padding][p
 }
 
 TEST_CASE("a warning is printed once, unless it is silenced", "[padding][debug]") {
-  const auto trimmed = [](Real x, Flags live) { return sg::sum(sg::slice(sg::masked(x, live), 1, 0, -1)); };
+  const auto careless = [](Real x, Flags live) { return sg::sum(sg::masked(sg::softmax(x, 1), live)); };
   const auto printed = [&](const auto& function, bool print) {
     return standard_error_of([&] {
       const auto f = sg::compile(function, {.print_warnings = print});
       for (const Index steps : {3, 3, 40}) f(Doubles::ones({2, steps}), Bools::ones({2, steps}));
     });
   };
-  const std::string text = printed(trimmed, true);
-  CHECK(text.starts_with("skipgrad: warning: slice: position -1 counts from the end"));
+  const std::string text = printed(careless, true);
+  CHECK(text.starts_with("skipgrad: warning: a mask on the loss reaches"));
   CHECK(std::ranges::count(text, '\n') == 1);
-  CHECK(printed(trimmed, false).empty());
-  CHECK(printed([](Real x, Flags) { return sg::select(sg::cumsum(x, 0), 0, -1); }, true).empty());
+  CHECK(printed(careless, false).empty());
+  CHECK(
+      printed([](Real x, Flags live) { return sg::masked(sg::softmax(sg::masked(x, live), 1), live); }, true).empty());
 }
 
 TEST_CASE("retrace sees a change of direction, window or scoring", "[padding][debug]") {

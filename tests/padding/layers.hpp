@@ -3,6 +3,7 @@
 // Every op, layer, gate, loop and loss, as a layer of a random stack. A new one needs one row.
 
 #include "padding/loop_layers.hpp"
+#include "padding/natural_layers.hpp"
 #include "padding/window_layers.hpp"
 
 namespace padding {
@@ -100,10 +101,10 @@ inline std::vector<Layer> op_layers() {
       {"time first", LAYER(sg::transpose(sg::cumsum(sg::permute(sg::sin(x), {1, 0, 2}), 0), 0, 1))},
       {"features apart", LAYER(sg::split(x, 1, -1).back() + sg::expand(sg::slice(x, -1, -1), x.shape()) * x / 2 -
                                sg::unsqueeze(sg::select(x, -1, 0), -1) / 2)},
-      {"stack", LAYER(sg::mean(sg::stack({x, sg::masked(sg::cos(x), s.step_flags(x))}, 2), 2))},
+      {"stack", LAYER(sg::mean(sg::stack({x, sg::masked(sg::cos(x), s.step_flags(x))}, 2), 2)), Layer::kJoins},
       {"flatten_channels_first",
        LAYER(sg::slice(sg::flatten_channels_first(sg::stack({x, sg::sin(x)}, 2), 2), 2, 0, s.features))},
-      {"concat", joined},
+      {"concat", joined, Layer::kJoins},
       {"gather features", scattered},
       {"gather steps", best_step},
       {"Linear", LAYER(s.linear()(x))},
@@ -200,7 +201,8 @@ inline std::vector<Layer> attention_layers() {
 inline const std::vector<Layer>& layers() {
   static const std::vector<Layer> all = [] {
     std::vector<Layer> joined = op_layers();
-    for (const auto& more : {attention_layers(), loop_layers(), window_layers(), window_layers()})
+    for (const auto& more : {attention_layers(), loop_layers(), window_layers(), window_layers(), joining_layers(),
+                             positional_layers(), final_state_layers()})
       joined.insert(joined.end(), more.begin(), more.end());
     return joined;
   }();
@@ -212,6 +214,7 @@ inline const std::vector<Layer>& losses() {
   static const std::vector<Layer> all{
       {"sum", LAYER(sg::sum(sg::sin(x)))},
       {"mean of rows", LAYER(sg::mean(sg::square(sg::mean(x, 1))))},
+      {"final states", final_state_loss},
       {"mse_loss", LAYER(sg::mse_loss(x, sg::ones_like(x), s.step_flags(x, -0.5)))},
       {"l1_loss", LAYER(sg::l1_loss(x, sg::ones_like(x) * 0.321))},
       {"huber_loss", LAYER(sg::huber_loss(x, sg::zeros_like(x), {.reduction = sg::Reduction::sum, .delta = 0.456}))},

@@ -3,17 +3,18 @@
 
 #include <set>
 #include "padding/layers.hpp"
+#include "support/refusals.hpp"
 #include "support/seeds.hpp"
 
 namespace padding {
 namespace {
 
 /// Where dead steps go. Dead rows go anywhere, except with `last`.
-enum class Placing { last, sides_alike, holes_alike, sides, holes };
+enum class Placing { last, first, sides_alike, holes_alike, sides, holes };
 enum class Gate { none, steps, rows, batch, cond, depth, recompute, grad, jvp };
 
-constexpr std::array kPlacings{"last", "on both sides, alike in all rows", "in holes, alike in all rows",
-                               "on both sides", "in holes"};
+constexpr std::array kPlacings{
+    "last", "first", "on both sides, alike in all rows", "in holes, alike in all rows", "on both sides", "in holes"};
 constexpr std::array kGates{
     "",     "gated by steps: ", "gated by rows: ", "gated: ", "cond: ", "stochastic_depth: ", "recompute: ", "grad: ",
     "jvp: "};
@@ -39,8 +40,9 @@ struct Program {
 bool suits(const Layer& layer, const Program& program) {
   const auto has = [&](unsigned traits) { return (layer.traits & traits) != 0; };
   const Placing placing = program.placing;
-  if (has(Layer::kWindows) && (program.steps == 0 || (placing != Placing::last && placing != Placing::sides)))
-    return false;
+  const bool is_outside = placing == Placing::last || placing == Placing::first || placing == Placing::sides;
+  if (has(Layer::kWindows) && (program.steps == 0 || !is_outside)) return false;
+  if (has(Layer::kFromEnd) && (program.ragged || placing == Placing::holes)) return false;
   if (has(Layer::kMixesRows) && placing >= Placing::sides) return false;
   if (has(Layer::kFillsHoles) && placing == Placing::holes_alike) return false;
   return placing == Placing::last ? !has(Layer::kReverses) : !has(Layer::kByPosition);
@@ -55,7 +57,7 @@ Program generate(std::uint64_t seed, bool with_gradients) {
   const auto extra = [&](Index have) {
     return have <= common && random.below(2) == 0 ? common - have : random.below(5);
   };
-  Program p{seed, size(0), size(0), size(1), 0, 0, static_cast<Placing>(random.below(5)), random.below(2) == 0, {}};
+  Program p{seed, size(0), size(0), size(1), 0, 0, static_cast<Placing>(random.below(6)), random.below(2) == 0, {}};
   p.dead_rows = extra(p.rows);
   p.dead_steps = extra(p.steps);
   p.ragged = p.ragged || p.steps == 0;  // without a mask, an empty sequence is one that pad can lengthen
@@ -79,6 +81,7 @@ struct Batch {
   Bools keep;
   Bools rows;
   Bools steps;
+  Doubles speakers;
 };
 
 /// `count` places among `count + dead`, in order.
@@ -87,6 +90,8 @@ std::vector<Index> places(Index count, Index dead, Placing placing, sg::Random r
   std::iota(all.begin(), all.end(), 0);
   if (placing == Placing::holes || placing == Placing::holes_alike) {
     random.shuffle(all);
+  } else if (placing == Placing::first) {
+    std::rotate(all.begin(), all.begin() + dead, all.end());
   } else if (placing != Placing::last) {
     std::rotate(all.begin(), all.begin() + random.below(dead + 1), all.end());
   }
@@ -99,8 +104,12 @@ std::vector<Index> places(Index count, Index dead, Placing placing, sg::Random r
 Batch make_batch(const Program& p, Index dead_rows, Index dead_steps) {
   const Shape shape{p.rows + dead_rows, p.steps + dead_steps};
   const bool by_rows = p.seed % 2 == 0;
-  Batch batch{Doubles::full(shape + Shape{p.features}, kNan), Ints::full(shape, -7), random_mask(shape, p.seed),
-              Bools::full(shape.before(1), !by_rows), random_mask(shape, p.seed + 1, by_rows ? 0.5 : 0)};
+  Batch batch{Doubles::full(shape + Shape{p.features}, kNan),
+              Ints::full(shape, -7),
+              random_mask(shape, p.seed),
+              Bools::full(shape.before(1), !by_rows),
+              random_mask(shape, p.seed + 1, by_rows ? 0.5 : 0),
+              Doubles::full({shape[0], 2}, kNan)};
   const auto rows =
       places(p.rows, dead_rows, p.placing == Placing::last ? Placing::last : Placing::holes, sg::Random(p.seed, 4));
   for (Index row = 0; row < p.rows; ++row) {
@@ -109,6 +118,7 @@ Batch make_batch(const Program& p, Index dead_rows, Index dead_steps) {
     const auto steps =
         places(p.steps, dead_steps, p.placing, sg::Random(p.seed, p.placing >= Placing::sides ? 10 + row : 5));
     batch.rows(rows[row]) = true;
+    for (Index i = 0; i < 2; ++i) batch.speakers(rows[row], i) = std::sin(static_cast<double>(2 * row + i));
     for (Index step = 0; step < shape[1]; ++step) batch.steps(rows[row], step) = false;
     for (Index step = 0; step < length; ++step) {
       batch.steps(rows[row], steps[step]) = true;
@@ -150,14 +160,21 @@ Real apply_stage(const Stage& stage, Site& site, const Real& x, Real& side_loss)
   }
 }
 
-/// The tight run fills `tight_steps`, by stage, for the padded one. Empty if attention to a single position warns that
-/// it cannot keep the promise.
+/// One optimizer takes the embedding, and another what that leaves.
+void step_in_turns(const sg::Parameters<double>& params) {
+  sg::Sgd(params / "embed", {.learning_rate = 0.1, .weight_decay = 0.1}).step();
+  sg::Adam(params, {.learning_rate = 0.1, .eps = 0.1, .weight_decay = 0.1}).step();
+}
+
+/// The tight run fills `tight_steps`, by stage, for the padded one.
 std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& tight_steps) {
   const sg::Parameters<double> params(p.seed);
   std::vector<sg::State<double>> states;
   const sg::Embedding<double> embed(params / "embed", 5, p.features);
-  const auto model = [&](Real x, Ids ids, const Flags& keep, const Flags& rows, const Flags& steps) {
-    if (padded || p.ragged) {
+  const auto model = [&](Real x, Ids ids, const Flags& keep, const Flags& rows, const Flags& steps,
+                         const Real& speakers) {
+    const auto joins = [](const Stage& stage) { return (stage.layer->traits & Layer::kJoins) != 0; };
+    if (padded || p.ragged || std::ranges::any_of(p.stages, joins)) {
       x = sg::masked(sg::masked(x, rows), steps);
       ids = sg::masked(sg::masked(ids, rows), steps);
     }
@@ -168,7 +185,13 @@ std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& t
     for (std::size_t i = 0; i < p.stages.size(); ++i) {
       const Stage& stage = p.stages[i];
       if (!padded) tight_steps.push_back(x.shape()[1]);
-      Site site{sg::Random(stage.seed), params / std::to_string(i), p.features, tight_steps[i], aligned_keep, states};
+      Site site{sg::Random(stage.seed),
+                params / std::to_string(i),
+                p.features,
+                tight_steps[i],
+                aligned_keep,
+                states,
+                speakers};
       Real side_loss = sg::zeros<double>({});
       count = sg::live_count(x);
       x = apply_stage(stage, site, x, side_loss);
@@ -179,9 +202,14 @@ std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& t
   };
   const Batch batch = make_batch(p, padded ? p.dead_rows : 0, padded ? p.dead_steps : 0);
   const auto step = sg::compile(model, {.threads = 1, .print_warnings = false});
-  const auto [loss, count] = step.backward(batch.x, batch.ids, batch.keep, batch.rows, batch.steps);
-  if (std::ranges::any_of(step.warnings(), [](const std::string& text) { return text.starts_with("attention:"); }))
-    return {};
+  const auto backward = [&] {
+    return step.backward(batch.x, batch.ids, batch.keep, batch.rows, batch.steps, batch.speakers);
+  };
+  if (p.seed % 4 == 1) {
+    backward();
+    step_in_turns(params);
+  }
+  const auto [loss, count] = backward();
   std::vector<double> all{loss.item(), count.item()};
   for (const double entry : take_gradients(params)) all.push_back(entry);
   for (const auto& state : states) {
@@ -190,17 +218,23 @@ std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& t
   return all;
 }
 
-/// Empty if the program passes. Entry 0 is the loss, and entry 1 the live count.
-std::string fault_of(const Program& program) {
+/// Empty if the two batches agree, and else how they differ or the error. Entry 0 is the loss, and entry 1 the live
+/// count.
+std::string verdict_on(const Program& program) {
   try {
     std::vector<Index> tight_steps;
     const std::vector<double> tight = outcome(program, false, tight_steps);
     if (std::ranges::any_of(tight, [](double entry) { return std::isnan(entry); })) return "the tight batch gives NaN";
-    const std::vector<double> padded = tight.empty() ? tight : outcome(program, true, tight_steps);
-    return padded.empty() ? "" : difference(padded, tight, 1e-7);
+    return difference(outcome(program, true, tight_steps), tight, 1e-7);
   } catch (const sg::Error& error) {
     return error.what();
   }
+}
+
+/// Empty if the program gives the right result or a refusal.
+std::string fault_of(const Program& program) {
+  const std::string verdict = verdict_on(program);
+  return is_refusal(verdict) ? "" : verdict;
 }
 
 /// Takes away stages, gates and sizes for as long as it still fails.
@@ -231,12 +265,16 @@ std::string describe(const Program& p) {
 }
 
 void check_programs(bool with_gradients) {
+  Refusals refusals;
   for_each_seed([&](std::uint64_t seed) {
     const Program program = generate(seed, with_gradients);
-    const bool passes = fault_of(program).empty();
+    const std::string verdict = verdict_on(program);
+    const bool passes = verdict.empty() || is_refusal(verdict);
+    refusals.count(is_refusal(verdict));
     INFO((passes ? "" : describe(shrunk(program))));
     CHECK(passes);
   });
+  CHECK(refusals.are_rare());
 }
 
 }  // namespace
@@ -263,12 +301,14 @@ TEST_CASE("padding changes no result of a random stack with gradients in it", "[
 TEST_CASE("every layer's second derivatives match finite differences, with NaN in the padding",
           "[padding][gradients]") {
   // These give gradients that are not their slopes, on purpose. Stateful reads its first call's state as a constant.
-  const std::set<std::string> skewed{"gradient gates", "custom_gradient", "decoding", "Stateful"};
+  const std::set<std::string> skewed{"gradient gates", "custom_gradient", "decoding", "decoding from a masked state",
+                                     "Stateful"};
   const Bools live = mask_from({"01111", "11100", "00000"});
   const Doubles input = poisoned(random_tensor({3, 5, 2}, 1), live);
   for (const auto* list : {&padding::layers(), &padding::losses()}) {
     for (const padding::Layer& layer : *list) {
-      for (std::uint64_t seed = 0; seed < 4 && !skewed.contains(layer.name); ++seed) {
+      for (std::uint64_t seed = 0;
+           seed < 4 && !skewed.contains(layer.name) && !(layer.traits & padding::Layer::kFromEnd); ++seed) {
         CAPTURE(layer.name, seed);
         const sg::Parameters<double> params(seed);
         std::vector<sg::State<double>> states;

@@ -12,6 +12,7 @@ struct Site {
   Index tight_steps;          // of the layer's input in the tight batch, which a window must fit
   std::optional<Flags> keep;  // an argument of [rows, steps], while the steps are still the batch's
   std::vector<sg::State<double>>& states;
+  std::optional<Real> speaker{};  // an argument of [rows, 2] that is never masked
   int names = 0;
 
   Index pick(Index low, Index high) { return low + random.below(high - low + 1); }
@@ -40,6 +41,8 @@ struct Layer {
     kMovesSteps = 8,   // its result does not line up with its input
     kReverses = 16,    // padding that came last comes first
     kFillsHoles = 32,  // after a row's end, where other rows have a hole
+    kJoins = 64,       // it joins masked values to its input, which must then have a mask too
+    kFromEnd = 128,    // so a batch with padding at the end is refused
   };
 
   const char* name;

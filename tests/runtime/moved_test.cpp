@@ -84,6 +84,7 @@ TEST_CASE("a pinned plan and an optimizer say that they have been moved from", "
   CHECK_THROWS_WITH(adam.learning_rate(), mentions("moved from"));
   CHECK_THROWS_WITH(adam.step(), mentions("moved from"));
   adam = sg::Adam(params);
+  params.add("w", Doubles::ones({1})).set_grad(Doubles::ones({1}));
   CHECK(adam.step().applied);
 }
 

@@ -61,8 +61,11 @@ inline Array where(const Array& flags, const Operand& yes, const Operand& no) {
   });
 }
 
-inline Array reshape(const Array& x, const Shape& shape) {
-  return {sg::detail::complete_shape(x.dims, shape), x.entries};
+inline Array reshape(const Array& x, Shape shape) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == -1) shape = shape.with(axis, x.dims.size() / shape.without(axis).size());
+  }
+  return {shape, x.entries};
 }
 inline Array unsqueeze(const Array& x, int axis) {
   return {x.dims.inserted(axis < 0 ? axis + x.rank() + 1 : axis, 1), x.entries};
@@ -304,8 +307,34 @@ inline Array pad(const Array& x, int axis, Index before, Index after, sg::PadMod
     return source < places.front() || source > places.back() ? Entry() : along(x, at, axis, source);
   });
 }
+/// For each index of an axis, 1 if the line through `at` has a live entry there, on the axes in `over`.
+inline At live_lines(const Array& x, const At& at, int axis, const std::vector<int>& over) {
+  const Array counts = sum(mask_of(x), over, true);
+  At lines;
+  for (At own = at; std::ssize(lines) < x.dims[axis]; lines.push_back(*counts[own] > 0)) own[axis] = std::ssize(lines);
+  return lines;
+}
 inline Array tril(const Array& x, Index diagonal) {
-  return generate(x.dims, [&](const At& at) { return x[at] && at.back() - at.end()[-2] > diagonal ? 0 : x[at]; });
+  const int down = x.dims.rank() - 2;
+  const auto number = [&](const At& at, int axis, int other) {
+    const At lines = live_lines(x, at, axis, {other});
+    return std::accumulate(lines.begin(), lines.begin() + at[axis], Index{0});
+  };
+  return generate(x.dims, [&](const At& at) {
+    return x[at] && number(at, down + 1, down) - number(at, down, down + 1) > diagonal ? 0 : x[at];
+  });
+}
+inline Array live_first(const Array& x, int axis) {
+  std::vector<int> later(x.dims.rank() - axis - 1);
+  std::iota(later.begin(), later.end(), axis + 1);
+  return generate(x.dims, [&](At at) {
+    const At lines = live_lines(x, at, axis, later);
+    for (Index place = 0, left = at[axis]; place < x.dims[axis]; ++place) {
+      at[axis] = place;
+      if (lines[place] && left-- == 0) return x[at];
+    }
+    return Entry();
+  });
 }
 inline Array triu(const Array& x, Index diagonal) { return transpose(tril(transpose(x), -diagonal)); }
 

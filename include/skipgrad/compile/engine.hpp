@@ -25,9 +25,6 @@ struct Trace;
 std::shared_ptr<Engine> make_engine(const CompileOptions& options);
 Request make_request(Gradients gradients, const CallOptions* options);
 Stats stats_of(const Engine& engine);
-/// Those of a function that reads no parameter or state.
-Draws& own_draws(Engine& engine);
-
 // These describe the last call.
 std::string explain(const Engine& engine);
 std::string graphviz(const Engine& engine);
@@ -95,7 +92,6 @@ class Engine {
 
  private:
   friend Lease;
-  friend Draws& own_draws(Engine& engine);
 
   mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
   PlanCache cache_;
@@ -103,7 +99,7 @@ class Engine {
   List<std::shared_ptr<Workspace>> idle_;  // the last one served the last call
   std::size_t workspaces_ = 0;
   Stats last_;
-  Draws draws_;  // for a function with no parameters
+  Caller caller_;
 };
 
 SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options) {
@@ -119,11 +115,11 @@ SKIPGRAD_INLINE Request make_request(Gradients gradients, const CallOptions* opt
   request.training = options && options->mode ? *options->mode == Mode::training : request.trains();
   if (options && options->only) request.only = &Access::views(*options->only);
   if (options && options->weight) request.weight = &*options->weight;
+  if (options && options->seed) request.seed = &*options->seed;
   return request;
 }
 
 SKIPGRAD_INLINE Stats stats_of(const Engine& engine) { return engine.stats(); }
-SKIPGRAD_INLINE Draws& own_draws(Engine& engine) { return engine.draws_; }
 
 SKIPGRAD_FUNC std::string explain(const Engine& engine) {
   return Explanation(*engine.last_call("explain").first).listing();
@@ -150,8 +146,14 @@ SKIPGRAD_INLINE Lease::Lease(Engine& engine, std::span<const Argument> arguments
   const Variant& variant = engine.cache_.find(arguments, request, tracer);
   trace_ = variant.trace;
   plan_ = variant.plan;
-  if (engine.retraces_)
+  if (request.only) {
+    for (const View& view : *request.only) view.require_match("only");
+  }
+  if (engine.retraces_) {
     check_same_trace(trace_->graph, engine.cache_.trace(arguments, request.training, tracer)->graph);
+  } else if (request.trains()) {
+    engine.cache_.check_now_and_then(*trace_, arguments, request, tracer);
+  }
   if (engine.idle_.empty()) {
     engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
     engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));
@@ -173,7 +175,7 @@ SKIPGRAD_INLINE void Lease::add_destination(void* data) { held_->destinations.pu
 
 SKIPGRAD_INLINE void Lease::run(std::span<const Argument> arguments, const Request& request) {
   Workspace& workspace = *held_;
-  stats_.withheld_updates = execute(workspace, *trace_, arguments, request.weight, engine_.draws_);
+  stats_.withheld_updates = execute(workspace, *trace_, arguments, request, engine_.caller_);
   stats_.nodes = std::ssize(plan_->instructions);
   stats_.flops = workspace.flops();
   stats_.bytes = workspace.bytes();

@@ -175,6 +175,7 @@ class Function {
 };
 
 /// `function` is traced once for each set of argument shapes. C++ values that it captures are frozen then.
+/// Training traces it again at doubling intervals, and throws if one of those has changed.
 template <class F>
 Function<F> compile(F function, const CompileOptions& options = {}) {
   return {std::move(function), options};

@@ -33,8 +33,9 @@ struct Passes {
 /// Each of these slows every call.
 struct Debug {
   bool find_nan = false;  ///< throw at the first op that gives a NaN in a live entry that is needed
-  bool retrace = false;   ///< trace at every call, and throw if a captured value has changed the graph
-  bool profile = false;   ///< time each op, for Function::profile
+  bool retrace =
+      false;  ///< look for a captured value that has changed at every call, not just now and then in training
+  bool profile = false;  ///< time each op, for Function::profile
 };
 
 /// The second argument of `compile`.
@@ -49,9 +50,10 @@ struct CompileOptions {
 
 /// May stand before the arguments of any call of a Function.
 struct CallOptions {
-  std::optional<Mode> mode{};      ///< by default training with gradients, and evaluation without
-  std::optional<Views> only{};     ///< the parameters that get gradients
-  std::optional<double> weight{};  ///< for accumulate, in place of the live count
+  std::optional<Mode> mode{};           ///< by default training with gradients, and evaluation without
+  std::optional<Views> only{};          ///< the parameters that get gradients
+  std::optional<double> weight{};       ///< for accumulate, in place of the live count
+  std::optional<std::uint64_t> seed{};  ///< of this call's random draws, which then leave the model's position alone
 };
 
 /// What `Function::stats` returns.
@@ -60,7 +62,7 @@ struct Stats {
   Index traces = 0;            ///< times that the function has been traced
   Index nodes = 0;             ///< instructions in the last call's plan
   Index flops = 0;             ///< that the last call's kernels ran
-  Index withheld_updates = 0;  ///< states that the last call left as they were, as their updates were not finite
+  Index withheld_updates = 0;  ///< states in which the last call left a stream as it was, as its update was not finite
   Index memory_bytes = 0;      ///< reserved for intermediate values; only what live rows touch becomes resident
   Index bytes = 0;  ///< that the last call's kernels and mask logic read and wrote, each operand counted once
 };

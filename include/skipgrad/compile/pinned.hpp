@@ -56,7 +56,7 @@ class Pinned {
 
 struct detail::PinnedPlan {
   Workspace workspace{1};
-  Draws draws;
+  Caller caller;
   std::shared_ptr<const Trace> trace;
   List<Argument> arguments;
 
@@ -107,7 +107,7 @@ SKIPGRAD_INLINE Index Pinned::operator()(std::initializer_list<Input> inputs, st
     plan_->arguments[plan_->inputs[i].argument].data = plan_->inputs[i].checked("input ", i, inputs.begin()[i]);
   for (std::size_t i = 0; i < outputs.size(); ++i)
     plan_->workspace.destinations.push_back(plan_->outputs[i].checked("output ", i, outputs.begin()[i]));
-  return detail::execute(plan_->workspace, *plan_->trace, plan_->arguments, nullptr, plan_->draws);
+  return detail::execute(plan_->workspace, *plan_->trace, plan_->arguments, {}, plan_->caller);
 }
 
 #endif

@@ -67,7 +67,7 @@ class Parameter : public detail::Resident<T> {
   /// Empty if no live data has reached the parameter since its gradient was last cleared.
   std::optional<Tensor<T>> grad() const {
     const detail::Gradient& gradient = this->slot()->gradient;
-    if (!gradient.present()) return std::nullopt;
+    if (!gradient.present() || (gradient.is_accumulating && gradient.weight == 0)) return std::nullopt;
     auto tensor = detail::tensor_from<T>(this->shape(), gradient.data());
     for (T& entry : tensor) entry *= gradient.weight > 0 ? static_cast<T>(1 / gradient.weight) : 1;
     return tensor;
@@ -81,6 +81,7 @@ class Parameter : public detail::Resident<T> {
     }
     detail::Gradient& gradient = this->slot()->gradient;
     gradient.clear();
+    this->slot()->history = {};
     if (!value) return;
     gradient.open_whole();
     detail::copy_bytes(gradient.data(), value->data(), this->slot()->bytes());
@@ -156,11 +157,13 @@ class Parameters {
 
   /// Leaves every parameter of the view without a gradient.
   void clear_grads() const {
+    view_.require_match("clear_grads");
     for (const auto& slot : view_.slots(false)) slot->gradient.clear();
   }
 
   /// The view's parameters get no gradients, and the work for them is not done.
   void freeze(bool frozen = true) const {
+    view_.require_match(frozen ? "freeze" : "unfreeze");
     for (const auto& slot : view_.slots(false)) slot->frozen = frozen;
   }
   /// Undoes `freeze`.

@@ -9,7 +9,7 @@
 #include "skipgrad/tensor/tensor.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/primitives/view.hpp"
 #endif
 
 namespace skipgrad {
@@ -132,7 +132,8 @@ Value operand(const V& value) {
 
 namespace detail {
 
-SKIPGRAD_FUNC Handle::Handle(Value value) : trace_(graph().token), value_(value), shape_(value.shape()) {}
+SKIPGRAD_FUNC Handle::Handle(Value value)
+    : trace_(graph().token), value_(value_for_var(value)), shape_(value.shape()) {}
 
 SKIPGRAD_FUNC Value Handle::value() const {
   if (slot_) return leaf_of(slot_);

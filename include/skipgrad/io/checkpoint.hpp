@@ -39,6 +39,8 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
     for (const Tracked& tracked : state.tracked) {
       add_entry(tensors, tracked_key(i, view, tracked, "step"),
                 {find_encoding(&Encoding::name, "I64"), {}, as_text(&tracked.steps, sizeof(Index))});
+      if (state.learning_rates.size() > 1)
+        metadata[tracked_key(i, view, tracked, "group")] = std::to_string(tracked.group);
       const auto names = OptimizerAccess::moment_names(*optimizers[i], tracked);
       for (std::size_t m = 0; m < names.size() && tracked.steps > 0; ++m) {
         if (names[m])
@@ -67,6 +69,30 @@ inline std::uint64_t required_count(const SafetensorsFile& file, const std::stri
   return count;
 }
 
+/// The stored rates, each for the group that now holds its parameters: groups may have been added in another order.
+inline List<double> rates_by_parameters(const SafetensorsFile& file, std::size_t index, const View& view,
+                                        const OptimizerState& now, const List<double>& stored) {
+  List<double> rates = stored;
+  List<const Tracked*> set_by(rates.size(), nullptr);
+  for (const Tracked& tracked : now.tracked) {
+    const std::string key = tracked_key(index, view, tracked, "group");
+    if (!file.metadata.contains(key)) {  // it names no groups, so only the rates themselves can show another order
+      const bool is_reordered = std::is_permutation(stored.begin(), stored.end(), now.learning_rates.begin());
+      return is_reordered ? now.learning_rates : stored;
+    }
+    const double rate = stored[required_count(file, key, stored.size() - 1)];
+    const Tracked* other = std::exchange(set_by[tracked.group], &tracked);
+    if (other && rate != rates[tracked.group]) {
+      fail(file.name(),
+           {"\"", other->slot->name, "\" and \"", tracked.slot->name,
+            "\" are in one group here, but have different learning rates in the file. Add the groups that it was "
+            "saved with."});
+    }
+    rates[tracked.group] = rate;
+  }
+  return rates;
+}
+
 inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loading, std::size_t index, const View& view,
                                      const Optimizer& optimizer) {
   const std::string key = optimizer_key(index);
@@ -81,6 +107,7 @@ inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loadi
                        static_cast<Index>(required_count(file, key + ".skipped_steps")),
                        {rates.as<double>(), rates.as<double>() + groups}};
   for (const double rate : state.learning_rates) require_range("a stored learning rate", rate, 0, kUnbounded);
+  state.learning_rates = rates_by_parameters(file, index, view, now, state.learning_rates);
   for (const Tracked& tracked : now.tracked) {
     const std::string step_key = tracked_key(index, view, tracked, "step");
     const double steps = *loading.read(step_key, DType::f64, {}).as<double>();

@@ -46,6 +46,7 @@ inline void add_entry(EncodedTensors& tensors, const std::string& name, const En
 /// A view's slots by their names in a file. A recurrent layer's carried state belongs in checkpoints only.
 inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, const WeightOptions& options,
                                                               bool with_carried) {
+  view.require_match("Parameters");
   std::vector<std::pair<std::string, Slot*>> named;
   for (const SlotPtr& slot : view.store->slots) {
     if (!view.covers(*slot) || (slot->is_carried && !with_carried)) continue;
@@ -110,6 +111,10 @@ class Loading {
         if (!are_equal(source, other))
           fail(file_.where(other), {"it differs from \"", source, "\", so the two are not tied."});
         unread_.erase(other);
+      }
+      if (!has(source) && !slot->stored_as.empty()) {
+        const std::string other = name.substr(0, name.rfind('.', name.rfind('.') - 1) + 1) + slot->stored_as;
+        if (has(other)) source = other;
       }
       if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
       stage(slot->write(), read(source, slot->dtype, slot->shape));

@@ -53,6 +53,9 @@ class CacheStep {
   const CacheTables& tables() const { return cache_; }
   const CachePath& next_path() const { return next_; }
 
+  /// Makes the next tables those of the layer that has this weight, unless they are another's.
+  void claim(const SlotPtr& weight) const;
+
   Value lengths;    // before the new steps
   Value positions;  // of those
   Value path;       // in a loop
@@ -142,6 +145,15 @@ SKIPGRAD_FUNC Value CacheTables::pending_lengths() const { return pending_state(
 
 SKIPGRAD_FUNC CachePath CacheTables::path() const {
   return {Var<int>(full(DType::i32, lengths->shape + Shape{capacity}, -1)), Var<int>(pending_lengths())};
+}
+
+SKIPGRAD_FUNC void CacheStep::claim(const SlotPtr& weight) const {
+  Slot& keys = *cache_.tables[2 * layer];
+  if (const auto owner = keys.filled_by.lock(); owner && owner != weight) {
+    fail("KeyValueCache", {"\"", keys.name, "\" holds the keys of \"", owner->name, "\", so \"", weight->name,
+                           "\" cannot use it. Give each layer a cache of its own."});
+  }
+  if (keys.filled_by.expired()) keys.filled_by = weight;
 }
 
 SKIPGRAD_FUNC CacheStep::CacheStep(const CacheTables& cache, Value x, Index layers, const CachePath* given)

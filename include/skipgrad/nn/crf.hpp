@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "skipgrad/graph/mode.hpp"
 #include "skipgrad/graph/precision.hpp"
 #include "skipgrad/nn/embedding.hpp"
 #include "skipgrad/nn/linear.hpp"
@@ -19,6 +20,9 @@
 #include "skipgrad/ops/pad.hpp"
 #include "skipgrad/ops/scan.hpp"
 #include "skipgrad/ops/softmax.hpp"
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/refusal.hpp"
+#endif
 
 namespace skipgrad {
 
@@ -39,8 +43,15 @@ struct CrfPath {
   auto fields() const { return std::tuple{tags, scores}; }
 };
 
+namespace detail {
+
+void refuse_where(Mask faults, const char* op, std::initializer_list<MessagePart> reason);
+
+}  // namespace detail
+
 /// A linear-chain conditional random field over scores of [rows..., steps, tags]. A path runs through a row's live
-/// steps, across any holes, and a row without one is dead. A tag that is dead at a live step is impossible there.
+/// steps, across any holes, and a row without one is dead. A tag that is dead at a live step is impossible there, and
+/// a live row with no possible path is an error.
 /// Parameters: transitions [from, to], start_transitions and end_transitions.
 template <class T>
 class Crf {
@@ -63,12 +74,19 @@ class Crf {
   }
 
   /// [rows...]: the log-probability of the path `tags`, [rows..., steps]. A step counts where both are live. Train on
-  /// `-mean(log_likelihood(scores, tags))`.
+  /// `-mean(log_likelihood(scores, tags))`. A forbidden path gives minus infinity, and in training an error.
   Var<T> log_likelihood(const Var<T>& scores, const Var<int>& tags) const {
     if (scores.shape().before(step_axis(scores) + 1) != tags.shape())
       detail::fail("Crf", {"scores of ", scores.shape(), " do not fit tags of ", tags.shape(), "."});
     const Var<T> rows = masked(whole_steps(scores), mask_of(tags));
-    return path_score(rows, masked(tags, mask_of(rows, tags.rank()))) - log_partition(rows);
+    const Var<T> own = path_score(rows, masked(tags, mask_of(rows, tags.rank())));
+    const Var<T> all = with_some_path(log_partition(rows));
+    if (is_training()) {
+      detail::refuse_where(detail::as_mask(own == kImpossible), "Crf",
+                           {"the tags to train on are a path that is forbidden, or that has a score of minus infinity. "
+                            "Correct the tags, or allow their moves."});
+    }
+    return own - all;
   }
 
   /// [rows...]: the logarithm of the sum over all paths of their exponentiated scores.
@@ -93,7 +111,7 @@ class Crf {
   }
 
   /// The probability of each tag at each step, with the shape and the mask of the scores.
-  Var<T> marginals(const Var<T>& scores) const { return grad(log_partition(scores), scores); }
+  Var<T> marginals(const Var<T>& scores) const { return grad(with_some_path(log_partition(scores)), scores); }
 
   /// The path with the highest score, by Viterbi's algorithm.
   CrfPath<T> decode(const Var<T>& scores) const {
@@ -109,7 +127,7 @@ class Crf {
       return std::pair{tag, tag};
     };
     const Var<int> tags = scan(edge(scores), sources, retreat, over_steps(axis, true)).second;
-    return {squeeze(tags, -1), masked(select(best, -1, tags_), mask_of(scores, axis))};
+    return {squeeze(tags, -1), with_some_path(masked(select(best, -1, tags_), mask_of(scores, axis)))};
   }
 
  private:
@@ -120,6 +138,15 @@ class Crf {
 
   static Var<T> finite_top(const Var<T>& x, int axis) {
     return maximum(max(stop_gradient(x), axis, true), std::numeric_limits<T>::lowest() / 4);
+  }
+
+  /// Checks the score of the best path, or of all.
+  static Var<T> with_some_path(const Var<T>& score) {
+    detail::refuse_where(
+        detail::as_mask(score == kImpossible), "Crf",
+        {"no path is possible: each has a forbidden move, or a tag that is dead or scores minus infinity. "
+         "Allow more, or mask the row."});
+    return score;
   }
 
   static Var<T> whole_steps(const Var<T>& scores) { return Var<T>(detail::scores_by_rows(scores)); }

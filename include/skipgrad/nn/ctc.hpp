@@ -30,13 +30,6 @@ namespace detail {
 
 Value checked_count(const char* op, const char* what, Value count);
 
-/// Moves the live ids of each line to its front.
-inline Var<int> live_first(const Var<int>& ids) {
-  return skipgrad::gather(
-      ids, -1,
-      skipgrad::argsort(masked(skipgrad::expand(arange(ids.shape()[-1]), ids.shape()), skipgrad::mask_of(ids))));
-}
-
 inline void require_frames(const char* op, const Shape& frames, int blank) {
   if (frames.rank() < 2) fail(op, {"the frames are ", frames, ", not [rows..., frames, classes]."});
   if (blank < 0 || blank >= frames[-1]) fail(op, {"the blank, ", blank, ", is outside 0 to ", frames[-1] - 1, "."});
@@ -67,7 +60,7 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
   const auto shifted = [&](const auto& x, auto first) {
     return concat({masked(full(places.with(-1, 1), first), mask_of(x, axis)), slice(x, -1, 0, places[-1] - 1)}, -1);
   };
-  const Var<int> labels = shifted(unmask(detail::live_first(given), options.blank), options.blank);
+  const Var<int> labels = shifted(unmask(live_first(given, -1), options.blank), options.blank);
   const Var<T> unless_repeated = where(labels == shifted(labels, -1), -kInfinity, zeros<T>(places));
   const Var<T> frames(detail::scores_by_rows(log_probabilities));
   const Var<T> emitted = gather(frames, -1, expand(unsqueeze(labels, axis), shape.with(-1, places[-1])));
@@ -107,8 +100,8 @@ Var<int> ctc_greedy_decode(const Var<T>& scores, int blank = 0) {
     return std::pair{best, masked(best, best != before && best != blank)};
   };
   const Var<int> start = full(scores.shape().before(axis) + Shape{1}, blank);
-  return detail::live_first(
-      squeeze(scan(start, argmax(scores, -1, true), keep_new, {axis, false, {axis}, {axis}}).second, -1));
+  return live_first(squeeze(scan(start, argmax(scores, -1, true), keep_new, {axis, false, {axis}, {axis}}).second, -1),
+                    -1);
 }
 
 #if SKIPGRAD_DEFINITIONS

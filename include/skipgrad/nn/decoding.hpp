@@ -57,9 +57,9 @@ auto decode(const State& initial, const Var<int>& start, Step& step, const Decod
 
 }  // namespace detail
 
-/// `initial` is a tree of [rows, ...]; `start` is [rows], dead for padding. `step(state, tokens) -> pair{state,
-/// scores}` sees an axis of beams after the rows, and gives unnormalised scores of [rows, beams, classes]. A row stops
-/// only when no longer hypothesis can still win.
+/// `initial` is a tree of [rows, ...], and keeps its masks; `start` is [rows], dead for padding. `step(state, tokens)
+/// -> pair{state, scores}` sees an axis of beams after the rows, and gives unnormalised scores of [rows, beams,
+/// classes]. A row stops only when no longer hypothesis can still win.
 template <class State, class Step>
 auto beam_search(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options) {
   return detail::decode(initial, start, step, options, false);
@@ -75,8 +75,10 @@ auto greedy_decode(const State& initial, const Var<int>& start, Step&& step, con
 
 namespace detail {
 
-SKIPGRAD_FUNC Value follow_parents(Value leaf, Value parents) {
-  if (parents.shape()[1] == 1) return leaf;
+/// An entry that the step returns dead keeps the value that it had `before`, as in a scan.
+SKIPGRAD_FUNC Value follow_parents(Value leaf, Value before, Value parents) {
+  if (parents.shape()[1] == 1 || leaf.shape() != before.shape()) return leaf;
+  if (!implies(before.live(), leaf.live())) leaf = where(leaf.live(), leaf, before, leaf.shape());
   return gather(zero_fill(leaf, parents.live()), 1,
                 expand(reshape(parents, padded(parents.shape(), leaf.rank())), leaf.shape()));
 }
@@ -91,7 +93,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> search(List<Value> initial, Value start, D
   for (Value& leaf : initial) {
     if (leaf.shape().before(1) != start.shape())
       fail("decoding", {"a state of ", leaf.shape(), " does not have ", rows, " rows."});
-    leaf = expand(unsqueeze(zero_fill(leaf), 1), beams + leaf.shape().from(1));
+    leaf = expand(unsqueeze(leaf, 1), beams + leaf.shape().from(1));
   }
   const Value impossible = scalar(dtype, kMinusInfinity<double>);
   const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
@@ -106,6 +108,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> search(List<Value> initial, Value start, D
   const Mask alive = as_mask(less(impossible, now[kScores]));
   List<Value> state(now.begin() + kSearchCarries, now.end());
   for (Value& leaf : state) leaf = restrict(leaf, alive);
+  const List<Value> before = state;
   state = step(state, restrict(now[kTokens], alive));
   const Value scores = state.back();
   state.pop_back();
@@ -119,11 +122,14 @@ SKIPGRAD_FUNC std::pair<Value, Value> search(List<Value> initial, Value start, D
   const Value parents = next[kTokens];
   next[kTokens] = next.back();
   next.pop_back();
-  for (const Value leaf : state) next.push_back(follow_parents(leaf, parents));
+  for (std::size_t i = 0; i < state.size(); ++i)
+    next.push_back(i < before.size() ? follow_parents(state[i], before[i], parents) : state[i]);
   loop.check_shapes(next);
   const List<Value> finals = loop.close(next);
   loop.leave({});
-  return {restrict(finals[kBestScore], start.live()), restrict(finals[kBest], start.live())};
+  // A row whose state is padding has dead scores, and so no hypothesis.
+  const Mask found = start.live() & as_mask(less(impossible, finals[kBestScore]));
+  return {restrict(finals[kBestScore], found), restrict(finals[kBest], found)};
 }
 
 }  // namespace detail

@@ -125,9 +125,7 @@ inline void require_same_shape(const char* loss, const Shape& prediction, const 
               ". Losses never broadcast: reshape or expand one."});
 }
 
-inline Value apply_mask(const char* op, Value x, const OptionalMask& live) {
-  return live ? restrict(x, mask_for(op, *live, x.shape())) : x;
-}
+inline Value apply_mask(const char* op, Value x, const OptionalMask& live) { return live ? masked(op, x, *live) : x; }
 
 inline Value reduce_loss(Value losses, Reduction reduction) {
   return reduction == Reduction::mean  ? mean(losses, {}, false)
@@ -257,9 +255,10 @@ Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const detai
 template <detail::Real T>
 Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions options, const OptionalMask& live = {}) {
   if (!(options.delta > 0)) detail::fail("huber_loss", {"delta must be above 0, not ", options.delta, "."});
-  const Var<T> size = abs(Var<T>(detail::difference("huber_loss", prediction, target, live)));
-  const Var<T> inner = minimum(size, options.delta);
-  return Var<T>(detail::reduce_loss(inner * (size - inner / 2), options.reduction));
+  const Var<T> error(detail::difference("huber_loss", prediction, target, live));
+  const Var<T> inner =
+      clamp(error, -options.delta, options.delta);  // not by `abs`, whose kink would flatten an exact fit
+  return Var<T>(detail::reduce_loss(inner * (error - inner / 2), options.reduction));
 }
 
 /// The same, with the default options.

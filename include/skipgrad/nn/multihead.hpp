@@ -15,7 +15,7 @@ namespace skipgrad {
 
 /// Where the queries stand among the keys, for causality and windows.
 enum class Align {
-  first,  // query i at key i
+  first,  // the first live query at the first live key; in self-attention, each step at itself
   last,   // the last live query at the last live key, as when the queries continue the keys
 };
 
@@ -32,7 +32,8 @@ struct DotProductOptions {
   bool bias = true;                       ///< of MultiheadAttention's projections
 };
 
-/// What one call says about pairs of a query and a key. Each broadcasts to the weights.
+/// What one call says about pairs of a query and a key. Each broadcasts to the weights, or is [rows..., steps,
+/// positions] for all the heads.
 template <class T>
 struct AttentionPairs {
   std::optional<Var<bool>> mask{};  ///< false hides a pair
@@ -115,6 +116,7 @@ class MultiheadAttention {
 
   /// For stacks of layers that share one cache.
   Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
+    step.claim(detail::Access::slot(weight_));
     const Var<T> q = project(x, 0);
     const Var<T> k = project(x, 1);
     return out_(Var<T>(detail::attend_with(q, k, project(x, 2), options_, step)));
@@ -189,8 +191,8 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_with(const char* op, Value queries,
   AttentionRule rule = rule_for(op, queries, keys, values, options);
   rule.pairs = mask, rule.bias = bias;
   if (rule.dropout > 0 && !is_training()) rule.dropout = 0;
-  if (options.align == Align::last && (rule.causal || rule.window > 0))
-    rule.places = places_from_end(queries, keys, values);
+  if (rule.causal || rule.window > 0)
+    rule.places = (options.align == Align::last ? places_from_end : places_from_start)(queries, keys, values);
   if (options.rotary) {
     const Value own = live_positions(queries);
     const Value positions = options.align == Align::last ? own + (live_steps(keys) - live_steps(queries)) : own;

@@ -142,7 +142,8 @@ class BatchNorm {
     const Var<T> rough_mean(detail::stop_gradient(mean(x, rows)));
     const Var<T> centred = x - rough_mean;
     const Var<T> rest = mean(centred, rows);
-    const Var<T> batch_variance = maximum(mean(square(centred), rows) - square(rest), 0);
+    // A variance of exactly 0 keeps all of its derivatives.
+    const Var<T> batch_variance(detail::maximum(mean(square(centred), rows) - square(rest), detail::operand<T>(0), 1));
     const Var<T> count = live_count(x, rows);
     mean_.update(blended(mean_, rough_mean + rest));
     variance_.update(masked(blended(variance_, batch_variance * count / (count - 1)), count > 1));

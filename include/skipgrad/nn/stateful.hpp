@@ -8,7 +8,7 @@
 
 namespace skipgrad {
 
-/// For Stateful.
+/// For Stateful and StatefulConv1d.
 struct StatefulOptions {
   std::optional<Index> evaluation_streams{};  ///< by default as many as in training
   bool shared = false;                        ///< one state for both modes
@@ -50,6 +50,26 @@ class CarriedState {
   List<SlotPtr> slots_;
 };
 
+/// A layer's carried state in both modes.
+class CarriedStates {
+ public:
+  CarriedStates() = default;
+
+  /// `initial(streams)` gives the leaves. `training_name` starts the names of the states of that mode.
+  CarriedStates(const View& view, const char* training_name, Index streams, const StatefulOptions& options,
+                Callback<List<Value>(Index)> initial);
+
+  const CarriedState& in(Mode mode) const { return mode == Mode::training ? training_ : evaluation_; }
+
+  /// With no mode, these are for both; or for the one whose streams `which` fits.
+  void reset(std::optional<Mode> mode) const;
+  void reset(const Tensor<bool>& which, std::optional<Mode> mode) const;
+
+ private:
+  CarriedState training_;
+  CarriedState evaluation_;
+};
+
 }  // namespace detail
 
 /// Makes a recurrent layer start each batch from the state in which the last one ended. The state starts at zero,
@@ -63,14 +83,9 @@ class Stateful {
   /// Adds States that carry `layer`'s state for `streams` rows from call to call.
   Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {})
       : layer_(std::move(layer)) {
-    detail::require_positive("Stateful", {streams, options.evaluation_streams.value_or(1)});
     if (layer_.bidirectional()) detail::fail("Stateful", {"a bidirectional layer cannot carry its state on in time."});
-    const auto add = [&](const char* mode, Index count) {
-      return detail::CarriedState(detail::Access::view(parameters), mode,
-                                  [&] { return detail::leaves_of(layer_.initial_state({count})); });
-    };
-    training_ = add("training", streams);
-    evaluation_ = options.shared ? training_ : add("evaluation", options.evaluation_streams.value_or(streams));
+    carried_ = detail::CarriedStates(detail::Access::view(parameters), "training", streams, options,
+                                     [&](Index count) { return detail::leaves_of(layer_.initial_state({count})); });
   }
 
   /// x: [rows, steps, in]. A row with no live step keeps its state.
@@ -85,10 +100,10 @@ class Stateful {
     return result;
   }
 
-  /// Starts every stream afresh.
-  void reset(Mode mode = Mode::training) const { reset(Tensor<bool>::ones({streams(mode)}), mode); }
-  /// Starts the streams afresh where `which`, [streams], is true.
-  void reset(const Tensor<bool>& which, Mode mode = Mode::training) const { in(mode).reset(which); }
+  /// Starts every stream afresh, in one mode or in both.
+  void reset(std::optional<Mode> mode = {}) const { carried_.reset(mode); }
+  /// Starts the streams afresh where `which`, [streams], is true: in one mode, or in each that has so many.
+  void reset(const Tensor<bool>& which, std::optional<Mode> mode = {}) const { carried_.reset(which, mode); }
 
   /// Keeps the streams that still fit, and starts new ones at zero.
   void resize(Index count, Mode mode = Mode::training) const { in(mode).resize(count); }
@@ -104,11 +119,10 @@ class Stateful {
   const Layer& layer() const { return layer_; }
 
  private:
-  const detail::CarriedState& in(Mode mode) const { return mode == Mode::training ? training_ : evaluation_; }
+  const detail::CarriedState& in(Mode mode) const { return carried_.in(mode); }
 
   Layer layer_;
-  detail::CarriedState training_;
-  detail::CarriedState evaluation_;
+  detail::CarriedStates carried_;
 };
 
 #if SKIPGRAD_DEFINITIONS
@@ -128,6 +142,7 @@ SKIPGRAD_FUNC CarriedState::CarriedState(const View& view, const char* mode, Cal
     slots_.push_back(view.add(join({mode, "_state.", slots_.size()}), leaf.dtype(), leaf.shape(),
                               Bytes::zeros(leaf.bytes()).data(), true));
     slots_.back()->is_carried = true;
+    slots_.back()->first_of_streams = slots_.front().get();
   }
 }
 
@@ -173,6 +188,29 @@ SKIPGRAD_INLINE void CarriedState::reset(const Tensor<bool>& which) const {
     for (Index row = 0, bytes = slot->bytes() / streams(); row < streams(); ++row)
       zero_bytes(slot->write().data() + row * bytes, which(row) ? bytes : 0);
   }
+}
+
+SKIPGRAD_FUNC CarriedStates::CarriedStates(const View& view, const char* training_name, Index streams,
+                                           const StatefulOptions& options, Callback<List<Value>(Index)> initial) {
+  const Index evaluation_streams = options.evaluation_streams.value_or(streams);
+  require_positive("Stateful", {streams, evaluation_streams});
+  training_ = CarriedState(view, training_name, [&] { return initial(streams); });
+  evaluation_ =
+      options.shared ? training_ : CarriedState(view, "evaluation", [&] { return initial(evaluation_streams); });
+}
+
+SKIPGRAD_INLINE void CarriedStates::reset(std::optional<Mode> mode) const {
+  for (const Mode own : {Mode::training, Mode::evaluation}) {
+    if (mode.value_or(own) == own) in(own).reset(Tensor<bool>::ones({in(own).streams()}));
+  }
+}
+
+SKIPGRAD_INLINE void CarriedStates::reset(const Tensor<bool>& which, std::optional<Mode> mode) const {
+  if (mode) return in(*mode).reset(which);
+  const bool fits_training = which.shape() == Shape{training_.streams()};
+  const bool fits_evaluation = which.shape() == Shape{evaluation_.streams()};
+  if (fits_training || !fits_evaluation) training_.reset(which);  // which throws if neither fits
+  if (fits_evaluation) evaluation_.reset(which);
 }
 
 SKIPGRAD_INLINE void CarriedState::resize(Index streams) const {

@@ -7,7 +7,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/gather.hpp"
+#include "skipgrad/detail/primitives/joins.hpp"
 #endif
 
 namespace skipgrad {
@@ -15,7 +15,7 @@ namespace skipgrad {
 namespace detail {
 
 Value gather(Value x, int axis, Value index);
-Value scatter_add(Value x, int axis, Value index, Value source);
+Value checked_scatter_add(Value x, int axis, Value index, Value source);
 void require_fits_int(const char* op, double number);
 
 }  // namespace detail
@@ -37,7 +37,7 @@ Var<T> gather(const Var<T>& x, int axis, const Var<int>& index) {
 /// `x`, plus the live entries of `source` at the places that `index` names along an axis.
 template <detail::Number T>
 Var<T> scatter_add(const Var<T>& x, int axis, const Var<int>& index, const Var<T>& source) {
-  return Var<T>(detail::scatter_add(x, axis, index, source));
+  return Var<T>(detail::checked_scatter_add(x, axis, index, source));
 }
 
 /// Adds a last axis of `classes`.

@@ -58,15 +58,16 @@ auto hvp(const Y& y, const X& x, const Vector& vector) {
 }
 
 /// For each row: from y of [rows..., outputs...] and x of [rows..., inputs...] to [rows..., outputs..., inputs...],
-/// live where both are. A row of `y` must depend on no other row of `x`. By default the rows are the leading axes that
-/// the two share, short of the last of `x`; a parameter has none. The plan holds one gradient for each output.
+/// live where both are. The rows are the leading axes of `x`, short of its last, along which the function mixes
+/// nothing; a parameter has none. `row_axes` may ask for fewer, or for the last too. The plan holds one gradient for
+/// each output.
 template <detail::Real T>
 Var<T> jacobian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}) {
   return Var<T>(detail::jacobian(y, detail::variables_of(x)[0], row_axes));
 }
 
 /// For each row of x, [rows..., inputs...], the second derivatives of the sum of `y`: [rows..., inputs..., inputs...].
-/// By default all axes but the last are rows, unless `x` is a parameter.
+/// The rows are those of `jacobian`.
 template <detail::Real T>
 Var<T> hessian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}) {
   return skipgrad::jacobian(skipgrad::grad(y, x), x, row_axes);

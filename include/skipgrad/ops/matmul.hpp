@@ -11,16 +11,14 @@ namespace skipgrad {
 
 namespace detail {
 
-Value matmul(Value a, Value b);
-void warn_of_single_step(Value b);
+Value checked_matmul(Value a, Value b);
 
 }  // namespace detail
 
 /// NumPy's matmul. Dead entries on the contracted axis are left out of the sum.
 template <detail::Real T>
 Var<T> matmul(const Var<T>& a, const Var<T>& b) {
-  detail::warn_of_single_step(b);
-  return Var<T>(detail::matmul(a, b));
+  return Var<T>(detail::checked_matmul(a, b));
 }
 
 }  // namespace skipgrad

@@ -14,6 +14,7 @@ namespace skipgrad {
 namespace detail {
 
 Value argsort(const char* op, Value x, int axis, std::optional<Index> count, bool descending);
+Value live_first(Value x, int axis);
 Value roll(Value x, Index shift, int axis);
 Value triangle(const char* op, Value x, Index diagonal, bool lower);
 
@@ -55,13 +56,20 @@ Var<T> roll(const Var<T>& x, Index shift, int axis) {
   return Var<T>(detail::roll(x, shift, axis));
 }
 
-/// These keep the mask, and count the padded places of the last two axes.
+/// Moves each line's live steps to the front of an axis, in their order, so that all its padding comes last. It closes
+/// the holes that `concat` leaves when it puts steps behind padding.
+template <class T>
+Var<T> live_first(const Var<T>& x, int axis) {
+  return Var<T>(detail::live_first(x, axis));
+}
+
+/// Zeroes what is above a diagonal of the last two axes. It counts live rows and columns, and keeps the mask.
 template <class T>
 Var<T> tril(const Var<T>& x, Index diagonal = 0) {
   return Var<T>(detail::triangle("tril", x, diagonal, true));
 }
 
-/// Zeroes what is below a diagonal of the last two axes. The mask is kept.
+/// Zeroes what is below a diagonal of the last two axes. It counts live rows and columns, and keeps the mask.
 template <class T>
 Var<T> triu(const Var<T>& x, Index diagonal = 0) {
   return Var<T>(detail::triangle("triu", x, diagonal, false));

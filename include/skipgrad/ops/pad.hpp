@@ -25,7 +25,7 @@ Var<T> flip(const Var<T>& x, int axis) {
 
 /// Lengthens an axis, with the new entries next to the first and last live ones of each line. Dead lines stay dead.
 template <class T>
-Var<T> pad(const Var<T>& x, int axis, Index before, Index after, std::type_identity_t<T> value = 0) {
+Var<T> pad(const Var<T>& x, int axis, Index before, Index after, double value = 0) {
   return Var<T>(detail::pad(x, axis, before, after, value));
 }
 

@@ -51,7 +51,7 @@ inline Var<bool> bernoulli(double p, const Shape& shape) { return bernoulli(full
 /// In training, zeroes each entry with probability `p` and scales the others up to keep the mean.
 template <detail::Real T>
 Var<T> dropout(const Var<T>& x, const detail::Scalar<T>& p = 0.5) {
-  return p.known() != 0.0 && is_training() ? Var<T>(detail::dropout(x, p.value())) : x;
+  return Var<T>(p.known() != 0.0 && is_training() ? detail::dropout(x, p.value()) : detail::Value(x));
 }
 
 /// For `stochastic_depth`.

@@ -23,7 +23,12 @@ auto recompute(Block block) {
   return [block = std::move(block)](const auto&... inputs) {
     std::optional<std::remove_cvref_t<decltype(block(inputs...))>> tree;
     const auto leaves = detail::recompute([&] { return detail::leaves_of(tree.emplace(block(inputs...))); });
-    return detail::with_leaves(*tree, leaves);
+    // A result that another is made from keeps its Var, so that the gradient between them still has its path.
+    const detail::Value* next = leaves.begin();
+    return detail::map_tree(*tree, [&]<class T>(const Var<T>& made) {
+      const detail::Value leaf = *next++;
+      return leaf == detail::Value(made) ? made : Var<T>(leaf);
+    });
   };
 }
 

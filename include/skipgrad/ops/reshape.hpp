@@ -7,6 +7,7 @@
 #include "skipgrad/ops/view.hpp"
 
 #if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/primitives/alignment.hpp"
 #include "skipgrad/detail/primitives/strided.hpp"
 #endif
 
@@ -14,20 +15,23 @@ namespace skipgrad {
 
 namespace detail {
 
-Shape complete_shape(const Shape& from, const Shape& wanted);
 Value reshape(Value x, const Shape& shape);
 Value unsqueeze(Value x, int axis);
+Value squeeze(Value x, int axis);
+Value checked_reshape(Value x, const Shape& wanted);
 Value transpose(Value x, int a, int b);
 Value permute(Value x, List<int> order);
 Value expand(Value x, const Shape& shape);
 Value full(DType dtype, const Shape& shape, double value);
+Value full_like(Value x, double value);
+Value fill_value(const char* op, DType dtype, double value);
 
 }  // namespace detail
 
 /// One size may be -1.
 template <class T>
 Var<T> reshape(const Var<T>& x, const Shape& shape) {
-  return Var<T>(detail::reshape(x, detail::complete_shape(x.shape(), shape)));
+  return Var<T>(detail::checked_reshape(x, shape));
 }
 
 /// Inserts an axis of size 1. The mask moves with the entries.
@@ -39,10 +43,7 @@ Var<T> unsqueeze(const Var<T>& x, int axis) {
 /// Removes an axis of size 1. A longer one is an error, unlike in PyTorch.
 template <class T>
 Var<T> squeeze(const Var<T>& x, int axis) {
-  if (x.shape()[x.shape().resolve(axis, "squeeze")] != 1) {
-    detail::fail("squeeze", {"axis ", axis, " of ", x.shape(), " does not have size 1."});
-  }
-  return Var<T>(detail::reshape(x, x.shape().without(axis)));
+  return Var<T>(detail::squeeze(x, axis));
 }
 
 /// Swaps two axes. The mask moves with the entries.
@@ -77,10 +78,12 @@ Var<T> expand(const Var<T>& x, Shape shape) {
   return Var<T>(detail::expand(x, shape));
 }
 
-/// A constant with one value in every entry, all live.
-template <class T>
-Var<T> full(const Shape& shape, T value) {
-  return Var<T>(detail::full(detail::dtype_of<T>, shape, value));
+/// A constant with one value in every entry, all live. Its type is the value's, unless `T` is given.
+template <class T = void, class Number = T>
+auto full(const Shape& shape, Number value) {
+  using Entry = std::conditional_t<std::is_void_v<T>, Number, T>;
+  return Var<Entry>(
+      detail::expand(detail::fill_value("full", detail::dtype_of<Entry>, static_cast<double>(value)), shape));
 }
 
 /// A constant of zeros, all live.
@@ -89,16 +92,16 @@ Var<T> zeros(const Shape& shape) {
   return full(shape, T{0});
 }
 
-/// Takes only the shape from `x`: the result is live everywhere.
+/// Takes only the shape from `x`: the result is filler, and live everywhere.
 template <class T>
 Var<T> zeros_like(const Var<T>& x) {
-  return zeros<T>(x.shape());
+  return Var<T>(detail::full_like(x, 0));
 }
 
 /// Ones, under the rules of `zeros_like`.
 template <class T>
 Var<T> ones_like(const Var<T>& x) {
-  return full(x.shape(), T{1});
+  return Var<T>(detail::full_like(x, 1));
 }
 
 }  // namespace skipgrad

@@ -9,6 +9,7 @@
 #if SKIPGRAD_DEFINITIONS
 #include "skipgrad/detail/passes/repeat.hpp"
 #include "skipgrad/detail/primitives/chunks.hpp"
+#include "skipgrad/detail/primitives/final_carries.hpp"
 #include "skipgrad/detail/primitives/loop.hpp"
 #endif
 
@@ -63,6 +64,7 @@ auto scan_trees(const Carry& initial, const List<Value>& inputs, Index steps, co
 
 /// Runs `body(carry, input) -> pair{carry, output}` along an axis of `inputs`, and returns the final carry and the
 /// stacked outputs. All three are trees of Vars. At a row's dead step its carry passes through and its output is dead.
+/// A row with no live step has a dead final carry, unless the initial one was data.
 template <class Carry, class Inputs, class Body>
   requires(!std::is_arithmetic_v<Inputs>)
 auto scan(const Carry& initial, const Inputs& inputs, Body&& body, ScanOptions options = {}) {
@@ -83,13 +85,16 @@ auto scan(const Carry& initial, Index steps, Body&& body, ScanOptions options = 
 
 namespace detail {
 
+/// Sets `row_axes` to the number that each carry has.
 SKIPGRAD_FUNC LoopValues trace_loop(const LoopValues& given, Index steps, LoopOptions options,
-                                    Callback<LoopValues(const LoopValues&)> body) {
+                                    Callback<LoopValues(const LoopValues&)> body, List<int>& row_axes) {
+  const bool are_stated = !options.carry_row_axes.empty();
   for (;;) {
     Loop loop(given.carries, given.others, steps, options);
     const LoopValues next = body({loop.carries(), loop.inputs()});
-    if (loop.settle_rows(next.carries, next.others, options))
-      return {loop.close(next.carries), loop.leave(next.others)};
+    if (!loop.settle_rows(next.carries, next.others, options)) continue;
+    row_axes = loop.carry_row_axes(next.carries, are_stated);
+    return {loop.close(next.carries), loop.leave(next.others)};
   }
 }
 
@@ -98,12 +103,21 @@ SKIPGRAD_FUNC LoopValues scan(const LoopValues& given, Index steps, const ScanOp
   LoopOptions own{options.axis, options.reverse, options.carry_row_axes, options.output_row_axes};
   if (options.keep_every < 0) fail("scan", {"keep_every is ", options.keep_every, ", but must be at least 0."});
   steps = count_steps(given.others, steps, own.axis);
-  if (options.keep_every == 0 || options.keep_every >= steps) return trace_loop(given, steps, own, body);
-  const Chunks chunks(given.carries, given.others, steps, options.keep_every, own);
-  if (given.others.empty()) own.steps = chunks.live_steps();
+  const FinalCarries finals(given.carries, given.others, own.axis);
+  List<int> row_axes;
+  if (options.keep_every == 0 || options.keep_every >= steps) {
+    const LoopValues ends = trace_loop({finals.initial(), given.others}, steps, own, body, row_axes);
+    return {finals.masked(ends.carries, row_axes), ends.others};
+  }
+
   LoopValues ends;
-  repeated([&] { ends = trace_loop({chunks.carries(), chunks.inputs()}, options.keep_every, own, body); });
-  return {chunks.close(ends.carries), chunks.leave(ends.others)};
+  {
+    const Chunks chunks(finals.initial(), given.others, steps, options.keep_every, own);
+    if (given.others.empty()) own.steps = chunks.live_steps();
+    repeated([&] { ends = trace_loop({chunks.carries(), chunks.inputs()}, options.keep_every, own, body, row_axes); });
+    ends = {chunks.close(ends.carries), chunks.leave(ends.others)};
+  }
+  return {finals.masked(ends.carries, row_axes), ends.others};
 }
 
 }  // namespace detail

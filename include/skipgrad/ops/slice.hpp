@@ -7,7 +7,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/slice.hpp"
+#include "skipgrad/detail/primitives/joins.hpp"
 #endif
 
 namespace skipgrad {
@@ -16,10 +16,11 @@ namespace detail {
 
 Value slice(Value x, int axis, Index start, Index count);
 Value select(Value x, int axis, Index index);
-Value concat(const List<Value>& parts, int axis);
+Value checked_slice(Value x, int axis, Index start, Index end);
+Value checked_select(Value x, int axis, Index index);
+Value checked_concat(List<Value> parts, int axis);
 List<Value> split(Value x, const List<Index>& sizes, int axis);
 List<Value> split(Value x, Index size, int axis);
-void warn_if_from_end(const char* op, Value x, int axis, Index position);
 
 template <class T>
 std::vector<Var<T>> as_vars(const List<Value>& values) {
@@ -29,20 +30,17 @@ std::vector<Var<T>> as_vars(const List<Value>& values) {
 }  // namespace detail
 
 /// The entries from `start` up to `end` on an axis. As in Python, negative bounds count from the end and all are
-/// clamped.
+/// clamped. On a padded axis a negative `end` cuts each sequence short, and a negative `start` is an error in a batch
+/// with padding at the end.
 template <class T>
 Var<T> slice(const Var<T>& x, int axis, Index start, Index end = std::numeric_limits<Index>::max()) {
-  axis = x.shape().resolve(axis, "slice");
-  detail::warn_if_from_end("slice", x, axis, std::min(start, end));
-  const auto bound = [size = x.shape()[axis]](Index at) { return std::clamp<Index>(at < 0 ? at + size : at, 0, size); };
-  return Var<T>(detail::slice(x, axis, bound(start), std::max<Index>(0, bound(end) - bound(start))));
+  return Var<T>(detail::checked_slice(x, axis, start, end));
 }
 
-/// One index of an axis, which is dropped.
+/// One index of an axis, which is dropped. A negative one is an error in a batch with padding at the end of that axis.
 template <class T>
 Var<T> select(const Var<T>& x, int axis, Index index) {
-  detail::warn_if_from_end("select", x, axis, index);
-  return Var<T>(detail::select(x, axis, index));
+  return Var<T>(detail::checked_select(x, axis, index));
 }
 
 /// Pieces of `size` entries each, the last perhaps smaller.
@@ -66,16 +64,17 @@ std::vector<Var<T>> chunk(const Var<T>& x, Index count, int axis = 0) {
   return split(x, std::vector<Index>(static_cast<std::size_t>(count), size / count), axis);
 }
 
-/// Joins parts along an axis; their other sizes must agree. Each brings its own mask.
+/// Joins parts along an axis; their other sizes must agree. Each brings its own mask, and filler is dead where the
+/// data beside it is.
 template <class T>
 Var<T> concat(const std::vector<Var<T>>& parts, int axis = 0) {
-  return Var<T>(detail::concat({parts.begin(), parts.end()}, axis));
+  return Var<T>(detail::checked_concat({parts.begin(), parts.end()}, axis));
 }
 
 /// The same, for parts in braces.
 template <class T>
 Var<T> concat(std::initializer_list<Var<T>> parts, int axis = 0) {
-  return Var<T>(detail::concat({parts.begin(), parts.end()}, axis));
+  return Var<T>(detail::checked_concat({parts.begin(), parts.end()}, axis));
 }
 
 }  // namespace skipgrad

@@ -14,6 +14,7 @@ namespace detail {
 
 Value restrict(Value x, Mask mask);
 Mask mask_for(const char* op, Value flags, const Shape& shape);
+Value masked(const char* op, Value x, Value flags);
 Mask as_mask(Value flags);
 Mask live_rows(Value x, int axes);
 Value mask_of(Value x, int axes);
@@ -24,7 +25,7 @@ Value stop_gradient(Value x);
 /// Marks dead the entries where `live` is false. The mask aligns with the left of the shape.
 template <class T>
 Var<T> masked(const Var<T>& x, const Var<bool>& live) {
-  return Var<T>(detail::restrict(x, detail::mask_for("masked", live, x.shape())));
+  return Var<T>(detail::masked("masked", x, live));
 }
 
 /// Which entries are live, in the shape of `x`.

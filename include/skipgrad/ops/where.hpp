@@ -3,7 +3,7 @@
 #include "skipgrad/ops/reshape.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/where.hpp"
+#include "skipgrad/detail/primitives/joins.hpp"
 #endif
 
 namespace skipgrad {
@@ -11,12 +11,12 @@ namespace skipgrad {
 namespace detail {
 
 Value checked_where(Value condition, Value yes, Value no);
-Value zero_fill(Value x, Mask onto);
-Value unmask(Value x, Value fill);
+Value checked_unmask(Value x, double fill);
 
 }  // namespace detail
 
 /// Picks from `yes` or `no`, either of which may be a number. No gradient, not even NaN, goes to the other side.
+/// A side that is filler is dead where the other is, unless the condition was made from that mask or through `unmask`.
 template <class A, class B>
   requires detail::Pairable<A, B>
 auto where(const Var<bool>& condition, const A& yes, const B& no) {
@@ -26,8 +26,8 @@ auto where(const Var<bool>& condition, const A& yes, const B& no) {
 
 /// Makes every entry live, with `fill` in those that were dead.
 template <class T>
-Var<T> unmask(const Var<T>& x, std::type_identity_t<T> fill = 0) {
-  return Var<T>(fill == 0 ? detail::zero_fill(x, detail::kAll) : detail::unmask(x, detail::operand<T>(fill)));
+Var<T> unmask(const Var<T>& x, double fill = 0) {
+  return Var<T>(detail::checked_unmask(x, fill));
 }
 
 }  // namespace skipgrad

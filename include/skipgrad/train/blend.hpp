@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "skipgrad/graph/parameters.hpp"
 
 namespace skipgrad {
@@ -7,6 +9,8 @@ namespace detail {
 
 inline void blend(const char* op, const View& from, const View& to, double weight) {
   if (!(weight >= 0 && weight <= 1)) fail(op, {"the weight is ", weight, ", which is outside 0 to 1."});
+  from.require_match(op);
+  to.require_match(op);
   List<std::pair<const Slot*, Slot*>> pairs;
   for (const bool states : {false, true}) {
     for (const SlotPtr& target : to.slots(states)) from.at(to.name_of(*target), states);  // throws if it is missing
@@ -28,8 +32,13 @@ inline void blend(const char* op, const View& from, const View& to, double weigh
     }
     with_real(source.dtype, [&]<class T>(T) {
       T* values = target.write().as<T>();
-      for (Index i = 0, size = source.shape.size(); i < size; ++i)
-        values[i] += static_cast<T>(weight) * (reinterpret_cast<const T*>(source.data())[i] - values[i]);
+      const T* goals = reinterpret_cast<const T*>(source.data());
+      const auto share = static_cast<T>(weight);
+      for (Index i = 0, size = source.shape.size(); i < size && weight > 0; ++i) {
+        // The first form keeps equal numbers as they are, and the second infinite ones.
+        const T gap = goals[i] - values[i];
+        values[i] = std::isfinite(gap) ? values[i] + share * gap : (1 - share) * values[i] + share * goals[i];
+      }
     });
   }
 }

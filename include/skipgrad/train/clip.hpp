@@ -35,6 +35,7 @@ double length_of(const T* data, Index count) {
 
 SKIPGRAD_INLINE double clip_grad_norm(const Views& parameters, double most) {
   if (!(most >= 0)) detail::fail("clip_grad_norm", {"the largest norm must be at least 0, not ", most, "."});
+  for (const detail::View& view : detail::Access::views(parameters)) view.require_match("clip_grad_norm");
   double norm = 0;
   detail::for_each_parameter(parameters, [&](detail::Slot& slot) {
     slot.gradient.settle();

@@ -4,6 +4,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/gradient.hpp"
 #include "skipgrad/ops/logic.hpp"
+#include "skipgrad/train/snapshot.hpp"
 
 namespace skipgrad {
 
@@ -35,40 +36,6 @@ inline std::string to_string(const GradientCheck& check) {
 }
 
 namespace detail {
-
-/// Puts back a model's states and its position in the random numbers, so that every call is the same call.
-class Snapshot {
- public:
-  explicit Snapshot(const View& view) : store_(view.store), calls_(store_->draws->calls) {
-    for (const SlotPtr& slot : store_->slots) {
-      values_.push_back(slot->write());
-      gradients_.push_back(std::exchange(slot->gradient, Gradient(slot->dtype, slot->shape)));
-    }
-  }
-  Snapshot(const Snapshot&) = delete;
-  Snapshot& operator=(const Snapshot&) = delete;
-  ~Snapshot() {
-    store_->draws->calls = calls_;
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      store_->slots[i]->write() = std::move(values_[i]);
-      store_->slots[i]->gradient = std::move(gradients_[i]);
-    }
-  }
-
-  void rewind() const {
-    store_->draws->calls = calls_;
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (store_->slots[i]->is_state)
-        copy_bytes(store_->slots[i]->write().data(), values_[i].data(), values_[i].size());
-    }
-  }
-
- private:
-  std::shared_ptr<Store> store_;
-  std::uint64_t calls_;
-  List<Bytes> values_;
-  List<Gradient> gradients_;
-};
 
 /// `analytic` is null for a gradient that is absent.
 inline void check_entries(GradientCheck& worst, const std::string& name, const Callback<double*()>& write,
@@ -107,16 +74,13 @@ GradientCheck check_gradient(const GradientCheckOptions& options, const Function
                              const Parameters<double>& parameters, Arguments... arguments) {
   const View& view = Access::view(parameters);
   const Snapshot snapshot(view);
-  std::atomic<std::uint64_t>& own_calls = own_draws(Access::engine(function)).calls;
-  const std::uint64_t calls_before = own_calls;
-  const auto gradients = function.argument_gradients({.mode = Mode::training, .only = parameters}, arguments...).second;
-  own_calls = calls_before;
+  const CallOptions with_gradients{.mode = Mode::training, .only = parameters, .seed = 0};
+  const auto gradients = function.argument_gradients(with_gradients, arguments...).second;
   const auto loss = [&] {
     snapshot.rewind();
-    const double result = first_number(function({.mode = Mode::training}, arguments...));
-    own_calls = calls_before;
-    return result;
+    return first_number(function({.mode = Mode::training, .seed = 0}, arguments...));
   };
+
   GradientCheck worst;
   for (const SlotPtr& slot : view.slots(false)) {
     const auto* analytic = slot->gradient.present() ? reinterpret_cast<const double*>(slot->gradient.data()) : nullptr;

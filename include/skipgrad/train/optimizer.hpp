@@ -20,8 +20,8 @@ using Schedule = std::function<double(Index)>;
 
 /// What `Optimizer::step` returns.
 struct StepResult {
-  bool applied = true;            ///< false if a gradient was not finite, and nothing moved
-  std::string_view non_finite{};  ///< if not, the name of a parameter whose gradient was the cause
+  bool applied = true;            ///< false if nothing moved: there was no gradient, or one was not finite
+  std::string_view non_finite{};  ///< the name of a parameter whose gradient was not finite, if any
 
   /// Whether the step was taken.
   explicit operator bool() const { return applied; }
@@ -46,6 +46,7 @@ struct OptimizerState {
   Index skipped_steps = 0;
   List<double> learning_rates{};  // by group
   List<Tracked> tracked{};
+  Index skipped_in_a_row = 0;
 };
 
 /// Some adjacent elements of a parameter, for an update rule.
@@ -59,6 +60,7 @@ inline void require_range(const char* what, double value, double low, double bel
   if (!(value >= low && value < below))
     fail("optimizer", {what, " is ", value, ", but must be at least ", low, " and below ", below, "."});
 }
+inline constexpr Index kMostSkippedSteps = 100;  // in a row
 inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 }  // namespace detail
@@ -70,7 +72,8 @@ class Optimizer {
   Optimizer& operator=(Optimizer&&) = default;
   virtual ~Optimizer() = default;
 
-  /// Applies the gradients and clears them. If one is not finite it only clears them, and says so.
+  /// Applies the gradients and clears them. If one is not finite it only clears them, and says so; the
+  /// hundredth such step in a row throws. With no gradient at all it does nothing, and does not count as a step.
   StepResult step();
 
   /// How many steps were taken.
@@ -148,6 +151,7 @@ class Optimizer {
 
   void regroup() const;
   void add_moments(detail::Tracked& tracked) const;
+  void check_usage() const;
   StepResult prepare();
   void apply(detail::Tracked& tracked, double learning_rate);
 
@@ -232,16 +236,47 @@ void with_update(const StepPart& part, double weight_decay, const F& f) {
 
 SKIPGRAD_INLINE StepResult Optimizer::step() {
   track_new_parameters();
+  check_usage();
   const double factor = schedule_factor();
   const detail::FlushDenormals flush;
   const StepResult result = prepare();
   for (detail::Tracked& tracked : state_.tracked) {
     if (result.applied && is_due(tracked)) apply(tracked, state_.learning_rates[tracked.group] * factor);
-    tracked.slot->gradient.clear();
+    detail::Slot& slot = *tracked.slot;
+    if (is_due(tracked) && slot.history.source) ++slot.history.source->steps;
+    slot.history.is_stale = false;
+    slot.gradient.clear();
   }
   pool_->rest();
-  ++(result.applied ? state_.steps : state_.skipped_steps);
+  if (result.applied) {
+    ++state_.steps;
+    state_.skipped_in_a_row = 0;
+  } else if (!result.non_finite.empty()) {
+    ++state_.skipped_steps;
+    if (++state_.skipped_in_a_row % detail::kMostSkippedSteps == 0) {
+      detail::fail("step",
+                   {"the last ", detail::kMostSkippedSteps, " steps were all skipped, this one as the gradient of \"",
+                    result.non_finite, "\" is not finite. To find the op that makes the NaN, compile with ",
+                    "{.debug = {.find_nan = true}}."});
+    }
+  }
   return result;
+}
+
+SKIPGRAD_INLINE void Optimizer::check_usage() const {
+  for (const Views& group : groups_) {
+    for (const detail::View& view : detail::Access::views(group)) view.require_match("optimizer");
+  }
+  if (state_.tracked.empty())
+    detail::fail("optimizer", {"it has no parameter. Give it the Parameters that the layers were built on."});
+  for (const detail::Tracked& tracked : state_.tracked) {
+    if (!is_due(tracked) || !tracked.slot->history.is_stale) continue;
+    detail::fail("step",
+                 {"the gradient of \"", tracked.slot->name,
+                  "\" still holds what another function left there before another optimizer's step. Give that "
+                  "function's call {.only = its own parameters}, or call clear_grads() before this backward. If both "
+                  "losses are meant to count, run both before any step."});
+  }
 }
 
 SKIPGRAD_INLINE std::shared_ptr<detail::ThreadPool> Optimizer::make_pool(int threads) {
@@ -289,7 +324,7 @@ SKIPGRAD_INLINE StepResult Optimizer::prepare() {
     if (!is_due(tracked)) continue;
     detail::Slot& slot = *tracked.slot;
     slot.gradient.settle();
-    if (slot.gradient.known_finite()) continue;
+    if (!slot.gradient.present() || slot.gradient.known_finite()) continue;
     std::atomic<bool> finite{true};
     slot.gradient.for_each_range([&](Index first, Index count) {
       pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
@@ -303,7 +338,7 @@ SKIPGRAD_INLINE StepResult Optimizer::prepare() {
   for (detail::Tracked& tracked : state_.tracked) {
     if (is_due(tracked)) add_moments(tracked);
   }
-  return {};
+  return {std::any_of(state_.tracked.begin(), state_.tracked.end(), detail::is_due)};
 }
 
 SKIPGRAD_INLINE void Optimizer::apply(detail::Tracked& tracked, double learning_rate) {

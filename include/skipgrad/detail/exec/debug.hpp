@@ -1,6 +1,6 @@
 #pragma once
 
-// The checks that CompileOptions::debug turns on.
+// The search for NaN, and the comparison of two traces.
 
 #include "skipgrad/detail/passes/plan.hpp"
 
@@ -42,12 +42,12 @@ SKIPGRAD_FUNC void check_same_trace(const Graph& cached, const Graph& fresh) {
       std::equal(cached.frames.begin(), cached.frames.end(), fresh.frames.begin(), fresh.frames.end(), same_loop) &&
       std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update))
     return;
-  fail("retrace",
-       {"the function no longer does what was traced",
-        first.id == fresh.size()
-            ? ""
-            : join({", from its ", fresh.node(first).name(), " of ", fresh.type(first).shape, " on"}),
-        ". A C++ value that it captures has changed, and the plan would ignore that. Pass the value as an argument."});
+  fail("retrace", {"the function no longer does what was traced",
+                   first.id == fresh.size()
+                       ? ""
+                       : join({", from its ", fresh.node(first).name(), " of ", fresh.type(first).shape, " on"}),
+                   ". A C++ value that it captures has changed, and the plan would ignore that. Pass the value as an "
+                   "argument, or compile the function anew."});
 }
 
 }  // namespace skipgrad::detail

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "skipgrad/detail/exec/debug.hpp"
 #include "skipgrad/detail/exec/request.hpp"
 #include "skipgrad/detail/passes/build.hpp"
 
@@ -11,6 +12,17 @@ struct Trace {
   Graph graph;
   Owner results;  // the tree of Vars that the function returned
   List<const Slot*> slots;
+  mutable Index training_calls = 0;  // under the engine's lock
+
+  /// Calls the function, in the mode that the graph has been given.
+  SKIPGRAD_COLD void record(std::span<const Argument> arguments, const Tracer& tracer) {
+    const Override<Graph*> open(open_graph, &graph);
+    List<Value>& leaves = graph.arguments;
+    for (const Argument& argument : arguments)
+      leaves.push_back(graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
+    results = tracer.trace(tracer.function, leaves, graph.results);
+    for (const Value leaf : graph.slots) slots.push_back(slot_of(leaf));
+  }
 
   /// False once a state has been resized.
   bool fits_states() const {
@@ -56,20 +68,34 @@ class PlanCache {
   SKIPGRAD_COLD std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
                                                    const Tracer& tracer) const {
     const auto made = share(new Trace);
-    const Override<Graph*> open(open_graph, &made->graph);
     made->graph.training = training;
     made->graph.narrowing = options().narrowing;
-    List<Value>& leaves = made->graph.arguments;
-    for (const Argument& argument : arguments) {
-      leaves.push_back(
-          made->graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
-    }
-    made->results = tracer.trace(tracer.function, leaves, made->graph.results);
-    for (const Value leaf : made->graph.slots) made->slots.push_back(slot_of(leaf));
+    made->record(arguments, tracer);
     return made;
   }
 
+  /// Counts a training call, and at doubling intervals makes sure that the function still does what was traced.
+  void check_now_and_then(const Trace& cached, std::span<const Argument> arguments, const Request& request,
+                          const Tracer& tracer) const {
+    const auto calls = static_cast<std::uint64_t>(cached.training_calls + 1);
+    if (calls >= kFirstCheckedCall && std::has_single_bit(calls))
+      compare_with_new_trace(cached, arguments, request, tracer);
+    ++cached.training_calls;  // not after an error, which must come again
+  }
+
  private:
+  SKIPGRAD_COLD void compare_with_new_trace(const Trace& cached, std::span<const Argument> arguments,
+                                            const Request& request, const Tracer& tracer) const {
+    std::shared_ptr<const Trace> fresh;
+    try {
+      fresh = trace(arguments, request.training, tracer);
+    } catch (const Error&) {
+      return;  // it can be traced only once, as when it adds parameters, so there is nothing to compare
+    }
+    check_same_trace(cached.graph, fresh->graph);
+  }
+
+  static constexpr std::uint64_t kFirstCheckedCall = 8;
   static constexpr std::size_t kMostVariants = 8;
 
   struct Type {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "skipgrad/detail/exec/debug.hpp"
+#include "skipgrad/detail/exec/gradients.hpp"
 #include "skipgrad/detail/exec/relay.hpp"
 #include "skipgrad/detail/exec/request.hpp"
 #include "skipgrad/detail/exec/upcoming.hpp"
@@ -24,6 +25,9 @@ class Workspace {
   /// Where the caller wants the results.
   List<void*> destinations;
 
+  GradientsBefore gradients_before;
+  List<char> spoiled_streams;  // scratch for commit_updates
+
   const Plan& plan() const { return *memory_.plan; }
   const std::shared_ptr<const Plan>& bound_plan() const { return memory_.plan; }
   const List<double>& seconds() const { return seconds_; }
@@ -39,6 +43,8 @@ class Workspace {
     seconds_.clear();
 
     destinations.reserve(plan->results.size());
+    for (const Commit& commit : plan->updates)
+      spoiled_streams.resize(std::max<Index>(std::ssize(spoiled_streams), extent(commit.slot->shape, 0)));
     leaves_.clear();
     for (int i = 0; i < std::ssize(plan->buffers); ++i) {
       if (plan->buffers[i].reservation == kAbsent) leaves_.push_back(i);

@@ -27,7 +27,8 @@ struct Request {
   bool training = false;
   const List<View>* only = nullptr;  // the parameters that get gradients, if not all
   const double* weight = nullptr;
-  Weigh weigh = nullptr;  // if it accumulates
+  Weigh weigh = nullptr;                // if it accumulates
+  const std::uint64_t* seed = nullptr;  // of its draws, in place of the model's position
 
   bool trains() const { return gradients != Gradients::none && gradients != Gradients::of_arguments; }
 

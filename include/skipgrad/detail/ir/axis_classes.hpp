@@ -1,16 +1,8 @@
 #pragma once
 
-#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/ir/mask_roots.hpp"
 
 namespace skipgrad::detail {
-
-/// The axis of an input that an axis of the result runs along, if their sizes agree; or -1.
-SKIPGRAD_FUNC int source_axis(Value result, int input, int axis) {
-  const Node& node = result.node();
-  if (node.op.kind->source_axis) return node.op.kind->source_axis(node.op.attributes, result, input, axis);
-  if ((node.read(input) != Read::rows || node.is_fold()) && !node.is_entrywise()) return -1;
-  return axis < node.row_axes || result.input(input).rank() == result.rank() ? axis : -1;
-}
 
 /// Sorts the axes of all the values traced so far into classes that run along the same thing, such as rows, by
 /// following them through the ops. Equal sizes alone put no two axes in one class.
@@ -22,6 +14,12 @@ class AxisClasses {
     for (Id id = 0; id < g.size(); ++id) {
       const Value value{id};
       for (int axis = 0; axis < value.rank() && !value.node().is_mask; ++axis) {
+        const Remark& remark = value.node().remark;
+        const bool shares_axes = remark.says == Remark::masked || remark.says == Remark::mask_of ||
+                                 remark.says == Remark::like || remark.says == Remark::logic;
+        for (const Value other : {remark.first, remark.second}) {
+          if (shares_axes && other) link(value, axis, other, axis);
+        }
         if (value.index() > 0 && axis < value.node().row_axes) link(value, axis, value.result(0), axis);
         for (int i = 0; i < value.input_count() && value.index() == 0; ++i) {
           const int source = value.input(i).node().is_mask ? -1 : source_axis(value, i, axis);
@@ -56,5 +54,20 @@ class AxisClasses {
  private:
   List<Id> parents_;  // by node and axis: a forest, with one root for each class
 };
+
+/// Whether two axes run along the same positions, as they came from one value or were masked by the same flags.
+SKIPGRAD_FUNC bool are_one_axis(Value a, int axis_of_a, Value b, int axis_of_b) {
+  if (a.shape()[axis_of_a] != b.shape()[axis_of_b]) return false;
+  AxisClasses classes;
+  if (classes.of(a, axis_of_a) == classes.of(b, axis_of_b)) return true;
+  const List<WaysOf> of_a = roots_along(a, along_axis(axis_of_a));
+  for (const WaysOf& root : roots_along(b, along_axis(axis_of_b))) {
+    const auto is_same = [&](const WaysOf& other) {
+      return other.value == root.value && (other.ways & root.ways) != 0;
+    };
+    if (std::any_of(of_a.begin(), of_a.end(), is_same)) return true;
+  }
+  return false;
+}
 
 }  // namespace skipgrad::detail

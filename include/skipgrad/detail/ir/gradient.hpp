@@ -26,7 +26,9 @@ class Gradient {
   void vouch_finite() { known_finite_ = true; }
   bool known_finite() const { return known_finite_; }
 
-  /// The total weight of the parts of an accumulated batch. While it is above 0, the data is their weighted sum.
+  /// Whether the data is the weighted sum of the parts of a batch so far.
+  bool is_accumulating = false;
+  /// The total weight of those parts.
   double weight = 0;
 
   /// Prepares for every element to be written or added to. Returns whether they hold a gradient already.
@@ -73,7 +75,9 @@ class Gradient {
 
   /// Ends an accumulated batch: turns its weighted sum into its mean.
   void settle() {
+    if (is_accumulating && weight == 0) clear();  // a mean over nothing has no gradient
     if (weight > 0) scale(1 / weight);
+    is_accumulating = false;
     weight = 0;
   }
 
@@ -81,6 +85,7 @@ class Gradient {
     if (by_rows()) for_each_span([]<class T>(T* values, Index count) { zero_bytes(values, count * Index{sizeof(T)}); });
     if (present_) zeroed_ = by_rows_;
     present_ = false;
+    is_accumulating = false;
     weight = 0;
   }
 

@@ -21,9 +21,6 @@ struct Frame {
 };
 inline constexpr Id kTopFrame = 0;
 
-/// Ways in which a mask can vary, as bits: one for each axis, and above those one for each depth of loop.
-using Variation = std::uint64_t;
-
 /// What an atom of a mask was made from, if that holds logic: see ir/mask_bounds.hpp.
 struct Origin {
   Mask source;
@@ -73,11 +70,29 @@ struct Shortcut {
   std::array<Value, 2> operands;
 };
 
+/// Two results of one fused op, of which `result` is by definition made from `source`. If a gradient is taken with
+/// respect to that, `remake` says how.
+struct Siblings {
+  Value result;
+  Value source;
+  Closure<Value()> remake;
+};
+
+/// Where a value's axes came from: see ir/provenance.hpp.
+struct Provenance {
+  Variation own = 0;            // the ways that were not added for broadcasting
+  Variation data = 0;           // those in which an argument or a State makes it differ
+  Variation padded = 0;         // those along which a user's mask says which positions exist
+  bool has_numbers = false;     // it is made from the numbers of an argument or a slot, and not from flags alone
+  bool through_unmask = false;  // it is made, entry by entry, from what the user has unmasked
+};
+
 struct Graph {
   struct Result {
     Id node;
     int index;
     Type type;
+    bool has_var = false;
   };
 
   StableList<Node> nodes;
@@ -94,6 +109,9 @@ struct Graph {
   Table merged;      // values, by whatever makes two of them equal
   HeavyKernelsByType heavy_kernels{};
   List<Shortcut> shortcuts;
+  List<Siblings> siblings;
+  List<Provenance> provenances;  // of the first values: as many as have been asked for
+  List<Value> vars;              // the values that Vars stand for, in the order of their making
   void (*repeat_blocks)(const List<Value>& roots, List<Mask>& demand) = nullptr;  // the pass, if there are any
 
   // The state of the trace.
@@ -111,6 +129,10 @@ struct Graph {
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
+  bool has_appended = false;         // some node has the remark `appended`
+  bool has_strided = false;          // some node has the remark `strided`
+  bool weighs_cotangents = false;    // the backward pass is that of one part of a batch, scaled by its weight
+  bool rows_draw_alike = false;      // so that no padding can move a draw
   int random_ops = 0;
 
   SKIPGRAD_COLD Graph(const Graph&) = default;
@@ -199,13 +221,6 @@ SKIPGRAD_VISIBLE inline thread_local Graph* open_graph = nullptr;
 SKIPGRAD_FUNC Graph& graph() {
   if (!open_graph) fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});
   return *open_graph;
-}
-
-/// Notes a place where padding may change a result.
-SKIPGRAD_FUNC void warn(MessagePart where, std::initializer_list<MessagePart> what) {
-  const std::string text = join({where, ": ", join(what)});
-  List<std::string>& warnings = graph().warnings;
-  if (std::find(warnings.begin(), warnings.end(), text) == warnings.end()) warnings.push_back(text);
 }
 
 SKIPGRAD_FUNC const void* keep(const void* object, void (*destroy)(const void*)) {

@@ -127,6 +127,18 @@ constexpr Variation along_axes(Range axes) { return (Variation{1} << axes.end) -
 
 Value spread(Mask mask, const Shape& shape);
 
+/// An atom without the axes along which it only repeats itself. So a mask on rows is one again after they were merged
+/// with the steps and split back.
+SKIPGRAD_FUNC Mask without_repeats(Mask atom) {
+  if (!value_of(atom).is<RearrangeMask>()) return atom;
+  Strided view = value_of(atom).as<RearrangeMask>().view;
+  const Shape whole = view.shape;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    if (view.strides[axis] == 0) view.shape = view.shape.with(axis, 1);
+  }
+  return view.shape == whole ? atom : rearrange_atom(value_of(atom).input(0), view);
+}
+
 SKIPGRAD_FUNC Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
   if (from.size() == 0) {  // only the axes that stay in place have anything to say
     const auto kept = std::mismatch(from.begin(), from.end(), to.begin(), to.end()).first - from.begin();
@@ -149,8 +161,8 @@ SKIPGRAD_FUNC Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
       while (moved.rank() < out.end) moved.push_back(varies ? to[moved.rank()] : 1);
     });
     const Shape strides = strides_of(padded(trimmed(atom.shape()), from.rank()));
-    return rearrange_atom(value_of(rearrange_atom(atom, {padded(spread, from.rank()), strides})),
-                          {moved, strides_of(moved)});
+    const Mask spread_out = rearrange_atom(atom, {padded(spread, from.rank()), strides});
+    return without_repeats(rearrange_atom(value_of(spread_out), {moved, strides_of(moved)}));
   };
   return move_atoms(mask, move, undo);
 }

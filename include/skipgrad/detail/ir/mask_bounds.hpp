@@ -7,7 +7,6 @@
 
 namespace skipgrad::detail {
 
-constexpr Variation along_axis(int axis) { return Variation{1} << axis; }
 constexpr Variation kAlongAxes = along_axis(Shape::kMaxRank) - 1;
 
 /// The steps of a loop. Those nested too deep for a bit of their own share the last.
@@ -33,6 +32,17 @@ namespace diagram {
 
 enum class Bound : bool { lower, upper };
 
+/// A bound on a mask that is no atom, from the bounds on its newest atom and on its two cases.
+SKIPGRAD_FUNC Mask bound_of_decision(Mask mask, Bound side, Callback<Mask(Mask, Bound)> bound_of) {
+  const Mask atom{top(mask)};
+  const Mask high = bound_of(given(mask, atom.id, true), side);
+  const Mask low = bound_of(given(mask, atom.id, false), side);
+  const Mask surely = bound_of(atom, Bound::lower);
+  const Mask perhaps = bound_of(atom, Bound::upper);
+  if (surely == perhaps) return detail::choose(surely, high, low);
+  return detail::choose(surely, high, detail::choose(perhaps, side == Bound::upper ? high | low : high & low, low));
+}
+
 /// A mask that varies in none of the `ways`, and that covers `mask` or is covered by it.
 SKIPGRAD_FUNC Mask bound(Mask mask, Variation ways, Bound side) {
   ways &= variation_of(value_of(mask));
@@ -50,13 +60,7 @@ SKIPGRAD_FUNC Mask bound(Mask mask, Variation ways, Bound side) {
     if (origin.only_covers && (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0) return {known = kAll.id};
     return {known = derived.id};
   }
-  const Mask atom{top(mask)};
-  const Mask high = bound(given(mask, atom.id, true), ways, side);
-  const Mask low = bound(given(mask, atom.id, false), ways, side);
-  const Mask surely = bound(atom, ways, Bound::lower);
-  const Mask perhaps = bound(atom, ways, Bound::upper);
-  if (surely == perhaps) return {known = detail::choose(surely, high, low).id};
-  return {known = detail::choose(surely, high, detail::choose(perhaps, upper ? high | low : high & low, low)).id};
+  return {known = bound_of_decision(mask, side, [&](Mask part, Bound own) { return bound(part, ways, own); }).id};
 }
 
 }  // namespace diagram

@@ -46,6 +46,34 @@ struct Logic {
   Id origin = kNoId;     // of an atom: in Graph::origins
 };
 
+/// What the user's program said at a node, where the ops that carry it out do not show that. A size of 1 hides much: a
+/// mask along such an axis looks like one without it, and a reduction over it is no op at all.
+struct Remark {
+  enum Says : std::uint8_t {
+    nothing,
+    masked,      // by the flags `first`
+    unmasked,    // by the user
+    mask_of,     // the value `first`
+    like,        // a constant that has the axes of `first`
+    logic,       // on the flags `first` and `second`
+    reshaped,    // it lacks the input's axes `dropped`, and its own axes `added` are new
+    reduced,     // as for `reshaped`, by a reduction over `dropped`
+    carry,       // it runs along the ways `added` of the step's input `first`
+    unstarted,   // a final carry, dead in the rows that had no step. Its row axes are `added`.
+    appended,    // parts were joined along the axis `added`. `first` is the mask of the padding between them.
+    live_first,  // the live entries were moved to the front of the axis `added`
+    strided,     // windows over the axis `added` of `first`, `stride` apart
+    spread_out,  // the entries on the axis `added` of `first`, put `stride` apart
+  };
+  Says says = nothing;
+  Value first{};
+  Value second{};
+  Variation dropped = 0;
+  Variation added = 0;
+  Index stride = 1;
+  const char* op = nullptr;  // that the user called, if no node has its name
+};
+
 /// One use of an op.
 struct Node {
   // Whoever emits it gives these.
@@ -63,11 +91,13 @@ struct Node {
   Op op{};
   ShortList<Value, kMaxOperands> results{};
   Phase phase = Phase::forward;
-  Id turn = 0;                           // within a phase, nodes run in this order where they are free to
-  Mask in_use = kAll;                    // Graph::in_use where it was made
-  Value store{};                         // of a load: what it reads, one step late. The only edge that makes cycles.
-  Value mean_of{};                       // of a mean over all axes: what it averages...
-  Value mean_weights{};                  // ...and by what, unless all count alike
+  Id turn = 0;           // within a phase, nodes run in this order where they are free to
+  Mask in_use = kAll;    // Graph::in_use where it was made
+  Value store{};         // of a load: what it reads, one step late. The only edge that makes cycles.
+  Value mean_of{};       // of a mean over all axes: what it averages...
+  Value mean_weights{};  // ...and by what, unless all count alike
+  Remark remark{};
+  bool is_alias = false;                 // a view that only tracing needs: see `alias`
   bool is_probed = false;                // its last operand is only for the search for NaN
   bool is_repeated = false;              // the backward pass computes it again
   const Narrowing* narrowing = nullptr;  // that it was traced under

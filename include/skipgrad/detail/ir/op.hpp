@@ -12,6 +12,8 @@
 //   needs(result, i, demand)   the entries of input i that some of the result need; by default the same rows, or all
 //                              of an input that is not read by rows. It must cover the live entries of the gradient.
 //   source_axis(result, i, a)  the axis of input i that axis a of the result runs along, or -1
+//   mixes(result, i, a)        whether entries of the result depend on other places along that axis of input i. By
+//                              default they do along the axes after the rows, unless the op is entry-wise or a copy.
 //   definition(result)         for a fused op: its results in basic ops
 //   product(result, wanted)    a cheaper way to multiply its result by a matrix, or nothing
 //
@@ -43,7 +45,11 @@ struct Traits {
   bool rearranges = false;  // it only copies entries of its one input
   bool merges = false;      // equal nodes are one
   bool fuses = false;  // its kernel can run on a few rows at a time among others. Entry-wise ops and copies can too.
-  bool multiplies = false;  // its kernel makes or prepares matrix products, so a Precision applies to it
+  bool multiplies = false;   // its kernel makes or prepares matrix products, so a Precision applies to it
+  bool reshapes = false;     // it keeps the entries in order, and gives them other axes
+  bool repeats = false;      // it broadcasts its input
+  bool moves_steps = false;  // it turns an axis into the steps of a loop, or back
+  bool loads_carry = false;  // it gives what the step before has stored
 };
 
 /// For each row.
@@ -109,6 +115,7 @@ struct Kind {
   void (*gradient)(const void*, Backward&) = nullptr;
   std::optional<Mask> (*needs)(const void*, Value, int, Mask) = nullptr;
   int (*source_axis)(const void*, Value, int, int) = nullptr;
+  bool (*mixes)(const void*, Value, int, int) = nullptr;
   List<Value> (*definition)(const void*, Value) = nullptr;
   Value (*product)(const void*, Value, const ProductOfRows&) = nullptr;
 };
@@ -153,6 +160,7 @@ inline constexpr Kind kKind = [] {
   if constexpr (requires { &K::gradient; }) kind.gradient = Erased<&K::gradient>::call;
   if constexpr (requires { &K::needs; }) kind.needs = Erased<&K::needs>::call;
   if constexpr (requires { &K::source_axis; }) kind.source_axis = Erased<&K::source_axis>::call;
+  if constexpr (requires { &K::mixes; }) kind.mixes = Erased<&K::mixes>::call;
   if constexpr (requires { &K::definition; }) kind.definition = Erased<&K::definition>::call;
   if constexpr (requires { &K::product; }) kind.product = Erased<&K::product>::call;
   return kind;

@@ -15,6 +15,19 @@ struct Draws {
   std::atomic<std::uint64_t> calls{0};  // that drew
 };
 
+/// Counts the steps that have applied one function's gradients.
+struct GradientSource {
+  std::atomic<std::uint64_t> steps{0};
+};
+
+/// Which function last added to a parameter's gradient.
+struct GradientHistory {
+  std::shared_ptr<GradientSource> source{};
+  std::uint64_t steps = 0;  // of that source, at the time
+  /// Another function added to it after the rest of that one's gradients had been applied, so it is a leftover.
+  bool is_stale = false;
+};
+
 /// The storage of a parameter or a state.
 struct Slot {
   std::string name;
@@ -27,6 +40,10 @@ struct Slot {
   bool frozen = false;
   bool must_stay_finite = true;  // of a state
   Gradient gradient;
+  GradientHistory history;
+  const Slot* first_of_streams = nullptr;  // of the states that hold the same streams together, if there are several
+  std::weak_ptr<const Slot> filled_by;     // of a table of a cache: the weight of the layer whose keys it holds
+  std::string stored_as;                   // the name of a state that stands in for it in a checkpoint that lacks it
 
   Index bytes() const { return shape.size() * bytes_of(dtype); }
   const std::byte* data() const { return value_.data(); }

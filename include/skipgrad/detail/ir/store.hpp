@@ -30,6 +30,9 @@ struct View {
   List<SlotPtr> slots(bool states) const;
   SlotPtr at(const std::string& name, bool is_state) const;
 
+  /// A name that nothing is under is most likely misspelled.
+  void require_match(const char* op) const;
+
   /// With no `data`, the caller writes the value.
   SlotPtr add(const std::string& name, DType dtype, const Shape& shape, const void* data, bool is_state) const;
 };
@@ -53,6 +56,24 @@ SKIPGRAD_INLINE List<SlotPtr> View::slots(bool states) const {
     if (slot->is_state == states && covers(*slot)) found.push_back(slot);
   }
   return found;
+}
+
+/// The first few, for a message.
+SKIPGRAD_FUNC std::string listed_names(const View& view, bool states) {
+  constexpr std::size_t kLongestList = 300;
+  std::string known;
+  for (const SlotPtr& slot : view.slots(states)) {
+    if (known.size() >= kLongestList) return known + ", ...";
+    known += join({known.empty() ? "" : ", ", view.name_of(*slot)});
+  }
+  return known.empty() ? "none." : known + ".";
+}
+
+SKIPGRAD_INLINE void View::require_match(const char* op) const {
+  const auto is_covered = [&](const SlotPtr& slot) { return covers(*slot); };
+  if (prefix.empty() || std::any_of(store->slots.begin(), store->slots.end(), is_covered)) return;
+  fail(op, {"the view \"", prefix.substr(0, prefix.size() - 1),
+            "\" has no parameter. The names are: ", listed_names({store, ""}, false)});
 }
 
 SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shape& shape, const void* data,
@@ -79,13 +100,8 @@ SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shap
 SKIPGRAD_FUNC SlotPtr View::at(const std::string& name, bool is_state) const {
   const Id position = store->positions.find(full_name(name));
   if (position != Table::kUnset && store->slots[position]->is_state == is_state) return store->slots[position];
-  constexpr std::size_t kLongestList = 300;
-  std::string known;
-  for (const SlotPtr& slot : slots(is_state)) {
-    if (known.size() < kLongestList) known += join({known.empty() ? "" : ", ", name_of(*slot)});
-  }
-  fail("Parameters", {"there is no ", is_state ? "state" : "parameter", " \"", prefix, name, "\". This view has: ",
-                      known.empty() ? std::string("none") : known, known.size() < kLongestList ? "." : ", ..."});
+  fail("Parameters", {"there is no ", is_state ? "state" : "parameter", " \"", prefix, name,
+                      "\". This view has: ", listed_names(*this, is_state)});
 }
 
 #endif

@@ -22,6 +22,11 @@ struct Mask {
 inline constexpr Mask kNone{0};
 inline constexpr Mask kAll{1};
 
+/// Ways in which a value or a mask can vary, as bits: one for each axis, and above those one for each depth of loop.
+using Variation = std::uint64_t;
+
+constexpr Variation along_axis(int axis) { return Variation{1} << axis; }
+
 struct Type {
   Shape shape{};  // at one step
   DType dtype = DType::boolean;

@@ -4,27 +4,29 @@
 
 #include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/passes/options.hpp"
+#include "skipgrad/detail/passes/row_flow.hpp"
+#include "skipgrad/detail/primitives/extrema.hpp"
 #include "skipgrad/detail/primitives/logic.hpp"
+#include "skipgrad/detail/primitives/matmul.hpp"
 #include "skipgrad/detail/primitives/reduce.hpp"
+#include "skipgrad/detail/primitives/softmax.hpp"
 
 namespace skipgrad::detail {
 
-/// One of the means in a loss, if it is means over the same entries, scaled by given numbers and added up. Empty
-/// otherwise.
-SKIPGRAD_FUNC Value mean_in(Value loss) {
+/// The means in a loss, if it is means over the same entries, scaled by given numbers and added up. None otherwise.
+SKIPGRAD_FUNC List<Value> means_in(Value loss) {
   const ValueSet computed = descendants([](Value v) { return slot_of(v) || v.shape().size() != 1; }, Edges::data);
-  Value found;
+  List<Value> found;
   ValueSet seen(graph().size(), 0);
   for (List<Value> pending{loss}; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
     if (std::exchange(seen[value.id], 1) == 1 || !computed[value.id]) continue;
     if (const Value over = value.node().mean_of) {
-      const Value other = found ? found.node().mean_of : over;
-      if (other.live() != over.live() || other.shape() != over.shape() ||
-          (found && found.node().mean_weights != value.node().mean_weights))
-        return {};
-      found = value;
+      const Node& first = (found.empty() ? value : found[0]).node();
+      const bool is_alike = first.mean_of.live() == over.live() && first.mean_of.shape() == over.shape();
+      if (!is_alike || first.mean_weights != value.node().mean_weights) return {};
+      found.push_back(value);
     } else if (value.node().is_view() || value.is<Copy>() || value.is<Reshape>() || value.is<Cast>()) {
       pending.push_back(last_input(value));
     } else if (value.is<Add>() || value.is<Subtract>() || (value.is<Divide>() && !computed[value.input(1).id]) ||
@@ -45,26 +47,75 @@ struct GivenWeight {
   static void run(const Call& call) { *call.out<double>() = *call.batch_weight; }
 };
 
-/// A double: the live count or the total weight of the loss's mean, or the weight that comes with the call.
-SKIPGRAD_FUNC Value batch_weight(Value loss, bool given) {
+/// Whether an op in which rows meet takes statistics of them. One that runs along them shows that they are steps.
+SKIPGRAD_FUNC bool pools_rows(Value mixer) {
+  const bool reduces = mixer.node().is_fold() || mixer.node().remark.says == Remark::reduced || mixer.is<SumAxis>() ||
+                       mixer.is<SumStoredRows>() || mixer.is<Extreme>() || mixer.is<Softmax>();
+  return reduces || mixer.is<Matmul>() || mixer.is<BatchedMatmul>();
+}
+
+/// A mean of the parts' means is the whole batch's only if each of its `terms` depends on one row.
+SKIPGRAD_FUNC void require_independent_rows(Value terms) {
+  const ValueSet upstream = ancestors([&](Value v) { return v == terms; }, Edges::data);
+  bool is_first = true;
+  for (const Value argument : graph().arguments) {
+    if (!upstream[argument.id] || argument.rank() == 0 || argument.dtype() == DType::boolean) continue;
+    const RowFlow flow(argument, 0, upstream);
+    // Another argument may be a table that all the rows share.
+    const bool is_batch = std::exchange(is_first, false) || flow.place(terms).way >= 0;
+    const List<Value>& mixers = flow.mixers();
+    if (!is_batch || (!flow.has_pairs() && std::none_of(mixers.begin(), mixers.end(), pools_rows))) continue;
+    fail("accumulate",
+         {"the loss mixes the rows of the argument of ", argument.shape(),
+          ", as batch statistics do, so its parts do not add up to the whole batch. Call backward on the whole; or, to "
+          "average the parts' own losses, give each a weight: accumulate({.weight = w}, ...)."});
+  }
+}
+
+/// Views its last input, and sends the gradient to its first.
+struct GradientOfFirst {
+  static constexpr const char* kName = "gradient_of_first";
+  static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
+  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
+};
+
+/// A part whose class weights add up to 0 has no mean, but its losses still count in the whole batch's.
+SKIPGRAD_FUNC Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
+  const Value weights = means[0].node().mean_weights;
+  const ValueSet learned = descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data,
+                                       [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
+  if (learned[weights.id])
+    fail("accumulate",
+         {"the class weights are learned, so the parts do not add up to the whole batch. Wrap them in stop_gradient."});
+  const Value total = sum(widened(weights));
+  const Value divisor = where(raw_mask(equal(total, scalar(DType::f64, 0))), scalar(DType::f64, 1), total, {});
+  for (const Value average : means) {
+    const Value quotient = sum(average.node().mean_of) / cast(divisor, average.dtype());
+    replace(average, with_gradient(GradientOfFirst{}, quotient, average.input(0)));
+  }
+  return {total, cast(divisor, dtype)};
+}
+
+/// The weight is a double: the live count or the total weight of the loss's mean, or what comes with the call.
+SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
   if (graph().carries_whole_batch) {
     fail("accumulate",
          {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});
   }
-  if (given) return emit(GivenWeight{}, {{}, DType::f64}, {});
-  const Value average = mean_in(loss);
-  if (!average)
+  if (given) {
+    const Value weight = emit(GivenWeight{}, {{}, DType::f64}, {});
+    const Value seed = cast(weight, loss.dtype());
+    return {weight, restrict(seed, as_mask(less(scalar(DType::f64, 0), weight)))};
+  }
+  const List<Value> means = means_in(loss);
+  if (means.empty())
     fail("accumulate", {"the loss is not a mean over one set of live entries, so its parts have no natural weight. "
                         "Give one: accumulate({.weight = w}, ...)."});
-  if (const Value weights = average.node().mean_weights) return sum(widened(weights));
-  const Value over = average.node().mean_of;
-  return reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
-}
-
-SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
-  const Value weight = batch_weight(loss, given);
-  const Value seed = cast(weight, loss.dtype());
-  return {weight, given ? restrict(seed, as_mask(less(scalar(DType::f64, 0), weight))) : seed};
+  for (const Value average : means) require_independent_rows(average.node().mean_of);
+  if (means[0].node().mean_weights) return weigh_by_classes(means, loss.dtype());
+  const Value over = means[0].node().mean_of;
+  const Value count = reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
+  return {count, cast(count, loss.dtype())};
 }
 
 }  // namespace skipgrad::detail

@@ -2,6 +2,7 @@
 
 // Runs the passes in order.
 
+#include "skipgrad/detail/passes/aliases.hpp"
 #include "skipgrad/detail/passes/batch_weight.hpp"
 #include "skipgrad/detail/passes/definitions.hpp"
 #include "skipgrad/detail/passes/demand.hpp"
@@ -9,11 +10,13 @@
 #include "skipgrad/detail/passes/fuse.hpp"
 #include "skipgrad/detail/passes/fuse_rows.hpp"
 #include "skipgrad/detail/passes/keep.hpp"
+#include "skipgrad/detail/passes/loss_masks.hpp"
 #include "skipgrad/detail/passes/lower.hpp"
 #include "skipgrad/detail/passes/mask_stops.hpp"
 #include "skipgrad/detail/passes/nan_probes.hpp"
 #include "skipgrad/detail/passes/products.hpp"
 #include "skipgrad/detail/passes/updates.hpp"
+#include "skipgrad/detail/primitives/custom.hpp"
 
 #if defined(SKIPGRAD_VERIFY)
 #include "skipgrad/detail/passes/verify.hpp"
@@ -31,6 +34,7 @@ SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, Weigh weigh, const ValueTest&
     const Weighing part = weigh(loss, plan.gradients == Gradients::by_given_weight);
     results.push_back(part.weight);
     seed = part.cotangent;
+    g.weighs_cotangents = true;
   }
   if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
     fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
@@ -67,6 +71,8 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   plan->gradients = gradients;
   plan->options = options;
   const Override<Graph*> open(open_graph, &plan->graph);
+  warn_of_loss_masks(plan->graph.results);
+  bypass_aliases();
   List<Value> results;
   for (const Value result : plan->graph.results) results.push_back(apart_from_leaves(zero_fill(result)));
   List<List<Value>> updates;
@@ -98,7 +104,8 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   verify_demand(roots, plan->demand);
 #endif
   if (trace.repeat_blocks) trace.repeat_blocks(roots, plan->demand), after("repeating blocks");
-  if (options.fuse) fuse(roots, plan->demand, options.find_nan), after("fusion");
+  // The search for NaN looks at each op's own result.
+  if (options.fuse && !options.find_nan) fuse(roots, plan->demand), after("fusion");
   if (options.find_nan) add_nan_probes(roots, plan->demand), after("adding probes");
 
   find_mask_stops(*plan);
@@ -121,7 +128,10 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
 #endif
   for (const Placement& placement : placements) plan->sources.push_back(placement.source);
 
+  for (Id id = 0; id < trace.size() && gradients != Gradients::none; ++id)
+    plan->may_fail_late = plan->may_fail_late || options.find_nan || Value{id}.is<CustomGradient>();
   plan->graph.merged = {};
+  plan->graph.provenances = {};
   return plan;
 }
 

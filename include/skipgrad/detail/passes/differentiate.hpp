@@ -3,7 +3,9 @@
 // Gradients as values. They are taken while tracing, so their nodes are forward ones: demand reaches them and passes
 // through them, and they are differentiated like any others. For that they are made of basic ops alone.
 
+#include "skipgrad/detail/ir/provenance.hpp"
 #include "skipgrad/detail/passes/deposits.hpp"
+#include "skipgrad/detail/passes/row_flow.hpp"
 #include "skipgrad/detail/passes/vjp.hpp"
 #include "skipgrad/detail/primitives/custom.hpp"
 #include "skipgrad/detail/primitives/matmul.hpp"
@@ -27,6 +29,65 @@ SKIPGRAD_FUNC void undo_shortcuts(const ValueTest& is_variable) {
                                    : void(others.push_back(shortcut));
   }
   graph().shortcuts = others;
+}
+
+/// A fused op's result must be made from its sibling, if that is a variable.
+SKIPGRAD_FUNC void link_siblings(const ValueTest& is_variable) {
+  Graph& g = graph();
+  const Override<Mask> everywhere(g.branch, kAll);
+  const Override<Mask> always(g.in_use, kAll);
+  for (const Siblings& pair : std::exchange(g.siblings, {})) {
+    if (!is_variable(pair.source)) {
+      g.siblings.push_back(pair);
+      continue;
+    }
+    const Override<const Narrowing*> narrowing(g.narrowing, data_of(pair.result).node().narrowing);
+    const Value remade = pair.remake();
+    provenance(remade);  // while every value still follows its sources
+    replace(pair.result, remade);
+  }
+}
+
+/// The values in a loop's body that `x` merely hands out, as stacked outputs or as a final carry.
+SKIPGRAD_FUNC List<Value> handed_out_by_loops(Value x, ValueSet& exits) {
+  List<Value> inner;
+  for (List<Value> pending{x}; !pending.empty();) {
+    const Value value = data_of(pending.back());
+    pending.pop_back();
+    if (std::exchange(exits[value.id], 1) == 1) continue;
+    if (value.is<Close>()) {
+      pending.push_back(value.input(1).input(2));
+    } else if (value.is<Concat>()) {
+      for (const Operand& part : value.node().operands) pending.push_back(part.value);
+    } else if (value.node().op.traits().rearranges || (value.is<MoveSteps>() && !value.as<MoveSteps>().inward)) {
+      pending.push_back(value.input(0));
+    } else {
+      exits[value.id] = 0;
+      if (!graph().encloses(value.frame(), x.frame())) inner.push_back(value);
+    }
+  }
+  return inner;
+}
+
+/// A loop's results stand side by side, although its body makes one from another. That must not pass for a gradient of
+/// 0.
+SKIPGRAD_FUNC void require_no_path_within_loop(Value variable, const List<Value>& outputs) {
+  ValueSet exits(graph().size(), 0);
+  const List<Value> inner = handed_out_by_loops(variable, exits);
+  if (inner.empty()) return;
+  const auto passes = [&](Value v) {
+    const bool leaves_with_variable = exits[v.id] && v.frame() == variable.frame();
+    return is_real(v.dtype()) && !v.node().is_constant() && !leaves_with_variable;
+  };
+  const ValueSet varies = descendants(
+      [&](Value v) { return std::any_of(inner.begin(), inner.end(), [&](Value own) { return own.result(0) == v; }); },
+      Edges::data, passes);
+  if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
+  fail(
+      "grad",
+      {"the variable of ", variable.shape(),
+       " is one result of a loop, and the function is made from another, so no path joins them. Make the function from "
+       "the variable, as with last_live(outputs, 1), or take the gradient in the scan's body."});
 }
 
 SKIPGRAD_FUNC bool differentiable_rule(GradientWalk& walk, Backward& back) {
@@ -74,6 +135,7 @@ SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value
   const Override<Id> within(g.frame, scope);
   const auto is_variable = [&](Value v) { return v.id < std::ssize(wanted) && wanted[v.id]; };
   undo_shortcuts(is_variable);
+  link_siblings(is_variable);
   Seeds seeds;
   for (const Value y : outputs) {
     const Value seed = cotangents.empty() ? full(y.dtype(), y.shape(), 1) : cotangents[seeds.size()];
@@ -87,6 +149,7 @@ SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value
   List<Value> gradients;
   for (const Value x : variables) {
     if (!found.reached[x.id] && x.frame() != scope) require_reach_within_step(x, outputs);
+    if (!found.reached[x.id] && !x.node().is_leaf()) require_no_path_within_loop(x, outputs);
     const Value total = x.node().is_leaf() ? total_cotangent(found, x) : walk.cotangent(x);
     gradients.push_back(total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live()));
   }
@@ -112,13 +175,35 @@ SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Va
   return pull_back(pull_back(outputs, variables, stand_ins), stand_ins, tangents);
 }
 
+/// How many of the first `most` axes of `x` are rows: each entry along them reaches only the same one of `y`.
+SKIPGRAD_FUNC int independent_axes(Value y, Value x, int most) {
+  const ValueSet varies = descendants([&](Value v) { return v == x; }, Edges::data,
+                                      [](Value v) { return GradientWalk::passes_gradient(v); });
+  const ValueSet between =
+      ancestors([&](Value v) { return v == y; }, Edges::data, [&](Value v) { return varies[v.id]; });
+  for (int axis = 0; axis < most && varies[y.id] && y != x; ++axis) {
+    const RowFlow flow(x, axis, between);
+    const bool arrives = x.shape()[axis] < 2 || flow.place(y) == RowFlow::Place{axis, 1};
+    if (!arrives || !flow.mixers().empty()) return axis;
+  }
+  return most;
+}
+
 /// One gradient for each feature of `y`, which serves all the rows at once.
 SKIPGRAD_FUNC Value jacobian(Value y, Value x, std::optional<int> row_axes) {
   const int shared = common_axes(y.shape(), x.shape());
-  const int axes =
-      row_axes.value_or(slot_of(x) && !slot_of(x)->is_state ? 0 : std::max(0, std::min(shared, x.rank() - 1)));
-  if (axes < 0 || axes > shared)
-    fail("jacobian", {y.shape(), " and ", x.shape(), " do not share their first ", axes, " axes."});
+  const bool is_parameter = slot_of(x) && !slot_of(x)->is_state;
+  const int most = row_axes.value_or(is_parameter ? 0 : std::max(0, std::min(shared, x.rank() - 1)));
+  if (most < 0 || most > shared)
+    fail("jacobian", {y.shape(), " and ", x.shape(), " do not share their first ", most, " axes."});
+  link_siblings([&](Value v) { return v == x; });
+  undo_shortcuts([&](Value v) { return v == x; });
+  const int axes = independent_axes(y, x, most);
+  if (row_axes && axes < most) {
+    fail("jacobian",
+         {"axis ", axes, " of ", x.shape(), " holds no independent rows, as the function mixes its entries. Say ", axes,
+          " row axes, or leave the number out."});
+  }
   const Shape shape = y.shape() + x.shape().from(axes);
   const Index count = y.shape().from(axes).size();
   if (count == 0) return full(x.dtype(), shape, 0);

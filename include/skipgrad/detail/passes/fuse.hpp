@@ -11,9 +11,8 @@
 
 namespace skipgrad::detail {
 
-/// Rewrites nodes in place, so it comes after the passes that call on an op's rules. The search for NaN looks only at
-/// results, so it needs `keep_gradients`.
-SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand, bool keep_gradients) {
+/// Rewrites nodes in place, so it comes after the passes that call on an op's rules.
+SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand) {
   Graph& g = graph();
   const ValueSet needed = needed_by(roots);
   List<int> readers(needed.size(), 0);
@@ -84,7 +83,7 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand, bool keep_
       if (std::exchange(op.addend, Matmul::Addend::rows) == Matmul::Addend::none) absorb(value, product, op, addend);
     }
   }
-  if (!keep_gradients) const GradientFusion fusion(roots, readers);
+  const GradientFusion fusion(roots, readers);
 }
 
 }  // namespace skipgrad::detail

@@ -16,7 +16,7 @@ SKIPGRAD_FUNC Mask unfilled_mask(Value value) {
   return value.live();
 }
 
-/// A stop that reads padding is a warning, and any other a note.
+/// Notes each stop for `explain`.
 SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
   const ValueSet is_data = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
   // Counting flags reads no padding.
@@ -32,7 +32,9 @@ SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
   const auto has = [&](Id id, Index rows) {
     return std::count(masked_rows[id].begin(), masked_rows[id].end(), rows) > 0;
   };
-  const auto add = [&](Id id, Index rows) { has(id, rows) ? void() : void(masked_rows[id].push_back(rows)); };
+  const auto add = [&](Id id, Index rows) {
+    if (!has(id, rows)) masked_rows[id].push_back(rows);
+  };
   for (List<Value> order = sources_first(); !order.empty(); order.pop_back()) {
     const Value value = order.back();
     const Id id = value.id;
@@ -57,12 +59,8 @@ SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
         pass_on(input);
         continue;
       }
-      const std::string stop = join(
-          {"a mask on ", rows, " rows stops at ", label_of(value), ", which mixes the rows of ", label_of(input), "."});
-      varies_along(unfilled_mask(input), 0) || varies_along(node.exact_rows, 0)
-          ? plan.notes.push_back(stop)
-          : plan.graph.warnings.push_back(
-                stop + " These are not masked, so it reads the padding: mask the input, not only the loss.");
+      plan.notes.push_back(join({"a mask on ", rows, " rows stops at ", label_of(value), ", which mixes the rows of ",
+                                 label_of(input), "."}));
     }
   }
 }

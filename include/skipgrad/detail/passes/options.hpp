@@ -23,21 +23,21 @@ struct Narrowing;
 
 /// What compile/options.hpp asks of every plan of a function.
 struct PlanOptions {
-  int threads;
-  bool fused_kernels;
-  bool share_lookups;
-  bool skip_zeros;
-  bool share_panels;
-  bool demand;
-  bool pack;
-  bool hoist;
-  bool fuse;
-  bool fuse_rows;
-  bool recompute;
-  bool reuse_memory;
-  bool keep;
-  bool find_nan;
-  bool profile;
+  int threads = 1;
+  bool fused_kernels = false;
+  bool share_lookups = false;
+  bool skip_zeros = false;
+  bool share_panels = false;
+  bool demand = false;
+  bool pack = false;
+  bool hoist = false;
+  bool fuse = false;
+  bool fuse_rows = false;
+  bool recompute = false;
+  bool reuse_memory = false;
+  bool keep = false;
+  bool find_nan = false;
+  bool profile = false;
   const Narrowing* narrowing = nullptr;
 };
 

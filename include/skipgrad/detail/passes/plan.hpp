@@ -120,6 +120,7 @@ struct Plan {
   List<const Slot*> kept_from;  // the parameters that kept instructions read
   List<Slot*> trained;          // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
+  bool may_fail_late = false;  // its backward pass runs a user's code or a check, after some gradients were added to
   Index arena_bytes = 0;
   PlanOptions options{};
 

@@ -43,15 +43,18 @@ SKIPGRAD_FUNC void share_lookups(const List<Value>& roots) {
   }
 }
 
-/// Narrow weights pay only where they are kept between calls, so all other products go back to float.
+/// Narrow weights pay only where they are kept between calls, so all other products go back to float. So does
+/// one with a constant, such as a Fourier matrix, which is no weight and is meant exactly.
 SKIPGRAD_FUNC void settle_narrow_weights(bool has_gradients) {
   const ValueSet varying = descendants(
       [](Value v) { return v.is<ArgumentLeaf>() || v.frame() != kTopFrame || (slot_of(v) && slot_of(v)->is_state); },
       Edges::data);
+  const ValueSet learned = descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data);
   for (Id id = 0; id < graph().size(); ++id) {
     const Value value{id};
     if (!narrowing_of(value) || !narrowing_of(value)->is_for_weights) continue;
-    if (has_gradients || !value.is<Matmul>() || varying[value.input(1).id]) graph().node(value).narrowing = nullptr;
+    const bool has_weight = value.is<Matmul>() && learned[value.input(1).id] && !varying[value.input(1).id];
+    if (has_gradients || !has_weight) graph().node(value).narrowing = nullptr;
   }
 }
 

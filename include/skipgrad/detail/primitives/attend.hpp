@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/detail/ir/mask_roots.hpp"
 #include "skipgrad/detail/kernels/activations.hpp"
 #include "skipgrad/detail/primitives/attend_kernels.hpp"
 #include "skipgrad/detail/primitives/softmax.hpp"
@@ -46,27 +47,43 @@ struct Attention : AttentionKernels {
 
   Execution execution(Value result) const { return {.scratch = hidden_offset() + width * bytes_of(result.dtype())}; }
 
+  /// The keys or the values, with an axis of size 1 for each that the queries have more.
+  SKIPGRAD_COLD static Value beside_queries(Value result, Input memory) {
+    const Shape& shape = result.input(memory).shape();
+    return reshape(restrict(result.input(memory), raw_mask(result.input(kLive))),
+                   padded(shape.before(memory_axes(result)), result.rank() - 1) + shape.from(memory_axes(result)));
+  }
+
+  SKIPGRAD_COLD static Value weighted_values(Value result, Value weights) {
+    const Value weighted = unsqueeze(weights, -1);
+    return sum(weighted * beside_queries(result, kValues), {result.rank() - 1});
+  }
+
   SKIPGRAD_COLD List<Value> definition(Value result) const {
-    const int axes = result.rank() - 1;
-    const auto beside_queries = [&](Value memory) {
-      const Shape& shape = memory.shape();
-      return reshape(restrict(memory, raw_mask(result.input(kLive))),
-                     padded(shape.before(memory_axes(result)), axes) + shape.from(memory_axes(result)));
-    };
-    const Value query = unsqueeze(restrict(result.input(kQuery), result.live()), axes);
-    const Value keys = beside_queries(result.input(kKeys));
+    const Value query = unsqueeze(restrict(result.input(kQuery), result.live()), result.rank() - 1);
+    const Value keys = beside_queries(result, kKeys);
     const Value terms = scoring == Scoring::dot    ? query * keys
                         : scoring == Scoring::tanh ? unary<formula::Tanh>(query + keys) * result.input(kV)
                                                    : unary<formula::Relu>(query + keys) * result.input(kV);
     const Value weights = basic_softmax(sum(terms, {-1}), false);
-    const Value weighted = unsqueeze(weights, -1);
-    const Value context = sum(weighted * beside_queries(result.input(kValues)), {axes});
+    const Value context = weighted_values(result, weights);
     return {zero_fill(context, result.live()), zero_fill(weights, result.live())};
   }
 
   template <class T>
   void run(const Call& call) const {
     run_forward<T>(call);
+  }
+
+  static int source_axis(Value result, int input, int axis) {
+    const bool is_last = axis == result.rank() - 1;
+    if (input == kQuery) return is_last ? -1 : axis;
+    if (input != kKeys && input != kValues) return -1;
+    if (is_last && result.index() == 1) return memory_axes(result);  // the weights' positions
+    return axis < memory_axes(result) ? axis : -1;
+  }
+  static bool mixes(Value result, int input, int axis) {
+    return axis >= (input == kQuery ? result.node().row_axes : memory_axes(result));
   }
 
   static std::optional<Mask> needs(Value result, int input, Mask demand) {
@@ -118,19 +135,18 @@ struct Attention : AttentionKernels {
   }
 };
 
-/// The `queries` that are left once the mask of a memory, whose positions are on `axis`, has passed to the context.
-/// With a single position, a mask that was given with that axis is still one on positions.
-SKIPGRAD_FUNC Mask attending_rows(Mask queries, Mask live, const Shape& memory, int axis) {
-  if (memory[axis] != 1) return queries & steady_part(live, along_axes({axis, memory.rank()}));
-  if (implies(queries, live)) return queries;
-  const Mask rows = ignoring(live, [&](Value atom) { return atom.rank() > axis; });
-  const Mask certain = ignoring(rows, [](Value atom) { return atom.node().is_mask; });
-  if (!implies(queries & certain, rows)) {
-    warn("attention",
-         {"a masked axis of size 1 in the memory ", memory,
-          " looks like a mask on rows, so an empty memory gives a dead context and not 0. Pad that axis to 2."});
-  }
-  return queries & rows;
+/// The `queries` that are left once the masks of a memory's whole rows have passed to the context.
+SKIPGRAD_FUNC Mask attending_rows(Mask queries, Value keys, Value values) {
+  const Variation within_rows = along_axes({keys.rank() - 2, keys.rank()});
+  if (keys.shape()[-2] != 1) return queries & steady_part(keys.live() & values.live(), within_rows);
+  return queries & steady_along(keys, within_rows) & steady_along(values, within_rows);
+}
+
+/// Lets a gradient with respect to attention's `weights` reach its context, by way of `weigh(weights)`.
+SKIPGRAD_FUNC Value context_beside(Value context, Value weights, const Closure<Value(Value)>& weigh) {
+  context = alias(context);
+  graph().siblings.push_back({context, weights, [=] { return zero_fill(weigh(weights), context.live()); }});
+  return context;
 }
 
 /// Returns the context and the weights. `v`, of [width], is unused by Scoring::dot.
@@ -145,7 +161,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend(Scoring scoring, Value query, Value
   }
   if (keys.shape()[-1] == 0 || values.shape()[-1] == 0)
     fail("attention", {"keys of ", keys.shape(), " and values of ", values.shape(), " must have features."});
-  const Mask rows = attending_rows(live_rows(query, query.rank() - 1), keys.live() & values.live(), keys.shape(), axes);
+  const Mask rows = attending_rows(live_rows(query, query.rank() - 1), keys, values);
   keys = by_positions(keys);
   values = by_positions(values);
   query = fill_rows(query, query.rank() - 1);
@@ -162,7 +178,8 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend(Scoring scoring, Value query, Value
   const Value weights = emit_result(context, {queries + Shape{op.positions}, query.dtype()});
   Mask weights_live = live;
   for (int axis = axes; axis < query.rank() - 1; ++axis) weights_live = shift_axes(weights_live, axis, true);
-  return {context, restrict(weights, weights_live)};
+  const Value shown = restrict(weights, weights_live);
+  return {context_beside(context, shown, [=](Value by) { return Attention::weighted_values(context, by); }), shown};
 }
 
 }  // namespace skipgrad::detail

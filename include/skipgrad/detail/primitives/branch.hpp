@@ -3,6 +3,7 @@
 // Gates. Both sides of a branch are in the one graph, and the side that is off has no rows to run on.
 
 #include "skipgrad/detail/primitives/arithmetic.hpp"
+#include "skipgrad/detail/primitives/joins.hpp"
 
 namespace skipgrad::detail {
 
@@ -29,7 +30,7 @@ SKIPGRAD_FUNC List<Value> join_branches(const char* op, Value flags, List<Value>
     const Shape& shape = yes[i].shape();
     if (shape != no[i].shape())
       fail(op, {"one side gives ", shape, " and the other ", no[i].shape(), ". They must agree."});
-    yes[i] = where(raw_mask(flags), yes[i], no[i], shape, flags.live());
+    yes[i] = choose_by(op, flags, yes[i], no[i], shape, Strict::no);
   }
   return yes;
 }
@@ -43,7 +44,7 @@ SKIPGRAD_FUNC List<Value> cond(Value flag, Callback<List<Value>()> then, Callbac
 
 SKIPGRAD_FUNC List<Value> gated(Value keep, const List<Value>& x, Callback<List<Value>(const List<Value>&)> branch) {
   List<Value> kept = x;
-  for (Value& leaf : kept) leaf = restrict(leaf, mask_for("gated", keep, leaf.shape()));
+  for (Value& leaf : kept) leaf = masked("gated", leaf, keep);
   const List<Value> yes = trace_branch(
       any_over(as_mask(keep), keep.shape(), {}), [&] { return branch(kept); }, &kept);
   return join_branches("gated", keep, yes, x);

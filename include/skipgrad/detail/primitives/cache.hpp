@@ -86,8 +86,10 @@ struct AttendCached : ByQueries {
   }
 
   int source_axis(Value /*result*/, int input, int axis) const {
-    return input == kQueries && axis <= rows.rank() ? axis : -1;
+    const bool has_rows = input != kCachedKeys && input != kCachedValues;
+    return (has_rows && axis < rows.rank()) || (input == kQueries && axis == rows.rank()) ? axis : -1;
   }
+  bool mixes(Value /*result*/, int input, int axis) const { return axis >= rows.rank() + (input == kQueries ? 1 : 0); }
 };
 
 /// What one layer is given of a cache.

@@ -37,8 +37,12 @@ SKIPGRAD_FUNC Value target_weights(const char* op, Value weights, Value targets,
 SKIPGRAD_FUNC Value weighted_mean(Value losses, Value weights) {
   weights = restrict(weights, losses.live());
   const Value total = sum(weights);
-  const Value result = zero_fill(sum(losses) / restrict(total, raw_mask(not_equal(total, scalar(total.dtype(), 0)))));
-  if (result.frame() == kTopFrame) graph().node(result).mean_of = losses, graph().node(result).mean_weights = weights;
+  const Value result =
+      alias(zero_fill(sum(losses) / restrict(total, raw_mask(not_equal(total, scalar(total.dtype(), 0))))));
+  if (result.frame() == kTopFrame) {
+    graph().node(result).mean_of = losses;
+    graph().node(result).mean_weights = weights;
+  }
   return result;
 }
 

@@ -134,8 +134,8 @@ SKIPGRAD_FUNC Value convolve(const char* op, Value x, Value weight, Value bias, 
   }
   const Value by_taps = reshape(permute(weight, sliding.axes == 2 ? List{0, 2, 3, 1} : List{0, 2, 1}),
                                 {kernel[0], kernel.from(1).size()});
-  return emit_convolution({{sliding, false}, groups, kernel[1], kernel[0] / groups}, x, by_taps, bias,
-                          sliding.live_windows());
+  const Convolution convolution{{sliding, false}, groups, kernel[1], kernel[0] / groups};
+  return checked_windows(op, emit_convolution(convolution, x, by_taps, bias, sliding.live_windows()), x, convolution);
 }
 
 /// weight: PyTorch's [channels, filters / groups, kernel...].
@@ -147,8 +147,8 @@ SKIPGRAD_FUNC Value convolve_transposed(const char* op, Value x, Value weight, V
   const Convolution convolution{{sliding, true}, groups, kernel[0] / groups, kernel[1]};
   const Value by_taps =
       permute(reshape(weight, {groups, convolution.in, convolution.out, convolution.taps()}), {0, 2, 3, 1});
-  return emit_convolution(convolution, x, reshape(by_taps, {groups * convolution.out, convolution.depth()}), bias,
-                          sliding.positions);
+  const Value weights = reshape(by_taps, {groups * convolution.out, convolution.depth()});
+  return checked_windows(op, emit_convolution(convolution, x, weights, bias, sliding.positions), x, convolution);
 }
 
 }  // namespace skipgrad::detail

@@ -26,11 +26,17 @@ SKIPGRAD_FUNC int common_axes(const Shape& a, const Shape& b) {
 }
 
 Value reshape(Value x, const Shape& shape);
+Value reshape(Value x, const Shape& shape, const Remark& remark);
 
 struct Reshape : Copy {
   static constexpr const char* kName = "reshape";
 
-  static void gradient(Backward& back) { back.gradients[0] = reshape(back.cotangent, back.input(0).shape()); }
+  static constexpr Traits kTraits{.rearranges = true, .reshapes = true};
+  SKIPGRAD_COLD static void gradient(Backward& back) {
+    const Remark& forward = back.result.node().remark;
+    back.gradients[0] = reshape(back.cotangent, back.input(0).shape(),
+                                {.says = Remark::reshaped, .dropped = forward.added, .added = forward.dropped});
+  }
 
   static Mask needs(Value result, int /*input*/, Mask demand) {
     return reshape_mask(demand, result.shape(), result.input(0).shape());
@@ -69,6 +75,14 @@ SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape) {
   return emit(Reshape{}, {shape, x.dtype()}, {.operands = {x}, .live = live, .row_axes = kept});
 }
 
+/// A reshape that says which axes of size 1 come and go.
+SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape, const Remark& remark) {
+  if (x.shape() == shape) return remark.says == Remark::reduced ? alias(x, remark) : x;
+  const Value result = reshape(x, shape);
+  graph().node(result).remark = remark;
+  return result;
+}
+
 /// Fills in a size given as -1, and checks the rest.
 SKIPGRAD_FUNC Shape complete_shape(const Shape& from, const Shape& wanted) {
   Shape shape = wanted;
@@ -80,10 +94,20 @@ SKIPGRAD_FUNC Shape complete_shape(const Shape& from, const Shape& wanted) {
 }
 
 /// Adds leading axes, as broadcasting does.
-SKIPGRAD_FUNC Value with_rank(Value x, int rank) { return reshape(x, padded({}, rank - x.rank()) + x.shape()); }
+SKIPGRAD_FUNC Value with_rank(Value x, int rank) {
+  const int added = std::max(0, rank - x.rank());
+  return reshape(x, padded({}, added) + x.shape(), {.says = Remark::reshaped, .added = along_axes({0, added})});
+}
 
 SKIPGRAD_FUNC Value unsqueeze(Value x, int axis) {
-  return reshape(x, x.shape().inserted(padded(x.shape(), x.rank() + 1).resolve(axis, "unsqueeze"), 1));
+  axis = padded(x.shape(), x.rank() + 1).resolve(axis, "unsqueeze");
+  return reshape(x, x.shape().inserted(axis, 1), {.says = Remark::reshaped, .added = along_axis(axis)});
+}
+
+SKIPGRAD_FUNC Value squeeze(Value x, int axis) {
+  const int own = x.shape().resolve(axis, "squeeze");
+  if (x.shape()[own] != 1) fail("squeeze", {"axis ", axis, " of ", x.shape(), " does not have size 1."});
+  return reshape(x, x.shape().without(own), {.says = Remark::reshaped, .dropped = along_axis(own)});
 }
 
 }  // namespace skipgrad::detail

@@ -52,6 +52,7 @@ struct RunningSum {
   Mask needs(Value result, int /*input*/, Mask demand) const {
     return feeding(demand, result.shape(), result.node().row_axes);
   }
+  static bool mixes(Value result, int /*input*/, int axis) { return axis == result.node().row_axes; }
 
   /// The entries that go into some sums.
   SKIPGRAD_COLD Mask feeding(Mask sums, const Shape& shape, int axis) const {
@@ -92,6 +93,7 @@ struct RunningSumOfRows : RunningSum {
   }
 
   static Mask needs(Value /*result*/, int /*input*/, Mask demand) { return demand; }
+  static bool mixes(Value result, int /*input*/, int axis) { return axis == result.node().row_axes - 1; }
 };
 
 /// Widens the demand on those to all the rows that go into a sum.

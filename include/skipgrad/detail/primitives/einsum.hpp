@@ -26,6 +26,12 @@ struct Lettered {
     return shape;
   }
 
+  SKIPGRAD_COLD WaysOf along(const std::string& some) const {
+    Variation axes = 0;
+    for (const char letter : some) axes |= along_axis(axis(letter));
+    return {value, axes};
+  }
+
   SKIPGRAD_COLD Value arranged(const std::string& wanted) const {
     List<int> order;
     for (const char letter : wanted) order.push_back(axis(letter));
@@ -68,21 +74,29 @@ SKIPGRAD_FUNC Lettered contract(Lettered a, Lettered b, const std::string& wante
       each->value = expand(each->value, each->value.shape().with(each->axis(letter), size));
   }
   const Shape shape = a.sizes(batch + rows) + b.sizes(columns);
-  const Value left = a.arranged(batch + rows + summed);
   if (summed.empty()) {
-    const Value right = reshape(b.arranged(batch + columns), padded(b.sizes(batch), left.rank()) + b.sizes(columns));
-    return {reshape(left, padded(left.shape(), shape.rank())) * right, batch + rows + columns};
+    const auto with_ones = [&](Value x, Range ones) {
+      const auto first = static_cast<int>(ones.begin);
+      return reshape(x, padded(x.shape().before(first), static_cast<int>(ones.end)) + x.shape().from(first),
+                     {.says = Remark::reshaped, .added = along_axes(ones)});
+    };
+    const Value left = with_ones(a.arranged(batch + rows), {a.value.rank(), shape.rank()});
+    return {left * with_ones(b.arranged(batch + columns), {std::ssize(batch), a.value.rank()}), batch + rows + columns};
   }
   const Index depth = a.sizes(summed).size();
   const Index width = b.sizes(columns).size();
+  const Shape outer = batch.empty() ? a.sizes(rows) : a.sizes(batch) + Shape{a.sizes(rows).size()};
   // The right operand keeps its last axis last, so that its rows are moved whole.
   const bool is_transposed = summed.find(b.letters.back()) != std::string::npos;
-  const Value right =
-      is_transposed
-          ? transpose(reshape(b.arranged(batch + columns + summed), b.sizes(batch) + Shape{width, depth}), -2, -1)
-          : reshape(b.arranged(batch + summed + columns), b.sizes(batch) + Shape{depth, width});
-  const Shape outer = batch.empty() ? a.sizes(rows) : a.sizes(batch) + Shape{a.sizes(rows).size()};
-  return {reshape(matmul(reshape(left, outer + Shape{depth}), right), shape), batch + rows + columns};
+  const auto multiply = [&](Value first, Value second) {
+    const Value left = reshape(Lettered{first, a.letters}.arranged(batch + rows + summed), outer + Shape{depth});
+    const Value arranged =
+        Lettered{second, b.letters}.arranged(batch + (is_transposed ? columns + summed : summed + columns));
+    const Value right = is_transposed ? transpose(reshape(arranged, b.sizes(batch) + Shape{width, depth}), -2, -1)
+                                      : reshape(arranged, b.sizes(batch) + Shape{depth, width});
+    return reshape(matmul(left, right), shape);
+  };
+  return {contracting(a.along(summed), b.along(summed), multiply), batch + rows + columns};
 }
 
 /// Replaces an ellipsis by the digits of so many axes.

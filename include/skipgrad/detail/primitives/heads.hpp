@@ -2,6 +2,8 @@
 
 // Dot-product attention with heads. Operands are [rows..., steps, heads * width], so no head is ever copied apart.
 
+#include "skipgrad/detail/ir/axis_classes.hpp"
+#include "skipgrad/detail/primitives/alignment.hpp"
 #include "skipgrad/detail/primitives/attend.hpp"
 #include "skipgrad/detail/primitives/cumsum.hpp"
 #include "skipgrad/detail/primitives/heads_kernels.hpp"
@@ -46,20 +48,25 @@ SKIPGRAD_FUNC Mask visible_pairs(const AttentionRule& rule, const Shape& pairs) 
   return visible & as_mask(rule.causal ? less_equal(key, place) : less(key, place + window));
 }
 
+/// The context, from weights of [rows..., heads, steps, positions] and values that `heads_apart` gave.
+SKIPGRAD_FUNC Value weighted_heads(Value weights, Value values, const AttentionRule& rule) {
+  const Shape shape = weights.shape().without(-3).with(-1, values.shape()[-1] * rule.heads);
+  Value context = matmul(weights, values);
+  if (rule.pairs || rule.bias) context = zero_fill(context, uncontracted(values.live(), values.rank() - 2));
+  return reshape(rule.heads == 1 ? context : transpose(context, -3, -2), shape);
+}
+
 /// The context and the weights in basic ops. `frame` is where the dropout is drawn.
 SKIPGRAD_FUNC std::pair<Value, Value> basic_attention(Value queries, Value keys, Value values,
                                                       const AttentionRule& rule, const std::optional<RowKeys>& draws,
                                                       Id frame) {
-  const Shape shape = queries.shape().with(-1, values.shape()[-1] / rule.key_heads * rule.heads);
   values = heads_apart(values, rule.key_heads, rule.heads);
   keys = restrict(heads_apart(keys, rule.key_heads, rule.heads), live_rows(values, values.rank() - 1));
   Value scores = matmul(heads_apart(queries * rule.scale, rule.heads, rule.heads), transpose(keys, -2, -1));
   if (rule.bias) scores = scores + rule.bias;
   Value weights = softmax(restrict(scores, visible_pairs(rule, scores.shape())), -1, false);
   if (draws) weights = dropout_by(*draws, weights, scalar(weights.dtype(), rule.dropout), frame);
-  Value context = matmul(weights, values);
-  if (rule.pairs || rule.bias) context = zero_fill(context, uncontracted(values.live(), values.rank() - 2));
-  return {reshape(rule.heads == 1 ? context : transpose(context, -3, -2), shape), weights};
+  return {weighted_heads(weights, values, rule), weights};
 }
 
 /// Results: the gradients of the queries, keys, values and scores. Only live tokens are written.
@@ -138,6 +145,7 @@ struct AttendHeads : ByQueries {
   int source_axis(Value /*result*/, int input, int axis) const {
     return axis < rows.rank() || (axis == rows.rank() ? input == kQueries : input == kValues) ? axis : -1;
   }
+  bool mixes(Value /*result*/, int input, int axis) const { return axis >= rows.rank() + (input == kQueries ? 1 : 0); }
 
   SKIPGRAD_COLD void gradient(Backward& back) const {
     const Value result = back.result;
@@ -164,14 +172,57 @@ struct AttendHeads : ByQueries {
   }
 };
 
+/// Whether the axis before the steps of a mask or a bias, which lacks one of the weights' axes, is the last of the rows
+/// and not the heads.
+SKIPGRAD_FUNC bool skips_heads(const char* op, const char* what, Value x, Value queries, const Shape& pairs) {
+  const int axis = x.rank() - 3;
+  const Index size = x.shape()[axis];
+  if (size == 1) return false;
+  AxisClasses classes;
+  if (classes.of(x, axis) == classes.of(queries, queries.rank() - 3)) return true;
+  const bool is_filler = (filler_ways(x) & along_axis(axis)) != 0;
+  if (is_filler || size != pairs[-4]) return false;
+  if (size != pairs[-3]) return true;
+  fail(op,
+       {"the ", what, " is ", x.shape(), ", whose axis ", axis, " could be the rows or the heads of ", pairs,
+        ". Say which: unsqueeze(", what, ", -3) is one for each row, and unsqueeze(", what, ", 0) one for each head."});
+}
+
 /// Gives an operand over pairs the axes [rows..., heads, steps, positions].
-SKIPGRAD_FUNC Value over_pairs(const char* op, const char* what, Value x, const Shape& pairs, bool shows_heads) {
+SKIPGRAD_FUNC Value over_pairs(const char* op, const char* what, Value x, Value queries, const Shape& pairs,
+                               bool shows_heads) {
   if (!x) return x;
+  const Shape given = x.shape();
   const Shape shown = shows_heads ? pairs : pairs.without(-3);
+  if (shows_heads && x.rank() >= 3 && x.rank() < pairs.rank() && skips_heads(op, what, x, queries, pairs))
+    x = unsqueeze(x, -3);
+  if (x.rank() == 2 && queries.rank() > 2 && given[0] > 1) {
+    AxisClasses classes;
+    if (classes.of(x, 0) == classes.of(queries, queries.rank() - 3))
+      fail(op, {"the ", what, " is ", given, ", with the rows where the weights' ", shown,
+                " have the queries. To hide padding, mask the keys; or unsqueeze it to the weights' rank."});
+  }
   if (x.rank() > shown.rank() || !fits_left(padded({}, shown.rank() - x.rank()) + x.shape(), shown))
-    fail(op, {"the ", what, " is ", x.shape(), ", which does not broadcast to the weights' ", shown, "."});
+    fail(op, {"the ", what, " is ", given, ", which does not broadcast to the weights' ", shown, "."});
   x = with_rank(x, shown.rank());
   return shows_heads ? x : unsqueeze(x, x.rank() - 2);
+}
+
+/// Each query's position if the first live one stands at the first live key. It is empty if that is its own position,
+/// as when both are steps of one sequence.
+SKIPGRAD_FUNC Value places_from_start(Value queries, Value keys, Value values) {
+  const int axis = queries.rank() - 2;
+  const Mask asking = live_rows(queries, axis + 1);
+  const Mask memory = live_rows(keys, axis + 1) & live_rows(values, axis + 1);
+  const bool is_ragged = varies_along(asking, axis) || varies_along(memory, axis);
+  if (!is_ragged || (asking == memory && queries.shape()[axis] == keys.shape()[axis])) return {};
+  if (are_one_axis(queries, axis, keys, axis)) return {};
+  const auto padding_before = [&](Value x, Mask live) {
+    const Shape tokens = x.shape().without(-1);
+    return sum(cast(spread(~from_first(live, axis, tokens[axis]), tokens), DType::i32), {axis}, true);
+  };
+  const Value of_keys = zero_fill(padding_before(keys, memory));
+  return zero_fill(of_keys - zero_fill(padding_before(queries, asking)) + numbered(queries.shape()[axis]));
 }
 
 /// Each query's position if the last live one stands at the last live key.
@@ -209,20 +260,27 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
                                broadcast(op, keys.shape().before(axis), values.shape().before(axis)));
   for (Value* x : {&queries, &keys, &values}) *x = expand(*x, rows + x->shape().from(axis));
   const Shape pairs = rows + Shape{rule.heads, queries.shape()[axis], keys.shape()[axis]};
-  rule.pairs = over_pairs(op, "mask", rule.pairs, pairs, rule.shows_heads);
-  rule.bias = over_pairs(op, "bias", rule.bias, pairs, rule.shows_heads);
+  rule.pairs = over_pairs(op, "mask", rule.pairs, queries, pairs, rule.shows_heads);
+  rule.bias = over_pairs(op, "bias", rule.bias, queries, pairs, rule.shows_heads);
+  if (rule.window > 0) {
+    for (const Value x : {queries, keys}) require_no_enclosed_padding(op, x, along_axis(axis));
+  }
   rule.window = std::min(rule.window, pairs[-2] + pairs[-1] + 1);
   std::optional<RowKeys> draws;
   if (rule.dropout > 0) draws.emplace(rule.shows_heads ? pairs.without(-1) : rows + Shape{pairs[-2]});
   const auto [basic, by_heads] = basic_attention(queries, keys, values, rule, draws, graph().frame);
-  const Value weights = rule.shows_heads ? by_heads : reshape(by_heads, pairs.without(-3));
+  const Value weights = rule.shows_heads ? by_heads : squeeze(by_heads, -3);
+  const auto weigh = [=](Value by) {
+    return weighted_heads(rule.shows_heads ? by : unsqueeze(by, -3), heads_apart(values, rule.key_heads, rule.heads),
+                          rule);
+  };
 
   const Mask memory = keys.live() & values.live();
-  const Mask live = attending_rows(uncontracted(queries.live(), axis + 1), memory, keys.shape(), axis);
+  const Mask live = attending_rows(uncontracted(queries.live(), axis + 1), keys, values);
   const auto has_whole_tokens = [&](Value x) { return x.shape().size() > 0 && !varies_along(x.live(), axis + 1); };
   if (!has_whole_tokens(queries) || !has_whole_tokens(keys) || !has_whole_tokens(values)) {
     // With one position or none, the memory's mask passes through the products.
-    return {pairs[-1] <= 1 ? zero_fill(basic, live) : restrict(basic, live), weights};
+    return {context_beside(pairs[-1] <= 1 ? zero_fill(basic, live) : restrict(basic, live), weights, weigh), weights};
   }
   const Mask listed = (rule.pairs ? as_mask(rule.pairs) : kAll) & (rule.bias ? rule.bias.live() : kAll);
   const HeadSizes sizes{rule.heads, rule.key_heads, queries.shape()[-1] / rule.heads,
@@ -240,7 +298,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
             .row_axes = axis + 1,
             .frame = draws ? graph().frame : kNoId});
   emit_result(context, {basic.shape().with(-1, rule.heads * SoftmaxSummary<float>::kSize), queries.dtype()});
-  return {context, weights};
+  return {context_beside(context, weights, weigh), weights};
 }
 
 }  // namespace skipgrad::detail

@@ -58,7 +58,8 @@ SKIPGRAD_FUNC Value combine_flags(Value a, Value b, Mask (*combine)(Mask, Mask))
   if (a.shape().size() != 1) a = with_rank(a, shape.rank());
   if (b.shape().size() != 1) b = with_rank(b, shape.rank());
   const Value flags = spread(combine(raw_mask(a), raw_mask(b)), shape);
-  return restrict(flags, a.live() & b.live());
+  return alias(restrict(flags, a.live() & b.live()),
+               {.says = Remark::logic, .first = with_rank(a, shape.rank()), .second = with_rank(b, shape.rank())});
 }
 
 SKIPGRAD_FUNC Value logical_and(Value a, Value b) {

@@ -54,7 +54,7 @@ class Loop {
         restore_(graph().frame, graph().frame),
         initial_(initial),
         stacked_(inputs),
-        before_{graph().updates, graph().effects, graph().warnings.size(), graph().random_ops} {
+        before_{graph().updates, graph().effects, graph().random_ops} {
     if (!inputs.empty()) rows_ = inputs[0].shape().before(axis_);
     Graph& g = graph();
     loop_ = open_loop(steps, options.reverse);
@@ -71,12 +71,32 @@ class Loop {
       const Mask live = x.live() & running_for(carry_rows_[carries_.size()]) & g.branch;
       registers_.push_back(
           {x, loop_, options.reverse, any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape())))});
-      carries_.push_back(restrict(registers_.back().load(), live));
+      const Value carry = restrict(registers_.back().load(), live);
+      const Variation ways = along_axes({0, carry_rows_[carries_.size()]}) | along_steps(loop_);
+      carries_.push_back(inputs_.empty() ? carry
+                                         : alias(carry, {.says = Remark::carry, .first = inputs_[0], .added = ways}));
     }
   }
 
   const List<Value>& carries() const { return carries_; }
   const List<Value>& inputs() const { return inputs_; }
+
+  /// How many leading axes of each carry are rows. The body's `next` carries tell for an axis of size 1, which fits
+  /// any.
+  SKIPGRAD_COLD List<int> carry_row_axes(const List<Value>& next, bool are_stated) const {
+    List<int> counts = carry_rows_;
+    for (std::size_t i = 0; i < counts.size() && !are_stated; ++i) {
+      const auto meets_rows = [&](int axis) {
+        const List<Variation> reached = follow_upstream(
+            {{next[i], along_axis(axis)}},
+            [&](Value value, Variation ways) { return value.node().remark.says == Remark::carry ? 0 : ways; });
+        const auto is_met = [&](Value x) { return (reached[x.id] & along_axis(axis)) != 0; };
+        return std::any_of(inputs_.begin(), inputs_.end(), is_met);
+      };
+      while (counts[i] > 0 && rows_[counts[i] - 1] == 1 && !meets_rows(counts[i] - 1)) --counts[i];
+    }
+    return counts;
+  }
 
   SKIPGRAD_COLD void check_shapes(const List<Value>& next) const {
     if (next.size() != carries_.size())
@@ -103,13 +123,12 @@ class Loop {
     Graph& g = graph();
     if (options.carry_row_axes.empty()) {
       const List<int> guessed = carry_rows_;
-      const std::size_t warnings_of_body = g.warnings.size();
       follow_rows(classes, "carry", carries_, carry_rows_);
       if (carry_rows_ != guessed) {
         options.carry_row_axes.assign(carry_rows_.begin(), carry_rows_.end());
-        std::rotate(g.warnings.begin() + before_.warnings, g.warnings.begin() + warnings_of_body, g.warnings.end());
-        g.warnings.resize(before_.warnings + g.warnings.size() - warnings_of_body);
-        g.updates = before_.updates, g.effects = before_.effects, g.random_ops = before_.random_ops;
+        g.updates = before_.updates;
+        g.effects = before_.effects;
+        g.random_ops = before_.random_ops;
         return false;
       }
     }
@@ -144,7 +163,6 @@ class Loop {
   struct Effects {
     List<StateUpdate> updates;
     List<Value> effects;
-    std::size_t warnings;
     int random_ops;
   };
 
@@ -182,9 +200,10 @@ class Loop {
         if (classes.any_has(known, own)) {
           counts[i] = axis;
         } else if (varies_along(running_, axis)) {
-          warn("scan",
-               {"axis ", axis, " of ", kind, " ", i, ", ", values[i].shape(),
-                ", is taken for the inputs' rows by its size alone. Say whether it is, with ", kind, "_row_axes."});
+          fail("scan", {"axis ", axis, " of ", kind, " ", i, ", ", values[i].shape(),
+                        ", has the size of the inputs' rows, but never meets them. Say how many leading axes of each ",
+                        kind, " are rows, with {.", kind, "_row_axes = {...}}: ", axis + 1,
+                        " if each row has its own, and ", axis, " if they share it."});
         }
       }
     }

@@ -30,6 +30,11 @@ struct LstmGates {
     return {.scratch = row_size(result) * bytes_of(result.dtype()), .overwrites = 0, .overwriter = 2};
   }
 
+  SKIPGRAD_COLD static Value hidden_from(Value result, Value new_cell) {
+    const Value output_gate = unary<formula::Sigmoid>(split(result.input(0), row_size(result), -1)[3]);
+    return output_gate * unary<formula::Tanh>(new_cell);
+  }
+
   SKIPGRAD_COLD static List<Value> definition(Value result) {
     const List<Value> scores = split(result.input(0), row_size(result), -1);
     const auto gate = [&](int i) { return unary<formula::Sigmoid>(scores[i]); };
@@ -63,7 +68,9 @@ SKIPGRAD_FUNC std::pair<Value, Value> lstm_gates(Value scores, Value cell) {
            {.operands = {zero_fill(scores, live), zero_fill(cell, live)}, .live = live, .row_axes = axes});
   const Value new_cell = emit_result(hidden, cell.type());
   emit_result(hidden, scores.type());
-  return {hidden, new_cell};
+  const Value shown = alias(hidden);
+  graph().siblings.push_back({shown, new_cell, [=] { return LstmGates::hidden_from(hidden, new_cell); }});
+  return {shown, new_cell};
 }
 
 }  // namespace skipgrad::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "skipgrad/detail/ir/mask_roots.hpp"
 #include "skipgrad/detail/primitives/batched_kernel.hpp"
 #include "skipgrad/detail/primitives/product.hpp"
 #include "skipgrad/detail/primitives/slice.hpp"
@@ -69,6 +70,9 @@ struct BatchedMatmul : BatchedKernel {
     if (axis < axes) return axis;
     return input > kRight || axis != axes + input ? -1 : transposed[input] ? 2 * axes + 1 - axis : axis;
   }
+  bool mixes(Value result, int input, int axis) const {
+    return axis >= result.rank() - 2 && axis != source_axis(result, input, result.rank() - 2 + input);
+  }
 
   Mask needs(Value result, int input, Mask demand) const {
     const bool same_rows = input == kLeft && !transposed[kLeft];
@@ -134,13 +138,27 @@ SKIPGRAD_FUNC Value matmul(Value a, Value b) {
   return result;
 }
 
-/// A mask on the one step of [rows..., 1, features] looks like one on the rows, and passes to the result.
-SKIPGRAD_FUNC void warn_of_single_step(Value b) {
-  if (b.rank() < 3 || b.shape()[-2] != 1) return;
-  if (ignoring(b.live(), [&](Value atom) { return atom.rank() == b.rank() - 1 && !atom.node().is_mask; }) == b.live())
-    return;
-  warn("matmul", {"it contracts a masked axis of size 1 in ", b.shape(),
-                  ", so over a dead step its result is dead and not 0. Pad that axis to 2, or use an attention op."});
+/// `multiply(a, b)`, which contracts some axes of each. A mask along one of size 1 would pass to the result, as if it
+/// were on the rows; but it only leaves out the one term.
+SKIPGRAD_FUNC Value contracting(WaysOf a, WaysOf b, Callback<Value(Value, Value)> multiply) {
+  const Value result = multiply(a.value, b.value);
+  if ((a.ways & short_axes(a.value)) == 0 || result.live() == kAll) return result;
+  // A layer's weight has no steps, so what it meets is one feature, and a mask there is one on rows.
+  const bool meets_weight =
+      (b.ways & ~filler_ways(b.value)) == 0 && a.ways == along_axis(a.value.rank() - 1) && b.value.rank() <= 2;
+  if (meets_weight) return result;
+  const auto stand_in = [](WaysOf x) {
+    const Mask steady = steady_along(x.value, x.ways);
+    return restrict(full(x.value.dtype(), x.value.shape(), 0), steady);
+  };
+  const Value left = stand_in(a);
+  const Mask live = multiply(left, stand_in(b)).live();
+  return live == result.live() ? result : zero_fill(result, live);
+}
+
+SKIPGRAD_FUNC Value checked_matmul(Value a, Value b) {
+  return contracting({a, along_axis(std::max(0, a.rank() - 1))}, {b, along_axis(std::max(0, b.rank() - 2))},
+                     [](Value left, Value right) { return matmul(left, right); });
 }
 
 }  // namespace skipgrad::detail

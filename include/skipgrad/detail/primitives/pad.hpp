@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/lines.hpp"
 #include "skipgrad/detail/primitives/slice.hpp"
 
 namespace skipgrad::detail {
@@ -10,11 +11,9 @@ SKIPGRAD_FUNC Mask padded_lines(Mask live, int axis, Index before, Index after) 
   if (!varies_along(live, axis)) return live;
   const Index size = shape_of(live)[axis];
   const Index total = before + size + after;
-  const auto from_first = [&](Index at) {
-    return flip_mask(up_to_last(flip_mask(pad_mask(live, axis, at, size, total), axis, total), axis), axis, total);
-  };
+  const auto from_start = [&](Index at) { return from_first(pad_mask(live, axis, at, size, total), axis, total); };
   const auto to_last = [&](Index at) { return up_to_last(pad_mask(live, axis, at, size, total), axis); };
-  const Mask added = from_first(0) & to_last(before + after) & ~(from_first(before) & to_last(before));
+  const Mask added = from_start(0) & to_last(before + after) & ~(from_start(before) & to_last(before));
   // That logic hides which part of it is steady along another axis, so it becomes an atom that can tell.
   const Mask made = diagram::decide((added | pad_mask(live, axis, before, size, total)).id, kAll, kNone, 0);
   const auto cover = [=](Mask steady) {
@@ -28,18 +27,18 @@ SKIPGRAD_FUNC Mask padded_lines(Mask live, int axis, Index before, Index after) 
 SKIPGRAD_FUNC Value pad(Value x, int axis, Index before, Index after, double value) {
   axis = x.shape().resolve(axis, "pad");
   if (before < 0 || after < 0) fail("pad", {"it cannot add ", std::min(before, after), " entries. Use slice to cut."});
+  const Value fill = fill_value("pad", x.dtype(), value);
   const Index size = x.shape()[axis];
   const Mask live = x.live();
   const auto between = [&](Mask ends) {
-    const auto end = [&](Index count) { return restrict(full(x.dtype(), x.shape().with(axis, count), value), ends); };
+    const auto end = [&](Index count) { return restrict(expand(fill, x.shape().with(axis, count)), ends); };
     const Value front = end(before);
     return concat({front, x, end(after)}, axis);
   };
   if (!varies_along(live, axis)) return between(live);
   if (size == 0 || before + after == 0) return between(kNone);
   const Value moved = between(kNone);
-  return emit_where(moved.live(), moved, scalar(x.dtype(), value), moved.shape(),
-                    padded_lines(live, axis, before, after));
+  return emit_where(moved.live(), moved, fill, moved.shape(), padded_lines(live, axis, before, after));
 }
 
 }  // namespace skipgrad::detail

@@ -76,11 +76,8 @@ struct LargestTap : Tapping {
   }
 };
 
-SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& sizes, bool maximum) {
-  const Tapping tapping{Sliding(op, x, axes, sizes), false};
+SKIPGRAD_FUNC Value pool_windows(Value x, const Tapping& tapping, bool maximum) {
   const Sliding& sliding = tapping.sliding;
-  if (2 * sizes.padding[0] > sizes.kernel[0] || 2 * sizes.padding[1] > sizes.kernel[1])
-    fail(op, {"the padding may be at most half of the window."});
   const int last = x.rank() - 1;
   const Mask filled = sliding.filled_windows(x.live());
   const Mask rows = any_over(filled, sliding.result_shape(x.shape()[-1]), sliding.result_shape(1));
@@ -100,6 +97,13 @@ SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& s
   const Shape flags = x.shape().with(-1, extent(shape_of(x.live()), last));
   const Value holes = restrict(cast(spread(~x.live(), flags), x.dtype()), sliding.sequences());
   return sums / (taps - sum_taps(tapping, holes, {}, rows));
+}
+
+SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& sizes, bool maximum) {
+  const Tapping tapping{Sliding(op, x, axes, sizes), false};
+  if (2 * sizes.padding[0] > sizes.kernel[0] || 2 * sizes.padding[1] > sizes.kernel[1])
+    fail(op, {"the padding may be at most half of the window."});
+  return checked_windows(op, pool_windows(x, tapping, maximum), x, tapping);
 }
 
 }  // namespace skipgrad::detail

@@ -97,6 +97,9 @@ struct Matmul {
     if (axis < result.node().row_axes) return result.node().read(input) == Read::rows ? axis : -1;
     return input == 1 ? (stored == Stored::plain ? 1 : 0) : input == 2 && addend == Addend::rows ? axis : -1;
   }
+  bool mixes(Value result, int input, int axis) const {
+    return input == 0 ? axis == result.node().row_axes : input == 1 && axis == (stored == Stored::plain ? 0 : 1);
+  }
 
   /// The product of zeros is zero, unless the weight holds what would make it NaN.
   template <class T>

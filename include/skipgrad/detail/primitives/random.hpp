@@ -3,6 +3,7 @@
 #include "skipgrad/detail/kernels/dropout.hpp"
 #include "skipgrad/detail/kernels/exponentials.hpp"
 #include "skipgrad/detail/primitives/extrema.hpp"
+#include "skipgrad/detail/primitives/refusal.hpp"
 
 namespace skipgrad::detail {
 
@@ -10,11 +11,17 @@ namespace skipgrad::detail {
 /// a flat index, stay the same when an axis is padded further.
 class RowKeys {
  public:
-  explicit RowKeys(const Shape& rows) : op_(graph().random_ops++), rows_(rows) {
+  explicit RowKeys(const Shape& rows) : op_(graph().random_ops++) {
+    if (graph().rows_draw_alike) return;
+    rows_ = rows;
     const List<Frame>& frames = graph().frames;
     for (Id loop = graph().frame; loop != kTopFrame; loop = frames[loop].parent) {
       // Cutting a loop into chunks changes no draw.
-      frames[loop].is_chunked ? void(loops_.back() *= frames[loop].steps) : void(loops_.push_back(frames[loop].steps));
+      if (frames[loop].is_chunked) {
+        loops_.back() *= frames[loop].steps;
+      } else {
+        loops_.push_back(frames[loop].steps);
+      }
     }
   }
 
@@ -108,16 +115,27 @@ SKIPGRAD_FUNC Value dropout(Value x, Value p) {
   return dropout_by(RowKeys(x.shape().before(row_axes_of(x.shape()))), x, p, graph().frame);
 }
 
+/// Each live row needs a class that can be drawn.
+SKIPGRAD_FUNC void require_some_class(const char* op, Value scores) {
+  const Value top = extreme(scores, Reduced(op, scores.shape(), {-1}, true), true, false);  // NaN wins
+  refuse_where(
+      top.live() & ~raw_mask(less(scalar(top.dtype(), -std::numeric_limits<double>::infinity()), top)), op,
+      {"a score is NaN, or all are minus infinity, so there is no class to draw. If the row is padding, mask it."});
+}
+
 /// By the largest score after adding Gumbel noise.
-SKIPGRAD_FUNC Value categorical(Value scores) {
+SKIPGRAD_FUNC Value draw_class(Value scores) {
   const DType dtype = scores.dtype();
   const double least = dtype == DType::f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
   const Value uniform = maximum(draw(scores.shape(), dtype, false), scalar(dtype, least), 1);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Value valid = checked("categorical", scores, {"a score", -kInfinity, kInfinity});
   // Beside large scores the noise would round away.
-  const Value lowered = valid - finite_top(valid, Reduced("categorical", scores.shape(), {-1}, true));
+  const Value lowered = scores - finite_top(scores, Reduced("categorical", scores.shape(), {-1}, true));
   return position_of_extreme(lowered - unary<formula::Log>(-unary<formula::Log>(uniform)), {-1}, false, true);
+}
+
+SKIPGRAD_FUNC Value categorical(Value scores) {
+  require_some_class("categorical", scores);
+  return draw_class(scores);
 }
 
 }  // namespace skipgrad::detail

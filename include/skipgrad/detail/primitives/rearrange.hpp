@@ -2,7 +2,10 @@
 
 // Ops that move entries among the live ones of a line, or clear some by their place.
 
+#include "skipgrad/detail/ir/axis_classes.hpp"
+#include "skipgrad/detail/primitives/alignment.hpp"
 #include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/dead_terms.hpp"
 #include "skipgrad/detail/primitives/extrema.hpp"
 #include "skipgrad/detail/primitives/order.hpp"
 #include "skipgrad/detail/primitives/pad.hpp"
@@ -31,6 +34,7 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
   const Index size = x.shape()[axis];
   const Mask live = pad(x, axis, before, after, 0).live();
   if (before + after == 0) return x;
+  if (reflects) require_no_enclosed_padding("pad", x, along_axis(axis));
   if (size == 0 || (reflects && std::max(before, after) >= size))
     fail("pad", {"axis ", axis, " of ", x.shape(), " is too short to ", reflects ? "reflect " : "replicate ",
                  std::max(before, after), " entries."});
@@ -49,16 +53,42 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
   return varies_along(x.live(), axis) ? padded_x : narrow(padded_x, live);
 }
 
-/// Zeros what is above, or below, a diagonal of the last two axes.
+/// Moves each line's live steps to its front. A step is live if any entry on the later axes is.
+SKIPGRAD_FUNC Value live_first(Value x, int axis) {
+  axis = x.shape().resolve(axis, "live_first");
+  const Mask steps = live_rows(x, axis + 1);
+  if (!varies_along(steps, axis)) return x;
+  const Shape lines = x.shape().before(axis + 1);
+  const Value order = argsort("live_first", restrict(expand(numbered(lines[axis]), lines), steps), axis, {}, false);
+  const Value index =
+      reshape(order, padded(lines, x.rank()), {.says = Remark::reshaped, .added = along_axes({axis + 1, x.rank()})});
+  return alias(gather_along(x, axis, index),
+               {.says = Remark::live_first, .added = along_axis(axis), .op = "live_first"});
+}
+
+/// Zeros what is above, or below, a diagonal of the last two axes. It counts the rows and columns that have a live
+/// entry.
 SKIPGRAD_FUNC Value triangle(const char* op, Value x, Index diagonal, bool lower) {
   if (x.rank() < 2) fail(op, {x.shape(), " is no matrix."});
-  if (shape_of(x.live()).rank() > x.rank() - 2) {
-    warn(op, {"it counts the padded places of the masked axes of ", x.shape(),
-              ", so padding must come last, or alike on both axes."});
+  const int down = x.rank() - 2;
+  const int across = x.rank() - 1;
+  Mask rows = any_over(x.live(), x.shape(), x.shape().with(across, 1));
+  Mask columns = any_over(x.live(), x.shape(), x.shape().with(down, 1));
+  const bool is_ragged = varies_along(rows, down) || varies_along(columns, across);
+  if (is_ragged && are_one_axis(x, down, x, across)) {  // a position counts on both axes if it does on either
+    const List<int> swapped = leading_axes(down, false, {across, down});
+    rows = rows | permute_mask(columns, swapped);
+    columns = permute_mask(rows, swapped);
   }
-  const Value edge = widened(unsqueeze(numbered(x.shape()[-2]), 1)) + static_cast<double>(diagonal);
-  const Value column = widened(numbered(x.shape()[-1]));
-  const Value kept = with_rank(lower ? less_equal(column, edge) : less_equal(edge, column), x.rank());
+  const auto numbers = [&](Mask lines, int axis) {
+    const Shape shape = padded(shape_of(lines), x.rank()).with(axis, x.shape()[axis]);
+    if (varies_along(lines, axis)) return cumsum(cast(spread(lines, shape), DType::f64), axis) + -1;
+    return widened(reshape(numbered(shape[axis]), padded({}, x.rank()).with(axis, shape[axis])));
+  };
+  const Value edge =
+      restrict(numbers(rows, down), varies_along(rows, down) ? rows : kAll) + static_cast<double>(diagonal);
+  const Value column = numbers(columns, across);
+  const Value kept = lower ? less_equal(column, edge) : less_equal(edge, column);
   return emit_where(raw_mask(kept), x, scalar(x.dtype(), 0), x.shape(), x.live());
 }
 

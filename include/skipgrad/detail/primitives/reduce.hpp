@@ -20,6 +20,7 @@ struct Reduced {
   Shape result;
   std::array<bool, Shape::kMaxRank> reduces{};
   bool to_scalar = true;
+  Remark remark{.says = Remark::reduced};
 
   SKIPGRAD_NOINLINE Reduced(const char* op, const Shape& from, const AxisList& axes, bool keepdim) {
     reduces.fill(axes.empty());
@@ -31,10 +32,13 @@ struct Reduced {
       kept.push_back(reduces[axis] ? 1 : from[axis]);
       if (keepdim || !reduces[axis]) result.push_back(kept[axis]);
       to_scalar = to_scalar && reduces[axis];
+      if (reduces[axis]) remark.dropped |= along_axis(axis);
     }
+    remark.added = keepdim ? remark.dropped : 0;
+    remark.op = op;
   }
 
-  Value finish(Value reduced) const { return reshape(to_scalar ? zero_fill(reduced) : reduced, result); }
+  Value finish(Value reduced) const { return reshape(to_scalar ? zero_fill(reduced) : reduced, result, remark); }
 };
 
 /// How many live entries go into each entry of `kept`. It has 1 for the axes along which that cannot vary.
@@ -95,7 +99,7 @@ SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool 
 
 SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
   const Reduced reduced("live_count", x.shape(), axes, keepdim);
-  return reshape(expand(count_live(x, reduced.kept, dtype), reduced.kept), reduced.result);
+  return reshape(expand(count_live(x, reduced.kept, dtype), reduced.kept), reduced.result, reduced.remark);
 }
 
 }  // namespace skipgrad::detail

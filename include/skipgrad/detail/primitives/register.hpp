@@ -22,6 +22,12 @@ void for_each_register_run(const Call& call, Index row_bytes, const F& f) {
   });
 }
 
+/// The base of the kinds that hand a carry on as it is.
+struct Carrying {
+  static int source_axis(Value /*result*/, int /*input*/, int axis) { return axis; }
+  static bool mixes(Value /*result*/, int /*input*/, int /*axis*/) { return false; }
+};
+
 struct Open {
   static constexpr const char* kName = "open";
   static constexpr Traits kTraits{.entrywise = true};
@@ -44,21 +50,20 @@ struct Open {
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 };
 
-struct Load {
+struct Load : Carrying {
   static constexpr const char* kName = "load";
+  static constexpr Traits kTraits{.loads_carry = true};
 
   static void run(const Call& call) {
     for_each_register_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
       copy_bytes(call.outputs[0] + at, kept, bytes);
     });
   }
-
-  static int source_axis(Value /*result*/, int /*input*/, int axis) { return axis; }
 };
 
 /// Inputs: the open, the load, and the next value. If a plan gives it a result, that is the memory of the next load,
 /// and it writes there instead.
-struct StoreRows {
+struct StoreRows : Carrying {
   static constexpr const char* kName = "store";
   static constexpr Traits kTraits{.role = Role::sink};
   bool reverse;  // whether the loop runs from its last step to its first
@@ -74,7 +79,7 @@ struct StoreRows {
 };
 
 /// Inputs: the open and the store.
-struct Close {
+struct Close : Carrying {
   static constexpr const char* kName = "close";
 
   static Execution execution(Value result) { return Copy::execution(result); }
@@ -104,7 +109,7 @@ class Register {
     const Shape& shape = load_.shape();
     const Mask rows = any_over(written, shape, shape.before(axes_));
     if (rows != written) next = emit_where(written, next, load_, shape, rows);
-    const Value store = add(StoreRows{reverse_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
+    const Value store = add(StoreRows{{}, reverse_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
     graph().node(store).exact_rows = rows;
     graph().node(load_).store = store;
     return add(Close{}, {open_, unread(store)}, live, open_.frame());

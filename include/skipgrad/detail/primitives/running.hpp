@@ -47,7 +47,7 @@ SKIPGRAD_FUNC Value prod(Value x, const AxisList& axes, bool keepdim) {
     const Shape shape = x.shape().with(axis, 1);
     x = restrict(reshape(running(x, axis, 1, operator*).first, shape), any_over(x.live(), x.shape(), shape));
   }
-  return reshape(reduced.to_scalar ? unmask(x, scalar(x.dtype(), 1)) : x, reduced.result);
+  return reshape(reduced.to_scalar ? unmask(x, scalar(x.dtype(), 1)) : x, reduced.result, reduced.remark);
 }
 
 }  // namespace skipgrad::detail

@@ -69,6 +69,7 @@ struct Joining {
   }
 
   static int source_axis(Value /*result*/, int /*input*/, int own) { return own; }
+  bool mixes(Value /*result*/, int /*input*/, int own) const { return own == axis; }
 };
 
 struct Concat : Joining {
@@ -98,6 +99,7 @@ struct Slice : StridedView {
                                      needs(back.result, 0, back.cotangent.live()));
   }
 
+  bool mixes(Value /*result*/, int /*input*/, int own) const { return own == axis; }
   /// Features that are left out get a zero gradient rather than none, which keeps masks to whole rows.
   Mask needs(Value result, int /*input*/, Mask demand) const {
     const Shape& from = result.input(0).shape();
@@ -119,7 +121,7 @@ SKIPGRAD_FUNC Value select(Value x, int axis, Index index) {
   const Index size = x.shape()[axis];
   if (index < -size || index >= size)
     fail("select", {"index ", index, " is outside axis ", axis, " of ", x.shape(), "."});
-  return reshape(slice(x, axis, index < 0 ? index + size : index, 1), x.shape().without(axis));
+  return squeeze(slice(x, axis, index < 0 ? index + size : index, 1), axis);
 }
 
 SKIPGRAD_FUNC Value concat(const List<Value>& parts, int axis) {
@@ -213,12 +215,6 @@ SKIPGRAD_FUNC List<Value> split(Value x, Index size, int axis) {
   for (Index left = x.shape()[x.shape().resolve(axis, "split")]; left > 0; left -= size)
     sizes.push_back(std::min(left, size));
   return split(x, sizes, axis);
-}
-
-SKIPGRAD_FUNC void warn_if_from_end(const char* op, Value x, int axis, Index position) {
-  if (position >= 0 || !varies_along(x.live(), x.shape().resolve(axis, op))) return;
-  warn(op, {"position ", position, " counts from the end of masked axis ", axis, " of ", x.shape(),
-            ", so it depends on the padding. Use last_live, or causal padding in place of trimming."});
 }
 
 }  // namespace skipgrad::detail

@@ -14,7 +14,7 @@ Value stack_steps(Value x, int axis, Id loop);
 /// Moves rows between [before..., steps, after...] outside a loop and [before..., after...] inside it.
 struct MoveSteps {
   static constexpr const char* kName = "move_steps";
-  static constexpr Traits kTraits{.merges = true};
+  static constexpr Traits kTraits{.merges = true, .moves_steps = true};
   int axis;
   Id loop;
   bool inward;
@@ -54,6 +54,7 @@ struct MoveSteps {
   int source_axis(Value /*result*/, int /*input*/, int own) const {
     return own < axis ? own : inward ? own + 1 : own == axis ? -1 : own - 1;
   }
+  bool mixes(Value /*result*/, int /*input*/, int own) const { return inward && own == axis; }
 };
 
 /// `stacked` is the shape outside the loop. The result is a mask if `live` is left out.

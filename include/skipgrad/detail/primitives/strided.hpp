@@ -2,6 +2,7 @@
 
 // Ops that repeat or reorder entries: each result is a strided view of its input.
 
+#include <cmath>
 #include <numeric>
 
 #include "skipgrad/detail/primitives/copy.hpp"
@@ -45,11 +46,7 @@ struct StridedView : StridedCopy {
     });
   }
 
-  int source_axis(Value result, int /*input*/, int axis) const {
-    const Shape strides = strides_of(result.input(0).shape());
-    const auto found = std::find(strides.begin(), strides.end(), std::abs(view.strides[axis]));
-    return view.strides[axis] == 0 || found == strides.end() ? -1 : static_cast<int>(found - strides.begin());
-  }
+  static int source_axis(Value /*result*/, int /*input*/, int axis) { return axis; }
 };
 
 /// `op` is of a kind that is built on StridedView, with the same `kept`.
@@ -76,6 +73,7 @@ struct Fill {
 
 struct Expand : StridedView {
   static constexpr const char* kName = "expand";
+  static constexpr Traits kTraits{.rearranges = true, .repeats = true};
 
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 
@@ -98,6 +96,18 @@ SKIPGRAD_FUNC Value expand(Value x, const Shape& shape) {
 
 SKIPGRAD_FUNC Value full(DType dtype, const Shape& shape, double value) { return expand(scalar(dtype, value), shape); }
 
+SKIPGRAD_FUNC Value full_like(Value x, double value) {
+  return alias(full(x.dtype(), x.shape(), value), {.says = Remark::like, .first = x});
+}
+
+/// A number that a user gives to fill entries with.
+SKIPGRAD_FUNC Value fill_value(const char* op, DType dtype, double value) {
+  if (dtype == DType::i32) require_fits_int(op, value);
+  if (dtype == DType::i32 && value != std::trunc(value))
+    fail(op, {"the fill ", value, " is no int. Cast the value to float first, or round the fill."});
+  return scalar(dtype, value);
+}
+
 /// The ints from 0 on.
 SKIPGRAD_FUNC Value numbered(Index count) {
   List<int> numbers(count);
@@ -116,6 +126,9 @@ struct Permute : StridedView {
   void gradient(Backward& back) const { back.gradients[0] = permute(back.cotangent, {inverse.begin(), inverse.end()}); }
   Mask needs(Value /*result*/, int /*input*/, Mask demand) const {
     return permute_mask(demand, {inverse.begin(), inverse.end()});
+  }
+  int source_axis(Value /*result*/, int /*input*/, int axis) const {
+    return static_cast<int>(std::find(inverse.begin(), inverse.end(), axis) - inverse.begin());
   }
 };
 
@@ -155,6 +168,7 @@ struct Flip : StridedView {
 
   void gradient(Backward& back) const { back.gradients[0] = flip(back.cotangent, axis); }
   Mask needs(Value result, int /*input*/, Mask demand) const { return flip_mask(demand, axis, result.shape()[axis]); }
+  bool mixes(Value /*result*/, int /*input*/, int own) const { return own == axis; }
 };
 
 SKIPGRAD_FUNC Value flip(Value x, int axis) {

@@ -3,6 +3,7 @@
 // Convolution and pooling compute live and demanded rows alone, and find what each sees in the rows that are stored.
 
 #include "skipgrad/detail/kernels/windows.hpp"
+#include "skipgrad/detail/primitives/alignment.hpp"
 #include "skipgrad/detail/primitives/where.hpp"
 #include "skipgrad/detail/primitives/windows.hpp"
 
@@ -60,7 +61,22 @@ struct Tapping {
   int source_axis(Value result, int input, int axis) const {
     return input == kSource && !result.node().is_fold() && axis < result.rank() - 1 ? axis : -1;
   }
+  bool mixes(Value /*result*/, int /*input*/, int axis) const {
+    return axis >= sliding.row_axes && (taps() > 1 || !sliding.keeps_size());
+  }
 };
+
+/// Checks what padding may do to the windows that `result` was made of, and notes their strides.
+SKIPGRAD_FUNC Value checked_windows(const char* op, Value result, Value source, const Tapping& tapping) {
+  const Sliding& sliding = tapping.sliding;
+  for (int axis = sliding.row_axes; axis < source.rank() - 1; ++axis) {
+    const WindowAxis& along = axis == source.rank() - 2 ? sliding.windows.across : sliding.windows.down;
+    if (along.span() > 1 || along.stride > 1) require_no_enclosed_padding(op, source, along_axis(axis));
+    result = tapping.reverse ? spread_out(op, result, source, axis, along.stride)
+                             : with_stride(result, source, axis, along.stride);
+  }
+  return result;
+}
 
 /// Lists the taps of a call's rows, a block at a time.
 template <class T>

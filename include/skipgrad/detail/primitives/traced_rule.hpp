@@ -5,6 +5,8 @@
 
 #include <exception>
 
+#include "skipgrad/detail/primitives/bounds.hpp"
+#include "skipgrad/detail/primitives/refusal.hpp"
 #include "skipgrad/detail/primitives/where.hpp"
 
 namespace skipgrad::detail {
@@ -39,17 +41,14 @@ class TracedRule {
   SKIPGRAD_COLD void apply(Backward& back) const {
     if (error_) std::rethrow_exception(error_);
     const Value g = fill_rows(back.cotangent, row_axes_);
-    Copier copier{back, {rows_.id, end_}, {value_of(g.live()), g}};
-    for (Id id = cotangent_.id + 1; id < end_; ++id) copier.copies.push_back(copier.copy({id}));
-    for (Id id = cotangent_.id + 1; id < end_; ++id) {
-      if (const Value store = Value{id}.node().store) graph().node(copier.find(Value{id})).store = copier.find(store);
-    }
+    const Copier copier = copy_for(back, g);
     for (const Value effect : effects_) back.side_effects.push_back(copier.find(effect));
     for (std::size_t i = 0; i < gradients_.size(); ++i) {
       // Even a gradient that ignores the cotangent is live only where that is, and counts once for each step.
       const Value value = restrict(copier.find(gradients_[i]), g.live());
       back.gradients[i] = value.frame() == back.result.frame() ? value : in_frame(value, back.result.frame());
     }
+    if (graph().weighs_cotangents) require_linear(back, g);
   }
 
  private:
@@ -91,6 +90,36 @@ class TracedRule {
       return graph().add(node.op, value.type(), node);
     }
   };
+
+  SKIPGRAD_COLD Copier copy_for(Backward& back, Value cotangent) const {
+    Copier copier{back, {rows_.id, end_}, {value_of(cotangent.live()), cotangent}};
+    for (Id id = cotangent_.id + 1; id < end_; ++id) copier.copies.push_back(copier.copy({id}));
+    for (Id id = cotangent_.id + 1; id < end_; ++id) {
+      if (const Value store = Value{id}.node().store) graph().node(copier.find(Value{id})).store = copier.find(store);
+    }
+    return copier;
+  }
+
+  /// One part of a batch cannot know the scale that its cotangent has in the whole, so the rule must give the same at
+  /// any. A rule may be a kernel of the user's, so it is tried: scaling by a power of 2 rounds nothing.
+  SKIPGRAD_COLD void require_linear(Backward& back, Value g) const {
+    constexpr double kScale = 1024;
+    constexpr double kTolerance = 1e-3;
+    constexpr double kUnderflow = 1e-20;
+    const Copier scaled = copy_for(back, g * (1 / kScale));
+    const List<Value> effects = std::exchange(graph().effects, {});
+    for (std::size_t i = 0; i < gradients_.size(); ++i) {
+      if (!back.wanted[i]) continue;
+      const Value own = back.gradients[i];
+      const Value gap = unary<formula::Abs>(scaled.find(gradients_[i]) * kScale - own);
+      refuse_where(
+          as_mask(less(unary<formula::Abs>(own) * kTolerance + kUnderflow, gap)), "accumulate",
+          {"the gradient rule of ", back.result.node().name(),
+           " is not linear in its cotangent, so the parts do not add up to the whole batch. Call backward on the "
+           "whole, or on each part's loss times its share."});
+    }
+    back.side_effects.append(std::exchange(graph().effects, effects));
+  }
 
   int row_axes_;
   Value rows_;  // these two stand in for the cotangent's mask and for itself

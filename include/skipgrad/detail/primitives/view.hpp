@@ -20,6 +20,28 @@ SKIPGRAD_FUNC Value narrow(Value x, Mask live) {
 
 SKIPGRAD_FUNC Value restrict(Value x, Mask mask) { return narrow(x, x.live() & mask); }
 
+/// A view of `x` that is a value of its own while the function is traced: to stand for another Var, or to bear a
+/// remark. No plan has it: see passes/aliases.hpp.
+SKIPGRAD_FUNC Value alias(Value x, const Remark& remark = {}) {
+  return graph().add(Narrow{}, x.type(),
+                     {.operands = {x},
+                      .live = x.live(),
+                      .frame = x.frame(),
+                      .in_use = x.node().in_use,
+                      .remark = remark,
+                      .is_alias = true});
+}
+
+/// The value for a new Var. Each Var has its own, even from an op that returned its operand, so that a gradient follows
+/// the paths of the user's program.
+SKIPGRAD_FUNC Value value_for_var(Value x) {
+  Graph& g = graph();
+  const bool is_shared = g.values[x.id].has_var || (x.node().is_leaf() && !x.is<ArgumentLeaf>());
+  if (is_shared && is_real(x.dtype())) x = alias(x);
+  g.values[x.id].has_var = true;
+  return g.vars.push_back(x);
+}
+
 /// For a pass: makes a value a view of another with the same meaning, so that all its readers read that.
 SKIPGRAD_FUNC void replace(Value old, Value with) {
   Graph& g = graph();
@@ -38,6 +60,11 @@ SKIPGRAD_FUNC Mask mask_for(const char* op, Value flags, const Shape& shape) {
               ". A mask aligns with the left of the shape, and each of its axes has the value's size or 1."});
   }
   return as_mask(flags);
+}
+
+/// `x` under a user's flags.
+SKIPGRAD_FUNC Value masked(const char* op, Value x, Value flags) {
+  return alias(restrict(x, mask_for(op, flags, x.shape())), {.says = Remark::masked, .first = flags, .op = op});
 }
 
 struct StopGradient {
@@ -62,7 +89,7 @@ struct ViewWithSetting {
 /// Which entries are live, over the first `axes` axes.
 SKIPGRAD_FUNC Value mask_of(Value x, int axes) {
   if (axes < 0 || axes > x.rank()) fail("mask_of", {x.shape(), " does not have ", axes, " axes."});
-  return spread(live_rows(x, axes), x.shape().before(axes));
+  return alias(spread(live_rows(x, axes), x.shape().before(axes)), {.says = Remark::mask_of, .first = x});
 }
 
 }  // namespace skipgrad::detail

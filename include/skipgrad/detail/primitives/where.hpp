@@ -126,13 +126,9 @@ inline Value by_positions(Value x) { return by_rows(x, x.rank() - 1); }
 
 SKIPGRAD_FUNC Value unmask(Value x, Value fill) { return where(x.live(), x, fill, x.shape()); }
 
-SKIPGRAD_FUNC Value checked_where(Value condition, Value yes, Value no) {
-  const Shape shape = broadcast("where", condition.shape(), broadcast("where", yes.shape(), no.shape()));
-  if (condition.rank() != 0 && condition.rank() != shape.rank()) {
-    fail("where", {"a condition of ", condition.shape(), " would pick along the last axes of ", shape,
-                   ". Give it the result's rank with unsqueeze."});
-  }
-  return where(raw_mask(condition), yes, no, shape, condition.live());
+SKIPGRAD_FUNC Value checked_unmask(Value x, double fill) {
+  const Value filled = fill == 0 ? zero_fill(x) : unmask(x, fill_value("unmask", x.dtype(), fill));
+  return alias(filled, {.says = Remark::unmasked, .op = "unmask"});
 }
 
 /// The cotangents of an op's first `count` results, all live on the same rows, with zeros for those that are absent.

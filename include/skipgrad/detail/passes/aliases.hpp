@@ -1,0 +1,22 @@
+#pragma once
+
+// Aliases tell Vars apart and bear remarks. A plan needs neither, and they would hide a node from the passes that look
+// for it, so their readers read what they view.
+
+#include "skipgrad/detail/ir/graph.hpp"
+
+namespace skipgrad::detail {
+
+SKIPGRAD_FUNC void bypass_aliases() {
+  const auto bypass = [](Value& value) {
+    while (value.node().is_alias && !value.node().mean_of) value = value.input(0);
+  };
+  Graph& g = graph();
+  for (Id id = 0; id < g.size(); ++id) {
+    for (Operand& operand : g.node({id}).operands) bypass(operand.value);
+  }
+  for (Value& result : g.results) bypass(result);
+  for (StateUpdate& update : g.updates) bypass(update.value);
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+// The library's one warning. A mask on the loss alone is a valid program, as in a masked language model; but if it was
+// meant for padding, an op that mixes entries along its axis has read that padding.
+
+#include "skipgrad/detail/ir/printer.hpp"
+#include "skipgrad/detail/ir/provenance.hpp"
+#include "skipgrad/detail/ir/reach.hpp"
+
+namespace skipgrad::detail {
+
+/// The axes along which `x` is masked by the arguments alone. Flags that a model computes or draws are no padding.
+SKIPGRAD_FUNC Variation axes_masked_by_arguments(Value x, const ValueSet& given, const ValueSet& computed) {
+  const Mask live = ignoring(
+      x.live(), [&](Value atom) { return atom.id < std::ssize(given) && (!given[atom.id] || computed[atom.id]); });
+  return variation_of(value_of(live)) & padded_axes(x);
+}
+
+/// The operands that a mask first meets, with the axes along which they have none.
+SKIPGRAD_FUNC List<WaysOf> unmasked_operands(Value x, Variation masked) {
+  List<WaysOf> operands;
+  for (const AxisSource& source : axis_sources(x)) {
+    if (source.input < 0 || !is_real(source.value.dtype()) || source.value.node().is_leaf()) continue;
+    const Variation ways = ways_in_source(x, source, masked) & ~variation_of(value_of(source.value.live()));
+    if (ways != 0) operands.push_back({source.value, ways});
+  }
+  return operands;
+}
+
+/// Whether an op computes with the entries along an axis of an input together, and does not just move them.
+SKIPGRAD_FUNC bool computes_along(Value x, int input, int axis, const ValueSet& feeds_carry) {
+  const Node& node = x.node();
+  if (node.op.traits().moves_steps) return mixes_along(x, input, axis) && feeds_carry[x.id];
+  const Cost cost = node.cost();
+  const bool only_moves =
+      node.is_view() || (cost.flops == 0 && !node.op.traits().multiplies && !node.op.kind->definition);
+  if (only_moves) return false;
+  Variation kept = 0;
+  for_each_way(axes_of(x), [&](int way) { kept |= source_of(x, input, way); });
+  return (kept & along_axis(axis)) == 0 || mixes_along(x, input, axis);
+}
+
+SKIPGRAD_FUNC bool was_ever_masked(Value x, int axis) {
+  bool found = false;
+  follow_upstream({{x, along_axis(axis)}}, [&](Value value, Variation ways) {
+    found = found || (variation_of(value_of(value.live())) & ways) != 0;
+    return found ? 0 : ways;
+  });
+  return found;
+}
+
+SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
+  const ValueSet needed = needed_by(roots);
+  const ValueSet given = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
+  const ValueSet computed = descendants(
+      [](Value v) { return slot_of(v) || (!v.node().is_leaf() && v.node().execution().varies); }, Edges::data);
+  List<WaysOf> starts;
+  ValueSet is_start(needed.size(), 0);
+  for (Id id = 0; id < std::ssize(needed); ++id) {
+    const Value value{id};
+    if (!needed[id] || value.node().is_mask || shape_of(value.live()).rank() == 0) continue;
+    if (unmasked_operands(value, variation_of(value_of(value.live())) & kAlongAxes).empty()) continue;
+    for (const WaysOf& operand : unmasked_operands(value, axes_masked_by_arguments(value, given, computed))) {
+      starts.push_back(operand);
+      is_start[operand.value.id] = 1;
+    }
+  }
+  if (starts.empty()) return;
+
+  List<Variation> reached = follow_upstream(starts);
+  const auto is_old = [&](Value v) { return v.id < std::ssize(is_start); };
+  const ValueSet before_mask = ancestors([&](Value v) { return is_old(v) && is_start[v.id]; }, Edges::data);
+  const ValueSet feeds_carry = ancestors([](Value v) { return v.node().op.traits().loads_carry; }, Edges::data);
+  for (Id id = 0; id < std::ssize(needed); ++id) {
+    const Value value{id};
+    if (!before_mask[id]) continue;
+    for (const AxisSource& source : axis_sources(value)) {
+      const Value input = source.value;
+      // What is made from a value has the same axis, as attention's keys have that of its queries.
+      for_each_way(reached[input.id] == 0 ? 0 : axes_of(value) & ~reached[id], [&](int axis) {
+        if ((ways_in_source(value, source, along_axis(axis)) & reached[input.id]) != 0) reached[id] |= along_axis(axis);
+      });
+      if (source.input < 0 || reached[input.id] == 0 || !provenance(input).has_numbers) continue;
+      for_each_way(reached[input.id] & provenance(input).data & kAlongAxes & ~short_axes(input), [&](int axis) {
+        if (!graph().warnings.empty() || !computes_along(value, source.input, axis, feeds_carry) ||
+            was_ever_masked(input, axis))
+          return;
+        graph().warnings.push_back(
+            join({"a mask on the loss reaches ", value.node().op.traits().moves_steps ? "a scan" : label_of(value),
+                  ", which mixes the entries along axis ", axis, " of ", label_of(input),
+                  ". These are not masked, so it reads the padding: mask the input, not only the loss."}));
+      });
+    }
+  }
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+// Where a line's sequence begins and ends on a padded axis, and the ops that count from there.
+
+#include "skipgrad/detail/ir/provenance.hpp"
+#include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/refusal.hpp"
+#include "skipgrad/detail/primitives/slice.hpp"
+
+namespace skipgrad::detail {
+
+/// Live from the first live entry along an axis on.
+SKIPGRAD_FUNC Mask from_first(Mask mask, int axis, Index size) {
+  return flip_mask(up_to_last(flip_mask(mask, axis, size), axis), axis, size);
+}
+
+/// Live from the first live entry along an axis to the last, holes included.
+SKIPGRAD_FUNC Mask first_to_last(Mask mask, int axis, Index size) {
+  return from_first(mask, axis, size) & up_to_last(mask, axis);
+}
+
+/// A position that counts from the end of a padded axis is right only for the lines that reach that end.
+SKIPGRAD_FUNC void require_no_padding_at_end(const char* op, Value x, int axis, Index position,
+                                             const char* mend = "Use last_live for the last live entry") {
+  const Index size = x.shape()[axis];
+  if (size < 2 || !is_padded_along(x, axis)) return;
+  const Mask steps = live_rows(x, axis + 1);
+  refuse_where(live_rows(x, axis) & ~slice_mask(steps, axis, size - 1, 1), op,
+               {"position ", position, " counts from the end of axis ", axis, " of ", x.shape(), ", which is padding. ",
+                mend, ", or pad on the left. For a place on the padded axis, count from its start."});
+}
+
+SKIPGRAD_FUNC Value checked_select(Value x, int axis, Index index) {
+  const Value result = select(x, axis, index);
+  if (index < 0) require_no_padding_at_end("select", x, x.shape().resolve(axis, "select"), index);
+  return result;
+}
+
+/// Whether a convolution's padding has made an axis longer than it was.
+SKIPGRAD_FUNC bool is_overhang(Value x, int axis) {
+  const Index size = x.shape()[axis];
+  bool found = false;
+  follow_upstream({{x, along_axis(axis)}}, [&](Value value, Variation ways) -> Variation {
+    if (extent(value.shape(), axis) != size) return 0;
+    if (!value.node().op.traits().multiplies) return ways;
+    for (const AxisSource& source : axis_sources(value)) {
+      const bool is_along = ways_in_source(value, source, ways & along_axis(axis)) == along_axis(axis);
+      found = found || (is_along && source.value.shape()[axis] < size);
+    }
+    return ways;
+  });
+  return found;
+}
+
+/// With Python's bounds. A negative end cuts entries off each line's own sequence.
+SKIPGRAD_FUNC Value checked_slice(Value x, int axis, Index start, Index end) {
+  axis = x.shape().resolve(axis, "slice");
+  const Index size = x.shape()[axis];
+  const auto bound = [&](Index at) { return std::clamp<Index>(at < 0 ? at + size : at, 0, size); };
+  const Index count = std::max<Index>(0, bound(end) - bound(start));
+  const Value result = slice(x, axis, bound(start), count);
+  if (start < 0) require_no_padding_at_end("slice", x, axis, start);
+  if (start < 0 || end >= 0 || count == 0 || !is_padded_along(x, axis)) return result;
+  if (is_overhang(x, axis))
+    require_no_padding_at_end("slice", x, axis, end,
+                              "Give the convolution {.causal = true}, which leaves nothing to trim");
+  return restrict(result, slice_mask(up_to_last(live_rows(x, axis + 1), axis), axis, bound(start) - end, count));
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,98 @@
+// Only data makes a position live.
+
+#include "support/support.hpp"
+
+namespace joins {
+
+/// The live steps of `join(x, speaker)`, where `x` is ones of [3, steps, 2] under `live`, and `speaker` an argument.
+Bools live_steps(const Bools& live, const std::function<Real(const Real&, const Real&)>& join) {
+  const auto f = sg::compile(
+      [&](Real x, Flags steps, Real speaker) { return sg::mask_of(join(sg::masked(x, steps), speaker), 2); });
+  return f(Doubles::ones(live.shape() + Shape{2}), live, Doubles::ones({3, 2}));
+}
+
+TEST_CASE("filler is dead where the data beside it is, at any number of steps", "[padding][joins]") {
+  const auto over_steps = [](const Real& speaker, const Real& x) {
+    return sg::expand(sg::unsqueeze(speaker, 1), x.shape());
+  };
+  const std::vector<std::function<Real(const Real&, const Real&)>> ways{
+      [&](const Real& x, const Real& speaker) {
+        return sg::concat({x, over_steps(speaker, x)}, -1);
+      },
+      [&](const Real& x, const Real& speaker) {
+        return sg::stack({over_steps(speaker, x), x}, 2);
+      },
+      [](const Real& x, const Real&) {
+        return sg::concat({x, sg::randn<double>(x.shape())}, -1);
+      },
+      [](const Real& x, const Real&) {
+        return sg::concat({x, sg::cast<double>(!sg::mask_of(x))}, -1);
+      },
+      [](const Real& x, const Real&) { return sg::where(sg::rand<double>(x.shape()) < 0.9, 0, x); },
+      [&](const Real& x, const Real& speaker) {
+        const auto body = [&](std::tuple<> none, const Real& step) {
+          return std::pair{none, sg::concat({step, speaker}, -1)};
+        };
+        return sg::scan(std::tuple<>(), x, body).second;
+      }};
+  for (const Bools& live : {mask_from({"110", "011", "000"}), mask_from({"1", "0", "1"})}) {
+    for (const auto& join : ways) CHECK(live_steps(live, join) == live);
+  }
+}
+
+TEST_CASE("unmasked data beside masked data is an error that names both mends", "[padding][joins]") {
+  const auto both_mends =
+      mentions("masked(data, live); or if the dead entries are missing readings, fill them first with unmask");
+  for (const Bools& live : {mask_from({"110"}), mask_from({"1"})}) {
+    const Doubles x = Doubles::ones(live.shape() + Shape{1});
+    CHECK_THROWS_WITH(sg::at_once(
+                          [](Real a, Flags on, Real b) {
+                            return sg::concat({sg::masked(a, on), b}, -1);
+                          },
+                          x, live, x),
+                      both_mends);
+    CHECK_THROWS_WITH(
+        sg::at_once([](Real a, Flags on, Real b) { return sg::where(b > 0, sg::masked(a, on), b); }, x, live, x),
+        both_mends);
+  }
+}
+
+TEST_CASE("a condition fills the mask that it was made from, and no other", "[padding][joins]") {
+  const Ints ids({4}, {5, 0, 7, 0});
+  const Bools steps({4}, {true, true, false, false});
+  const auto filled = [&](const std::function<Flags(const Ids&, const Ids&)>& is_missing) {
+    const auto f = sg::compile([&](Ids given, Flags live) {
+      const Ids x = sg::masked(sg::masked(given, live), given != 0);
+      return sg::unmask(sg::where(is_missing(given, x), 9, x), -1);
+    });
+    return f(ids, steps);
+  };
+  CHECK(filled([](const Ids& given, const Ids&) { return given == 0; }) == Ints({4}, {5, 9, -1, -1}));
+  CHECK(filled([](const Ids& given, const Ids&) { return given == 7; }) == Ints({4}, {5, -1, -1, -1}));
+  CHECK(filled([](const Ids&, const Ids& x) { return !sg::mask_of(x); }) == Ints({4}, {5, 9, 9, 9}));
+  CHECK(filled([](const Ids&, const Ids& x) { return sg::unmask(x < 0, true); }) == Ints({4}, {5, 9, 9, 9}));
+}
+
+TEST_CASE("a class token is as live as its source, but for a mask on whole rows", "[padding][joins]") {
+  const auto f = sg::compile([](Real x, Flags rows, Flags steps) {
+    return sg::mask_of(sg::concat({sg::zeros<double>({3, 1, 1}), sg::masked(sg::masked(x, rows), steps)}, 1), 2);
+  });
+  const Bools rows({3}, {true, true, false});
+  CHECK(f(Doubles::ones({3, 2, 1}), rows, mask_from({"10", "00", "11"})) == mask_from({"110", "100", "000"}));
+  CHECK(f(Doubles::ones({3, 1, 1}), rows, mask_from({"1", "0", "1"})) == mask_from({"11", "10", "00"}));
+}
+
+TEST_CASE("a final carry is dead in a row without steps, until a later piece brings some", "[padding][scan]") {
+  const auto add = [](Real total, Real step) { return std::pair{total + step, std::tuple<>()}; };
+  const auto f = sg::compile([&](Real x, Flags live) {
+    x = sg::masked(x, live);
+    const Real first = sg::scan(sg::full({3}, 10.0), sg::slice(x, 1, 0, 1), add).first;
+    const Real second = sg::scan(sg::stop_gradient(first), sg::slice(x, 1, 1), add).first;
+    return std::pair{sg::unmask(first, -1), sg::unmask(second, -1)};
+  });
+  const auto [first, second] = f(Doubles::ones({3, 3}), mask_from({"100", "011", "000"}));
+  check_close(first, {11, -1, -1});
+  check_close(second, {11, 12, -1});
+}
+
+}  // namespace joins
