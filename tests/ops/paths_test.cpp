@@ -63,6 +63,33 @@ TEST_CASE("a gradient between the results of a loop is an error, unless the prog
   check_close(run([](const Result& r) { return sg::grad(r.last[0].h, r.last[1].h); }), {0, 0});
 }
 
+TEST_CASE("nor is a gradient between the results of a step, a branch or a repeated block a silent 0", "[gradients]") {
+  const sg::Parameters<double> params(1);
+  const sg::Lstm<double> lstm(params, 2, 2);
+  const Doubles x = random_tensor({1, 2, 2}, 1);
+  const auto of_step = [&](Real v) {
+    const auto result = lstm.step(sg::select(v, 1, 0), lstm.initial_state({1}));
+    return sg::grad(result.last[0].h, result.last[0].c);
+  };
+  CHECK_THROWS_WITH(sg::at_once(of_step, x), mentions("no path joins them"));
+  const auto of_branch = [](Real v) {
+    const auto doubled = [&] {
+      const Real first = sg::sin(v);
+      return std::pair{first, 2 * first};
+    };
+    const auto [first, second] = sg::cond(sg::sum(v) > 0, doubled, doubled);
+    return sg::grad(second, first);
+  };
+  CHECK_THROWS_WITH(sg::at_once(of_branch, x), mentions("no path joins them"));
+  const auto of_block = [](Real v) {
+    const auto attended = sg::recompute([](const Real& own) {
+      return sg::dot_attention(sg::mean(own, 1), {own, own});
+    })(v);
+    return sg::grad(attended.context, attended.weights);
+  };
+  check_close(sg::at_once(of_block, x), sg::sum(x, -1));
+}
+
 TEST_CASE("a Jacobian's rows are the axes along which nothing mixes, at any size", "[gradients]") {
   const sg::Parameters<double> params(1);
   const sg::Linear<double> linear(params / "linear", 2, 2);
@@ -82,6 +109,7 @@ TEST_CASE("a Jacobian's rows are the axes along which nothing mixes, at any size
     CHECK(shape_for([&](const Real& x) { return gru(x).last[0].h; }, shape) == Shape{rows, 2, 2, 2});
     CHECK(shape_for([&](const Real& x) { return x - sg::mean(x, 0); }, shape) == shape + shape);
   }
+  CHECK(shape_for([&](const Real& x) { return gru(x).outputs; }, {3, 1, 2}) == Shape{3, 1, 2, 1, 2});
   const Doubles steps = Doubles::ones({1, 2, 1});
   check_close(sg::at_once([](Real x) { return sg::jacobian(sg::cumsum(x, 1), x); }, steps), {1, 0, 1, 1});
   check_close(sg::at_once([](Real x) { return sg::hessian(sg::square(sg::sum(x, {1, 2})), x); }, steps), {2, 2, 2, 2});

@@ -155,6 +155,11 @@ struct Array {
     return known;
   }
 
+  Array of_step(bool follows) && {
+    follows_steps = follows;
+    return std::move(*this);
+  }
+
   Array typed(Type wanted) && {
     type = wanted;
     return std::move(*this);
@@ -167,6 +172,7 @@ struct Array {
   std::optional<Name> input;  // if it is one, untouched
   /// By axis, whether an argument makes it differ. Only the simplest ops keep track.
   std::optional<Sizes> is_data;
+  bool follows_steps = false;    // it is made from a step of a loop, along whose steps anything else is filler
   bool through_unmask = false;   // it is flags that were just unmasked
   bool after_unstarted = false;  // it is made from a final carry of which a row died
 };
@@ -222,7 +228,7 @@ inline Array masked(const Array& x, const Array& flags) {
   Array result(x.shape, [&](const Position& at) { return kept_if(flags[at].is_true(), x[at]); });
   result.factors = x.factors;
   add_factors(result.factors, {factor_of(flags, x.rank())});
-  return std::move(result).with_data(x.is_data).typed(x.type);
+  return std::move(result).with_data(x.is_data).of_step(x.follows_steps || flags.follows_steps).typed(x.type);
 }
 
 inline Array unmasked(const Array& x, double fill) {

@@ -24,7 +24,7 @@ class Step {
   /// A value that has only the first of the row axes runs while any row along the others does.
   Array while_running(const Array& x, int row_axes) const {
     require(starts_with(x.shape, leading(running_.shape, row_axes)));
-    return masked(x, live_rows(running_, row_axes)).masked_as({Factor::opaque(x.shape)}).with_data({});
+    return masked(x, live_rows(running_, row_axes)).masked_as({Factor::opaque(x.shape)}).with_data({}).of_step(true);
   }
 
   std::vector<Array> arguments(std::vector<Array> carries, const Sizes& row_axes) const {
@@ -82,6 +82,7 @@ inline Results scan(const Call& call) {
   for (int i = 0; i < count; ++i) row_axes.push_back(call.setting(3 + i, 0, axis));
   for (const Array& x : inputs) require(starts_with(x.shape, leading(call[count].shape, axis + 1)));
 
+  std::vector<std::set<int>> advanced(count);
   std::vector<Array> outputs(std::max(steps, 1));  // without steps, a dead one gives the output's shape
   for (int turn = 0; turn < std::ssize(outputs); ++turn) {
     const int number = call.on(1) ? static_cast<int>(outputs.size()) - 1 - turn : turn;
@@ -93,13 +94,21 @@ inline Results scan(const Call& call) {
       const Array& next = returned[i + 1];
       require(next.shape == carries[i].shape);
       const auto entry_at = [&](const Position& at) {
+        if (seen[i][at].live && next[at].live) advanced[i].insert(offset_in(next.shape, at));
         return (seen[i][at].live && next[at].live ? next : carries[i])[at];
       };
       carries[i] = Array(next.shape, entry_at).masked_as(carries[i].factors);
     }
   }
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     carries[i] = final_carry(carries[i], call[i], inputs, axis, row_axes[i]).with_data({});
+    if (is_masked_throughout(call[i], call[i])) continue;
+    // Filler also dies where a mask in the body keeps it from ever advancing, if that mask came from outside the loop.
+    for (int entry = 0; entry < std::ssize(carries[i].entries); ++entry)
+      require(!carries[i].entries[entry].live || advanced[i].contains(entry));
+    add_factors(carries[i].factors, {Factor::opaque(carries[i].shape)});
+    carries[i].after_unstarted = true;
+  }
   // Where the steps go in an output that has features but lacks row axes is left open.
   require(output_row_axes == axis || output_row_axes == outputs[0].rank());
   const Array stacked(inserted(outputs[0].shape, output_row_axes, steps),
@@ -194,7 +203,7 @@ inline void scan(Builder& b, const std::string& op) {
   const Block body = b.block(meaning::Step(arrays(inputs), axis, 0).arguments(arrays(carries), row_axes), draw_body);
   const Sizes settings = joined({axis, b.below(2), shared_output ? 0 : axis}, row_axes);
   if (b.attempt([&] { b.emit({op, joined(carries, inputs), settings, {body}}); })) return;
-  for (std::size_t i = 0; i < carries.size(); ++i) carries[i] = masked_throughout(b, carries[i], row_axes[i]);
+  for (std::size_t i = 0; i < carries.size(); ++i) carries[i] = masked_throughout(b, carries[i], b[carries[i]].rank());
   b.emit({op, joined(carries, inputs), settings, {body}});
 }
 

@@ -78,7 +78,10 @@ class Interpreter {
       require(tolerant || is_moderate(result));
       result.input.reset();
       result.through_unmask = statement.op == "unmask_flags";
-      for (const Name name : statement.operands) result.after_unstarted |= (*this)[name].after_unstarted;
+      for (const Name name : statement.operands) {
+        result.after_unstarted |= (*this)[name].after_unstarted;
+        result.follows_steps |= (*this)[name].follows_steps;
+      }
     }
     if ((entry.traits & kLoose) != 0) allow_zero_gradients(statement, results);
     return results;

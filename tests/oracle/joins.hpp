@@ -10,8 +10,9 @@ inline bool has_plain_mask(const Array& x) {
   return std::ranges::all_of(x.factors, [](const Factor& f) { return f.source.has_value(); });
 }
 
-/// Whether a plain mask surely lies along each axis, so that the value is filler along none.
-inline bool is_masked_throughout(const Array& x) {
+/// Whether a plain mask surely lies along each axis of `x`, so that it is filler along none that `other` may have.
+inline bool is_masked_throughout(const Array& x, const Array& other) {
+  if (other.follows_steps && !x.follows_steps) return false;
   return std::ranges::any_of(
       x.factors, [&](const Factor& f) { return f.source && f.shape == x.shape && f.along == counting(x.rank()); });
 }
@@ -44,7 +45,7 @@ inline Array beside(const Array& x, const Factors& factors) {
 
 inline Array stretched_to(const Array& x, const Sizes& shape) {
   const Array nothing = Array(shape, [](const Position&) { return 0; }).masked_as({}).with_data(Sizes(shape.size(), 0));
-  return combined(x, nothing, [](Entry own, Entry /*zero*/) { return own; });
+  return combined(x, nothing, [](Entry own, Entry /*zero*/) { return own; }).of_step(x.follows_steps);
 }
 
 /// One side of a choice, which is made where the flags are `wanted`.
@@ -53,7 +54,7 @@ inline Array side_of_choice(const Array& flags, bool wanted, const Array& own, c
   for_each_position(own.shape, [&](const Position& at) {
     revives = revives || (flags[at].live && flags[at].is_true() == wanted && own[at].live && !other[at].live);
   });
-  if (!revives || flags.through_unmask || is_masked_throughout(own)) return own;
+  if (!revives || flags.through_unmask || is_masked_throughout(own, other)) return own;
   require(flags.input && has_plain_mask(other));
   const Factor condition = factor_of(flags, own.rank());
   Factors padding = other.factors;
@@ -72,7 +73,7 @@ inline Array joined_by(const Array& flags, const Array& yes, const Array& no) {
   const Array second = stretched_to(no, shape);
   Array result = chosen(flags, side_of_choice(flags, true, first, second), side_of_choice(flags, false, second, first));
   if (!flags.through_unmask && first.factors != second.factors) add_factors(result.factors, {Factor::opaque(shape)});
-  return result;
+  return std::move(result).of_step(yes.follows_steps || no.follows_steps);
 }
 
 /// One part of a concat along an axis.
@@ -81,7 +82,7 @@ inline Array part_of_concat(const Array& own, const Array& other, int axis) {
   for_each_position(own.shape, [&](const Position& at) {
     revives = revives || (own[at].live && live_only(other.line(at, axis)).empty());
   });
-  if (!revives || is_masked_throughout(own)) return own;
+  if (!revives || is_masked_throughout(own, other)) return own;
   require(has_plain_mask(other) && other.shape[axis] > 0);
   Factors passing = other.factors;
   // A mask along the axis itself passes nothing on, unless that axis is the features.

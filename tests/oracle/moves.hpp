@@ -122,12 +122,13 @@ inline Results scatter_add(const Call& call) {
   const int axis = index_axis(call);
   require(source.shape == index.shape);
   Array sums = call[0];
+  const bool is_data = is_masked_throughout(sums, index) && is_masked_throughout(sums, source);
   for_each_position(sums.shape, [&](const Position& at) {  // filler may die with a whole line of either
     const bool has_both = !live_only(index.line(at, axis)).empty() && !live_only(source.line(at, axis)).empty();
-    require(has_both || !sums[at].live || is_masked_throughout(sums));
+    require(has_both || !sums[at].live || is_data);
   });
   sums.is_data.reset();
-  if (!is_masked_throughout(sums)) add_factors(sums.factors, {Factor::opaque(sums.shape)});
+  if (!is_data) add_factors(sums.factors, {Factor::opaque(sums.shape)});
   for_each_position(index.shape, [&](const Position& at) {
     if (!index[at].live || !source[at].live) return;
     Entry& sum = sums.entries[offset_in(sums.shape, with(at, axis, checked_id(index[at], sums.shape[axis])))];

@@ -40,10 +40,10 @@ TEST_CASE("filler is dead where the data beside it is, at any number of steps", 
   }
 }
 
-TEST_CASE("unmasked data beside masked data is an error that names both mends", "[padding][joins]") {
+TEST_CASE("unmasked data beside padding is an error that names both mends", "[padding][joins]") {
   const auto both_mends =
       mentions("masked(data, live); or if the dead entries are missing readings, fill them first with unmask");
-  for (const Bools& live : {mask_from({"110"}), mask_from({"1"})}) {
+  for (const Bools& live : {mask_from({"110"}), mask_from({"0"})}) {
     const Doubles x = Doubles::ones(live.shape() + Shape{1});
     CHECK_THROWS_WITH(sg::at_once(
                           [](Real a, Flags on, Real b) {
@@ -52,9 +52,19 @@ TEST_CASE("unmasked data beside masked data is an error that names both mends", 
                           x, live, x),
                       both_mends);
     CHECK_THROWS_WITH(
-        sg::at_once([](Real a, Flags on, Real b) { return sg::where(b > 0, sg::masked(a, on), b); }, x, live, x),
+        sg::at_once([](Real a, Flags on, Real b) { return sg::where(b < 0, sg::masked(a, on), b); }, x, live, x),
         both_mends);
   }
+}
+
+TEST_CASE("such a join passes if its result is masked, in the batches where that hides the padding",
+          "[padding][joins]") {
+  const auto f = sg::compile([](Real a, Flags on, Real b, Flags again) {
+    return sg::mean(sg::masked(sg::square(sg::concat({sg::masked(a, on), b}, -1)), again));
+  });
+  const Doubles x({1, 3, 1}, {1, 3, kNan});
+  check_close(f(x, mask_from({"110"}), x, mask_from({"110"})), {5});
+  CHECK_THROWS_WITH(f(x, mask_from({"100"}), x, mask_from({"110"})), mentions("would make its padding live"));
 }
 
 TEST_CASE("a condition fills the mask that it was made from, and no other", "[padding][joins]") {
@@ -93,6 +103,33 @@ TEST_CASE("a final carry is dead in a row without steps, until a later piece bri
   const auto [first, second] = f(Doubles::ones({3, 3}), mask_from({"100", "011", "000"}));
   check_close(first, {11, -1, -1});
   check_close(second, {11, 12, -1});
+}
+
+TEST_CASE("a final carry is dead where a mask from outside the loop keeps the body from advancing it",
+          "[padding][scan]") {
+  const auto f = sg::compile([](Real code, Flags rows) {
+    const auto advance = [&](Real h) { return std::pair{h + sg::masked(code, rows), std::tuple<>()}; };
+    return sg::mean(sg::scan(sg::zeros_like(code), 3, advance).first);
+  });
+  check_close(f(Doubles({2, 1}, {2, kNan}), Bools({2}, {true, false})), {6});
+}
+
+TEST_CASE("flags beside the value that they mask, and sums scattered into filler, are filler", "[padding][joins]") {
+  const auto f = sg::compile([](Real x, Flags live, Ids to) {
+    const Real flags = sg::unsqueeze(sg::cast<double>(live), 1);
+    const Real received = sg::scatter_add(sg::zeros_like(x), 0, to, sg::full(to.shape(), 1.0));
+    return sg::mean(sg::concat({sg::masked(x, live), flags, received}, -1));
+  });
+  check_close(f(Doubles({2, 1}, {3, kNan}), Bools({2}, {true, false}), Ints::zeros({2, 1})), {2});
+}
+
+TEST_CASE("frames that a reshape has stacked are dead where all their steps are", "[padding][joins]") {
+  const sg::Parameters<double> params(1);
+  const sg::Linear<double> linear(params, 4, 1);
+  const auto f = sg::compile([&](Real x, Flags live) {
+    return sg::mask_of(linear(sg::reshape(sg::masked(x, live), {2, -1, 4})), 2);
+  });
+  CHECK(f(Doubles::ones({2, 4, 2}), mask_from({"1110", "1100"})) == mask_from({"11", "10"}));
 }
 
 }  // namespace joins

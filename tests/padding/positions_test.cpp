@@ -44,6 +44,17 @@ TEST_CASE("windows refuse padding that a concat has enclosed, and take it once i
   check_close(through([&](const Real& x) { return sg::cumsum(appended(x), 1); }, {2, 4, kNan}), {2, 6, -1, 12});
 }
 
+TEST_CASE("a shift refuses padding that a concat has enclosed", "[padding][positions]") {
+  const auto targets = [](const Real& x) { return sg::slice(sg::concat({x, sg::full({1, 1, 1}, 6.0)}, 1), 1, 1); };
+  check_close(through(targets, {2, 4}), {4, 6});
+  CHECK_THROWS_WITH(through(targets, {2, 4, kNan}), mentions("live_first"));
+  const auto inputs = [](const Real& x) {
+    return sg::concat({sg::zeros<double>({1, 1, 1}), sg::slice(x, 1, 0, -1)}, 1);
+  };
+  check_close(through(inputs, {2, 4, kNan}), {0, 2, -1});
+  CHECK_THROWS_WITH(through(inputs, {kNan, 2, 4}), mentions("Shift it with pad"));
+}
+
 TEST_CASE("spreading strided windows out again refuses a start between two strides", "[padding][positions]") {
   const sg::Parameters<double> params;
   const sg::ConvTranspose1d<double> up(params, 1, 1, 2, {.stride = 2, .bias = false});
@@ -119,6 +130,10 @@ TEST_CASE("a mask on the loss is warned of along steps, and never if the input h
   CHECK(warns([&](const Real& x, const Flags&) { return linear(conv(x)); }));
   CHECK(warns([&](const Real& x, const Flags&) { return attention(x).context; }));
   CHECK(warns([&](const Real& x, const Flags& live) { return conv(sg::masked(x, sg::any(live, 1))); }));
+  CHECK(!warns([&](const Real& x, const Flags&) {  // steps that the model makes have no padding
+    const auto advance = [&](const Real& h) { return std::pair{linear(h), h}; };
+    return sg::cumsum(sg::scan(sg::select(x, 1, 0), 3, advance).second, 1);
+  }));
   CHECK(!warns([&](const Real& x, const Flags&) { return x + sg::softmax(linear(x), -1); }));
   CHECK(!warns([&](const Real& x, const Flags& live) { return attention(sg::masked(x, live)).context; }));
   CHECK(!warns([&](const Real& x, const Flags& live) { return conv(sg::unmask(sg::masked(x, live))); }));

@@ -13,8 +13,13 @@ TEST_CASE("accumulate refuses a loss that mixes rows, unless it is given weights
   const Scaling m;
   const sg::BatchNorm<double> norm(m.params / "norm", 2);
   const std::vector<std::function<Real(const Real&)>> mixers{
-      [](const Real& x) { return sg::mean(x, 0); }, norm,
-      [](const Real& x) { return sg::matmul(x, sg::transpose(x)); }};
+      [](const Real& x) { return sg::mean(x, 0); },
+      norm,
+      [](const Real& x) { return sg::matmul(x, sg::transpose(x)); },
+      [](const Real& x) { return x * sg::roll(x, 1, 0); },
+      [](const Real& x) { return sg::topk(x, 2, 0).values; },
+      [](const Real& x) { return x / sg::live_count(x); },
+      [](const Real& x) { return sg::grad(sg::mean(sg::square(x)), x); }};
   for (const auto& mix : mixers) {
     const auto f = sg::compile([&](Real x) { return sg::mean(sg::square(mix(x * m.w))); });
     CHECK_THROWS_WITH(f.accumulate(random_tensor({3, 2}, 1)), mentions("mixes the rows"));
@@ -129,6 +134,13 @@ TEST_CASE("draws belong to the model that is trained, and no two functions share
   };
   CHECK(noise_for(1) == noise_for(1));
   CHECK(noise_for(1) != noise_for(2));
+
+  const auto without_seed = [](const char* name) {
+    const sg::Parameters<double> params;
+    const auto w = params.add(name, Doubles::ones({1}));
+    return sg::at_once([&] { return w * sg::randn<double>({1}); });
+  };
+  CHECK(without_seed("generator") != without_seed("critic"));
 
   const auto draw = [] { return sg::randn<double>({2}); };
   CHECK(sg::at_once(draw) != sg::at_once(draw));

@@ -57,6 +57,15 @@ TEST_CASE("padding_check names the first op whose live values change", "[padding
   CHECK_THROWS_WITH(check([](const Float& x, const Flags&) { return x; }), mentions("masks no axis"));
 }
 
+TEST_CASE("padding_check cuts off the padding that all rows have, which would hide a short reach", "[padding_check]") {
+  const sg::Parameters<double> params(1);
+  const sg::Conv1d<double> conv(params, 1, 1, 3, {.padding = 1});
+  const auto f = sg::compile(
+      [&](Real x, Flags live) { return sg::mean(sg::masked(conv(conv(sg::unmask(sg::masked(x, live)))), live)); });
+  CHECK(sg::padding_check(f, params, random_tensor({2, 6, 1}, 1), mask_from({"111100", "110000"}))
+            .fault.find("result 0 changes") != std::string::npos);
+}
+
 TEST_CASE("padding_check sees junk that reaches only a gradient, or only an error", "[padding_check]") {
   const sg::Parameters<double> params;
   const auto w = params.add("w", Doubles::ones({}));

@@ -19,6 +19,8 @@ namespace detail {
 /// Along the axis before the features. A cell's state and output have the input's rows by contract.
 ScanOptions over_steps(Value x, const List<Value>& state, bool reverse, Index keep_every);
 
+Value handed_out(Value result, Value made);
+
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
 List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
 
@@ -110,7 +112,8 @@ class Recurrent {
     const detail::Mask running = detail::live_rows(x, x.rank() - 1);
     for (int layer = 0; layer < options_.layers; ++layer) {
       const auto next = cells_[layer](layer > 0 ? dropout(x, options_.dropout) : x, state[layer]);
-      x = Var<value_type>(detail::restrict(cells_[layer].output(next), running));
+      const detail::Value output = cells_[layer].output(next);
+      x = Var<value_type>(detail::handed_out(detail::restrict(output, running), output));
       state[layer] = choose_rows(running, next, state[layer]);
     }
     return {x, state};
@@ -182,8 +185,13 @@ SKIPGRAD_FUNC ScanOptions over_steps(Value x, const List<Value>& state, bool rev
   return options;
 }
 
+/// Notes that `result` is what a cell has `made`, beside its other results.
+SKIPGRAD_FUNC Value handed_out(Value result, Value made) {
+  return alias(result, {.says = Remark::handed_out, .first = made});
+}
+
 SKIPGRAD_FUNC List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
-  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = where(flags, yes[i], no[i], no[i].shape());
+  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = handed_out(where(flags, yes[i], no[i], no[i].shape()), yes[i]);
   return yes;
 }
 

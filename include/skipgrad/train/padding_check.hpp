@@ -122,8 +122,19 @@ SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, con
   for (const bool training : {true, false}) {
     PaddingTrial trial(tracer, arguments, view, training, options.left, options.tolerance);
     const Override<Graph*> open(open_graph, &trial.traced());
-    for (const ArgumentAxes& axes : GrowingAxes().padded_classes()) {
-      if (check.passed) check_axes(check, options, trial, tracer, arguments, axes);
+    GrowingAxes classes;
+    for (const ArgumentAxes& axes : classes.padded_classes()) {
+      if (!check.passed) break;
+      // An op that reads a few places past the end of a sequence shows only against a batch that ends with one.
+      const Index spare = trial.common_padding(classes.flags_along(axes));
+      const PaddedBatch shorter(arguments, axes, -spare, options.left);
+      std::optional<PaddingTrial> tighter;
+      try {
+        if (spare > 0) tighter.emplace(tracer, shorter.arguments(), view, training, options.left, options.tolerance);
+      } catch (const Error&) {
+        tighter.reset();  // the function needs its size, as for a stride
+      }
+      check_axes(check, options, tighter ? *tighter : trial, tracer, tighter ? shorter.arguments() : arguments, axes);
     }
     if (!check.passed || !trial.traced().depends_on_mode) break;
   }

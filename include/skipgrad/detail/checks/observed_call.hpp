@@ -30,7 +30,7 @@ struct Observed {
     if (!fits) return std::nullopt;
     Observed part{small, dtype};
     for (Index i = 0; i < shape.size(); ++i) {
-      if (!lies_within(i, shape, small, at_end)) continue;
+      if (same_position(i, shape, small, at_end) < 0) continue;
       part.entries.push_back(entries[i]);
       part.live.push_back(live[i]);
     }

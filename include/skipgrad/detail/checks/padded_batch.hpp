@@ -44,6 +44,17 @@ class GrowingAxes {
     }
   }
 
+  /// The given flags, each with its axes that are in the class of these.
+  SKIPGRAD_COLD List<WaysOf> flags_along(const ArgumentAxes& axes) {
+    const auto first = std::find_if(axes.begin(), axes.end(), [](Variation ways) { return ways != 0; });
+    const Id wanted = class_of(graph().arguments[first - axes.begin()], std::countr_zero(*first));
+    List<WaysOf> found;
+    for (const Value flags : given_flags()) {
+      if (const Variation ways = axes_in(flags, wanted)) found.push_back({flags, ways});
+    }
+    return found;
+  }
+
   /// Those of the classes along which some value is padded.
   SKIPGRAD_COLD List<ArgumentAxes> padded_classes() {
     List<ArgumentAxes> classes;
@@ -79,13 +90,15 @@ class GrowingAxes {
     return at;
   }
 
+  SKIPGRAD_COLD Variation axes_in(Value value, Id wanted) {
+    Variation axes = 0;
+    for (int axis = 0; axis < value.rank(); ++axis) axes |= class_of(value, axis) == wanted ? along_axis(axis) : 0;
+    return axes;
+  }
+
   SKIPGRAD_COLD ArgumentAxes arguments_in(Id wanted) {
     ArgumentAxes axes;
-    for (const Value argument : graph().arguments) {
-      Variation& own = axes.push_back(0);
-      for (int axis = 0; axis < argument.rank(); ++axis)
-        own |= class_of(argument, axis) == wanted ? along_axis(axis) : 0;
-    }
+    for (const Value argument : graph().arguments) axes.push_back(axes_in(argument, wanted));
     return axes;
   }
 
@@ -107,16 +120,22 @@ SKIPGRAD_FUNC ArgumentAxes with_like_shapes(const ArgumentAxes& axes, std::span<
   return wider;
 }
 
-/// Whether an entry of `large` lies in the box of shape `small` at the start of its axes, or at their end.
-SKIPGRAD_FUNC bool lies_within(Index entry, const Shape& large, const Shape& small, bool at_end) {
-  for (int axis = large.rank() - 1; axis >= 0; entry /= large[axis--]) {
-    const Index at = entry % large[axis] - (at_end ? large[axis] - small[axis] : 0);
-    if (at < 0 || at >= small[axis]) return false;
+/// The entry of `other` at the position of an `entry` of `shape`, or -1. The two line up at the start of each axis, or
+/// at its end.
+SKIPGRAD_FUNC Index same_position(Index entry, const Shape& shape, const Shape& other, bool at_end) {
+  Index found = 0;
+  Index stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    const Index at = entry % shape[axis] - (at_end ? shape[axis] - other[axis] : 0);
+    if (at < 0 || at >= other[axis]) return -1;
+    found += at * stride;
+    stride *= other[axis];
+    entry /= shape[axis];
   }
-  return true;
+  return found;
 }
 
-/// Copies of a call's arguments, with more entries along some axes.
+/// Copies of a call's arguments, with more entries along some axes, or fewer.
 class PaddedBatch {
  public:
   SKIPGRAD_COLD PaddedBatch(std::span<const Argument> given, const ArgumentAxes& axes, Index added, bool in_front)
@@ -144,9 +163,9 @@ class PaddedBatch {
     with_element(old.dtype, [&]<class T>(T) {
       const T* from = static_cast<const T*>(old.data);
       T* to = data_[argument].as<T>();
-      for (Index i = 0, next = 0; i < shapes_[argument].size(); ++i) {
-        if (lies_within(i, shapes_[argument], *old.shape, in_front_)) {
-          to[i] = from[next++];
+      for (Index i = 0; i < shapes_[argument].size(); ++i) {
+        if (const Index own = same_position(i, shapes_[argument], *old.shape, in_front_); own >= 0) {
+          to[i] = from[own];
         } else if (value || old_size == 0) {
           to[i] = static_cast<T>(value.value_or(0));
         } else {

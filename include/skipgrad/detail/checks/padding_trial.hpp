@@ -31,6 +31,23 @@ class PaddingTrial {
 
   Graph& traced() { return tight_.traced(); }
 
+  /// How many places at the end of an axis, or at its start, are padding in every line: those where no flag is true.
+  SKIPGRAD_COLD Index common_padding(const List<WaysOf>& flags) const {
+    Index least = flags.empty() ? 0 : std::numeric_limits<Index>::max();
+    for (const WaysOf& each : flags) {
+      const Observed seen = tight_.run({each.value})[0];
+      for_each_way(each.ways, [&](int axis) {
+        const Index size = seen.shape[axis];
+        least = std::min(least, std::max<Index>(0, size - 1));
+        for (Index i = 0; i < seen.shape.size(); ++i) {
+          const Index at = i / seen.shape.from(axis + 1).size() % size;
+          if (seen.entries[i] != 0) least = std::min(least, in_front_ ? at : size - 1 - at);
+        }
+      });
+    }
+    return least;
+  }
+
   /// `padded` is the function, traced for `batch`.
   SKIPGRAD_COLD PaddingFault fault_of(ObservedCall& padded, PaddedBatch& batch) {
     const List<char> is_mask = mark_as_padding(padded, batch);
@@ -176,13 +193,20 @@ class PaddingTrial {
       const bool only_grows = agree_in_place(got[i], want[i]);
       if (only_grows && !after_mask[x.id]) continue;
       const std::string op = op_behind(x);
-      return {op,
-              join({name, " changes. The first op whose live values do is ", op, ", with a result of ", x.shape(), ". ",
-                    only_grows ? "It makes padding live: mask its result, as in masked(y, mask_of(x, axes))."
-                               : "It reads the padding, or counts positions along it: mask its inputs, and take sizes "
-                                 "from live_count and not from shape()."})};
+      return {op, join({name, " changes. The change begins at ", op, ", whose result is ", x.shape(), ". ",
+                        only_grows ? mend_for_revival(got[i].shape, x.shape()) : kMendForReading})};
     }
     return unexplained;
+  }
+
+  static constexpr const char* kMendForReading =
+      "It reads the padding, or counts along it. Mask its inputs; take sizes from live_count and not from shape(), and "
+      "positions from live_positions and not from arange.";
+
+  SKIPGRAD_COLD static std::string mend_for_revival(const Shape& padded, const Shape& tight) {
+    const int axes = std::min(common_axes(padded, tight) + 1, tight.rank());
+    return join({axes == 1 ? "It makes a row with no live step live" : "It makes padding live",
+                 ". Give its result the mask of the input x: masked(result, mask_of(x, ", axes, "))."});
   }
 
   /// The name of the op that made a Var, under the nodes that only put its result in shape.

@@ -69,7 +69,8 @@ class CallDraws {
     if (taken_.size() == kMostModels || std::any_of(taken_.begin(), taken_.end(), is_same)) return;
     const std::uint64_t number = draws.calls++;
     taken_.push_back({&draws, number});
-    key_ += mix(mix(mix(1, draws.seed), draws.stream), number);  // a sum, as their order is by chance
+    const std::uint64_t seed = draws.seed == 0 ? draws.first_name : draws.seed;
+    key_ += mix(mix(mix(1, seed), draws.stream), number);  // a sum, as their order is by chance
   }
 
   ShortList<Taken, kMostModels> taken_;

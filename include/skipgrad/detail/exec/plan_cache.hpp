@@ -5,6 +5,7 @@
 #include "skipgrad/detail/exec/debug.hpp"
 #include "skipgrad/detail/exec/request.hpp"
 #include "skipgrad/detail/passes/build.hpp"
+#include "skipgrad/detail/passes/two_readings.hpp"
 
 namespace skipgrad::detail {
 
@@ -21,6 +22,7 @@ struct Trace {
     for (const Argument& argument : arguments)
       leaves.push_back(graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
     results = tracer.trace(tracer.function, leaves, graph.results);
+    settle_two_readings();
     for (const Value leaf : graph.slots) slots.push_back(slot_of(leaf));
   }
 

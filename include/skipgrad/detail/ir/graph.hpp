@@ -78,6 +78,16 @@ struct Siblings {
   Closure<Value()> remake;
 };
 
+/// A join of masked with unmasked data. It has two readings, unless the user masks it again: see
+/// passes/two_readings.hpp.
+struct TwoReadings {
+  const char* op = nullptr;
+  Value joined{};
+  Mask padding{};  // where the readings differ
+  int axes = 0;    // up to and including the last padded one
+  std::string error{};
+};
+
 /// Where a value's axes came from: see ir/provenance.hpp.
 struct Provenance {
   Variation own = 0;            // the ways that were not added for broadcasting
@@ -110,6 +120,7 @@ struct Graph {
   HeavyKernelsByType heavy_kernels{};
   List<Shortcut> shortcuts;
   List<Siblings> siblings;
+  List<TwoReadings> two_readings;
   List<Provenance> provenances;  // of the first values: as many as have been asked for
   List<Value> vars;              // the values that Vars stand for, in the order of their making
   void (*repeat_blocks)(const List<Value>& roots, List<Mask>& demand) = nullptr;  // the pass, if there are any

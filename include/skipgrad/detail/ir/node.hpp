@@ -58,6 +58,8 @@ struct Remark {
     logic,       // on the flags `first` and `second`
     reshaped,    // it lacks the input's axes `dropped`, and its own axes `added` are new
     reduced,     // as for `reshaped`, by a reduction over `dropped`
+    counted,     // the live entries of `first` along its axes `dropped`
+    handed_out,  // by a branch or a step, which made it as `first`, or else as `second`
     carry,       // it runs along the ways `added` of the step's input `first`
     unstarted,   // a final carry, dead in the rows that had no step. Its row axes are `added`.
     appended,    // parts were joined along the axis `added`. `first` is the mask of the padding between them.

@@ -12,6 +12,7 @@ namespace skipgrad::detail {
 struct Draws {
   std::uint64_t seed = 0;
   std::uint64_t stream = 0;             // differs between the replicas of one model
+  std::uint64_t first_name = 0;         // a hash, which tells apart the models that were given no seed
   std::atomic<std::uint64_t> calls{0};  // that drew
 };
 

@@ -92,6 +92,7 @@ SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shap
     fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
                         "and build layers outside the compiled function."});
   }
+  if (store->slots.empty()) store->draws->first_name = mix(0, slot->name);
   position = static_cast<Id>(store->slots.size());
   store->slots.push_back(slot);
   return slot;

@@ -9,7 +9,7 @@ namespace skipgrad::detail {
 
 SKIPGRAD_FUNC void bypass_aliases() {
   const auto bypass = [](Value& value) {
-    while (value.node().is_alias && !value.node().mean_of) value = value.input(0);
+    while (value.node().is_alias) value = value.input(0);
   };
   Graph& g = graph();
   for (Id id = 0; id < g.size(); ++id) {

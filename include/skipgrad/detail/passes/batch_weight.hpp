@@ -5,11 +5,11 @@
 #include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/passes/options.hpp"
 #include "skipgrad/detail/passes/row_flow.hpp"
+#include "skipgrad/detail/primitives/convolve.hpp"
 #include "skipgrad/detail/primitives/extrema.hpp"
 #include "skipgrad/detail/primitives/logic.hpp"
-#include "skipgrad/detail/primitives/matmul.hpp"
 #include "skipgrad/detail/primitives/reduce.hpp"
-#include "skipgrad/detail/primitives/softmax.hpp"
+#include "skipgrad/detail/primitives/steps.hpp"
 
 namespace skipgrad::detail {
 
@@ -47,24 +47,34 @@ struct GivenWeight {
   static void run(const Call& call) { *call.out<double>() = *call.batch_weight; }
 };
 
-/// Whether an op in which rows meet takes statistics of them. One that runs along them shows that they are steps.
-SKIPGRAD_FUNC bool pools_rows(Value mixer) {
-  const bool reduces = mixer.node().is_fold() || mixer.node().remark.says == Remark::reduced || mixer.is<SumAxis>() ||
-                       mixer.is<SumStoredRows>() || mixer.is<Extreme>() || mixer.is<Softmax>();
-  return reduces || mixer.is<Matmul>() || mixer.is<BatchedMatmul>();
+/// Whether an op runs along the first axis as along a sequence, which shows that a part is one sequence and no batch.
+SKIPGRAD_FUNC bool runs_along_steps(Value mixer) {
+  return mixer.is<MoveSteps>() || mixer.node().op.kind->id == kKindId<Convolve>;
 }
 
-/// A mean of the parts' means is the whole batch's only if each of its `terms` depends on one row.
+/// A mean of the parts' means is the whole batch's only if each of its `terms` depends on one row, and not on their
+/// count.
 SKIPGRAD_FUNC void require_independent_rows(Value terms) {
   const ValueSet upstream = ancestors([&](Value v) { return v == terms; }, Edges::data);
+  const ValueSet all(upstream.size(), 1);
   bool is_first = true;
   for (const Value argument : graph().arguments) {
     if (!upstream[argument.id] || argument.rank() == 0 || argument.dtype() == DType::boolean) continue;
-    const RowFlow flow(argument, 0, upstream);
+    const RowFlow flow(argument, 0, all);
+    bool mixes = false;
+    bool is_sequence = false;
+    for (const Value mixer : flow.mixers()) {
+      mixes = mixes || upstream[mixer.id];
+      is_sequence = is_sequence || (upstream[mixer.id] && runs_along_steps(mixer));
+    }
+    for (Id id = 0; id < std::ssize(upstream); ++id) {
+      const Remark& remark = Value{id}.node().remark;
+      if (!upstream[id] || remark.says != Remark::counted || flow.place(remark.first).way < 0) continue;
+      mixes = mixes || (remark.dropped & along_axis(flow.place(remark.first).way)) != 0;
+    }
     // Another argument may be a table that all the rows share.
     const bool is_batch = std::exchange(is_first, false) || flow.place(terms).way >= 0;
-    const List<Value>& mixers = flow.mixers();
-    if (!is_batch || (!flow.has_pairs() && std::none_of(mixers.begin(), mixers.end(), pools_rows))) continue;
+    if (!is_batch || !mixes || is_sequence) continue;
     fail("accumulate",
          {"the loss mixes the rows of the argument of ", argument.shape(),
           ", as batch statistics do, so its parts do not add up to the whole batch. Call backward on the whole; or, to "

@@ -25,17 +25,14 @@
 namespace skipgrad::detail {
 
 /// Builds the backward pass, adding what it needs to `results`, and returns its roots.
-SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, Weigh weigh, const ValueTest& wanted, List<Value>& results) {
+SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, const Weighing& part, const ValueTest& wanted,
+                                       List<Value>& results) {
   Graph& g = plan.graph;
   if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
   const Value loss = g.results[0];
-  Value seed;
-  if (plan.accumulates()) {
-    const Weighing part = weigh(loss, plan.gradients == Gradients::by_given_weight);
-    results.push_back(part.weight);
-    seed = part.cotangent;
-    g.weighs_cotangents = true;
-  }
+  const Value seed = part.cotangent;
+  if (part.weight) results.push_back(part.weight);
+  g.weighs_cotangents = plan.accumulates();
   if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
     fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
                       ". Reduce it with mean or sum."});
@@ -72,6 +69,8 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   plan->options = options;
   const Override<Graph*> open(open_graph, &plan->graph);
   warn_of_loss_masks(plan->graph.results);
+  const bool weighs = plan->accumulates() && !trace.results.empty();
+  const Weighing part = weighs ? weigh(trace.results[0], gradients == Gradients::by_given_weight) : Weighing{};
   bypass_aliases();
   List<Value> results;
   for (const Value result : plan->graph.results) results.push_back(apart_from_leaves(zero_fill(result)));
@@ -91,7 +90,7 @@ SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradien
   if (!options.fused_kernels) expand_definitions(roots), after("definitions");
   if (options.share_lookups) share_lookups(roots), after("sharing lookups");
   if (gradients != Gradients::none) {
-    roots = add_backward(*plan, weigh, wanted, results);
+    roots = add_backward(*plan, part, wanted, results);
     roots.append(results);
     roots.append(effects);
     after("vjp");

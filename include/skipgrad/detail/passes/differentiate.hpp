@@ -48,14 +48,20 @@ SKIPGRAD_FUNC void link_siblings(const ValueTest& is_variable) {
   }
 }
 
-/// The values in a loop's body that `x` merely hands out, as stacked outputs or as a final carry.
-SKIPGRAD_FUNC List<Value> handed_out_by_loops(Value x, ValueSet& exits) {
+/// The values in a loop's body or in a branch that `x` merely hands out. It flags the `exits` on their way.
+SKIPGRAD_FUNC List<Value> handed_out_as(Value x, ValueSet& exits) {
   List<Value> inner;
   for (List<Value> pending{x}; !pending.empty();) {
-    const Value value = data_of(pending.back());
+    const Value value = pending.back();
+    const Remark& remark = value.node().remark;
     pending.pop_back();
     if (std::exchange(exits[value.id], 1) == 1) continue;
-    if (value.is<Close>()) {
+    if (remark.says == Remark::handed_out) {
+      inner.push_back(data_of(remark.first));
+      if (remark.second) inner.push_back(data_of(remark.second));
+    } else if (value.node().is_view()) {
+      pending.push_back(last_input(value));
+    } else if (value.is<Close>()) {
       pending.push_back(value.input(1).input(2));
     } else if (value.is<Concat>()) {
       for (const Operand& part : value.node().operands) pending.push_back(part.value);
@@ -69,25 +75,26 @@ SKIPGRAD_FUNC List<Value> handed_out_by_loops(Value x, ValueSet& exits) {
   return inner;
 }
 
-/// A loop's results stand side by side, although its body makes one from another. That must not pass for a gradient of
-/// 0.
-SKIPGRAD_FUNC void require_no_path_within_loop(Value variable, const List<Value>& outputs) {
+/// The results of a loop or a branch stand side by side, although its body makes one from another. That must not pass
+/// for a gradient of 0.
+SKIPGRAD_FUNC void require_no_hidden_path(Value variable, const List<Value>& outputs) {
   ValueSet exits(graph().size(), 0);
-  const List<Value> inner = handed_out_by_loops(variable, exits);
+  const List<Value> inner = handed_out_as(variable, exits);
   if (inner.empty()) return;
   const auto passes = [&](Value v) {
-    const bool leaves_with_variable = exits[v.id] && v.frame() == variable.frame();
+    const bool leaves_with_variable = exits[v.id] &&
+                                      (!v.node().is_view() || v.node().remark.says == Remark::handed_out) &&
+                                      v.frame() == variable.frame();
     return is_real(v.dtype()) && !v.node().is_constant() && !leaves_with_variable;
   };
   const ValueSet varies = descendants(
       [&](Value v) { return std::any_of(inner.begin(), inner.end(), [&](Value own) { return own.result(0) == v; }); },
       Edges::data, passes);
   if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
-  fail(
-      "grad",
-      {"the variable of ", variable.shape(),
-       " is one result of a loop, and the function is made from another, so no path joins them. Make the function from "
-       "the variable, as with last_live(outputs, 1), or take the gradient in the scan's body."});
+  fail("grad", {"the variable of ", variable.shape(),
+                " is one result of a loop, a step or a branch, and the function is made from another, so no path joins "
+                "them. Make the function from "
+                "the variable, as with last_live(outputs, 1), or take the gradient in the body."});
 }
 
 SKIPGRAD_FUNC bool differentiable_rule(GradientWalk& walk, Backward& back) {
@@ -149,7 +156,7 @@ SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value
   List<Value> gradients;
   for (const Value x : variables) {
     if (!found.reached[x.id] && x.frame() != scope) require_reach_within_step(x, outputs);
-    if (!found.reached[x.id] && !x.node().is_leaf()) require_no_path_within_loop(x, outputs);
+    if (!found.reached[x.id] && !x.node().is_leaf()) require_no_hidden_path(x, outputs);
     const Value total = x.node().is_leaf() ? total_cotangent(found, x) : walk.cotangent(x);
     gradients.push_back(total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live()));
   }

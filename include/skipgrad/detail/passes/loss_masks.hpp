@@ -40,13 +40,22 @@ SKIPGRAD_FUNC bool computes_along(Value x, int input, int axis, const ValueSet& 
   return (kept & along_axis(axis)) == 0 || mixes_along(x, input, axis);
 }
 
-SKIPGRAD_FUNC bool was_ever_masked(Value x, int axis) {
-  bool found = false;
-  follow_upstream({{x, along_axis(axis)}}, [&](Value value, Variation ways) {
-    found = found || (variation_of(value_of(value.live())) & ways) != 0;
-    return found ? 0 : ways;
-  });
-  return found;
+/// Whether an axis comes from an argument, and has had no mask since. One that the model makes itself has no padding.
+SKIPGRAD_FUNC bool is_unmasked_input(Value x, int axis) {
+  bool is_given = false;
+  bool was_masked = false;
+  Table followed;
+  for (List<WaysOf> starts{{x, along_axis(axis)}}; !starts.empty() && !was_masked;) {
+    follow_upstream(std::exchange(starts, {}), [&](Value value, Variation ways) {
+      is_given = is_given || (value.is<ArgumentLeaf>() && value.dtype() != DType::boolean);
+      was_masked = was_masked || (variation_of(value_of(value.live())) & ways) != 0;
+      const Value store = value.node().store;  // a carry also has the axes of what the body gives it
+      if (store && std::exchange(followed.entry("", {store.id, static_cast<Index>(ways)}), 1) != 1)
+        starts.push_back({store, ways});
+      return was_masked ? 0 : ways;
+    });
+  }
+  return is_given && !was_masked;
 }
 
 SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
@@ -58,7 +67,9 @@ SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
   ValueSet is_start(needed.size(), 0);
   for (Id id = 0; id < std::ssize(needed); ++id) {
     const Value value{id};
-    if (!needed[id] || value.node().is_mask || shape_of(value.live()).rank() == 0) continue;
+    if (!needed[id] || value.node().is_mask || value.node().op.traits().rearranges ||
+        shape_of(value.live()).rank() == 0)
+      continue;
     if (unmasked_operands(value, variation_of(value_of(value.live())) & kAlongAxes).empty()) continue;
     for (const WaysOf& operand : unmasked_operands(value, axes_masked_by_arguments(value, given, computed))) {
       starts.push_back(operand);
@@ -67,7 +78,10 @@ SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
   }
   if (starts.empty()) return;
 
-  List<Variation> reached = follow_upstream(starts);
+  const auto while_unmasked = [](Value value, Variation ways) {
+    return ways & ~(variation_of(value_of(value.live())) & kAlongAxes);
+  };
+  List<Variation> reached = follow_upstream(starts, while_unmasked);
   const auto is_old = [&](Value v) { return v.id < std::ssize(is_start); };
   const ValueSet before_mask = ancestors([&](Value v) { return is_old(v) && is_start[v.id]; }, Edges::data);
   const ValueSet feeds_carry = ancestors([](Value v) { return v.node().op.traits().loads_carry; }, Edges::data);
@@ -83,11 +97,11 @@ SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
       if (source.input < 0 || reached[input.id] == 0 || !provenance(input).has_numbers) continue;
       for_each_way(reached[input.id] & provenance(input).data & kAlongAxes & ~short_axes(input), [&](int axis) {
         if (!graph().warnings.empty() || !computes_along(value, source.input, axis, feeds_carry) ||
-            was_ever_masked(input, axis))
+            !is_unmasked_input(input, axis))
           return;
         graph().warnings.push_back(
             join({"a mask on the loss reaches ", value.node().op.traits().moves_steps ? "a scan" : label_of(value),
-                  ", which mixes the entries along axis ", axis, " of ", label_of(input),
+                  ", which mixes the entries along axis ", axis, " of ", input.shape(),
                   ". These are not masked, so it reads the padding: mask the input, not only the loss."}));
       });
     }

@@ -64,6 +64,7 @@ SKIPGRAD_FUNC List<Value> recompute(Callback<List<Value>()> block) {
     for (const Value source : sources_of(result, Edges::data)) is_read[source.id] = 1;
   }
   if (results.size() > 1) is_read = ancestors([&](Value value) { return is_read[value.id]; }, Edges::data);
+  for (const Siblings& pair : graph().siblings) is_read[pair.source.id] = 1;
   for (Value& result : results) {
     if (is_read[result.id]) {
       graph().node(result).is_repeated = graph().node(data_of(result)).is_repeated = false;

@@ -35,9 +35,6 @@ class RowFlow {
   /// The values in which rows first meet.
   const List<Value>& mixers() const { return mixers_; }
 
-  /// Whether some value has the rows along two ways, as scores for all pairs of them do.
-  bool has_pairs() const { return has_pairs_; }
-
  private:
   /// Returns whether the value's place is new.
   SKIPGRAD_COLD bool visit(Value value) {
@@ -52,8 +49,9 @@ class RowFlow {
       const Place from = places_[input.id];
       const Place found = moved(value, i, from);
       const bool is_reduced = node.remark.says == Remark::reduced && (node.remark.dropped & along_axis(from.way)) != 0;
-      // A single row meets no other, so only a reduction shows what more rows would do.
-      const bool mixes = rows_ < 2 ? is_reduced : found.way < 0 || mixes_along(value, i, from.way);
+      // A single row can be lost without meeting another, as by a squeeze.
+      const bool is_lost = rows_ < 2 ? is_reduced : found.way < 0;
+      const bool mixes = is_lost || (from.way < kFirstGap && mixes_along(value, i, from.way));
       if (!mixes) {
         take(value, found);
       } else if (value.index() == 0) {
@@ -84,8 +82,7 @@ class RowFlow {
     Place& own = places_[value.id];
     if (own.way < 0) own = found;
     if (found.way < 0 || own == found || rows_ < 2) return;
-    has_pairs_ = true;
-    mix(value);
+    mix(value);  // it has them along two ways, as scores for all pairs of rows do
   }
 
   SKIPGRAD_COLD void mix(Value value) {
@@ -96,7 +93,6 @@ class RowFlow {
   List<Place> places_;
   ValueSet has_mixed_;
   List<Value> mixers_;
-  bool has_pairs_ = false;
 };
 
 }  // namespace skipgrad::detail

@@ -6,22 +6,6 @@
 
 namespace skipgrad::detail {
 
-/// Windows read a hole as a part of the sequence, so padding that a join has enclosed must not reach them.
-SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variation axes) {
-  if (!graph().has_appended || x.live() == kAll) return;
-  List<Mask> enclosed;
-  follow_upstream({{x, axes}}, [&](Value value, Variation ways) {
-    const Remark& remark = value.node().remark;
-    if (remark.says == Remark::appended && (ways & remark.added) != 0) enclosed.push_back({remark.first.id});
-    return remark.says == Remark::live_first ? ways & ~remark.added : ways;
-  });
-  for (const Mask padding : enclosed) {
-    refuse_where(padding, op,
-                 {"concat has put steps behind padding, which its windows over ", x.shape(),
-                  " would read as a hole in the sequence. Close it up with live_first(concat(...), axis)."});
-  }
-}
-
 /// Notes that `windows` were taken from `source` with a stride, if that may round the start of a sequence.
 SKIPGRAD_FUNC Value with_stride(Value windows, Value source, int axis, Index stride) {
   const Mask positions = live_rows(source, source.rank() - 1);
@@ -75,12 +59,24 @@ SKIPGRAD_FUNC Value spread_out(const char* op, Value result, Value source, int a
   return alias(result, {.says = Remark::spread_out, .first = source, .added = along_axis(axis), .stride = factor});
 }
 
+/// Where a reshape has made steps a part of the features, a row without a live one is still padding. A product would
+/// take the mask for one that only leaves out terms, so the rows get a mask of their own, which the logic does not
+/// absorb.
+SKIPGRAD_FUNC Value keep_dead_rows(Value result, Value x) {
+  const int last = result.rank() - 1;
+  if (last < 1 || x.rank() < 2 || result.shape()[last] <= x.shape()[-1] || !varies_along(result.live(), last))
+    return result;
+  if ((source_of(result, 0, last) & padded_axes(x) & ~along_axis(x.rank() - 1)) == 0) return result;
+  return restrict(result, diagram::decide(live_rows(result, last).id, kAll, kNone, 0));
+}
+
 /// A user's reshape, in which one size may be -1.
 SKIPGRAD_FUNC Value checked_reshape(Value x, const Shape& wanted) {
   const Shape shape = complete_shape(x.shape(), wanted);
   const int axis = common_axes(x.shape(), shape);
   const bool lengthens_steps = axis > 0 && axis < std::min(x.rank(), shape.rank()) - 1 && x.shape()[axis] > 0;
-  return spread_out("reshape", reshape(x, shape), x, axis, lengthens_steps ? shape[axis] / x.shape()[axis] : 1);
+  const Value result = keep_dead_rows(reshape(x, shape), x);
+  return spread_out("reshape", result, x, axis, lengthens_steps ? shape[axis] / x.shape()[axis] : 1);
 }
 
 }  // namespace skipgrad::detail

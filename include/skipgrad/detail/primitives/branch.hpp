@@ -30,7 +30,11 @@ SKIPGRAD_FUNC List<Value> join_branches(const char* op, Value flags, List<Value>
     const Shape& shape = yes[i].shape();
     if (shape != no[i].shape())
       fail(op, {"one side gives ", shape, " and the other ", no[i].shape(), ". They must agree."});
-    yes[i] = choose_by(op, flags, yes[i], no[i], shape, Strict::no);
+    const auto if_made = [](Value x) { return data_of(x).node().in_use == graph().in_use ? Value{} : x; };
+    Remark remark{.says = Remark::handed_out, .first = if_made(yes[i]), .second = if_made(no[i]), .op = op};
+    if (!remark.first) std::swap(remark.first, remark.second);
+    const Value chosen = choose_by(op, flags, yes[i], no[i], shape, Strict::no);
+    yes[i] = remark.first ? alias(chosen, remark) : chosen;
   }
   return yes;
 }

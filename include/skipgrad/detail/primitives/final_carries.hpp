@@ -7,6 +7,26 @@
 
 namespace skipgrad::detail {
 
+/// What a loop's body has shown of one carry.
+struct CarryInBody {
+  int row_axes;
+  Value next;
+  Mask advances;  // the rows that the masks from outside the loop ever let it write
+};
+
+/// `outside` is the frame around the whole loop.
+SKIPGRAD_FUNC Mask ever_advanced(Value next, Id outside) {
+  const auto is_computed = [&](Value atom) {
+    while (atom.node().is_mask && atom.input_count() == 1 && !graph().encloses(atom.frame(), outside))
+      atom = atom.input(0);
+    while (atom.node().op.traits().moves_steps && atom.node().inner_frame == kNoId) atom = data_of(atom.input(0));
+    return !graph().encloses(atom.frame(), outside);
+  };
+  const Mask given = ignoring(next.live(), is_computed);
+  const Mask rows = any_over(given, next.shape(), next.shape().before(row_axes_of(next.shape())));
+  return any_step(rows, frame_of(rows), outside);
+}
+
 class FinalCarries {
  public:
   /// `axis` is that of the inputs' steps.
@@ -28,15 +48,23 @@ class FinalCarries {
 
   const List<Value>& initial() const { return initial_; }
 
-  /// Masks the loop's `finals`, of which each has so many `row_axes`.
-  SKIPGRAD_COLD List<Value> masked(List<Value> finals, const List<int>& row_axes) const {
-    for (std::size_t i = 0; i < finals.size() && started_ != kAll; ++i) {
-      const Variation rows = along_axes({0, row_axes[i]});
-      if (!continued_[i] && !is_filler(initial_[i], rows)) continue;
-      const Mask before = continued_[i] ? continued_[i].live() : kNone;
-      const Mask started = before | any_over(started_, rows_, rows_.before(row_axes[i]));
-      finals[i] = alias(restrict(finals[i], started),
-                        {.says = Remark::unstarted, .first = finals[i], .added = rows, .op = "scan"});
+  /// Kills the rows of the loop's `finals` that were filler and never advanced.
+  SKIPGRAD_COLD List<Value> masked(List<Value> finals, const List<CarryInBody>& carries) const {
+    for (std::size_t i = 0; i < finals.size(); ++i) {
+      const Variation rows = along_axes({0, carries[i].row_axes});
+      Mask live = kAll;
+      if (started_ != kAll && (continued_[i] || is_filler(initial_[i], rows)))
+        live = any_over(started_, rows_, rows_.before(carries[i].row_axes));
+      if (continued_[i]) live = live | continued_[i].live();
+      // The body may bring in a mask that the inputs lack, as that of an encoder's result.
+      const Variation ways = masked_ways(carries[i].next) &
+                             (variation_of(value_of(carries[i].advances)) | short_axes(finals[i])) & kAlongAxes;
+      const bool follows_body = !continued_[i] && carries[i].advances != kAll && (ways & filler_ways(initial_[i])) != 0;
+      if (follows_body) live = live & carries[i].advances;
+      if (live == kAll) continue;
+      finals[i] = alias(
+          restrict(finals[i], live),
+          {.says = Remark::unstarted, .first = finals[i], .added = rows | (follows_body ? ways : 0), .op = "scan"});
     }
     return finals;
   }

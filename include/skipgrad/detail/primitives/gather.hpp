@@ -46,6 +46,12 @@ struct MoveByIndex {
     });
   }
 
+  /// The places that are scattered to are not the picks' own.
+  int source_axis(Value result, int /*input*/, int axis) const {
+    return scatters && axis == result.node().row_axes ? -1 : axis;
+  }
+  static bool mixes(Value result, int /*input*/, int axis) { return axis == result.node().row_axes; }
+
   SKIPGRAD_COLD void gradient(Backward& back) const {
     const int axis = back.result.node().row_axes;
     const Value index = back.input(0);
@@ -164,6 +170,7 @@ struct GatherRows {
   static int source_axis(Value result, int input, int axis) {
     return input == 0 ? (axis < result.node().row_axes ? axis : -1) : axis == result.node().row_axes - 1 ? -1 : axis;
   }
+  static bool mixes(Value result, int input, int axis) { return input == 1 && axis == result.node().row_axes - 1; }
 };
 
 SKIPGRAD_FUNC Value gather_rows(Value x, Value index, Mask live) {

@@ -25,6 +25,19 @@ struct Joined {
   }
 };
 
+/// The ways in which `x` is filler. The very flags that another value is masked by are, in every way, as its `mask_of`
+/// is.
+SKIPGRAD_FUNC Variation filler_beside(Value x, const List<Joined>& others) {
+  if (provenance(x).has_numbers || provenance(x).data == 0) return filler_ways(x);
+  Roots of_masks;
+  for (const Joined& other : others)
+    of_masks.append(other.value == x ? Roots() : roots_of(value_of(other.live), false));
+  const Roots own = roots_of(x, false);
+  const bool shows_mask =
+      std::all_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(of_masks, root); });
+  return shows_mask ? ~masked_ways(x) : filler_ways(x);
+}
+
 /// Where filler may be live. Along each way in which it is filler, it needs one of the values that are masked along
 /// that.
 SKIPGRAD_FUNC Mask liveness_for(Value filler, const List<Joined>& others) {
@@ -32,7 +45,7 @@ SKIPGRAD_FUNC Mask liveness_for(Value filler, const List<Joined>& others) {
   for (const Joined& other : others) masked |= other.ways;
   Mask live = kAll;
   if (masked == 0) return live;
-  for_each_way(masked & filler_ways(filler), [&](int way) {
+  for_each_way(masked & filler_beside(filler, others), [&](int way) {
     Mask either = kNone;
     for (const Joined& other : others) either = (other.ways & along_axis(way)) != 0 ? either | other.live : either;
     live = live & either;
@@ -40,18 +53,31 @@ SKIPGRAD_FUNC Mask liveness_for(Value filler, const List<Joined>& others) {
   return live;
 }
 
-/// Throws if `x` is data that would bring the padding of another value to life. `own_ways` are those in which it is
-/// masked.
-SKIPGRAD_FUNC void require_masked_alike(const char* op, Value x, Variation own_ways, const List<Joined>& others) {
+/// Lists the values whose padding `x` would bring to life, as it is data. `own_ways` are those in which it is masked.
+SKIPGRAD_FUNC List<TwoReadings> find_two_readings(const char* op, Value x, Variation own_ways,
+                                                  const List<Joined>& others) {
+  List<TwoReadings> found;
   for (const Joined& other : others) {
     const Variation steps = std::bit_floor(other.padded);
-    const bool takes_its_liveness = (other.ways & filler_ways(x)) != 0;
+    const bool takes_its_liveness = (other.ways & filler_beside(x, others)) != 0;
     if (steps == 0 || (own_ways & steps) != 0 || takes_its_liveness || implies(x.live(), other.live)) continue;
-    fail(op, {"a value of ", other.value.shape(), " is masked along axis ", std::countr_zero(steps),
-              ", but the data of ", x.shape(),
-              " beside it is not, and would make its padding live. Mask that too, with masked(data, live); or if "
-              "the dead entries are missing readings, fill them first with unmask."});
+    const int axis = std::countr_zero(steps);
+    const Shape& shape = other.value.shape();
+    found.push_back(
+        {op,
+         {},
+         ~any_over(other.live, shape, shape.before(axis + 1)),
+         axis + 1,
+         join({"a value of ", shape, " is masked along axis ", axis, ", but the data of ", x.shape(),
+               " beside it is not, and would make its padding live. Mask that too, with masked(data, live); or if "
+               "the dead entries are missing readings, fill them first with unmask."})});
   }
+  return found;
+}
+
+SKIPGRAD_FUNC Value with_two_readings(Value joined, const List<TwoReadings>& found) {
+  for (const TwoReadings& each : found) graph().two_readings.push_back(each).joined = joined;
+  return joined;
 }
 
 /// The padding that lies between the sequences of parts that are joined along an axis.
@@ -63,6 +89,20 @@ SKIPGRAD_FUNC Mask padding_between(const List<Value>& parts, int axis) {
   }
   const Value all = concat(sequences, axis);
   return first_to_last(all.live(), axis, all.shape()[axis]) & ~all.live();
+}
+
+/// Whether `parts` are a sequence that was cut short and filler in place of the cut, which shifts it along an axis.
+SKIPGRAD_FUNC bool is_shifted(const List<Value>& parts, int axis, Index size) {
+  const auto is_filler = [&](Value part) { return (filler_ways(part) & along_axis(axis)) != 0; };
+  if (parts.size() != 2 || is_filler(parts[0]) == is_filler(parts[1])) return false;
+  const Value cut = parts[is_filler(parts[0]) ? 1 : 0];
+  bool found = false;
+  follow_upstream({{cut, along_axis(axis)}}, [&](Value value, Variation ways) -> Variation {
+    if (!value.is<Slice>() || ways != along_axis(value.as<Slice>().axis)) return ways;
+    found = found || value.input(0).shape()[value.as<Slice>().axis] == size;
+    return 0;
+  });
+  return found;
 }
 
 SKIPGRAD_FUNC Value checked_concat(List<Value> parts, int axis) {
@@ -81,18 +121,27 @@ SKIPGRAD_FUNC Value checked_concat(List<Value> parts, int axis) {
         appends ? steady_along(part, along_axis(axis)) : any_over(part.live(), shape, shape.with(axis, 1));
     joined.push_back({part, lines, along_axis(axis)});
   }
+  const List<Value> given = parts;
   bool has_filler = false;
+  List<TwoReadings> two_readings;
   for (Value& part : parts) {
-    if (!appends && part.shape()[axis] > 0) require_masked_alike("concat", part, masked_ways(part), joined);
+    if (!appends && part.shape()[axis] > 0)
+      two_readings.append(find_two_readings("concat", part, masked_ways(part), joined));
     const Mask before = part.live();
     part = restrict(part, liveness_for(part, joined));
     has_filler = has_filler || part.live() != before;
   }
   const Value result = has_filler ? concat(parts, axis) : plain;
-  if (!appends) return result;
+  if (!appends) return with_two_readings(result, two_readings);
+  const Mask enclosed = padding_between(parts, axis);
+  if (enclosed != kNone && is_shifted(given, axis, result.shape()[axis])) {
+    refuse_where(
+        enclosed, "concat",
+        {"it has put steps behind padding, so the shifted sequence no longer lines up with its source. Shift it "
+         "with pad, which finds each sequence's ends, as in slice(pad(x, 1, 1, 0), 1, 0, -1)."});
+  }
   graph().has_appended = true;
-  return alias(result,
-               {.says = Remark::appended, .first = value_of(padding_between(parts, axis)), .added = along_axis(axis)});
+  return alias(result, {.says = Remark::appended, .first = value_of(enclosed), .added = along_axis(axis)});
 }
 
 /// Whether a choice that has two readings is an error. A gate's is not: its flag says which side counts.
@@ -109,6 +158,7 @@ SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value 
   WithoutRoots without_condition(roots_of(condition, false));
   const std::array<Value, 2> sides{with_rank(no, shape.rank()), with_rank(yes, shape.rank())};
   std::array<Mask, 2> allowed{kAll, kAll};
+  List<TwoReadings> two_readings;
   for (const int side : {0, 1}) {
     const Value own = sides[side];
     const Value other = sides[1 - side];
@@ -116,10 +166,10 @@ SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value 
     if (implies(own.live() & live, padding)) continue;
     const List<Joined> others{{other, padding}};
     if (strict == Strict::yes)
-      require_masked_alike(op, expand(own, shape), masked_ways(own) | masked_ways(condition), others);
+      two_readings.append(find_two_readings(op, expand(own, shape), masked_ways(own) | masked_ways(condition), others));
     allowed[side] = liveness_for(expand(own, shape), others);
   }
-  return where(flags, yes, no, shape, live & choose(flags, allowed[1], allowed[0]));
+  return with_two_readings(where(flags, yes, no, shape, live & choose(flags, allowed[1], allowed[0])), two_readings);
 }
 
 SKIPGRAD_FUNC Value checked_where(Value condition, Value yes, Value no) {

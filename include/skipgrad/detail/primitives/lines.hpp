@@ -19,6 +19,22 @@ SKIPGRAD_FUNC Mask first_to_last(Mask mask, int axis, Index size) {
   return from_first(mask, axis, size) & up_to_last(mask, axis);
 }
 
+/// To windows and shifts a hole is a part of the sequence, so padding that a join has enclosed must not reach them.
+SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variation axes) {
+  if (!graph().has_appended || x.live() == kAll) return;
+  List<Mask> enclosed;
+  follow_upstream({{x, axes}}, [&](Value value, Variation ways) {
+    const Remark& remark = value.node().remark;
+    if (remark.says == Remark::appended && (ways & remark.added) != 0) enclosed.push_back({remark.first.id});
+    return remark.says == Remark::live_first ? ways & ~remark.added : ways;
+  });
+  for (const Mask padding : enclosed) {
+    refuse_where(padding, op,
+                 {"concat has put steps behind padding, which would count as a hole in the sequence of ", x.shape(),
+                  ". Close it up with live_first(concat(...), axis)."});
+  }
+}
+
 /// A position that counts from the end of a padded axis is right only for the lines that reach that end.
 SKIPGRAD_FUNC void require_no_padding_at_end(const char* op, Value x, int axis, Index position,
                                              const char* mend = "Use last_live for the last live entry") {
@@ -59,6 +75,8 @@ SKIPGRAD_FUNC Value checked_slice(Value x, int axis, Index start, Index end) {
   const auto bound = [&](Index at) { return std::clamp<Index>(at < 0 ? at + size : at, 0, size); };
   const Index count = std::max<Index>(0, bound(end) - bound(start));
   const Value result = slice(x, axis, bound(start), count);
+  const bool shifts = start > 0 && bound(end) == size && count > 1;
+  if (shifts || end < 0) require_no_enclosed_padding("slice", x, along_axis(axis));
   if (start < 0) require_no_padding_at_end("slice", x, axis, start);
   if (start < 0 || end >= 0 || count == 0 || !is_padded_along(x, axis)) return result;
   if (is_overhang(x, axis))

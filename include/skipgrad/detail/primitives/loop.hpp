@@ -54,7 +54,7 @@ class Loop {
         restore_(graph().frame, graph().frame),
         initial_(initial),
         stacked_(inputs),
-        before_{graph().updates, graph().effects, graph().random_ops} {
+        before_{graph().updates, graph().effects, graph().two_readings.size(), graph().random_ops} {
     if (!inputs.empty()) rows_ = inputs[0].shape().before(axis_);
     Graph& g = graph();
     loop_ = open_loop(steps, options.reverse);
@@ -128,6 +128,7 @@ class Loop {
         options.carry_row_axes.assign(carry_rows_.begin(), carry_rows_.end());
         g.updates = before_.updates;
         g.effects = before_.effects;
+        g.two_readings.resize(before_.two_readings);
         g.random_ops = before_.random_ops;
         return false;
       }
@@ -163,6 +164,7 @@ class Loop {
   struct Effects {
     List<StateUpdate> updates;
     List<Value> effects;
+    std::size_t two_readings;
     int random_ops;
   };
 

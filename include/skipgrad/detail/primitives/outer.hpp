@@ -104,6 +104,7 @@ struct WeightGradient : SumOfOuter {
   static int source_axis(Value result, int input, int axis) {
     return input == axis ? result.input(input).rank() - 1 : -1;
   }
+  static bool mixes(Value result, int input, int axis) { return axis < result.input(input).rank() - 1; }
 
   SKIPGRAD_COLD static void gradient(Backward& back) {
     const auto rows = [&](int input) { return restrict(back.input(input), back.result.node().exact_rows); };

@@ -38,6 +38,9 @@ struct Reduced {
     remark.op = op;
   }
 
+  /// How many live entries of `x` go into each entry of `kept`.
+  Value count(Value x, DType dtype) const;
+
   Value finish(Value reduced) const { return reshape(to_scalar ? zero_fill(reduced) : reduced, result, remark); }
 };
 
@@ -56,6 +59,10 @@ SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
   return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
 }
 
+SKIPGRAD_COLD inline Value Reduced::count(Value x, DType dtype) const {
+  return alias(count_live(x, kept, dtype), {.says = Remark::counted, .first = x, .dropped = remark.dropped});
+}
+
 SKIPGRAD_FUNC Value sum(Value x, const AxisList& axes = {}, bool keepdim = false) {
   const Reduced reduced("sum", x.shape(), axes, keepdim);
   if (x.dtype() == DType::i32) return reduced.finish(cast(sum_to(widened(x), reduced.kept), DType::i32, "sum"));
@@ -64,7 +71,7 @@ SKIPGRAD_FUNC Value sum(Value x, const AxisList& axes = {}, bool keepdim = false
 
 SKIPGRAD_FUNC Value mean(Value x, const AxisList& axes = {}, bool keepdim = false) {
   const Reduced reduced("mean", x.shape(), axes, keepdim);
-  const Value count = count_live(x, reduced.kept, x.dtype());
+  const Value count = reduced.count(x, x.dtype());
   const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
   if (reduced.to_scalar && result.frame() == kTopFrame) graph().node(result).mean_of = x;
   return result;
@@ -99,7 +106,7 @@ SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool 
 
 SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
   const Reduced reduced("live_count", x.shape(), axes, keepdim);
-  return reshape(expand(count_live(x, reduced.kept, dtype), reduced.kept), reduced.result, reduced.remark);
+  return reshape(expand(reduced.count(x, dtype), reduced.kept), reduced.result, reduced.remark);
 }
 
 }  // namespace skipgrad::detail

@@ -64,7 +64,11 @@ SKIPGRAD_FUNC Mask mask_for(const char* op, Value flags, const Shape& shape) {
 
 /// `x` under a user's flags.
 SKIPGRAD_FUNC Value masked(const char* op, Value x, Value flags) {
-  return alias(restrict(x, mask_for(op, flags, x.shape())), {.says = Remark::masked, .first = flags, .op = op});
+  const Remark remark{.says = Remark::masked, .first = flags, .op = op};
+  const Value result = restrict(x, mask_for(op, flags, x.shape()));
+  if (result == x) return alias(x, remark);
+  graph().node(result).remark = remark;
+  return result;
 }
 
 struct StopGradient {
