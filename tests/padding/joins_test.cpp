@@ -130,6 +130,7 @@ TEST_CASE("frames that a reshape has stacked are dead where all their steps are"
     return sg::mask_of(linear(sg::reshape(sg::masked(x, live), {2, -1, 4})), 2);
   });
   CHECK(f(Doubles::ones({2, 4, 2}), mask_from({"1110", "1100"})) == mask_from({"11", "10"}));
+  CHECK_THROWS_WITH(f(Doubles::ones({2, 4, 2}), mask_from({"1111", "0110"})), mentions("live_first"));
 }
 
 }  // namespace joins

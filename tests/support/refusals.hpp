@@ -11,7 +11,7 @@
 inline bool is_refusal(std::string_view error) {
   constexpr std::array<std::string_view, 4> kReasons{"would make its padding live", "counts from the end of axis",
                                                      "has put steps behind padding",
-                                                     "no multiple of an earlier stride"};
+                                                     "the padding before the sequence is no multiple"};
   return std::ranges::any_of(kReasons,
                              [&](std::string_view reason) { return error.find(reason) != std::string_view::npos; });
 }

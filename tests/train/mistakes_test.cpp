@@ -27,6 +27,23 @@ TEST_CASE("accumulate refuses a loss that mixes rows, unless it is given weights
   }
 }
 
+TEST_CASE("accumulate takes two batches laid end to end, and a rule that states no rows", "[accumulate]") {
+  const Scaling m;
+  const auto f = sg::compile([&](Real a, Real b) {
+    const Real both = sg::concat({a, b}) * m.w;
+    const auto straight = [](const std::vector<Real>&, Real, Real g) { return std::vector{g}; };
+    const std::vector<Real> sides = sg::chunk(sg::custom_gradient(sg::round(4 * both), {both}, 0, straight), 2);
+    return sg::mse_loss(sides[0], sides[1]);
+  });
+  const Doubles a = random_tensor({3, 2}, 1);
+  const Doubles b = random_tensor({3, 2}, 2);
+  f.backward(a, b);
+  const std::vector<double> whole = take_gradients(m.params);
+  f.accumulate(sg::slice(a, 0, 0, 1), sg::slice(b, 0, 0, 1));
+  f.accumulate(sg::slice(a, 0, 1), sg::slice(b, 0, 1));
+  check_close(take_gradients(m.params), whole);
+}
+
 TEST_CASE("accumulate refuses a gradient rule that is not linear, and keeps the parts so far", "[accumulate]") {
   const Scaling m;
   const auto f = sg::compile([&](Real x) {

@@ -6,6 +6,7 @@
 #include "skipgrad/detail/passes/options.hpp"
 #include "skipgrad/detail/passes/row_flow.hpp"
 #include "skipgrad/detail/primitives/convolve.hpp"
+#include "skipgrad/detail/primitives/custom.hpp"
 #include "skipgrad/detail/primitives/extrema.hpp"
 #include "skipgrad/detail/primitives/logic.hpp"
 #include "skipgrad/detail/primitives/reduce.hpp"
@@ -64,7 +65,8 @@ SKIPGRAD_FUNC void require_independent_rows(Value terms) {
     bool mixes = false;
     bool is_sequence = false;
     for (const Value mixer : flow.mixers()) {
-      mixes = mixes || upstream[mixer.id];
+      const bool is_unknown = mixer.is<CustomGradient>() || mixer.is<CustomKernel>();  // it states no rows, by default
+      mixes = mixes || (upstream[mixer.id] && !is_unknown);
       is_sequence = is_sequence || (upstream[mixer.id] && runs_along_steps(mixer));
     }
     for (Id id = 0; id < std::ssize(upstream); ++id) {

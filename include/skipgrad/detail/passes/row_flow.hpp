@@ -5,6 +5,7 @@
 #include "skipgrad/detail/ir/axis_flow.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/primitives/dead_terms.hpp"
+#include "skipgrad/detail/primitives/slice.hpp"
 
 namespace skipgrad::detail {
 
@@ -47,6 +48,10 @@ class RowFlow {
       const bool is_read = node.read(i) != Read::none || input.node().is_sink();
       if (!is_read || input.id >= std::ssize(places_) || places_[input.id].way < 0) continue;
       const Place from = places_[input.id];
+      if (const std::optional<Place> whole = moved_as_block(value, input, from)) {
+        take(value, *whole);
+        continue;
+      }
       const Place found = moved(value, i, from);
       const bool is_reduced = node.remark.says == Remark::reduced && (node.remark.dropped & along_axis(from.way)) != 0;
       // A single row can be lost without meeting another, as by a squeeze.
@@ -59,6 +64,21 @@ class RowFlow {
       }
     }
     return before.way < 0 && places_[value.id].way >= 0;
+  }
+
+  /// Where the rows go if an op lays whole batches end to end, or takes one out again, as for the two sides of a pair.
+  SKIPGRAD_COLD std::optional<Place> moved_as_block(Value value, Value input, Place from) const {
+    if (rows_ == 0 || extent(input.shape(), from.way) != from.outer * rows_) return std::nullopt;
+    const Index size = extent(value.shape(), from.way);
+    if (value.is<Slice>() && value.as<Slice>().axis == from.way) {
+      const bool is_whole = size == rows_ && value.as<Slice>().start % rows_ == 0;
+      return is_whole ? std::optional(Place{from.way, 1}) : std::nullopt;
+    }
+    if (!value.is<Concat>() || value.as<Concat>().axis != from.way) return std::nullopt;
+    const Operands& parts = value.node().operands;
+    const auto is_batch = [&](const Operand& part) { return part.value.shape()[from.way] == rows_; };
+    return std::all_of(parts.begin(), parts.end(), is_batch) ? std::optional(Place{from.way, parts.size()})
+                                                             : std::nullopt;
   }
 
   SKIPGRAD_COLD Place moved(Value value, int input, Place from) const {

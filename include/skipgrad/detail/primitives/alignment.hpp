@@ -62,11 +62,20 @@ SKIPGRAD_FUNC Value spread_out(const char* op, Value result, Value source, int a
 /// Where a reshape has made steps a part of the features, a row without a live one is still padding. A product would
 /// take the mask for one that only leaves out terms, so the rows get a mask of their own, which the logic does not
 /// absorb.
-SKIPGRAD_FUNC Value keep_dead_rows(Value result, Value x) {
+SKIPGRAD_FUNC Value checked_frames(Value result, Value x) {
   const int last = result.rank() - 1;
   if (last < 1 || x.rank() < 2 || result.shape()[last] <= x.shape()[-1] || !varies_along(result.live(), last))
     return result;
   if ((source_of(result, 0, last) & padded_axes(x) & ~along_axis(x.rank() - 1)) == 0) return result;
+  const int steps = common_axes(x.shape(), result.shape());
+  if (result.rank() == x.rank() && steps == last - 1 && varies_along(x.live(), steps) && result.shape()[steps] > 0) {
+    const Index stacked = x.shape()[steps] / result.shape()[steps];
+    require_no_enclosed_padding("reshape", x, along_axis(steps));
+    refuse_where(starts_between_strides(x, steps, stacked), "reshape",
+                 {"the padding before the sequence is no multiple of the ", stacked,
+                  " steps that it stacks, so each frame would get other steps. Move the sequences to the front with "
+                  "live_first(x, axis), or pad on the right."});
+  }
   return restrict(result, diagram::decide(live_rows(result, last).id, kAll, kNone, 0));
 }
 
@@ -75,7 +84,7 @@ SKIPGRAD_FUNC Value checked_reshape(Value x, const Shape& wanted) {
   const Shape shape = complete_shape(x.shape(), wanted);
   const int axis = common_axes(x.shape(), shape);
   const bool lengthens_steps = axis > 0 && axis < std::min(x.rank(), shape.rank()) - 1 && x.shape()[axis] > 0;
-  const Value result = keep_dead_rows(reshape(x, shape), x);
+  const Value result = checked_frames(reshape(x, shape), x);
   return spread_out("reshape", result, x, axis, lengthens_steps ? shape[axis] / x.shape()[axis] : 1);
 }
 
