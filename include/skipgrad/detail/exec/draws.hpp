@@ -29,7 +29,6 @@ class OwnDraws {
 class CallDraws {
  public:
   CallDraws(const Plan& plan, const Trace& trace, const Request& request, OwnDraws& own) {
-    if (trace.graph.random_ops == 0) return;
     if (request.seed) {
       key_ = mix(2, *request.seed);
       return;

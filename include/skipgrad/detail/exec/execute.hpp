@@ -16,21 +16,36 @@ struct Caller {
   std::shared_ptr<GradientSource> source = share(new GradientSource);
 };
 
+/// Apart from `execute`, as a call of a tiny model takes well under a microsecond, and most draw nothing.
+SKIPGRAD_INLINE void run_with_draws(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
+                                    const Request& request, OwnDraws& own) {
+  const CallDraws draws(workspace.plan(), trace, request, own);
+  try {
+    workspace.run(arguments, draws.key(), request.weight);
+  } catch (...) {
+    draws.give_back();
+    throw;
+  }
+}
+
 /// Runs the plan that `workspace` is bound to, and returns the number of state updates that were withheld.
 SKIPGRAD_INLINE Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
                               const Request& request, Caller& caller) {
   const Plan& plan = workspace.plan();
   check_gradients_fit(plan, request.weight);
-  workspace.gradients_before.note(plan);
-  const CallDraws draws(plan, trace, request, caller.draws);
+  const bool trains = !plan.trained.empty();
+  if (trains) workspace.gradients_before.note(plan);
   try {
-    workspace.run(arguments, draws.key(), request.weight);
+    if (trace.graph.random_ops > 0) {
+      run_with_draws(workspace, trace, arguments, request, caller.draws);
+    } else {
+      workspace.run(arguments, 0, request.weight);
+    }
   } catch (...) {
-    draws.give_back();
-    workspace.gradients_before.restore(plan);
+    if (trains) workspace.gradients_before.restore(plan);
     throw;
   }
-  workspace.gradients_before.record(plan, caller.source);
+  if (trains) workspace.gradients_before.record(plan, caller.source);
   for (std::size_t i = 0; i < workspace.destinations.size(); ++i) {
     workspace.read_result(i, workspace.destinations[i]);
   }

@@ -82,15 +82,9 @@ inline bool hold_same_streams(const Slot& a, const Slot& b) {
   return &a == &b || (a.first_of_streams && a.first_of_streams == b.first_of_streams);
 }
 
-/// Returns the number of states of which some stream was withheld. `spoiled` is scratch, with room for any state's
-/// streams.
-SKIPGRAD_INLINE Index commit_updates(const Memory& memory, List<char>& spoiled) {
+/// Writes all but the streams that are spoiled, and returns the number of states that have one.
+SKIPGRAD_FUNC Index commit_finite_streams(const Memory& memory, List<char>& spoiled) {
   const List<Commit>& commits = memory.plan->updates;
-  const auto is_plain = [&](const Commit& commit) { return PendingUpdate(memory, commit).is_plainly_finite(); };
-  if (std::all_of(commits.begin(), commits.end(), is_plain)) {
-    for (const Commit& commit : commits) PendingUpdate(memory, commit).write_all();
-    return 0;
-  }
   Index withheld = 0;
   for (const Commit& commit : commits) {
     std::fill(spoiled.begin(), spoiled.end(), 0);
@@ -106,6 +100,16 @@ SKIPGRAD_INLINE Index commit_updates(const Memory& memory, List<char>& spoiled) 
     withheld += is_whole ? 0 : 1;
   }
   return withheld;
+}
+
+/// Returns the number of states of which some stream was withheld. `spoiled` is scratch, with room for any state's
+/// streams.
+inline Index commit_updates(const Memory& memory, List<char>& spoiled) {
+  for (const Commit& commit : memory.plan->updates) {
+    if (!PendingUpdate(memory, commit).is_plainly_finite()) return commit_finite_streams(memory, spoiled);
+  }
+  for (const Commit& commit : memory.plan->updates) PendingUpdate(memory, commit).write_all();
+  return 0;
 }
 
 }  // namespace skipgrad::detail
