@@ -6,7 +6,8 @@ namespace positions {
 
 /// `model` on one row, in which NaN is padding. Dead entries come out as -1.
 Doubles through(const std::function<Real(const Real&)>& model, const std::vector<double>& steps) {
-  const auto f = sg::compile([&](Real x) { return sg::unmask(model(sg::masked(x, sg::select(x == x, 2, 0))), -1); });
+  const auto f =
+      sg::compile([&](Real x) { return sg::unmask(model(sg::masked(x, sg::select(x < kInfinity, 2, 0))), -1); });
   return f(Doubles({1, std::ssize(steps), 1}, steps));
 }
 

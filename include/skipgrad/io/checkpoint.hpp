@@ -83,10 +83,9 @@ inline List<double> rates_by_parameters(const SafetensorsFile& file, std::size_t
     const double rate = stored[required_count(file, key, stored.size() - 1)];
     const Tracked* other = std::exchange(set_by[tracked.group], &tracked);
     if (other && rate != rates[tracked.group]) {
-      fail(file.name(),
-           {"\"", other->slot->name, "\" and \"", tracked.slot->name,
-            "\" are in one group here, but have different learning rates in the file. Add the groups that it was "
-            "saved with."});
+      fail(file.name(), {"\"", other->slot->name, "\" and \"", tracked.slot->name,
+                         "\" are in one group here, but have different learning rates in the file. ",
+                         "Add the groups that it was saved with."});
     }
     rates[tracked.group] = rate;
   }

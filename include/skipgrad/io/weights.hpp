@@ -43,6 +43,8 @@ inline void add_entry(EncodedTensors& tensors, const std::string& name, const En
   if (!tensors.emplace(name, tensor).second) fail("save", {"the name \"", name, "\" would be repeated."});
 }
 
+inline constexpr const char* kCarriedPrefix = "skipgrad.carried.";
+
 /// A view's slots by their names in a file. A recurrent layer's carried state belongs in checkpoints only.
 inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, const WeightOptions& options,
                                                               bool with_carried) {
@@ -53,7 +55,7 @@ inline std::vector<std::pair<std::string, Slot*>> named_slots(const View& view, 
     const auto name = name_in_file(view.name_of(*slot).empty() ? slot->name : view.name_of(*slot), options);
     if (name && name->starts_with(kReservedPrefix))
       fail("Parameters", {"\"", *name, "\" cannot be in a file: that prefix is reserved."});
-    if (name) named.emplace_back(slot->is_carried ? "skipgrad.carried." + *name : *name, slot.get());
+    if (name) named.emplace_back(slot->is_carried ? kCarriedPrefix + *name : *name, slot.get());
   }
   return named;
 }
@@ -112,10 +114,7 @@ class Loading {
           fail(file_.where(other), {"it differs from \"", source, "\", so the two are not tied."});
         unread_.erase(other);
       }
-      if (!has(source) && !slot->stored_as.empty()) {
-        const std::string other = name.substr(0, name.rfind('.', name.rfind('.') - 1) + 1) + slot->stored_as;
-        if (has(other)) source = other;
-      }
+      if (!has(source) && slot->fallback) source = kCarriedPrefix + view.name_of(*slot->fallback);
       if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
       stage(slot->write(), read(source, slot->dtype, slot->shape));
     }

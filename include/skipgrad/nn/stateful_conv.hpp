@@ -31,7 +31,7 @@ class StatefulConv1d {
       return detail::leaves_of(zeros<T>({count, layer.span() - 1, layer.in_channels()}));
     });
     // A checkpoint may hold one past for both modes.
-    if (!options.shared) pasts_.in(Mode::evaluation).slots()[0]->stored_as = "stream_state.0";
+    if (!options.shared) pasts_.in(Mode::evaluation).slots()[0]->fallback = pasts_.in(Mode::training).slots()[0].get();
   }
 
   /// x: [rows, steps, channels]. A row with no live step keeps its past. `reset` has a flag for each row.

@@ -23,7 +23,7 @@ SKIPGRAD_FUNC Variation padded_by(Value x, Variation own) {
   return flags_features ? own & ~along_axis(last) : own;
 }
 
-/// That of a value whose sources' are known.
+/// The provenance of a value, from those of its sources.
 SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
   const Node& node = x.node();
   if (node.is_leaf()) return provenance_of_leaf(x);

@@ -44,7 +44,7 @@ struct Slot {
   GradientHistory history;
   const Slot* first_of_streams = nullptr;  // of the states that hold the same streams together, if there are several
   std::weak_ptr<const Slot> filled_by;     // of a table of a cache: the weight of the layer whose keys it holds
-  std::string stored_as;                   // the name of a state that stands in for it in a checkpoint that lacks it
+  const Slot* fallback = nullptr;          // the state whose value it takes from a checkpoint that lacks its own
 
   Index bytes() const { return shape.size() * bytes_of(dtype); }
   const std::byte* data() const { return value_.data(); }

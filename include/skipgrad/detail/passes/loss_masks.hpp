@@ -58,52 +58,66 @@ SKIPGRAD_FUNC bool is_unmasked_input(Value x, int axis) {
   return is_given && !was_masked;
 }
 
-SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
-  const ValueSet needed = needed_by(roots);
+/// The values that a mask from the arguments first meets, with the axes along which they have none.
+SKIPGRAD_FUNC List<WaysOf> met_by_masks(const ValueSet& needed) {
   const ValueSet given = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
   const ValueSet computed = descendants(
       [](Value v) { return slot_of(v) || (!v.node().is_leaf() && v.node().execution().varies); }, Edges::data);
-  List<WaysOf> starts;
-  ValueSet is_start(needed.size(), 0);
+  List<WaysOf> met;
   for (Id id = 0; id < std::ssize(needed); ++id) {
     const Value value{id};
-    if (!needed[id] || value.node().is_mask || value.node().op.traits().rearranges ||
-        shape_of(value.live()).rank() == 0)
-      continue;
-    if (unmasked_operands(value, variation_of(value_of(value.live())) & kAlongAxes).empty()) continue;
-    for (const WaysOf& operand : unmasked_operands(value, axes_masked_by_arguments(value, given, computed))) {
-      starts.push_back(operand);
-      is_start[operand.value.id] = 1;
+    const bool may_bring_mask = needed[id] && !value.node().is_mask && !value.node().op.traits().rearranges;
+    const Variation masked = variation_of(value_of(value.live())) & kAlongAxes;
+    if (!may_bring_mask || masked == 0 || unmasked_operands(value, masked).empty()) continue;
+    met.append(unmasked_operands(value, axes_masked_by_arguments(value, given, computed)));
+  }
+  return met;
+}
+
+/// By value, the axes that are those of the masks: upstream as far as they have no mask, and in what is made from
+/// there, as attention's keys have the axis of its queries.
+SKIPGRAD_FUNC List<Variation> axes_of_masks(const List<WaysOf>& met, const ValueSet& upstream) {
+  List<Variation> reached = follow_upstream(
+      met, [](Value value, Variation ways) { return ways & ~(variation_of(value_of(value.live())) & kAlongAxes); });
+  for (Id id = 0; id < std::ssize(upstream); ++id) {
+    if (!upstream[id]) continue;
+    for (const AxisSource& source : axis_sources({id})) {
+      const Variation of_source = reached[source.value.id];
+      if (of_source == 0) continue;
+      for_each_way(axes_of({id}), [&](int axis) {
+        if ((ways_in_source({id}, source, along_axis(axis)) & of_source) != 0) reached[id] |= along_axis(axis);
+      });
     }
   }
-  if (starts.empty()) return;
+  return reached;
+}
 
-  const auto while_unmasked = [](Value value, Variation ways) {
-    return ways & ~(variation_of(value_of(value.live())) & kAlongAxes);
-  };
-  List<Variation> reached = follow_upstream(starts, while_unmasked);
-  const auto is_old = [&](Value v) { return v.id < std::ssize(is_start); };
-  const ValueSet before_mask = ancestors([&](Value v) { return is_old(v) && is_start[v.id]; }, Edges::data);
+/// Warns of the first op that reads padding, as the mend is the same for all.
+SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
+  const List<WaysOf> met = met_by_masks(needed_by(roots));
+  if (met.empty()) return;
+  ValueSet is_met(graph().size(), 0);
+  for (const WaysOf& each : met) is_met[each.value.id] = 1;
+  const ValueSet upstream = ancestors([&](Value v) { return is_met[v.id]; }, Edges::data);
   const ValueSet feeds_carry = ancestors([](Value v) { return v.node().op.traits().loads_carry; }, Edges::data);
-  for (Id id = 0; id < std::ssize(needed); ++id) {
+  const List<Variation> reached = axes_of_masks(met, upstream);
+  for (Id id = 0; id < std::ssize(upstream); ++id) {
     const Value value{id};
-    if (!before_mask[id]) continue;
+    if (!upstream[id]) continue;
     for (const AxisSource& source : axis_sources(value)) {
       const Value input = source.value;
-      // What is made from a value has the same axis, as attention's keys have that of its queries.
-      for_each_way(reached[input.id] == 0 ? 0 : axes_of(value) & ~reached[id], [&](int axis) {
-        if ((ways_in_source(value, source, along_axis(axis)) & reached[input.id]) != 0) reached[id] |= along_axis(axis);
-      });
       if (source.input < 0 || reached[input.id] == 0 || !provenance(input).has_numbers) continue;
-      for_each_way(reached[input.id] & provenance(input).data & kAlongAxes & ~short_axes(input), [&](int axis) {
-        if (!graph().warnings.empty() || !computes_along(value, source.input, axis, feeds_carry) ||
-            !is_unmasked_input(input, axis))
-          return;
+      const Variation suspects = reached[input.id] & provenance(input).data & ~short_axes(input);
+      for (int axis = 0; axis < input.rank(); ++axis) {
+        const bool is_mixed =
+            (suspects & along_axis(axis)) != 0 && computes_along(value, source.input, axis, feeds_carry);
+        if (!is_mixed || !is_unmasked_input(input, axis)) continue;
         graph().warnings.push_back(
             join({"a mask on the loss reaches ", value.node().op.traits().moves_steps ? "a scan" : label_of(value),
                   ", which mixes the entries along axis ", axis, " of ", input.shape(),
                   ". These are not masked, so it reads the padding: mask the input, not only the loss."}));
-      });
+        return;
+      }
     }
   }
 }

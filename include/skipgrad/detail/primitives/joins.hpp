@@ -63,14 +63,13 @@ SKIPGRAD_FUNC List<TwoReadings> find_two_readings(const char* op, Value x, Varia
     if (steps == 0 || (own_ways & steps) != 0 || takes_its_liveness || implies(x.live(), other.live)) continue;
     const int axis = std::countr_zero(steps);
     const Shape& shape = other.value.shape();
-    found.push_back(
-        {op,
-         {},
-         ~any_over(other.live, shape, shape.before(axis + 1)),
-         axis + 1,
-         join({"a value of ", shape, " is masked along axis ", axis, ", but the data of ", x.shape(),
-               " beside it is not, and would make its padding live. Mask that too, with masked(data, live); or if "
-               "the dead entries are missing readings, fill them first with unmask."})});
+    const std::string what = join({"a value of ", shape, " is masked along axis ", axis, ", but the data of ",
+                                   x.shape(), " beside it is not, and would make its padding live. "});
+    const char* const mends =
+        "Mask that too, with masked(data, live); or if the dead entries are missing readings, fill them first with "
+        "unmask.";
+    const Mask padding = ~any_over(other.live, shape, shape.before(axis + 1));
+    found.push_back({.op = op, .padding = padding, .axes = axis + 1, .error = what + mends});
   }
   return found;
 }
