@@ -12,14 +12,14 @@ inline bool has_plain_mask(const Array& x) {
 
 /// Whether a plain mask surely lies along each axis of `x`, so that it is filler along none that `other` may have.
 inline bool is_masked_throughout(const Array& x, const Array& other) {
-  if (other.follows_steps && !x.follows_steps) return false;
+  if (other.follows_steps) return false;
   return std::ranges::any_of(
       x.factors, [&](const Factor& f) { return f.source && f.shape == x.shape && f.along == counting(x.rank()); });
 }
 
 /// Whether `x` is filler along an axis along which some `factors` lie.
 inline bool is_filler_beside(const Array& x, const Factors& factors) {
-  require(x.is_data && has_plain_mask(x));
+  require(x.is_data && has_plain_mask(x) && !x.follows_steps);
   bool found = false;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto lies_along = [&](const Factor& f) { return x.shape[axis] > 1 ? f.varies_along(axis) : f.has(axis); };

@@ -133,4 +133,42 @@ TEST_CASE("frames that a reshape has stacked are dead where all their steps are"
   CHECK_THROWS_WITH(f(Doubles::ones({2, 4, 2}), mask_from({"1111", "0110"})), mentions("live_first"));
 }
 
+TEST_CASE("a flag that sums over something unmasked fills nothing on purpose", "[padding][joins]") {
+  const auto join = [](const Real& x, const Real&) {
+    return sg::cond(
+        sg::sum(sg::unmask(x)) < 0, [&] { return x; }, [&] { return sg::ones_like(x); });
+  };
+  const Bools live = mask_from({"110", "011", "000"});
+  CHECK(live_steps(live, join) == live);
+}
+
+TEST_CASE("a mask of size 1 that is broadcast does not pass to filler", "[padding][joins]") {
+  const auto f = [](Real x, Flags on, Flags picks) {
+    return sg::where(picks, sg::masked(x, on), sg::full({2}, 7.0));
+  };
+  check_close(sg::at_once(f, Doubles::ones({1}), Bools({1}, {false}), Bools({2}, {false, true})), {7, 0});
+}
+
+TEST_CASE("a window refuses enclosed padding in a tangent too, and along an axis that it only crosses",
+          "[padding][joins]") {
+  const sg::Parameters<double> params(1);
+  const sg::Conv2d<double> conv(params, 1, 1, {1, 3}, {.padding = {0, 1}});
+  const auto f = [&](Real given, Flags live) {
+    const Real x = sg::masked(given, live);
+    return conv(sg::unsqueeze(sg::jvp(sg::concat({x, sg::mean(x, 1, true)}, 1), x, x), -1));
+  };
+  CHECK_THROWS_WITH(sg::at_once(f, Doubles::ones({1, 2, 3}), mask_from({"10"})), mentions("live_first"));
+}
+
+TEST_CASE("a gradient rule's own nodes say nothing of where a join is in use", "[padding][joins]") {
+  const auto f = [](Real a, Flags on, Real b) {
+    const Real both = sg::concat({sg::masked(a, on), b}, -1);
+    const auto rule = [&](const std::vector<Real>&, const Real&, const Real& g) { return std::vector{g * both}; };
+    const Real hidden = sg::masked(both, on);
+    return sg::sum(sg::custom_gradient(hidden, {hidden}, 2, rule));
+  };
+  const Doubles x({1, 2, 1}, {1, 3});
+  check_close(sg::at_once(f, x, mask_from({"10"}), x), {2});
+}
+
 }  // namespace joins

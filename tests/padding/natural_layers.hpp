@@ -106,7 +106,7 @@ inline std::vector<Layer> positional_layers() {
            [](Site&, const Real& x) {
              return sg::concat({x, sg::mean(x, 1, true)}, 1);
            },
-           moves},
+           moves | Layer::kAppends},
           {"append and close up", appended, Layer::kMovesSteps | Layer::kFillsHoles},
           {"triangle of scores", lower},
           {"causal attention across", across, Layer::kWindows},

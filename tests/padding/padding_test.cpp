@@ -45,6 +45,8 @@ bool suits(const Layer& layer, const Program& program) {
   if (has(Layer::kFromEnd) && (program.ragged || placing == Placing::holes)) return false;
   if (has(Layer::kMixesRows) && placing >= Placing::sides) return false;
   if (has(Layer::kFillsHoles) && placing == Placing::holes_alike) return false;
+  const auto appends = [](const Stage& stage) { return (stage.layer->traits & Layer::kAppends) != 0; };
+  if (has(Layer::kByPosition) && std::ranges::any_of(program.stages, appends)) return false;
   return placing == Placing::last ? !has(Layer::kReverses) : !has(Layer::kByPosition);
 }
 

@@ -43,6 +43,7 @@ struct Layer {
     kFillsHoles = 32,  // after a row's end, where other rows have a hole
     kJoins = 64,       // it joins masked values to its input, which must then have a mask too
     kFromEnd = 128,    // so a batch with padding at the end is refused
+    kAppends = 256,    // a step behind the padding, whose position so depends on that
   };
 
   const char* name;

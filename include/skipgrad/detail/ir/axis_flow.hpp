@@ -140,7 +140,7 @@ SKIPGRAD_FUNC ShortList<AxisSource, kMaxOperands> axis_sources(Value x) {
   if (remark.says == Remark::mask_of) return {{remark.first, -1, kAny}};
   if (remark.says == Remark::logic) return {{remark.first, -1, kAny}, {remark.second, -1, kAny}};
   ShortList<AxisSource, kMaxOperands> sources;
-  if (remark.says == Remark::masked) sources.push_back({remark.first, -1, kAny});
+  if (remark.says == Remark::masked || remark.says == Remark::derivative) sources.push_back({remark.first, -1, kAny});
   if (remark.says == Remark::carry) sources.push_back({remark.first, -1, remark.added});
   for (int i = node.is_view() ? x.input_count() - 1 : 0; i < x.input_count() && !node.is_mask; ++i) {
     const Value input = x.input(i);

@@ -55,6 +55,7 @@ struct Remark {
     unmasked,    // by the user
     mask_of,     // the value `first`
     like,        // a constant that has the axes of `first`
+    derivative,  // a gradient or a tangent, which has the positions of `first`
     logic,       // on the flags `first` and `second`
     reshaped,    // it lacks the input's axes `dropped`, and its own axes `added` are new
     reduced,     // as for `reshaped`, by a reduction over `dropped`

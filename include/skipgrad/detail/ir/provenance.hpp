@@ -30,6 +30,7 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
   const List<Provenance>& known = graph().provenances;
   const Traits& traits = node.op.traits();
   const bool is_copy = traits.rearranges || traits.moves_steps || node.is_view();
+  const bool keeps_entries = is_copy || (traits.entrywise && !node.is_fold());
   Provenance made;
   for (const AxisSource& source : axis_sources(x)) {
     if (source.value.id >= std::ssize(known)) continue;
@@ -53,7 +54,7 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
     made.data |= taken.data;
     made.padded |= taken.padded;
     made.has_numbers = made.has_numbers || (from.has_numbers && x.dtype() != DType::boolean);
-    made.through_unmask = made.through_unmask || (from.through_unmask && (is_copy || traits.entrywise));
+    made.through_unmask = made.through_unmask || (from.through_unmask && source.input >= 0 && keeps_entries);
   }
   if (x.input_count() == 0) made.own = axes_of(x);
   if (node.is_mask || (!is_copy && !traits.entrywise)) made.own |= variation_of(x);
@@ -75,9 +76,10 @@ SKIPGRAD_FUNC Provenance provenance(Value x) {
   return known[x.id];
 }
 
-/// The axes and loops along which the mask of `x` varies, or would if they were longer than 1.
+/// The axes and loops along which the mask of `x` varies, or would if they were longer than 1 or had a live entry.
 SKIPGRAD_FUNC Variation masked_ways(Value x) {
   if (x.live() == kAll) return 0;
+  if (x.live() == kNone) return provenance(x).padded;
   return variation_of(value_of(x.live())) | (provenance(x).padded & (short_axes(x) | kAlongLoops));
 }
 

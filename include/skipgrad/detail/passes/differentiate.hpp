@@ -158,7 +158,8 @@ SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value
     if (!found.reached[x.id] && x.frame() != scope) require_reach_within_step(x, outputs);
     if (!found.reached[x.id] && !x.node().is_leaf()) require_no_hidden_path(x, outputs);
     const Value total = x.node().is_leaf() ? total_cotangent(found, x) : walk.cotangent(x);
-    gradients.push_back(total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live()));
+    const Value gradient = total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live());
+    gradients.push_back(alias(gradient, {.says = Remark::derivative, .first = x}));
   }
   return gradients;
 }
@@ -177,8 +178,10 @@ SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Va
                                        const List<Value>& tangents) {
   require_like("jvp", "tangent", tangents, variables);
   List<Value> stand_ins;
-  for (const Value y : outputs)
-    stand_ins.push_back(in_frame(restrict(full(y.dtype(), y.shape(), 0), y.live()), y.frame()));
+  for (const Value y : outputs) {
+    const Value zeros = in_frame(restrict(full(y.dtype(), y.shape(), 0), y.live()), y.frame());
+    stand_ins.push_back(alias(zeros, {.says = Remark::derivative, .first = y}));
+  }
   return pull_back(pull_back(outputs, variables, stand_ins), stand_ins, tangents);
 }
 

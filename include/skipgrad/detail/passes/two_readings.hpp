@@ -37,7 +37,7 @@ SKIPGRAD_FUNC Mask positions_in_use(const TwoReadings& join, const List<Value>& 
         if (needed[id]) return all;
       } else if (const Mask own = live_rows(value, join.axes); implies(all, own)) {
         is_open[id] = 1;
-      } else {
+      } else if (needed[id]) {
         masked_again = masked_again.value_or(kNone) | own;
       }
     }

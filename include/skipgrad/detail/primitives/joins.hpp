@@ -18,7 +18,7 @@ struct Joined {
 
   /// It says nothing along the axes `left_out`.
   SKIPGRAD_COLD Joined(Value x, Mask says, Variation left_out = 0) : value(x), live(says) {
-    const Variation shown = variation_of(value_of(says)) | short_axes(x) | kAlongLoops;
+    const Variation shown = says == kNone ? ways_of(x) : variation_of(value_of(says)) | short_axes(x) | kAlongLoops;
     const Variation kept = says == kAll ? 0 : shown & ~left_out;
     ways = masked_ways(x) & kept;
     padded = padded_axes(x) & kept;
@@ -163,7 +163,7 @@ SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value 
     const Value other = sides[1 - side];
     const Mask padding = without_condition(other.live());
     if (implies(own.live() & live, padding)) continue;
-    const List<Joined> others{{other, padding}};
+    const List<Joined> others{{expand(other, shape), padding}};
     if (strict == Strict::yes)
       two_readings.append(find_two_readings(op, expand(own, shape), masked_ways(own) | masked_ways(condition), others));
     allowed[side] = liveness_for(expand(own, shape), others);
