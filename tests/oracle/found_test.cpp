@@ -68,4 +68,17 @@ TEST_CASE("a gradient in a scan's body may pass through a sum of rows from befor
   CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("a scalar from a branch that is off is 0 in a later gate that keeps nothing live", "[oracle]") {
+  const Program program{.inputs = {{.type = Type::flags, .shape = {}, .bound = 0, .name = 0},
+                                   {.shape = {}, .learned = true, .name = 1},
+                                   {.type = Type::flags, .shape = {}, .bound = 100, .name = 2}},
+                        .statements = {{"masked", {1, 0}, {}, {}, {3}},
+                                       {"gated", {3, 0}, {1}, {{{4}, {}, {1, 1}}}, {5, 6}},
+                                       {"unmask_flags", {2}, {0}, {}, {7}},
+                                       {"gated", {5, 7}, {0}, {{{8}, {}, {6, 8}}}, {9, 10}}},
+                        .outputs = {{9, true, true}},
+                        .names = 11};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

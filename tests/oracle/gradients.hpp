@@ -24,7 +24,7 @@ inline Array pulled_back(const Array& y, const Array& x, const Array& cotangent,
 inline Array loosely_from(const Array& x, int first) {
   const int hub = tape.add_node();
   for (int node = 0; node < first; ++node) tape.add_edge(hub, node, std::nullopt);
-  Array result = variable(x);
+  Array result = variable(x).with_data({});  // it may differ wherever anything that went into it does
   for (const Entry entry : live_only(result.entries)) tape.add_edge(entry.node, hub, std::nullopt);
   return result;
 }

@@ -140,4 +140,17 @@ TEST_CASE("a mask on the loss is warned of along steps, and never if the input h
   CHECK(!warns([&](const Real& x, const Flags& live) { return conv(sg::unmask(sg::masked(x, live))); }));
 }
 
+TEST_CASE("causal attention refuses enclosed padding only where it would move a query", "[padding][positions]") {
+  const auto attending = [](sg::Align align) {
+    return sg::compile([=](Real past, Flags known, Real fresh) {
+      const Real keys = sg::concat({sg::masked(past, known), fresh}, 1);
+      return sg::scaled_dot_product_attention(fresh * 0, keys, keys, {.causal = true, .align = align}).context;
+    });
+  };
+  const Doubles past({1, 2, 1}, {2, kNan});
+  const Doubles fresh({1, 2, 1}, {4, 9});
+  check_close(attending(sg::Align::last)(past, mask_from({"10"}), fresh), {3, 5});
+  CHECK_THROWS_WITH(attending(sg::Align::first)(past, mask_from({"10"}), fresh), mentions("live_first"));
+}
+
 }  // namespace positions

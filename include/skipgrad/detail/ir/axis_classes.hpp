@@ -16,7 +16,8 @@ class AxisClasses {
       for (int axis = 0; axis < value.rank() && !value.node().is_mask; ++axis) {
         const Remark& remark = value.node().remark;
         const bool shares_axes = remark.says == Remark::masked || remark.says == Remark::mask_of ||
-                                 remark.says == Remark::like || remark.says == Remark::logic;
+                                 remark.says == Remark::like || remark.says == Remark::logic ||
+                                 remark.says == Remark::derivative;
         for (const Value other : {remark.first, remark.second}) {
           if (shares_axes && other) link(value, axis, other, axis);
         }

@@ -103,6 +103,7 @@ struct Graph {
     int index;
     Type type;
     bool has_var = false;
+    bool has_left_branch = false;  // it was made in a branch that is closed by now
   };
 
   StableList<Node> nodes;

@@ -73,11 +73,16 @@ class WithoutRoots {
   }
 
  private:
+  bool has_any(const Roots& own) const {
+    return std::any_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(roots_, root); });
+  }
+
   SKIPGRAD_COLD Mask of_atom(Value atom, diagram::Bound side) {
-    const Roots own = roots_of(atom, true);
-    if (std::none_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(roots_, root); }))
-      return {atom.id};
+    if (!has_any(roots_of(atom, true))) return {atom.id};
     const bool upper = side == diagram::Bound::upper;
+    // Flags that were only computed under such a mask still count where they are live.
+    if (is_root(atom) && !has_any(roots_of(atom, false)))
+      return upper ? Mask{atom.id} | ~atom.live() : Mask{atom.id} & atom.live();
     if (atom.node().logic.origin == kNoId) return upper ? kAll : kNone;
     const Origin origin = graph().origins[atom.node().logic.origin];
     if (origin.only_covers) return upper ? kAll : kNone;

@@ -10,7 +10,9 @@ namespace skipgrad::detail {
 /// What a branch hands out on the side is dead when the branch is off. A scalar is 0, as a reduction over nothing is.
 SKIPGRAD_FUNC Value leave_branch(Value x) {
   const Mask taken = x.node().in_use;
-  if (implies(graph().in_use, taken)) return x;
+  // A later gate that keeps nothing live still hands on what it returns, so there the scalar must be 0 too.
+  const bool is_side_scalar = x.rank() == 0 && graph().values[x.id].has_left_branch && graph().in_use != kNone;
+  if (implies(is_side_scalar ? graph().branch : graph().in_use, taken)) return x;
   return x.rank() == 0 ? where(taken, x, scalar(x.dtype(), 0), x.shape()) : restrict(x, taken);
 }
 
@@ -19,9 +21,14 @@ SKIPGRAD_FUNC List<Value> trace_branch(Mask taken, Callback<List<Value>()> branc
   Mask keeps_live = kept ? kNone : kAll;
   for (const Value x : kept ? *kept : List<Value>()) keeps_live = keeps_live | live_rows(x, 0);
   graph().leave_branch = leave_branch;
+  const Mask outside = graph().in_use;
+  const Id first = graph().size();
   const Override<Mask> scope(graph().branch, graph().branch & taken);
   const Override<Mask> use(graph().in_use, graph().in_use & taken & keeps_live);
-  return branch();
+  const List<Value> results = branch();
+  for (Id id = first; id < graph().size(); ++id)
+    graph().values[id].has_left_branch |= Value{id}.node().in_use != outside;
+  return results;
 }
 
 SKIPGRAD_FUNC List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {

@@ -208,6 +208,13 @@ SKIPGRAD_FUNC Value over_pairs(const char* op, const char* what, Value x, Value 
   return shows_heads ? x : unsqueeze(x, x.rank() - 2);
 }
 
+/// For each row of x, [rows..., steps, features], how many steps come before the first `live` one.
+SKIPGRAD_FUNC Value padding_before(Value x, Mask live) {
+  const int axis = x.rank() - 2;
+  const Shape tokens = x.shape().without(-1);
+  return zero_fill(sum(cast(spread(~from_first(live, axis, tokens[axis]), tokens), DType::i32), {axis}, true));
+}
+
 /// Each query's position if the first live one stands at the first live key. It is empty if that is its own position,
 /// as when both are steps of one sequence.
 SKIPGRAD_FUNC Value places_from_start(Value queries, Value keys, Value values) {
@@ -217,12 +224,8 @@ SKIPGRAD_FUNC Value places_from_start(Value queries, Value keys, Value values) {
   const bool is_ragged = varies_along(asking, axis) || varies_along(memory, axis);
   if (!is_ragged || (asking == memory && queries.shape()[axis] == keys.shape()[axis])) return {};
   if (are_one_axis(queries, axis, keys, axis)) return {};
-  const auto padding_before = [&](Value x, Mask live) {
-    const Shape tokens = x.shape().without(-1);
-    return sum(cast(spread(~from_first(live, axis, tokens[axis]), tokens), DType::i32), {axis}, true);
-  };
-  const Value of_keys = zero_fill(padding_before(keys, memory));
-  return zero_fill(of_keys - zero_fill(padding_before(queries, asking)) + numbered(queries.shape()[axis]));
+  for (const Value x : {queries, keys}) require_no_enclosed_padding("causal attention", x, along_axis(axis));
+  return zero_fill(padding_before(keys, memory) - padding_before(queries, asking) + numbered(queries.shape()[axis]));
 }
 
 /// Each query's position if the last live one stands at the last live key.
@@ -234,6 +237,13 @@ SKIPGRAD_FUNC Value places_from_end(Value queries, Value keys, Value values) {
   };
   const Value shift =
       last(keys, live_rows(keys, axis + 1) & live_rows(values, axis + 1)) - last(queries, live_rows(queries, axis + 1));
+  if (graph().has_appended && !are_one_axis(queries, axis, keys, axis)) {
+    // Padding between an earlier memory and the keys that the queries stand at moves none of them.
+    const Value first_place = zero_fill(shift + padding_before(queries, live_rows(queries, axis + 1)));
+    require_no_enclosed_padding("causal attention", queries, along_axis(axis));
+    require_no_enclosed_padding("causal attention", keys, along_axis(axis),
+                                raw_mask(less_equal(first_place, numbered(keys.shape()[axis]))));
+  }
   return zero_fill(shift + numbered(queries.shape()[axis]));
 }
 

@@ -143,6 +143,18 @@ SKIPGRAD_FUNC Value checked_concat(List<Value> parts, int axis) {
   return alias(result, {.says = Remark::appended, .first = value_of(enclosed), .added = along_axis(axis)});
 }
 
+/// Whether the masks of `x` rule each other out, as when a branch masks by the flag that turns it off. It then says
+/// nothing of the padding, unlike a value that is dead because its sequences are empty.
+SKIPGRAD_FUNC bool has_contrary_masks(Value x) {
+  if (x.live() != kNone) return false;
+  bool is_from_empty = false;
+  follow_upstream({{x, axes_of(x)}}, [&](Value value, Variation ways) {
+    is_from_empty = is_from_empty || value.shape().size() == 0;
+    return ways;
+  });
+  return !is_from_empty;
+}
+
 /// Whether a choice that has two readings is an error. A gate's is not: its flag says which side counts.
 enum class Strict : bool { no, yes };
 
@@ -162,7 +174,7 @@ SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value 
     const Value own = sides[side];
     const Value other = sides[1 - side];
     const Mask padding = without_condition(other.live());
-    if (implies(own.live() & live, padding)) continue;
+    if (implies(own.live() & live, padding) || has_contrary_masks(other)) continue;
     const List<Joined> others{{expand(other, shape), padding}};
     if (strict == Strict::yes)
       two_readings.append(find_two_readings(op, expand(own, shape), masked_ways(own) | masked_ways(condition), others));

@@ -19,13 +19,17 @@ SKIPGRAD_FUNC Mask first_to_last(Mask mask, int axis, Index size) {
   return from_first(mask, axis, size) & up_to_last(mask, axis);
 }
 
-/// To windows and shifts a hole is a part of the sequence, so padding that a join has enclosed must not reach them.
-SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variation axes) {
+/// To windows and shifts a hole is a part of the sequence, so padding that a join has enclosed must not reach them. It
+/// does no harm outside the positions that are `counted`.
+SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variation axes, Mask counted = kAll) {
   if (!graph().has_appended || x.live() == kAll) return;
   List<Mask> enclosed;
   follow_upstream({{x, axes}}, [&](Value value, Variation ways) {
     const Remark& remark = value.node().remark;
-    if (remark.says == Remark::appended && (ways & remark.added) != 0) enclosed.push_back({remark.first.id});
+    if (remark.says == Remark::appended && (ways & remark.added) != 0) {
+      const bool lines_up = remark.added == axes && fits_left(shape_of(counted), value.shape());
+      enclosed.push_back(Mask{remark.first.id} & (lines_up ? counted : kAll));
+    }
     return remark.says == Remark::live_first ? ways & ~remark.added : ways;
   });
   for (const Mask padding : enclosed) {

@@ -71,7 +71,7 @@ SKIPGRAD_FUNC Value checked_windows(const char* op, Value result, Value source, 
   const Sliding& sliding = tapping.sliding;
   for (int axis = sliding.row_axes; axis < source.rank() - 1; ++axis) {
     const WindowAxis& along = axis == source.rank() - 2 ? sliding.windows.across : sliding.windows.down;
-    if (tapping.mixes(result, Tapping::kSource, axis)) require_no_enclosed_padding(op, source, along_axis(axis));
+    require_no_enclosed_padding(op, source, along_axis(axis));
     result = tapping.reverse ? spread_out(op, result, source, axis, along.stride)
                              : with_stride(result, source, axis, along.stride);
   }
