@@ -20,12 +20,8 @@ namespace detail {
 /// A zip archive in memory.
 class Archive {
  public:
-  Archive(const Path& path, std::string bytes, int flags) : name_(name_of(path)), bytes_(std::move(bytes)) {
-    source_.reset(zip_source_buffer_create(bytes_.data(), bytes_.size(), 0, nullptr));
-    if (source_) zip_.reset(zip_open_from_source(source_.get(), flags, nullptr));
-    if (!zip_) fail(name_, {"it is not a .npz file, or is truncated."});
-    zip_source_keep(source_.get());
-  }
+  static Archive to_write(const Path& path) { return {path, "", ZIP_TRUNCATE}; }
+  static Archive to_read(const Path& path) { return {path, read_whole_file(path), ZIP_RDONLY}; }
 
   std::vector<std::string> names() const {
     std::vector<std::string> all;
@@ -66,6 +62,22 @@ class Archive {
   }
 
  private:
+  Archive(const Path& path, std::string bytes, int flags) : name_(name_of(path)), bytes_(std::move(bytes)) {
+    const bool reads = flags == ZIP_RDONLY;
+    if (reads && bytes_.empty()) fail(name_, {"it is empty, so it is no .npz file."});  // libzip would open it
+    source_.reset(zip_source_buffer_create(bytes_.data(), bytes_.size(), 0, nullptr));
+    if (source_) zip_.reset(zip_open_from_source(source_.get(), flags, nullptr));
+    if (!zip_) {
+      if (!bytes_.starts_with("PK")) refuse_known_format(name_, bytes_);
+      fail(name_, {"it is not a .npz file, or is truncated."});
+    }
+    zip_source_keep(source_.get());
+    if (zip_get_num_entries(zip_.get(), 0) > 0 && names().empty()) {
+      refuse_known_format(name_, bytes_);
+      fail(name_, {"it is a zip archive with no .npy array in it."});
+    }
+  }
+
   void check(bool holds) const {
     if (!holds) fail(name_, {zip_strerror(zip_.get()), "."});
   }
@@ -95,20 +107,19 @@ inline void save_npz(const std::filesystem::path& path, const NamedTensors& tens
         []<class T>(const Tensor<T>& x) { return detail::encode(detail::dtype_of<T>, x.shape(), x.data()); }, any);
     entries[name + ".npy"] = detail::npy_header(encoded).append(encoded.bytes);
   }
-  detail::replace_file(path, {detail::Archive(path, "", ZIP_TRUNCATE).written(entries, compressed)});
+  detail::replace_file(path, {detail::Archive::to_write(path).written(entries, compressed)});
 }
 
 /// One array, compressed or not, converted as by load_npy.
 template <class T>
 Tensor<T> load_npz(const std::filesystem::path& path, const std::string& name) {
-  const auto [shape, data] =
-      detail::Archive(path, detail::read_whole_file(path), ZIP_RDONLY).read(name, detail::dtype_of<T>);
+  const auto [shape, data] = detail::Archive::to_read(path).read(name, detail::dtype_of<T>);
   return detail::tensor_from<T>(shape, data.data());
 }
 
 /// The names of the arrays, in the file's order.
 inline std::vector<std::string> npz_names(const std::filesystem::path& path) {
-  return detail::Archive(path, detail::read_whole_file(path), ZIP_RDONLY).names();
+  return detail::Archive::to_read(path).names();
 }
 
 }  // namespace skipgrad

@@ -109,3 +109,16 @@ TEST_CASE("tied weights add their gradients", "[layers]") {
       [&](Ids ids) { return sg::cross_entropy(head(embed(ids) + sg::embedding(ids, embed.weight() * 2)), ids); },
       Ints({2, 2}, {1, 4, 1, 0}));
 }
+
+TEST_CASE("keys and values of other widths have projections of their own", "[layers]") {
+  const sg::Parameters<double> params(1);
+  const sg::MultiheadAttention attention(params, 4, 2, {.bias = false, .kdim = 3, .vdim = 5});
+  const auto [context, written_out] = sg::compile([&](Real q, Real k, Real v) {
+    const Real heads = sg::scaled_dot_product_attention(sg::linear(q, params.at("q_proj_weight")),
+                                                        sg::linear(k, params.at("k_proj_weight")),
+                                                        sg::linear(v, params.at("v_proj_weight")), {.heads = 2})
+                           .context;
+    return std::pair{attention(q, k, v).context, sg::linear(heads, params.at("out_proj.weight"))};
+  })(random_tensor({2, 3, 4}, 1), random_tensor({2, 6, 3}, 2), random_tensor({2, 6, 5}, 3));
+  check_close(context, written_out);
+}

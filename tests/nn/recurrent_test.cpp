@@ -64,3 +64,24 @@ TEMPLATE_TEST_CASE("a layer advanced a step at a time gives what its scan gives"
   })(poisoned(random_tensor({3, 3, 2}, 1), live), live);
   CHECK(scanned == stepped);
 }
+
+TEST_CASE("a projected LSTM feeds back and hands out its projection", "[recurrent]") {
+  const sg::Parameters<double> params(1);
+  const sg::Lstm lstm(params, 2, 4, {.bias = false, .proj_size = 3});
+  CHECK(params.at("weight_hh_l0").shape() == Shape{16, 3});
+  const auto [outputs, written_out] = sg::compile([&](Real x) {
+    Real h = sg::zeros<double>({2, 3});
+    Real c = sg::zeros<double>({2, 4});
+    std::vector<Real> all;
+    for (int t = 0; t < 3; ++t) {
+      const auto gate = sg::chunk(
+          sg::linear(sg::select(x, 1, t), params.at("weight_ih_l0")) + sg::linear(h, params.at("weight_hh_l0")), 4, -1);
+      c = sg::sigmoid(gate[1]) * c + sg::sigmoid(gate[0]) * sg::tanh(gate[2]);
+      h = all.emplace_back(sg::linear(sg::sigmoid(gate[3]) * sg::tanh(c), params.at("weight_hr_l0")));
+    }
+    return std::pair{lstm(x).outputs, sg::stack(all, 1)};
+  })(random_tensor({2, 3, 2}, 1));
+  check_close(outputs, written_out);
+  CHECK_THROWS_WITH(sg::Gru(params / "gru", 2, 4, {.proj_size = 3}), mentions("only Lstm and LstmCell"));
+  CHECK_THROWS_WITH(sg::Lstm(params / "wide", 2, 4, {.proj_size = 4}), mentions("less than the 4 hidden units"));
+}

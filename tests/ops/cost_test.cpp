@@ -118,6 +118,7 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"pooling", [](const Float& x) { return sg::avg_pool1d(sg::max_pool1d(x, 2), 3); }},
       {"pooling in 2-D", on_image([](const Float& x) { return sg::max_pool2d(x, 2) + sg::avg_pool2d(x, 2); })},
       {"Lstm", outputs(sg::Lstm(p / "lstm", kWidth, kWidth, {.bidirectional = true}))},
+      {"Lstm with a projection", outputs(sg::Lstm(p / "projected", kWidth, kWidth, {.proj_size = kWidth / 2}))},
       {"Gru", outputs(sg::Gru(p / "gru", kWidth, kWidth, {.layers = 2}))},
       {"LayerNormLstm", outputs(sg::LayerNormLstm(p / "normed", kWidth, kWidth))},
       {"Stateful", outputs(sg::Stateful(p / "stateful", sg::Lstm(p / "stateful", kWidth, kWidth), kBatch))},
@@ -138,6 +139,8 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"soft targets", [](const Float& x) { return sg::cross_entropy(x, x) + sg::kl_div(x, x); }},
       {"MultiheadAttention",
        [heads = sg::MultiheadAttention(p / "heads", kWidth, 2)](const Float& x) { return heads(x).context; }},
+      {"MultiheadAttention with vdim",
+       [heads = sg::MultiheadAttention(p / "narrow", kWidth, 2, {.vdim = 3})](const Float& x) { return heads(x, x, sg::slice(x, -1, 0, 3)).context; }},
       {"TransformerEncoder", [stack = sg::TransformerEncoder(p / "encoder", kWidth, 2, 1, small)](
                                  const Float& x) { return stack(x + sg::sinusoidal_positions(x)); }},
       {"TransformerDecoder",

@@ -143,9 +143,7 @@ TEST_CASE("a flag that sums over something unmasked fills nothing on purpose", "
 }
 
 TEST_CASE("a mask of size 1 that is broadcast does not pass to filler", "[padding][joins]") {
-  const auto f = [](Real x, Flags on, Flags picks) {
-    return sg::where(picks, sg::masked(x, on), sg::full({2}, 7.0));
-  };
+  const auto f = [](Real x, Flags on, Flags picks) { return sg::where(picks, sg::masked(x, on), sg::full({2}, 7.0)); };
   check_close(sg::at_once(f, Doubles::ones({1}), Bools({1}, {false}), Bools({2}, {false, true})), {7, 0});
 }
 

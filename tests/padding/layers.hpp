@@ -149,7 +149,10 @@ inline std::vector<Layer> attention_layers() {
   const auto across = [](Site& s, const Real& x) {
     const Real memory = sg::masked(sg::sin(x), s.step_flags(x));
     if (s.coin()) return sg::scaled_dot_product_attention(x, memory, memory * 2).context + 0.1;
-    return sg::MultiheadAttention<double>(s.fresh(), s.features, 1)(x, memory, memory).context + 0.1;
+    const Real keys = s.coin() ? memory : sg::concat({memory, sg::cos(memory)}, -1);
+    return sg::MultiheadAttention<double>(s.fresh(), s.features, 1, {.kdim = keys.shape()[-1]})(x, keys, memory)
+               .context +
+           0.1;
   };
   const auto additive = [](Site& s, const Real& x) {
     const sg::BahdanauAttention<double> attention(s.fresh(), s.features, s.features, 3);

@@ -18,6 +18,10 @@ inline std::vector<Layer> loop_layers() {
     const sg::LayerNormLstm<double> layer(s.fresh(), s.features, 3);
     return x + over_steps(sg::matmul(layer(x).last[0].c, s.weight({3, s.features})));
   };
+  const auto projected = [](Site& s, const Real& x) {
+    const sg::RecurrentOptions options{.layers = static_cast<int>(s.pick(1, 2)), .proj_size = s.features};
+    return sg::Lstm<double>(s.fresh(), s.features, s.features + 1, options)(x).outputs;
+  };
   const auto stateful = [](Site& s, const Real& x) {
     const sg::Lstm<double> lstm(s.fresh(), s.features, s.features);
     const sg::Stateful layer(s.fresh(), lstm, 32);
@@ -95,6 +99,7 @@ inline std::vector<Layer> loop_layers() {
   return {
       {"Lstm or Gru", recurrent},
       {"LayerNormLstm", last_state},
+      {"Lstm with a projection", projected},
       {"Stateful", stateful},
       {"nested scan", nested},
       {"shared carry", shared, Layer::kMixesRows},

@@ -154,6 +154,13 @@ Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
     return plain([](const Real& x) { return sg::cross_entropy(x, sg::argmin(x, -1), {sg::Reduction::none, 0.2}); });
   if (const auto model = loss_named(name)) return *model;
   if (name == "Lstm") return ragged(sg::Lstm(p, 4, 3, {.layers = 2, .bidirectional = true}));
+  if (name == "proj_size") return ragged(sg::Lstm(p, 4, 5, {.layers = 2, .bidirectional = true, .proj_size = 3}));
+  if (name == "kdim") {
+    return [attention = sg::MultiheadAttention(p, 4, 2, {.kdim = 3, .vdim = 2})](const Real& x, const Flags& live) {
+      const Real memory = sg::masked(x, live);
+      return attention(x, sg::slice(memory, -1, 1), sg::slice(memory, -1, 2)).context;
+    };
+  }
   if (name == "Gru") return ragged(sg::Gru(p, 4, 3, {.layers = 2, .bidirectional = true}));
   if (name == "BahdanauAttention") return from_first_step(sg::BahdanauAttention(p, 4, 4, 6));
   if (name == "LuongAttention") return from_first_step(sg::LuongAttention(p, 4, 4));

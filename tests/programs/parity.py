@@ -293,6 +293,11 @@ LAYERS = {
     "Embedding": (nn.Embedding(4, 3), lambda layer, x: layer(x.argmax(-1))),
     "smoothing": (nn.CrossEntropyLoss(reduction="none", label_smoothing=0.2), lambda f, x: f(x.mT, x.argmin(-1))),
     "Lstm": (nn.LSTM(4, 3, 2, bidirectional=True), ragged),
+    "proj_size": (nn.LSTM(4, 5, 2, bidirectional=True, proj_size=3), ragged),
+    "kdim": (
+        nn.MultiheadAttention(4, 2, kdim=3, vdim=2, batch_first=True),
+        lambda f, x: f(x, x[..., 1:], x[..., 2:], key_padding_mask=~LIVE)[0],
+    ),
     "Gru": (nn.GRU(4, 3, 2, bidirectional=True), ragged),
     "MultiheadAttention": (nn.MultiheadAttention(4, 2, batch_first=True), causal),
     "BahdanauAttention": (bahdanau_weights(4), lambda layer, x: bahdanau(layer, x, x[:, 0])),

@@ -49,8 +49,7 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
       }
     }
   }
-  metadata[kChecksumKey] = checksum_of(tensors, metadata);
-  write_safetensors(path, tensors, metadata);
+  write_safetensors(path, tensors, std::move(metadata));
 }
 
 inline const std::string& required(const SafetensorsFile& file, const std::string& key) {

@@ -34,6 +34,9 @@ double read_plain(const char* from) {
   return static_cast<double>(read_unaligned<T>(from));
 }
 
+/// As in NumPy, any byte but 0 is true.
+inline double read_bool(const char* from) { return *from != 0 ? 1 : 0; }
+
 inline double read_half(const char* from) {
   const int bits = read_unaligned<std::uint16_t>(from);
   const int exponent = bits >> 10 & 31;
@@ -52,7 +55,7 @@ inline constexpr std::array<Encoding, 16> kEncodings{{
     {"F32", "f4", 4, true, read_plain<float>},
     {"F64", "f8", 8, true, read_plain<double>},
     {"I32", "i4", 4, false, read_plain<std::int32_t>},
-    {"BOOL", "b1", 1, false, read_plain<std::uint8_t>},
+    {"BOOL", "b1", 1, false, read_bool},
     {"F16", "f2", 2, true, read_half},
     {"BF16", "", 2, true, read_bfloat},
     {"I64", "i8", 8, false, read_plain<std::int64_t>},

@@ -8,6 +8,7 @@
 #include "skipgrad/detail/kernels/strided.hpp"
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
+#include "skipgrad/io/foreign.hpp"
 
 namespace skipgrad {
 namespace detail {
@@ -87,7 +88,10 @@ inline Bytes to_row_major(const Bytes& data, const Shape& shape, Index bytes) {
 }
 
 inline std::pair<Shape, Bytes> parse_npy(const std::string& where, std::string file, DType dtype) {
-  if (!file.starts_with(kNpyMagic)) fail(where, {"it is not a .npy file."});
+  if (!file.starts_with(kNpyMagic)) {
+    refuse_known_format(where, file);
+    fail(where, {"it is not a .npy file."});
+  }
   if (file.size() < 12) fail(where, {"it is truncated within its header."});
   const int version = static_cast<unsigned char>(file[6]);
   if (version < 1 || version > 3)

@@ -8,6 +8,7 @@
 
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
+#include "skipgrad/io/foreign.hpp"
 #include "skipgrad/runtime/random.hpp"
 
 namespace skipgrad {
@@ -86,6 +87,16 @@ inline std::string checksum_of(const EncodedTensors& tensors, const Metadata& me
   return std::to_string(sum);
 }
 
+/// Damage to a longer stretch of the header would hardly leave it valid JSON.
+inline bool is_damaged_checksum_key(std::string_view key) {
+  constexpr int kMostDamagedBytes = 4;
+  const std::string_view whole = kChecksumKey;
+  if (key.size() != whole.size()) return false;
+  int damaged = 0;
+  for (std::size_t i = 0; i < key.size(); ++i) damaged += key[i] != whole[i] ? 1 : 0;
+  return damaged <= kMostDamagedBytes;
+}
+
 /// A whole file in memory, checked against every rule of the format.
 class SafetensorsFile {
  public:
@@ -100,6 +111,8 @@ class SafetensorsFile {
     if (bytes_.size() < 8)
       fail(name_, {"it is truncated: ", bytes_.size(), " bytes are too few for a safetensors file."});
     const auto length = read_unaligned<std::uint64_t>(bytes_.data());
+    const bool has_header = length <= bytes_.size() - 8 && bytes_[8] == '{';
+    if (!has_header) refuse_known_format(name_, bytes_);
     if (length > kLargestHeader) fail(name_, {"its header's length is oversized. Is it a safetensors file?"});
     if (length > bytes_.size() - 8) fail(name_, {"it is truncated within its header of ", length, " bytes."});
     const std::string_view header = std::string_view(bytes_).substr(8, length);
@@ -114,12 +127,17 @@ class SafetensorsFile {
     check_coverage();
   }
 
-  /// A file without a checksum passes.
+  /// A file without a checksum passes, unless it is the key itself that was hit.
   void check_sum() const {
-    if (const auto stored = metadata.find(kChecksumKey);
-        stored != metadata.end() && stored->second != checksum_of(tensors, metadata))
+    if (const auto stored = metadata.find(kChecksumKey); stored != metadata.end()) {
+      if (stored->second == checksum_of(tensors, metadata)) return;
       fail(name_, {"it is damaged: its checksum does not match. If you edited it, remove the metadata \"", kChecksumKey,
                    "\"."});
+    }
+    for (const auto& entry : metadata) {
+      if (is_damaged_checksum_key(entry.first))
+        fail(name_, {"it is damaged: the key of its checksum reads \"", entry.first, "\"."});
+    }
   }
 
   const std::string& name() const { return name_; }
@@ -187,9 +205,10 @@ class SafetensorsFile {
   std::map<std::string, Encoding> unknown_;
 };
 
-inline void write_safetensors(const Path& path, const EncodedTensors& tensors, const Metadata& metadata) {
+inline void write_safetensors(const Path& path, const EncodedTensors& tensors, Metadata metadata) {
+  metadata[kChecksumKey] = checksum_of(tensors, metadata);
   Json header = Json::object();
-  if (!metadata.empty()) header["__metadata__"] = metadata;
+  header["__metadata__"] = metadata;
   std::vector<std::string_view> pieces(2);
   std::size_t offset = 0;
   for (const Index width : {8, 4, 2, 1}) {  // the widest first, so that every tensor is aligned

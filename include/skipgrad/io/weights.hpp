@@ -117,22 +117,16 @@ class Loading {
       if (!has(source) && slot->fallback) source = kCarriedPrefix + view.name_of(*slot->fallback);
       if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
       stage(slot->write(), read(source, slot->dtype, slot->shape));
+      if (slot->may_be_tied) tables_.push_back(source);
     }
   }
 
-  /// A state_dict has a tied matrix under each of its names. A copy of one that was read is taken for that, unless all
-  /// its entries are alike, as those of untrained matrices may be.
-  void skip_copies() {
-    const std::set<std::string> unread = unread_;
+  /// A state_dict has a tied matrix under each of its names, so a copy of one that the model may tie is taken for that.
+  /// Any other copy may be a layer that the model lacks, as stacked layers start out equal.
+  void skip_tied_copies() {
     std::erase_if(unread_, [&](const std::string& name) {
-      const Encoded& own = file_.tensors.at(name);
-      const auto width = static_cast<std::size_t>(own.encoding->bytes);
-      if (own.shape.rank() < 2 || own.bytes.empty() ||
-          own.bytes.ends_with(own.bytes.substr(0, own.bytes.size() - width)))
-        return false;
-      return std::any_of(file_.tensors.begin(), file_.tensors.end(), [&](const auto& other) {
-        return !unread.contains(other.first) && are_equal(name, other.first);
-      });
+      const auto is_twin = [&](const std::string& table) { return are_equal(name, table); };
+      return !is_uniform(file_.tensors.at(name)) && std::any_of(tables_.begin(), tables_.end(), is_twin);
     });
   }
 
@@ -141,13 +135,22 @@ class Loading {
   }
 
   void commit() {
-    if (!unread_.empty()) fail(file_.where(*unread_.begin()), {"it is unexpected: nothing here has that name."});
+    if (!unread_.empty()) {
+      fail(file_.where(*unread_.begin()),
+           {"it is unexpected: nothing here has that name. With load_weights, name it in .rename, .tied or .ignore."});
+    }
     file_.check_sum();
     for (auto& [destination, value] : staged_) *destination = std::move(value);
   }
 
  private:
   bool has(const std::string& name) const { return file_.tensors.contains(name); }
+
+  /// Whether all its entries are alike, as those of two untrained matrices may be by chance.
+  static bool is_uniform(const Encoded& tensor) {
+    const auto width = static_cast<std::size_t>(tensor.encoding->bytes);
+    return tensor.bytes.empty() || tensor.bytes.ends_with(tensor.bytes.substr(0, tensor.bytes.size() - width));
+  }
 
   bool are_equal(const std::string& first, const std::string& second) const {
     const Encoded& a = file_.tensors.at(first);
@@ -157,6 +160,7 @@ class Loading {
 
   const SafetensorsFile& file_;
   std::set<std::string> unread_;
+  std::vector<std::string> tables_;  // the tensors that were read into parameters that may be tied
   std::vector<std::pair<Bytes*, Bytes>> staged_;
 };
 
@@ -186,7 +190,7 @@ inline void load_weights(const Path& path, const View& view, const WeightOptions
   const SafetensorsFile file(path);
   Loading loading(file);
   loading.stage_slots(view, options, false);
-  loading.skip_copies();
+  loading.skip_tied_copies();
   for (const std::string& ignored : options.ignore) loading.skip(ignored);
   for (const auto& [in_file, here] : options.rename) {
     for (const std::string& ignored : options.ignore)

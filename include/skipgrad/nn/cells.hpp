@@ -14,7 +14,7 @@ namespace skipgrad {
 /// What an LSTM carries from step to step.
 template <class T>
 struct LstmState {
-  Var<T> h;  ///< [rows..., hidden]; it is also the output
+  Var<T> h;  ///< [rows..., hidden], or [rows..., proj_size]; it is also the output
   Var<T> c;  ///< [rows..., hidden]
 
   /// Makes it a tree.
@@ -34,22 +34,34 @@ struct GruState {
 struct CellOptions {
   bool bias = true;      ///< whether the gates have biases
   std::string suffix{};  ///< of the parameters' names, as in "weight_ih_l0"
+  Index proj_size = 0;   ///< if not 0, an LSTM's `h` is projected down to this many features by `weight_hr`
 };
 
 namespace detail {
 std::pair<Value, Value> lstm_gates(Value scores, Value cell);
 
+/// A leaf of a cell's state, and the features that it must have.
+struct StateLeaf {
+  Shape shape;
+  Index features;
+};
+
 /// Each part meets its own columns of the weight, so a part that does not depend on a loop's carry is hoisted.
-Value project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias, Index units,
-                    std::initializer_list<Shape> states);
+Value project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
+                    std::initializer_list<StateLeaf> states);
+
+inline void require_no_projection(const char* cell, const CellOptions& options) {
+  if (options.proj_size != 0) fail(cell, {"only Lstm and LstmCell take a proj_size."});
+}
 
 /// The parameters of a cell with some gates, named and laid out as in PyTorch.
 template <class T>
 struct CellWeights {
   Parameter<T> input;   // [gates * hidden, in]
-  Parameter<T> hidden;  // [gates * hidden, hidden]
+  Parameter<T> hidden;  // [gates * hidden, outputs]
   std::optional<Parameter<T>> input_bias;
   std::optional<Parameter<T>> hidden_bias;
+  std::optional<Parameter<T>> projection;  // [outputs, hidden]
 
   CellWeights(const char* cell, const Parameters<T>& parameters, Index in, Index units, Index gates,
               const CellOptions& options) {
@@ -58,20 +70,31 @@ struct CellWeights {
       return parameters.add_uniform(name + options.suffix, shape, fan_in_bound(units));
     };
     input = add("weight_ih", {gates * units, in});
-    hidden = add("weight_hh", {gates * units, units});
-    if (!options.bias) return;
-    input_bias = add("bias_ih", {gates * units});
-    hidden_bias = add("bias_hh", {gates * units});
+    if (options.proj_size < 0 || options.proj_size >= units)
+      fail(cell, {"proj_size must be 0, or less than the ", units, " hidden units, not ", options.proj_size, "."});
+    const bool projects = options.proj_size > 0;
+    hidden = add("weight_hh", {gates * units, projects ? options.proj_size : units});
+    if (options.bias) {
+      input_bias = add("bias_ih", {gates * units});
+      hidden_bias = add("bias_hh", {gates * units});
+    }
+    if (projects) projection = add("weight_hr", {options.proj_size, units});
   }
 
-  Index units() const { return hidden.shape()[1]; }
+  Index outputs() const { return hidden.shape()[1]; }
+  Index units() const { return projection ? projection->shape()[1] : outputs(); }
 
-  Var<T> zero_state(const Shape& rows) const { return zeros<T>(rows + Shape{units()}); }
+  LstmState<T> zero_lstm_state(const Shape& rows) const {
+    return {zeros<T>(rows + Shape{outputs()}), zeros<T>(rows + Shape{units()})};
+  }
 
-  /// Checks the shapes, and multiplies the input by its weight.
-  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias,
-                std::initializer_list<Shape> states) const {
-    return project_parts(cell, {parts.begin(), parts.end()}, input, bias, units(), states);
+  /// These check the shapes, and multiply the input by its weight.
+  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias, const LstmState<T>& state) const {
+    return project_parts(cell, {parts.begin(), parts.end()}, input, bias,
+                         {{state.h.shape(), outputs()}, {state.c.shape(), units()}});
+  }
+  Value project(const char* cell, std::initializer_list<Var<T>> parts, Value bias, const GruState<T>& state) const {
+    return project_parts(cell, {parts.begin(), parts.end()}, input, bias, {{state.h.shape(), units()}});
   }
 
   Value recur(Value h, Value addend) const { return linear(h, hidden, Stored::transposed, addend); }
@@ -96,7 +119,7 @@ class LstmCell {
       : weights_("LstmCell", parameters, in, hidden, 4, options) {}
 
   /// Zeros for rows of this shape.
-  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
+  State initial_state(const Shape& rows) const { return weights_.zero_lstm_state(rows); }
 
   /// x: [rows..., in].
   State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
@@ -107,9 +130,10 @@ class LstmCell {
     const Value bias = weights_.input_bias
                            ? detail::or_absent(weights_.input_bias) + detail::or_absent(weights_.hidden_bias)
                            : Value{};
-    const Value from_input = weights_.project("LstmCell", x, bias, {state.h.shape(), state.c.shape()});
+    const Value from_input = weights_.project("LstmCell", x, bias, state);
     const auto [h, c] = detail::lstm_gates(weights_.recur(state.h, from_input), state.c);
-    return {Var<T>(h), Var<T>(c)};
+    return {Var<T>(weights_.projection ? detail::linear(h, *weights_.projection, detail::Stored::transposed, {}) : h),
+            Var<T>(c)};
   }
 
   /// The part of a state that the next layer reads.
@@ -131,10 +155,12 @@ class GruCell {
 
   /// Adds the weights for `in` inputs and `hidden` units.
   GruCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
-      : weights_("GruCell", parameters, in, hidden, 3, options) {}
+      : weights_("GruCell", parameters, in, hidden, 3, options) {
+    detail::require_no_projection("GruCell", options);
+  }
 
   /// Zeros for rows of this shape.
-  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows)}; }
+  State initial_state(const Shape& rows) const { return {zeros<T>(rows + Shape{weights_.units()})}; }
 
   /// The next state. `x` is [rows..., in].
   State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
@@ -142,7 +168,7 @@ class GruCell {
   /// The input is given in parts, as if joined along the last axis.
   State operator()(std::initializer_list<Var<T>> x, const State& state) const {
     const auto from_input =
-        chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), {state.h.shape()})), 3, -1);
+        chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), state)), 3, -1);
     const auto from_state = chunk(Var<T>(weights_.recur(state.h, detail::or_absent(weights_.hidden_bias))), 3, -1);
     const Var<T> reset = sigmoid(from_input[0] + from_state[0]);
     const Var<T> keep = sigmoid(from_input[1] + from_state[1]);
@@ -172,14 +198,16 @@ class LayerNormLstmCell {
       : weights_("LayerNormLstmCell", parameters, in, hidden, 4, {.bias = false, .suffix = options.suffix}),
         input_norm_(parameters / ("norm_ih" + options.suffix), 4 * hidden, {.bias = options.bias}),
         hidden_norm_(parameters / ("norm_hh" + options.suffix), 4 * hidden, {.bias = options.bias}),
-        cell_norm_(parameters / ("norm_cell" + options.suffix), hidden, {.bias = options.bias}) {}
+        cell_norm_(parameters / ("norm_cell" + options.suffix), hidden, {.bias = options.bias}) {
+    detail::require_no_projection("LayerNormLstmCell", options);
+  }
 
   /// Zeros for rows of this shape.
-  State initial_state(const Shape& rows) const { return {weights_.zero_state(rows), weights_.zero_state(rows)}; }
+  State initial_state(const Shape& rows) const { return weights_.zero_lstm_state(rows); }
 
   /// The next state. `x` is [rows..., in].
   State operator()(const Var<T>& x, const State& state) const {
-    const Var<T> from_input(weights_.project("LayerNormLstmCell", {x}, {}, {state.h.shape(), state.c.shape()}));
+    const Var<T> from_input(weights_.project("LayerNormLstmCell", {x}, {}, state));
     const auto gates = chunk(input_norm_(from_input) + hidden_norm_(Var<T>(weights_.recur(state.h, {}))), 4, -1);
     const Var<T> c = sigmoid(gates[1]) * state.c + sigmoid(gates[0]) * tanh(gates[2]);
     return {sigmoid(gates[3]) * tanh(cell_norm_(c)), c};
@@ -198,16 +226,16 @@ class LayerNormLstmCell {
 #if SKIPGRAD_DEFINITIONS
 
 SKIPGRAD_FUNC detail::Value detail::project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
-                                                  Index units, std::initializer_list<Shape> states) {
+                                                  std::initializer_list<StateLeaf> states) {
   Index features = 0;
   for (const Value part : parts) {
-    for (const Shape& state : states) {
+    for (const auto& [state, units] : states) {
       if (part.rank() == 0 || state != part.shape().with(-1, units))
         fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
     }
     features += part.shape()[-1];
   }
-  require_features(cell, states.begin()->with(-1, features), weight.shape()[1]);
+  require_features(cell, states.begin()->shape.with(-1, features), weight.shape()[1]);
   Value total = bias;
   for (Index i = 0, first = 0; i < std::ssize(parts); first += parts[i++].shape()[-1]) {
     total = linear(parts[i], slice(weight, 1, first, parts[i].shape()[-1]), Stored::transposed, total);

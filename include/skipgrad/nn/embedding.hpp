@@ -28,9 +28,12 @@ class Embedding {
   Embedding(const Parameters<T>& parameters, Index count, Index features) {
     detail::require_positive("Embedding", {count, features});
     weight_ = parameters.add_normal("weight", {count, features});
+    detail::Access::slot(weight_)->may_be_tied = true;
   }
   /// Uses an existing table, as tied weights do.
-  explicit Embedding(Parameter<T> weight) : weight_(std::move(weight)) {}
+  explicit Embedding(Parameter<T> weight) : weight_(std::move(weight)) {
+    detail::Access::slot(weight_)->may_be_tied = true;
+  }
 
   /// [rows...] to [rows..., features]. A dead id gives a dead row and may hold anything; a live one must be in range.
   Var<T> operator()(const Var<int>& ids) const { return embedding(ids, weight_); }

@@ -49,7 +49,9 @@ class Linear {
 
   /// On parameters that exist already, to tie weights.
   explicit Linear(Parameter<T> weight, std::optional<std::type_identity_t<Parameter<T>>> bias = {})
-      : weight_(std::move(weight)), bias_(std::move(bias)) {}
+      : weight_(std::move(weight)), bias_(std::move(bias)) {
+    detail::Access::slot(weight_)->may_be_tied = true;
+  }
 
   /// [rows..., in] to [rows..., out]. Dead rows stay dead, and cost nothing.
   Var<T> operator()(const Var<T>& x) const {

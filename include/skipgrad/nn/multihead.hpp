@@ -30,6 +30,8 @@ struct DotProductOptions {
   std::optional<Index> key_heads{};       ///< of the keys and values, each serving adjacent heads; by default as many
   std::optional<RotaryOptions> rotary{};  ///< turns the queries and keys by their live positions
   bool bias = true;                       ///< of MultiheadAttention's projections
+  std::optional<Index> kdim{};  ///< the features of MultiheadAttention's keys; by default those of its queries
+  std::optional<Index> vdim{};  ///< the features of its values; by default those of its queries
 };
 
 /// What one call says about pairs of a query and a key. Each broadcasts to the weights, or is [rows..., steps,
@@ -68,7 +70,8 @@ Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& ke
 }
 
 /// Parameters, as in PyTorch: in_proj_weight, in_proj_bias, out_proj.weight and out_proj.bias. With fewer key heads,
-/// the keys' and the values' parts of the first two are shorter.
+/// the keys' and the values' parts of the first two are shorter. If `kdim` or `vdim` differs from the features,
+/// q_proj_weight, k_proj_weight and v_proj_weight take the place of the first.
 template <class T>
 class MultiheadAttention {
  public:
@@ -76,8 +79,7 @@ class MultiheadAttention {
   MultiheadAttention(const Parameters<T>& parameters, Index features, Index heads, DotProductOptions options = {})
       : options_(with_heads(options, features, heads)),
         sizes_{features, features / heads * *options_.key_heads, features / heads * *options_.key_heads},
-        weight_(parameters.add_uniform("in_proj_weight", {features + 2 * sizes_[1], features},
-                                       std::sqrt(1.5 / static_cast<double>(features)))),
+        weights_(add_weights(parameters)),
         bias_(options.bias ? std::optional(parameters.add("in_proj_bias", Tensor<T>::zeros({features + 2 * sizes_[1]})))
                            : std::nullopt),
         out_(parameters / "out_proj", features, features, {options.bias}) {
@@ -116,7 +118,7 @@ class MultiheadAttention {
 
   /// For stacks of layers that share one cache.
   Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
-    step.claim(detail::Access::slot(weight_));
+    step.claim(detail::Access::slot(weights_[0]));
     const Var<T> q = project(x, 0);
     const Var<T> k = project(x, 1);
     return out_(Var<T>(detail::attend_with(q, k, project(x, 2), options_, step)));
@@ -136,15 +138,36 @@ class MultiheadAttention {
     return options;
   }
 
+  /// For the queries, keys and values. If they are stacked, all three are one parameter.
+  std::array<Parameter<T>, 3> add_weights(const Parameters<T>& parameters) const {
+    const Index features = sizes_[0];
+    if (is_stacked()) {
+      const Parameter<T> all = parameters.add_uniform("in_proj_weight", {features + 2 * sizes_[1], features},
+                                                      std::sqrt(1.5 / static_cast<double>(features)));
+      return {all, all, all};
+    }
+    const auto add = [&](const char* name, Index out, Index in) {
+      detail::require_positive("MultiheadAttention", {in});
+      return parameters.add_uniform(name, {out, in}, std::sqrt(6 / static_cast<double>(out + in)));
+    };
+    return {add("q_proj_weight", features, features), add("k_proj_weight", sizes_[1], options_.kdim.value_or(features)),
+            add("v_proj_weight", sizes_[2], options_.vdim.value_or(features))};
+  }
+
+  bool is_stacked() const {
+    return options_.kdim.value_or(sizes_[0]) == sizes_[0] && options_.vdim.value_or(sizes_[0]) == sizes_[0];
+  }
+
   Var<T> project(const Var<T>& x, int part) const {
     const Index first = part == 0 ? 0 : sizes_[0] + (part - 1) * sizes_[1];
     const auto own = [&](const Var<T>& all) { return slice(all, 0, first, first + sizes_[part]); };
-    return linear(x, own(weight_), bias_ ? std::optional(own(*bias_)) : std::nullopt);
+    const Var<T> weight = is_stacked() ? own(weights_[part]) : Var<T>(weights_[part]);
+    return linear(x, weight, bias_ ? std::optional(own(*bias_)) : std::nullopt);
   }
 
   DotProductOptions options_;
-  std::array<Index, 3> sizes_;  // of the queries, keys and values
-  Parameter<T> weight_;
+  std::array<Index, 3> sizes_;  // of the projected queries, keys and values
+  std::array<Parameter<T>, 3> weights_;
   std::optional<Parameter<T>> bias_;
   Linear<T> out_;
 };

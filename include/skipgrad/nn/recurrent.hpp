@@ -13,6 +13,7 @@ struct RecurrentOptions {
   double dropout = 0;          ///< between layers
   bool bidirectional = false;  ///< a second cell runs backward, and their outputs are joined
   Index keep_every = 0;        ///< as in ScanOptions
+  Index proj_size = 0;         ///< if not 0, an Lstm's outputs and `h` are projected down to this many features
 };
 
 namespace detail {
@@ -37,7 +38,7 @@ class Recurrent {
 
   /// What a call returns.
   struct Result {
-    Var<value_type> outputs;  ///< [rows..., steps, hidden * directions]
+    Var<value_type> outputs;  ///< [rows..., steps, hidden * directions], or with proj_size for hidden
     State last;               ///< each row's state after its last live step
 
     /// Makes it a tree.
@@ -48,11 +49,13 @@ class Recurrent {
   Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : options_(options) {
     detail::require_positive("Recurrent", {options.layers});
+    const Index outputs = options.proj_size > 0 ? options.proj_size : hidden;
     for (int layer = 0; layer < options.layers; ++layer) {
       for (int direction = 0; direction < directions(); ++direction) {
         const CellOptions cell{.bias = options.bias,
-                               .suffix = detail::join({"_l", layer, direction == 1 ? "_reverse" : ""})};
-        cells_.emplace_back(parameters, layer == 0 ? in : hidden * directions(), hidden, cell);
+                               .suffix = detail::join({"_l", layer, direction == 1 ? "_reverse" : ""}),
+                               .proj_size = options.proj_size};
+        cells_.emplace_back(parameters, layer == 0 ? in : outputs * directions(), hidden, cell);
       }
     }
   }

@@ -37,7 +37,8 @@ struct Slot {
 
   std::shared_ptr<Draws> draws;
   bool is_state = false;
-  bool is_carried = false;  // a state that belongs to the data being read, not to the model
+  bool is_carried = false;   // a state that belongs to the data being read, not to the model
+  bool may_be_tied = false;  // it is an embedding table or a shared weight, so a file may have it under more names
   bool frozen = false;
   bool must_stay_finite = true;  // of a state
   Gradient gradient;

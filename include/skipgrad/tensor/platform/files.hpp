@@ -16,6 +16,10 @@
 
 #if defined(_WIN32)
 #include <io.h>
+#elif defined(__linux__)
+#include <sys/xattr.h>
+#elif defined(__APPLE__)
+#include <sys/acl.h>
 #endif
 
 namespace skipgrad::detail {
@@ -34,7 +38,8 @@ inline Index write_some(int file, std::string_view bytes) {
 inline bool sync(int file) { return _commit(file) == 0; }
 inline void close(int file) { _close(file); }
 inline void sync_folder(const Path& /*folder*/) {}
-inline void copy_access(const Path& /*from*/, int /*file*/) {}
+inline bool may_write(const Path& path) { return _waccess(path.c_str(), 2) == 0; }
+inline bool copy_access(const Path& /*from*/, int /*file*/) { return true; }
 #else
 inline int create_new(const Path& path, bool is_private) {
   return ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
@@ -55,16 +60,52 @@ inline void close(int file) { ::close(file); }
 /// Some file systems cannot, and the file is whole anyway.
 inline void sync_folder(const Path& folder) {
   const int number = ::open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_CLOEXEC);
-  if (number >= 0) sync(number), ::close(number);
+  if (number < 0) return;
+  sync(number);
+  ::close(number);
 }
 
-/// The owner and the group too, as far as this process may set them.
-inline void copy_access(const Path& from, int file) {
+/// A file that nobody may write is one that its owner has protected, which holds for the superuser too.
+inline bool may_write(const Path& path) {
+  struct stat file {};
+  return ::stat(path.c_str(), &file) == 0 && (file.st_mode & 0222U) != 0 && ::access(path.c_str(), W_OK) == 0;
+}
+
+/// Gives `file` the access control list of `from`, in place of any that it has inherited from its folder.
+#if defined(__linux__)
+inline bool copy_access_list(const Path& from, int file) {
+  constexpr const char* kName = "system.posix_acl_access";
+  constexpr std::size_t kLargestAttribute = 1U << 16U;
+  const auto has_none = [] { return errno == ENODATA || errno == ENOTSUP; };
+  std::string list(kLargestAttribute, '\0');
+  const ssize_t size = ::getxattr(from.c_str(), kName, list.data(), list.size());
+  if (size >= 0) return ::fsetxattr(file, kName, list.data(), static_cast<std::size_t>(size), 0) == 0;
+  return has_none() && (::fremovexattr(file, kName) == 0 || has_none());
+}
+#elif defined(__APPLE__)
+inline bool copy_access_list(const Path& from, int file) {
+  acl_t list = acl_get_file(from.c_str(), ACL_TYPE_EXTENDED);
+  if (!list) list = acl_init(0);
+  const bool is_set = acl_set_fd_np(file, list, ACL_TYPE_EXTENDED) == 0 || errno == ENOTSUP;
+  acl_free(list);
+  return is_set;
+}
+#else
+inline bool copy_access_list(const Path& /*from*/, int /*file*/) { return true; }
+#endif
+
+/// Lets nobody into `file` whom `from` keeps out. The owner and the group are kept as far as this process may set them.
+inline bool copy_access(const Path& from, int file) {
   struct stat old {};
-  if (::stat(from.c_str(), &old) != 0) return;
-  [[maybe_unused]] const bool is_owned =
+  if (::stat(from.c_str(), &old) != 0) return false;
+  const bool keeps_group =
       ::fchown(file, old.st_uid, old.st_gid) == 0 || ::fchown(file, static_cast<uid_t>(-1), old.st_gid) == 0;
-  ::fchmod(file, old.st_mode & 0777U);
+  // Under a list the group's bits are its mask, so the list must be in place before them.
+  if (!copy_access_list(from, file)) return false;
+  const unsigned others = old.st_mode & 07U;
+  const unsigned allowed = keeps_group ? 0777U : 0707U | others << 3U;
+  ::fchmod(file, old.st_mode & allowed);  // some file systems have no modes
+  return true;
 }
 #endif
 
@@ -95,14 +136,29 @@ inline std::string read_whole_file(const Path& path) {
   return bytes;
 }
 
+/// The file that a chain of links ends at, which need not exist.
+inline Path follow_links(const Path& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  Path target = path;
+  for (int links = 0; std::filesystem::is_symlink(target, error); ++links) {
+    if (links == kMostLinks) fail(name_of(path), {"cannot be written: its links go round in a circle."});
+    target = target.parent_path() / std::filesystem::read_symlink(target, error);
+    if (error) fail_on_file(path, "be written", error);
+  }
+  return target;
+}
+
 /// Writes beside `path`, syncs, and renames. Whatever stops it, `path` holds either its old contents or the new.
 inline void replace_file(const Path& path, const std::vector<std::string_view>& pieces) {
   namespace fs = std::filesystem;
   std::error_code error;
-  const Path target = fs::is_symlink(path, error) ? fs::weakly_canonical(path, error) : path;
+  const Path target = follow_links(path);
   const bool exists = fs::exists(target, error);
   if (exists && !fs::is_regular_file(target, error))
     fail(name_of(path), {"cannot be replaced: it is not a regular file."});
+  if (exists && !platform::may_write(target))
+    fail(name_of(path), {"cannot be replaced: it is read-only. Make it writable, or save under another name."});
   Path temporary;
   int file = -1;
   for (int attempt = 0; file < 0; ++attempt) {
@@ -110,8 +166,7 @@ inline void replace_file(const Path& path, const std::vector<std::string_view>& 
     file = platform::create_new(temporary, exists);
     if (file < 0 && errno != EEXIST) fail_on_file(path, "be written");
   }
-  if (exists) platform::copy_access(target, file);
-  bool is_whole = true;
+  bool is_whole = !exists || platform::copy_access(target, file);
   for (std::string_view piece : pieces) {
     while (is_whole && !piece.empty()) {
       const Index count = platform::write_some(file, piece);
