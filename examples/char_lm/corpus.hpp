@@ -30,7 +30,7 @@ struct Corpus {
     require_utf8(name, 1, utf8);
     for_each_character(utf8, [&](std::string_view character) { text.push_back(characters.add(character)); });
     if (std::ssize(text) < kShortest)
-      reject(name, 0, format("has %zu characters, but training and validation need %td", text.size(), kShortest));
+      reject(name, 0, format("has %zu characters, but training and validation need %" PRId64, text.size(), kShortest));
   }
 
   /// The two parts, when the last `share` of the text validates.

@@ -44,7 +44,7 @@ class Trainer {
     if (stored_text(sg::load_metadata(file_), "text") != fingerprint())
       reject(file_, 0, "was trained on another text: give the same --data");
     position_ = Position::from(sg::load(file_, params_, adam_));
-    progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
+    progress(format("Resuming at epoch %" PRId64 ", batch %" PRId64 ".", position_.epoch + 1, position_.batch));
   }
 
   /// Returns false if it was interrupted.
@@ -62,11 +62,12 @@ class Trainer {
       sg::clip_grad_norm(params_, 1);
       adam_.step();
       if (position_.batch % 100 == 0)
-        progress(format("epoch %td  batch %td/%td  loss %.3f", position_.epoch + 1, position_.batch, batches, loss));
+        progress(format("epoch %" PRId64 "  batch %" PRId64 "/%" PRId64 "  loss %.3f", position_.epoch + 1,
+                        position_.batch, batches, loss));
       if (position_.batch < batches) continue;
       position_ = {position_.seed, position_.epoch + 1, 0};
       save();
-      progress(format("epoch %td/%td  validation loss %.3f", position_.epoch, epochs, validate()));
+      progress(format("epoch %" PRId64 "/%" PRId64 "  validation loss %.3f", position_.epoch, epochs, validate()));
     }
     if (!Interruption::requested()) return true;
     save();

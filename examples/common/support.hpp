@@ -4,13 +4,17 @@
 
 #include <skipgrad/skipgrad.hpp>
 // The library comes first, so that it is the first to include the compiler's vector header.
+#include <zlib.h>
+
 #include <cerrno>
 #include <chrono>
+#include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -38,6 +42,14 @@ using Ints = sg::Tensor<int>;
   return text;
 }
 
+/// Texts and numbers, one after another.
+template <class... Parts>
+std::string text_of(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
 /// Progress goes to standard error, so that standard output holds results alone.
 inline void progress(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
 
@@ -59,25 +71,32 @@ inline std::string excerpt(std::string_view text) {
 
 inline constexpr Index kLargestFile = Index{8} << 30;
 
-/// `expected` is its size, if that is known.
-inline std::string read_stream(const fs::path& name, std::istream& in, Index expected = 0) {
+/// Unzips what is gzipped, and closes `opened`.
+inline std::string read_all(const fs::path& name, gzFile opened, Index size_on_disk = 0) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(opened, gzclose);
+  if (!file) reject(name, 0, std::string("cannot be read: ") + std::strerror(errno));
   std::string bytes;
-  if (expected <= kLargestFile) bytes.reserve(expected);
-  for (std::array<char, 1 << 16> block{}; in.read(block.data(), block.size()) || in.gcount() > 0;) {
-    bytes.append(block.data(), in.gcount());
-    if (std::max<Index>(expected, std::ssize(bytes)) > kLargestFile)
+  if (size_on_disk <= kLargestFile) bytes.reserve(size_on_disk);
+  std::array<char, 1 << 16> block{};
+  for (int count = 0; (count = gzread(file.get(), block.data(), block.size())) > 0;) {
+    bytes.append(block.data(), count);
+    if (std::max<Index>(size_on_disk, std::ssize(bytes)) > kLargestFile)
       reject(name, 0, "is larger than the limit of 8 GiB");
   }
-  if (in.bad()) reject(name, 0, std::string("cannot be read: ") + std::strerror(errno));
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  if (status == Z_ERRNO) reject(name, 0, std::string("cannot be read: ") + std::strerror(errno));
+  if (status != Z_OK) reject(name, 0, status == Z_BUF_ERROR ? "is truncated" : "is damaged: it does not unzip");
   return bytes;
 }
 
 inline std::string read_file(const fs::path& path) {
   if (fs::is_directory(path)) reject(path, 0, "is a folder, not a file");
-  std::ifstream in(path, std::ios::binary);
-  if (!in) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
-  return read_stream(path, in, fs::is_regular_file(path) ? static_cast<Index>(fs::file_size(path)) : 0);
+  const Index size = fs::is_regular_file(path) ? static_cast<Index>(fs::file_size(path)) : 0;
+  return read_all(path, gzopen(path.string().c_str(), "rb"), size);
 }
+
+inline std::string read_standard_input() { return read_all("standard input", gzdopen(0, "rb")); }
 
 inline void write_file(const fs::path& path, const std::string& bytes) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());

@@ -47,14 +47,17 @@ inline std::string decode_text(const fs::path& path, std::string bytes) {
 
 inline std::string read_text(const fs::path& path) { return decode_text(path, read_file(path)); }
 
+/// Removes the first line from `text`, and returns it.
+inline std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
 /// Calls `f(line, number)`.
 template <class F>
 void for_each_line(std::string_view text, const F& f) {
-  for (Index number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    f(text.substr(0, end), number);
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for (Index number = 1; !text.empty(); ++number) f(take_line(text), number);
 }
 
 inline std::string_view trim(std::string_view text) {
@@ -67,6 +70,21 @@ inline std::string_view trim(std::string_view text) {
     if (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
   }
   return text;
+}
+
+inline std::string lower_case(std::string_view text) {
+  std::string out(text);
+  for (char& letter : out) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return out;
+}
+
+inline std::vector<std::string_view> split_at_tabs(std::string_view line) {
+  std::vector<std::string_view> cells;
+  for (std::size_t end = 0; end != std::string_view::npos; line.remove_prefix(end + 1)) {
+    end = line.find('\t');
+    cells.push_back(line.substr(0, end));
+  }
+  return cells;
 }
 
 inline std::vector<std::string_view> words_of(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "common/program.hpp"
+#include "seq2seq/reader.hpp"
 #include "seq2seq/trainer.hpp"
 
 namespace example::seq2seq {
@@ -11,9 +12,10 @@ namespace {
 constexpr const char* kCheckpoint = "checkpoint.safetensors";
 
 struct Settings : CommonFlags {
-  fs::path train;
-  fs::path dev;
-  fs::path test;
+  std::vector<fs::path> train;
+  std::vector<fs::path> dev;
+  std::vector<fs::path> test;
+  ReadOptions reading;
   fs::path out = "out/seq2seq";
   fs::path load;
   std::string source = "chars";
@@ -24,9 +26,16 @@ struct Settings : CommonFlags {
 };
 
 void add_flags(CLI::App& app, Settings& s) {
-  auto* train = app.add_option("--train", s.train, "CMUdict lines, or pairs separated by a tab");
-  app.add_option("--dev", s.dev, "Pairs to score after each epoch")->needs(train);
-  app.add_option("--test", s.test, "Pairs to score at the end");
+  auto* train = app.add_option("--train", s.train,
+                               "CMUdict lines, or pairs separated by a tab; or a file of sources and one of targets")
+                    ->expected(1, 2);
+  app.add_option("--dev", s.dev, "Pairs to score after each epoch")->expected(1, 2)->needs(train);
+  app.add_option("--test", s.test, "Pairs to score at the end")->expected(1, 2);
+  app.add_option("--columns", s.reading.columns, "SOURCE,TARGET as names or numbers from 1")
+      ->delimiter(',')
+      ->expected(2);
+  app.add_option("--layout", s.reading.layout, "Columns between tabs, or a word and its phonemes")
+      ->check(CLI::IsMember({"table", "dictionary"}));
   app.add_option("--source", s.source, "The source's tokens")
       ->check(CLI::IsMember({"chars", "words"}))
       ->capture_default_str();
@@ -76,7 +85,7 @@ void decode_input(const Translator& translator) {
     for (const Tokens& tokens : translator.translate(lines))
       std::cout << translator.languages.target.join(tokens) << '\n' << std::flush;
   };
-  if (isatty(STDIN_FILENO) == 0) return answer({std::istreambuf_iterator<char>(std::cin), {}});
+  if (isatty(STDIN_FILENO) == 0) return answer(read_standard_input());
   for (std::string line; std::getline(std::cin, line);) answer(line + "\n");
 }
 
@@ -85,7 +94,7 @@ void run_saved(const Settings& s) {
   const fs::path file = fs::is_directory(s.load) ? s.load / kCheckpoint : s.load;
   const Translator translator(Languages::from(sg::load_metadata(file)), s.seed, s.beam, s.threads);
   sg::load(file, translator.params);
-  s.test.empty() ? decode_input(translator) : report(s, translator, read_pairs(s.test), Team(), 0, clock);
+  s.test.empty() ? decode_input(translator) : report(s, translator, read_pairs(s.test, s.reading), Team(), 0, clock);
 }
 
 void run_training(const Settings& s) {
@@ -95,17 +104,18 @@ void run_training(const Settings& s) {
   Team team;
   if (built_in && team.shard().rank == 0)
     progress("The task is generated: say a number's digits backwards. Use --train for your own.");
-  const std::vector<Pair> train = built_in ? generate_pairs(4000, sg::Random(0, 0)) : read_pairs(s.train);
-  const std::vector<Pair> dev = read_pairs(s.dev);
+  const std::vector<Pair> train = built_in ? generate_pairs(4000, sg::Random(0, 0)) : read_pairs(s.train, s.reading);
+  const std::vector<Pair> dev = read_pairs(s.dev, s.reading);
   const std::vector<Pair> test = built_in         ? generate_pairs(300, sg::Random(0, 1))
                                  : s.test.empty() ? dev
-                                                  : read_pairs(s.test);
+                                                  : read_pairs(s.test, s.reading);
 
   Languages languages{{s.source == "words"}, {s.target == "words"}};
   for (const Pair& pair : train) {
     languages.source.learn(pair.source);
     languages.target.learn(pair.target);
-    languages.longest_target = std::max(languages.longest_target, std::ssize(languages.target.split(pair.target)));
+    languages.longest_target =
+        std::max<Index>(languages.longest_target, std::ssize(languages.target.split(pair.target)));
   }
   const int threads = s.threads > 0 ? s.threads : std::max(1, sg::default_threads() / s.ranks);
   const Translator translator(languages, s.seed, s.beam, threads);

@@ -39,7 +39,7 @@ class Trainer {
       if (!std::ranges::includes(sg::load_metadata(checkpoint_), wanted))
         reject(checkpoint_, 0, "was trained on other data, or with other tokens");
       position_ = Position::from(sg::load(checkpoint_, translator_.params, adam_));
-      progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
+      progress(format("Resuming at epoch %" PRId64 ", batch %" PRId64 ".", position_.epoch + 1, position_.batch));
     }
     sg::Metadata position = position_.metadata();
     for (auto& entry : position) entry.second = team_.from_first(entry.second);
@@ -52,7 +52,7 @@ class Trainer {
     while (position_.epoch < epochs) {
       const Stopwatch clock;
       const std::vector<double> totals = team_.sum(run_epoch(buckets.epoch(position_.epoch, team_.shard()), epochs));
-      std::string line = format("epoch %td/%td  loss %.3f  %.0f tokens/s", position_.epoch + 1, epochs,
+      std::string line = format("epoch %" PRId64 "/%" PRId64 "  loss %.3f  %.0f tokens/s", position_.epoch + 1, epochs,
                                 totals[0] / totals[1], totals[1] / clock.seconds());
       position_ = {position_.seed, position_.epoch + 1, 0};
       save();
@@ -97,7 +97,7 @@ class Trainer {
       position_.batch = (i + 1) * team_.shard().ranks;
       if (since_save.seconds() < kSecondsBetweenSaves || !is_first()) continue;
       save();
-      progress(format("epoch %td  batch %td/%zu  loss %.3f", position_.epoch + 1, i + 1, batches.size(),
+      progress(format("epoch %" PRId64 "  batch %" PRId64 "/%zu  loss %.3f", position_.epoch + 1, i + 1, batches.size(),
                       totals[0] / totals[1]));
       since_save = {};
     }

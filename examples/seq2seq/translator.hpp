@@ -64,8 +64,8 @@ class Translator {
     const Index strange = std::ranges::count_if(
         sources, [](const std::vector<int>& ids) { return std::ranges::count(ids, kUnknown) > 0; });
     if (strange > 0)
-      progress(
-          format("%td of %zu sources have tokens that training never saw; case matters.", strange, sources.size()));
+      progress(format("%" PRId64 " of %zu sources have tokens that training never saw; case matters.", strange,
+                      sources.size()));
     std::vector<Tokens> outputs(texts.size());
     for (const sg::BucketBatch& batch :
          sg::Buckets(lengths, {.buckets = 3, .max_tokens = std::max<Index>(longest, std::min<Index>(total, 1024))})

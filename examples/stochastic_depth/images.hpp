@@ -1,7 +1,5 @@
 #pragma once
 
-#include <zlib.h>
-
 #include "common/support.hpp"
 
 namespace example::stochastic_depth {
@@ -19,28 +17,10 @@ inline constexpr Index kClasses = 10;
 
 /// An IDX file of bytes with `rank` axes, gzipped or not. Memory grows with the data read, whatever the header claims.
 inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path& path, int rank) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.string().c_str(), "rb"), gzclose);
-  if (!file) reject(path, 0, std::string("cannot be read: ") + std::strerror(errno));
-  const auto read = [&](Index count) {
-    constexpr Index kBlock = 1 << 20;
-    std::vector<unsigned char> bytes;
-    for (int got = 1; got > 0 && std::ssize(bytes) < count;) {
-      const Index had = std::ssize(bytes);
-      bytes.resize(std::min(count, had + kBlock));
-      got = gzread(file.get(), bytes.data() + had, bytes.size() - had);
-      int status = Z_OK;
-      gzerror(file.get(), &status);
-      if (status != Z_OK)
-        reject(path, 0,
-               status == Z_BUF_ERROR ? "is truncated"
-               : status == Z_ERRNO   ? std::strerror(errno)
-                                     : "is damaged: it does not unzip");
-      bytes.resize(had + got);
-    }
-    return bytes;
-  };
-  const std::vector<unsigned char> header = read(4 + 4 * rank);
-  if (std::ssize(header) < 4 + 4 * rank) reject(path, 0, "is truncated: it is shorter than an IDX header");
+  const std::string bytes = read_file(path);
+  const Index start = 4 + 4 * rank;
+  if (std::ssize(bytes) < start) reject(path, 0, "is truncated: it is shorter than an IDX header");
+  const std::vector<unsigned char> header(bytes.begin(), bytes.begin() + start);
   if (header[0] != 0 || header[1] != 0 || header[2] != 8 || header[3] != rank) {
     reject(path, 0,
            format("is not an IDX file of %s: it should start with the bytes 0 0 8 %d", rank == 1 ? "labels" : "images",
@@ -54,9 +34,10 @@ inline std::pair<sg::Shape, std::vector<unsigned char>> read_idx(const fs::path&
   }
   if (size == 0 || size > kLargestFile)
     reject(path, 0, "has a header that claims the impossible shape " + to_string(shape));
-  std::vector<unsigned char> data = read(shape.size() + 1);
+  std::vector<unsigned char> data(bytes.begin() + start, bytes.end());
   if (std::ssize(data) < shape.size())
-    reject(path, 0, format("is truncated: its header promises %td bytes, but it has %zu", shape.size(), data.size()));
+    reject(path, 0,
+           format("is truncated: its header promises %" PRId64 " bytes, but it has %zu", shape.size(), data.size()));
   if (std::ssize(data) > shape.size()) reject(path, 0, "has more data than its header promises");
   return {shape, std::move(data)};
 }
@@ -70,10 +51,10 @@ inline Images read_images(const fs::path& folder, const std::string& part) {
   auto [shape, pixels] = read_idx(find(part + "-images-idx3-ubyte"), 3);
   Images images{shape[1], shape[2], std::move(pixels), read_idx(label_file, 1).second};
   if (images.count() != shape[0])
-    reject(label_file, 0, format("has %td labels for %td images", images.count(), shape[0]));
+    reject(label_file, 0, format("has %" PRId64 " labels for %" PRId64 " images", images.count(), shape[0]));
   const int largest = std::ranges::max(images.labels);
   if (largest >= kClasses)
-    reject(label_file, 0, format("has the label %d, but classes go from 0 to %td", largest, kClasses - 1));
+    reject(label_file, 0, format("has the label %d, but classes go from 0 to %" PRId64, largest, kClasses - 1));
   return images;
 }
 

@@ -80,7 +80,7 @@ void run(const Settings& s) {
       loss += step.backward(batch.images, batch.labels, batch.live).item();
       optimizer.step();
       if (done % 300 != 0 && first + kRows < train.count()) continue;
-      progress(format("epoch %d/%d  batch %td  loss %.3f  %.0f s", epoch + 1, epochs, done,
+      progress(format("epoch %d/%d  batch %" PRId64 "  loss %.3f  %.0f s", epoch + 1, epochs, done,
                       loss / static_cast<double>(done), clock.seconds()));
     }
   }

@@ -20,7 +20,7 @@ inline std::vector<Piece> pieces_of(Corpus& corpus) {
   std::vector<Piece> pieces;
   for (Sentence& sentence : corpus.sentences) {
     for (Index first = 0; first < std::ssize(sentence); first += kMostWords)
-      pieces.push_back(Piece(sentence).subspan(first, std::min(kMostWords, std::ssize(sentence) - first)));
+      pieces.push_back(Piece(sentence).subspan(first, std::min<Index>(kMostWords, std::ssize(sentence) - first)));
   }
   return pieces;
 }
@@ -32,11 +32,6 @@ struct Lexicon {
   Vocabulary characters = words;
   Vocabulary tags;
   std::vector<std::pair<int, int>> forbidden;  // moves into a span that BIO does not allow, and the data never makes
-
-  static std::string lower_case(std::string form) {
-    for (char& letter : form) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    return form;
-  }
 
   static Lexicon of(const Corpus& corpus) {
     Lexicon lexicon;
@@ -96,7 +91,7 @@ struct Batch {
       for (Index at = 0; at < std::ssize(pieces[row]); ++at) {
         const Word& word = pieces[row][at];
         const std::vector<int> spelling = lexicon.spelling(word.form);
-        words(row, at) = lexicon.words.id_or(Lexicon::lower_case(word.form), kUnknown);
+        words(row, at) = lexicon.words.id_or(lower_case(word.form), kUnknown);
         tags(row, at) = lexicon.tags.id_or(word.tag, 0);
         std::ranges::copy(spelling, &characters(row, at, 0));
         std::fill_n(&live(row, at, 0), spelling.size(), true);
@@ -108,7 +103,7 @@ struct Batch {
 /// The pieces of one batch.
 inline std::span<const Piece> batch_at(const std::vector<Piece>& pieces, Index number) {
   const Index first = number * kBatchSentences;
-  return std::span(pieces).subspan(first, std::min(kBatchSentences, std::ssize(pieces) - first));
+  return std::span(pieces).subspan(first, std::min<Index>(kBatchSentences, std::ssize(pieces) - first));
 }
 
 inline Index batches_in(const std::vector<Piece>& pieces) {

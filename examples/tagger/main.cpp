@@ -1,6 +1,7 @@
 // A part-of-speech or named-entity tagger. The model is in model.hpp.
 
 #include "common/program.hpp"
+#include "tagger/reader.hpp"
 #include "tagger/trainer.hpp"
 
 #include <iostream>
@@ -12,6 +13,7 @@ struct Settings : CommonFlags {
   fs::path train;
   fs::path dev;
   fs::path test;
+  Fields columns;
   fs::path load;
   fs::path out = "out/tagger";
   std::string model;  // empty until it is given
@@ -39,12 +41,13 @@ void use(const Settings& s) {
   const auto tagger = Tagger::load(fs::is_directory(s.load) ? s.load / "best.safetensors" : s.load, s.options());
   const fs::path input = s.test.empty() ? "standard input" : s.test;
   const Corpus corpus = s.test.empty()
-                            ? CorpusReader(input, decode_text(input, read_stream(input, std::cin)), false).take()
-                            : read_corpus(input);
+                            ? CorpusReader(input, decode_text(input, read_standard_input()), false, s.columns).take()
+                            : read_corpus(input, s.columns);
   if (has_foreign_tags(corpus, tagger->lexicon))
-    warn(input.string() + ": the model knows none of its tags. Does each line have one word, and then its tag?");
+    warn(input.string() +
+         ": the model knows none of its tags. Does each line have one word, and then its tag? See --columns");
   if (!s.test.empty()) return report(s, *tagger, corpus, "test", NAN, clock);
-  const std::string text = tagger->tagged(corpus).to_conllu();
+  const std::string text = tagger->tagged(corpus).to_text();
   if (!(std::cout << text << std::flush)) reject("standard output", 0, "cannot be written");
 }
 
@@ -52,19 +55,20 @@ void train(const Settings& s) {
   const Stopwatch clock;
   const bool is_made_up = s.train.empty();
   if (is_made_up) progress("The sentences are made up. Use --train for your own.");
-  Corpus corpus = is_made_up ? generate_corpus(2000, sg::Random(1)) : read_corpus(s.train);
-  const Corpus dev = is_made_up ? generate_corpus(200, sg::Random(2)) : read_corpus(s.dev);
-  const Corpus test = is_made_up ? generate_corpus(200, sg::Random(3)) : read_corpus(s.test);
+  Corpus corpus = is_made_up ? generate_corpus(2000, sg::Random(1)) : read_corpus(s.train, s.columns);
+  const Corpus dev = is_made_up ? generate_corpus(200, sg::Random(2)) : read_corpus(s.dev, s.columns);
+  const Corpus test = is_made_up ? generate_corpus(200, sg::Random(3)) : read_corpus(s.test, s.columns);
   const std::string kept = s.resume ? stored_text(sg::load_metadata(s.out / "last.safetensors"), "model") : "lstm";
   if (s.resume && !s.model.empty() && s.model != kept) reject(s.out, 0, "was trained with --model " + excerpt(kept));
   const Lexicon lexicon = Lexicon::of(corpus);
   constexpr Index kMostTags = 1000;
   if (lexicon.tags.size() > kMostTags)
-    reject(s.train, 0,
-           format("has %td tags, but the limit is %td. Does the tag come before the word?", lexicon.tags.size(),
-                  kMostTags));
-  progress(format("%zu sentences, %td distinct words, %td tags", corpus.sentences.size(), lexicon.forms.size(),
-                  lexicon.tags.size()));
+    reject(
+        s.train, 0,
+        format("has %" PRId64 " tags, but the limit is %" PRId64 ". Does the tag come before the word? See --columns",
+               lexicon.tags.size(), kMostTags));
+  progress(format("%zu sentences, %" PRId64 " distinct words, %" PRId64 " tags", corpus.sentences.size(),
+                  lexicon.forms.size(), lexicon.tags.size()));
   const Tagger tagger(lexicon, s.model.empty() ? kept : s.model, s.seed, s.options());
   Trainer trainer(tagger, corpus, s.out, s.seed);
   const int epochs = s.epochs_or(is_made_up ? 3 : 24);
@@ -88,12 +92,13 @@ void train(const Settings& s) {
 }  // namespace example::tagger
 
 int main(int argc, char** argv) {
-  CLI::App app("Trains a tagger on CoNLL-U or two-column CoNLL. With no flags, it uses made-up sentences.",
+  CLI::App app("Trains a tagger on CoNLL-U or CoNLL files. With no flags, it uses made-up sentences.",
                "examples/run tagger");
   example::tagger::Settings s;
   auto* train = app.add_option("--train", s.train, "Tagged sentences to learn from");
   app.add_option("--dev", s.dev, "Tagged sentences that choose the epoch")->needs(train);
   app.add_option("--test", s.test, "Tagged sentences to score at the end");
+  app.add_option("--columns", s.columns, "WORD,TAG as names or numbers from 1")->delimiter(',')->expected(1, 2);
   auto* model = app.add_option("--model", s.model, "The encoder of words; lstm by default")
                     ->check(CLI::IsMember({"lstm", "transformer"}));
   app.add_option("--out", s.out, "Folder for the checkpoints")->capture_default_str();

@@ -1,6 +1,6 @@
 #pragma once
 
-// Accuracy, and F1 over the spans of BIO tags.
+// Accuracy, and F1 over the spans of BIO, BIOES, BMES or BILOU tags.
 
 #include <tuple>
 
@@ -8,20 +8,19 @@
 
 namespace example::tagger {
 
-/// With a type, as B-PER, or without.
-inline bool is_in_span(const std::string& tag) {
-  return tag == "B" || tag == "I" || tag.starts_with("B-") || tag.starts_with("I-");
-}
-
-/// Each has its first word, the word after its last, and its type. As in the CoNLL evaluation, an I- that continues
-/// nothing starts a span.
+/// Each has its first word, the word after its last, and its type. As in the CoNLL evaluation and in seqeval, an I- or
+/// an E- that continues nothing starts a span.
 inline std::set<std::tuple<Index, Index, std::string>> spans_of(const Sentence& sentence) {
+  const auto part = [&](Index at) { return part_of_span(sentence[at].tag); };
+  const auto type = [&](Index at) { return sentence[at].tag.size() > 1 ? sentence[at].tag.substr(2) : ""; };
+  const auto continues = [&](Index at) {
+    const bool is_open = part(at - 1) == 'B' || part(at - 1) == 'I';
+    return is_open && (part(at) == 'I' || part(at) == 'E') && type(at) == type(at - 1);
+  };
   std::set<std::tuple<Index, Index, std::string>> spans;
   for (Index first = 0, end = 0; first < std::ssize(sentence); first = end) {
-    const std::string& tag = sentence[end++].tag;
-    if (!is_in_span(tag)) continue;
-    while (end < std::ssize(sentence) && sentence[end].tag == "I" + tag.substr(1)) ++end;
-    spans.emplace(first, end, tag.size() > 1 ? tag.substr(2) : "");
+    for (++end; end < std::ssize(sentence) && continues(end);) ++end;
+    if (part(first) != 0 && part(first) != 'O') spans.emplace(first, end, type(first));
   }
   return spans;
 }
@@ -48,14 +47,14 @@ struct Score {
 
   Score(const Corpus& truth, const Corpus& tagged, const Lexicon& lexicon) {
     double spans = 0;
-    bool is_bio = true;
+    bool has_spans = true;
     for (std::size_t i = 0; i < truth.sentences.size(); ++i) {
       for (std::size_t at = 0; at < truth.sentences[i].size(); ++at) {
         const Word& word = truth.sentences[i][at];
         const double right = word.tag == tagged.sentences[i][at].tag ? 1 : 0;
         ++words, accuracy += right;
         if (lexicon.forms.id_or(word.form, -1) < 0) ++unseen_words, unseen_accuracy += right;
-        is_bio = is_bio && (word.tag == "O" || is_in_span(word.tag));
+        has_spans = has_spans && part_of_span(word.tag) != 0;
       }
       const auto wanted = spans_of(truth.sentences[i]);
       const auto found = spans_of(tagged.sentences[i]);
@@ -64,7 +63,7 @@ struct Score {
     }
     accuracy /= words;
     unseen_accuracy /= unseen_words;
-    span_f1 = is_bio ? span_f1 / spans : NAN;
+    span_f1 = has_spans ? span_f1 / spans : NAN;
   }
 
   /// What the best epoch is chosen by.

@@ -36,7 +36,7 @@ class Trainer {
       reject(last_, 0, "was trained on other sentences: give the same --train");
     position_ = Position::from(sg::load(last_, tagger_.params, adam_));
     merit_ = stored<double>(saved, "merit");
-    progress(format("Resuming at epoch %td, batch %td.", position_.epoch + 1, position_.batch));
+    progress(format("Resuming at epoch %" PRId64 ", batch %" PRId64 ".", position_.epoch + 1, position_.batch));
   }
 
   /// Leaves the tagger with the weights that did best on `dev`, or without that the last. Returns false if it was
@@ -79,8 +79,9 @@ class Trainer {
       for (const Piece piece : own) live_words_ += static_cast<double>(piece.size());
       padded_words_ += static_cast<double>(batch.words.size());
       if (position_.batch % 100 != 0 && position_.batch < batches) continue;
-      progress(format("epoch %td/%td  batch %td/%td  loss %.3f  %.0f%% of words live  %.1f s", position_.epoch + 1,
-                      epochs, position_.batch, batches, total / done, 100 * live_share(), clock.seconds()));
+      progress(format(
+          "epoch %" PRId64 "/%" PRId64 "  batch %" PRId64 "/%" PRId64 "  loss %.3f  %.0f%% of words live  %.1f s",
+          position_.epoch + 1, epochs, position_.batch, batches, total / done, 100 * live_share(), clock.seconds()));
     }
     return position_.batch == batches;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trajectory/reader.hpp"
+#include "trajectory/readers/reader.hpp"
 #include "trajectory/simulation.hpp"
 #include "trajectory/train.hpp"
 

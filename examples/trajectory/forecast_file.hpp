@@ -1,7 +1,7 @@
 #pragma once
 
 #include "trajectory/evaluate.hpp"
-#include "trajectory/fields.hpp"
+#include "trajectory/readers/fields.hpp"
 
 namespace example::trajectory {
 
@@ -43,7 +43,7 @@ inline std::string forecast_csv(const Forecaster& forecaster, const std::vector<
     for (std::size_t mode = 0; mode < (by_modes ? p.modes.size() : 1); ++mode) {
       for (Index i = 0; i < std::ssize(p.path); ++i) {
         const Point at = p.scene->recording->notation.as_written((by_modes ? p.modes[mode].path : p.path)[i]);
-        csv += place_of(p, i + 1) + format(",%td,%.12g,%.12g", i + 1, at.x, at.y);
+        csv += place_of(p, i + 1) + format(",%" PRId64 ",%.12g,%.12g", i + 1, at.x, at.y);
         if (by_modes) csv += format(",%zu,%.6g", mode + 1, p.modes[mode].probability);
         if (uncertainty && !by_modes) {
           const auto [a, b] = p.spread[i];

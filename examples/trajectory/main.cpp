@@ -3,7 +3,9 @@
 #include "common/precision.hpp"
 #include "common/program.hpp"
 #include "trajectory/datasets.hpp"
+#include "trajectory/experiment.hpp"
 #include "trajectory/forecast_file.hpp"
+#include "trajectory/readers/flags.hpp"
 #include "trajectory/report.hpp"
 
 namespace example::trajectory {
@@ -44,13 +46,6 @@ void add_flags(CLI::App& app, Settings& s) {
   app.add_option("--val", s.val, "Files or folders that choose the epoch")->needs(train);
   app.add_option("--test", s.test, "Files or folders to test on")->excludes(data);
   app.add_option("--out", s.out, "Folder for the results")->capture_default_str();
-  app.add_option("--columns", s.reading.columns, "FRAME,ID,X,Y as header names or numbers from 1")
-      ->delimiter(',')
-      ->expected(4);
-  app.add_option("--frame-step", s.reading.frame_step, "Resample to this step, in the file's unit of time")
-      ->check(CLI::PositiveNumber);
-  app.add_option("--decimal-mark", s.reading.decimal_mark, "A point or a comma; the other then groups thousands")
-      ->check(CLI::IsMember({".", ","}));
   auto* modes = app.add_option("--modes", s.modes, "Also predict this many paths, with probabilities")
                     ->check(CLI::Range(Index{1}, kMostModes));
   s.design_flags = {modes,
@@ -84,6 +79,7 @@ void add_flags(CLI::App& app, Settings& s) {
                "The forecast has every mode with its probability, or the Gaussian's covariance")
       ->needs(forecast);
   app.add_option("--errors", s.errors, "CSV to write: the errors of each test window");
+  add_reading_flags(app, s.reading);
 }
 
 std::vector<Dataset> load_data(const Settings& s) {
@@ -130,6 +126,7 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::
   const Design& design = forecaster.settings;
   if (s.uncertainty && design.modes == 0 && !design.probabilistic)
     throw std::runtime_error("--uncertainty needs a model with --modes or --samples");
+  if (s.forecast.empty() && (!s.test.empty() || !s.val.empty())) require_window(data.test, data.name, design.window);
   if (!s.load.empty()) sg::load(s.load, forecaster.params);
   const int epochs = s.epochs_or(!s.load.empty() && s.train.empty() ? 0 : design.social ? 20 : 10);
   if (!s.load.empty() || epochs > 0) warn_of_scale(design.unit, data.test);
@@ -151,7 +148,7 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::
   return evaluate(forecaster, scenes_of(data.test, design.window, is_complete), scoring);
 }
 
-void run(Settings& s) {
+void run(const Settings& s) {
   const Stopwatch clock;
   if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty()))
     throw std::runtime_error("--hold-out all trains five models: --load and --forecast need one scene");
@@ -160,8 +157,6 @@ void run(Settings& s) {
     throw std::runtime_error("--errors and --forecast need different files");
   check_output(s.forecast, kForecastHeader, "--forecast");
   check_output(s.errors, kErrorsHeader, "--errors");
-  const Window window = s.load.empty() ? s.window : Design::from(sg::load_metadata(s.load)).window;
-  s.reading.window = window.observed + window.predicted;
   const std::vector<Dataset> datasets = load_data(s);
   std::string errors = errors_header();
   std::string rows;

@@ -18,15 +18,21 @@
 
 namespace example::trajectory {
 
-/// An ISO 8601 date and time, as seconds since 1970. Without an offset it counts as UTC.
-inline std::optional<double> parse_time(std::string_view field) {
-  if (field.size() < 15 || (field[4] != '-' && field[8] != 'T')) return std::nullopt;
-  for (const char* pattern : {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z",
-                              "%F %TZ", "%F %T UTC", "%FT%R", "%FT%RZ", "%F %R", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S"}) {
-    std::istringstream in{std::string(field)};
-    date::sys_time<std::chrono::nanoseconds> time;
-    if (date::from_stream(in, pattern, time) && in.peek() == EOF)
-      return std::chrono::duration<double>(time.time_since_epoch()).count();
+inline std::optional<double> parse_time_as(std::string_view field, const char* pattern) {
+  std::istringstream in{std::string(field)};
+  date::sys_time<std::chrono::nanoseconds> time;
+  if (!date::from_stream(in, pattern, time)) return std::nullopt;
+  const double seconds = std::chrono::duration<double>(time.time_since_epoch()).count();
+  return in.peek() == EOF ? std::optional(seconds) : std::nullopt;
+}
+
+/// Seconds since 1970, of a time in that pattern or else in ISO 8601. Without an offset it counts as UTC.
+inline std::optional<double> parse_time(std::string_view field, const std::string& pattern = "") {
+  if (!pattern.empty()) return parse_time_as(field, pattern.c_str());
+  if (field.size() < 10 || (field[4] != '-' && field[8] != 'T')) return std::nullopt;
+  for (const char* iso : {"%FT%TZ", "%FT%T", "%F %T", "%FT%T%Ez", "%F %T%Ez", "%FT%T%z", "%F %T%z", "%F %T %z",
+                          "%F %TZ", "%F %T UTC", "%FT%R", "%FT%RZ", "%F %R", "%F", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S"}) {
+    if (const auto time = parse_time_as(field, iso)) return time;
   }
   return std::nullopt;
 }

@@ -73,8 +73,8 @@ class Training {
       save();
       const std::string best = has_modes() ? ", best mode " + score.best.text() : "";
       const std::string errors = validation.empty() ? "" : "  validation ADE/FDE " + score.model.text() + best;
-      progress(format("%s epoch %zu/%td  loss %.3g%s  %.0f s", data_.name.c_str(), history_.size(), epochs, loss,
-                      errors.c_str(), clock.seconds()));
+      progress(format("%s epoch %zu/%" PRId64 "  loss %.3g%s  %.0f s", data_.name.c_str(), history_.size(), epochs,
+                      loss, errors.c_str(), clock.seconds()));
     }
     sg::load(best_in(out_), forecaster_.params);
   }
@@ -97,7 +97,7 @@ class Training {
                 forecaster_.settings, &random));
       adam_.step();
       if (silence.seconds() < 10) continue;
-      progress(format("%s epoch %zu  batch %td/%td", data_.name.c_str(), history_.size() + 1,
+      progress(format("%s epoch %zu  batch %" PRId64 "/%" PRId64, data_.name.c_str(), history_.size() + 1,
                       first / kScenesPerBatch + 1, batches_in(groups)));
       silence = {};
     }

@@ -1,5 +1,6 @@
 #include "char_lm/corpus.hpp"
 #include "char_lm/lstm.hpp"
+#include "seq2seq/reader.hpp"
 #include "seq2seq/score.hpp"
 #include "stochastic_depth/images.hpp"
 #include "support/support.hpp"
@@ -15,6 +16,7 @@ TEST_CASE("a truncated or wrong IDX file is refused by name", "[examples]") {
   };
   const std::string labels("\0\0\x08\x01\0\0\0\x03\x07\x01\x02", 11);
   check_close(read_idx(zipped(labels), 1).second, {7, 1, 2});
+  CHECK(example::read_text(zipped("a\r\nb")) == "a\nb");
   CHECK_THROWS_WITH(read_idx(zipped(labels.substr(0, 10)), 1), mentions("labels.gz: is truncated"));
   CHECK_THROWS_WITH(read_idx(zipped(labels + "x"), 1), mentions("more data"));
   CHECK_THROWS_WITH(read_idx(zipped(labels + labels), 3), mentions("not an IDX file of images"));
@@ -35,7 +37,10 @@ TEST_CASE("pairs are read from CMUdict lines or between tabs", "[examples]") {
   CHECK(read("a b\tc d\né\tf") == "a b>c d|é>f|");
   CHECK_THROWS_WITH(read("a\tb\nc\n"), mentions("pairs.txt:2: expected a source, a tab and a target"));
   CHECK_THROWS_WITH(read("a\tb\n\xE9\tc\n"), mentions("pairs.txt:2: is not UTF-8"));
-  CHECK_THROWS_WITH(read("good morning,guten Morgen\n"), mentions("pairs.txt:1: it has a comma"));
+  CHECK_THROWS_WITH(read("good morning,guten Morgen\n"), mentions("pairs.txt:1: it is no CMUdict line"));
+  CHECK(read("target\tsource\nb\ta\n") == "a>b|");
+  CHECK(parse_pairs("f", "n\ten\tde\n\tone\teins\n", {{"de", "2"}}).at(0).source == "eins");
+  CHECK(parse_pairs("f", "eins aɪ n s\n", {.layout = "dictionary"}).at(0).target == "aɪ n s");
   Side side;
   side.learn("né");
   CHECK(side.ids("éxn") == std::vector{3, kUnknown, 2});

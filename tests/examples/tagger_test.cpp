@@ -1,4 +1,5 @@
 #include "support/support.hpp"
+#include "tagger/reader.hpp"
 #include "tagger/score.hpp"
 
 namespace example::tagger {
@@ -14,7 +15,7 @@ TEST_CASE("CoNLL-U comes back with every other column and line", "[examples][tag
   Corpus corpus = parsed(text("AUX", "_"), false);
   REQUIRE(corpus.sentences.at(0).size() == 2);
   for (Word& word : corpus.sentences[0]) word.tag = "X";
-  CHECK(corpus.to_conllu() == text("X", "X"));
+  CHECK(corpus.to_text() == text("X", "X"));
   CHECK_THROWS_WITH(parsed(text("AUX", "_")), mentions("f:4: the word \"n't\" has no tag"));
 }
 
@@ -23,15 +24,42 @@ TEST_CASE("two columns are read with tabs or spaces, and # may be a word", "[exa
     const Corpus corpus = parsed(text);
     REQUIRE(corpus.sentences.size() == 2);
     CHECK(corpus.sentences[0].at(0).tag == "SYM");
-    CHECK(parsed(corpus.to_conllu()).sentences.at(1).at(0).form == "c");
+    CHECK(parsed(corpus.to_text()).sentences.at(1).at(0).form == "c");
   }
   CHECK(parsed("# newdoc\na N\n").sentences.at(0).size() == 1);
   CHECK(parsed("#love\n#it\n", false).sentences.at(0).size() == 2);
   CHECK_THROWS_WITH(parsed("I\tN\n#love\n"), mentions("f:2: the word \"#love\" has no tag"));
-  CHECK_THROWS_WITH(parsed("a N\nb c N\n"), mentions("f:2: expected a word and its tag"));
-  CHECK_THROWS_WITH(parsed("a\tN\tO\n"), mentions("f:1: expected the 10 columns"));
+  CHECK_THROWS_WITH(parsed("a N\nb c N\n"), mentions("f:2: expected 2 columns"));
+  CHECK_THROWS_WITH(parsed("a\tN\tlemma\n"), mentions("f:1: it has 3 columns") && mentions("--columns"));
   CHECK_THROWS_WITH(parsed("1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n"),
                     mentions("f:2: expected word 2"));
+}
+
+TEST_CASE("columns go by name or number, and a wide table comes back with its tags", "[examples][tagger]") {
+  const auto first_tag = [](const std::string& text, const Fields& columns) {
+    return CorpusReader("f", text, true, columns).take().sentences.at(0).at(0).tag;
+  };
+  CHECK(first_tag("1\tdo\tdo\tAUX\tVBP\t_\t0\troot\t_\t_\n", {"form", "XPOS"}) == "VBP");
+  CHECK(first_tag("n\tmark\ttext\n1\tV\tdo\n", {"text", "mark"}) == "V");
+  CHECK(first_tag("label\ttoken\nV\tdo\n", {}) == "V");
+  CHECK_THROWS_WITH(first_tag("do V\n", {"1", "3"}), mentions("from 1 to 2"));
+  Corpus corpus = parsed("do VB B-VP\n", false);
+  corpus.sentences.at(0).at(0).tag = "O";
+  CHECK(corpus.to_text() == "do VB B-VP O\n\n");
+}
+
+TEST_CASE("spans are the same in every scheme", "[examples][tagger]") {
+  const auto spans = [](std::string_view tags) {
+    Sentence sentence;
+    for (const std::string_view tag : words_of(tags)) sentence.push_back({"a", std::string(tag)});
+    return spans_of(sentence);
+  };
+  using Spans = decltype(spans(""));
+  for (const char* tags :
+       {"B-A I-A I-A B-A O B-C", "B-A I-A E-A S-A O S-C", "B-A M-A E-A S-A O S-C", "B-A I-A L-A U-A O U-C"})
+    CHECK(spans(tags) == Spans{{0, 3, "A"}, {3, 4, "A"}, {5, 6, "C"}});
+  CHECK(spans("E-A E-A I-A S-A I-A E-C") ==
+        Spans{{0, 1, "A"}, {1, 2, "A"}, {2, 3, "A"}, {3, 4, "A"}, {4, 5, "A"}, {5, 6, "C"}});
 }
 
 TEST_CASE("a long sentence is batched in pieces, and a long word by its ends", "[examples][tagger]") {

@@ -2,8 +2,9 @@
 // constant velocity makes no error.
 
 #include "support/support.hpp"
+#include "trajectory/experiment.hpp"
 #include "trajectory/forecast_file.hpp"
-#include "trajectory/reader.hpp"
+#include "trajectory/readers/reader.hpp"
 
 namespace example::trajectory::tracks {
 namespace {
@@ -144,18 +145,46 @@ TEST_CASE("dates and degrees are read as seconds and metres, and written back as
 TEST_CASE("irregular times resample to whole windows", "[trajectory]") {
   sg::Random random(1);
   std::string text = "t,id,x,y\n";
-  for (Index time = 0; time < 300; time += 1 + random.below(5)) text += format("%td,1,%td,%td\n", time, time, 2 * time);
+  for (Index time = 0; time < 300; time += 1 + random.below(5))
+    text += format("%" PRId64 ",1,%" PRId64 ",%" PRId64 "\n", time, time, 2 * time);
   CHECK(windows_in(load(text, {.frame_step = 5})) >= 39);
 }
 
-TEST_CASE("what is not read is named, and what is implausible gets a warning", "[trajectory]") {
-  std::string line = "0";
-  for (int i = 1; i < 72; ++i) line += "," + std::to_string(i / 3);
-  const std::string transposed = line + "\n" + line + "\n" + line + "\n" + line + "\n";
-  CHECK_THROWS_WITH(load(transposed), mentions("transposed"));
-  CHECK_THROWS_WITH(load(transposed, {{"1", "2", "3", "4"}}), mentions("transposed"));
-  CHECK_THROWS_WITH(load(walkers("frame,x1,y1,x2,y2,x3,y3", "F,X,Y,X,Y,X,Y")), mentions("wide table"));
-  CHECK_THAT(load(walkers("", "I F X Y")).warnings.at(0), mentions("right way round"));
+TEST_CASE("a doubtful reading is an error that names the flag", "[trajectory]") {
+  const std::string commented = walkers("# walker tick east north", "I F X Y");
+  CHECK_THROWS_WITH(load(commented), mentions("f:1:") && mentions("may be a header") && mentions("--columns"));
+  CHECK(windows_in(load(commented, {{"tick", "walker", "east", "north"}})) == 15);
+  CHECK(windows_in(load(walkers("# made by the camera", "F I X Y"), {.header = 0})) == 15);
+  CHECK(windows_in(load(walkers("# columns: id frame x y", "I,F,X,Y"))) == 15);
+  CHECK_THROWS_WITH(load(walkers("frame,x1,y1,x2,y2,x3,y3", "F,X,Y,X,Y,X,Y")), mentions("a row for each sighting"));
+  CHECK_THROWS_WITH(require_window(load(walkers("", "I F X Y")).recordings, "test", {}),
+                    mentions("no complete window") && mentions("--columns"));
+}
+
+TEST_CASE("each guess has a flag, and chosen columns leave no other to be guessed", "[trajectory]") {
+  const std::string text = walkers("clip,frame,id,x,y,lost,day", "F,F,I,X,Y,1,a") + walkers("", "F,F,I,Y,X,1,b");
+  const Fields columns{"frame", "id", "x", "y"};
+  CHECK_THROWS_WITH(load(text, {columns}), mentions("another position") && mentions("--scene"));
+  CHECK_THROWS_WITH(load(text, {.columns = columns, .frame_step = 1}), mentions("--scene"));
+  CHECK(windows_in(load(text, {.columns = columns, .scene = "7"})) == 30);
+  CHECK(windows_in(load(text, {.scene = "day", .lost = "none"})) == 30);
+  CHECK(windows_in(load(text, {.columns = columns, .scene = "day", .lost = "lost"})) == 0);
+  CHECK_THROWS_WITH(load(text, {.scene = "week"}), mentions("--scene names \"week\""));
+  CHECK(first_position(load(walkers("t,id,lon,lat", "F,I,X,Y"), {.unit = "metres"})) == Point{4, 2});
+  CHECK(windows_in(load(walkers("1:2:3:4", "F:I:X:Y"),
+                        {.columns = {"1", "2", "3", "4"}, .separator = ':', .header = 1})) == 15);
+  CHECK(first_position(load(walkers("", "F,I,X,Y,2,4"), {.layout = "mot"})) == Point{5, 4});
+}
+
+TEST_CASE("the headers of animal and ship tracking are known", "[trajectory]") {
+  for (const char* header : {"timestamp,individual-local-identifier,location-long,location-lat,tag-local-identifier",
+                             "BaseDateTime,MMSI,LON,LAT,Width", "# Timestamp,MMSI,Longitude,Latitude,Ship type"}) {
+    const Loaded loaded = load(walkers(header, "F,I,X,Y,9"));
+    CHECK_THAT(loaded.summary, mentions("3 people") && mentions("id = column 2") && mentions("degrees"));
+  }
+}
+
+TEST_CASE("odd data gets a warning", "[trajectory]") {
   const std::string shuffled = walkers("", [](int frame, int id, double x, double y) {
     return format("%d %d %g %g", frame, (id + frame) % 3, x + 50 * id, y);
   });

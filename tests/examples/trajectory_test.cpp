@@ -16,7 +16,7 @@ std::string sightings_in(const std::string& bytes, const ReadOptions& options = 
   const auto parsed = parse(bytes, options);
   for (const Track& track : parsed.recordings[0].tracks) {
     for (const Sighting& s : track.sightings)
-      text += format("%s@%td:%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
+      text += format("%s@%" PRId64 ":%.10g,%.10g ", track.id.c_str(), s.step, s.at.x, s.at.y);
   }
   return text;
 }

@@ -3,14 +3,10 @@
 // Cutting a line into fields, and reading numbers from them.
 
 #include <fast_float/fast_float.h>
-#include <charconv>
-#include <optional>
 
-#include "common/text.hpp"
+#include "common/columns.hpp"
 
 namespace example::trajectory {
-
-using Fields = std::vector<std::string>;
 
 /// A space stands for any run of spaces and tabs.
 inline constexpr std::string_view kSeparators = ";\t|, ";
@@ -44,10 +40,10 @@ inline void split_fields(std::string_view line, char separator, Fields& fields) 
   }
 }
 
-inline std::string lower_case(std::string_view text) {
-  std::string out(text);
-  for (char& letter : out) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return out;
+inline Fields split_fields(std::string_view line, char separator) {
+  Fields fields;
+  split_fields(line, separator, fields);
+  return fields;
 }
 
 inline bool is_missing(std::string_view field) {
@@ -91,7 +87,10 @@ class DecimalMarks {
  public:
   /// Returns false if the number contradicts an earlier one.
   bool note(std::string_view field, char mark, bool is_position) {
-    if (mark == 0) return has_hundreds_ = has_hundreds_ || (is_position && field.size() >= 3), true;
+    if (mark == 0) {
+      has_hundreds_ = has_hundreds_ || (is_position && field.size() >= 3);
+      return true;
+    }
     if (mark_ != 0 && mark != mark_) return false;
     mark_ = mark;
     if (is_settled_) return true;

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "trajectory/rows.hpp"
+#include "trajectory/readers/rows.hpp"
 
 namespace example::trajectory {
 
@@ -12,18 +12,22 @@ namespace example::trajectory {
 inline constexpr double kJitter = 0.3;
 inline constexpr double kMostSteps = 1e12;
 
-/// Sorts one person's rows by time, and drops exact repeats.
-inline void put_in_order(const fs::path& path, const std::string& id, std::vector<Row>& rows) {
+/// Sorts one person's rows by time, and drops exact repeats. If they are to be resampled, it also keeps only the first
+/// of the rows that follow each other within one tick of a coarse clock.
+inline void put_in_order(const fs::path& path, const std::string& id, std::vector<Row>& rows, bool resamples) {
+  const auto is_in_one_tick = [](const Row& a, const Row& b) { return a.frame == b.frame; };
+  if (resamples) rows.erase(std::unique(rows.begin(), rows.end(), is_in_one_tick), rows.end());
   if (!std::ranges::is_sorted(rows, {}, &Row::frame)) std::ranges::stable_sort(rows, {}, &Row::frame);
-  const auto repeats = std::ranges::unique(rows, [&](const Row& a, const Row& b) {
+  const auto is_repeat = [&](const Row& a, const Row& b) {
     if (a.frame == b.frame && a.at != b.at && !(a.is_hole() && b.is_hole())) {
       reject(path, std::max(a.line, b.line),
-             format("id %s has another position for frame %.15g on line %td", excerpt(id).c_str(), a.frame,
-                    std::min(a.line, b.line)));
+             text_of("id ", excerpt(id), " has another position for frame ", format("%.15g", a.frame), " on line ",
+                     std::min(a.line, b.line), ". If the file has several recordings, name their column with --scene",
+                     resamples ? "" : "; if its clock is too coarse, resample it with --frame-step"));
     }
     return a.frame == b.frame;
-  });
-  rows.erase(repeats.begin(), repeats.end());
+  };
+  rows.erase(std::unique(rows.begin(), rows.end(), is_repeat), rows.end());
 }
 
 /// How a file spaces a person's rows.

@@ -1,94 +1,156 @@
 #pragma once
 
-// What a table's columns mean: by its header, or by the shape of a file that has none.
+// What a table's columns mean: by the flags, by its header, or by the shape of a file that has none.
 
-#include "trajectory/columns.hpp"
+#include "trajectory/readers/preamble.hpp"
 
 namespace example::trajectory {
 
-/// A layout without a header is read as if it had this one.
+/// A data set's files, which are read as if they had this header.
 struct KnownLayout {
-  const char* name;
-  const char* header;  // null if it is not read
-  const char* advice = "";
+  std::string_view name;  // for --layout
+  const char* title;
+  const char* header;
 };
 
-/// `row` is the first, and `lines` counts all.
-inline std::optional<KnownLayout> recognise(const Fields& row, Index lines) {
+inline constexpr std::array<KnownLayout, 7> kLayouts{{
+    {"plain", "", "frame id x y"},
+    {"obsmat", "ETH obsmat: ", "frame id x z y"},
+    {"drone", "Stanford Drone: ", "id xmin ymin xmax ymax frame lost"},
+    {"kitti", "KITTI tracking, seen from above: ", "frame id _ _ _ _ _ _ _ _ _ _ _ x _ y"},
+    {"kitti-image", "KITTI tracking, in the image: ", "frame id _ _ _ _ left top right bottom"},
+    {"mot", "MOT: ", "frame id left top width height"},
+    {"mot-gt", "MOT ground truth: ", "frame id left top width height considered"},
+}};
+
+/// The name of the layout that a first row has, or nothing.
+inline std::string_view recognise(const Fields& row) {
   const std::size_t width = row.size();
   const auto at = [&](std::size_t column) { return parse_number(row[column]).value_or(Number{NAN, 0}).value; };
   const auto is_flag = [&](std::size_t column) { return at(column) == 0 || at(column) == 1; };
-  if (lines == 4 && width > 18)
-    return {{"a transposed table, with a column for each sighting", nullptr, "Save it with a row for each"}};
-  if (width == 4) return {{"", "frame id x y"}};
-  if (width == 8 && at(3) == 0 && at(6) == 0) return {{"ETH obsmat", "frame id x z y vx vz vy"}};
-  if (width == 10 && std::isnan(at(9)) && is_flag(6) && is_flag(7))
-    return {{"Stanford Drone", "id xmin ymin xmax ymax frame lost occluded generated label"}};
-  if ((width == 17 || width == 18) && std::isnan(at(2))) {
-    if (at(1) >= 0 && at(13) == -1000)
-      return {{"KITTI tracking, in the image", "frame id type _ _ _ left top right bottom"}};
-    return {{"KITTI tracking, seen from above", "frame id type _ _ _ _ _ _ _ _ _ _ x _ y"}};
-  }
-  if (width == 18 && at(3) > 1e12) return {{"NGSIM", nullptr, "Read it with --columns 2,1,5,6"}};
-  if (width < 9 || width > 10 || !(at(4) > 0 && at(5) > 0)) return std::nullopt;
-  if (width == 9 && is_flag(6) && std::abs(at(8)) <= 1)
-    return {{"MOT ground truth", "frame id left top width height considered"}};
-  if (at(width - 1) == -1 || (is_flag(6) && at(width - 1) == 0)) return {{"MOT", "frame id left top width height"}};
-  return std::nullopt;
+  if (width == 4) return "plain";
+  if (width == 8 && at(3) == 0 && at(6) == 0) return "obsmat";
+  if (width == 10 && std::isnan(at(9)) && is_flag(6) && is_flag(7)) return "drone";
+  if ((width == 17 || width == 18) && std::isnan(at(2))) return at(1) >= 0 && at(13) == -1000 ? "kitti-image" : "kitti";
+  const bool has_box = (width == 9 || width == 10) && at(4) > 0 && at(5) > 0;
+  if (has_box && width == 9 && is_flag(6) && std::abs(at(8)) <= 1) return "mot-gt";
+  return has_box && (at(width - 1) == -1 || (is_flag(6) && at(width - 1) == 0)) ? "mot" : "";
 }
 
-/// Headers of files that hold no row for each sighting.
-inline std::optional<KnownLayout> recognise_heading(const Fields& header) {
-  constexpr const char* kAdvice = "Save it with a row for each sighting: frame, id, x and y";
-  if (is_among(header[0], "scorer")) return {{"DeepLabCut's table", nullptr, kAdvice}};
-  if (column_named(header, "splines")) return {{"UCY's splines (.vsp)", nullptr, kAdvice}};
-  if (column_named(header, "x1") && column_named(header, "x3"))
-    return {{"a wide table, with columns for each person or step", nullptr, kAdvice}};
-  return std::nullopt;
-}
-
-struct Layout {
+class Layout {
+ public:
+  Fields names;
+  Index header_line = 0;
+  std::string_view known;  // the name of its layout, if the columns' names are that one's
   Columns columns{};
-  std::optional<std::array<std::size_t, 2>> box{};  // its far corner, or its size
+  std::optional<std::array<std::size_t, 2>> box;  // its far corner, or its size
   bool box_is_size = false;
-  std::optional<std::size_t> scene{};
-  std::optional<std::size_t> lost{};
-  bool lost_when = true;  // the flag that says so
+  std::optional<std::size_t> scene;
+  std::optional<std::size_t> lost;
+  std::optional<std::size_t> considered;  // a 0 there means that the row is to be ignored
   bool in_degrees = false;
   bool latitude_first = false;
-  std::string description{};
+  std::string description;
 
-  Layout() = default;
+  Layout(const fs::path& path, const Preamble& top, const ReadOptions& options) : path_(path), options_(options) {
+    name_columns(top);
+    const Index line = header_line > 0 ? header_line : top.first_row;
+    const HeaderMatch match = match_header(names, options.columns);
+    if (!match.problem.empty()) refuse(line, (header_line > 0 ? "" : "there is no header, and ") + match.problem);
+    columns = match.columns;
+    for (std::size_t role = 0; role < kRoles.size(); ++role) describe(kRoles[role], columns[role]);
 
-  /// A box is read by its centre, unless the columns were `chosen` by hand.
-  Layout(const Fields& header, const Columns& found, bool chosen) : columns(found) {
-    const auto say = [&](const std::string& role, std::size_t column) {
-      description += (description.empty() ? "" : ", ") + role + format(" = column %zu", column + 1) +
-                     (header[column].empty() ? "" : " " + excerpt(header[column]));
+    const auto are = [&](std::string_view xs, std::string_view ys) {
+      return is_among(names[columns[kX]], xs) && is_among(names[columns[kY]], ys);
     };
-    for (std::size_t role = 0; role < kRoles.size(); ++role) say(kRoles[role], columns[role]);
-    latitude_first = is_among(header[columns[2]], kLatitudes) && is_among(header[columns[3]], kLongitudes);
-    in_degrees =
-        latitude_first || (is_among(header[columns[2]], kLongitudes) && is_among(header[columns[3]], kLatitudes));
+    latitude_first = are(kLatitudes, kLongitudes);
+    in_degrees = options.unit.empty() ? latitude_first || are(kLongitudes, kLatitudes) : options.unit == "degrees";
     if (in_degrees) description += ", degrees projected to metres";
+    if (options.columns.empty() && is_among(names[columns[kX]], kLeftEdges)) find_box();
+    considered = optional_column(line, "considered", "", "considered");
+    lost = optional_column(line, "lost", options.lost, "lost islost outside isoutside");
+    scene = optional_column(line, "scene", options.scene,
+                            "scene sceneid scenename case caseid scenario scenarioid recording recordingid video "
+                            "videoid clip clipid episode episodeid sequence sequenceid sequencename videoname");
+  }
+
+ private:
+  [[noreturn]] void refuse(Index line, const std::string& cause) const {
+    reject(path_, line,
+           cause + ". Give a row for each sighting, and name its columns with --columns FRAME,ID,X,Y or --layout");
+  }
+
+  void name_columns(const Preamble& top) {
+    Fields row = top.row;
+    while (row.size() > 4 && row.back().empty()) row.pop_back();
+    const bool guesses = options_.columns.empty() && options_.layout.empty();
+    std::tie(names, header_line) = std::tie(top.names, top.header.number);
+    if (header_line == 0) look_above(top, row.size(), guesses);
+    // Beside a box, MOT's own header names an x, y and z that are -1 if there are none.
+    const bool has_mot_header =
+        guesses && column_among(names, kLeftEdges) && row.size() == 10 && canonical_id(row[9]) == "-1";
+    known = options_.layout;
+    if (guesses && (header_line == 0 || has_mot_header)) known = recognise(row);
+    if (guesses && header_line == 0 && known.empty())
+      refuse(top.first_row, text_of(row.size(), " columns with no header are no known layout"));
+
+    const std::size_t width = header_line > 0 ? names.size() : top.row.size();
+    for (const KnownLayout& layout : kLayouts) {
+      if (layout.name != known) continue;
+      names = split_fields(layout.header, ' ');
+      description = layout.title;
+      if (names.size() > width) refuse(top.first_row, text_of(width, " columns are too few for the layout ", known));
+    }
+    names.resize(width);
+  }
+
+  /// A line with a word for each column is a header, although its names are not known.
+  void look_above(const Preamble& top, std::size_t width, bool guesses) {
+    const Preamble::Line& line = top.above;
+    for (const char separator : {top.separator, ' '}) {
+      Fields words = split_fields(line.text, separator);
+      std::erase_if(words, [](const std::string& word) { return word.starts_with('(') || word.starts_with('['); });
+      const std::size_t count = words.size() - std::ranges::count(words, "");
+      const bool fits = count == width || (separator != ' ' && count >= 4);
+      const bool is_header = fits && !line.is_comment && separator == top.separator;
+      if (guesses && is_header)
+        refuse(line.number, "the header " + excerpt(line.text) + " has names that are not known");
+      if (guesses && (fits || match_header(words, {}).found >= 2))
+        refuse(line.number, excerpt(line.text) + " may be a header. If it is none, say --header 0");
+      if (is_header) std::tie(names, header_line) = std::tie(words, line.number);
+    }
+  }
+
+  void find_box() {
     for (const bool is_size : {true, false}) {
       const auto across =
-          column_named(header, is_size ? "width bbwidth bboxwidth w bbw bboxw" : "xmax maxx right bbright bboxright");
-      const auto down = column_named(
-          header, is_size ? "height bbheight bboxheight h bbh bboxh" : "ymax maxy bottom bbbottom bboxbottom");
-      if (across && down && !chosen && is_among(header[columns[2]], spellings(2).back()))
-        box = {{*across, *down}}, box_is_size = is_size;
+          column_among(names, is_size ? "width bbwidth bboxwidth w bbw bboxw" : "xmax maxx right bbright bboxright");
+      const auto down = column_among(
+          names, is_size ? "height bbheight bboxheight h bbh bboxh" : "ymax maxy bottom bbbottom bboxbottom");
+      if (!across || !down) continue;
+      box = {*across, *down};
+      box_is_size = is_size;
     }
     if (box) description += ", at the centres of boxes";
-    lost = column_named(header, "lost islost outside isoutside");
-    if (!lost) lost = column_named(header, "considered"), lost_when = false;
-    if (lost) say("lost", *lost);
-    scene = column_named(header,
-                         "scene sceneid scenename case caseid scenario scenarioid recording recordingid video videoid "
-                         "clip clipid episode episodeid sequence sequenceid sequencename videoname");
-    if (scene && std::ranges::count(columns, *scene) > 0) scene.reset();
-    if (scene) say("scene", *scene);
   }
+
+  /// The one that is `wanted`. Without a wish, one of the usual spellings, unless the user chose the columns.
+  std::optional<std::size_t> optional_column(Index line, const std::string& role, const std::string& wanted,
+                                             std::string_view usual) {
+    std::optional<std::size_t> found;
+    if (!wanted.empty() && wanted != "none") found = column_called(path_, line, names, wanted, ("--" + role).c_str());
+    if (wanted.empty() && (options_.columns.empty() || !known.empty())) found = column_among(names, usual);
+    if (found) describe(role, *found);
+    return found;
+  }
+
+  void describe(const std::string& role, std::size_t column) {
+    description += text_of(role == kRoles[kFrame] ? "" : ", ", role, " = column ", column + 1,
+                           names[column].empty() ? "" : " " + excerpt(names[column]));
+  }
+
+  const fs::path& path_;
+  const ReadOptions& options_;
 };
 
 }  // namespace example::trajectory

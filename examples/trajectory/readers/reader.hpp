@@ -4,8 +4,9 @@
 
 #include <set>
 
-#include "trajectory/plausible.hpp"
-#include "trajectory/table.hpp"
+#include "trajectory/readers/grid.hpp"
+#include "trajectory/readers/plausible.hpp"
+#include "trajectory/readers/table.hpp"
 
 namespace example::trajectory {
 
@@ -40,15 +41,16 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
     reject(path, 1,
            table.skipped.contains("untracked rows") ? "has only untracked rows, whose id is -1 or missing"
                                                     : "is empty: it has no rows of frame, id, x and y");
-  Index written = table.skipped["untracked rows"];
+  Index written = table.skipped["untracked rows"] + table.skipped["ignored rows"];
   Index holes = 0;
   Index persons = 0;
   std::vector<double> gaps;
   for (auto& [scene, people] : table.scenes) {
     for (auto& [id, rows] : people) {
       const Index before = std::ssize(rows);
-      put_in_order(path, id, rows);
-      written += before, ++persons;
+      put_in_order(path, id, rows, options.frame_step > 0);
+      written += before;
+      ++persons;
       table.skipped["repeated rows"] += before - std::ssize(rows);
       holes += std::ranges::count_if(rows, &Row::is_hole);
     }
@@ -58,7 +60,7 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
   if (options.frame_step > 0 && pace.is_regular && options.frame_step < pace.gap * (1 - kJitter / 10))
     reject(path, 0,
            format("has a frame step of %g, so it cannot be resampled to the finer %g", pace.gap, options.frame_step));
-  Loaded loaded{{}, "", table.warnings};
+  Loaded loaded;
   Index sightings = 0;
   bool has_odd_scene = false;
   for (auto& [scene, people] : table.scenes) {
@@ -71,18 +73,24 @@ inline Loaded parse_recording(const fs::path& path, std::string_view text, const
     recording.name = name;
     if (table.scenes.size() > 1) recording.name += ":" + scene;
     recording.notation = table.notation;
-    recording.scene = std::ssize(loaded.recordings) - 1, recording.scenes = std::ssize(table.scenes);
+    recording.scene = std::ssize(loaded.recordings) - 1;
+    recording.scenes = std::ssize(table.scenes);
     for (const Track& track : recording.tracks) sightings += std::ssize(track.sightings);
   }
-  loaded.summary = format("%s: %td rows, %td people, frame step %g, %td holes", name.c_str(), written, persons,
-                          loaded.recordings[0].frame_step, holes);
-  if (table.scenes.size() > 1) loaded.summary += format(", %zu scenes", table.scenes.size());
+  loaded.summary = text_of(name, ": ", written, " rows, ", persons, " people, frame step ",
+                           loaded.recordings[0].frame_step, ", ", holes, " holes");
+  if (table.scenes.size() > 1) loaded.summary += text_of(", ", table.scenes.size(), " scenes");
   for (const auto& [kind, count] : table.skipped)
-    loaded.summary += count > 0 ? format(", %td %s skipped", count, kind.c_str()) : "";
-  if (options.frame_step > 0) loaded.summary += format(", resampled to %td positions", sightings);
+    loaded.summary += count > 0 ? text_of(", ", count, " ", kind, " skipped") : "";
+  if (options.frame_step > 0) loaded.summary += text_of(", resampled to ", sightings, " positions");
   loaded.summary += "\n  " + table.columns;
-  if (const std::string doubt = implausibility(loaded.recordings, pace, options); !doubt.empty())
-    loaded.warnings.push_back(doubt);
+
+  const Movement movement(loaded.recordings);
+  if (options.unit.empty() && !table.notation.origin && may_be_degrees(movement, loaded.recordings[0]))
+    reject(path, 0,
+           "its positions may be degrees. Say --unit degrees if x is the longitude and y the latitude, or else --unit "
+           "metres");
+  if (const std::string odd = oddity(movement, table.notation); !odd.empty()) loaded.warnings.push_back(odd);
   return loaded;
 }
 

@@ -6,17 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "trajectory/fields.hpp"
+#include "trajectory/readers/fields.hpp"
 #include "trajectory/recording.hpp"
 
 namespace example::trajectory {
-
-struct ReadOptions {
-  Fields columns{};       // see match_header
-  double frame_step = 0;  // to resample to; 0 keeps each file's own
-  char decimal_mark = 0;  // 0 leaves it to the file
-  Index window = 20;      // steps that someone must be seen for, or the reading gets a warning
-};
 
 struct Row {
   double frame;
@@ -33,11 +26,13 @@ struct Rows {
   Notation notation;
   std::string columns;                   // which became what
   std::map<std::string, Index> skipped;  // lines, by their kind
-  std::vector<std::string> warnings;
 
   void add(const fs::path& path, const std::string& scene, const std::string& id, Row row) {
     constexpr double kFarthest = 1e12;
-    if (is_untracked(id)) return void(++skipped["untracked rows"]);
+    if (is_untracked(id)) {
+      ++skipped["untracked rows"];
+      return;
+    }
     if (std::isnan(row.at.x) || std::isnan(row.at.y)) row.at = {NAN, NAN};
     if (std::max(std::abs(row.at.x), std::abs(row.at.y)) > kFarthest)
       reject(path, row.line, "the position is more than 1e12 from the origin");
