@@ -49,6 +49,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT SKIPGRAD_HEADER_ONLY)
   set_target_properties(skipgrad_compiled PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()
 
+include(cmake/Export.cmake)
 if(SKIPGRAD_INSTALL)
   include(cmake/Install.cmake)
 endif()

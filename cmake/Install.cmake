@@ -1,14 +1,26 @@
 # Install rules, the CMake and pkg-config descriptions, and the CPack archive. All are relocatable.
 
 include(CMakePackageConfigHelpers)
-set(config_folder ${CMAKE_INSTALL_DATADIR}/cmake/skipgrad)
 
-install(DIRECTORY include/ TYPE INCLUDE)
+# The installed headers and the library each get the hash of the headers as they are at that moment.
+set(fingerprint ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/include/skipgrad)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.hpp)
+add_custom_command(OUTPUT installed.cpp DEPENDS ${headers} cmake/installed.cpp VERBATIM
+                   COMMAND ${fingerprint} -DTEMPLATE=${PROJECT_SOURCE_DIR}/cmake/installed.cpp -DOUTPUT=installed.cpp
+                           -P ${PROJECT_SOURCE_DIR}/cmake/Fingerprint.cmake)
+target_sources(skipgrad_compiled PRIVATE ${PROJECT_BINARY_DIR}/installed.cpp)
+install(DIRECTORY include/ TYPE INCLUDE PATTERN fingerprint.hpp EXCLUDE)
+list(JOIN fingerprint "\" \"" command)
+install(CODE "execute_process(COMMAND \"${command}\"
+  \"-DTEMPLATE=${PROJECT_SOURCE_DIR}/include/skipgrad/tensor/fingerprint.hpp\"
+  \"-DOUTPUT=${PROJECT_BINARY_DIR}/fingerprint.hpp\" -P \"${PROJECT_SOURCE_DIR}/cmake/Fingerprint.cmake\"
+  COMMAND_ERROR_IS_FATAL ANY)
+  set(ENV{CMAKE_INSTALL_ALWAYS} 1) # two files of one second would pass for the same")
+install(FILES ${PROJECT_BINARY_DIR}/fingerprint.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/skipgrad/tensor)
+install(CODE "unset(ENV{CMAKE_INSTALL_ALWAYS})")
+
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg)
-set_target_properties(skipgrad_native PROPERTIES EXPORT_NAME native)
-install(TARGETS skipgrad skipgrad_native EXPORT skipgradTargets)
-install(EXPORT skipgradTargets NAMESPACE skipgrad:: DESTINATION ${config_folder})
 
 # A dependency that had to be fetched is not on the machine, so its headers are installed beside ours.
 set(pkg_config_requires eigen3)
@@ -26,7 +38,8 @@ configure_package_config_file(cmake/skipgradConfig.cmake.in skipgradConfig.cmake
 # A program written for one release works with every later one.
 write_basic_package_version_file(skipgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/skipgradConfig.cmake ${PROJECT_BINARY_DIR}/skipgradConfigVersion.cmake
-              cmake/OptIn.cmake cmake/Compiled.cmake cmake/library.cpp cmake/kernels.cpp DESTINATION ${config_folder})
+              cmake/OptIn.cmake cmake/Compiled.cmake cmake/Fingerprint.cmake cmake/Prebuilt.cmake cmake/library.cpp
+              cmake/kernels.cpp DESTINATION ${config_folder})
 
 file(RELATIVE_PATH headers_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/skipgrad.pc.in skipgrad.pc @ONLY)

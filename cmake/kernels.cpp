@@ -3,8 +3,10 @@
 // The linker keeps one copy of each inline function, so one that is compiled here with wide instructions must not be
 // shared with another unit. The kernels have a namespace for each set, and this gives xsimd one too. The standard
 // library's small functions are inlined, as this unit is always optimised; tests/programs/dispatch checks that.
-#define SKIPGRAD_PASTE(a, b) a##b
-#define SKIPGRAD_JOIN(a, b) SKIPGRAD_PASTE(a, b)
+#if !defined(SKIPGRAD_UNIT_IS_FOR_ARM) || SKIPGRAD_UNIT_IS_FOR_ARM == defined(__aarch64__)
+
+#include "skipgrad/tensor/link_check.hpp"
+
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
 #include "skipgrad/detail/kernels/attention.hpp"
@@ -20,3 +22,5 @@
 #include "skipgrad/detail/kernels/softmax.hpp"
 #include "skipgrad/detail/kernels/standardize.hpp"
 #include "skipgrad/detail/kernels/windows.hpp"
+
+#endif

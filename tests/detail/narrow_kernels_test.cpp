@@ -210,11 +210,24 @@ TEST_CASE("this processor's bf16 instructions, if it has any, agree with their m
     if (has_kernels) check_table(table, detail::kernel::panel_sizes<float>(), dot);
   };
   const detail::platform::Processor& processor = detail::platform::processor();
-  const bool has_squares = detail::platform::claim_matrix_unit();
+  const bool has_squares = detail::platform::claim_matrix_unit() == nullptr;
   if (processor.bf16) check(detail::Bf16Unit::pairs, is_arm ? dot_of_pairs<Arm> : dot_of_pairs<X86>);
   if (has_squares) check(detail::Bf16Unit::squares, dot_of_squares(16));
   CHECK(sg::Precision::bf16().narrowing()->is_available ==
         (has_kernels && (has_squares || (processor.bf16 && (is_arm || processor.is_amd)))));
+}
+
+TEST_CASE("explain says why bf16 is not in use", "[precision]") {
+  CHECK_THAT(sg::detail::platform::why_amx_was_refused(ENOSPC), mentions("signal stack"));
+  sg::detail::Narrowing refused = *sg::Precision::bf16().narrowing();
+  refused.is_available = false;
+  refused.obstacle = sg::detail::platform::why_amx_was_refused(EPERM);
+  const auto square = sg::compile([&](const sg::Var<float>& x) {
+    sg::detail::open_narrowing() = &refused;
+    return sg::matmul(x, x);
+  });
+  square(Floats::ones({2, 2}));
+  CHECK_THAT(square.explain(), mentions("no bf16 instructions are in use: the system refused AMX"));
 }
 
 }  // namespace narrow_kernels

@@ -8,5 +8,7 @@
 #include <skipgrad/skipgrad.hpp>
 
 #include "trajectory/forecaster.hpp"
+// This one must also be free to come last.
+#include <intrin.h>
 
 skipgrad::Var<float> largest(const skipgrad::Var<float>& x) { return skipgrad::max(x); }

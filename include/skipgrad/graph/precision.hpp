@@ -70,19 +70,28 @@ auto with_precision(Precision precision, F&& part) {
 #if SKIPGRAD_DEFINITIONS
 namespace detail {
 
+struct Bf16Choice {
+  Bf16Unit unit = Bf16Unit::none;
+  const char* obstacle = nullptr;  // why products stay float, if the kernels in use have none for that unit
+};
+
 /// Intel's processors multiply pairs no faster than floats, so there it is the matrix unit or nothing.
-SKIPGRAD_FUNC Bf16Unit fastest_bf16_unit() {
-  if (platform::claim_matrix_unit()) return Bf16Unit::squares;
+SKIPGRAD_FUNC Bf16Choice fastest_bf16_unit() {
+  constexpr const char* kNoKernels = "the AVX-512 kernels are not in use";
+  const char* refusal = platform::claim_matrix_unit();
+  if (!refusal) return {Bf16Unit::squares, kNoKernels};
   const platform::Processor& processor = platform::processor();
-  return processor.bf16 && (processor.is_amd || !processor.avx512) ? Bf16Unit::pairs : Bf16Unit::none;
+  if (processor.bf16 && (processor.is_amd || !processor.avx512)) return {Bf16Unit::pairs, kNoKernels};
+  return {Bf16Unit::none, processor.amx ? refusal : "this processor has none that are faster"};
 }
 
 template <class Form>
 const Narrowing* narrowing_for(const char* name) {
   static const Narrowing made = [&] {
     Narrowing own{name, !std::same_as<Form, Bf16Products>, false, {HeavyKernels<float>::chosen(), {}}};
-    own.is_available =
-        chosen<NarrowKey<Form>>()(own.kernels.first, own.is_for_weights ? Bf16Unit::none : fastest_bf16_unit());
+    const Bf16Choice choice = own.is_for_weights ? Bf16Choice{} : fastest_bf16_unit();
+    own.is_available = chosen<NarrowKey<Form>>()(own.kernels.first, choice.unit);
+    own.obstacle = choice.obstacle;
     return own;
   }();
   return &made;

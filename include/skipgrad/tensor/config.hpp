@@ -7,6 +7,10 @@
 //   SKIPGRAD_LIBRARY      this unit holds those definitions
 //   SKIPGRAD_KERNEL_UNIT  this unit holds the kernels for the instruction set that it names
 
+#if defined(SKIPGRAD_COMPILED)
+#include "skipgrad/tensor/link_check.hpp"
+#endif
+
 #if defined(SKIPGRAD_COMPILED) && !defined(SKIPGRAD_LIBRARY)
 #define SKIPGRAD_DEFINITIONS 0
 #else

@@ -99,7 +99,7 @@ class Explanation {
       text += join({"; ", attributes});
     if (narrowing_of(value)) text += join({"; ", narrowing_of(value)->name});
     if (const Node& node = value.node(); node.op.traits().multiplies && node.narrowing && !node.narrowing->is_available)
-      text += "; float, as no bf16 instructions are in use";
+      text += join({"; float, as no bf16 instructions are in use: ", node.narrowing->obstacle});
     if (instruction.rows != kAbsent)
       text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].value.id});
     if (!instruction.outputs.empty() && !value.is<StoreRows>())

@@ -63,11 +63,21 @@ struct ProcessorPairs {
 
 #elif defined(__aarch64__)
 
+// Clang 16 does not know the extension by name, but has it in ARMv8.6, and forgets the directive after the statement. A
+// target attribute would keep the function from being inlined into the tiles.
+#if defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+#define SKIPGRAD_ALLOW_BF16 ""
+#elif defined(__clang__)
+#define SKIPGRAD_ALLOW_BF16 ".arch armv8.6-a\n\t"
+#else
+#define SKIPGRAD_ALLOW_BF16 ".arch_extension bf16\n\t"
+#endif
+
 struct ProcessorPairs : PlainPairs {
   /// Adds both products of each lane's pairs.
   [[gnu::always_inline]] static Floats add_product(Floats a, Floats b, Floats sums) {
     float32x4_t total = sums;
-    asm(".arch_extension bf16\n\tbfdot %0.4s, %1.8h, %2.8h" : "+w"(total) : "w"(a.data), "w"(b.data));
+    asm(SKIPGRAD_ALLOW_BF16 "bfdot %0.4s, %1.8h, %2.8h" : "+w"(total) : "w"(a.data), "w"(b.data));
     return total;
   }
 };

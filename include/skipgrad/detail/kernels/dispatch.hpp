@@ -29,6 +29,8 @@ typename Key::Type chosen() {
   return Key::template own<InstructionSet::SKIPGRAD_SET>();
 #elif defined(__aarch64__)
   return built_for<Key, InstructionSet::neon>();
+#elif !defined(__x86_64__)
+  return built_for<Key, InstructionSet::sse2>();
 #else
   const InstructionSet set = instruction_set();
   return set == InstructionSet::avx512 ? built_for<Key, InstructionSet::avx512>()

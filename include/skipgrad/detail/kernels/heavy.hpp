@@ -37,6 +37,7 @@ struct Narrowing {
   bool is_for_weights;  // it narrows only what is kept between calls
   bool is_available;    // on this processor
   HeavyKernelsByType kernels;
+  const char* obstacle = nullptr;  // why it is not available
 };
 
 }  // namespace skipgrad::detail

@@ -3,15 +3,13 @@
 // What the processor can do. It is asked directly, as clang-cl does not link the run-time library that would know.
 
 #include <array>
+#include <cerrno>
 
 #include "skipgrad/tensor/config.hpp"
 
-#if SKIPGRAD_DEFINITIONS && defined(__x86_64__)
-#include <cpuid.h>
-#if defined(__linux__)
+#if SKIPGRAD_DEFINITIONS && defined(__x86_64__) && defined(__linux__)
 #include <sys/syscall.h>
 #include <unistd.h>
-#endif
 #elif SKIPGRAD_DEFINITIONS && defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #elif SKIPGRAD_DEFINITIONS && defined(__APPLE__)
@@ -20,42 +18,68 @@
 
 namespace skipgrad::detail::platform {
 
-/// Each counts only if the operating system saves its registers.
+/// The vector instructions count only if the operating system saves their registers.
 struct Processor {
-  bool avx2 = false;    // and FMA
-  bool avx512 = false;  // F, CD, DQ, BW and VL
-  bool bf16 = false;    // dot products of pairs: AVX-512's, or ARM's
-  bool amx = false;     // the matrix unit, with bf16
+  bool avx2 = false;       // and FMA
+  bool avx512 = false;     // F, CD, DQ, BW and VL
+  bool bf16 = false;       // dot products of pairs: AVX-512's, or ARM's
+  bool amx = false;        // the matrix unit, with bf16
+  bool saves_amx = false;  // the system saves that unit's registers
   bool is_amd = false;
   bool is_zen4 = false;
 };
 
 const Processor& processor();
 
-/// Linux lets a process use the matrix unit only once it has asked, as its signals then need more stack.
-bool claim_matrix_unit();
+/// Linux lets a process use the matrix unit only once it has asked, as its signals then need more stack. Returns null
+/// if it may, and else the reason.
+const char* claim_matrix_unit();
+
+inline const char* why_amx_was_refused(int error) {
+  if (error == ENOSPC)
+    return "the system refused AMX, as a thread's signal stack is too small: give sigaltstack sysconf(_SC_SIGSTKSZ) "
+           "bytes";
+  return "the system refused AMX: a sandbox may block arch_prctl, or Linux is older than 5.16";
+}
 
 #if SKIPGRAD_DEFINITIONS
+
+#if defined(__x86_64__)
+struct CpuidWords {
+  unsigned eax, ebx, ecx, edx;
+};
+
+/// Zeros for a leaf that the processor lacks. <cpuid.h> would clash with Windows' <intrin.h>.
+inline CpuidWords ask_cpuid(unsigned leaf, unsigned part) {
+  CpuidWords words{};
+  if (leaf > 0 && leaf > ask_cpuid(0, 0).eax) return words;
+  asm("cpuid" : "=a"(words.eax), "=b"(words.ebx), "=c"(words.ecx), "=d"(words.edx) : "a"(leaf), "c"(part));
+  return words;
+}
+#endif
+
 SKIPGRAD_FUNC Processor ask_processor() {
   Processor found;
 #if defined(__x86_64__)
-  const auto ask = [](unsigned leaf, unsigned part) {
-    std::array<unsigned, 4> words{};  // eax, ebx, ecx, edx
-    __get_cpuid_count(leaf, part, words.data(), &words[1], &words[2], &words[3]);
-    return words;
-  };
+  constexpr unsigned kFmaXsaveAndAvx = 1U << 12U | 1U << 27U | 1U << 28U;
+  constexpr unsigned kAvx2 = 1U << 5U;
+  constexpr unsigned kAvx512 = 1U << 16U | 1U << 17U | 1U << 28U | 1U << 30U | 1U << 31U;  // F, DQ, CD, BW and VL
+  constexpr unsigned kAvx512Bf16 = 1U << 5U;
+  constexpr unsigned kAmxBf16AndTiles = 1U << 22U | 1U << 24U;
+  constexpr unsigned kVp2Intersect = 1U << 8U;
+  constexpr unsigned kAmdSignature = 0x68747541;  // "Auth"
   const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
-  if (!has(ask(1, 0)[2], bit_OSXSAVE | bit_AVX | bit_FMA)) return found;
+  if (!has(ask_cpuid(1, 0).ecx, kFmaXsaveAndAvx)) return found;
   unsigned saved = 0;
-  asm("xgetbv" : "=a"(saved) : "c"(0) : "edx");
-  const auto features = ask(7, 0);
-  found.avx2 = has(saved, 0x6) && has(features[1], bit_AVX2);
-  found.avx512 = found.avx2 && has(saved, 0xE6) &&
-                 has(features[1], bit_AVX512F | bit_AVX512CD | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
-  found.bf16 = found.avx512 && has(ask(7, 1)[0], bit_AVX512BF16);
-  found.amx = found.bf16 && has(saved, 0x60000) && has(features[3], 1U << 22U | 1U << 24U);
-  found.is_amd = ask(0, 0)[1] == signature_AMD_ebx;
-  found.is_zen4 = found.avx512 && found.is_amd && !has(features[3], 1U << 8U);  // its successor has VP2INTERSECT
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  const CpuidWords features = ask_cpuid(7, 0);
+  found.avx2 = has(saved, 0x6) && has(features.ebx, kAvx2);
+  found.avx512 = found.avx2 && has(saved, 0xE6) && has(features.ebx, kAvx512);
+  found.bf16 = found.avx512 && has(ask_cpuid(7, 1).eax, kAvx512Bf16);
+  found.amx = found.bf16 && has(features.edx, kAmxBf16AndTiles);
+  found.saves_amx = has(saved, 0x60000);
+  found.is_amd = ask_cpuid(0, 0).ebx == kAmdSignature;
+  found.is_zen4 = found.avx512 && found.is_amd && !has(features.edx, kVp2Intersect);  // its successor has that
 #elif defined(__aarch64__) && defined(__linux__)
   found.bf16 = (getauxval(AT_HWCAP2) & 1U << 14U) != 0;
 #elif defined(__APPLE__)
@@ -71,13 +95,15 @@ SKIPGRAD_INLINE const Processor& processor() {
   return found;
 }
 
-SKIPGRAD_INLINE bool claim_matrix_unit() {
+SKIPGRAD_INLINE const char* claim_matrix_unit() {
+  if (!processor().amx) return "this processor has no AMX";
+  if (!processor().saves_amx) return "the system has not enabled AMX, which Linux does from 5.16 on";
 #if defined(__x86_64__) && defined(__linux__)
   constexpr int kRequestPermission = 0x1023;
   constexpr int kTileData = 18;
-  return processor().amx && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0 ? nullptr : why_amx_was_refused(errno);
 #else
-  return false;
+  return "AMX is used only on Linux";
 #endif
 }
 #endif
