@@ -27,7 +27,7 @@ class LstmModel {
     Batch batch(kStreams, kSteps);
     const Index length = piece_length(text);
     for (Index stream = 0; stream < kStreams; ++stream)
-      batch.fill(stream, text.first(std::min(std::ssize(text), (stream + 1) * length + 1)),
+      batch.fill(stream, text.first(std::min<Index>(std::ssize(text), (stream + 1) * length + 1)),
                  stream * length + number * kSteps);
     return batch;
   }

@@ -36,7 +36,7 @@ class TransformerModel {
   static Batch batch(Text text, Index number, std::optional<sg::Random> order) {
     std::vector<Index> all(windows(text));
     std::iota(all.begin(), all.end(), 0);
-    const Index shift = order ? order->below(std::min(kSteps, std::ssize(text) / 2)) : 0;
+    const Index shift = order ? order->below(std::min<Index>(kSteps, std::ssize(text) / 2)) : 0;
     if (order) order->shuffle(all);
     Batch batch(kRows, kSteps);
     for (Index row = 0; row < kRows && number * kRows + row < std::ssize(all); ++row)

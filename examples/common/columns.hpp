@@ -1,6 +1,6 @@
 #pragma once
 
-// Columns as a user names them in a flag: by a name in the header, or by a number from 1.
+// The columns of a table. A user names one by its name in the header, or by a number from 1.
 
 #include <optional>
 
@@ -9,6 +9,20 @@
 namespace example {
 
 using Fields = std::vector<std::string>;
+
+/// Reads a quoted field, in which a doubled quote is a quote. Empty if it never closes.
+inline std::optional<std::string> take_quoted(std::string_view& line) {
+  const char quote = line[0];
+  std::string field;
+  for (std::size_t at = 1; at < line.size(); ++at) {
+    if (line[at] == quote && (++at == line.size() || line[at] != quote)) {
+      line.remove_prefix(at);
+      return field;
+    }
+    field += line[at];
+  }
+  return std::nullopt;
+}
 
 inline bool is_column_number(const std::string& wanted) {
   return !wanted.empty() && wanted.size() < 6 && wanted.find_first_not_of("0123456789") == std::string::npos;

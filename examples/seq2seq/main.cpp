@@ -36,6 +36,8 @@ void add_flags(CLI::App& app, Settings& s) {
       ->expected(2);
   app.add_option("--layout", s.reading.layout, "Columns between tabs, or a word and its phonemes")
       ->check(CLI::IsMember({"table", "dictionary"}));
+  app.add_option("--quoting", s.reading.quoting, "Whether quotes around a cell are a spreadsheet's")
+      ->check(CLI::IsMember({"csv", "none"}));
   app.add_option("--source", s.source, "The source's tokens")
       ->check(CLI::IsMember({"chars", "words"}))
       ->capture_default_str();

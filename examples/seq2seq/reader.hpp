@@ -9,8 +9,9 @@ namespace example::seq2seq {
 
 /// What the user says of the files. Whatever is left empty is found from each file.
 struct ReadOptions {
-  Fields columns{};      // source and target
-  std::string layout{};  // "table" or "dictionary"
+  Fields columns{};       // source and target
+  std::string layout{};   // "table" or "dictionary"
+  std::string quoting{};  // of a table: "csv" or "none"
 };
 
 inline constexpr const char* kColumnsAdvice = ". Name the columns with --columns SOURCE,TARGET";
@@ -63,14 +64,49 @@ inline std::vector<Pair> parse_dictionary(const fs::path& path, std::string_view
   return pairs;
 }
 
-/// The first line is a header if `wanted` has a name, or if it has the usual ones.
-inline std::vector<Pair> parse_table(const fs::path& path, std::string_view text, const Fields& wanted) {
+/// What a cell holds, if all of it is in quotes as a spreadsheet would put it.
+inline std::optional<std::string> unquoted(std::string_view cell) {
+  const std::optional<std::string> text = cell.starts_with('"') ? take_quoted(cell) : std::nullopt;
+  return cell.empty() ? text : std::nullopt;
+}
+
+/// Quotes are the text's own if any stands where a spreadsheet would have none, and the table's if all cells have them.
+inline bool is_quoted(const fs::path& path, std::string_view text) {
+  Index first_quoted = 0;
+  bool has_plain_cell = false;
+  bool has_own_quote = false;
+  for_each_line(text, [&](std::string_view line, Index number) {
+    for (const std::string_view cell : split_at_tabs(has_pair(line) ? line : "")) {
+      if (unquoted(trim(cell))) {
+        first_quoted = first_quoted > 0 ? first_quoted : number;
+      } else if (!trim(cell).empty()) {
+        has_plain_cell = true;
+        has_own_quote = has_own_quote || cell.find('"') != std::string_view::npos;
+      }
+    }
+  });
+  if (first_quoted == 0 || has_own_quote) return false;
+  if (!has_plain_cell) return true;
+  reject(path, first_quoted,
+         "its quotes may be a spreadsheet's or the text's own. Say --quoting csv or --quoting none");
+}
+
+/// The first line is a header if a column is wanted by name, or if it has the usual names.
+inline std::vector<Pair> parse_table(const fs::path& path, std::string_view text, const ReadOptions& options) {
+  const Fields& wanted = options.columns;
+  const bool has_quotes = options.quoting.empty() ? is_quoted(path, text) : options.quoting == "csv";
   std::vector<Pair> pairs;
   std::optional<std::pair<std::size_t, std::size_t>> columns;
   for_each_checked_line(path, text, [&](std::string_view line, Index number) {
     if (!has_pair(line)) return;
-    std::vector<std::string_view> cells = split_at_tabs(line);
-    if (wanted.empty()) std::erase_if(cells, [](std::string_view cell) { return trim(cell).empty(); });
+    Fields cells;
+    for (const std::string_view cell : split_at_tabs(line)) {
+      const std::optional<std::string> inside = has_quotes ? unquoted(trim(cell)) : std::nullopt;
+      if (has_quotes && !inside && trim(cell).starts_with('"'))
+        reject(path, number, "a quoted cell has a tab or a line break");
+      cells.emplace_back(trim(inside ? *inside : cell));
+    }
+    if (wanted.empty()) std::erase(cells, "");
     if (!columns) {
       const auto source = column_among(cells, "source src input");
       const auto target = column_among(cells, "target tgt trg output");
@@ -83,8 +119,7 @@ inline std::vector<Pair> parse_table(const fs::path& path, std::string_view text
     if (wanted.empty() && cells.size() > 2)
       reject(path, number, text_of("it has ", cells.size(), " columns", kColumnsAdvice));
     cells.resize(std::max({cells.size(), columns->first + 1, columns->second + 1}));
-    const Pair& pair =
-        pairs.emplace_back(Pair{std::string(trim(cells[columns->first])), std::string(trim(cells[columns->second]))});
+    const Pair& pair = pairs.emplace_back(Pair{cells[columns->first], cells[columns->second]});
     if (pair.source.empty() || pair.target.empty()) reject(path, number, "expected a source, a tab and a target");
   });
   return pairs;
@@ -96,7 +131,7 @@ inline std::vector<Pair> parse_pairs(const fs::path& path, std::string_view text
   const bool has_columns = !options.columns.empty() || trim(first).find('\t') != std::string_view::npos;
   const bool is_table = options.layout.empty() ? has_columns : options.layout == "table";
   std::vector<Pair> pairs =
-      is_table ? parse_table(path, text, options.columns) : parse_dictionary(path, text, !options.layout.empty());
+      is_table ? parse_table(path, text, options) : parse_dictionary(path, text, !options.layout.empty());
   if (pairs.empty()) reject(path, 1, "is empty: it has no pairs");
   return pairs;
 }

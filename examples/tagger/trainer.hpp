@@ -17,7 +17,7 @@ class Trainer {
         position_{seed} {
     for (const Piece piece : pieces_) {
       for (const Word& word : piece) {
-        ++counts_[tagger.lexicon.words.id_or(Lexicon::lower_case(word.form), kUnknown)];
+        ++counts_[tagger.lexicon.words.id_or(lower_case(word.form), kUnknown)];
         for (const unsigned char byte : word.form + " " + word.tag) fingerprint_ = fingerprint_ * 1000003 + byte;
       }
     }

@@ -131,7 +131,7 @@ class Batch {
       const double squared = away.x * away.x + away.y * away.y;
       if (other.person != self.person && squared < kRange * kRange) nearest_.emplace_back(squared, &other);
     }
-    const Index count = std::min(kNeighbours, std::ssize(nearest_));
+    const Index count = std::min<Index>(kNeighbours, std::ssize(nearest_));
     std::nth_element(nearest_.begin(), nearest_.begin() + count, nearest_.end());
     for (Index i = 0; i < count; ++i) {
       const Presence& other = *nearest_[i].second;

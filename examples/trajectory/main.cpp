@@ -92,6 +92,8 @@ std::vector<Dataset> load_data(const Settings& s) {
   Dataset& data =
       sets.emplace_back(Dataset{"test", {}, read_recordings(s.val, s.reading), read_recordings(s.test, s.reading)});
   std::vector<Recording> training = read_recordings(s.train, s.reading);
+  const Window window = s.load.empty() ? s.window : Design::from(sg::load_metadata(s.load)).window;
+  for (const auto* part : {&training, &data.validation, &data.test}) warn_of_short_tracks(*part, window);
   warn_of_overlap(training, data.test, "tested on");
   warn_of_overlap(training, data.validation, "validated on");
   warn_of_overlap(data.validation, data.test, "tested on", "validated on");

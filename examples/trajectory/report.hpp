@@ -15,7 +15,7 @@ inline std::string table_header(const Score& score) {
 inline std::string table_row(const std::string& name, const Score& score) {
   if (score.windows == 0) return format("%-10s has no complete window\n", name.c_str());
   const auto cell = [](Errors errors) { return format("%-18s ", errors.text().c_str()); };
-  return format("%-10s %8td  ", name.c_str(), score.windows) + cell(score.model) + cell(score.baseline) +
+  return format("%-10s %8" PRId64 "  ", name.c_str(), score.windows) + cell(score.model) + cell(score.baseline) +
          (std::isnan(score.best.ade) ? "" : cell(score.best) + cell(score.best_in_scene) + cell(score.most_probable)) +
          format("%5.1f%%  %9.1f%%\n", 100 * score.misses, 100 * score.collisions);
 }

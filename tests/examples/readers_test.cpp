@@ -38,6 +38,10 @@ TEST_CASE("pairs are read from CMUdict lines or between tabs", "[examples]") {
   CHECK_THROWS_WITH(read("a\tb\nc\n"), mentions("pairs.txt:2: expected a source, a tab and a target"));
   CHECK_THROWS_WITH(read("a\tb\n\xE9\tc\n"), mentions("pairs.txt:2: is not UTF-8"));
   CHECK_THROWS_WITH(read("good morning,guten Morgen\n"), mentions("pairs.txt:1: it is no CMUdict line"));
+  CHECK(read("\"a\"\t\"b \"\"c\"\"\"\n") == "a>b \"c\"|");
+  CHECK(read("\"a\"\t\"b\" c\n") == "\"a\">\"b\" c|");
+  CHECK_THROWS_WITH(read("a\tb\n\"c, d\"\te\n"), mentions("pairs.txt:2:") && mentions("--quoting"));
+  CHECK(parse_pairs("f", "\"c, d\"\te\n", {.quoting = "csv"}).at(0).source == "c, d");
   CHECK(read("target\tsource\nb\ta\n") == "a>b|");
   CHECK(parse_pairs("f", "n\ten\tde\n\tone\teins\n", {{"de", "2"}}).at(0).source == "eins");
   CHECK(parse_pairs("f", "eins aɪ n s\n", {.layout = "dictionary"}).at(0).target == "aɪ n s");

@@ -11,20 +11,6 @@ namespace example::trajectory {
 /// A space stands for any run of spaces and tabs.
 inline constexpr std::string_view kSeparators = ";\t|, ";
 
-/// Reads a quoted field, in which a doubled quote is a quote. Empty if it never closes.
-inline std::optional<std::string> take_quoted(std::string_view& line) {
-  const char quote = line[0];
-  std::string field;
-  for (std::size_t at = 1; at < line.size(); ++at) {
-    if (line[at] == quote && (++at == line.size() || line[at] != quote)) {
-      line.remove_prefix(at);
-      return field;
-    }
-    field += line[at];
-  }
-  return std::nullopt;
-}
-
 inline void split_fields(std::string_view line, char separator, Fields& fields) {
   fields.clear();
   const std::string_view ends = separator == ' ' ? " \t" : std::string_view(&separator, 1);

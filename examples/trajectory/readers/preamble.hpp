@@ -91,8 +91,8 @@ class Preamble {
     for (auto each = all.rbegin(); each != all.rend(); ++each) {
       const Fields fields = split_fields(line.text, *each);
       const HeaderMatch match = match_header(fields, options_.columns);
-      if (match.found >= std::max(line.is_comment ? 4 : 2, match_.found))
-        std::tie(header, names, match_) = std::tie(line, fields, match);
+      if (match.found < std::max(line.is_comment ? 4 : 2, match_.found)) continue;
+      std::tie(header, names, match_, header_separator_) = std::tie(line, fields, match, *each);
     }
   }
 
@@ -106,7 +106,7 @@ class Preamble {
 
   /// Whether a line is mostly numbers, or has some under a full header. If so, it settles the separator.
   bool is_row(std::string_view line) {
-    std::tuple<bool, bool, bool, Index> best;
+    std::tuple<bool, bool, bool, bool, Index> best;
     for (const char each : separators()) {
       const Fields fields = split_fields(line, each);
       const Index numbers = count_numbers(fields);
@@ -119,7 +119,8 @@ class Preamble {
       const bool is_clean = std::ranges::none_of(fields, [&](const std::string& field) {
         return field.find_first_of("; \t|") != std::string::npos && !is_time(field);
       });
-      const std::tuple fit{is_under_header, is_under_header && fields.size() == names.size(), is_clean,
+      const bool is_as_wide = is_under_header && fields.size() == names.size();
+      const std::tuple fit{is_under_header, is_as_wide, is_as_wide && each == header_separator_, is_clean,
                            std::min<Index>(numbers + holes, 4)};
       if (fit > best) std::tie(best, separator, row) = std::tie(fit, each, fields);
     }
@@ -128,6 +129,7 @@ class Preamble {
 
   const ReadOptions& options_;
   HeaderMatch match_;  // of the header
+  char header_separator_ = 0;
 };
 
 }  // namespace example::trajectory

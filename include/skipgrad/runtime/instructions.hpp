@@ -41,9 +41,12 @@ InstructionSet instruction_set();
 namespace detail {
 
 SKIPGRAD_FUNC InstructionSet best_supported_set() {
-  if (InstructionSet::SKIPGRAD_SET == InstructionSet::neon) return InstructionSet::neon;
+#if defined(__aarch64__)
+  return InstructionSet::neon;
+#else
   const platform::Processor& has = platform::processor();
   return has.avx512 ? InstructionSet::avx512 : has.avx2 ? InstructionSet::avx2 : InstructionSet::sse2;
+#endif
 }
 
 #if defined(SKIPGRAD_COMPILED)
