@@ -68,7 +68,7 @@ struct ProcessorPairs {
 #if defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
 #define SKIPGRAD_ALLOW_BF16 ""
 #elif defined(__clang__)
-#define SKIPGRAD_ALLOW_BF16 ".arch armv8.6-a\n\t"
+#define SKIPGRAD_ALLOW_BF16 ".arch armv8.6-a+simd+fp\n\t"
 #else
 #define SKIPGRAD_ALLOW_BF16 ".arch_extension bf16\n\t"
 #endif
