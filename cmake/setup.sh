@@ -91,7 +91,7 @@ conda_environment() {
   echo "$folder"
 }
 
-torch_python() { echo "$(conda_environment torch pytorch-cpu numpy safetensors)/bin/python"; }
+torch_python() { echo "$(conda_environment torch pytorch-cpu numpy safetensors packaging)/bin/python"; }
 
 # readme_program  Prints the README's first program.
 readme_program() { awk '/^```cpp/ { inside = 1; next } /^```/ && inside { exit } inside' "$root/README.md"; }

@@ -126,6 +126,8 @@ inline std::vector<Pair> parse_table(const fs::path& path, std::string_view text
 }
 
 inline std::vector<Pair> parse_pairs(const fs::path& path, std::string_view text, const ReadOptions& options = {}) {
+  if (options.layout == "dictionary" && !options.columns.empty())
+    reject(path, 0, "a dictionary has no --columns to choose");
   std::string_view first;
   for (std::string_view rest = text; !rest.empty() && !has_pair(first);) first = take_line(rest);
   const bool has_columns = !options.columns.empty() || trim(first).find('\t') != std::string_view::npos;
@@ -149,6 +151,9 @@ inline std::vector<Pair> read_parallel(const fs::path& sources, const fs::path& 
   };
   const Fields from = lines_of(sources);
   const Fields to = lines_of(targets);
+  const auto is_table = [](const Fields& lines) { return !lines.empty() && lines[0].find('\t') != std::string::npos; };
+  if (is_table(from) && is_table(to))
+    reject(targets, 1, "both files have tabs. Two files are the sources and the targets; join tables into one");
   if (from.size() != to.size() && filled(from) != filled(to))
     reject(targets, 0,
            text_of("has ", filled(to), " lines, but ", sources.string(), " has ", filled(from),

@@ -67,9 +67,7 @@ class CorpusReader {
 
   void find_columns(const std::vector<Line>& sample, const Fields& wanted) {
     const Cells first = cells_of(sample[0].text);
-    const auto starts_with_id = [&](std::size_t line, std::string_view id) {
-      return line < sample.size() && cells_of(sample[line].text)[0] == id;
-    };
+    const auto starts_with_number = [&](Line line) { return is_column_number(std::string(cells_of(line.text)[0])); };
     is_conllu_ = has_tabs_ && width_ == 10 && first[0].find_first_not_of("0123456789.-") == std::string_view::npos;
     const auto word_name = column_among(first, "word words token tokens form");
     const auto tag_name = column_among(first, "tag tags label labels pos upos ner nertag nertags");
@@ -79,6 +77,8 @@ class CorpusReader {
     Cells names = is_conllu_   ? words_of("id form lemma upos xpos feats head deprel deps misc")
                   : has_header ? first
                                : Cells();
+    has_fixed_places_ = has_tabs_ && !is_conllu_ && !wanted.empty();
+    if (has_fixed_places_) width_ = std::max(width_, split_at_tabs(sample[0].text).size());
     names.resize(width_);
     if (!wanted.empty()) {
       word_ = column_called(path_, sample[0].number, names, wanted[0], "--columns");
@@ -88,13 +88,13 @@ class CorpusReader {
     } else if (is_conllu_) {
       word_ = 1;
       tag_ = 3;
-    } else if (width_ > 2 && starts_with_id(0, "1") && starts_with_id(1, "2")) {
+    } else if (width_ > 2 && sample.size() > 1 && std::ranges::all_of(sample, starts_with_number)) {
       reject(path_, sample[0].number, text_of("the first of its ", width_, " columns counts the words", kAdvice));
-    } else if (has_header && width_ == 2) {
+    } else if (has_header && width_ == 2 && first.size() == 2) {
       word_ = *word_name;
       tag_ = tag_name;
     } else if (has_header) {
-      reject(path_, header_line_, text_of("the header has ", width_, " columns", kAdvice));
+      reject(path_, header_line_, text_of("the header has ", first.size(), " columns", kAdvice));
     } else if (needs_tags_ || width_ == 2) {
       tag_ = std::max<std::size_t>(width_, 2) - 1;
       expects_spans_ = width_ > 2;
@@ -105,6 +105,7 @@ class CorpusReader {
   Cells cells_of(std::string_view line) const {
     if (!has_tabs_) return words_of(line);
     Cells cells = split_at_tabs(line);
+    if (has_fixed_places_) return cells;
     while (cells.size() > 1 && trim(cells.back()).empty()) cells.pop_back();
     while (cells.size() > std::max<std::size_t>(width_, 1) && trim(cells.front()).empty()) cells.erase(cells.begin());
     return cells;
@@ -115,23 +116,30 @@ class CorpusReader {
     if (!line.starts_with('#')) return false;
     if (is_conllu_ || line == "# newdoc" || line == "# newpar") return true;
     const Cells cells = cells_of(line);
+    const bool mark_stands_alone = words_of(line)[0] == "#";
+    if (width_ > 2 && mark_stands_alone && cells.size() < width_) return true;
+    if (width_ > 2 && mark_stands_alone && sentence_.empty() && line.find('=') != std::string_view::npos) return true;
     if (cells.size() < width_) return line == "#" || line.find_first_of(" =") != std::string_view::npos;
     return cells.size() > width_ || (expects_spans_ && part_of_span(cells.back()) == 0);
   }
 
   void read(std::string_view line) {
     if (trim(line).empty()) {
-      if (sentence_.empty()) return;
-      corpus_.sentences.push_back(std::exchange(sentence_, {}));
-      corpus_.ending += '\n';
+      if (!sentence_.empty() || is_table()) corpus_.ending += '\n';
+      if (!sentence_.empty()) corpus_.sentences.push_back(std::exchange(sentence_, {}));
     } else if (is_comment(trim(line))) {
       pass_on(line);
     } else if (number_ == header_line_ || (!is_conllu_ && line.starts_with(kDocumentStart))) {
-      if (width_ > 2) pass_on(line);
+      if (is_table())
+        pass_on(tag_ ? std::string(line) : std::string(line) + separator() + (number_ == header_line_ ? "tag" : "O"));
     } else {
       read_word(line, cells_of(line));
     }
   }
+
+  /// Whether its lines are written back as they are, although it is no CoNLL-U.
+  bool is_table() const { return width_ > 2 && !is_conllu_; }
+  char separator() const { return has_tabs_ ? '\t' : ' '; }
 
   void pass_on(std::string_view line) { corpus_.ending.append(line).append("\n"); }
 
@@ -148,7 +156,8 @@ class CorpusReader {
 
   void read_word(std::string_view line, const Cells& cells) {
     const bool lacks_tag = needs_tags_ && cells.size() == 1;
-    if (cells.size() != width_ && !lacks_tag)
+    const bool fits = has_fixed_places_ ? cells.size() > std::max(word_, tag_.value_or(0)) : cells.size() == width_;
+    if (!fits && !lacks_tag)
       reject(path_, number_, text_of("expected ", width_, " columns, as on the other lines, but found ", cells.size()));
     if (is_conllu_ && !lacks_tag && !is_next_word(cells[0])) return pass_on(line);
     const std::string_view form = trim(cells[lacks_tag ? 0 : word_]);
@@ -164,7 +173,7 @@ class CorpusReader {
     if (width_ > 2) {
       const std::size_t start = cell.data() - line.data();
       word.before += line.substr(0, start);
-      if (!tag_) word.before += has_tabs_ ? '\t' : ' ';
+      if (!tag_) word.before += separator();
       word.after = std::string(line.substr(start + cell.size())) + '\n';
     } else {
       word.before += std::to_string(sentence_.size() + 1) + "\t" + word.form + "\t_\t";
@@ -177,7 +186,8 @@ class CorpusReader {
   bool needs_tags_;
   bool is_conllu_ = false;
   bool has_tabs_ = false;
-  bool expects_spans_ = false;  // the last of several columns is taken for the tag, as in CoNLL-2003
+  bool has_fixed_places_ = false;  // the user has numbered its tabs, so lines may differ in their other columns
+  bool expects_spans_ = false;     // the last of several columns is taken for the tag, as in CoNLL-2003
   std::size_t width_ = 0;
   std::size_t word_ = 0;
   std::optional<std::size_t> tag_;

@@ -18,12 +18,20 @@
 
 namespace example::trajectory {
 
+/// A time of day alone counts from midnight. A zone's name does not tell its offset, so only UTC's are taken.
 inline std::optional<double> parse_time_as(std::string_view field, const char* pattern) {
   std::istringstream in{std::string(field)};
-  date::sys_time<std::chrono::nanoseconds> time;
-  if (!date::from_stream(in, pattern, time)) return std::nullopt;
-  const double seconds = std::chrono::duration<double>(time.time_since_epoch()).count();
-  return in.peek() == EOF ? std::optional(seconds) : std::nullopt;
+  date::fields<std::chrono::nanoseconds> time;
+  std::string zone;
+  std::chrono::minutes offset{0};
+  if (!date::from_stream(in, pattern, time, &zone, &offset) || in.peek() != EOF) return std::nullopt;
+  const bool has_date = time.ymd.ok() && time.ymd.year() >= date::year(1000);
+  const bool has_time_alone = time.has_tod && !time.ymd.year().ok() && !time.ymd.month().ok() && !time.ymd.day().ok();
+  const bool has_known_zone = zone.empty() || zone == "UTC" || zone == "GMT" || zone == "Z";
+  if (!(has_date || has_time_alone) || !has_known_zone || !time.tod.in_conventional_range()) return std::nullopt;
+  const std::chrono::seconds midnight = has_date ? date::sys_days(time.ymd).time_since_epoch() : date::days(0);
+  return std::chrono::duration<double>(midnight - offset).count() +
+         std::chrono::duration<double>(time.tod.to_duration()).count();
 }
 
 /// Seconds since 1970, of a time in that pattern or else in ISO 8601. Without an offset it counts as UTC.

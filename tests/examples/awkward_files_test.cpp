@@ -39,6 +39,7 @@ TEST_CASE("parallel texts", "[examples]") {
   const auto apart = seq2seq::read_pairs({file("parallel.de"), file("parallel.en")}, {});
   REQUIRE(apart.size() == 3);
   CHECK(apart[2].source + apart[2].target == "das alte haus .the old house .");
+  CHECK_THROWS_WITH(seq2seq::read_pairs({file("anki.txt"), file("anki.txt")}, {}), mentions("both files have tabs"));
   CHECK_THROWS_WITH(seq2seq::read_pairs({file("parallel.en")}, {}), mentions("as two files"));
   CHECK_THROWS_WITH(seq2seq::read_pairs({file("parallel.de"), file("bioes.txt")}, {}), mentions("not parallel"));
 }

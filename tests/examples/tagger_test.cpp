@@ -43,9 +43,13 @@ TEST_CASE("columns go by name or number, and a wide table comes back with its ta
   CHECK(first_tag("n\tmark\ttext\n1\tV\tdo\n", {"text", "mark"}) == "V");
   CHECK(first_tag("label\ttoken\nV\tdo\n", {}) == "V");
   CHECK_THROWS_WITH(first_tag("do V\n", {"1", "3"}), mentions("from 1 to 2"));
-  Corpus corpus = parsed("do VB B-VP\n", false);
+  CHECK(first_tag("# id 1\tdomain=en\ndo _ _ O\n", {"1", "4"}) == "O");
+  CHECK(first_tag("#\tsource\n1\tdo\tV\t\n2\tit\tN\tnote\n", {"2", "3"}) == "V");
+  CHECK_THROWS_WITH(first_tag("0\tdo\tO\n\n0\tit\tO\n", {}), mentions("counts the words"));
+  CHECK_THROWS_WITH(first_tag("word lemma pos\ndo V\nit N\n", {}), mentions("the header has 3 columns"));
+  Corpus corpus = parsed("-DOCSTART- -X- O\n\ndo VB B-VP\n", false);
   corpus.sentences.at(0).at(0).tag = "O";
-  CHECK(corpus.to_text() == "do VB B-VP O\n\n");
+  CHECK(corpus.to_text() == "-DOCSTART- -X- O O\n\ndo VB B-VP O\n\n");
 }
 
 TEST_CASE("spans are the same in every scheme", "[examples][tagger]") {

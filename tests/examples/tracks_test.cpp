@@ -176,6 +176,24 @@ TEST_CASE("each guess has a flag, and chosen columns leave no other to be guesse
   CHECK(first_position(load(walkers("", "F,I,X,Y,2,4"), {.layout = "mot"})) == Point{5, 4});
 }
 
+TEST_CASE("a header's names count beside placeholders and a layout, and chosen columns beside text", "[trajectory]") {
+  CHECK(first_position(load(walkers("id,frame,xmin,ymin,xmax,ymax,conf,x,y,z", "I,F,X,Y,20,10,1,-1,-1,-1"))) ==
+        Point{12, 6});
+  CHECK(windows_in(load(walkers("a,b,c,d,day", "F,I,X,Y,1"), {.layout = "plain", .scene = "day"})) == 15);
+  CHECK(windows_in(load(walkers("a,b,c,d,e,f,g,h,i", "F,I,X,Y,on,a,red,old,bus"), {{"1", "2", "3", "4"}})) == 15);
+  CHECK(windows_in(load(walkers("frame,id,x,y,lost", "F,I,X,Y,0.00"))) == 15);
+  CHECK_THROWS_WITH(load(walkers("frame,id,x,y,lost", "F,I,X,Y,falsch")), mentions("--lost none"));
+  CHECK_THAT(load(walkers("t,id,lon,lat", "F,I,X,Y") + "24,1,181,91\n").summary, mentions("1 holes"));
+  CHECK(first_position(load(R"({"track": {"f": 1, "p": 1, "x": 8, "y": 47}})", {.unit = "degrees"})) == Point{0, 0});
+}
+
+TEST_CASE("a time fits its pattern wholly, or not at all", "[trajectory]") {
+  CHECK(parse_time("02.01.1970 01:00 +01:00", "%d.%m.%Y %H:%M %Ez") == 86400);
+  CHECK(parse_time("01:00:05", "%T") == 3605);
+  CHECK_FALSE(parse_time("02.01.70 01:00", "%d.%m.%Y %H:%M"));
+  CHECK_FALSE(parse_time("1970-01-02 01:00 CET", "%F %R %Z"));
+}
+
 TEST_CASE("the headers of animal and ship tracking are known", "[trajectory]") {
   for (const char* header : {"timestamp,individual-local-identifier,location-long,location-lat,tag-local-identifier",
                              "BaseDateTime,MMSI,LON,LAT,Width", "# Timestamp,MMSI,Longitude,Latitude,Ship type"}) {

@@ -133,4 +133,16 @@ TEST_CASE("smooth functions have their second derivatives at the kinks of their 
   CHECK(check.passed);
 }
 
+TEST_CASE("a derivative by a cotangent leads through both sides of a choice", "[paths]") {
+  const auto f = [](Real x, Flags picks, Real given, Flags live) {
+    const Real y = sg::where(picks, x, x);
+    const Real cotangent = sg::masked(given, live);
+    return std::pair{sg::grad(sg::vjp(y, x, cotangent), cotangent), sg::jvp(y, x, given)};
+  };
+  const auto [by_cotangent, tangent] = sg::at_once(f, Doubles::ones({3}), Bools({3}, {true, false, true}),
+                                                   Doubles({3}, {4, 5, 6}), Bools({3}, {true, true, false}));
+  check_close(by_cotangent, {1, 1, 0});
+  check_close(tangent, {4, 5, 6});
+}
+
 }  // namespace paths

@@ -68,7 +68,7 @@ inline HeaderMatch match_header(const Fields& header, const Fields& wanted) {
     const std::vector<std::size_t> hits =
         wanted.empty() ? columns_for(header, role) : columns_called(header, wanted[role]);
     if (hits.empty()) {
-      match.problem = "no column is named " + (wanted.empty() ? kRoles[role] : excerpt(wanted[role]));
+      match.problem = "it has no column " + (wanted.empty() ? kRoles[role] : excerpt(wanted[role]));
       continue;
     }
     if (hits.size() > 1)

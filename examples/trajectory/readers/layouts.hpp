@@ -55,7 +55,7 @@ class Layout {
   Layout(const fs::path& path, const Preamble& top, const ReadOptions& options) : path_(path), options_(options) {
     name_columns(top);
     const Index line = header_line > 0 ? header_line : top.first_row;
-    const HeaderMatch match = match_header(names, options.columns);
+    const HeaderMatch match = match_header(options.columns.empty() ? names : written_, options.columns);
     if (!match.problem.empty()) refuse(line, (header_line > 0 ? "" : "there is no header, and ") + match.problem);
     columns = match.columns;
     for (std::size_t role = 0; role < kRoles.size(); ++role) describe(kRoles[role], columns[role]);
@@ -86,15 +86,13 @@ class Layout {
     const bool guesses = options_.columns.empty() && options_.layout.empty();
     std::tie(names, header_line) = std::tie(top.names, top.header.number);
     if (header_line == 0) look_above(top, row.size(), guesses);
-    // Beside a box, MOT's own header names an x, y and z that are -1 if there are none.
-    const bool has_mot_header =
-        guesses && column_among(names, kLeftEdges) && row.size() == 10 && canonical_id(row[9]) == "-1";
-    known = options_.layout;
-    if (guesses && (header_line == 0 || has_mot_header)) known = recognise(row);
+    if (guesses && header_line > 0) pass_over_placeholders(row);
+    known = guesses && header_line == 0 ? recognise(row) : options_.layout;
     if (guesses && header_line == 0 && known.empty())
       refuse(top.first_row, text_of(row.size(), " columns with no header are no known layout"));
 
     const std::size_t width = header_line > 0 ? names.size() : top.row.size();
+    written_ = names;
     for (const KnownLayout& layout : kLayouts) {
       if (layout.name != known) continue;
       names = split_fields(layout.header, ' ');
@@ -102,6 +100,17 @@ class Layout {
       if (names.size() > width) refuse(top.first_row, text_of(width, " columns are too few for the layout ", known));
     }
     names.resize(width);
+    if (header_line == 0) written_ = names;
+  }
+
+  /// Beside a box, MOT's header names an x and a y that are -1 if there are none.
+  void pass_over_placeholders(const Fields& row) {
+    const auto x = column_among(names, "x");
+    const auto y = column_among(names, "y");
+    const auto is_unset = [&](std::optional<std::size_t> at) {
+      return at && *at < row.size() && canonical_id(row[*at]) == "-1";
+    };
+    if (column_among(names, kLeftEdges) && is_unset(x) && is_unset(y)) names[*x] = names[*y] = "";
   }
 
   /// A line with a word for each column is a header, although its names are not known.
@@ -138,7 +147,8 @@ class Layout {
   std::optional<std::size_t> optional_column(Index line, const std::string& role, const std::string& wanted,
                                              std::string_view usual) {
     std::optional<std::size_t> found;
-    if (!wanted.empty() && wanted != "none") found = column_called(path_, line, names, wanted, ("--" + role).c_str());
+    if (!wanted.empty() && wanted != "none")
+      found = column_called(path_, line, written_, wanted, ("--" + role).c_str());
     if (wanted.empty() && (options_.columns.empty() || !known.empty())) found = column_among(names, usual);
     if (found) describe(role, *found);
     return found;
@@ -151,6 +161,7 @@ class Layout {
 
   const fs::path& path_;
   const ReadOptions& options_;
+  Fields written_;  // the header's own names, which the flags go by
 };
 
 }  // namespace example::trajectory

@@ -15,7 +15,7 @@ struct ReadOptions {
   std::string scene{};            // a column, or "none"
   std::string lost{};             // a column, or "none"
   std::string unit{};             // "degrees", or any other
-  std::string date_format{};      // in the letters of strptime
+  std::string date_format{};      // a pattern of std::chrono::parse
 };
 
 }  // namespace example::trajectory

@@ -104,7 +104,16 @@ class Preamble {
     return line.substr(0, first_end).ends_with(':') ? trim(line.substr(first_end)) : line;
   }
 
-  /// Whether a line is mostly numbers, or has some under a full header. If so, it settles the separator.
+  bool has_chosen_position(const Fields& fields) const {
+    const auto is_coordinate = [&](std::size_t column) {
+      return parse_number(fields[column]) || is_missing(fields[column]);
+    };
+    if (!are_numbered()) return false;
+    const HeaderMatch match = match_header(fields, options_.columns);
+    return match.found == 4 && is_coordinate(match.columns[kX]) && is_coordinate(match.columns[kY]);
+  }
+
+  /// Whether a line is mostly numbers, or has some where they are expected. If so, it settles the separator.
   bool is_row(std::string_view line) {
     std::tuple<bool, bool, bool, bool, Index> best;
     for (const char each : separators()) {
@@ -114,7 +123,8 @@ class Preamble {
       if (options_.header > 0) split_fields(header.text, each, names);
       const bool has_header = match_.found == 4 || (options_.header > 0 && names.size() >= 4);
       const bool is_under_header = has_header && fields.size() >= names.size() - std::ranges::count(names, "");
-      if (numbers == 0 || (!is_under_header && 2 * numbers < std::ssize(fields) - holes)) continue;
+      const bool is_mostly_numbers = 2 * numbers >= std::ssize(fields) - holes;
+      if (numbers == 0 || !(is_under_header || is_mostly_numbers || has_chosen_position(fields))) continue;
       // Decimal commas look like separators, but those would leave fields such as "5 2" that are no numbers.
       const bool is_clean = std::ranges::none_of(fields, [&](const std::string& field) {
         return field.find_first_of("; \t|") != std::string::npos && !is_time(field);

@@ -24,6 +24,7 @@ using People = std::unordered_map<std::string, std::vector<Row>>;
 struct Rows {
   std::vector<std::pair<std::string, People>> scenes;  // as they first appear
   Notation notation;
+  bool in_degrees = false;               // so rows come with their longitude and latitude, and are kept in metres
   std::string columns;                   // which became what
   std::map<std::string, Index> skipped;  // lines, by their kind
 
@@ -34,6 +35,7 @@ struct Rows {
       return;
     }
     if (std::isnan(row.at.x) || std::isnan(row.at.y)) row.at = {NAN, NAN};
+    if (in_degrees && !row.is_hole()) row.at = projected(path, row);
     if (std::max(std::abs(row.at.x), std::abs(row.at.y)) > kFarthest)
       reject(path, row.line, "the position is more than 1e12 from the origin");
     const auto [place, is_new] = places_.try_emplace(scene, scenes.size());
@@ -42,12 +44,24 @@ struct Rows {
   }
 
  private:
+  Point projected(const fs::path& path, const Row& row) {
+    const Point at = row.at;
+    constexpr double kNoLatitude = 91;  // as AIS writes it
+    if (at.y == kNoLatitude) return {NAN, NAN};
+    if (std::abs(at.y) >= 90 || std::abs(at.x) > 360)
+      reject(path, row.line,
+             text_of(at.y, " is no latitude, or ", at.x, " no longitude, in degrees. See --columns and --unit"));
+    if (!notation.origin) notation.origin = at;
+    return notation.in_metres(at);
+  }
+
   std::unordered_map<std::string, std::size_t> places_;
 };
 
 /// Scene lines only name stretches of the tracks, so they add nothing.
-inline Rows read_ndjson(const fs::path& path, std::string_view text) {
+inline Rows read_ndjson(const fs::path& path, std::string_view text, bool in_degrees) {
   Rows rows;
+  rows.in_degrees = in_degrees;
   rows.columns = "TrajNet++: frame = f, id = p";
   for_each_line(text, [&](std::string_view line, Index number) {
     if (trim(line).empty() || trim(line).starts_with('#')) return;

@@ -17,6 +17,7 @@ class TableReader {
                                                       : options.date_format.find_first_of("zZ") != std::string::npos;
     rows_.notation = {has_dates, has_dates && has_zone, layout_.latitude_first};
     rows_.columns = layout_.description;
+    rows_.in_degrees = layout_.in_degrees;
   }
 
   Rows read(std::string_view text) {
@@ -76,21 +77,23 @@ class TableReader {
                                        : " does not fit --date-format"));
   }
 
-  bool is_false(std::size_t column) const { return is_among(fields_[column], "0 00 false f no n"); }
+  bool is_lost() const {
+    if (!layout_.lost) return false;
+    const std::string& flag = fields_[*layout_.lost];
+    if (const auto number = parse_number(flag)) return number->value != 0;
+    if (is_missing(flag) || is_among(flag, "false f no n")) return false;
+    if (is_among(flag, "true t yes y")) return true;
+    fail(excerpt(flag) + " does not say whether a position is lost. Write 0 or 1, or say --lost none");
+  }
 
   Point position() {
-    if (layout_.lost && !fields_[*layout_.lost].empty() && !is_false(*layout_.lost)) return {NAN, NAN};
+    if (is_lost()) return {NAN, NAN};
     Point at{number(layout_.columns[kX], "x"), number(layout_.columns[kY], "y")};
     if (layout_.box) {
       const Point other{number((*layout_.box)[0], "the box"), number((*layout_.box)[1], "the box")};
       at = layout_.box_is_size ? at + other * 0.5 : (at + other) * 0.5;
     }
-    if (!layout_.in_degrees || std::isnan(at.x + at.y)) return at;
-    if (layout_.latitude_first) at = {at.y, at.x};
-    if (std::abs(at.y) >= 90 || std::abs(at.x) > 360)
-      fail(text_of(at.y, " is no latitude, or ", at.x, " no longitude, in degrees. See --columns and --unit"));
-    if (!rows_.notation.origin) rows_.notation.origin = at;
-    return rows_.notation.in_metres(at);
+    return layout_.latitude_first && layout_.in_degrees ? Point{at.y, at.x} : at;
   }
 
   /// Between blanks a field cannot be empty, so a short row has its later fields in the wrong columns.
@@ -138,7 +141,7 @@ class TableReader {
 inline Rows read_rows(const fs::path& path, std::string_view text, const ReadOptions& options) {
   const bool looks_like_json = text.substr(std::min(text.size(), text.find_first_not_of(" \t\n"))).starts_with('{');
   if (options.layout.empty() ? looks_like_json || path.extension() == ".ndjson" : options.layout == "trajnet++")
-    return read_ndjson(path, text);
+    return read_ndjson(path, text, options.unit == "degrees");
   const Preamble top(text, options);
   if (top.first_row > 0) return TableReader(path, top, options).read(text);
   if (top.header.number == 0 && top.above.number > 0 && !top.above.is_comment)

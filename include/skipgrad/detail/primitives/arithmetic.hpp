@@ -80,8 +80,9 @@ SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {
   if (!b || b.live() == kNone) return a;
   const Mask either = a.live() | b.live();
   if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
+    // A cotangent that the user gave may be the variable of a later derivative, which must still lead through it.
     const auto unmasked = [](Value x) {
-      while (x.is<Narrow>()) x = x.input(0);
+      while (x.is<Narrow>() && !x.node().is_alias && !graph().values[x.id].has_var) x = x.input(0);
       return x;
     };
     if (unmasked(a) == unmasked(b)) return narrow(unmasked(a), either);
