@@ -169,4 +169,18 @@ TEST_CASE("a gradient rule's own nodes say nothing of where a join is in use", "
   check_close(sg::at_once(f, x, mask_from({"10"}), x), {2});
 }
 
+TEST_CASE("a value with flags on its features is no filler along them, however few they are", "[padding][joins]") {
+  const sg::Parameters<double> params(1);
+  for (const sg::Index features : {1, 2}) {
+    const sg::Shape shape{1, 1, features};
+    const auto table = params.add("table" + std::to_string(features), Doubles::ones(shape));
+    const auto f = [&](Flags present, Real x, Flags live, Flags picks) {
+      return sg::sum(sg::where(picks, sg::masked(x, live), sg::masked(table, present)));
+    };
+    check_close(
+        sg::at_once(f, Bools::ones(shape), Doubles::ones({features}), Bools::zeros({features}), Bools::zeros(shape)),
+        {static_cast<double>(features)});
+  }
+}
+
 }  // namespace joins

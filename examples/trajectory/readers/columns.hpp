@@ -10,6 +10,12 @@ enum Role : std::size_t { kFrame, kId, kX, kY };
 inline constexpr std::array kRoles{"frame", "id", "x", "y"};
 using Columns = std::array<std::size_t, 4>;
 
+inline constexpr std::string_view kTimes =
+    "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime "
+    "basedatetime datetimeutc timestamputc";
+inline constexpr std::string_view kTrackIds =
+    "trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
+    "subjectid vehicleid particleid nodeid pid tid";
 inline constexpr std::string_view kLongitudes = "lon lng long longitude londeg longitudedeg gpslon locationlong";
 inline constexpr std::string_view kLatitudes = "lat latitude latdeg latitudedeg gpslat locationlat";
 inline constexpr std::string_view kLeftEdges = "xmin minx bbleft bboxleft left";
@@ -18,14 +24,11 @@ inline constexpr std::string_view kLeftEdges = "xmin minx bbleft bboxleft left";
 inline std::vector<std::string_view> spellings(std::size_t role) {
   if (role == kFrame) {
     return {"frame", "frames frameid framenumber framenum frameno framenr frameidx frameindex", "f fr step timestep",
-            "t time times timesec timems timestamp timestamps timestampms seconds sec secs datetime timeutc unixtime "
-            "basedatetime datetimeutc timestamputc",
-            "date"};
+            kTimes, "date"};
   }
   if (role == kId) {
     return {
-        "trackid trackingid trackerid pedid pedestrianid personid agentid objectid objid trajectoryid trajid targetid "
-        "subjectid vehicleid particleid nodeid pid tid",
+        kTrackIds,
         "individuallocalidentifier individualid animalid birdid mmsi",
         "shipid vesselid taglocalidentifier tagid icao24",
         "id",

@@ -93,6 +93,7 @@ struct Provenance {
   Variation own = 0;            // the ways that were not added for broadcasting
   Variation data = 0;           // those in which an argument or a State makes it differ
   Variation padded = 0;         // those along which a user's mask says which positions exist
+  Variation flagged = 0;        // those along which it has a user's mask at all, as features may
   bool has_numbers = false;     // it is made from the numbers of an argument or a slot, and not from flags alone
   bool through_unmask = false;  // it is made, entry by entry, from what the user has unmasked
 };

@@ -41,9 +41,11 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
       if ((sources & from.own) != 0) taken.own |= along_axis(way);
       if ((sources & from.data) != 0) taken.data |= along_axis(way);
       if ((sources & from.padded) != 0) taken.padded |= along_axis(way);
+      if ((sources & from.flagged) != 0) taken.flagged |= along_axis(way);
     });
     if (node.remark.says == Remark::masked && source.input < 0) {
       made.padded |= taken.padded | padded_by(x, taken.own);
+      made.flagged |= taken.own;
       continue;
     }
     if (node.remark.says == Remark::mask_of)
@@ -53,6 +55,7 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
     made.own |= taken.own;
     made.data |= taken.data;
     made.padded |= taken.padded;
+    if (keeps_entries) made.flagged |= taken.flagged;
     made.has_numbers = made.has_numbers || (from.has_numbers && x.dtype() != DType::boolean);
     made.through_unmask = made.through_unmask || (from.through_unmask && source.input >= 0 && keeps_entries);
   }
@@ -65,7 +68,7 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
   if (node.remark.says == Remark::masked) made.through_unmask = false;
   if (node.remark.says == Remark::unmasked) {
     made.through_unmask = true;
-    made.padded = 0;
+    made.padded = made.flagged = 0;
   }
   return made;
 }
@@ -80,7 +83,9 @@ SKIPGRAD_FUNC Provenance provenance(Value x) {
 SKIPGRAD_FUNC Variation masked_ways(Value x) {
   if (x.live() == kAll) return 0;
   if (x.live() == kNone) return provenance(x).padded;
-  return variation_of(value_of(x.live())) | (provenance(x).padded & (short_axes(x) | kAlongLoops));
+  const Provenance known = provenance(x);
+  const Variation hidden = (known.padded & kAlongLoops) | ((known.padded | known.flagged) & short_axes(x));
+  return variation_of(value_of(x.live())) | hidden;
 }
 
 /// The axes along which the mask of `x` says which positions exist: those along which it varies, but for features.

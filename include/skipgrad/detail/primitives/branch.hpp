@@ -25,7 +25,7 @@ SKIPGRAD_FUNC List<Value> trace_branch(Mask taken, Callback<List<Value>()> branc
   const Id first = graph().size();
   const Override<Mask> scope(graph().branch, graph().branch & taken);
   const Override<Mask> use(graph().in_use, graph().in_use & taken & keeps_live);
-  const List<Value> results = branch();
+  List<Value> results = branch();
   for (Id id = first; id < graph().size(); ++id)
     graph().values[id].has_left_branch |= Value{id}.node().in_use != outside;
   return results;
