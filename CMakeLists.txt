@@ -42,7 +42,7 @@ if(SKIPGRAD_TESTS OR SKIPGRAD_EXAMPLES OR SKIPGRAD_BENCHMARKS)
 endif()
 
 include(cmake/Compiled.cmake)
-skipgrad_add_library(skipgrad_compiled)
+skipgrad_add_library(skipgrad_compiled ${PROJECT_SOURCE_DIR}/src)
 add_library(skipgrad::compiled ALIAS skipgrad_compiled)
 set_target_properties(skipgrad_compiled PROPERTIES OUTPUT_NAME skipgrad)
 if(PROJECT_IS_TOP_LEVEL AND NOT SKIPGRAD_HEADER_ONLY)

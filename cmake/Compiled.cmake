@@ -10,8 +10,9 @@ function(skipgrad_compiles_for variable macro)
   set(${variable} ${skipgrad_probe_compiles} PARENT_SCOPE)
 endfunction()
 
-# skipgrad_add_library(NAME)  Adds a static library, which is built only if something needs it.
-function(skipgrad_add_library name)
+# skipgrad_add_library(NAME SOURCES)  Adds a static library of the units in the folder SOURCES. It is built only if
+# something needs it.
+function(skipgrad_add_library name sources)
   skipgrad_compiles_for(is_x86 __x86_64__)
   skipgrad_compiles_for(is_arm __aarch64__)
   list(LENGTH CMAKE_OSX_ARCHITECTURES slices)
@@ -38,12 +39,12 @@ function(skipgrad_add_library name)
     list(APPEND sets neon)
   endif()
 
-  add_library(${name} STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/library.cpp)
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${sources}/library.cpp)
   target_compile_definitions(${name} PUBLIC SKIPGRAD_COMPILED PRIVATE SKIPGRAD_LIBRARY)
   target_link_libraries(${name} PUBLIC skipgrad::skipgrad)
   set(targets ${name})
   foreach(set IN LISTS sets)
-    add_library(${name}_${set} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels.cpp)
+    add_library(${name}_${set} OBJECT EXCLUDE_FROM_ALL ${sources}/kernels.cpp)
     target_compile_definitions(${name}_${set} PRIVATE SKIPGRAD_COMPILED SKIPGRAD_KERNEL_UNIT=${set}
                                                       SKIPGRAD_UNIT_IS_FOR_ARM=$<STREQUAL:${set},neon>)
     # A function of the standard library that was not inlined would be shared, with its wide instructions.

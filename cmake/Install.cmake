@@ -5,8 +5,8 @@ include(CMakePackageConfigHelpers)
 # The installed headers and the library each get the hash of the headers as they are at that moment.
 set(fingerprint ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/include/skipgrad)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.hpp)
-add_custom_command(OUTPUT installed.cpp DEPENDS ${headers} cmake/installed.cpp VERBATIM
-                   COMMAND ${fingerprint} -DTEMPLATE=${PROJECT_SOURCE_DIR}/cmake/installed.cpp -DOUTPUT=installed.cpp
+add_custom_command(OUTPUT installed.cpp DEPENDS ${headers} src/installed.cpp VERBATIM
+                   COMMAND ${fingerprint} -DTEMPLATE=${PROJECT_SOURCE_DIR}/src/installed.cpp -DOUTPUT=installed.cpp
                            -P ${PROJECT_SOURCE_DIR}/cmake/Fingerprint.cmake)
 target_sources(skipgrad_compiled PRIVATE ${PROJECT_BINARY_DIR}/installed.cpp)
 install(DIRECTORY include/ TYPE INCLUDE PATTERN fingerprint.hpp EXCLUDE)
@@ -38,8 +38,9 @@ configure_package_config_file(cmake/skipgradConfig.cmake.in skipgradConfig.cmake
 # A program written for one release works with every later one.
 write_basic_package_version_file(skipgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/skipgradConfig.cmake ${PROJECT_BINARY_DIR}/skipgradConfigVersion.cmake
-              cmake/OptIn.cmake cmake/Compiled.cmake cmake/Fingerprint.cmake cmake/Prebuilt.cmake cmake/library.cpp
-              cmake/kernels.cpp DESTINATION ${config_folder})
+              cmake/OptIn.cmake cmake/Compiled.cmake cmake/Fingerprint.cmake cmake/Prebuilt.cmake
+        DESTINATION ${config_folder})
+install(FILES src/library.cpp src/kernels.cpp DESTINATION ${config_folder}/src)
 
 file(RELATIVE_PATH headers_from_pkg_config ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/skipgrad.pc.in skipgrad.pc @ONLY)

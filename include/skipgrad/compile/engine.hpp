@@ -5,12 +5,12 @@
 #include <span>
 
 #include "skipgrad/compile/options.hpp"
-#include "skipgrad/detail/exec/request.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
 
 #if SKIPGRAD_DEFINITIONS
 #include <mutex>
-#include "skipgrad/detail/exec/execute.hpp"
-#include "skipgrad/detail/exec/explain.hpp"
+#include "skipgrad/detail/cpu/execute.hpp"
+#include "skipgrad/detail/cpu/explain.hpp"
 
 #include "skipgrad/runtime/cpu_count.hpp"
 #endif

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "skipgrad/detail/exec/request.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
 #include "skipgrad/graph/tree.hpp"
 
 namespace skipgrad::detail {

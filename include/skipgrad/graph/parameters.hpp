@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "skipgrad/detail/ir/store.hpp"
+#include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/graph/var.hpp"
 #include "skipgrad/runtime/random.hpp"
 

@@ -6,7 +6,7 @@
 
 #if SKIPGRAD_DEFINITIONS
 #include "skipgrad/detail/ir/graph.hpp"
-#include "skipgrad/detail/kernels/narrow.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/tensor/platform/processor.hpp"
 #endif
 

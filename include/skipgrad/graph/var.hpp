@@ -3,13 +3,13 @@
 #include <memory>
 #include <type_traits>
 
-#include "skipgrad/detail/ir/slot.hpp"
+#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/detail/ir/value.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/tensor/tensor.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/view.hpp"
+#include "skipgrad/detail/primitives/movement/view.hpp"
 #endif
 
 namespace skipgrad {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <optional>
 
-#include "skipgrad/detail/kernels/strided.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
 #include "skipgrad/io/foreign.hpp"

@@ -2,11 +2,11 @@
 
 // Attention from one query, or several, to each row's own ragged memory.
 
-#include "skipgrad/detail/kernels/scoring.hpp"
+#include "skipgrad/detail/primitives/attention/sizes.hpp"
 #include "skipgrad/nn/cells.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/attend.hpp"
+#include "skipgrad/detail/primitives/attention/additive.hpp"
 #endif
 
 namespace skipgrad {

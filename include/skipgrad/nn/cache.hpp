@@ -5,7 +5,7 @@
 #include "skipgrad/ops/state.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/cache.hpp"
+#include "skipgrad/detail/primitives/attention/cache.hpp"
 #endif
 
 namespace skipgrad {

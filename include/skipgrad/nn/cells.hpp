@@ -6,7 +6,7 @@
 #include "skipgrad/ops/activations.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/lstm_gates.hpp"
+#include "skipgrad/detail/primitives/entrywise/lstm_gates.hpp"
 #endif
 
 namespace skipgrad {

@@ -4,7 +4,7 @@
 #include "skipgrad/ops/windows.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/convolve.hpp"
+#include "skipgrad/detail/primitives/window/convolve.hpp"
 #endif
 
 namespace skipgrad {

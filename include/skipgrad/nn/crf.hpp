@@ -21,7 +21,7 @@
 #include "skipgrad/ops/scan.hpp"
 #include "skipgrad/ops/softmax.hpp"
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/refusal.hpp"
+#include "skipgrad/detail/primitives/effects/refusal.hpp"
 #endif
 
 namespace skipgrad {

@@ -9,7 +9,7 @@
 #include "skipgrad/ops/softmax.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/beam_step.hpp"
+#include "skipgrad/detail/primitives/attention/beam_step.hpp"
 #endif
 
 namespace skipgrad {

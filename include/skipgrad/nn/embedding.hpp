@@ -3,7 +3,7 @@
 #include "skipgrad/nn/linear.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/embed.hpp"
+#include "skipgrad/detail/primitives/indexing/embed.hpp"
 #endif
 
 namespace skipgrad {

@@ -13,8 +13,8 @@
 #include "skipgrad/ops/softmax.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/class_losses.hpp"
-#include "skipgrad/detail/primitives/losses.hpp"
+#include "skipgrad/detail/primitives/reduction/class_losses.hpp"
+#include "skipgrad/detail/primitives/entrywise/losses.hpp"
 #endif
 
 namespace skipgrad {

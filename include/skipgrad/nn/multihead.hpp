@@ -8,7 +8,7 @@
 #include "skipgrad/ops/softmax.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/heads.hpp"
+#include "skipgrad/detail/primitives/attention/heads.hpp"
 #endif
 
 namespace skipgrad {

@@ -11,7 +11,7 @@
 #include "skipgrad/ops/state.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/standardize.hpp"
+#include "skipgrad/detail/primitives/reduction/standardize.hpp"
 #endif
 
 namespace skipgrad {

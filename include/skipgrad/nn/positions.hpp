@@ -7,7 +7,7 @@
 #include "skipgrad/graph/var.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/positions.hpp"
+#include "skipgrad/detail/primitives/attention/positions.hpp"
 #endif
 
 namespace skipgrad {

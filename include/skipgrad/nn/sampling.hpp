@@ -4,10 +4,10 @@
 #include "skipgrad/ops/extrema.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/cumsum.hpp"
-#include "skipgrad/detail/primitives/order.hpp"
-#include "skipgrad/detail/primitives/random.hpp"
-#include "skipgrad/detail/primitives/softmax.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
+#include "skipgrad/detail/primitives/reduction/order.hpp"
+#include "skipgrad/detail/primitives/entrywise/random.hpp"
+#include "skipgrad/detail/primitives/reduction/softmax.hpp"
 #endif
 
 namespace skipgrad {

@@ -3,7 +3,7 @@
 #include "skipgrad/nn/recurrent.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/lookup.hpp"
+#include "skipgrad/detail/primitives/indexing/lookup.hpp"
 #endif
 
 namespace skipgrad {

@@ -7,7 +7,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/rearrange.hpp"
+#include "skipgrad/detail/primitives/movement/rearrange.hpp"
 #endif
 
 namespace skipgrad {

@@ -5,7 +5,7 @@
 #include "skipgrad/ops/entrywise.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/kernels/activations.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/activations.hpp"
 #endif
 
 namespace skipgrad {

@@ -6,7 +6,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/arithmetic.hpp"
+#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
 #endif
 
 namespace skipgrad {

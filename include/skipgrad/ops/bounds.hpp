@@ -5,7 +5,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/bounds.hpp"
+#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
 #endif
 
 namespace skipgrad {

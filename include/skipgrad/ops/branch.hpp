@@ -8,7 +8,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/branch.hpp"
+#include "skipgrad/detail/primitives/control/branch.hpp"
 #endif
 
 namespace skipgrad {

@@ -3,7 +3,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/cumsum.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #endif
 
 namespace skipgrad {

@@ -8,7 +8,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/custom.hpp"
+#include "skipgrad/detail/primitives/custom/custom.hpp"
 #endif
 
 namespace skipgrad {

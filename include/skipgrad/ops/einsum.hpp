@@ -5,7 +5,7 @@
 #include "skipgrad/graph/tree.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/einsum.hpp"
+#include "skipgrad/detail/primitives/product/einsum.hpp"
 #endif
 
 namespace skipgrad {

@@ -5,7 +5,7 @@
 #include "skipgrad/graph/var.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise.hpp"
+#include "skipgrad/detail/primitives/entrywise/entrywise.hpp"
 #endif
 
 namespace skipgrad::detail {
@@ -17,7 +17,7 @@ const Formula& formula_of();
 
 Value emit_unary(const Formula& formula, Value x, double setting);
 
-/// `F` is a struct in the namespace `formula`: see detail/kernels/entrywise.hpp.
+/// `F` is a struct in the namespace `formula`: see detail/cpu/kernels/formulas/formula.hpp.
 template <class F, class T>
 Var<T> apply_unary(const Var<T>& x, double setting = 0) {
   return Var<T>(emit_unary(formula_of<F, T>(), x, setting));

@@ -5,7 +5,7 @@
 #include "skipgrad/ops/powers.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/exponentials.hpp"
+#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
 #endif
 
 namespace skipgrad {

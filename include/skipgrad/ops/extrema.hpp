@@ -9,7 +9,7 @@
 #include "skipgrad/ops/reduce.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/extrema.hpp"
+#include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #endif
 
 namespace skipgrad {

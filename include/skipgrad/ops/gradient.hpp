@@ -8,7 +8,7 @@
 #include "skipgrad/graph/tree.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/passes/differentiate.hpp"
+#include "skipgrad/detail/autodiff/differentiate.hpp"
 #endif
 
 namespace skipgrad {

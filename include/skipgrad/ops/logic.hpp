@@ -5,7 +5,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/logic.hpp"
+#include "skipgrad/detail/primitives/entrywise/logic.hpp"
 #endif
 
 namespace skipgrad {

@@ -4,7 +4,7 @@
 #include "skipgrad/ops/slice.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/matmul.hpp"
+#include "skipgrad/detail/primitives/product/matmul.hpp"
 #endif
 
 namespace skipgrad {

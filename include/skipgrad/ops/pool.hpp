@@ -8,7 +8,7 @@
 #include "skipgrad/ops/windows.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/pool.hpp"
+#include "skipgrad/detail/primitives/window/pool.hpp"
 #endif
 
 namespace skipgrad {

@@ -5,7 +5,7 @@
 #include "skipgrad/ops/arithmetic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/kernels/arithmetic.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/arithmetic.hpp"
 #endif
 
 namespace skipgrad {

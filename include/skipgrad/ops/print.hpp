@@ -7,7 +7,7 @@
 #include "skipgrad/tensor/print.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/print.hpp"
+#include "skipgrad/detail/primitives/effects/print.hpp"
 #endif
 
 namespace skipgrad {

@@ -7,7 +7,7 @@
 #include "skipgrad/ops/logic.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/random.hpp"
+#include "skipgrad/detail/primitives/entrywise/random.hpp"
 #endif
 
 namespace skipgrad {

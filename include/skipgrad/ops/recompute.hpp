@@ -6,7 +6,7 @@
 #include "skipgrad/graph/tree.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/passes/repeat.hpp"
+#include "skipgrad/detail/passes/checkpoints.hpp"
 #endif
 
 namespace skipgrad {

@@ -9,7 +9,7 @@
 #include "skipgrad/ops/slice.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduce.hpp"
+#include "skipgrad/detail/primitives/reduction/reduce.hpp"
 #endif
 
 namespace skipgrad {

@@ -7,8 +7,8 @@
 #include "skipgrad/ops/view.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/alignment.hpp"
-#include "skipgrad/detail/primitives/strided.hpp"
+#include "skipgrad/detail/primitives/padding/alignment.hpp"
+#include "skipgrad/detail/primitives/movement/strided.hpp"
 #endif
 
 namespace skipgrad {

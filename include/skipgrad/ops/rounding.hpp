@@ -5,7 +5,7 @@
 #include "skipgrad/ops/entrywise.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/rounding.hpp"
+#include "skipgrad/detail/primitives/entrywise/rounding.hpp"
 #endif
 
 namespace skipgrad {

@@ -5,7 +5,7 @@
 #include "skipgrad/ops/reduce.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/running.hpp"
+#include "skipgrad/detail/primitives/reduction/running.hpp"
 #endif
 
 namespace skipgrad {

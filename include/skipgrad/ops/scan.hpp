@@ -7,10 +7,10 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/passes/repeat.hpp"
-#include "skipgrad/detail/primitives/chunks.hpp"
-#include "skipgrad/detail/primitives/final_carries.hpp"
-#include "skipgrad/detail/primitives/loop.hpp"
+#include "skipgrad/detail/passes/checkpoints.hpp"
+#include "skipgrad/detail/primitives/control/chunks.hpp"
+#include "skipgrad/detail/primitives/control/final_carries.hpp"
+#include "skipgrad/detail/primitives/control/loop.hpp"
 #endif
 
 namespace skipgrad {

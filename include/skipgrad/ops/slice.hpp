@@ -7,7 +7,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/joins.hpp"
+#include "skipgrad/detail/primitives/padding/joins.hpp"
 #endif
 
 namespace skipgrad {

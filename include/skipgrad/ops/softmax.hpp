@@ -5,7 +5,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/softmax.hpp"
+#include "skipgrad/detail/primitives/reduction/softmax.hpp"
 #endif
 
 namespace skipgrad {

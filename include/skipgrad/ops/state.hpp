@@ -4,7 +4,7 @@
 #include "skipgrad/ops/where.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/state.hpp"
+#include "skipgrad/detail/primitives/effects/state.hpp"
 #endif
 
 namespace skipgrad {

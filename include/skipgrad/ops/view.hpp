@@ -5,7 +5,7 @@
 #include "skipgrad/graph/var.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/view.hpp"
+#include "skipgrad/detail/primitives/movement/view.hpp"
 #endif
 
 namespace skipgrad {

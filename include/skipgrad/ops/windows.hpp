@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/detail/kernels/window_sizes.hpp"
+#include "skipgrad/detail/primitives/window/sizes.hpp"
 
 namespace skipgrad {
 

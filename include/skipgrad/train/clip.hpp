@@ -4,7 +4,7 @@
 
 #if SKIPGRAD_DEFINITIONS
 #include <cmath>
-#include "skipgrad/detail/kernels/sums.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #endif
 
 namespace skipgrad {

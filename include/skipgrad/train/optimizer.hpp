@@ -7,8 +7,8 @@
 #include "skipgrad/graph/parameters.hpp"
 
 #if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/kernels/finite.hpp"
-#include "skipgrad/detail/kernels/optimizers.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/thread_pool.hpp"
 #endif

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/detail/ir/store.hpp"
+#include "skipgrad/detail/model/store.hpp"
 
 namespace skipgrad::detail {
 

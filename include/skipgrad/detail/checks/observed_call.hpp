@@ -3,7 +3,7 @@
 // A call that changes no state, and shows any of a function's values with their masks.
 
 #include "skipgrad/detail/checks/padded_batch.hpp"
-#include "skipgrad/detail/exec/execute.hpp"
+#include "skipgrad/detail/cpu/execute.hpp"
 
 namespace skipgrad::detail {
 

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <limits>
 
-#include "skipgrad/detail/exec/request.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
 #include "skipgrad/detail/ir/provenance.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/primitives/slice.hpp"
+#include "skipgrad/detail/primitives/movement/slice.hpp"
 
 namespace skipgrad::detail {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "skipgrad/detail/ir/node.hpp"
-#include "skipgrad/detail/ir/slot.hpp"
+#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/runtime/table.hpp"
 
 namespace skipgrad::detail {
@@ -79,7 +79,7 @@ struct Siblings {
 };
 
 /// A join of masked with unmasked data. It has two readings, unless the user masks it again: see
-/// passes/two_readings.hpp.
+/// primitives/padding/two_readings.hpp.
 struct TwoReadings {
   const char* op = nullptr;
   Value joined{};

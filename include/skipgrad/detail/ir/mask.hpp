@@ -5,8 +5,8 @@
 // equalities and implications are settled while compiling, and cost nothing in a call.
 
 #include "skipgrad/detail/ir/graph.hpp"
-#include "skipgrad/detail/kernels/spans.hpp"
-#include "skipgrad/detail/kernels/strided.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/spans.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 
 namespace skipgrad::detail {
 

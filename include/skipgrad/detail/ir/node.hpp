@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 enum class Read : std::uint8_t {
   rows,               // the same rows as the result, as a plain matrix
   whole,              // all of it, dense
-  panels,             // a whole [depth, columns] matrix, laid out for a product: see kernels/panels.hpp
+  panels,             // a whole [depth, columns] matrix, laid out for a product: see cpu/kernels/gemm/panels.hpp
   transposed_panels,  // the same for one that is stored as [columns, depth]
   lookup,             // as stored, through Call::lookups
   history,            // the same, with the earlier steps of its loop

@@ -22,7 +22,7 @@
 #include <optional>
 #include <string>
 
-#include "skipgrad/detail/ir/call.hpp"
+#include "skipgrad/detail/cpu/ops/call.hpp"
 #include "skipgrad/detail/ir/value.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/random.hpp"

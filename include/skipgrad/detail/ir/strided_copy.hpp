@@ -1,7 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/ir/graph.hpp"
-#include "skipgrad/detail/kernels/strided.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 
 namespace skipgrad::detail {
 

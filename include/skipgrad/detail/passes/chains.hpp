@@ -6,8 +6,8 @@
 // be fused on the longest way to it. Linked nodes of one depth then have no way between them that leaves their chain.
 
 #include "skipgrad/detail/passes/schedule.hpp"
-#include "skipgrad/detail/primitives/strided.hpp"
-#include "skipgrad/detail/primitives/where.hpp"
+#include "skipgrad/detail/primitives/movement/strided.hpp"
+#include "skipgrad/detail/primitives/movement/where.hpp"
 
 namespace skipgrad::detail {
 

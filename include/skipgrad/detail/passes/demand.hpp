@@ -6,7 +6,7 @@
 // that depend on no parameter; and what those early masks are made from takes none.
 
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/passes/carry_masks.hpp"
+#include "skipgrad/detail/autodiff/carry_masks.hpp"
 
 namespace skipgrad::detail {
 

@@ -3,8 +3,8 @@
 // Sums a weight's gradient straight into its parameter. A cotangent is too large for the cache, so the gradients of all
 // the weights and biases that share one, as a recurrent cell's do, are made in one pass over it.
 
-#include "skipgrad/detail/primitives/deposit.hpp"
-#include "skipgrad/detail/primitives/sum.hpp"
+#include "skipgrad/detail/primitives/effects/accumulate.hpp"
+#include "skipgrad/detail/primitives/reduction/sum.hpp"
 
 namespace skipgrad::detail {
 

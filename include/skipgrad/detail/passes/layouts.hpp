@@ -3,7 +3,7 @@
 // Chooses the rows that each node computes and stores: those that hold an entry both live and demanded.
 
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/primitives/register.hpp"
+#include "skipgrad/detail/primitives/control/carry.hpp"
 
 namespace skipgrad::detail {
 

@@ -4,9 +4,9 @@
 
 #include "skipgrad/detail/ir/printer.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/passes/plan.hpp"
+#include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/detail/passes/schedule.hpp"
-#include "skipgrad/detail/primitives/register.hpp"
+#include "skipgrad/detail/primitives/control/carry.hpp"
 
 namespace skipgrad::detail {
 

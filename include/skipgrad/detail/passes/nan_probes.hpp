@@ -1,7 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/primitives/register.hpp"
+#include "skipgrad/detail/primitives/control/carry.hpp"
 
 namespace skipgrad::detail {
 

@@ -3,8 +3,8 @@
 // Turns some nodes into the steps of a Fused, and gives their values places.
 
 #include "skipgrad/detail/passes/chains.hpp"
-#include "skipgrad/detail/primitives/copy.hpp"
-#include "skipgrad/detail/primitives/fused.hpp"
+#include "skipgrad/detail/primitives/movement/copy.hpp"
+#include "skipgrad/detail/cpu/ops/fused.hpp"
 
 namespace skipgrad::detail {
 

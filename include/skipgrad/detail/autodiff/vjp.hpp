@@ -1,0 +1,190 @@
+#pragma once
+
+// Reverse mode, from graph to graph. The backward pass is made of the same ops as the forward one, so it is packed,
+// hoisted and planned like it.
+
+#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/autodiff/carry_masks.hpp"
+#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
+#include "skipgrad/detail/primitives/control/steps.hpp"
+#include "skipgrad/detail/primitives/reduction/sum.hpp"
+
+namespace skipgrad::detail {
+
+/// What `vjp` adds to the graph.
+struct Cotangents {
+  /// One use's share of a leaf's cotangent.
+  struct Term {
+    Value leaf;
+    Value value;
+  };
+
+  ValueSet reached;  // between a wanted leaf and the output
+  List<Term> terms;
+  List<Value> side_effects;  // see Backward
+};
+
+/// A value with its cotangent.
+using Seeds = List<Cotangents::Term>;
+
+class GradientWalk {
+ public:
+  /// Stands in for an op's own rule, if it returns true.
+  using Rule = bool (*)(GradientWalk&, Backward&);
+
+  SKIPGRAD_COLD GradientWalk(const Seeds& seeds, const ValueTest& wanted, Rule rule = nullptr)
+      : masks_(sources_first()), rule_(rule) {
+    const ValueSet varies = descendants(wanted, Edges::data, [](Value v) { return passes_gradient(v); });
+    ValueSet is_seed(varies.size(), 0);
+    for (const auto [output, cotangent] : seeds) is_seed[output.id] = varies[output.id];
+    found_.reached =
+        ancestors([&](Value v) { return is_seed[v.id]; }, Edges::data, [&](Value v) { return varies[v.id]; });
+    mask_axes_.resize(varies.size());
+    carries_.resize(varies.size());
+    // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk
+    // follows it along more.
+    do {
+      cotangents_.assign(varies.size(), {});
+      found_.terms.clear();
+      found_.side_effects.clear();
+      guessed_well_ = true;
+      for (const auto [output, cotangent] : seeds) give(output, cotangent);
+      masks_.walk([&](Value value) { visit(value); },
+                  [&]() -> Closure<void()> {
+                    return [this, cotangents = cotangents_, terms = found_.terms.size(),
+                            effects = found_.side_effects.size()] {
+                      cotangents_ = cotangents;
+                      found_.terms.resize(terms);
+                      found_.side_effects.resize(effects);
+                    };
+                  });
+    } while (!guessed_well_);
+  }
+
+  Cotangents take() { return std::move(found_); }
+
+  /// Of a value that is no leaf. It is empty if there is none.
+  Value cotangent(Value value) const { return cotangents_[value.id]; }
+
+  /// Whether it is a carry or an input of a loop that is still being traced.
+  SKIPGRAD_COLD static bool enters_open_loop(Value value) {
+    return (value.is<Load>() || (value.is<MoveSteps>() && value.as<MoveSteps>().inward)) &&
+           graph().encloses(value.frame(), graph().frame);
+  }
+
+  SKIPGRAD_COLD static bool passes_gradient(Value value) {
+    return is_real(value.dtype()) && !value.node().is_constant() && !enters_open_loop(value);
+  }
+
+  /// Takes a fused op's cotangents through its definition.
+  SKIPGRAD_COLD void follow_definition(const Backward& back) {
+    const Op& op = back.result.node().op;
+    const Id first = graph().size();
+    const List<Value> results = op.kind->definition(op.attributes, back.result);
+    const Id end = graph().size();
+    found_.reached.resize(end);
+    cotangents_.resize(end);
+    for (Id id = first; id < end; ++id) {
+      for (const Value source : sources_of({id}, Edges::data))
+        found_.reached[id] |= found_.reached[source.id] && passes_gradient({id}) ? 1 : 0;
+    }
+    for (std::size_t i = 0; i < results.size(); ++i) give(results[i], back.cotangents[i]);
+    for (Id id = end - 1; id >= first; --id) visit({id});
+  }
+
+ private:
+  SKIPGRAD_COLD void visit(Value value) {
+    if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf() || !passes_gradient(value)) return;
+    if (value.is<StoreRows>()) return begin_carry(value);
+    if (value.is<Load>()) return end_carry(value);
+    if (value.is<Close>()) return void(cotangents_[value.input(1).id] = cotangents_[value.id]);
+    apply_rule(value);
+  }
+
+  SKIPGRAD_COLD void give(Value to, Value gradient) {
+    if (!gradient || !found_.reached[to.id] || gradient.live() == kNone) return;
+    const Id frame = gradient_frame(to);
+    for (Id part = partial_frame(gradient.frame(), frame); !graph().encloses(part, frame);
+         part = partial_frame(gradient.frame(), frame))
+      gradient = sum_of_chunks(sum_to(gradient, to.shape(), part), part);
+    gradient = restrict(sum_to(gradient, to.shape(), frame), to.live());
+    if (gradient.live() == kNone) return;
+    to.node().is_leaf() ? void(found_.terms.push_back({to, gradient}))
+                        : void(cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient));
+  }
+
+  /// A running total, as a fold would need the terms of all the chunks at once.
+  SKIPGRAD_COLD static Value sum_of_chunks(Value term, Id loop) {
+    const Frame frame = graph().frames[loop];
+    const Register total(full(term.dtype(), term.shape(), 0), loop, !frame.reverse, kAll);
+    return total.close(total.load() + zero_fill(term), kAll, any_step(term.live(), loop, frame.parent));
+  }
+
+  SKIPGRAD_COLD void apply_rule(Value value) {
+    const Node& node = value.node();
+    Backward back{.result = value, .cotangent = cotangents_[value.id]};
+    bool any = false;
+    for (const Value result : node.results) any = back.cotangents.push_back(cotangents_[result.id]) || any;
+    for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
+    if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
+    if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
+    const Override<const Narrowing*> narrowing(graph().narrowing, node.narrowing);
+    back.gradients.resize(node.operands.size());
+    if (!rule_ || !rule_(*this, back)) node.op.kind->gradient(node.op.attributes, back);
+    for (int i = 0; i < node.operands.size(); ++i) {
+      const Value gradient = back.gradients[i];
+      // What a fold sums has a gradient at each step, even if that is the same.
+      const bool repeats = gradient && node.is_fold() && !graph().encloses(node.inner_frame, gradient.frame());
+      give(value.input(i), repeats ? in_frame(gradient, node.inner_frame) : gradient);
+    }
+    found_.side_effects.append(back.side_effects);
+  }
+
+  /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
+  SKIPGRAD_COLD Mask fitted(Mask mask, Value store) {
+    const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
+    if (!fits_left(shape_of(mask), mask_shape(store)))
+      mask_axes_[store.id] = shape_of(mask).rank(), guessed_well_ = false;
+    return coarse;
+  }
+  SKIPGRAD_COLD Shape mask_shape(Value store) const {
+    return store.shape().before(std::max(mask_axes_[store.id], masked_axes_of_carry(store)));
+  }
+
+  /// The cotangent of a carry runs through the loop the other way.
+  SKIPGRAD_COLD void begin_carry(Value store) {
+    const Value at_end = cotangents_[store.id];
+    const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
+    const Register& carry = carries_[store.id] =
+        Register(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
+                 !store.as<StoreRows>().reverse, live);
+    give(store.input(2), restrict(carry.load(), store.node().exact_rows));
+  }
+
+  SKIPGRAD_COLD void end_carry(Value load) {
+    const Value store = load.node().store;
+    const Register& carry = carries_[store.id];
+    const Value from_body = cotangents_[load.id];
+    const Mask used = from_body ? from_body.live() : kNone;
+    const Mask passed = masks_.after_step(store) & ~store.node().exact_rows;
+    const Value total = add_cotangents(from_body, restrict(carry.load(), passed & used));
+    const Mask at_start = masks_.close(store, guessed_well_ ? fitted(passed | used, store) : kNone);
+    give(load.input(0), carry.close(total, used, at_start));
+  }
+
+  CarryMasks masks_;
+  Rule rule_;
+  Cotangents found_;
+  List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
+  bool guessed_well_ = true;
+  List<Value> cotangents_;
+  List<Register> carries_;  // by store
+};
+
+/// Carries a cotangent of `output` back to the leaves that `wanted` picks. It only adds nodes, and acts on nothing.
+SKIPGRAD_FUNC Cotangents vjp(Value output, Value cotangent, const ValueTest& wanted) {
+  const Override<Phase> phase(graph().phase, Phase::backward);
+  return GradientWalk({{output, cotangent}}, wanted).take();
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+// The search for NaN, and the comparison of two traces.
+
+#include "skipgrad/detail/cpu/plan.hpp"
+
+namespace skipgrad::detail {
+
+SKIPGRAD_FUNC void check_for_nan(const Plan& plan, const Instruction& instruction, const Call& call) {
+  const Node& node = plan.graph.node(instruction.value);
+  const RowType& type = call.out_row();
+  if (!node.is_probed && !(node.is_fold() && is_real(type.dtype))) return;
+  const bool* counts = node.is_fold() ? nullptr : call.in<bool>(node.operands.size() - 1);
+  for (Index i = 0; i < (node.is_fold() ? 1 : call.rows) * type.size; ++i) {
+    if ((counts && !counts[i]) || !with_real(type.dtype, [&]<class T>(T) { return std::isnan(call.out<T>()[i]); }))
+      continue;
+    fail(node.name(), {"it is the first op to give a NaN, in %", instruction.value.id, " ", *type.shape, " of the ",
+                       node.is_backward() ? "backward" : "forward", " pass. explain() shows its inputs."});
+  }
+}
+
+SKIPGRAD_FUNC bool same_value(const Graph& old_graph, const Graph& new_graph, Value value) {
+  const Node& a = old_graph.node(value);
+  const Node& b = new_graph.node(value);
+  if (a.op.kind->id != b.op.kind->id) return false;
+  const auto slot = [](const Node& node) { return static_cast<const SlotLeaf*>(node.op.attributes)->slot; };
+  return std::string_view(a.name()) == b.name() && a.op.describe() == b.op.describe() &&
+         (a.op.kind->id != kKindId<SlotLeaf> || slot(a) == slot(b)) && a.operands == b.operands &&
+         old_graph.type(value).shape == new_graph.type(value).shape &&
+         old_graph.type(value).dtype == new_graph.type(value).dtype && a.live == b.live && a.frame == b.frame &&
+         a.row_axes == b.row_axes;
+}
+
+SKIPGRAD_FUNC void check_same_trace(const Graph& cached, const Graph& fresh) {
+  Value first{0};  // that differs
+  while (first.id < std::min(cached.size(), fresh.size()) && same_value(cached, fresh, first)) ++first.id;
+  const auto same_loop = [](const Frame& a, const Frame& b) { return a.steps == b.steps && a.reverse == b.reverse; };
+  const auto same_update = [](const StateUpdate& a, const StateUpdate& b) {
+    return a.slot == b.slot && a.value == b.value;
+  };
+  if (first.id == cached.size() && first.id == fresh.size() && cached.results == fresh.results &&
+      std::equal(cached.frames.begin(), cached.frames.end(), fresh.frames.begin(), fresh.frames.end(), same_loop) &&
+      std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update))
+    return;
+  fail("retrace", {"the function no longer does what was traced",
+                   first.id == fresh.size()
+                       ? ""
+                       : join({", from its ", fresh.node(first).name(), " of ", fresh.type(first).shape, " on"}),
+                   ". A C++ value that it captures has changed, and the plan would ignore that. Pass the value as an "
+                   "argument, or compile the function anew."});
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+// A register is dense, so that rows can sit out a step. But mostly the same rows run at one step and the next, and
+// then the value is computed right where it is to be loaded, or copied there, and the register is left out of date.
+
+#include "skipgrad/detail/cpu/memory.hpp"
+
+namespace skipgrad::detail {
+
+/// Whether two layouts are known to store the same rows at a step of each.
+inline bool same_rows(const Layout* a, Index step_a, const Layout* b, Index step_b) {
+  if ((a && a->missing_steps > 0) || (b && b->missing_steps > 0)) return false;
+  const Range in_a = positions_of(a, {step_a, step_a + 1});
+  const Range in_b = positions_of(b, {step_b, step_b + 1});
+  if (!a || !b || a->rows != b->rows)
+    return is_dense(a, {step_a, step_a + 1}, in_a) && is_dense(b, {step_b, step_b + 1}, in_b);
+  if (in_a.size() != in_b.size()) return false;
+  const auto shift = static_cast<std::int32_t>((step_b - step_a) * a->rows);
+  for (Index i = 0; i < in_a.size(); ++i) {
+    if (a->ids[in_a.begin + i] + shift != b->ids[in_b.begin + i]) return false;
+  }
+  return true;
+}
+
+/// Before `step`, points the buffers of a relay at their memory, and says which of its instructions to skip.
+/// `next_step` is kAbsent at the last one.
+inline void prepare_relay(const Relay& relay, Index step, bool is_first, Index next_step, Memory& memory,
+                          List<char>& skipped) {
+  const Plan& plan = *memory.plan;
+  const Instruction& store = plan.instructions[relay.store];
+  const int buffer = plan.instructions[relay.load].outputs[0].buffer;
+  const bool local = plan.buffers[buffer].local;
+  Packed& loaded = memory.values[buffer];
+  const auto half = [&](Index of) { return memory.own(buffer) + of % 2 * relay_half(loaded.step_bytes); };
+  const auto position = [&](Index of) { return positions_of(loaded.layout, {of, of + 1}).begin; };
+  std::byte*& target = memory.values[store.outputs[0].buffer].data;
+  const bool has_arrived = !is_first && target;
+  skipped[relay.load] = has_arrived ? 1 : 0;
+  if (local) loaded.data = half(step);
+  if (local && has_arrived) loaded.first = position(step);
+
+  // The next store must cover the same rows too, or the register would stay out of date.
+  const Layout* stored = memory.layout(store.rows);
+  const bool relays = next_step != kAbsent && same_rows(stored, step, loaded.layout, next_step) &&
+                      (stored == loaded.layout || same_rows(stored, step, stored, next_step));
+  target = !relays ? nullptr : local ? half(next_step) : loaded.at(position(next_step));
+  if (relay.next == kAbsent) return;
+  memory.values[relay.next].data = relays ? target : memory.own(relay.next);
+  const bool is_spared = relay.spare != kAbsent && next_step == kAbsent;
+  if (relay.spare != kAbsent) skipped[relay.spare] = is_spared ? 1 : 0;
+  skipped[relay.store] = relays || is_spared ? 1 : 0;
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+// Descriptions of a plan, for people.
+
+#include <map>
+#include <vector>
+
+#include "skipgrad/detail/ir/printer.hpp"
+#include "skipgrad/detail/cpu/plan.hpp"
+#include "skipgrad/detail/primitives/control/carry.hpp"
+#include "skipgrad/runtime/instructions.hpp"
+
+namespace skipgrad::detail {
+
+class Explanation {
+ public:
+  explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(open_graph, &graph_) {}
+
+  SKIPGRAD_COLD std::string listing() const {
+    std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
+                             " bytes; vector instructions: ", vector_instructions(), "\n"});
+    std::vector<int> open_loops;
+    for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
+      while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
+      const Instruction& instruction = plan_.instructions[at];
+      text += std::string(2 * open_loops.size(), ' ');
+      text += instruction.value
+                  ? describe(instruction)
+                  : join({"loop of ", instruction.steps, " steps", instruction.reverse ? ", last first" : ""});
+      text += '\n';
+      if (!instruction.value) open_loops.push_back(instruction.body_end);
+    }
+    for (const std::string& note : plan_.notes) text += join({"note: ", note, "\n"});
+    for (const std::string& warning : graph_.warnings) text += join({"warning: ", warning, "\n"});
+    return text;
+  }
+
+  /// Values are solid, masks dashed, and the backward pass grey.
+  SKIPGRAD_COLD std::string graphviz() const {
+    std::string text = "digraph plan {\n  node [shape=box];\n";
+    const auto declare = [&](Value value) {
+      std::string name = label_of(value);
+      std::replace_if(
+          name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
+      text += join({"  n", value.id, " [label=\"", name, "\"",
+                    value.node().is_mask         ? ", style=dashed"
+                    : value.node().is_backward() ? ", style=filled"
+                                                 : "",
+                    "];\n"});
+    };
+    for (const Instruction& instruction : plan_.instructions) {
+      if (!instruction.value) continue;
+      declare(instruction.value);
+      for (const Operand& operand : instruction.value.node().operands) {
+        const Value source = producer(operand.value);
+        if (source.node().is_leaf()) declare(source);
+        text += join({"  n", source.id, " -> n", instruction.value.id, ";\n"});
+      }
+    }
+    return text + "}\n";
+  }
+
+  /// `seconds` is by instruction.
+  SKIPGRAD_COLD std::string profile(const List<double>& seconds) const {
+    std::map<std::string, double> by_op;
+    double total = 0;
+    for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
+      const Instruction& instruction = plan_.instructions[at];
+      if (instruction.value) by_op[join({instruction.types.name, " ", instruction.value.shape()})] += seconds[at];
+    }
+    std::multimap<double, std::string, std::greater<>> by_time;
+    for (const auto& [name, time] : by_op) by_time.emplace(time, name);
+    std::string text = "        ms  share  op\n";
+    for (const auto& [time, name] : by_time) {
+      std::array<char, 64> numbers{};
+      std::snprintf(numbers.data(), numbers.size(), "%10.3f %5.1f%%  ", 1e3 * time, 100 * time / total);
+      text += join({numbers.data(), name, "\n"});
+    }
+    return text;
+  }
+
+ private:
+  SKIPGRAD_COLD Value producer(Value value) const {
+    const Value source = plan_.sources[value.id];
+    return source.index() > 0 ? source.result(0) : source;
+  }
+
+  SKIPGRAD_COLD std::string describe(const Instruction& instruction) const {
+    const Value value = instruction.value;
+    std::string text = label_of(value);
+    const char* separator = " of ";
+    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+      const Value source = producer(value.input(i));
+      if (instruction.inputs[i].read != Read::none)
+        text +=
+            join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
+    }
+    if (const std::string attributes = value.node().op.describe(); !attributes.empty())
+      text += join({"; ", attributes});
+    if (narrowing_of(value)) text += join({"; ", narrowing_of(value)->name});
+    if (const Node& node = value.node(); node.op.traits().multiplies && node.narrowing && !node.narrowing->is_available)
+      text += join({"; float, as no bf16 instructions are in use: ", node.narrowing->obstacle});
+    if (instruction.rows != kAbsent)
+      text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].value.id});
+    if (!instruction.outputs.empty() && !value.is<StoreRows>())
+      text +=
+          join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
+    if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});
+    return text;
+  }
+
+  const Plan& plan_;
+  Graph graph_;
+  Override<Graph*> open_;
+};
+
+}  // namespace skipgrad::detail

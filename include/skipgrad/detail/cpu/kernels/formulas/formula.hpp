@@ -1,0 +1,191 @@
+#pragma once
+
+// Turns formulas into kernels. A formula is a struct in the namespace `formula`, with:
+//   kName
+//   value(x) or value(a, b), on vectors
+//   slope(cotangent, x) and kSlopeName, for a unary one that has a gradient; with kFromResult, x is the result
+//   setting, a double, if it has one
+//   kIsCheap, if it is one instruction
+// and SKIPGRAD_FORMULA(its name) after it.
+
+#include "skipgrad/detail/cpu/kernels/math/math.hpp"
+
+namespace skipgrad::detail {
+
+/// [rows, width] results, from operands whose entry (i, j) is at i * row + j * column.
+struct Entries {
+  struct Operand {
+    const void* data;
+    Index row;
+    Index column;  // 0 or 1
+  };
+
+  Index rows;
+  Index width;
+  Operand a;
+  Operand b;
+  void* out;
+  double setting;
+  Index out_row = width;
+
+  /// Calls `f(count, a, b, offset of the result)` for each row: once, if the rows can be run together.
+  template <class T, class F>
+  [[gnu::always_inline]] void for_each_span(const F& f) const {
+    const bool flat = is_flat();
+    for (Index row = 0; row < (flat ? 1 : rows); ++row)
+      f(flat ? rows * width : width, static_cast<const T*>(a.data) + row * a.row,
+        static_cast<const T*>(b.data) + row * b.row, row * out_row);
+  }
+
+  bool is_flat() const { return a.row == a.column * width && b.row == b.column * width && out_row == width; }
+};
+
+/// A formula's kernel for one type.
+struct Formula {
+  const char* name;
+  void (*run)(const Entries&);
+  const Formula* slope = nullptr;
+  bool slope_reads_result = false;
+  bool is_relu = false;  // a product can apply it to its tile
+};
+
+namespace SKIPGRAD_SET {
+
+template <class F>
+F with_setting([[maybe_unused]] double setting) {
+  if constexpr (std::is_empty_v<F>) {
+    return {};
+  } else {
+    return {setting};
+  }
+}
+
+/// Calls `f(lanes, a, b, out)` for each vector. Its loop costs the same however short the rows are.
+template <class T, class F>
+[[gnu::flatten]] inline void for_each_vector(const Entries& e, const F f) {
+  const bool flat = e.is_flat();
+  const Index width = flat ? e.rows * e.width : e.width;
+  const auto* a = static_cast<const T*>(e.a.data);
+  const auto* b = static_cast<const T*>(e.b.data);
+  auto* out = static_cast<T*>(e.out);
+  const std::array steps{e.a.row, e.b.row, e.out_row};
+  for (Index rows = width == 0 ? 0 : flat ? 1 : e.rows, at = 0; rows > 0;) {
+    f(Lanes<T>{at, std::min(kLanes<T>, width - at)}, a, b, out);
+    at += kLanes<T>;
+    if (at >= width) at = 0, --rows, a += steps[0], b += steps[1], out += steps[2];
+  }
+}
+
+template <class F, class T>
+void map_unary(const Entries& e) {
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) {
+    lanes.store(out, f.value(lanes.load(in)));
+  });
+}
+
+/// For a formula so cheap that the loop around it counts, on rows of whole vectors.
+template <class F, class T, bool StepsA, bool StepsB>
+[[gnu::noinline]] void map_whole_vectors(const Entries& e) {
+  const bool flat = e.is_flat();
+  const bool goes_down = !flat && e.width == kLanes<T>;
+  const Index count = goes_down ? e.rows : (flat ? e.rows : 1) * e.width / kLanes<T>;
+  const std::array steps = goes_down ? std::array{e.a.row, e.b.row, e.out_row}
+                                     : std::array{StepsA * kLanes<T>, StepsB * kLanes<T>, kLanes<T>};
+  for (Index row = 0; row < (flat || goes_down ? 1 : e.rows); ++row) {
+    const T* a = static_cast<const T*>(e.a.data) + row * e.a.row;
+    const T* b = static_cast<const T*>(e.b.data) + row * e.b.row;
+    T* out = static_cast<T*>(e.out) + row * e.out_row;
+    for (Index left = count; left > 0; --left, a += steps[0], b += steps[1], out += steps[2])
+      F::value(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b))
+          .store_unaligned(out);
+  }
+}
+
+template <class F>
+concept IsCheap = requires { requires F::kIsCheap; };
+
+template <class F, class T, bool Slope>
+void map_binary(const Entries& e) {
+  if constexpr (IsCheap<F>) {
+    if (e.width % kLanes<T> == 0 && e.a.column + e.b.column > 0) {
+      return e.b.column == 0   ? map_whole_vectors<F, T, true, false>(e)
+             : e.a.column == 0 ? map_whole_vectors<F, T, false, true>(e)
+                               : map_whole_vectors<F, T, true, true>(e);
+    }
+  }
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](
+                            Lanes<T> lanes, const T* a, const T* b, T* out) {
+    const Vec<T> left = a_step ? lanes.load(a) : Vec<T>(*a);
+    const Vec<T> right = b_step ? lanes.load(b) : Vec<T>(*b);
+    if constexpr (Slope) {
+      lanes.store(out, f.slope(left, right));
+    } else {
+      lanes.store(out, f.value(left, right));
+    }
+  });
+}
+
+template <class F, class T>
+inline constexpr Formula kSlope{F::kSlopeName, map_binary<F, T, true>};
+
+template <class F>
+concept HasSlope = requires { F::kSlopeName; };
+template <class F>
+concept SlopeReadsResult = requires { requires F::kFromResult; };
+template <class F>
+concept IsRelu = requires { requires F::kIsRelu; };
+template <class F, class T>
+concept TakesOne = requires(F f, Vec<T> x) { f.value(x); };
+
+template <class F, class T>
+constexpr Formula formula_from() {
+  if constexpr (HasSlope<F>) {
+    return {F::kName, map_unary<F, T>, &kSlope<F, T>, SlopeReadsResult<F>, IsRelu<F>};
+  } else if constexpr (TakesOne<F, T>) {
+    return {F::kName, map_unary<F, T>};
+  } else {
+    return {F::kName, map_binary<F, T, false>};
+  }
+}
+
+template <class F, class T>
+inline constexpr Formula kFormula = formula_from<F, T>();
+
+}  // namespace SKIPGRAD_SET
+
+template <class F, class T>
+struct FormulaKey {
+  using Type = const Formula*;
+
+  template <InstructionSet>
+  static Type own() {
+    return &SKIPGRAD_SET::kFormula<F, T>;
+  }
+};
+
+template <class F, class T>
+const Formula& formula_of() {
+  return *chosen<FormulaKey<F, T>>();
+}
+
+template <class F>
+const Formula& formula_for(DType dtype) {
+  return dtype == DType::f32 ? formula_of<F, float>() : formula_of<F, double>();
+}
+
+namespace formula {
+using namespace SKIPGRAD_SET;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#if defined(SKIPGRAD_LIBRARY)
+#define SKIPGRAD_FORMULA_OF(F, T) template const Formula& formula_of<formula::F, T>()
+#else
+#define SKIPGRAD_FORMULA_OF(F, T) SKIPGRAD_BUILD(FormulaKey<formula::F, T>)
+#endif
+#define SKIPGRAD_FORMULA(F)      \
+  SKIPGRAD_FORMULA_OF(F, float); \
+  SKIPGRAD_FORMULA_OF(F, double)
+// NOLINTEND(bugprone-macro-parentheses)
+
+}  // namespace skipgrad::detail

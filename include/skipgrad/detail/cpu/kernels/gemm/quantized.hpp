@@ -1,0 +1,170 @@
+#pragma once
+
+// Products with weights that are kept as bf16 or int8, and widened in registers. All else stays float.
+//
+// A panel is [depth, width] of those, where one that is not whole is cut into panels of one vector. Those of int8 start
+// with a scale for each column.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include "skipgrad/detail/cpu/kernels/isa/bf16.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/gemm.hpp"
+
+namespace skipgrad::detail::SKIPGRAD_SET {
+
+[[gnu::always_inline]] inline Floats widened(const std::uint16_t* from) {
+#if defined(__AVX512F__)
+  return same_bits<Floats>(
+      _mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))), 16));
+#elif defined(__AVX2__)
+  return same_bits<Floats>(
+      _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))), 16));
+#else
+  LaneHalves halves;
+  std::memcpy(&halves, from, sizeof(halves));
+  return same_bits<Floats>(__builtin_convertvector(halves, LaneWords) << 16U);
+#endif
+}
+
+[[gnu::always_inline]] inline Floats widened(const std::int8_t* from) {
+#if defined(__AVX512F__)
+  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__AVX2__)
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__SSE2__) && !defined(__AVX__)
+  const __m128i bytes = _mm_loadu_si32(from);
+  const __m128i doubled = _mm_unpacklo_epi8(bytes, bytes);
+  return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(doubled, doubled), 24));
+#else
+  std::array<float, kLanes<float> > lanes;
+  std::copy_n(from, lanes.size(), lanes.begin());
+  return Floats::load_unaligned(lanes.data());
+#endif
+}
+
+/// `Entry` is std::uint16_t for bf16, or std::int8_t.
+template <class Entry>
+struct Widened {
+  static Index stored_depth(Index depth) { return ceil_div(depth * Index{sizeof(Entry)}, sizeof(float)) + kScales; }
+
+  static void to_panels(const float* from, Index stride, Index depth, Index columns, float* to) {
+    lay_out(depth, columns, to, [=](Lanes<float> lanes, Index k, Square& square) {
+      for (Index i = 0; i < std::min(kSide, depth - k); ++i) square[i] = lanes.load(from + (k + i) * stride);
+    });
+  }
+
+  static void transposed_to_panels(const float* from, Index depth, Index columns, float* to) {
+    lay_out(depth, columns, to, [=](Lanes<float> lanes, Index k, Square& square) {
+      for (Index i = 0; i < kSide; ++i)
+        square[i] = i < lanes.count ? Lanes<float>{k, std::min(kSide, depth - k)}.load(from + (lanes.at + i) * depth)
+                                    : Floats(0);
+      transpose_square<float>(square, std::make_index_sequence<kSide>());
+    });
+  }
+
+  static void multiply(const Product<float>& p, Lookahead& /*ahead*/) {
+    constexpr Index kRows = 96;  // that stay in the cache while the panels pass
+    for (Index row = 0; row < p.rows; row += kRows) {
+      const Product<float> block = part_of(p, row, std::min(kRows, p.rows - row));
+      Index column = 0;
+      for (; column + kPanel<float> <= p.columns; column += kPanel<float>)
+        multiply_columns<kPanelVectors>(block, column);
+      for (; column < p.columns; column += kSide) multiply_columns<1>(block, column);
+      if (p.finish) (*p.finish)(block);
+    }
+  }
+
+ private:
+  static constexpr Index kSide = kLanes<float>;
+  static constexpr Index kScales = sizeof(Entry) == 1 ? 1 : 0;
+  using Square = std::array<Floats, kSide>;
+
+  /// `read(columns, k, square)` gives those columns of the rows from k on.
+  template <class Read>
+  static void lay_out(Index depth, Index columns, float* to, const Read& read) {
+    const auto for_each_row = [&](Lanes<float> lanes, const auto& f) {
+      Square square;
+      for (Index k = 0; k < depth; ++k) {
+        if (k % kSide == 0) read(lanes, k, square);
+        f(k, square[k % kSide]);
+      }
+    };
+    for (Index column = 0; column < columns; column += kSide) {
+      const Lanes<float> lanes{column, std::min(kSide, columns - column)};
+      const Index width = column < columns / kPanel<float> * kPanel<float> ? kPanel<float> : kSide;
+      float* const panel = to + column / width * width * stored_depth(depth);
+      Entry* const entries = reinterpret_cast<Entry*>(panel + kScales * width) + column % width;
+      Floats scale(0);
+      if constexpr (kScales > 0) {
+        Floats spoiled(0);  // a weight that is not finite makes its whole output NaN
+        for_each_row(lanes,
+                     [&](Index /*k*/, Floats x) { scale = xsimd::max(scale, xsimd::abs(x)), spoiled += x * 0.0F; });
+        scale = divided(scale, Floats(127)) + spoiled;
+        scale.store_unaligned(panel + column % width);
+      }
+      for_each_row(lanes, [&](Index k, Floats x) {
+        const auto narrow = narrowed(x, scale);
+        std::memcpy(entries + k * width, &narrow, sizeof(narrow));
+      });
+    }
+  }
+
+  [[gnu::always_inline]] static auto narrowed(Floats x, [[maybe_unused]] Floats scale) {
+    using Entries [[gnu::vector_size(kSide * sizeof(Entry))]] = Entry;
+    if constexpr (kScales == 0) {
+      return __builtin_convertvector(rounded_to_bf16(x) >> 16U, Entries);
+    } else {
+      // Adding 1.5 * 2^23 leaves the nearest integer in the lowest bits. Under a scale of 0 or NaN any will do.
+      return __builtin_convertvector(
+          same_bits<LaneWords>(xsimd::min(xsimd::max(divided(x, scale), Floats(-127)), Floats(127)) + 0x1.8p23F),
+          Entries);
+    }
+  }
+
+  template <int Vectors>
+  static void multiply_columns(const Product<float>& p, Index column) {
+    Index row = 0;
+    for (; p.rows - row >= 6 && p.rows - row != 8; row += 6) multiply_tile<6, Vectors>(p, row, column);
+    for (; p.rows - row >= 4; row += 4) multiply_tile<4, Vectors>(p, row, column);
+    for (; p.rows - row >= 2; row += 2) multiply_tile<2, Vectors>(p, row, column);
+    if (row < p.rows) multiply_tile<1, Vectors>(p, row, column);
+  }
+
+  template <int Rows, int Vectors>
+  [[gnu::noinline]] static void multiply_tile(const Product<float>& p, Index row, Index column) {
+    constexpr Index kWidth = Vectors * kSide;
+    constexpr Index kAhead = 2048 / sizeof(Entry);
+    const float* const scales = p.right + column * stored_depth(p.depth);
+    const auto* right = reinterpret_cast<const Entry*>(scales + kScales * kWidth);
+    const float* const left = p.left + row * p.left_stride;
+    const Index stride = p.left_stride;
+    std::array<Floats, Index{Rows} * Vectors> sums;
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Floats(0);
+    for (Index k = 0, depth = p.depth; k < depth; ++k, right += kWidth) {
+      std::array<Floats, Vectors> weights;
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        if (v * kSide * sizeof(Entry) % kAlignment == 0) __builtin_prefetch(right + kAhead + v * kSide);
+        weights[v] = widened(right + v * kSide);
+      }
+#pragma GCC unroll 24
+      for (int i = 0; i < Rows * Vectors; ++i)
+        sums[i] = fused_multiply_add(Floats(left[i / Vectors * stride + k]), weights[i % Vectors], sums[i]);
+    }
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const Index at = i % Vectors * kSide;
+      const Lanes<float> lanes{column + at, Vectors > 1 ? kSide : std::min(kSide, p.columns - column)};
+      const Floats start = p.start ? lanes.load(p.start + (row + i / Vectors) * p.start_stride) : Floats(0);
+      const Floats total =
+          kScales > 0 ? fused_multiply_add(sums[i], Floats::load_unaligned(scales + at), start) : sums[i] + start;
+      lanes.store(p.out + (row + i / Vectors) * p.out_stride, p.relu ? math::at_least(total, 0.0F) : total);
+    }
+  }
+};
+
+}  // namespace skipgrad::detail::SKIPGRAD_SET

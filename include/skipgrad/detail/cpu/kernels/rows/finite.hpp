@@ -1,0 +1,35 @@
+#pragma once
+
+#include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
+
+namespace skipgrad::detail {
+
+namespace SKIPGRAD_SET {
+
+template <class T>
+bool are_finite(const T* data, Index count) {
+  auto bad = Vec<T>(T{0}) != Vec<T>(T{0});
+  for_lanes<T>(count, [&](Lanes<T> lanes) { bad = bad | ~(lanes.load(data) * T{0} == Vec<T>(T{0})); });
+  return !xsimd::any(bad);
+}
+
+/// The number of zeros that the data starts with.
+template <class T>
+SKIPGRAD_NOINLINE Index leading_zeros(const T* data, Index count) {
+  Index at = 0;
+  while (at + kLanes<T> <= count && xsimd::all(Vec<T>::load_unaligned(data + at) == Vec<T>(T{0}))) at += kLanes<T>;
+  while (at < count && data[at] == 0) ++at;
+  return at;
+}
+
+}  // namespace SKIPGRAD_SET
+
+SKIPGRAD_KERNEL(are_finite);
+SKIPGRAD_KERNEL(leading_zeros);
+
+SKIPGRAD_NOINLINE inline bool all_finite(DType dtype, const void* data, Index count) {
+  return !is_real(dtype) ||
+         with_real(dtype, [&]<class T>(T) { return kernel::are_finite<T>(static_cast<const T*>(data), count); });
+}
+
+}  // namespace skipgrad::detail

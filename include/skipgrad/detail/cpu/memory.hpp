@@ -1,0 +1,44 @@
+#pragma once
+
+#include "skipgrad/detail/cpu/lower.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
+
+namespace skipgrad::detail {
+
+/// Where a plan's buffers and layouts are during a call.
+struct Memory {
+  std::shared_ptr<const Plan> plan;
+  Bytes arena;
+  List<Packed> values;  // by buffer
+  List<Layout> layouts;
+
+  std::byte* reserved(int reservation) const {
+    return reservation == kAbsent ? nullptr : arena.data() + plan->reservations[reservation].offset;
+  }
+  /// What the plan reserved for a buffer. A loan or a relay may put it elsewhere.
+  std::byte* own(int buffer) const { return reserved(plan->buffers[buffer].reservation); }
+  const Layout* layout(int index) const { return index == kAbsent ? nullptr : &layouts[index]; }
+
+  /// If this throws, it is bound to no plan.
+  SKIPGRAD_NOINLINE void bind(const std::shared_ptr<const Plan>& wanted) {
+    plan = nullptr;
+    if (arena.size() < wanted->arena_bytes) {
+      arena = Bytes();  // first, so that the two never exist together
+      arena = Bytes(wanted->arena_bytes, {"the values of a plan"});
+      platform::prefer_huge_pages(arena);
+    }
+    layouts.resize(wanted->layouts.size());
+    values.resize(wanted->buffers.size());
+    plan = wanted;
+    for (std::size_t i = 0; i < layouts.size(); ++i) {
+      layouts[i].rows = plan->layouts[i].rows;
+      layouts[i].place(reserved(plan->layouts[i].reservation), plan->layouts[i].steps);
+    }
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Buffer& buffer = plan->buffers[i];
+      values[i] = {reserved(buffer.reservation), 0, layout(buffer.layout), buffer.row_bytes, buffer.step_bytes};
+    }
+  }
+};
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,351 @@
+#pragma once
+
+// Finds each sequence's live tokens for the kernels of dot-product attention, and shares the heads out among threads.
+
+#include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
+#include "skipgrad/detail/primitives/entrywise/random.hpp"
+
+namespace skipgrad::detail {
+
+struct HeadKernels {
+  static constexpr Traits kTraits{.multiplies = true};
+  enum Input {
+    kQueries,
+    kKeys,
+    kValues,
+    kKeyFlags,
+    kPlaces,
+    kPairs,
+    kBias,
+    kContext,
+    kSummary,
+    kCotangent,
+    kQueryFlags
+  };
+  enum CacheInput { kCachedKeys = kContext, kCachedValues, kLengths, kPath };
+
+  HeadSizes sizes;
+  Shape rows;  // that hold the sequences
+  Index steps;
+  Index positions;
+  double scale;
+  bool causal;
+  Index window;  // 0 for none
+  double dropout;
+  std::optional<RowKeys> draws;
+  bool has_places;
+  bool has_pairs;
+  bool has_bias;
+  Index capacity = 0;  // of each row of a cache, whose keys come before the given ones
+  bool has_path = false;
+
+  Index most_keys() const { return capacity + positions; }
+
+  std::string describe() const {
+    return join({sizes.heads, " heads on ", sizes.key_heads, ", scale ", exactly(scale), causal ? ", causal" : "",
+                 window > 0 ? join({", window ", window}) : "",
+                 draws ? join({", dropout ", exactly(dropout), " by ", draws->describe()}) : ""});
+  }
+
+  /// The lists of a Sequence, and then the kernel's own.
+  Index list_bytes() const {
+    return round_up(most_keys() * Index{sizeof(KeyToken<double>) + sizeof(double) + 1} +
+                        steps * Index{sizeof(QueryToken<double>)} + std::max(steps, positions),
+                    kAlignment);
+  }
+  Execution execution_for(DType dtype, bool backward) const {
+    const Index own =
+        with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, most_keys(), backward); });
+    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true, .varies = draws.has_value()};
+  }
+
+  /// The live tokens of one sequence, in a thread's scratch.
+  template <class T>
+  class Sequence {
+   public:
+    Sequence(const HeadKernels& op, const Call& call, int worker)
+        : op_(op),
+          call_(call),
+          keys_(call.scratch<KeyToken<T>>(worker)),
+          queries_(reinterpret_cast<QueryToken<T>*>(keys_ + op.most_keys())),
+          line_(reinterpret_cast<T*>(queries_ + op.steps)),
+          flags_(reinterpret_cast<bool*>(line_ + op.most_keys())),
+          kernel_scratch_(reinterpret_cast<T*>(call.scratch<std::byte>(worker) + op.list_bytes())) {}
+
+    /// Moves to a sequence by its logical id, with no queries. Returns false if it is there already.
+    SKIPGRAD_NOINLINE bool enter(Index id) {
+      if (std::exchange(id_, id) == id) return false;
+      step_ = id / op_.rows.size();
+      row_ = id % op_.rows.size();
+      key_count_ = query_count_ = 0;
+      Index next = op_.capacity > 0 ? list_cached() : 0;
+      const bool* live = flags_of(kKeyFlags, op_.positions);
+      Packed::Cursor keys = tokens_of(kKeys, op_.positions);
+      Packed::Cursor values = tokens_of(kValues, op_.positions);
+      for (Index i = 0; i < op_.positions; ++i) {
+        const KeyToken<T> token{reinterpret_cast<const T*>(keys.next()), reinterpret_cast<const T*>(values.next()),
+                                op_.capacity > 0 ? next : i};
+        next += live[i] ? 1 : 0;
+        if (live[i] && token.key && token.value) keys_[key_count_++] = token;  // others are not demanded
+      }
+      return true;
+    }
+
+    const bool* flags_of(Input input, Index count) const {
+      call_.lookups[input].read(step_, row_ * count, count, reinterpret_cast<std::byte*>(flags_));
+      return flags_;
+    }
+
+    Packed::Cursor tokens_of(Input input, Index count) const {
+      const Lookup& lookup = call_.lookups[input];
+      const RowType& type = call_.in_row(input);
+      return {*lookup.packed, lookup.own_step(step_), row_ * count, (*type.shape)[-1] * bytes_of(type.dtype)};
+    }
+
+    SKIPGRAD_NOINLINE void add_query(QueryToken<T> query) {
+      auto place = static_cast<int>(query.position);
+      if (op_.has_places)
+        call_.lookups[kPlaces].read(step_, (row_ * op_.steps + query.position) * Index{sizeof(int)}, sizeof(int),
+                                    reinterpret_cast<std::byte*>(&place));
+      query.keys = {op_.window > 0 ? keys_before(place - op_.window + 1) : 0, op_.causal ? keys_before(place + 1)
+                                                                              : op_.window > 0
+                                                                                  ? keys_before(place + op_.window)
+                                                                                  : key_count_};
+      queries_[query_count_++] = query;
+    }
+
+    Index query_count() const { return query_count_; }
+    Index bytes = 0;  // of tokens, so far
+
+    /// Has the tiles fetch what these operands store of another sequence: a short one is over before a core notices
+    /// what it reads.
+    SKIPGRAD_NOINLINE void expect(Index id, std::initializer_list<Input> inputs) {
+      upcoming_.drop_to(0);
+      for (const Input input : inputs) {
+        const Index count = (*call_.in_row(input).shape)[-2];
+        const Lookup& lookup = call_.lookups[input];
+        const Index bytes = (*call_.in_row(input).shape)[-1] * Index{sizeof(T)};
+        const auto [first, stored] =
+            lookup.stored_among(id / op_.rows.size(), id % op_.rows.size() * count, count, bytes);
+        upcoming_.push(first, stored * bytes);
+      }
+      upcoming_.spread(kWarmBytes, kWarmBytes, 1, kAlignment / 2);
+    }
+
+    /// Returns the pairs that the kernel computed. `h` has the head and the gradients.
+    SKIPGRAD_NOINLINE Index run(Index (*attend)(const KeyHead<T>&, T*), KeyHead<T> h, Range queries) {
+      const auto bias = [&](Index head, const QueryToken<T>& q, Range keys, T* out, Index stride) {
+        write_bias(head, q.position, keys, out, stride);
+      };
+      const auto draws = [&](Index head, const QueryToken<T>& q) {
+        return (*op_.draws)(call_, step_, (row_ * op_.sizes.heads + head) * op_.steps + q.position);
+      };
+      h.keys = keys_, h.key_count = key_count_;
+      h.upcoming = &upcoming_;
+      h.multiply_rounded = call_.heavy<T>().multiply_tile;
+      h.queries = queries_ + queries.begin, h.query_count = queries.size();
+      if (op_.has_pairs || op_.has_bias) h.bias = bias;
+      if (op_.draws) h.draws = draws;
+      const Index tokens = queries.size() * h.group() + key_count_;
+      bytes += tokens * (h.width + h.value_width) * Index{sizeof(T)} * (h.d_queries ? 2 : 1);
+      return attend(h, kernel_scratch_);
+    }
+
+   private:
+    /// Lists the keys of a cache that the window leaves, and returns how many it holds. Those that a path names were
+    /// made in earlier steps of the loop.
+    SKIPGRAD_NOINLINE Index list_cached() {
+      int length = 0;
+      call_.lookups[kLengths].read(step_, row_ * Index{sizeof(int)}, sizeof(int),
+                                   reinterpret_cast<std::byte*>(&length));
+      auto* const path = reinterpret_cast<int*>(line_);
+      if (op_.has_path)
+        call_.lookups[kPath].read(step_, row_ * op_.capacity * Index{sizeof(int)}, length * Index{sizeof(int)},
+                                  reinterpret_cast<std::byte*>(path));
+      const Index rows = op_.rows.size();
+      const Index first = row_ / (rows * op_.capacity / (*call_.in_row(kCachedKeys).shape)[0]) * op_.capacity;
+      const auto find = [&](int input, Index step, Index token) {
+        return reinterpret_cast<const T*>(
+            call_.lookups[input].find(step, token * (*call_.in_row(input).shape)[-1] * Index{sizeof(T)}));
+      };
+      for (Index i = op_.window > 0 ? std::max<Index>(0, length - op_.window + 1) : 0; i < length; ++i) {
+        const Index made = op_.has_path ? path[i] : -1;
+        KeyToken<T>& token = keys_[key_count_++] = {nullptr, nullptr, i};
+        if (made < 0) token = {find(kCachedKeys, step_, first + i), find(kCachedValues, step_, first + i), i};
+        if (made >= 0 && made / rows < step_)
+          token = {find(kKeys, made / rows, made % rows), find(kValues, made / rows, made % rows), i};
+        if (!token.key || !token.value)
+          fail("KeyValueCache", {"a path must start from path(), and take one step in each step of one forward loop."});
+      }
+      return length;
+    }
+
+    Index keys_before(Index position) const {
+      if (key_count_ == 0) return 0;
+      const Index first = keys_[0].position;
+      if (keys_[key_count_ - 1].position - first == key_count_ - 1)
+        return std::clamp<Index>(position - first, 0, key_count_);
+      return std::partition_point(keys_, keys_ + key_count_,
+                                  [&](const KeyToken<T>& key) { return key.position < position; }) -
+             keys_;
+    }
+
+    /// Reads some positions of an operand that broadcasts to [rows..., heads, steps, positions]. Returns their stride.
+    Index read_line(Input input, Index head, Index query, Range wanted, void* to) const {
+      const Shape& shape = *call_.in_row(input).shape;
+      const Index bytes = bytes_of(call_.in_row(input).dtype);
+      const int axes = op_.rows.rank();
+      Index line = 0;
+      for (Index axis = axes - 1, rest = row_, stride = 1; axis >= 0; rest /= op_.rows[axis], stride *= shape[axis--])
+        line += rest % op_.rows[axis] % shape[axis] * stride;
+      line = (line * shape[axes] + head % shape[axes]) * shape[axes + 1] + query % shape[axes + 1];
+      if (shape[-1] == 1) wanted = {0, 1};
+      call_.lookups[input].read(step_, (line * shape[-1] + wanted.begin) * bytes, wanted.size() * bytes,
+                                static_cast<std::byte*>(to));
+      return shape[-1] == 1 ? 0 : 1;
+    }
+
+    void write_bias(Index head, Index query, Range keys, T* out, Index stride) const {
+      if (keys.size() == 0) return;
+      const Range span{keys_[keys.begin].position, keys_[keys.end - 1].position + 1};
+      *line_ = 0;
+      *flags_ = true;
+      const Index bias_step = op_.has_bias ? read_line(kBias, head, query, span, line_) : 0;
+      const Index flag_step = op_.has_pairs ? read_line(kPairs, head, query, span, flags_) : 0;
+      for (Index i = keys.begin; i < keys.end; ++i, out += stride) {
+        const Index at = keys_[i].position - span.begin;
+        const std::array<T, 2> choices{kMinusInfinity<T>, line_[at * bias_step]};
+        *out = choices[flags_[at * flag_step]];
+      }
+    }
+
+    const HeadKernels& op_;
+    const Call& call_;
+    KeyToken<T>* keys_;
+    QueryToken<T>* queries_;
+    T* line_;
+    bool* flags_;
+    T* kernel_scratch_;
+    Lookahead upcoming_;
+    Index id_ = -1;
+    Index step_ = 0;
+    Index row_ = 0;
+    Index key_count_ = 0;
+    Index query_count_ = 0;
+  };
+
+  template <class T>
+  KeyHead<T> key_head(Index index) const {
+    KeyHead<T> h{sizes, index, static_cast<T>(scale), nullptr, 0, nullptr, 0};
+    h.dropout = static_cast<T>(dropout);
+    return h;
+  }
+
+  /// Sequences differ in length, so each thread takes the next item that is left. `f(sequence, item, next)`
+  /// returns the pairs that it computed. Among few items the next is not taken early, and is given as `items`.
+  template <class T>
+  SKIPGRAD_NOINLINE void share_out(const Call& call, Index items, Index queries, Index flops_per_pair,
+                                   Callback<Index(Sequence<T>&, Index, Index)> f) const {
+    constexpr Index kManyItems = 15;
+    std::atomic<Index> next{0};
+    const Index flops_per_query = (most_keys() / 2 + 16) * flops_per_pair;
+    const double work = static_cast<double>(queries * sizes.heads) * static_cast<double>(flops_per_query);
+    call.pool->split(items, 1, work, [&](Range /*part*/, int worker) {
+      Sequence<T> sequence(*this, call, worker);
+      Index pairs = 0;
+      for (Index item = next++; item < items;) {
+        const Index after = items > kManyItems ? next++ : items;
+        pairs += f(sequence, item, after);
+        item = items > kManyItems ? after : next++;
+      }
+      *call.flops += pairs * flops_per_pair;
+      *call.bytes += sequence.bytes;
+    });
+  }
+
+  /// Short sequences go whole to one thread, as neighbouring heads share cache lines and the lists.
+  Index heads_at_once(Index sequences) const {
+    return steps * positions <= 128 * 128 && sequences >= (steps == 1 ? 2 : 16) ? sizes.key_heads : 1;
+  }
+
+  /// The call's rows are queries.
+  template <class T>
+  void run_forward(const Call& call) const {
+    constexpr Index kChunk = 256;  // queries
+    // The steps of a loop that runs backwards are stored in that order, so a sequence is found by its rows' ids.
+    Index sequences = 0;
+    Index* const firsts = call.shared_scratch<Index>();
+    Index last = -1;
+    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
+      for (Index end = row + count; row < end;) {
+        const Index id = step * rows.size() + row / steps;
+        if (std::exchange(last, id) != id) firsts[sequences++] = i;
+        i += steps - row % steps, row += steps - row % steps;
+      }
+    });
+    firsts[sequences] = call.rows;
+    const Index chunks = ceil_div(steps, kChunk);
+    const Index together = heads_at_once(sequences);
+    const Index each = chunks * sizes.key_heads / together;
+    share_out<T>(call, sequences * each, call.rows, 2 * (sizes.width + sizes.value_width),
+                 [&](Sequence<T>& s, Index item, Index next) {
+                   if (each == 1 && next < sequences) s.expect(call.id_of(firsts[next]) / steps, {kValues, kKeys});
+                   const Range own{firsts[item / each], firsts[item / each + 1]};
+                   const Index first = (chunks - 1 - item % chunks) * kChunk;  // under causality the last take longest
+                   if (first >= own.size()) return Index{0};
+                   if (s.enter(call.id_of(own.begin) / steps)) {
+                     for (Index i = own.begin; i < own.end; ++i) {
+                       s.add_query({call.in<T>(kQueries) + i * call.in_row(kQueries).size,
+                                    call.out<T>() + i * call.out_row().size,
+                                    call.outputs[1] ? call.out<SoftmaxSummary<T>>(1) + i * sizes.heads : nullptr,
+                                    nullptr,
+                                    call.id_of(i) % steps,
+                                    {}});
+                     }
+                   }
+                   Index pairs = 0;
+                   for (Index i = 0; i < together; ++i)
+                     pairs += s.run(kernel::attend_head<T>, key_head<T>(item % each / chunks * together + i),
+                                    {first, std::min(first + kChunk, own.size())});
+                   return pairs;
+                 });
+  }
+
+  /// The call's rows are sequences.
+  template <class T>
+  void run_backward(const Call& call) const {
+    const Index together = heads_at_once(call.rows);
+    const Index each = sizes.key_heads / together;
+    if (call.outputs[3]) zero_bytes(call.outputs[3], call.rows * call.out_row(3).bytes);
+    share_out<T>(call, call.rows * each, call.rows * steps, 6 * sizes.width + 4 * sizes.value_width,
+                 [&](Sequence<T>& s, Index item, Index next) {
+                   if (each == 1 && next < call.rows)
+                     s.expect(call.id_of(next), {kCotangent, kContext, kQueries, kValues, kKeys});
+                   const Index row = item / each;
+                   if (s.enter(call.id_of(row))) {
+                     const bool* live = s.flags_of(kQueryFlags, steps);
+                     std::array cursors{s.tokens_of(kQueries, steps), s.tokens_of(kContext, steps),
+                                        s.tokens_of(kSummary, steps), s.tokens_of(kCotangent, steps)};
+                     for (Index i = 0; i < steps; ++i) {
+                       const auto next = [&](int which) { return reinterpret_cast<T*>(cursors[which].next()); };
+                       const QueryToken<T> query{next(0), next(1), reinterpret_cast<SoftmaxSummary<T>*>(next(2)),
+                                                 next(3), i,       {}};
+                       if (live[i]) s.add_query(query);
+                     }
+                   }
+                   Index pairs = 0;
+                   for (Index i = 0; i < together; ++i) {
+                     KeyHead<T> h = key_head<T>(item % each * together + i);
+                     const auto result = [&](int which) {
+                       return call.outputs[which] ? call.out<T>(which) + row * call.out_row(which).size : nullptr;
+                     };
+                     h.steps = steps, h.positions = positions;
+                     h.d_queries = result(0), h.d_keys = result(1), h.d_values = result(2), h.d_scores = result(3);
+                     pairs += s.run(kernel::attend_head_backward<T>, h, {0, s.query_count()});
+                   }
+                   return pairs;
+                 });
+  }
+};
+
+}  // namespace skipgrad::detail

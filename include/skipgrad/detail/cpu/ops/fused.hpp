@@ -1,0 +1,139 @@
+#pragma once
+
+// A small program of other kinds' kernels. It runs on a few rows at a time, so what it makes on the way stays in the
+// cache. passes/fuse_rows.hpp writes it.
+
+#include "skipgrad/detail/cpu/kernels/formulas/arithmetic.hpp"
+#include "skipgrad/detail/primitives/entrywise/entrywise.hpp"
+
+namespace skipgrad::detail {
+
+/// A formula on two operands that broadcast within each row, or across the rows.
+struct Broadcasting {
+  static constexpr const char* kName = "broadcasting";
+
+  struct Axis {
+    Index size;
+    std::array<Index, 2> strides;
+  };
+
+  const Formula* formula;
+  double setting;
+  ShortList<Axis, Shape::kMaxRank + 2> axes{};  // innermost first. The last is the rows, times this size.
+
+  /// The operands have the result's rank, and `by_rows` tells which have its rows.
+  SKIPGRAD_COLD Broadcasting(const Formula& applied, double own_setting, const Shape& result, int row_axes,
+                             const std::array<Shape, 2>& operands, std::array<bool, 2> by_rows)
+      : formula(&applied), setting(own_setting) {
+    const auto add = [&](Axis outer) {
+      Axis* inner = axes.size() > 0 ? axes.end() - 1 : nullptr;
+      const auto continues = [&](int i) { return outer.strides[i] == inner->strides[i] * inner->size; };
+      inner&& continues(0) && continues(1) ? void(inner->size *= outer.size) : axes.push_back(outer);
+    };
+    for (int axis = result.rank() - 1; axis >= row_axes; --axis) {
+      if (result[axis] > 1) add({result[axis], {strides_of(operands[0])[axis], strides_of(operands[1])[axis]}});
+    }
+    const auto row_stride = [&](int i) { return by_rows[i] ? operands[i].from(row_axes).size() : 0; };
+    add({1, {row_stride(0), row_stride(1)}});
+  }
+
+  static std::string describe() { return {}; }
+
+  void run(const Call& call) const {
+    run_from(axes.size() - 1, call.rows, call.inputs[0], call.inputs[1], call.outputs[0],
+             bytes_of(call.out_row().dtype));
+  }
+
+  /// Returns the end of what it wrote.
+  std::byte* run_from(int index, Index repeats, const std::byte* a, const std::byte* b, std::byte* out,
+                      Index bytes) const {
+    const Axis& axis = axes[index];
+    const Index size = axis.size * repeats;
+    if (index < 2) {
+      const Axis& last = axes[0];
+      const Index rows = index == 0 ? 1 : size;
+      const Index width = index == 0 ? size : last.size;
+      formula->run(
+          {rows, width, {a, axis.strides[0], last.strides[0]}, {b, axis.strides[1], last.strides[1]}, out, setting});
+      return out + rows * width * bytes;
+    }
+    for (Index i = 0; i < size; ++i)
+      out = run_from(index - 1, 1, a + i * axis.strides[0] * bytes, b + i * axis.strides[1] * bytes, out, bytes);
+    return out;
+  }
+};
+
+struct Fused {
+  static constexpr const char* kName = "fused";
+
+  /// Where a step finds a value.
+  struct Place {
+    enum class In : std::uint8_t { nothing, input, output, scratch };
+    In in = In::nothing;
+    int index = 0;  // of the input or output
+    Index bytes =
+        0;  // of each of its rows, or 0 if it is read whole; in the scratch, where it starts for a block of one row
+
+    friend bool operator==(const Place&, const Place&) = default;
+  };
+
+  struct Step {
+    Kind::Kernel kernel;
+    const void* attributes;
+    CallTypes types;
+    Index subrows;  // its own rows in each of the program's
+    ShortList<Place, kMaxOperands> inputs;
+    ShortList<Place, kMaxOperands> outputs;
+  };
+
+  List<Step> steps;
+  List<Place> cold;       // the inputs and outputs that are too large to stay in the cache
+  Index block = 1;        // rows at a time
+  Index temporaries = 0;  // bytes of scratch for each of them; the steps' own scratch follows
+  Cost total;
+  Execution wishes;
+
+  SKIPGRAD_COLD std::string describe() const {
+    std::string text;
+    for (const Step& step : steps) text += join({text.empty() ? "" : ", ", step.types.name});
+    return text;
+  }
+
+  Cost cost(Value /*result*/) const { return total; }
+  Execution execution(Value /*result*/) const { return wishes; }
+
+  void run(const Call& call) const {
+    Call part = call;
+    part.scratch_memory += block * temporaries;
+    for (Index first = 0; first < call.rows; first += block) {
+      const auto address = [&](const Place& place) {
+        using enum Place::In;
+        return place.in == scratch  ? call.scratch_memory + place.bytes * block
+               : place.in == input  ? const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes
+               : place.in == output ? call.outputs[place.index] + first * place.bytes
+                                    : nullptr;
+      };
+      const Index count = std::ssize(steps);
+      for (Index at = 0; at < count; ++at) {
+        // Each step fetches its share of the next block. After the last comes that of a loop's next step.
+        for (const Place& place : cold) {
+          const Index bytes = block * place.bytes;
+          const auto next = reinterpret_cast<std::uintptr_t>(address(place)) + bytes;
+          for (Index i = round_up(bytes * at / count, kAlignment); i < bytes * (at + 1) / count; i += kAlignment)
+            __builtin_prefetch(reinterpret_cast<const void*>(next + i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        }
+        const Step& step = steps[at];
+        for (int i = 0; i < step.inputs.size(); ++i) part.inputs[i] = address(step.inputs[i]);
+        for (int i = 0; i < step.outputs.size(); ++i) part.outputs[i] = address(step.outputs[i]);
+        part.types = &step.types;
+        part.rows = std::min(block, call.rows - first) * step.subrows;
+        part.subrows = call.subrows * step.subrows;
+        part.rows_per_step = call.rows_per_step * step.subrows;
+        part.first_row = (call.first_row + first) * step.subrows;
+        step.kernel(step.attributes, part);
+      }
+    }
+  }
+};
+
+}  // namespace skipgrad::detail

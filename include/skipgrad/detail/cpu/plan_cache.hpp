@@ -1,0 +1,184 @@
+#pragma once
+
+#include <span>
+
+#include "skipgrad/detail/cpu/debug.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
+#include "skipgrad/detail/passes/pipeline.hpp"
+#include "skipgrad/detail/primitives/padding/two_readings.hpp"
+
+namespace skipgrad::detail {
+
+struct Trace {
+  Graph graph;
+  Owner results;  // the tree of Vars that the function returned
+  List<const Slot*> slots;
+  mutable Index training_calls = 0;  // under the engine's lock
+
+  /// Calls the function, in the mode that the graph has been given.
+  SKIPGRAD_COLD void record(std::span<const Argument> arguments, const Tracer& tracer) {
+    const Override<Graph*> open(open_graph, &graph);
+    List<Value>& leaves = graph.arguments;
+    for (const Argument& argument : arguments)
+      leaves.push_back(graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
+    results = tracer.trace(tracer.function, leaves, graph.results);
+    settle_two_readings();
+    for (const Value leaf : graph.slots) slots.push_back(slot_of(leaf));
+  }
+
+  /// False once a state has been resized.
+  bool fits_states() const {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i]->is_state && slots[i]->shape != graph.type(graph.slots[i]).shape) return false;
+    }
+    return true;
+  }
+};
+
+/// A plan for one mode and one set of trained parameters.
+struct Variant {
+  std::shared_ptr<const Trace> trace;
+  std::shared_ptr<const Plan> plan;
+  List<bool> wanted{};  // by slot of the trace
+};
+
+/// Traces and plans by argument shapes, with the most recently used first.
+class PlanCache {
+ public:
+  SKIPGRAD_COLD PlanCache(const PlanOptions& options, int max_plans, bool print_warnings)
+      : options_(options), max_plans_(max_plans), print_warnings_(print_warnings) {
+    if (max_plans < 1) fail("compile", {"max_plans must be at least 1, not ", max_plans, "."});
+  }
+
+  const PlanOptions& options() const { return options_; }
+  Index size() const { return std::ssize(entries_); }
+  Index traces() const { return traces_; }
+
+  SKIPGRAD_NOINLINE const Variant& find(std::span<const Argument> arguments, const Request& request,
+                                        const Tracer& tracer) {
+    for (Entry& entry : entries_) {
+      if (!entry.matches(arguments)) continue;
+      Entry& latest = entries_.move_to_front(entry);
+      for (Variant& variant : latest.variants) {
+        if (serves(variant, request)) return latest.variants.move_to_front(variant);
+      }
+      return add_variant(latest, request, tracer);
+    }
+    return add_entry(arguments, request, tracer);
+  }
+
+  SKIPGRAD_COLD std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
+                                                   const Tracer& tracer) const {
+    const auto made = share(new Trace);
+    made->graph.training = training;
+    made->graph.narrowing = options().narrowing;
+    made->record(arguments, tracer);
+    return made;
+  }
+
+  /// Counts a training call, and at doubling intervals makes sure that the function still does what was traced.
+  void check_now_and_then(const Trace& cached, std::span<const Argument> arguments, const Request& request,
+                          const Tracer& tracer) const {
+    const auto calls = static_cast<std::uint64_t>(cached.training_calls + 1);
+    if (calls >= kFirstCheckedCall && std::has_single_bit(calls))
+      compare_with_new_trace(cached, arguments, request, tracer);
+    ++cached.training_calls;  // not after an error, which must come again
+  }
+
+ private:
+  SKIPGRAD_COLD void compare_with_new_trace(const Trace& cached, std::span<const Argument> arguments,
+                                            const Request& request, const Tracer& tracer) const {
+    std::shared_ptr<const Trace> fresh;
+    try {
+      fresh = trace(arguments, request.training, tracer);
+    } catch (const Error&) {
+      return;  // it can be traced only once, as when it adds parameters, so there is nothing to compare
+    }
+    check_same_trace(cached.graph, fresh->graph);
+  }
+
+  static constexpr std::uint64_t kFirstCheckedCall = 8;
+  static constexpr std::size_t kMostVariants = 8;
+
+  struct Type {
+    DType dtype;
+    Shape shape;
+  };
+
+  struct Entry {
+    List<Type> signature;
+    List<Variant> variants;
+
+    bool matches(std::span<const Argument> arguments) const {
+      bool same = signature.size() == arguments.size();
+      for (std::size_t i = 0; same && i < arguments.size(); ++i)
+        same = signature[i].dtype == arguments[i].dtype && signature[i].shape == *arguments[i].shape;
+      return same;
+    }
+  };
+
+  /// A trace that never asked for the mode serves both.
+  static bool serves(const Trace& trace, const Request& request) {
+    return trace.fits_states() && (!trace.graph.depends_on_mode || trace.graph.training == request.training);
+  }
+
+  static bool serves(const Variant& variant, const Request& request) {
+    for (std::size_t i = 0; i < variant.wanted.size(); ++i) {
+      if (variant.wanted[i] != request.wants(*variant.trace->slots[i])) return false;
+    }
+    return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
+  }
+
+  SKIPGRAD_COLD const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
+                                         const Tracer& tracer) {
+    Entry entry;
+    for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
+    add_variant(entry, request, tracer);
+    entries_.move_to_front(entries_.push_back(std::move(entry)));
+    if (size() > max_plans_) entries_.pop_back();
+    return entries_.front().variants.front();
+  }
+
+  SKIPGRAD_COLD const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
+    Variant variant{.trace = nullptr, .plan = nullptr};
+    for (const Variant& other : entry.variants) {
+      if (serves(*other.trace, request)) variant.trace = other.trace;
+    }
+    if (!variant.trace) {
+      List<Argument> arguments;
+      arguments.reserve(entry.signature.size());
+      for (const auto& [dtype, shape] : entry.signature) arguments.push_back({dtype, &shape, nullptr});
+      variant.trace = trace(arguments, request.training, tracer);
+      ++traces_;
+    }
+    for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
+    const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
+    variant.plan = build_plan(variant.trace->graph, request.gradients, request.weigh, wanted, options_);
+    if (print_warnings_) print_new(variant.plan->graph.warnings);
+    entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
+    if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
+    return entry.variants.front();
+  }
+
+  /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
+  SKIPGRAD_COLD void print_new(const List<std::string>& warnings) {
+    ++plans_warned_of_;
+    for (const std::string& warning : warnings) {
+      std::string words = warning;
+      std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+      Id& first_plan = printed_.entry(words);
+      if (first_plan == Table::kUnset) first_plan = plans_warned_of_;
+      if (first_plan == plans_warned_of_) std::fprintf(stderr, "skipgrad: warning: %s\n", warning.c_str());
+    }
+  }
+
+  PlanOptions options_;
+  int max_plans_;
+  bool print_warnings_;
+  Table printed_;
+  Id plans_warned_of_ = 0;
+  List<Entry> entries_;
+  Index traces_ = 0;
+};
+
+}  // namespace skipgrad::detail

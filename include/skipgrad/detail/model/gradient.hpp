@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cmath>
+
+#include "skipgrad/runtime/list.hpp"
+#include "skipgrad/tensor/dtype.hpp"
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
+#endif
+
+namespace skipgrad::detail {
+
+/// The gradient that a parameter has gathered. It may be absent; and while only lookups add to it, it knows the rows
+/// that they touched, so that its cost follows them and not the table.
+class Gradient {
+ public:
+  Gradient() = default;
+  Gradient(DType dtype, const Shape& shape) : dtype_(dtype), size_(shape.size()), rows_(extent(shape, 0)) {}
+
+  bool present() const { return present_; }
+  bool by_rows() const { return present_ && by_rows_; }
+  std::byte* data() const { return memory_.data(); }
+
+  /// Whoever has just written all of it may have seen that it is finite, which spares the optimizer a pass.
+  void vouch_finite() { known_finite_ = true; }
+  bool known_finite() const { return known_finite_; }
+
+  /// Whether the data is the weighted sum of the parts of a batch so far.
+  bool is_accumulating = false;
+  /// The total weight of those parts.
+  double weight = 0;
+
+  /// Prepares for every element to be written or added to. Returns whether they hold a gradient already.
+  bool open_whole() {
+    allocate();
+    by_rows_ = zeroed_ = known_finite_ = false;
+    return std::exchange(present_, true);
+  }
+
+  /// Prepares for additions to some rows, each to be announced to `touch`.
+  void open_rows() {
+    allocate();
+    known_finite_ = false;
+    if (present_) return;
+    if (!zeroed_) zero_bytes(data(), memory_.size());
+    for (const Index row : touched_) is_touched_[row] = 0;
+    touched_.clear();
+    is_touched_.resize(rows_);
+    touched_.reserve(rows_);
+    present_ = by_rows_ = true;
+  }
+
+  void touch(Index row) {
+    if (by_rows_ && std::exchange(is_touched_[row], 1) == 0) touched_.push_back(row);
+  }
+
+  /// Calls `f(first element, count)` for the parts that may be other than zero.
+  template <class F>
+  void for_each_range(const F& f) const {
+    if (present_ && !by_rows_) f(Index{0}, size_);
+    if (!by_rows()) return;
+    for (const Index row : touched_) f(row * (size_ / rows_), size_ / rows_);
+  }
+
+  /// The same as `f(pointer, count)`.
+  template <class F>
+  void for_each_span(const F& f) const {
+    with_real(dtype_, [&]<class T>(T) {
+      for_each_range([&](Index first, Index count) { f(memory_.as<T>() + first, count); });
+    });
+  }
+
+  void scale(double factor);
+
+  /// Ends an accumulated batch: turns its weighted sum into its mean.
+  void settle() {
+    if (is_accumulating && weight == 0) clear();  // a mean over nothing has no gradient
+    if (weight > 0) scale(1 / weight);
+    is_accumulating = false;
+    weight = 0;
+  }
+
+  SKIPGRAD_NOINLINE void clear() {
+    if (by_rows()) for_each_span([]<class T>(T* values, Index count) { zero_bytes(values, count * Index{sizeof(T)}); });
+    if (present_) zeroed_ = by_rows_;
+    present_ = false;
+    is_accumulating = false;
+    weight = 0;
+  }
+
+ private:
+  void allocate() {
+    if (memory_.size() == 0) memory_ = Bytes(size_ * bytes_of(dtype_));
+  }
+
+  DType dtype_ = DType::f32;
+  Index size_ = 0;
+  Index rows_ = 0;
+  Bytes memory_;
+  bool present_ = false;
+  bool by_rows_ = false;
+  bool zeroed_ = false;  // absent, and known to hold zeros
+  bool known_finite_ = false;
+  List<Index> touched_;
+  List<char> is_touched_;
+};
+
+#if SKIPGRAD_DEFINITIONS
+
+SKIPGRAD_INLINE void Gradient::scale(double factor) {
+  known_finite_ = known_finite_ && std::abs(factor) <= 1;
+  for_each_span([&]<class T>(T* values, Index count) {
+    if (std::isnormal(static_cast<T>(factor))) return kernel::scale<T>(values, count, static_cast<T>(factor));
+    for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
+  });
+}
+
+#endif
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,133 @@
+#pragma once
+
+// The weight of one part of an accumulated batch.
+
+#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/passes/options.hpp"
+#include "skipgrad/detail/autodiff/row_flow.hpp"
+#include "skipgrad/detail/primitives/window/convolve.hpp"
+#include "skipgrad/detail/primitives/custom/custom.hpp"
+#include "skipgrad/detail/primitives/reduction/extrema.hpp"
+#include "skipgrad/detail/primitives/entrywise/logic.hpp"
+#include "skipgrad/detail/primitives/reduction/reduce.hpp"
+#include "skipgrad/detail/primitives/control/steps.hpp"
+
+namespace skipgrad::detail {
+
+/// The means in a loss, if it is means over the same entries, scaled by given numbers and added up. None otherwise.
+SKIPGRAD_FUNC List<Value> means_in(Value loss) {
+  const ValueSet computed = descendants([](Value v) { return slot_of(v) || v.shape().size() != 1; }, Edges::data);
+  List<Value> found;
+  ValueSet seen(graph().size(), 0);
+  for (List<Value> pending{loss}; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (std::exchange(seen[value.id], 1) == 1 || !computed[value.id]) continue;
+    if (const Value over = value.node().mean_of) {
+      const Node& first = (found.empty() ? value : found[0]).node();
+      const bool is_alike = first.mean_of.live() == over.live() && first.mean_of.shape() == over.shape();
+      if (!is_alike || first.mean_weights != value.node().mean_weights) return {};
+      found.push_back(value);
+    } else if (value.node().is_view() || value.is<Copy>() || value.is<Reshape>() || value.is<Cast>()) {
+      pending.push_back(last_input(value));
+    } else if (value.is<Add>() || value.is<Subtract>() || (value.is<Divide>() && !computed[value.input(1).id]) ||
+               (value.is<Multiply>() && !(computed[value.input(0).id] && computed[value.input(1).id]))) {
+      pending.append({value.input(0), value.input(1)});
+    } else {
+      return {};
+    }
+  }
+  return found;
+}
+
+struct GivenWeight {
+  static constexpr const char* kName = "batch_weight";
+
+  static Execution execution(Value /*result*/) { return {.varies = true}; }
+
+  static void run(const Call& call) { *call.out<double>() = *call.batch_weight; }
+};
+
+/// Whether an op runs along the first axis as along a sequence, which shows that a part is one sequence and no batch.
+SKIPGRAD_FUNC bool runs_along_steps(Value mixer) {
+  return mixer.is<MoveSteps>() || mixer.node().op.kind->id == kKindId<Convolve>;
+}
+
+/// A mean of the parts' means is the whole batch's only if each of its `terms` depends on one row, and not on their
+/// count.
+SKIPGRAD_FUNC void require_independent_rows(Value terms) {
+  const ValueSet upstream = ancestors([&](Value v) { return v == terms; }, Edges::data);
+  const ValueSet all(upstream.size(), 1);
+  bool is_first = true;
+  for (const Value argument : graph().arguments) {
+    if (!upstream[argument.id] || argument.rank() == 0 || argument.dtype() == DType::boolean) continue;
+    const RowFlow flow(argument, 0, all);
+    bool mixes = false;
+    bool is_sequence = false;
+    for (const Value mixer : flow.mixers()) {
+      const bool is_unknown = mixer.is<CustomGradient>() || mixer.is<CustomKernel>();  // it states no rows, by default
+      mixes = mixes || (upstream[mixer.id] && !is_unknown);
+      is_sequence = is_sequence || (upstream[mixer.id] && runs_along_steps(mixer));
+    }
+    for (Id id = 0; id < std::ssize(upstream); ++id) {
+      const Remark& remark = Value{id}.node().remark;
+      if (!upstream[id] || remark.says != Remark::counted || flow.place(remark.first).way < 0) continue;
+      mixes = mixes || (remark.dropped & along_axis(flow.place(remark.first).way)) != 0;
+    }
+    // Another argument may be a table that all the rows share.
+    const bool is_batch = std::exchange(is_first, false) || flow.place(terms).way >= 0;
+    if (!is_batch || !mixes || is_sequence) continue;
+    fail("accumulate",
+         {"the loss mixes the rows of the argument of ", argument.shape(),
+          ", as batch statistics do, so its parts do not add up to the whole batch. Call backward on the whole; or, to "
+          "average the parts' own losses, give each a weight: accumulate({.weight = w}, ...)."});
+  }
+}
+
+/// Views its last input, and sends the gradient to its first.
+struct GradientOfFirst {
+  static constexpr const char* kName = "gradient_of_first";
+  static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
+  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
+};
+
+/// A part whose class weights add up to 0 has no mean, but its losses still count in the whole batch's.
+SKIPGRAD_FUNC Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
+  const Value weights = means[0].node().mean_weights;
+  const ValueSet learned = descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data,
+                                       [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
+  if (learned[weights.id])
+    fail("accumulate",
+         {"the class weights are learned, so the parts do not add up to the whole batch. Wrap them in stop_gradient."});
+  const Value total = sum(widened(weights));
+  const Value divisor = where(raw_mask(equal(total, scalar(DType::f64, 0))), scalar(DType::f64, 1), total, {});
+  for (const Value average : means) {
+    const Value quotient = sum(average.node().mean_of) / cast(divisor, average.dtype());
+    replace(average, with_gradient(GradientOfFirst{}, quotient, average.input(0)));
+  }
+  return {total, cast(divisor, dtype)};
+}
+
+/// The weight is a double: the live count or the total weight of the loss's mean, or what comes with the call.
+SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
+  if (graph().carries_whole_batch) {
+    fail("accumulate",
+         {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});
+  }
+  if (given) {
+    const Value weight = emit(GivenWeight{}, {{}, DType::f64}, {});
+    const Value seed = cast(weight, loss.dtype());
+    return {weight, restrict(seed, as_mask(less(scalar(DType::f64, 0), weight)))};
+  }
+  const List<Value> means = means_in(loss);
+  if (means.empty())
+    fail("accumulate", {"the loss is not a mean over one set of live entries, so its parts have no natural weight. "
+                        "Give one: accumulate({.weight = w}, ...)."});
+  for (const Value average : means) require_independent_rows(average.node().mean_of);
+  if (means[0].node().mean_weights) return weigh_by_classes(means, loss.dtype());
+  const Value over = means[0].node().mean_of;
+  const Value count = reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
+  return {count, cast(count, loss.dtype())};
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+// Ops that change what is live, or where gradients go, and leave the data alone. They cost nothing in a call.
+
+#include "skipgrad/detail/ir/mask_axes.hpp"
+
+namespace skipgrad::detail {
+
+struct Narrow {
+  static constexpr const char* kName = "masked";
+  static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
+
+  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
+};
+
+/// Gives `x` a mask that lies within its own. A kernel's result is live on whole rows, which must not stay in the mask.
+SKIPGRAD_FUNC Value narrow(Value x, Mask live) {
+  return live == x.live() ? x : emit(Narrow{}, x.type(), {.operands = {x}, .live = live});
+}
+
+SKIPGRAD_FUNC Value restrict(Value x, Mask mask) { return narrow(x, x.live() & mask); }
+
+/// A view of `x` that is a value of its own while the function is traced: to stand for another Var, or to bear a
+/// remark. No plan has it: see passes/bypass_aliases.hpp.
+SKIPGRAD_FUNC Value alias(Value x, const Remark& remark = {}) {
+  return graph().add(Narrow{}, x.type(),
+                     {.operands = {x},
+                      .live = x.live(),
+                      .frame = x.frame(),
+                      .in_use = x.node().in_use,
+                      .remark = remark,
+                      .is_alias = true});
+}
+
+/// The value for a new Var. Each Var has its own, even from an op that returned its operand, so that a gradient follows
+/// the paths of the user's program.
+SKIPGRAD_FUNC Value value_for_var(Value x) {
+  Graph& g = graph();
+  const bool is_shared = g.values[x.id].has_var || (x.node().is_leaf() && !x.is<ArgumentLeaf>());
+  if (is_shared && is_real(x.dtype())) x = alias(x);
+  g.values[x.id].has_var = true;
+  return g.vars.push_back(x);
+}
+
+/// For a pass: makes a value a view of another with the same meaning, so that all its readers read that.
+SKIPGRAD_FUNC void replace(Value old, Value with) {
+  Graph& g = graph();
+  Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = Narrow{}, .results = {old}};
+  view.phase = old.node().phase;
+  view.turn = old.node().turn;
+  view.in_use = old.node().in_use;
+  g.nodes.push_back(view);
+  g.values[old.id] = {static_cast<Id>(g.nodes.size()) - 1, 0, old.type()};
+}
+
+/// A user's flags as a mask for `shape`.
+SKIPGRAD_FUNC Mask mask_for(const char* op, Value flags, const Shape& shape) {
+  if (!fits_left(flags.shape(), shape)) {
+    fail(op, {"a mask of ", flags.shape(), " does not fit a value of ", shape,
+              ". A mask aligns with the left of the shape, and each of its axes has the value's size or 1."});
+  }
+  return as_mask(flags);
+}
+
+/// `x` under a user's flags.
+SKIPGRAD_FUNC Value masked(const char* op, Value x, Value flags) {
+  const Remark remark{.says = Remark::masked, .first = flags, .op = op};
+  const Value result = restrict(x, mask_for(op, flags, x.shape()));
+  if (result == x) return alias(x, remark);
+  graph().node(result).remark = remark;
+  return result;
+}
+
+struct StopGradient {
+  static constexpr const char* kName = "stop_gradient";
+  static constexpr Traits kTraits{.role = Role::view, .entrywise = true, .constant = true};
+};
+
+SKIPGRAD_FUNC Value stop_gradient(Value x) {
+  return emit(StopGradient{}, x.type(), {.operands = {x}, .live = x.live()});
+}
+
+/// The base of the views whose gradient reads a forward value, input 0. As an operand, that is computed wherever
+/// needed.
+struct ViewWithSetting {
+  static constexpr Traits kTraits{.role = Role::view};
+
+  static std::optional<Mask> needs(Value /*result*/, int input, Mask demand) {
+    return input == 1 ? std::optional(demand) : std::nullopt;
+  }
+};
+
+/// Which entries are live, over the first `axes` axes.
+SKIPGRAD_FUNC Value mask_of(Value x, int axes) {
+  if (axes < 0 || axes > x.rank()) fail("mask_of", {x.shape(), " does not have ", axes, " axes."});
+  return alias(spread(live_rows(x, axes), x.shape().before(axes)), {.says = Remark::mask_of, .first = x});
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
+#include "skipgrad/detail/primitives/reduction/reduce.hpp"
+
+namespace skipgrad::detail {
+
+/// The weight and the bias may be absent.
+SKIPGRAD_FUNC Value basic_standardize(Value x, Value weight, Value bias, double eps, bool centres) {
+  if (centres) x = centred(x, {-1});
+  x = x / unary<formula::Sqrt>(mean(unary<formula::Square>(x), {-1}, true) + eps);
+  if (weight) x = x * weight;
+  return bias ? x + bias : x;
+}
+
+/// The base of the kinds whose first inputs are the rows and the weight, which is not read if there is none.
+struct Standardizing {
+  double eps;
+  bool centres;
+
+  std::string describe() const { return join({"eps ", exactly(eps), centres ? "" : ", not centred"}); }
+  static Cost cost(Value result) { return {.flops = 8 * row_size(result), .effort = 4 * row_size(result)}; }
+
+  template <class T>
+  StandardRows<T> rows(const Call& call) const {
+    return {call.rows, call.out_row().size, centres, call.in<T>(0), call.in<T>(1)};
+  }
+};
+
+/// More inputs: each row's RowScaling, and the cotangent. Results: the rows' gradient, and the terms of the weight's.
+struct StandardizeGradient : Standardizing {
+  static constexpr const char* kName = "standardize_gradient";
+  static constexpr Traits kTraits{.fuses = true};
+
+  static Execution execution(Value /*result*/) { return {.overwrites = 3}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    kernel::standardize_gradient_rows<T>(rows<T>(call), call.in<RowScaling<T>>(2), call.in<T>(3), call.out<T>(),
+                                         call.out<T>(1));
+  }
+};
+
+/// One more input: the bias. Results: the rows, and the RowScaling of each.
+struct Standardize : Standardizing {
+  static constexpr const char* kName = "standardize";
+  static constexpr Traits kTraits{.fuses = true};
+
+  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+
+  List<Value> definition(Value result) const {
+    const auto given = [&](int i) { return result.node().read(i) == Read::none ? Value{} : result.input(i); };
+    return {basic_standardize(result.input(0), given(1), given(2), eps, centres)};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    kernel::standardize_rows<T>(rows<T>(call), static_cast<T>(eps), call.in<T>(2), call.out<T>(),
+                                call.out<RowScaling<T>>(1));
+  }
+
+  SKIPGRAD_COLD void gradient(Backward& back) const {
+    const Value y = back.result;
+    const Value g = fill_rows(back.cotangent, y.rank() - 1);
+    back.gradients[0] = emit(StandardizeGradient{*this}, y.type(),
+                             {.operands = {back.input(0), y.node().operands[1], y.result(1), g},
+                              .live = g.live(),
+                              .row_axes = y.rank() - 1});
+    back.gradients[1] = narrow(emit_result(back.gradients[0], y.type()), back.cotangent.live());
+    back.gradients[2] = back.cotangent;
+  }
+};
+
+/// Gives the live features of each row a mean square of 1, and if it `centres` a mean of 0. The weight and the bias are
+/// parameters, or absent.
+SKIPGRAD_FUNC Value standardize(Value x, Value weight, Value bias, double eps, bool centres) {
+  if (varies_along(x.live(), x.rank() - 1)) return basic_standardize(x, weight, bias, eps, centres);
+  const auto if_given = [](Value v) { return v ? whole(v) : unread(value_of(kAll)); };
+  const Value y = emit(Standardize{{eps, centres}}, x.type(),
+                       {.operands = {x, if_given(weight), if_given(bias)}, .live = x.live(), .row_axes = x.rank() - 1});
+  emit_result(y, {x.shape().with(-1, RowScaling<float>::kSize), x.dtype()});
+  return y;
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
+#include "skipgrad/detail/primitives/entrywise/checked.hpp"
+#include "skipgrad/detail/primitives/window/taps.hpp"
+
+namespace skipgrad::detail {
+
+Value sum_taps(const Tapping& op, Value source, Value winners, Mask live);
+
+/// Sums each row's taps. If input 0 is read, it names for each window and channel the one tap that counts.
+struct SumTaps : Tapping {
+  static constexpr const char* kName = "sum_pool";
+
+  Cost cost(Value result) const {
+    return {.flops = taps() * row_size(result), .effort = 4 * taps() * row_size(result)};
+  }
+  Execution execution(Value /*result*/) const {
+    return {.scratch = finder_bytes() + block() * taps() * Index{sizeof(void*)}};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    TapFinder<T> finder(*this, call);
+    auto* winners = reinterpret_cast<const T**>(call.scratch<std::byte>() + finder_bytes());
+    finder.for_each_block([&](Index first, Taps<T> block) {
+      T* out = call.out<T>() + first * call.out_row().size;
+      if (call.in_row(kOwn).shape->rank() == 0) return kernel::weigh_taps<T>(block, nullptr, nullptr, out);
+      for (Index row = 0, i = 0; row < block.rows; ++row) {
+        for (Index tap = 0; tap < block.count; ++tap, ++i) {
+          if (block.of_rows[i])
+            winners[i] =
+                reinterpret_cast<const T*>(reverse ? finder.seen_row(kOwn, row, tap) : finder.own_row(kOwn, row));
+        }
+      }
+      kernel::sum_winning_taps<T>(block, winners, out);
+    });
+  }
+
+  SKIPGRAD_COLD void gradient(Backward& back) const {
+    const Value g = back.cotangent;
+    const Value winners = back.result.node().read(kOwn) == Read::none ? Value{} : back.input(kOwn);
+    back.give(kSource, [&] {
+      return sum_taps({sliding, !reverse}, g, winners, seen_by(g.live(), g.shape()) & back.input(kSource).live());
+    });
+  }
+};
+
+SKIPGRAD_FUNC Value sum_taps(const Tapping& op, Value source, Value winners, Mask live) {
+  return emit(SumTaps{op}, {op.result_shape(source.shape()[-1]), source.dtype()},
+              {.operands = op.operands(winners ? looked_up(winners) : unread(value_of(kAll)), source),
+               .live = live,
+               .row_axes = source.rank() - 1});
+}
+
+/// Results: the maxima, and the tap of each.
+struct LargestTap : Tapping {
+  static constexpr const char* kName = "max_pool";
+
+  Cost cost(Value result) const { return SumTaps{*this}.cost(result); }
+  Execution execution(Value /*result*/) const { return {.scratch = finder_bytes()}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    TapFinder<T>(*this, call).for_each_block([&](Index first, Taps<T> block) {
+      const Index at = first * call.out_row().size;
+      kernel::largest_taps<T>(block, call.out<T>() + at, call.outputs[1] ? call.out<T>(1) + at : nullptr);
+    });
+  }
+
+  SKIPGRAD_COLD void gradient(Backward& back) const {
+    const Value g = back.cotangent;
+    if (g)
+      back.gradients[kSource] = sum_taps({sliding, true}, g, stop_gradient(back.result.result(1)),
+                                         seen_by(g.live(), g.shape()) & back.input(kSource).live());
+  }
+};
+
+SKIPGRAD_FUNC Value pool_windows(Value x, const Tapping& tapping, bool maximum) {
+  const Sliding& sliding = tapping.sliding;
+  const int last = x.rank() - 1;
+  const Mask filled = sliding.filled_windows(x.live());
+  const Mask rows = any_over(filled, sliding.result_shape(x.shape()[-1]), sliding.result_shape(1));
+  if (maximum) {
+    const Value lowest = scalar(x.dtype(), -std::numeric_limits<double>::infinity());
+    const Value whole_rows =
+        varies_along(x.live(), last) ? where(x.live(), x, lowest, x.shape(), sliding.positions) : x;
+    const Value y =
+        emit(LargestTap{tapping}, {sliding.result_shape(x.shape()[-1]), x.dtype()},
+             {.operands = tapping.operands(unread(value_of(kAll)), whole_rows), .live = rows, .row_axes = last});
+    emit_result(y, y.type());
+    return narrow(y, filled);
+  }
+  const Value sums = narrow(sum_taps(tapping, x, {}, rows), filled);
+  const auto taps = static_cast<double>(tapping.taps());
+  if (!sliding.is_ragged(x.live())) return sums * (1 / taps);
+  const Shape flags = x.shape().with(-1, extent(shape_of(x.live()), last));
+  const Value holes = restrict(cast(spread(~x.live(), flags), x.dtype()), sliding.sequences());
+  return sums / (taps - sum_taps(tapping, holes, {}, rows));
+}
+
+SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& sizes, bool maximum) {
+  const Tapping tapping{Sliding(op, x, axes, sizes), false};
+  if (2 * sizes.padding[0] > sizes.kernel[0] || 2 * sizes.padding[1] > sizes.kernel[1])
+    fail(op, {"the padding may be at most half of the window."});
+  return checked_windows(op, pool_windows(x, tapping, maximum), x, tapping);
+}
+
+}  // namespace skipgrad::detail

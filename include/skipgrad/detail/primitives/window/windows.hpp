@@ -1,0 +1,217 @@
+#pragma once
+
+// The shape and mask rules that convolution and pooling share.
+
+#include "skipgrad/detail/primitives/window/sizes.hpp"
+#include "skipgrad/detail/primitives/movement/view.hpp"
+
+namespace skipgrad::detail {
+
+/// The sizes that the shapes leave open.
+SKIPGRAD_FUNC std::string describe_windows(const Windows& windows) {
+  std::string text = "kernel, stride, padding and dilation";
+  for (const WindowAxis& w : {windows.down, windows.across})
+    text += join({" ", Shape{w.kernel, w.stride, w.before, w.after, w.dilation}});
+  return text;
+}
+
+/// Inputs: an image's live positions, [height, width]; and flags with `windows.channels` for each position or window.
+struct WindowMask {
+  static constexpr const char* kName = "mask_windows";
+  static constexpr Traits kTraits{.merges = true};
+
+  enum class Picks : std::uint8_t {
+    in_sequence,  // the windows that the live sequence has
+    not_empty,    // those of them that see a flagged position
+    reached,      // the positions that a flagged window sees; the whole sequence, if all its windows are flagged
+    produced,     // given the live windows in place of the positions, the sequence that has them
+  };
+  Windows windows;
+  Picks picks;
+
+  std::string describe() const { return join({describe_windows(windows), ", rule ", static_cast<int>(picks)}); }
+
+  Execution execution(Value /*result*/) const { return {.scratch = windows.taps() * Index{sizeof(Index)}}; }
+
+  void run(const Call& call) const {
+    zero_bytes(call.outputs[0], call.rows * call.out_row().size);
+    for (Index image = 0; image < call.rows; ++image) {
+      const bool* live = call.in<bool>(0) + image * call.in_row(0).size;
+      bool* out = call.out<bool>() + image * call.out_row().size;
+      picks == Picks::produced ? produce(live, out)
+                               : pick(live, call.in<bool>(1) + image * call.in_row(1).size, out, call.scratch<Index>());
+    }
+  }
+
+  static void fill(bool* out, Index width, Range lines, Range columns) {
+    for (Index line = lines.begin; line < lines.end && columns.size() > 0; ++line)
+      std::fill_n(out + line * width + columns.begin, columns.size(), true);
+  }
+
+  void produce(const bool* live, bool* out) const {
+    const auto [lines, columns] = Windows{{windows.lines}, {windows.columns}, 1}.box_around(live);
+    const auto grown = [](const WindowAxis& axis, Index count, Range own) {
+      return own.size() == 0 ? own : Range{own.begin * axis.stride, axis.size - (count - own.end) * axis.stride};
+    };
+    fill(out, windows.across.size, grown(windows.down, windows.lines, lines),
+         grown(windows.across, windows.columns, columns));
+  }
+
+  void pick(const bool* live, const bool* flags, bool* out, Index* taps) const {
+    const Windows w = windows.of_image(live, 0);
+    const auto [lines, columns] = w.box_around(live);
+    const Range own_lines = w.down.windows_of(lines);
+    const Range own_columns = w.across.windows_of(columns);
+    if (picks == Picks::in_sequence) return fill(out, w.columns, own_lines, own_columns);
+    bool whole = picks == Picks::reached && own_lines.size() * own_columns.size() > 0;
+    for (Index line = own_lines.begin; line < own_lines.end && whole; ++line)
+      whole = std::memchr(flags + line * w.columns + own_columns.begin, 0, own_columns.size()) == nullptr;
+    if (whole) return fill(out, w.across.size, lines, columns);
+    for (Index line = own_lines.begin; line < own_lines.end; ++line) {
+      for (Index window = line * w.columns + own_columns.begin; window < line * w.columns + own_columns.end; ++window) {
+        w.find_taps(window, false, taps);
+        for (const Index at : std::span(taps, w.taps())) {
+          for (Index c = 0, own = window * w.channels; c < w.channels && at >= 0; ++c)
+            picks == Picks::reached ? out[at * w.channels + c] |= flags[own + c]
+                                    : out[own + c] |= flags[at * w.channels + c];
+        }
+      }
+    }
+  }
+};
+
+/// Windows over the one or two axes before a value's channels.
+struct Sliding {
+  Windows windows;
+  int axes;      // that slide
+  int row_axes;  // before them
+  Shape input;
+  Mask positions;  // that are live
+
+  /// With one sliding axis, the heights are ignored.
+  Sliding(const char* op, Value x, int sliding_axes, const WindowSizes& sizes)
+      : Sliding(op, x.shape(), sliding_axes, sizes) {
+    positions = live_rows(x, x.rank() - 1);
+  }
+
+  /// For a transposed convolution: the positions of which `x` has the windows, with some `extra` ones after them.
+  SKIPGRAD_COLD static Sliding producing(const char* op, Value x, int sliding_axes, const WindowSizes& sizes,
+                                         WindowSizes::Pair extra) {
+    Shape shape = x.shape();
+    if (sizes.causal) fail(op, {"it has no causal form."});
+    for (int side = 2 - sliding_axes; side < 2 && shape.rank() > sliding_axes; ++side) {
+      if (extra[side] < 0 || extra[side] >= std::max<Index>(1, sizes.stride[side]))
+        fail(op, {"the output padding must be from 0 to less than the stride."});
+      const Index size = (shape[side - 3] - 1) * sizes.stride[side] - 2 * sizes.padding[side] +
+                         sizes.dilation[side] * (sizes.kernel[side] - 1) + extra[side] + 1;
+      if (size < 1 || shape[side - 3] == 0)
+        fail(op, {"the padding leaves nothing of ", x.shape(), ". Channels go last."});
+      shape = shape.with(side - 3, size);
+    }
+    Sliding sliding(op, shape, sliding_axes, sizes);
+    const Mask live = live_rows(x, x.rank() - 1);
+    sliding.positions = sliding.is_ragged(live) ? sliding.derive(WindowMask::Picks::produced, live, 1) : live;
+    return sliding;
+  }
+
+  Shape result_shape(Index channels) const {
+    const Shape shape = input.with(-1, channels).with(-2, windows.across.outputs());
+    return axes == 2 ? shape.with(-3, windows.down.outputs()) : shape;
+  }
+
+  bool is_ragged(Mask mask) const { return (variation_of(value_of(mask)) & sliding()) != 0; }
+
+  /// Whether a sequence's start can move its windows.
+  bool may_shift() const { return is_ragged(positions) && windows.down.stride * windows.across.stride > 1; }
+  bool keeps_size() const { return windows.down.keeps_size() && windows.across.keeps_size(); }
+
+  /// The windows that each sequence would have without its padding.
+  Mask live_windows() const {
+    return !is_ragged(positions) ? positions
+           : keeps_size()        ? sequences()
+                                 : derive(WindowMask::Picks::in_sequence, positions, 1);
+  }
+
+  /// Those of them, by channel, that see a live entry.
+  Mask filled_windows(Mask entries) const {
+    return is_ragged(entries)
+               ? derive(WindowMask::Picks::not_empty, entries, extent(shape_of(entries), input.rank() - 1))
+               : entries;
+  }
+
+  /// The windows that see some of these positions.
+  Mask windows_seeing(Mask rows) const {
+    return is_ragged(rows) || is_ragged(positions) ? derive(WindowMask::Picks::not_empty, rows & positions, 1) : rows;
+  }
+
+  /// The positions from each sequence's first live one to its last.
+  SKIPGRAD_COLD Mask sequences() const {
+    const Value known = value_of(positions);
+    if (!is_ragged(positions) || (known.is<WindowMask>() && known.node().logic.has_any &&
+                                  known.node().row_axes == row_axes && known.input(0).rank() == input.rank() - 1))
+      return positions;
+    Sliding each = *this;
+    each.windows = {{windows.down.size}, {windows.across.size}, 1};
+    return each.derive(WindowMask::Picks::in_sequence, positions, 1);
+  }
+
+  /// The positions that some windows see.
+  SKIPGRAD_COLD Mask reached_by(Mask rows) const {
+    if (!is_ragged(rows)) return rows;
+    return keeps_size() && implies(live_windows(), rows) ? any_over(rows, input, input.before(row_axes))
+                                                         : derive(WindowMask::Picks::reached, rows, 1);
+  }
+
+ private:
+  SKIPGRAD_NOINLINE Sliding(const char* op, const Shape& shape, int sliding_axes, const WindowSizes& sizes)
+      : windows{}, axes(sliding_axes), row_axes(shape.rank() - 1 - sliding_axes), input(shape) {
+    if (row_axes < 0)
+      fail(op, {"the input is ", input, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width",
+                ", channels]."});
+    if (sizes.causal && (axes == 2 || sizes.padding[1] != 0))
+      fail(op, {"causal is for one axis of steps, and sets the padding itself."});
+    const auto along = [&](Index size, int side) {
+      WindowAxis axis{
+          size, sizes.kernel[side], sizes.stride[side], sizes.padding[side], sizes.padding[side], sizes.dilation[side]};
+      if (std::min({axis.kernel, axis.stride, axis.dilation}) < 1 || axis.after < 0)
+        fail(op, {"the kernel size, stride and dilation must be at least 1, and the padding at least 0."});
+      if (sizes.causal) axis.before = axis.span() - 1;
+      if (axis.outputs() == 0) fail(op, {"a window of ", axis.span(), " does not fit ", input, ". Channels go last."});
+      return axis;
+    };
+    windows = {axes == 2 ? along(input[-3], 0) : WindowAxis{}, along(input[-2], 1), input[-1]};
+  }
+
+  Variation sliding() const { return along_axes({row_axes, row_axes + axes}); }
+
+  Mask derive(WindowMask::Picks picks, Mask flags, Index channels) const {
+    const bool produces = picks == WindowMask::Picks::produced;
+    const bool reaches = picks == WindowMask::Picks::reached;
+    const Shape by_positions = input.with(-1, channels);
+    const Shape by_windows = result_shape(channels);
+    const Shape given = reaches || produces ? by_windows : by_positions;
+    const Operands operands{produces ? spread(flags, given.without(-1)) : spread(positions, input.without(-1)),
+                            spread(flags, given)};
+    const Shape shape = reaches || produces ? by_positions : by_windows;
+    // A sequence covers its live positions, which the logic then knows.
+    const bool fills_holes = picks == WindowMask::Picks::in_sequence && windows.taps() == 1 && keeps_size();
+    const Mask made = derived_mask(WindowMask{{windows.down, windows.across, channels}, picks}, shape,
+                                   {.operands = operands, .row_axes = row_axes, .logic = {.has_any = fills_holes}});
+    const auto along_axes_of = [=](Mask model) {
+      Shape kept = shape;
+      for (int axis = 0; axis < shape.rank(); ++axis) kept = varies_along(model, axis) ? kept : kept.with(axis, 1);
+      return any_over(made, shape, kept);
+    };
+    // A sequence's windows move with its start, so those of a longer one need not cover them.
+    const auto cover = [=, *this](Mask steady) {
+      if (!is_ragged(steady)) return steady;
+      Sliding wider = *this;
+      if (!produces) wider.positions = any_over(steady, input, input.without(-1));
+      return wider.derive(picks, steady, extent(shape_of(steady), input.rank() - 1)) | along_axes_of(steady);
+    };
+    if (!reaches) diagram::with_origin(made, {flags, cover, nullptr, true});
+    return (is_ragged(positions) && reaches ? made : along_axes_of(flags)) & steady_part(flags, sliding());
+  }
+};
+
+}  // namespace skipgrad::detail
