@@ -4,7 +4,7 @@
 namespace precision {
 namespace {
 
-bool has_bf16() { return sg::Precision::bf16().narrowing()->is_available; }
+bool has_bf16() { return sg::Precision::bf16().mixed()->is_available; }
 
 /// Every kind of product, on padded ids.
 struct Model {
@@ -87,7 +87,7 @@ TEST_CASE("each precision's error against double is within its bound", "[precisi
                            {sg::Precision::int8_weights(), 0, 0.5 / 127}}) {
     for (const auto& size :
          std::vector<std::array<Index, 3>>{{1, 1, 1}, {1, 600, 200}, {8, 3, 67}, {13, 37, 17}, {101, 65, 130}}) {
-      CAPTURE(form.precision.narrowing()->name, size);
+      CAPTURE(form.precision.mixed()->name, size);
       const auto [rows, depth, columns] = size;
       Floats x = random_tensor<float>({rows, depth}, 1);
       Floats w = random_tensor<float>({columns, depth}, 2);

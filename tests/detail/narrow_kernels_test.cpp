@@ -138,7 +138,7 @@ Floats modelled_product(const Floats& a, const Floats& b, const Dot& dot) {
 Floats transposed(const Floats& a) { return sg::from_eigen(sg::as_matrix(a).transpose()); }
 
 /// Every route through the table must give the model's bits.
-void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::PanelSizes panel, const Dot& dot) {
+void check_table(const sg::detail::GemmKernels<float>& table, sg::detail::PanelSizes panel, const Dot& dot) {
   const std::vector<std::array<Index, 3>> all_sizes{{1, 1, 1},    {1, 33, 150}, {2, 2, 3},
                                                     {7, 17, 65},  {13, 64, 16}, {100, 101, 5},
                                                     {3, 1100, 2}, {2, 9001, 3}, {1, 6001, 70}};
@@ -189,14 +189,14 @@ void check_table(const sg::detail::HeavyKernels<float>& table, sg::detail::Panel
 }  // namespace
 
 TEMPLATE_TEST_CASE("bf16 kernels give the bits of their instruction's model", "[kernels][precision]", X86, Arm) {
-  sg::detail::HeavyKernels<float> table{};
-  kernels::use_rounded<kernels::PairedOperands<ModelPairs<TestType>>>(table);
+  sg::detail::GemmKernels<float> table{};
+  kernels::use_rounded<kernels::Bf16Operands<ModelPairs<TestType>>>(table);
   check_table(table, kernels::panel_sizes<float>(), dot_of_pairs<TestType>);
 }
 
 TEST_CASE("the matrix unit's kernels give the bits of its model", "[kernels][precision]") {
-  sg::detail::HeavyKernels<float> table{};
-  kernels::use_rounded<kernels::SquaredOperands<ModelUnit>>(table);
+  sg::detail::GemmKernels<float> table{};
+  kernels::use_rounded<kernels::AmxOperands<ModelUnit>>(table);
   check_table(table, kernels::panel_sizes<float>(), dot_of_squares(Vector::size));
 }
 
@@ -205,25 +205,25 @@ TEST_CASE("this processor's bf16 instructions, if it has any, agree with their m
   const bool is_arm = detail::instruction_set() == detail::InstructionSet::neon;
   const bool has_kernels = is_arm || detail::instruction_set() == detail::InstructionSet::avx512;
   const auto check = [&](detail::Bf16Unit unit, const Dot& dot) {
-    detail::HeavyKernels<float> table{};
-    REQUIRE(detail::chosen<detail::NarrowKey<detail::Bf16Products>>()(table, unit) == has_kernels);
+    detail::GemmKernels<float> table{};
+    REQUIRE(detail::chosen<detail::MixedKernelsKey<detail::Bf16Products>>()(table, unit) == has_kernels);
     if (has_kernels) check_table(table, detail::kernel::panel_sizes<float>(), dot);
   };
   const detail::platform::Processor& processor = detail::platform::processor();
   const bool has_squares = detail::platform::claim_matrix_unit() == nullptr;
   if (processor.bf16) check(detail::Bf16Unit::pairs, is_arm ? dot_of_pairs<Arm> : dot_of_pairs<X86>);
-  if (has_squares) check(detail::Bf16Unit::squares, dot_of_squares(16));
-  CHECK(sg::Precision::bf16().narrowing()->is_available ==
+  if (has_squares) check(detail::Bf16Unit::amx, dot_of_squares(16));
+  CHECK(sg::Precision::bf16().mixed()->is_available ==
         (has_kernels && (has_squares || (processor.bf16 && (is_arm || processor.is_amd)))));
 }
 
 TEST_CASE("explain says why bf16 is not in use", "[precision]") {
   CHECK_THAT(sg::detail::platform::why_amx_was_refused(ENOSPC), mentions("signal stack"));
-  sg::detail::Narrowing refused = *sg::Precision::bf16().narrowing();
+  sg::detail::MixedPrecision refused = *sg::Precision::bf16().mixed();
   refused.is_available = false;
   refused.obstacle = sg::detail::platform::why_amx_was_refused(EPERM);
   const auto square = sg::compile([&](const sg::Var<float>& x) {
-    sg::detail::open_narrowing() = &refused;
+    sg::detail::open_precision() = &refused;
     return sg::matmul(x, x);
   });
   square(Floats::ones({2, 2}));

@@ -34,7 +34,7 @@ std::vector<std::string> warnings_of(const Engine& engine);
 /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
 class Lease {
  public:
-  Lease(Engine& engine, std::span<const Argument> arguments, const Request& request, const Tracer& tracer);
+  Lease(Engine& engine, std::span<const Argument> arguments, const Request& request, const Traceable& traceable);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease();
@@ -85,9 +85,9 @@ class Engine {
     return {idle_.back()->bound_plan(), idle_.back()->seconds()};
   }
 
-  Variant variant(std::span<const Argument> arguments, const Request& request, const Tracer& tracer) {
+  Variant variant(std::span<const Argument> arguments, const Request& request, const Traceable& traceable) {
     const std::scoped_lock lock(mutex_);
-    return cache_.find(arguments, request, tracer);
+    return cache_.find(arguments, request, traceable);
   }
 
  private:
@@ -106,7 +106,7 @@ SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options)
   const Passes& p = options.passes;
   return share(new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros,
                            p.share_panels, p.demand, p.pack, p.hoist, p.fuse, p.fuse_rows, p.recompute, p.reuse_memory,
-                           p.keep, options.debug.find_nan, options.debug.profile, options.precision.narrowing()},
+                           p.keep, options.debug.find_nan, options.debug.profile, options.precision.mixed()},
                           options));
 }
 
@@ -140,19 +140,19 @@ SKIPGRAD_FUNC std::vector<std::string> warnings_of(const Engine& engine) {
 }
 
 SKIPGRAD_INLINE Lease::Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
-                             const Tracer& tracer)
+                             const Traceable& traceable)
     : engine_(engine) {
   const std::scoped_lock lock(engine.mutex_);
-  const Variant& variant = engine.cache_.find(arguments, request, tracer);
+  const Variant& variant = engine.cache_.find(arguments, request, traceable);
   trace_ = variant.trace;
   plan_ = variant.plan;
   if (request.only) {
     for (const View& view : *request.only) view.require_match("only");
   }
   if (engine.retraces_) {
-    check_same_trace(trace_->graph, engine.cache_.trace(arguments, request.training, tracer)->graph);
+    check_same_trace(trace_->graph, engine.cache_.trace(arguments, request.training, traceable)->graph);
   } else if (request.trains()) {
-    engine.cache_.check_now_and_then(*trace_, arguments, request, tracer);
+    engine.cache_.check_now_and_then(*trace_, arguments, request, traceable);
   }
   if (engine.idle_.empty()) {
     engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail

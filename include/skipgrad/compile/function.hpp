@@ -150,11 +150,11 @@ class Function {
 
   template <Purpose kPurpose, class Signature, class Trees>
   auto run(const detail::Request& request, std::span<const detail::Argument> arguments) const {
-    const detail::Tracer tracer{function_.get(), &Signature::trace};
+    const detail::Traceable traceable{function_.get(), &Signature::trace};
     if constexpr (kPurpose == Purpose::pin) {
-      return Pinned(*engine_, arguments, tracer);
+      return Pinned(*engine_, arguments, traceable);
     } else {
-      detail::Lease lease(*engine_, arguments, request, tracer);
+      detail::Lease lease(*engine_, arguments, request, traceable);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());
       auto results =
           detail::map_tree(tree, [&]<class U>(const Var<U>& result) { return lease.destination<U>(result.shape()); });

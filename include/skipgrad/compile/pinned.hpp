@@ -40,7 +40,7 @@ class Pinned {
   /// A tensor's or span's memory, which a call fills.
   using Output = detail::CallerBuffer<void>;
   /// `Function::pin` makes these.
-  Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments, const detail::Tracer& tracer);
+  Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments, const detail::Traceable& traceable);
   Pinned(Pinned&&) noexcept = default;
   Pinned& operator=(Pinned&&) noexcept = default;
 
@@ -78,9 +78,9 @@ struct detail::PinnedPlan {
 };
 
 SKIPGRAD_INLINE Pinned::Pinned(detail::Engine& engine, std::span<const detail::Argument> arguments,
-                               const detail::Tracer& tracer)
+                               const detail::Traceable& traceable)
     : plan_(detail::share(new detail::PinnedPlan)) {
-  const detail::Variant variant = engine.variant(arguments, {}, tracer);
+  const detail::Variant variant = engine.variant(arguments, {}, traceable);
   plan_->trace = variant.trace;
   for (const detail::Value leaf : variant.trace->graph.arguments) {
     const detail::Type& type = variant.trace->graph.type(leaf);

@@ -13,15 +13,15 @@
 namespace skipgrad {
 namespace detail {
 
-struct Narrowing;
+struct MixedPrecision;
 
 struct Bf16Products;
 
 /// `Form` is Bf16Products, or the type of a weight's entries.
 template <class Form>
-const Narrowing* narrowing_for(const char* name);
+const MixedPrecision* mixed_precision(const char* name);
 /// That of the ops that are traced next.
-const Narrowing*& open_narrowing();
+const MixedPrecision*& open_precision();
 
 }  // namespace detail
 
@@ -36,34 +36,34 @@ class Precision {
   /// instructions for that, it is `full`.
   template <class Form = detail::Bf16Products>
   static Precision bf16() {
-    return Precision(detail::narrowing_for<Form>("bf16"));
+    return Precision(detail::mixed_precision<Form>("bf16"));
   }
   /// Forward and pinned calls keep the matrices that rows are multiplied by as bf16. Calls with gradients are `full`.
   template <class Form = std::uint16_t>
   static Precision bf16_weights() {
-    return Precision(detail::narrowing_for<Form>("bf16 weights"));
+    return Precision(detail::mixed_precision<Form>("bf16 weights"));
   }
   /// The same as int8, with a scale for each output. A weight that is not finite makes its output NaN.
   template <class Form = std::int8_t>
   static Precision int8_weights() {
-    return Precision(detail::narrowing_for<Form>("int8 weights"));
+    return Precision(detail::mixed_precision<Form>("int8 weights"));
   }
 
   Precision() = default;
 
   /// For the library's own use.
-  const detail::Narrowing* narrowing() const { return narrowing_; }
+  const detail::MixedPrecision* mixed() const { return mixed_; }
 
  private:
-  explicit Precision(const detail::Narrowing* narrowing) : narrowing_(narrowing) {}
+  explicit Precision(const detail::MixedPrecision* mixed) : mixed_(mixed) {}
 
-  const detail::Narrowing* narrowing_ = nullptr;
+  const detail::MixedPrecision* mixed_ = nullptr;
 };
 
 /// Traces a part of a model in a precision of its own, which holds for its gradients too. Returns what `part` does.
 template <class F>
 auto with_precision(Precision precision, F&& part) {
-  const detail::Override<const detail::Narrowing*> open(detail::open_narrowing(), precision.narrowing());
+  const detail::Override<const detail::MixedPrecision*> open(detail::open_precision(), precision.mixed());
   return part();
 }
 
@@ -79,18 +79,18 @@ struct Bf16Choice {
 SKIPGRAD_FUNC Bf16Choice fastest_bf16_unit() {
   constexpr const char* kNoKernels = "the AVX-512 kernels are not in use";
   const char* refusal = platform::claim_matrix_unit();
-  if (!refusal) return {Bf16Unit::squares, kNoKernels};
+  if (!refusal) return {Bf16Unit::amx, kNoKernels};
   const platform::Processor& processor = platform::processor();
   if (processor.bf16 && (processor.is_amd || !processor.avx512)) return {Bf16Unit::pairs, kNoKernels};
   return {Bf16Unit::none, processor.amx ? refusal : "this processor has none that are faster"};
 }
 
 template <class Form>
-const Narrowing* narrowing_for(const char* name) {
-  static const Narrowing made = [&] {
-    Narrowing own{name, !std::same_as<Form, Bf16Products>, false, {HeavyKernels<float>::chosen(), {}}};
+const MixedPrecision* mixed_precision(const char* name) {
+  static const MixedPrecision made = [&] {
+    MixedPrecision own{name, !std::same_as<Form, Bf16Products>, false, {GemmKernels<float>::chosen(), {}}};
     const Bf16Choice choice = own.is_for_weights ? Bf16Choice{} : fastest_bf16_unit();
-    own.is_available = chosen<NarrowKey<Form>>()(own.kernels.first, choice.unit);
+    own.is_available = chosen<MixedKernelsKey<Form>>()(own.kernels.first, choice.unit);
     own.obstacle = choice.obstacle;
     return own;
   }();
@@ -98,12 +98,12 @@ const Narrowing* narrowing_for(const char* name) {
 }
 
 #if defined(SKIPGRAD_LIBRARY)
-template const Narrowing* narrowing_for<Bf16Products>(const char*);
-template const Narrowing* narrowing_for<std::uint16_t>(const char*);
-template const Narrowing* narrowing_for<std::int8_t>(const char*);
+template const MixedPrecision* mixed_precision<Bf16Products>(const char*);
+template const MixedPrecision* mixed_precision<std::uint16_t>(const char*);
+template const MixedPrecision* mixed_precision<std::int8_t>(const char*);
 #endif
 
-SKIPGRAD_FUNC const Narrowing*& open_narrowing() { return graph().narrowing; }
+SKIPGRAD_FUNC const MixedPrecision*& open_precision() { return graph().mixed; }
 
 }  // namespace detail
 #endif

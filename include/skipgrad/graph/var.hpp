@@ -38,7 +38,7 @@ class Handle {
   Shape shape_;
 };
 
-// These give the open graph its HeavyKernels for one type.
+// These give the open graph its GemmKernels for one type.
 void use_heavy_kernels(float zero);
 void use_heavy_kernels(double zero);
 
@@ -148,8 +148,8 @@ SKIPGRAD_FUNC Value Handle::value() const {
   return value_.node().in_use != kAll ? open_graph->leave_branch(value_) : value_;
 }
 
-SKIPGRAD_FUNC void use_heavy_kernels(float /*zero*/) { graph().heavy_kernels.first = HeavyKernels<float>::chosen(); }
-SKIPGRAD_FUNC void use_heavy_kernels(double /*zero*/) { graph().heavy_kernels.second = HeavyKernels<double>::chosen(); }
+SKIPGRAD_FUNC void use_heavy_kernels(float /*zero*/) { graph().gemm_tables.first = GemmKernels<float>::chosen(); }
+SKIPGRAD_FUNC void use_heavy_kernels(double /*zero*/) { graph().gemm_tables.second = GemmKernels<double>::chosen(); }
 
 }  // namespace detail
 

@@ -42,7 +42,7 @@ inline std::string to_string(const PaddingCheck& check) {
 
 namespace detail {
 
-PaddingCheck check_padding(const PaddingCheckOptions& options, const Tracer& tracer, const View& view,
+PaddingCheck check_padding(const PaddingCheckOptions& options, const Traceable& traceable, const View& view,
                            std::span<const Argument> arguments);
 
 template <class F, class... Trees, class... Arguments>
@@ -87,7 +87,7 @@ SKIPGRAD_FUNC std::string name_of_first(const ArgumentAxes& axes, std::span<cons
 
 /// Lengthens one class of axes, by the first amount that the function can be traced for.
 SKIPGRAD_FUNC void check_axes(PaddingCheck& check, const PaddingCheckOptions& options, PaddingTrial& trial,
-                              const Tracer& tracer, std::span<const Argument> arguments, const ArgumentAxes& axes) {
+                              const Traceable& traceable, std::span<const Argument> arguments, const ArgumentAxes& axes) {
   const std::string name = name_of_first(axes, arguments);
   const auto note = [](std::vector<std::string>& notes, const std::string& text) {
     if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
@@ -98,7 +98,7 @@ SKIPGRAD_FUNC void check_axes(PaddingCheck& check, const PaddingCheckOptions& op
       PaddedBatch batch(arguments, grown, added, options.left);
       std::optional<ObservedCall> padded;
       try {
-        padded.emplace(tracer, batch.arguments(), trial.traced().training);
+        padded.emplace(traceable, batch.arguments(), trial.traced().training);
       } catch (const Error& error) {
         if (refusal.empty()) refusal = error.what();
         continue;
@@ -115,12 +115,12 @@ SKIPGRAD_FUNC void check_axes(PaddingCheck& check, const PaddingCheckOptions& op
   note(check.skipped, join({name, " (", refusal, ")"}));
 }
 
-SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, const Tracer& tracer, const View& view,
+SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, const Traceable& traceable, const View& view,
                                          std::span<const Argument> arguments) {
   const Snapshot snapshot(view);
   PaddingCheck check;
   for (const bool training : {true, false}) {
-    PaddingTrial trial(tracer, arguments, view, training, options.left, options.tolerance);
+    PaddingTrial trial(traceable, arguments, view, training, options.left, options.tolerance);
     const Override<Graph*> open(open_graph, &trial.traced());
     GrowingAxes classes;
     for (const ArgumentAxes& axes : classes.padded_classes()) {
@@ -130,11 +130,11 @@ SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, con
       const PaddedBatch shorter(arguments, axes, -spare, options.left);
       std::optional<PaddingTrial> tighter;
       try {
-        if (spare > 0) tighter.emplace(tracer, shorter.arguments(), view, training, options.left, options.tolerance);
+        if (spare > 0) tighter.emplace(traceable, shorter.arguments(), view, training, options.left, options.tolerance);
       } catch (const Error&) {
         tighter.reset();  // the function needs its size, as for a stride
       }
-      check_axes(check, options, tighter ? *tighter : trial, tracer, tighter ? shorter.arguments() : arguments, axes);
+      check_axes(check, options, tighter ? *tighter : trial, traceable, tighter ? shorter.arguments() : arguments, axes);
     }
     if (!check.passed || !trial.traced().depends_on_mode) break;
   }

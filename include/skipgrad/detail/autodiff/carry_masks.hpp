@@ -30,8 +30,8 @@ class CarryMasks {
     List<Id> starts(graph().frames.size());
     for (Id at = 0; at < std::ssize(order); ++at) {
       const Value value = order[at];
-      if (value.is<Load>() && value.node().store && open[value.frame()]++ == 0) starts[value.frame()] = at;
-      if (!value.is<Close>()) continue;
+      if (value.is<LoadCarry>() && value.node().store && open[value.frame()]++ == 0) starts[value.frame()] = at;
+      if (!value.is<CloseCarry>()) continue;
       starts_[value.id] = starts[value.input(1).frame()];
       --open[value.input(1).frame()];
     }
@@ -44,7 +44,7 @@ class CarryMasks {
 
   /// Returns the mask after a step, given that after the last.
   SKIPGRAD_COLD Mask begin(Value store, Mask at_end, const Shape& shape) {
-    Carry& carry = carries_[store.id];
+    Followed& carry = carries_[store.id];
     const Id loop = store.frame();
     carry.guess = guesses_[loop];
 
@@ -53,7 +53,7 @@ class CarryMasks {
       carry.expected = carry.before_step;
       return carry.after_step = choose(is_last_step(store), at_end, carry.expected);
     }
-    carry.varying = Register(spread(at_end, shape), loop, !store.as<StoreRows>().reverse, kAll, true);
+    carry.varying = Carry(spread(at_end, shape), loop, !store.as<StoreCarry>().reverse, kAll, true);
     return carry.after_step = {carry.varying.load().id};
   }
 
@@ -61,7 +61,7 @@ class CarryMasks {
 
   /// Returns the mask before the first step, given that before any.
   SKIPGRAD_COLD Mask close(Value store, Mask before_step) {
-    Carry& carry = carries_[store.id];
+    Followed& carry = carries_[store.id];
     carry.before_step = before_step;
     if (carry.guess != Guess::none) return carry.expected;
     return {carry.varying.close(spread(before_step, carry.varying.load().shape()), kAll, kAll).id};
@@ -70,12 +70,12 @@ class CarryMasks {
  private:
   enum class Guess : std::uint8_t { none, steady, settles };
 
-  struct Carry {
+  struct Followed {
     Guess guess = Guess::none;
     Mask after_step;
     Mask before_step;
     Mask expected;  // of before_step, under the guess
-    Register varying;
+    Carry varying;
   };
 
   /// Each level of nesting may triple the walks of the innermost body.
@@ -83,13 +83,13 @@ class CarryMasks {
 
   SKIPGRAD_COLD static Mask is_last_step(Value store) {
     const Index steps = graph().frames[store.frame()].steps;
-    return step_mask(pad_mask(kAll, 0, store.as<StoreRows>().reverse ? 0 : steps - 1, 1, steps), 0, store.frame());
+    return step_mask(pad_mask(kAll, 0, store.as<StoreCarry>().reverse ? 0 : steps - 1, 1, steps), 0, store.frame());
   }
 
   SKIPGRAD_COLD void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit,
                                   const Checkpoint& checkpoint) {
     for (Id at = end - 1; at >= begin; --at) {
-      const Id loop = order_[at].is<Close>() ? order_[at].input(1).frame() : scope;
+      const Id loop = order_[at].is<CloseCarry>() ? order_[at].input(1).frame() : scope;
       if (graph().encloses(loop, scope)) {
         visit(order_[at]);
         continue;
@@ -112,7 +112,7 @@ class CarryMasks {
     bool held = true;
     bool invariant = true;
     for (Id at = begin; at < end; ++at) {
-      const Carry& carry = carries_[order_[at].id];
+      const Followed& carry = carries_[order_[at].id];
       if (carry.guess == Guess::none || order_[at].frame() != loop) continue;
       held = held && carry.before_step == carry.expected;
       invariant = invariant && !graph().encloses(loop, frame_of(carry.before_step));
@@ -122,7 +122,7 @@ class CarryMasks {
   }
 
   List<Value> order_;
-  List<Carry> carries_;  // by store
+  List<Followed> carries_;  // by store
   List<Guess> guesses_;  // by loop
   List<Id> starts_;      // by close: where its run starts in the order
 };

@@ -19,7 +19,7 @@ SKIPGRAD_FUNC void undo_shortcuts(const ValueTest& is_variable) {
   List<Shortcut> others;
   for (const Shortcut& shortcut : graph().shortcuts) {
     const auto is_skipped = [&](Value x) {
-      while (!is_variable(x) && x.is<Narrow>()) x = x.input(0);
+      while (!is_variable(x) && x.is<MaskView>()) x = x.input(0);
       return is_variable(x) && matrices_of(x).transposed;
     };
     const auto [a, b] = shortcut.operands;
@@ -41,7 +41,7 @@ SKIPGRAD_FUNC void link_siblings(const ValueTest& is_variable) {
       g.siblings.push_back(pair);
       continue;
     }
-    const Override<const Narrowing*> narrowing(g.narrowing, data_of(pair.result).node().narrowing);
+    const Override<const MixedPrecision*> precision(g.precision, data_of(pair.result).node().precision);
     const Value remade = pair.remake();
     provenance(remade);  // while every value still follows its sources
     replace(pair.result, remade);
@@ -61,7 +61,7 @@ SKIPGRAD_FUNC List<Value> handed_out_as(Value x, ValueSet& exits) {
       if (remark.second) inner.push_back(data_of(remark.second));
     } else if (value.node().is_view()) {
       pending.push_back(last_input(value));
-    } else if (value.is<Close>()) {
+    } else if (value.is<CloseCarry>()) {
       pending.push_back(value.input(1).input(2));
     } else if (value.is<Concat>()) {
       for (const Operand& part : value.node().operands) pending.push_back(part.value);
@@ -101,7 +101,7 @@ SKIPGRAD_FUNC bool differentiable_rule(GradientWalk& walk, Backward& back) {
   const Value y = back.result;
   const Node& node = y.node();
   const bool is_tied_to_its_loop =
-      node.execution().varies || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<Open>() || node.is_fold();
+      node.execution().varies || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<OpenCarry>() || node.is_fold();
   if (is_tied_to_its_loop && !y.is<SumRows>() && !graph().encloses(graph().frame, y.frame())) {
     fail("grad", {"it is taken in a scan's body, but would pass through ", node.name(),
                   " outside it. Move that into the body."});

@@ -68,7 +68,7 @@ class GradientWalk {
 
   /// Whether it is a carry or an input of a loop that is still being traced.
   SKIPGRAD_COLD static bool enters_open_loop(Value value) {
-    return (value.is<Load>() || (value.is<MoveSteps>() && value.as<MoveSteps>().inward)) &&
+    return (value.is<LoadCarry>() || (value.is<MoveSteps>() && value.as<MoveSteps>().inward)) &&
            graph().encloses(value.frame(), graph().frame);
   }
 
@@ -95,9 +95,9 @@ class GradientWalk {
  private:
   SKIPGRAD_COLD void visit(Value value) {
     if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf() || !passes_gradient(value)) return;
-    if (value.is<StoreRows>()) return begin_carry(value);
-    if (value.is<Load>()) return end_carry(value);
-    if (value.is<Close>()) return void(cotangents_[value.input(1).id] = cotangents_[value.id]);
+    if (value.is<StoreCarry>()) return begin_carry(value);
+    if (value.is<LoadCarry>()) return end_carry(value);
+    if (value.is<CloseCarry>()) return void(cotangents_[value.input(1).id] = cotangents_[value.id]);
     apply_rule(value);
   }
 
@@ -116,7 +116,7 @@ class GradientWalk {
   /// A running total, as a fold would need the terms of all the chunks at once.
   SKIPGRAD_COLD static Value sum_of_chunks(Value term, Id loop) {
     const Frame frame = graph().frames[loop];
-    const Register total(full(term.dtype(), term.shape(), 0), loop, !frame.reverse, kAll);
+    const Carry total(full(term.dtype(), term.shape(), 0), loop, !frame.reverse, kAll);
     return total.close(total.load() + zero_fill(term), kAll, any_step(term.live(), loop, frame.parent));
   }
 
@@ -128,7 +128,7 @@ class GradientWalk {
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
     if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
     if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
-    const Override<const Narrowing*> narrowing(graph().narrowing, node.narrowing);
+    const Override<const MixedPrecision*> precision(graph().precision, node.precision);
     back.gradients.resize(node.operands.size());
     if (!rule_ || !rule_(*this, back)) node.op.kind->gradient(node.op.attributes, back);
     for (int i = 0; i < node.operands.size(); ++i) {
@@ -155,15 +155,15 @@ class GradientWalk {
   SKIPGRAD_COLD void begin_carry(Value store) {
     const Value at_end = cotangents_[store.id];
     const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
-    const Register& carry = carries_[store.id] =
-        Register(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
-                 !store.as<StoreRows>().reverse, live);
+    const Carry& carry = carries_[store.id] =
+        Carry(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
+                 !store.as<StoreCarry>().reverse, live);
     give(store.input(2), restrict(carry.load(), store.node().exact_rows));
   }
 
   SKIPGRAD_COLD void end_carry(Value load) {
     const Value store = load.node().store;
-    const Register& carry = carries_[store.id];
+    const Carry& carry = carries_[store.id];
     const Value from_body = cotangents_[load.id];
     const Mask used = from_body ? from_body.live() : kNone;
     const Mask passed = masks_.after_step(store) & ~store.node().exact_rows;
@@ -178,7 +178,7 @@ class GradientWalk {
   List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
   bool guessed_well_ = true;
   List<Value> cotangents_;
-  List<Register> carries_;  // by store
+  List<Carry> carries_;  // by store
 };
 
 /// Carries a cotangent of `output` back to the leaves that `wanted` picks. It only adds nodes, and acts on nothing.

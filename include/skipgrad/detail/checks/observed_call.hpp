@@ -41,11 +41,11 @@ struct Observed {
 /// A function, traced for some arguments so that no padding moves its random draws.
 class ObservedCall {
  public:
-  SKIPGRAD_COLD ObservedCall(const Tracer& tracer, std::span<const Argument> arguments, bool training)
+  SKIPGRAD_COLD ObservedCall(const Traceable& traceable, std::span<const Argument> arguments, bool training)
       : arguments_(arguments) {
     trace_.graph.training = training;
     trace_.graph.rows_draw_alike = true;
-    trace_.record(arguments, tracer);
+    trace_.record(arguments, traceable);
   }
 
   Graph& traced() { return trace_.graph; }

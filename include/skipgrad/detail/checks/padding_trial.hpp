@@ -15,9 +15,9 @@ struct PaddingFault {
 class PaddingTrial {
  public:
   /// `tolerance` is relative to the largest live entry of a value. `view` must have no gradients.
-  SKIPGRAD_COLD PaddingTrial(const Tracer& tracer, std::span<const Argument> arguments, const View& view, bool training,
+  SKIPGRAD_COLD PaddingTrial(const Traceable& traceable, std::span<const Argument> arguments, const View& view, bool training,
                              bool in_front, std::optional<double> tolerance)
-      : view_(view), in_front_(in_front), tolerance_(tolerance), tight_(tracer, arguments, training) {
+      : view_(view), in_front_(in_front), tolerance_(tolerance), tight_(traceable, arguments, training) {
     const List<Value>& results = tight_.traced().results;
     const Type loss = results.empty() ? Type{} : tight_.traced().type(results[0]);
     has_gradients_ = training && is_real(loss.dtype) && loss.shape.rank() == 0;
@@ -214,7 +214,7 @@ class PaddingTrial {
     for (;; x = last_input(x)) {
       const Node& node = x.node();
       if (node.remark.op) return node.remark.op;
-      if (x.is<Close>() || node.op.traits().moves_steps) return "scan";
+      if (x.is<CloseCarry>() || node.op.traits().moves_steps) return "scan";
       if (!node.is_view() && !x.is<ZeroFill>()) return node.name();
     }
   }

@@ -24,7 +24,7 @@ inline bool same_rows(const Layout* a, Index step_a, const Layout* b, Index step
 
 /// Before `step`, points the buffers of a relay at their memory, and says which of its instructions to skip.
 /// `next_step` is kAbsent at the last one.
-inline void prepare_relay(const Relay& relay, Index step, bool is_first, Index next_step, Memory& memory,
+inline void prepare_relay(const DoubleBuffer& relay, Index step, bool is_first, Index next_step, Memory& memory,
                           List<char>& skipped) {
   const Plan& plan = *memory.plan;
   const Instruction& store = plan.instructions[relay.store];

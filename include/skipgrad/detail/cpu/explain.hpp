@@ -97,12 +97,12 @@ class Explanation {
     }
     if (const std::string attributes = value.node().op.describe(); !attributes.empty())
       text += join({"; ", attributes});
-    if (narrowing_of(value)) text += join({"; ", narrowing_of(value)->name});
-    if (const Node& node = value.node(); node.op.traits().multiplies && node.narrowing && !node.narrowing->is_available)
-      text += join({"; float, as no bf16 instructions are in use: ", node.narrowing->obstacle});
+    if (precision_of(value)) text += join({"; ", precision_of(value)->name});
+    if (const Node& node = value.node(); node.op.traits().multiplies && node.precision && !node.precision->is_available)
+      text += join({"; float, as no bf16 instructions are in use: ", node.precision->obstacle});
     if (instruction.rows != kAbsent)
       text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].value.id});
-    if (!instruction.outputs.empty() && !value.is<StoreRows>())
+    if (!instruction.outputs.empty() && !value.is<StoreCarry>())
       text +=
           join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
     if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});

@@ -114,7 +114,7 @@ class Lives {
     const Life& donor = lives_[input.id];
     const auto reads = std::count_if(node.operands.begin(), node.operands.end(),
                                      [&](Operand other) { return source(other.value) == input; });
-    const bool may_move = input.is<Load>() && !donor.escapes;  // see cpu/double_buffer.hpp
+    const bool may_move = input.is<LoadCarry>() && !donor.escapes;  // see cpu/double_buffer.hpp
     if (life.made == kAbsent || life.is_kept || donor.is_kept || may_move || donor.last_reader != at || donor.borrows ||
         reads != 1 || input.frame() != node.frame || input.bytes() != heir.bytes() || life.chunks != donor.chunks)
       return {};

@@ -25,7 +25,7 @@ class Lowering {
     const int length = static_cast<int>(order.size());
     for (int at = 0; at < length; ++at) plan.instructions.push_back(order[at].node ? lower_node(at) : lower_loop(at));
     for (int at = 0; reuse_memory && at < length; ++at) {
-      if (order[at].node && order[at].node.is<StoreRows>()) add_relay(at);
+      if (order[at].node && order[at].node.is<StoreCarry>()) add_relay(at);
     }
     for (const Value result : results) plan.results.push_back(buffer_of(source(result)));
     for (std::size_t i = 0; i < updates.size(); ++i)
@@ -124,7 +124,7 @@ class Lowering {
     const Value layout = placements_[input.id].layout;
     if (is_whole(read) && layout) port.gathered = reserve(1, input.bytes(), at, at);
     if (is_panels(read))
-      port.panels = reserve(panels_size(input.type(), stored_for(read), narrowing_of(order_[at].node)),
+      port.panels = reserve(panels_size(input.type(), stored_for(read), precision_of(order_[at].node)),
                             bytes_of(input.dtype()), at, at);
     if (read == Read::rows && (layout != placements_[order_[at].node.id].rows || input.frame() != row_frame))
       port.gathered = reserve(instruction.steps, input.bytes(), at, at);
@@ -161,7 +161,7 @@ class Lowering {
     instruction.folds = node.is_fold();
     instruction.by_rows = instruction.kernel && !node.is_fold() && !execution.unsplit;
     instruction.fetches = execution.fetches;
-    instruction.kernels = narrowing_of(value) ? &narrowing_of(value)->kernels : &plan_.graph.heavy_kernels;
+    instruction.kernels = precision_of(value) ? &precision_of(value)->kernels : &plan_.graph.gemm_tables;
     instruction.is_kept = kept_[value.id];
     instruction.reads_inner_loop = node.inner_frame != kNoId;
     constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
@@ -216,10 +216,10 @@ class Lowering {
     plan_.instructions[at].outputs.push_back({.buffer = static_cast<int>(plan_.buffers.size())});
     plan_.buffers.push_back({.value = order_[at].node, .step_bytes = loaded.step_bytes});
     const int maker = lives_[next].made;
-    const bool can_move = rows.gathered == kAbsent && plan_.buffers[rows.buffer].local && !next.is<Load>() &&
+    const bool can_move = rows.gathered == kAbsent && plan_.buffers[rows.buffer].local && !next.is<LoadCarry>() &&
                           maker != kAbsent && lives_.block(maker) == block &&
                           std::none_of(loop.relays.begin(), loop.relays.end(),
-                                       [&](const Relay& other) { return other.next == rows.buffer; });
+                                       [&](const DoubleBuffer& other) { return other.next == rows.buffer; });
     const bool is_closed = lives_[load.input(0)].last_reader >= loop.body_end;
     const bool is_spare =
         can_move && !is_closed && lives_[next].readers == 1 && next.is<Matmul>() && next.node().results.size() == 1;

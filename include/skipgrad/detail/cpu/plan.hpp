@@ -43,13 +43,13 @@ struct Port {
 };
 
 /// A buffer that takes another's memory, in the calls in which the two turn out to store the same rows.
-struct Loan {
+struct GuardedAlias {
   int borrower;
   int lender;
 };
 
 /// A register whose rows may go straight from its store to its next load: see cpu/double_buffer.hpp.
-struct Relay {
+struct DoubleBuffer {
   int load;  // instructions
   int store;
   int next = kAbsent;   // the buffer of the stored value, if that can be computed right where it is to be loaded
@@ -84,14 +84,14 @@ struct Instruction {
   bool folds = false;
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
-  const HeavyKernelsByType* kernels = nullptr;  // of its precision
+  const GemmTables* kernels = nullptr;  // of its precision
   bool reads_inner_loop = false;
   bool is_kept = false;    // its results last until a parameter changes...
   List<int> kept_sources;  // ...if these instructions' are there when it runs
   int body_end = 0;
   bool reverse = false;
-  List<Loan> loans;                 // of a loop: decided as it starts
-  List<Relay> relays;               // of a loop: decided at each step
+  List<GuardedAlias> loans;                 // of a loop: decided as it starts
+  List<DoubleBuffer> relays;               // of a loop: decided at each step
   List<ChunkBuffer> chunk_buffers;  // of a loop over chunks
   int loop = kAbsent;               // the position of the loop around it
 };

@@ -16,12 +16,12 @@ struct Trace {
   mutable Index training_calls = 0;  // under the engine's lock
 
   /// Calls the function, in the mode that the graph has been given.
-  SKIPGRAD_COLD void record(std::span<const Argument> arguments, const Tracer& tracer) {
+  SKIPGRAD_COLD void record(std::span<const Argument> arguments, const Traceable& traceable) {
     const Override<Graph*> open(open_graph, &graph);
     List<Value>& leaves = graph.arguments;
     for (const Argument& argument : arguments)
       leaves.push_back(graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
-    results = tracer.trace(tracer.function, leaves, graph.results);
+    results = traceable.trace(traceable.function, leaves, graph.results);
     settle_two_readings();
     for (const Value leaf : graph.slots) slots.push_back(slot_of(leaf));
   }
@@ -55,42 +55,42 @@ class PlanCache {
   Index traces() const { return traces_; }
 
   SKIPGRAD_NOINLINE const Variant& find(std::span<const Argument> arguments, const Request& request,
-                                        const Tracer& tracer) {
+                                        const Traceable& traceable) {
     for (Entry& entry : entries_) {
       if (!entry.matches(arguments)) continue;
       Entry& latest = entries_.move_to_front(entry);
       for (Variant& variant : latest.variants) {
         if (serves(variant, request)) return latest.variants.move_to_front(variant);
       }
-      return add_variant(latest, request, tracer);
+      return add_variant(latest, request, traceable);
     }
-    return add_entry(arguments, request, tracer);
+    return add_entry(arguments, request, traceable);
   }
 
   SKIPGRAD_COLD std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
-                                                   const Tracer& tracer) const {
+                                                   const Traceable& traceable) const {
     const auto made = share(new Trace);
     made->graph.training = training;
-    made->graph.narrowing = options().narrowing;
-    made->record(arguments, tracer);
+    made->graph.precision = options().precision;
+    made->record(arguments, traceable);
     return made;
   }
 
   /// Counts a training call, and at doubling intervals makes sure that the function still does what was traced.
   void check_now_and_then(const Trace& cached, std::span<const Argument> arguments, const Request& request,
-                          const Tracer& tracer) const {
+                          const Traceable& traceable) const {
     const auto calls = static_cast<std::uint64_t>(cached.training_calls + 1);
     if (calls >= kFirstCheckedCall && std::has_single_bit(calls))
-      compare_with_new_trace(cached, arguments, request, tracer);
+      compare_with_new_trace(cached, arguments, request, traceable);
     ++cached.training_calls;  // not after an error, which must come again
   }
 
  private:
   SKIPGRAD_COLD void compare_with_new_trace(const Trace& cached, std::span<const Argument> arguments,
-                                            const Request& request, const Tracer& tracer) const {
+                                            const Request& request, const Traceable& traceable) const {
     std::shared_ptr<const Trace> fresh;
     try {
-      fresh = trace(arguments, request.training, tracer);
+      fresh = trace(arguments, request.training, traceable);
     } catch (const Error&) {
       return;  // it can be traced only once, as when it adds parameters, so there is nothing to compare
     }
@@ -130,16 +130,16 @@ class PlanCache {
   }
 
   SKIPGRAD_COLD const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
-                                         const Tracer& tracer) {
+                                         const Traceable& traceable) {
     Entry entry;
     for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
-    add_variant(entry, request, tracer);
+    add_variant(entry, request, traceable);
     entries_.move_to_front(entries_.push_back(std::move(entry)));
     if (size() > max_plans_) entries_.pop_back();
     return entries_.front().variants.front();
   }
 
-  SKIPGRAD_COLD const Variant& add_variant(Entry& entry, const Request& request, const Tracer& tracer) {
+  SKIPGRAD_COLD const Variant& add_variant(Entry& entry, const Request& request, const Traceable& traceable) {
     Variant variant{.trace = nullptr, .plan = nullptr};
     for (const Variant& other : entry.variants) {
       if (serves(*other.trace, request)) variant.trace = other.trace;
@@ -148,7 +148,7 @@ class PlanCache {
       List<Argument> arguments;
       arguments.reserve(entry.signature.size());
       for (const auto& [dtype, shape] : entry.signature) arguments.push_back({dtype, &shape, nullptr});
-      variant.trace = trace(arguments, request.training, tracer);
+      variant.trace = trace(arguments, request.training, traceable);
       ++traces_;
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));

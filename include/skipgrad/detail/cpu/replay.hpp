@@ -147,7 +147,7 @@ class Workspace {
         value.first =
             is_growing ? value.layout->used : positions_of(value.layout, {step * count, (step + 1) * count}).begin;
       }
-      for (const Relay& relay : loop.relays)
+      for (const DoubleBuffer& relay : loop.relays)
         prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
       run_block(at + 1, loop.body_end, step, guard);
     }
@@ -213,7 +213,7 @@ class Workspace {
   }
 
   /// The part of a call that covers some of its rows.
-  static Call narrowed(const Instruction& instruction, Call call, Range rows, int worker) {
+  static Call row_slice(const Instruction& instruction, Call call, Range rows, int worker) {
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
       if (instruction.inputs[i].read == Read::rows) call.inputs[i] += rows.begin * call.in_row(i).bytes;
     }
@@ -249,7 +249,7 @@ class Workspace {
     call.scratch_stride = instruction.scratch_stride;
     call.types = &instruction.types;
     call.pool = &pool_;
-    call.heavy_kernels = instruction.kernels;
+    call.gemm_tables = instruction.kernels;
     call.flops = &data_dependent_flops_;
     call.bytes = &data_dependent_bytes_;
     call.random_key = random_key_;
@@ -275,7 +275,7 @@ class Workspace {
     };
     if (pool_.would_split(work)) {
       pool_.split(call.rows, 1, work,
-                  [&](Range rows, int worker) { run_part(narrowed(instruction, call, rows, worker)); });
+                  [&](Range rows, int worker) { run_part(row_slice(instruction, call, rows, worker)); });
     } else {
       run_part(call);
     }

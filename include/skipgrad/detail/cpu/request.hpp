@@ -16,7 +16,7 @@ struct Argument {
 };
 
 /// Calls the user's function on the arguments' leaves, sets its results' leaves, and returns the tree of them.
-struct Tracer {
+struct Traceable {
   void* function;
   Owner (*trace)(void* function, const List<Value>& arguments, List<Value>& results);
 };

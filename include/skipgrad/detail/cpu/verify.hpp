@@ -44,7 +44,7 @@ SKIPGRAD_FUNC void verify_demand(const List<Value>& roots, const List<Mask>& dem
     const Value value{id};
     const Node& node = value.node();
     const Id reader = node.inner_frame == kNoId ? node.frame : node.inner_frame;
-    if (!needed[id] || is_register(value) || value.shape().size() == 0 || graph().frames[reader].total_steps == 0)
+    if (!needed[id] || is_carry_node(value) || value.shape().size() == 0 || graph().frames[reader].total_steps == 0)
       continue;
     require(fits_left(shape_of(demand[id]), value.shape()), "demand", value, "has a demand that does not fit");
     const Mask domain = demand[id] & node.live;
@@ -61,9 +61,9 @@ SKIPGRAD_FUNC void verify_demand(const List<Value>& roots, const List<Mask>& dem
 
 /// No two live values are in one place. Memory is shared in three ways:
 /// - Reservations that overlap in the arena do not overlap in time, and each spans every use of what it holds.
-/// - An heir takes its donor's memory: always, or through a Loan in the calls in which the two store the same rows. Its
+/// - An heir takes its donor's memory: always, or through a GuardedAlias in the calls in which the two store the same rows. Its
 ///   instruction is the donor's last reader and allows that, and both have the same steps.
-/// - A Relay moves a load, and the value that is stored, at each step. So neither is kept for all steps if it moves,
+/// - A DoubleBuffer moves a load, and the value that is stored, at each step. So neither is kept for all steps if it moves,
 ///   and such a load is no donor.
 class MemoryVerifier {
  public:
@@ -82,8 +82,8 @@ class MemoryVerifier {
         const int donor = reservation == kAbsent ? kAbsent : std::exchange(holders[reservation], output.buffer);
         if (donor != kAbsent) check_heir(output.buffer, donor);
       }
-      for (const Loan& loan : instruction.loans) check_heir(loan.borrower, loan.lender);
-      for (const Relay& relay : instruction.relays) {
+      for (const GuardedAlias& loan : instruction.loans) check_heir(loan.borrower, loan.lender);
+      for (const DoubleBuffer& relay : instruction.relays) {
         if (relay.next == kAbsent) continue;
         check(plan.buffers[relay.next].local && loop_of(writers_[relay.next]) == loop_of(relay.store), relay.next,
               "is relayed from outside its step");
@@ -157,7 +157,7 @@ class MemoryVerifier {
           heir, "takes memory that its op does not offer");
     check(last_reads_[donor] == writers_[heir], heir, "is written over a value that is still to be read");
     check(from.steps == to.steps && from.step_bytes == to.step_bytes, heir, "is written over a value of another size");
-    check(!from.value.is<Load>() || !from.local, heir, "is written over a load that a relay may move");
+    check(!from.value.is<LoadCarry>() || !from.local, heir, "is written over a load that a relay may move");
   }
 
   const Plan& plan_;

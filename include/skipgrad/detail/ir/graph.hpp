@@ -119,7 +119,7 @@ struct Graph {
   List<std::string> warnings;
   List<Owner> kept;  // attributes
   Table merged;      // values, by whatever makes two of them equal
-  HeavyKernelsByType heavy_kernels{};
+  GemmTables gemm_tables{};
   List<Shortcut> shortcuts;
   List<Siblings> siblings;
   List<TwoReadings> two_readings;
@@ -131,14 +131,14 @@ struct Graph {
   Owner token = own(new char);  // shared with its Vars
   Id frame = kTopFrame;         // the innermost open loop
   Phase phase = Phase::forward;
-  Id turn = kNoId;     // for new nodes, if they are not to come last
+  Id priority = kNoId;     // for new nodes, if they are not to come last
   Mask branch = kAll;  // the flags of the open branches
   /// The same, and that each open gate keeps something live: its flags may be anything in the padding.
   Mask in_use = kAll;
   Value (*leave_branch)(Value) = nullptr;  // how a value made in a branch reads outside it
   bool in_gradient_rule = false;
-  bool in_repeated_block = false;
-  const Narrowing* narrowing = nullptr;
+  bool is_checkpointed = false;
+  const MixedPrecision* precision = nullptr;
   bool training = false;
   bool depends_on_mode = false;
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
@@ -185,7 +185,7 @@ struct Graph {
     if (op.traits().merges) {
       std::string key = join({op.kind->id, op.describe(), result_type.shape});
       for (const Operand& operand : added.operands) key += join({operand.value.id, ","});
-      if (op.traits().multiplies && narrowing) key += narrowing->name;
+      if (op.traits().multiplies && precision) key += precision->name;
       // The two phases share only masks.
       Id& known = merged.entry(key, {static_cast<Index>(result_type.dtype), added.live.id, added.row_axes, added.frame,
                                      added.inner_frame, added.is_mask ? -1 : static_cast<Index>(phase)});
@@ -195,9 +195,9 @@ struct Graph {
     added.op = op;
     added.results = {};
     added.phase = phase;
-    added.is_repeated = in_repeated_block;
-    added.narrowing = narrowing;
-    added.turn = turn == kNoId ? size() : turn;
+    added.is_checkpointed = is_checkpointed;
+    added.precision = precision;
+    added.priority = priority == kNoId ? size() : priority;
     nodes.push_back(added);
     return add_result(static_cast<Id>(nodes.size()) - 1, result_type);
   }
@@ -289,10 +289,10 @@ SKIPGRAD_FUNC RowType row_type(Value value, int row_axes) {
 }
 
 /// The precision in which a value's own op multiplies, or null for its type's.
-SKIPGRAD_FUNC const Narrowing* narrowing_of(Value value) {
+SKIPGRAD_FUNC const MixedPrecision* precision_of(Value value) {
   const Node& node = value.node();
-  return node.narrowing && node.narrowing->is_available && node.op.traits().multiplies && value.dtype() == DType::f32
-             ? node.narrowing
+  return node.precision && node.precision->is_available && node.op.traits().multiplies && value.dtype() == DType::f32
+             ? node.precision
              : nullptr;
 }
 

@@ -94,7 +94,7 @@ struct Node {
   Op op{};
   ShortList<Value, kMaxOperands> results{};
   Phase phase = Phase::forward;
-  Id turn = 0;           // within a phase, nodes run in this order where they are free to
+  Id priority = 0;           // within a phase, nodes run in this order where they are free to
   Mask in_use = kAll;    // Graph::in_use where it was made
   Value store{};         // of a load: what it reads, one step late. The only edge that makes cycles.
   Value mean_of{};       // of a mean over all axes: what it averages...
@@ -102,8 +102,8 @@ struct Node {
   Remark remark{};
   bool is_alias = false;                 // a view that only tracing needs: see `alias`
   bool is_probed = false;                // its last operand is only for the search for NaN
-  bool is_repeated = false;              // the backward pass computes it again
-  const Narrowing* narrowing = nullptr;  // that it was traced under
+  bool is_checkpointed = false;              // the backward pass computes it again
+  const MixedPrecision* precision = nullptr;  // that it was traced under
 
   const char* name() const { return op.name; }
   Read read(int input) const { return operands[input].read; }

@@ -14,7 +14,7 @@ SKIPGRAD_FUNC List<Value> add_deposits(const Cotangents& cotangents) {
   List<Value> totals(g.size());
   for (const auto [leaf, term] : cotangents.terms) {
     Slot* slot = slot_of(leaf);
-    const Override<Id> turn(g.turn, term.node().turn);
+    const Override<Id> priority(g.priority, term.node().priority);
     if (slot && term.is<LookUpGradient>()) {  // an optimizer may go by the rows that it touched, so this is no option
       const Value rows = term.input(0);
       sinks.push_back(emit(AddToRows{{}, slot}, rows.type(),
@@ -30,9 +30,9 @@ SKIPGRAD_FUNC List<Value> add_deposits(const Cotangents& cotangents) {
     const Value leaf = g.slots[i];
     const Value total = totals[leaf.id];
     if (!total) continue;
-    const Override<Id> turn(g.turn, total.node().turn);
+    const Override<Id> priority(g.priority, total.node().priority);
     const Mask present = live_rows(total, 0);
-    sinks.push_back(emit(Deposit{slot_of(leaf)}, leaf.type(),
+    sinks.push_back(emit(AccumulateGradient{slot_of(leaf)}, leaf.type(),
                          {.operands = {zero_fill(total, present)}, .live = present, .exact_rows = present}));
   }
   return sinks;

@@ -19,10 +19,10 @@ SKIPGRAD_FUNC void repeat_blocks(const List<Value>& roots, List<Mask>& demand) {
     const Value first = value.result(0);
     Node node = first.node();
     // Flags are small, and the masks of both phases are made of them.
-    if (!node.is_repeated || node.is_backward() || node.is_leaf() || first.dtype() == DType::boolean) return value;
+    if (!node.is_checkpointed || node.is_backward() || node.is_leaf() || first.dtype() == DType::boolean) return value;
     if (copies[value.id]) return copies[value.id];
     node.phase = Phase::backward;
-    node.turn = g.size();  // so that it waits until something needs it
+    node.priority = g.size();  // so that it waits until something needs it
     for (Value& result : node.results) {
       if (!demand.empty()) {
         while (std::ssize(demand) <= g.size()) demand.push_back(kAll);
@@ -50,7 +50,7 @@ SKIPGRAD_FUNC void repeat_blocks(const List<Value>& roots, List<Mask>& demand) {
 /// Traces a block whose nodes the backward pass computes again.
 SKIPGRAD_FUNC void repeated(Callback<void()> block) {
   graph().repeat_blocks = repeat_blocks;
-  const Override<bool> inside(graph().in_repeated_block, true);
+  const Override<bool> inside(graph().is_checkpointed, true);
   block();
 }
 
@@ -67,9 +67,9 @@ SKIPGRAD_FUNC List<Value> recompute(Callback<List<Value>()> block) {
   for (const Siblings& pair : graph().siblings) is_read[pair.source.id] = 1;
   for (Value& result : results) {
     if (is_read[result.id]) {
-      graph().node(result).is_repeated = graph().node(data_of(result)).is_repeated = false;
+      graph().node(result).is_checkpointed = graph().node(data_of(result)).is_checkpointed = false;
     } else {
-      result = emit(Narrow{}, result.type(), {.operands = {result}, .live = result.live()});
+      result = emit(MaskView{}, result.type(), {.operands = {result}, .live = result.live()});
     }
   }
   return results;

@@ -18,14 +18,14 @@ class DemandWalk {
         feeds_mask_(
             ancestors([&](Value v) { return needed_[v.id] && v.dtype() == DType::boolean; }, Edges::data_and_masks)),
         // Cotangents are live exactly where they are needed.
-        exact_(descendants([](Value v) { return v.node().is_backward() && (v.is<Open>() || v.live() != kAll); },
+        exact_(descendants([](Value v) { return v.node().is_backward() && (v.is<OpenCarry>() || v.live() != kAll); },
                            Edges::data)),
         demand_(graph().size(), kNone),
         carry_axes_(graph().size(), 0),
         carries_(in_phase(Phase::forward)) {
     // But one that repeats a smaller one, or that a loop carries past dead steps, is live on more than is read.
     for (Id id = 0; id < std::ssize(exact_); ++id) {
-      if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>() || Value{id}.is<Load>()))
+      if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>() || Value{id}.is<LoadCarry>()))
         exact_[id] = 0;
     }
     for (const Value root : roots) demand_[root.id] = kAll;
@@ -75,11 +75,11 @@ class DemandWalk {
     const bool carries = !exact_[value.id] && !node.is_backward();
     if (value.index() > 0) {
       push(value, value.result(0), rows_of(value, domain, node.row_axes));
-    } else if (carries && value.is<Close>()) {
+    } else if (carries && value.is<CloseCarry>()) {
       if (!takes_none(value.input(1))) demand_[value.input(1).id] = domain;
-    } else if (carries && value.is<StoreRows>()) {
+    } else if (carries && value.is<StoreCarry>()) {
       begin_carry(value, demand);
-    } else if (carries && value.is<Load>()) {
+    } else if (carries && value.is<LoadCarry>()) {
       end_carry(value, domain);
     } else {
       push_to_mask(value, node.exact_rows, kAll);

@@ -14,7 +14,7 @@ SKIPGRAD_FUNC void expand_definitions(const List<Value>& roots) {
     const Value value{id};
     const Node& node = value.node();
     if (!needed[id] || value.index() > 0 || !node.op.kind->definition) continue;
-    const Override<const Narrowing*> narrowing(graph().narrowing, node.narrowing);
+    const Override<const MixedPrecision*> precision(graph().precision, node.precision);
     const List<Value> results = node.op.kind->definition(node.op.attributes, value);
     // A reader may count on a kernel's result to be stored, where a fill leaves its zeros out.
     for (int i = 0; i < std::ssize(results); ++i)

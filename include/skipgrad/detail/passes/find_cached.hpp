@@ -12,7 +12,7 @@ SKIPGRAD_FUNC ValueSet find_kept(const List<Scheduled>& order, const List<Placem
   ValueSet kept(placements.size(), 0);
   for (const Scheduled& each : order) {
     const Value value = each.node;
-    if (!value || value.frame() != kTopFrame || is_register(value) || value.is<MakeLayout>()) continue;
+    if (!value || value.frame() != kTopFrame || is_carry_node(value) || value.is<MakeLayout>()) continue;
     const Node& node = value.node();
     const Value rows = placements[value.id].layout;
     // It may have to wait for a call that needs it, but must then be whole.

@@ -26,7 +26,7 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand) {
   }
   // Of two products in a sum, the one that waits for a carry takes the sum, so that the other can still be hoisted.
   const ValueSet waits =
-      descendants([](Value v) { return v.is<Load>(); }, Edges::data, [](Value v) { return v.frame() != kTopFrame; });
+      descendants([](Value v) { return v.is<LoadCarry>(); }, Edges::data, [](Value v) { return v.frame() != kTopFrame; });
   const auto is_open = [](Value product, Value into) {
     return product.is<Matmul>() && !product.as<Matmul>().relu && !product.as<Matmul>().after &&
            product.shape() == into.shape() && product.frame() == into.frame();
@@ -36,18 +36,18 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand) {
     Node& node = g.node(into);
     node.operands = product.node().operands;
     node.row_axes = product.node().row_axes;
-    node.narrowing = product.node().narrowing;
+    node.precision = product.node().precision;
     if (more) node.operands.push_back(more);
     node.op = Op(op, op.relu ? "matmul_relu" : Matmul::kName);
   };
   const auto absorb_activation = [&](Value into, Value product) {
     const Unary& activation = into.as<Unary>();
     Matmul op = product.as<Matmul>();
-    op.keeps_product = readers[product.id] > 1;
-    op.relu = activation.formula->is_relu && !op.keeps_product;
+    op.saves_product = readers[product.id] > 1;
+    op.relu = activation.formula->is_relu && !op.saves_product;
     if (!op.relu) op.after = activation.formula, op.setting = activation.setting;
     absorb(into, product, op);
-    if (op.keeps_product) g.move_result(product, into);
+    if (op.saves_product) g.move_result(product, into);
   };
   const List<Value> order = sources_first();
   List<Index> places(needed.size(), 0);
@@ -71,9 +71,9 @@ SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand) {
         value.input(1).shape() == value.shape() && first.node().phase == value.node().phase) {
       Matmul op = first.as<Matmul>();
       op.after = value.as<Binary>().formula, op.setting = value.as<Binary>().setting, op.takes_saved = true;
-      op.keeps_product = readers[first.id] > 1;
+      op.saves_product = readers[first.id] > 1;
       absorb(value, first, op, value.input(1));
-      if (op.keeps_product) g.move_result(first, value);
+      if (op.saves_product) g.move_result(first, value);
     }
     for (int side = 1; side >= 0 && value.is<Add>(); --side) {
       const Value product = value.input(side);

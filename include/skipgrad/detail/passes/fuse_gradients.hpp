@@ -14,12 +14,12 @@ class GradientFusion {
   SKIPGRAD_COLD GradientFusion(List<Value>& roots, const List<int>& readers) {
     List<Value> others;
     for (const Value root : roots) {
-      const bool is_weight = root.is<Deposit>() && root.input(0).is<WeightGradient>() && readers[root.input(0).id] == 1;
+      const bool is_weight = root.is<AccumulateGradient>() && root.input(0).is<WeightGradient>() && readers[root.input(0).id] == 1;
       if (const Value left = is_weight ? take_weight(root) : root) others.push_back(left);
     }
     roots.clear();
     for (const Value root : others) {
-      if (!root.is<Deposit>() || !take_bias(root)) roots.push_back(root);
+      if (!root.is<AccumulateGradient>() || !take_bias(root)) roots.push_back(root);
     }
   }
 
@@ -33,9 +33,9 @@ class GradientFusion {
   /// Returns a new sink, unless an earlier one took the work.
   SKIPGRAD_COLD Value take_weight(Value deposit) {
     const Value sum = deposit.input(0);
-    Slot* slot = deposit.as<Deposit>().slot;
+    Slot* slot = deposit.as<AccumulateGradient>().slot;
     Id& known = sink_for(sum);
-    if (const Value sink{known}; sink && narrowing_of(sink) == narrowing_of(sum) && has_room(sink, sum.input(1))) {
+    if (const Value sink{known}; sink && precision_of(sink) == precision_of(sum) && has_room(sink, sum.input(1))) {
       AddWeightGradients op = sink.as<AddWeightGradients>();
       op.weights.push_back(slot);
       op.skips_zeros = op.skips_zeros || sum.as<WeightGradient>().skips_zeros;
@@ -44,8 +44,8 @@ class GradientFusion {
       return {};
     }
     const Node& fold = sum.node();
-    const Override<Id> turn(graph().turn, deposit.node().turn);
-    const Override<const Narrowing*> narrowing(graph().narrowing, fold.narrowing);
+    const Override<Id> priority(graph().priority, deposit.node().priority);
+    const Override<const MixedPrecision*> precision(graph().precision, fold.precision);
     const AddWeightGradients op{sum.as<WeightGradient>(), {slot}};
     known = graph()
                 .add(op, sum.input(0).type(),
@@ -71,7 +71,7 @@ class GradientFusion {
     if (!sink || sum.shape().size() != sum.input(0).shape()[-1]) return false;
     AddWeightGradients op = sink.as<AddWeightGradients>();
     if (op.biases.size() == SumOfOuter::kMostTargets) return false;
-    op.biases.push_back(deposit.as<Deposit>().slot);
+    op.biases.push_back(deposit.as<AccumulateGradient>().slot);
     graph().node(sink).op = op;
     return true;
   }

@@ -193,7 +193,7 @@ class RowFusion {
               .frame = last.frame,
               .op = writer.program,
               .phase = last.phase,
-              .turn = last.turn};
+              .priority = last.priority};
     for (const Operand& operand : writer.operands) node.operands.push_back(operand);
     for (const Value output : recipe.outputs) node.results.push_back(output);
     fused.push_back(node);

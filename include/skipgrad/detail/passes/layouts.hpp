@@ -39,7 +39,7 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
     const Shape& shape = value.shape();
     Placement& at = placements[value.id];
     at.source = value;
-    if (!needed[value.id] || node.is_leaf() || value.is<Open>()) continue;
+    if (!needed[value.id] || node.is_leaf() || value.is<OpenCarry>()) continue;
     if (value.index() > 0) {
       at = placements[value.result(0).id];
       at.source = value;
@@ -48,7 +48,7 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
     } else if (node.is_sink()) {
       // A row of the next carry that was never computed is one that nothing will load.
       const Mask computed = placements[last_input(value).id].stored;
-      const bool follows = value.is<StoreRows>() && shape_of(computed).rank() <= node.row_axes &&
+      const bool follows = value.is<StoreCarry>() && shape_of(computed).rank() <= node.row_axes &&
                            !data_of(last_input(value)).node().is_mask;
       at.rows = layout_of(node.exact_rows & (follows ? computed : kAll), shape, node.frame);
     } else {

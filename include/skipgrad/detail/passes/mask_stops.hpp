@@ -48,7 +48,7 @@ SKIPGRAD_FUNC void find_mask_stops(Plan& plan) {
     for (int i = 0; value.index() == 0 && i < value.input_count() - (node.is_probed ? 1 : 0); ++i) {
       const Value input = value.input(i);
       if (!has_numbers[input.id] || node.read(i) == Read::none) continue;
-      const bool mixes = node.is_fold() || (!node.is_entrywise() && node.is_rowwise() && !is_register(value) &&
+      const bool mixes = node.is_fold() || (!node.is_entrywise() && node.is_rowwise() && !is_carry_node(value) &&
                                             (node.row_axes == 0 || is_whole(node.read(i))));
       const Index rows = extent(input.shape(), 0);
       const auto passes = [&] {  // an op that only moves entries takes the mask along

@@ -12,7 +12,7 @@ SKIPGRAD_FUNC void add_nan_probes(const List<Value>& roots, const List<Mask>& de
   for (Id id = 0; id < std::ssize(needed); ++id) {
     const Value value{id};
     Node& node = graph().node(value);
-    if (!needed[id] || value.index() > 0 || !node.is_rowwise() || is_register(value) || value.is<ZeroFill>() ||
+    if (!needed[id] || value.index() > 0 || !node.is_rowwise() || is_carry_node(value) || value.is<ZeroFill>() ||
         !is_real(value.dtype()) || node.is_constant() || node.operands.size() == kMaxOperands)
       continue;
     node.operands.push_back(spread(node.live & (id < std::ssize(demand) ? demand[id] : kAll), value.shape()));

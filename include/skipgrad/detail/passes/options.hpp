@@ -19,7 +19,7 @@ Weighing weigh_part(Value loss, bool given);
 /// That function, which only a program that accumulates should have to compile.
 using Weigh = Weighing (*)(Value, bool);
 
-struct Narrowing;
+struct MixedPrecision;
 
 /// What compile/options.hpp asks of every plan of a function.
 struct PlanOptions {
@@ -38,7 +38,7 @@ struct PlanOptions {
   bool keep = false;
   bool find_nan = false;
   bool profile = false;
-  const Narrowing* narrowing = nullptr;
+  const MixedPrecision* precision = nullptr;
 };
 
 }  // namespace skipgrad::detail

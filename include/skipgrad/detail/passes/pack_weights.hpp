@@ -19,7 +19,7 @@ SKIPGRAD_FUNC Value cheaper_product(Value result) {
       shape_of(op.factors.right).rank() > 0 || varies_along(op.factors.left, result.rank() - 1))
     return {};
   const auto unmasked = [](Value v) {
-    while (v.is<Narrow>()) v = v.input(0);
+    while (v.is<MaskView>()) v = v.input(0);
     return v;
   };
   Value rows = unmasked(result.input(0));
@@ -38,7 +38,7 @@ SKIPGRAD_FUNC void share_lookups(const List<Value>& roots) {
   const ValueSet needed = needed_by(roots);
   for (Id id = 0; id < std::ssize(needed); ++id) {
     if (!needed[id] || !Value{id}.is<Matmul>()) continue;
-    const Override<const Narrowing*> narrowing(graph().narrowing, Value{id}.node().narrowing);
+    const Override<const MixedPrecision*> precision(graph().precision, Value{id}.node().precision);
     if (const Value cheaper = cheaper_product({id})) replace({id}, cheaper);
   }
 }
@@ -52,9 +52,9 @@ SKIPGRAD_FUNC void settle_narrow_weights(bool has_gradients) {
   const ValueSet learned = descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data);
   for (Id id = 0; id < graph().size(); ++id) {
     const Value value{id};
-    if (!narrowing_of(value) || !narrowing_of(value)->is_for_weights) continue;
+    if (!precision_of(value) || !precision_of(value)->is_for_weights) continue;
     const bool has_weight = value.is<Matmul>() && learned[value.input(1).id] && !varying[value.input(1).id];
-    if (has_gradients || !has_weight) graph().node(value).narrowing = nullptr;
+    if (has_gradients || !has_weight) graph().node(value).precision = nullptr;
   }
 }
 
@@ -62,10 +62,10 @@ SKIPGRAD_FUNC void settle_narrow_weights(bool has_gradients) {
 SKIPGRAD_FUNC void skip_zero_carries() {
   for (Id id = 0; id < graph().size(); ++id) {
     const Value value{id};
-    if (narrowing_of(value)) continue;
-    if (value.is<WeightGradient>() && data_of(value.input(1)).is<Load>())
+    if (precision_of(value)) continue;
+    if (value.is<WeightGradient>() && data_of(value.input(1)).is<LoadCarry>())
       graph().node(value).op = WeightGradient{{true}};
-    if (!value.is<Matmul>() || !data_of(value.input(0)).is<Load>()) continue;
+    if (!value.is<Matmul>() || !data_of(value.input(0)).is<LoadCarry>()) continue;
     Matmul op = value.as<Matmul>();
     op.skips_zeros = true;
     graph().node(value).op = op;
@@ -79,8 +79,8 @@ SKIPGRAD_FUNC void share_panels(const List<Value>& roots) {
   for (Id id = 0; id < std::ssize(needed); ++id) {
     Node& node = g.node({id});
     const Override<Phase> phase(g.phase, node.phase);
-    const Override<Id> turn(g.turn, node.turn);
-    const Override<const Narrowing*> narrowing(g.narrowing, narrowing_of({id}));
+    const Override<Id> priority(g.priority, node.priority);
+    const Override<const MixedPrecision*> precision(g.precision, precision_of({id}));
     for (Operand& operand : node.operands) {
       if (!needed[id] || !is_panels(operand.read)) continue;
       const Value weight = operand.value;
@@ -88,11 +88,11 @@ SKIPGRAD_FUNC void share_panels(const List<Value>& roots) {
       const PanelSizes panel = panel_sizes(weight.dtype());
       const Index columns = WeightSizes(weight.shape(), stored).columns;
       // A parameter of one panel, of whole vectors, is laid out so already.
-      const bool is_panel = !g.narrowing && stored == Stored::plain && slot_of(weight) && columns <= panel.columns &&
+      const bool is_panel = !g.precision && stored == Stored::plain && slot_of(weight) && columns <= panel.columns &&
                             columns % panel.lanes == 0;
       operand = whole(is_panel ? weight
                                : g.add(MakePanels{stored},
-                                       {{panels_size(weight.type(), stored, g.narrowing)}, weight.dtype()},
+                                       {{panels_size(weight.type(), stored, g.precision)}, weight.dtype()},
                                        {.operands = {whole(weight)}}));
     }
   }

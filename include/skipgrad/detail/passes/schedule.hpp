@@ -32,7 +32,7 @@ class Scheduler {
       if (std::exchange(visits_[id].found, true) || Value{id}.node().is_leaf()) continue;
       nodes.push_back(id);
       const Node& node = Value{id}.node();
-      visits_[id].rank = Index{node.is_backward()} << 62 | Index{node.turn} << 31 | id;
+      visits_[id].rank = Index{node.is_backward()} << 62 | Index{node.priority} << 31 | id;
       find_sources({id});
       pending.append(visits_[id].sources);
     }
@@ -149,7 +149,7 @@ class Scheduler {
         const Value value{id};
         fits = fits && graph().encloses(loop, value.frame()) && (value.node().phase == phase || value.node().is_mask) &&
                visits_[id].tie == kNoId &&
-               !(value.is<StoreRows>() && value.frame() == loop && value.as<StoreRows>().reverse != reverse);
+               !(value.is<StoreCarry>() && value.frame() == loop && value.as<StoreCarry>().reverse != reverse);
         belongs = belongs || value.dtype() != DType::boolean;
         for (const Id source : visits_[id].sources) belongs = belongs || inside[source];
       }
@@ -189,7 +189,7 @@ class Scheduler {
         fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
       for (const Id id : component) {
         const Value value{id};
-        if (value.is<StoreRows>() && value.frame() == start.loop) start.reverse = value.as<StoreRows>().reverse;
+        if (value.is<StoreCarry>() && value.frame() == start.loop) start.reverse = value.as<StoreCarry>().reverse;
       }
       const std::size_t at = order_.size();
       order_.push_back(start);

@@ -76,7 +76,7 @@ struct BatchedKernel {
       T* out = call_.out<T>() + done_ * op_.columns;
       if (live_columns_.size() < op_.columns) zero_bytes(out, count_ * op_.columns * kSize);
       Lookahead ahead;
-      call_.heavy<T>().multiply({.rows = count_,
+      call_.gemm<T>().multiply({.rows = count_,
                                  .depth = terms_.size(),
                                  .columns = live_columns_.size(),
                                  .left = block_,
@@ -104,8 +104,8 @@ struct BatchedKernel {
       const bool transposed = op_.transposed[kRight];
       transposed ? read(kRight, live_columns_, terms_, block_) : read(kRight, terms_, live_columns_, block_);
       clear_holes(width, !transposed);
-      transposed ? call_.heavy<T>().transposed_to_panels(block_, terms_.size(), width, panels_)
-                 : call_.heavy<T>().to_panels(block_, width, terms_.size(), width, panels_);
+      transposed ? call_.gemm<T>().transposed_to_panels(block_, terms_.size(), width, panels_)
+                 : call_.gemm<T>().to_panels(block_, width, terms_.size(), width, panels_);
     }
 
     /// Copies a block of an operand as it is stored.

@@ -66,7 +66,7 @@ struct Call {
   std::uint64_t random_key;    // of this call of the function
   const double* batch_weight;  // of this part of an accumulated batch, or null
 
-  const HeavyKernelsByType* heavy_kernels;
+  const GemmTables* gemm_tables;
   const Lookahead* upcoming;  // for a product: the memory that the next instructions will find cold
 
   const Layout* layout;  // may be coarser than the op's rows...
@@ -97,8 +97,8 @@ struct Call {
   }
 
   template <class T>
-  const HeavyKernels<T>& heavy() const {
-    return std::get<HeavyKernels<T>>(*heavy_kernels);
+  const GemmKernels<T>& heavy() const {
+    return std::get<GemmKernels<T>>(*gemm_tables);
   }
 
   /// The logical id of the call's row i: `step * rows_per_step + row`.

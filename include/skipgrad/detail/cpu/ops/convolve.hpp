@@ -75,7 +75,7 @@ struct Convolution : Tapping {
           continue;
         }
         kernel::unfold<T>(block, patches<T>(call));
-        call.heavy<T>().multiply(product, ahead);
+        call.gemm<T>().multiply(product, ahead);
       }
       mend(call, finder, block, result);
     });
@@ -102,7 +102,7 @@ struct Convolution : Tapping {
       }
       for (Index column = 0; column < out && rows > 0; column += panel.columns) {
         const Index columns = std::min(panel.columns, out - column);
-        call.heavy<T>().multiply({.rows = rows,
+        call.gemm<T>().multiply({.rows = rows,
                                   .depth = in,
                                   .columns = columns,
                                   .left = left,
@@ -151,7 +151,7 @@ struct Convolution : Tapping {
                            block.channels = {filter / out * in, (filter / out + 1) * in};
                            kernel::unfold<T>(block, unfolded);
                            const OuterSide<T> side{unfolded, depth(), sums + filter * depth(), true};
-                           call.heavy<T>().sum_outer_products({.rows = block.rows,
+                           call.gemm<T>().sum_outer_products({.rows = block.rows,
                                                                .height = std::min(out, filters.size()),
                                                                .left = g + first * width + filter,
                                                                .left_stride = width,

@@ -32,7 +32,7 @@ struct HeadKernels {
   bool causal;
   Index window;  // 0 for none
   double dropout;
-  std::optional<RowKeys> draws;
+  std::optional<DrawKey> draws;
   bool has_places;
   bool has_pairs;
   bool has_bias;
@@ -142,7 +142,7 @@ struct HeadKernels {
       };
       h.keys = keys_, h.key_count = key_count_;
       h.upcoming = &upcoming_;
-      h.multiply_rounded = call_.heavy<T>().multiply_tile;
+      h.multiply_rounded = call_.gemm<T>().multiply_tile;
       h.queries = queries_ + queries.begin, h.query_count = queries.size();
       if (op_.has_pairs || op_.has_bias) h.bias = bias;
       if (op_.draws) h.draws = draws;

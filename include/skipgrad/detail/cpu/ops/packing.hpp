@@ -20,10 +20,10 @@ struct WeightSizes {
 inline Stored stored_for(Read read) { return read == Read::panels ? Stored::plain : Stored::transposed; }
 
 /// The elements that a weight's panels take.
-SKIPGRAD_FUNC Index panels_size(const Type& weight, Stored stored, const Narrowing* narrowing) {
+SKIPGRAD_FUNC Index panels_size(const Type& weight, Stored stored, const MixedPrecision* precision) {
   const WeightSizes sizes(weight.shape, stored);
   return panel_sizes(weight.dtype)
-      .size(narrowing ? narrowing->kernels.first.words_for(sizes.depth) : sizes.depth, sizes.columns);
+      .size(precision ? precision->kernels.first.words_for(sizes.depth) : sizes.depth, sizes.columns);
 }
 
 /// Lays out the whole of one of a call's inputs.
@@ -34,10 +34,10 @@ SKIPGRAD_INLINE void write_panels(const Call& call, int input, Stored stored, st
   call.pool->split(
       sizes.columns, panel_sizes(weight.dtype).columns, static_cast<double>(weight.size * 16), [&](Range part, int) {
         with_real(weight.dtype, [&]<class T>(T) {
-          T* out = reinterpret_cast<T*>(to) + part.begin * call.heavy<T>().words_for(depth);
+          T* out = reinterpret_cast<T*>(to) + part.begin * call.gemm<T>().words_for(depth);
           stored == Stored::plain
-              ? call.heavy<T>().to_panels(call.in<T>(input) + part.begin, sizes.columns, depth, part.size(), out)
-              : call.heavy<T>().transposed_to_panels(call.in<T>(input) + part.begin * depth, depth, part.size(), out);
+              ? call.gemm<T>().to_panels(call.in<T>(input) + part.begin, sizes.columns, depth, part.size(), out)
+              : call.gemm<T>().transposed_to_panels(call.in<T>(input) + part.begin * depth, depth, part.size(), out);
         });
       });
 }

@@ -58,7 +58,7 @@ SKIPGRAD_FUNC Value weighted_heads(Value weights, Value values, const AttentionR
 
 /// The context and the weights in basic ops. `frame` is where the dropout is drawn.
 SKIPGRAD_FUNC std::pair<Value, Value> basic_attention(Value queries, Value keys, Value values,
-                                                      const AttentionRule& rule, const std::optional<RowKeys>& draws,
+                                                      const AttentionRule& rule, const std::optional<DrawKey>& draws,
                                                       Id frame) {
   values = heads_apart(values, rule.key_heads, rule.heads);
   keys = restrict(heads_apart(keys, rule.key_heads, rule.heads), live_rows(values, values.rank() - 1));
@@ -159,15 +159,15 @@ struct AttendHeads : ByQueries {
       operands.push_back(looked_up(more));
     const Value first = emit(AttendHeadsGradient{*this}, back.input(kQueries).type(),
                              {.operands = operands, .live = any_over(queries, result.shape(), rows), .row_axes = axis});
-    back.gradients[kQueries] = by_positions(narrow(first, queries));
+    back.gradients[kQueries] = by_positions(with_mask(first, queries));
     for (const Input input : {kKeys, kValues})
       back.gradients[input] =
-          by_positions(narrow(emit_result(first, back.input(input).type()), keys & keys_of(result, queries)));
+          by_positions(with_mask(emit_result(first, back.input(input).type()), keys & keys_of(result, queries)));
     const Shape shape = rows + Shape{sizes.heads, steps, positions};
     const Value of_scores = emit_result(first, {shape, result.dtype()});
     back.give(kBias, [&] {
       const Mask both = shift_axes(queries, axis, true) & shift_axes(shift_axes(keys, axis, true), axis, true);
-      return narrow(of_scores, both & visible_pairs(rule_of(result), shape));
+      return with_mask(of_scores, both & visible_pairs(rule_of(result), shape));
     });
   }
 };
@@ -276,7 +276,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
     for (const Value x : {queries, keys}) require_no_enclosed_padding(op, x, along_axis(axis));
   }
   rule.window = std::min(rule.window, pairs[-2] + pairs[-1] + 1);
-  std::optional<RowKeys> draws;
+  std::optional<DrawKey> draws;
   if (rule.dropout > 0) draws.emplace(rule.shows_heads ? pairs.without(-1) : rows + Shape{pairs[-2]});
   const auto [basic, by_heads] = basic_attention(queries, keys, values, rule, draws, graph().frame);
   const Value weights = rule.shows_heads ? by_heads : squeeze(by_heads, -3);

@@ -81,7 +81,7 @@ SKIPGRAD_FUNC Value rotary(Value x, Value positions, Index heads, double base, b
                             {.operands = {rows, expand(cosines, waves), expand(sines, waves)},
                              .live = rows.live() & cosines.live(),
                              .row_axes = tokens.rank()});
-  return narrow(turned, x.live() & cosines.live());
+  return with_mask(turned, x.live() & cosines.live());
 }
 
 }  // namespace skipgrad::detail

@@ -13,7 +13,7 @@ namespace skipgrad::detail {
 
 /// Calls `f(offset in the call's rows, address in the register, bytes)`. A register is dense.
 template <class F>
-void for_each_register_run(const Call& call, Index row_bytes, const F& f) {
+void for_each_carried_run(const Call& call, Index row_bytes, const F& f) {
   std::byte* data = nullptr;
   Index data_step = -1;
   call.for_each_run([&](Index i, Index step, Index row, Index count) {
@@ -28,7 +28,7 @@ struct Carrying {
   static bool mixes(Value /*result*/, int /*input*/, int /*axis*/) { return false; }
 };
 
-struct Open {
+struct OpenCarry {
   static constexpr const char* kName = "open";
   static constexpr Traits kTraits{.entrywise = true};
   /// A row that the initial value does not store is dead or not needed, so it is left unset. Only a fill or a mask
@@ -50,12 +50,12 @@ struct Open {
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 };
 
-struct Load : Carrying {
+struct LoadCarry : Carrying {
   static constexpr const char* kName = "load";
   static constexpr Traits kTraits{.loads_carry = true};
 
   static void run(const Call& call) {
-    for_each_register_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
+    for_each_carried_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
       copy_bytes(call.outputs[0] + at, kept, bytes);
     });
   }
@@ -63,7 +63,7 @@ struct Load : Carrying {
 
 /// Inputs: the open, the load, and the next value. If a plan gives it a result, that is the memory of the next load,
 /// and it writes there instead.
-struct StoreRows : Carrying {
+struct StoreCarry : Carrying {
   static constexpr const char* kName = "store";
   static constexpr Traits kTraits{.role = Role::sink};
   bool reverse;  // whether the loop runs from its last step to its first
@@ -72,34 +72,34 @@ struct StoreRows : Carrying {
 
   static void run(const Call& call) {
     if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * call.in_row(2).bytes);
-    for_each_register_run(call, call.in_row(2).bytes, [&](Index at, std::byte* kept, Index bytes) {
+    for_each_carried_run(call, call.in_row(2).bytes, [&](Index at, std::byte* kept, Index bytes) {
       copy_bytes(kept, call.inputs[2] + at, bytes);
     });
   }
 };
 
 /// Inputs: the open and the store.
-struct Close : Carrying {
+struct CloseCarry : Carrying {
   static constexpr const char* kName = "close";
 
   static Execution execution(Value result) { return Copy::execution(result); }
   static void run(const Call& call) { Copy::run(call); }
 };
 
-SKIPGRAD_FUNC bool is_register(Value value) {
-  return value.is<Open>() || value.is<Load>() || value.is<StoreRows>() || value.is<Close>();
+SKIPGRAD_FUNC bool is_carry_node(Value value) {
+  return value.is<OpenCarry>() || value.is<LoadCarry>() || value.is<StoreCarry>() || value.is<CloseCarry>();
 }
 
-class Register {
+class Carry {
  public:
-  Register() = default;
+  Carry() = default;
 
   /// `loaded` says which rows are read at each step.
-  SKIPGRAD_COLD Register(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
+  SKIPGRAD_COLD Carry(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
       : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())) {
-    open_ = add(Open{!data_of(initial).is<ZeroFill>() && !data_of(initial).node().is_mask}, {looked_up(initial)},
+    open_ = add(OpenCarry{!data_of(initial).is<ZeroFill>() && !data_of(initial).node().is_mask}, {looked_up(initial)},
                 initial.live(), graph().frames[loop].parent);
-    load_ = add(Load{}, {looked_up(open_)}, loaded, loop);
+    load_ = add(LoadCarry{}, {looked_up(open_)}, loaded, loop);
   }
 
   Value load() const { return load_; }
@@ -109,10 +109,10 @@ class Register {
     const Shape& shape = load_.shape();
     const Mask rows = any_over(written, shape, shape.before(axes_));
     if (rows != written) next = emit_where(written, next, load_, shape, rows);
-    const Value store = add(StoreRows{{}, reverse_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
+    const Value store = add(StoreCarry{{}, reverse_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
     graph().node(store).exact_rows = rows;
     graph().node(load_).store = store;
-    return add(Close{}, {open_, unread(store)}, live, open_.frame());
+    return add(CloseCarry{}, {open_, unread(store)}, live, open_.frame());
   }
 
  private:

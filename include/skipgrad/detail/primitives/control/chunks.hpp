@@ -72,7 +72,7 @@ class Chunks {
   Override<Id> restore_;
   List<Value> initial_;
   List<Value> stacked_;
-  List<Register> registers_;
+  List<Carry> registers_;
   Id loop_ = kNoId;
 };
 

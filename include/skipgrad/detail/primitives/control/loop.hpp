@@ -224,7 +224,7 @@ class Loop {
   List<int> output_rows_;
   List<Value> inputs_;
   List<Value> carries_;
-  List<Register> registers_;
+  List<Carry> registers_;
 };
 
 }  // namespace skipgrad::detail

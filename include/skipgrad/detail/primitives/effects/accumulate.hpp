@@ -6,7 +6,7 @@ namespace skipgrad::detail {
 
 /// Adds to a parameter's gradient. It runs only if the cotangent has a live entry, and that is what makes the
 /// gradient present.
-struct Deposit {
+struct AccumulateGradient {
   static constexpr const char* kName = "add_to_gradient";
   static constexpr Traits kTraits{.role = Role::sink};
   Slot* slot;  // its leaf keeps it alive

@@ -10,7 +10,7 @@ SKIPGRAD_FUNC Value overwritten(Value current, Value value, Id outside) {
   if (outside == g.frame) return value.live() == kAll ? value : where(value.live(), value, current, current.shape());
   Id loop = g.frame;
   while (g.frames[loop].parent != outside) loop = g.frames[loop].parent;
-  const Register latest(current, loop, g.frames[loop].reverse, kAll);
+  const Carry latest(current, loop, g.frames[loop].reverse, kAll);
   return latest.close(overwritten(latest.load(), value, loop), kAll, kAll);
 }
 

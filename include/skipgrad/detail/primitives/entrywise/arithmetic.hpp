@@ -82,10 +82,10 @@ SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {
   if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
     // A cotangent that the user gave may be the variable of a later derivative, which must still lead through it.
     const auto unmasked = [](Value x) {
-      while (x.is<Narrow>() && !x.node().is_alias && !graph().values[x.id].has_var) x = x.input(0);
+      while (x.is<MaskView>() && !x.node().is_alias && !graph().values[x.id].has_var) x = x.input(0);
       return x;
     };
-    if (unmasked(a) == unmasked(b)) return narrow(unmasked(a), either);
+    if (unmasked(a) == unmasked(b)) return with_mask(unmasked(a), either);
     if (unmasked(b).live() != b.live() && unmasked(a).live() == a.live()) std::swap(a, b);
     if (shape_of(b.live()).rank() > 0) return emit_where(b.live(), b, a, a.shape(), either);
   }

@@ -11,7 +11,7 @@ namespace skipgrad::detail {
 /// The input of a kernel that may throw: 0 in dead entries, and in a branch that is off.
 SKIPGRAD_FUNC Value for_checking(Value x) {
   return zero_fill(
-      emit(Narrow{}, x.type(), {.operands = {x}, .live = x.live()}));  // a new node takes the branches' mask
+      emit(MaskView{}, x.type(), {.operands = {x}, .live = x.live()}));  // a new node takes the branches' mask
 }
 
 /// Such a kernel needs whole rows, so that it never judges an entry that was left uncomputed.

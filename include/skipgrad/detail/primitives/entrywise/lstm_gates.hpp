@@ -15,7 +15,7 @@ struct LstmGatesGradient {
 
   template <class T>
   static void run(const Call& call) {
-    call.heavy<T>().lstm_backward({call.rows, call.in_row(1).size, call.in<T>(0), call.in<T>(1), call.in<T>(2),
+    call.gemm<T>().lstm_backward({call.rows, call.in_row(1).size, call.in<T>(0), call.in<T>(1), call.in<T>(2),
                                    call.in<T>(3), call.out<T>(0), call.out<T>(1)});
   }
 };
@@ -45,7 +45,7 @@ struct LstmGates {
 
   template <class T>
   static void run(const Call& call) {
-    call.heavy<T>().lstm_forward({call.rows, call.out_row().size, call.in<T>(0), call.in<T>(1), call.out<T>(0),
+    call.gemm<T>().lstm_forward({call.rows, call.out_row().size, call.in<T>(0), call.in<T>(1), call.out<T>(0),
                                   call.out<T>(1), call.out<T>(2), call.scratch<T>()});
   }
 

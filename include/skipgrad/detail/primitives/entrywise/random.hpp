@@ -9,9 +9,9 @@ namespace skipgrad::detail {
 
 /// Keys a row's numbers by the call, the op, and the row's coordinates, steps of loops included. Coordinates, unlike
 /// a flat index, stay the same when an axis is padded further.
-class RowKeys {
+class DrawKey {
  public:
-  explicit RowKeys(const Shape& rows) : op_(graph().random_ops++) {
+  explicit DrawKey(const Shape& rows) : op_(graph().random_ops++) {
     if (graph().rows_draw_alike) return;
     rows_ = rows;
     const List<Frame>& frames = graph().frames;
@@ -42,7 +42,7 @@ class RowKeys {
 
 struct Draw {
   static constexpr const char* kName = "draw";
-  RowKeys keys;
+  DrawKey keys;
   bool normal;
 
   std::string describe() const { return keys.describe(); }
@@ -64,7 +64,7 @@ struct Draw {
 /// A random op belongs to the open loop even if its inputs do not, so it is drawn anew at each step.
 SKIPGRAD_FUNC Value draw(const Shape& shape, DType dtype, bool normal) {
   const int axes = row_axes_of(shape);
-  return emit(Op(Draw{RowKeys(shape.before(axes)), normal}, normal ? "randn" : "rand"), {shape, dtype},
+  return emit(Op(Draw{DrawKey(shape.before(axes)), normal}, normal ? "randn" : "rand"), {shape, dtype},
               {.row_axes = axes, .frame = graph().frame});
 }
 
@@ -80,7 +80,7 @@ SKIPGRAD_FUNC Value single_probability(const char* op, Value p) {
 /// Inputs: the value and the probability. The gradient is the same op, which draws the same numbers again.
 struct Dropout : EntryByEntry {
   static constexpr const char* kName = "dropout";
-  RowKeys keys;
+  DrawKey keys;
 
   std::string describe() const { return keys.describe(); }
   static Cost cost(Value result) { return {.flops = row_size(result), .effort = 30 * row_size(result)}; }
@@ -104,7 +104,7 @@ struct Dropout : EntryByEntry {
   }
 };
 
-SKIPGRAD_FUNC Value dropout_by(const RowKeys& keys, Value x, Value p, Id frame) {
+SKIPGRAD_FUNC Value dropout_by(const DrawKey& keys, Value x, Value p, Id frame) {
   return emit(
       Dropout{{}, keys}, x.type(),
       {.operands = {x, whole(p)}, .live = x.live() & p.live(), .row_axes = row_axes_of(x.shape()), .frame = frame});
@@ -112,7 +112,7 @@ SKIPGRAD_FUNC Value dropout_by(const RowKeys& keys, Value x, Value p, Id frame) 
 
 SKIPGRAD_FUNC Value dropout(Value x, Value p) {
   p = single_probability("dropout", p);
-  return dropout_by(RowKeys(x.shape().before(row_axes_of(x.shape()))), x, p, graph().frame);
+  return dropout_by(DrawKey(x.shape().before(row_axes_of(x.shape()))), x, p, graph().frame);
 }
 
 /// Each live row needs a class that can be drawn.

@@ -181,7 +181,7 @@ SKIPGRAD_FUNC Value gather_rows(Value x, Value index, Mask live) {
 /// An index over the axes up to `axis`, if it was expanded along all the later ones.
 SKIPGRAD_FUNC Value index_of_rows(Value index, int axis) {
   Value made = index;
-  while (made.is<Narrow>()) made = made.input(0);
+  while (made.is<MaskView>()) made = made.input(0);
   if (!made.is<Expand>() || made.input(0).shape().from(axis + 1).size() != 1 ||
       shape_of(index.live()).rank() > axis + 1)
     return {};

@@ -25,7 +25,7 @@ SKIPGRAD_FUNC Value roll(Value x, Index shift, int axis) {
   const Value ordinals = widened(cumsum(places * 0 + 1, axis)) + static_cast<double>(-1 - shift);
   const Value sources =
       cast(remainder(ordinals, count_live(places, places.shape().with(axis, 1), DType::f64)), DType::i32);
-  return narrow(gather_along(x, axis, gather(argsort("roll", places, axis, {}, false), axis, sources)), x.live());
+  return with_mask(gather_along(x, axis, gather(argsort("roll", places, axis, {}, false), axis, sources)), x.live());
 }
 
 /// Pads with the line's own entries: those at its ends, or those that mirror the new places in them.
@@ -50,7 +50,7 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
   const Mask is_inside = raw_mask(less_equal(first, sources)) & raw_mask(less_equal(sources, last));
   const Value padded_x =
       gather_along(x, axis, restrict(sources, varies_along(x.live(), axis) ? is_inside & live : kAll));
-  return varies_along(x.live(), axis) ? padded_x : narrow(padded_x, live);
+  return varies_along(x.live(), axis) ? padded_x : with_mask(padded_x, live);
 }
 
 /// Moves each line's live steps to its front. A step is live if any entry on the later axes is.

@@ -6,7 +6,7 @@
 
 namespace skipgrad::detail {
 
-struct Narrow {
+struct MaskView {
   static constexpr const char* kName = "masked";
   static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
 
@@ -14,16 +14,16 @@ struct Narrow {
 };
 
 /// Gives `x` a mask that lies within its own. A kernel's result is live on whole rows, which must not stay in the mask.
-SKIPGRAD_FUNC Value narrow(Value x, Mask live) {
-  return live == x.live() ? x : emit(Narrow{}, x.type(), {.operands = {x}, .live = live});
+SKIPGRAD_FUNC Value with_mask(Value x, Mask live) {
+  return live == x.live() ? x : emit(MaskView{}, x.type(), {.operands = {x}, .live = live});
 }
 
-SKIPGRAD_FUNC Value restrict(Value x, Mask mask) { return narrow(x, x.live() & mask); }
+SKIPGRAD_FUNC Value restrict(Value x, Mask mask) { return with_mask(x, x.live() & mask); }
 
 /// A view of `x` that is a value of its own while the function is traced: to stand for another Var, or to bear a
 /// remark. No plan has it: see passes/bypass_aliases.hpp.
 SKIPGRAD_FUNC Value alias(Value x, const Remark& remark = {}) {
-  return graph().add(Narrow{}, x.type(),
+  return graph().add(MaskView{}, x.type(),
                      {.operands = {x},
                       .live = x.live(),
                       .frame = x.frame(),
@@ -45,9 +45,9 @@ SKIPGRAD_FUNC Value value_for_var(Value x) {
 /// For a pass: makes a value a view of another with the same meaning, so that all its readers read that.
 SKIPGRAD_FUNC void replace(Value old, Value with) {
   Graph& g = graph();
-  Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = Narrow{}, .results = {old}};
+  Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = MaskView{}, .results = {old}};
   view.phase = old.node().phase;
-  view.turn = old.node().turn;
+  view.priority = old.node().priority;
   view.in_use = old.node().in_use;
   g.nodes.push_back(view);
   g.values[old.id] = {static_cast<Id>(g.nodes.size()) - 1, 0, old.type()};

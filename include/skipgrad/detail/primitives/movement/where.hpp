@@ -104,7 +104,7 @@ SKIPGRAD_FUNC Value where(Mask flags, Value yes, Value no, const Shape& shape, M
 
 /// Live on `onto`, and zero where `x` is dead.
 SKIPGRAD_FUNC Value zero_fill(Value x, Mask onto = kAll) {
-  if (implies(onto, x.live())) return narrow(x, onto);
+  if (implies(onto, x.live())) return with_mask(x, onto);
   return emit_where(x.live(), x, scalar(x.dtype(), 0), x.shape(), onto, true);
 }
 

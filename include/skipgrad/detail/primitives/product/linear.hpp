@@ -38,7 +38,7 @@ struct Matmul {
   const Formula* after = nullptr;  // is applied to each part of the product while that is in the cache
   double setting = 0;
   bool takes_saved = false;    // it is a slope, whose other operand is one more input
-  bool keeps_product = false;  // as a second result, for the gradient
+  bool saves_product = false;  // as a second result, for the gradient
 
   std::string describe() const {
     return join({stored == Stored::plain ? "plain" : "transposed", relu ? ", relu" : "",
@@ -119,7 +119,7 @@ struct Matmul {
     if (call.upcoming->size() > 0)
       rows.size() < call.rows ? ahead.push_share(*call.upcoming, rows.begin, rows.end, call.rows)
                               : ahead.push_share(*call.upcoming, columns.begin, columns.end, width);
-    T* const sums = call.out<T>(keeps_product && call.outputs[1] ? 1 : 0);
+    T* const sums = call.out<T>(saves_product && call.outputs[1] ? 1 : 0);
     const T* const saved = takes_saved ? call.in<T>(addend == Addend::none ? 2 : 3) : nullptr;
     const auto apply = [&](const Product<T>& part) {
       const Index at = part.out - sums;
@@ -133,13 +133,13 @@ struct Matmul {
     };
     const T* const beside = saved ? saved : sums != call.out<T>() ? call.out<T>() : nullptr;
     const Callback<void(const Product<T>&)> finish = apply;
-    call.heavy<T>().multiply(
+    call.gemm<T>().multiply(
         {.rows = rows.size(),
          .depth = depth,
          .columns = columns.size(),
          .left = call.in<T>(0) + rows.begin * depth,
          .left_stride = depth,
-         .right = call.in<T>(1) + columns.begin * call.heavy<T>().words_for(depth),
+         .right = call.in<T>(1) + columns.begin * call.gemm<T>().words_for(depth),
          .start = addend != Addend::none ? call.in<T>(2) + rows.begin * start_stride + columns.begin : nullptr,
          .start_stride = start_stride,
          .out = sums + rows.begin * width + columns.begin,

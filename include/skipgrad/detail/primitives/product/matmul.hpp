@@ -32,7 +32,7 @@ struct Matrices {
 /// Looks through a transposition, which the product then never needs.
 SKIPGRAD_FUNC Matrices matrices_of(Value x) {
   Value made = x;
-  while (made.is<Narrow>()) made = made.input(0);
+  while (made.is<MaskView>()) made = made.input(0);
   const int axes = x.rank() - 2;
   bool swaps = made.is<Permute>() && made.as<Permute>().inverse[axes] == axes + 1;
   for (int axis = 0; swaps && axis < axes; ++axis) swaps = made.as<Permute>().inverse[axis] == axis;
@@ -113,7 +113,7 @@ SKIPGRAD_FUNC Value batched_product(Matrices a, Matrices b) {
     };
     result = leave_out_dead(result, factor(left, a, axes, ~0), factor(right, b, ~0, axes + 1), {depth});
   }
-  return narrow(result, rows & columns);
+  return with_mask(result, rows & columns);
 }
 
 SKIPGRAD_FUNC Value matmul(Value a, Value b) {

@@ -67,7 +67,7 @@ struct SumOfOuter {
                        zero_bytes(sums, part.size() * Index{sizeof(T)});
                        Lookahead ahead;
                        ahead.push_share(*call.upcoming, part.begin, part.end, height);
-                       call.heavy<T>().sum_outer_products({.rows = call.rows,
+                       call.gemm<T>().sum_outer_products({.rows = call.rows,
                                                            .height = part.size(),
                                                            .left = call.in<T>(0) + part.begin,
                                                            .left_stride = height,

@@ -110,13 +110,13 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
   int first = end;
   while (first > 0 && reduced.reduces[first - 1] && (position || first != masked || first == end)) --first;
   const bool is_last_run = std::none_of(reduced.reduces.begin(), reduced.reduces.begin() + first, std::identity());
-  if (masked <= end && is_last_run) return narrow(extreme_along(x, {first, end}, largest, position), live);
+  if (masked <= end && is_last_run) return with_mask(extreme_along(x, {first, end}, largest, position), live);
   if (masked <= end && !position) {
     Reduced rest = reduced;
     std::fill(rest.reduces.begin() + first, rest.reduces.end(), false);
-    const Value part = narrow(extreme_along(x, {first, end}, largest, false),
+    const Value part = with_mask(extreme_along(x, {first, end}, largest, false),
                               any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
-    return narrow(extreme(part, rest, largest, false), live);
+    return with_mask(extreme(part, rest, largest, false), live);
   }
   List<int> order;
   int kept = 0;
@@ -126,7 +126,7 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
       if (reduced.reduces[axis] == reduces) order.push_back(axis);
     }
   }
-  return narrow(reshape(extreme_along(permute(x, order), {kept, x.rank()}, largest, position), reduced.kept), live);
+  return with_mask(reshape(extreme_along(permute(x, order), {kept, x.rank()}, largest, position), reduced.kept), live);
 }
 
 /// Views `reduced`, which was found from `x`, under a kind that gives the whole reduction's gradient.

@@ -60,7 +60,7 @@ SKIPGRAD_FUNC Value argsort(const char* op, Value x, int axis, std::optional<Ind
   if (!is_ragged) return order;
   const Mask taken =
       raw_mask(less(with_rank(numbered(size), x.rank()), count_live(x, x.shape().with(last, 1), DType::i32)));
-  return narrow(order, steady_part(x.live(), along_axis(last)) & taken);
+  return with_mask(order, steady_part(x.live(), along_axis(last)) & taken);
 }
 
 /// By an index that broadcasts along the other axes.

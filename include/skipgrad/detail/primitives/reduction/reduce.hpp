@@ -91,7 +91,7 @@ SKIPGRAD_FUNC Value last_live(Value x, int axis) {
       size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
   const Value last = sum(restrict(x, ~later), {axis});  // which is live just where the line has a live entry
   return x.rank() == 1 ? last
-                       : narrow(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
+                       : with_mask(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
 }
 
 /// `wanted` where any live flag is that, and elsewhere its opposite.

@@ -22,7 +22,7 @@ SKIPGRAD_FUNC std::pair<Value, Value> running(Value x, int axis, double initial,
   const List<Value> next{combine(loop.inputs()[0], loop.carries()[0])};
   loop.settle_rows(next, next, options);
   const Value last = loop.close(next)[0];
-  return {last, narrow(loop.leave(next)[0], x.live())};
+  return {last, with_mask(loop.leave(next)[0], x.live())};
 }
 
 SKIPGRAD_FUNC Value cumprod(Value x, int axis) {

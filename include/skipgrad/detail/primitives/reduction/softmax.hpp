@@ -64,7 +64,7 @@ SKIPGRAD_FUNC Value softmax(Value x, int axis, bool logarithm) {
   const char* name = logarithm ? "log_softmax" : "softmax";
   if (x.shape().resolve(axis, name) != x.rank() - 1) return basic_softmax(x, logarithm, axis);
   const Value scores = scores_by_rows(x);
-  return narrow(emit(Op(Softmax{logarithm}, name), x.type(),
+  return with_mask(emit(Op(Softmax{logarithm}, name), x.type(),
                      {.operands = {scores}, .live = scores.live(), .row_axes = x.rank() - 1}),
                 x.live());
 }

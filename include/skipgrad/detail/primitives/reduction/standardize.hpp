@@ -66,7 +66,7 @@ struct Standardize : Standardizing {
                              {.operands = {back.input(0), y.node().operands[1], y.result(1), g},
                               .live = g.live(),
                               .row_axes = y.rank() - 1});
-    back.gradients[1] = narrow(emit_result(back.gradients[0], y.type()), back.cotangent.live());
+    back.gradients[1] = with_mask(emit_result(back.gradients[0], y.type()), back.cotangent.live());
     back.gradients[2] = back.cotangent;
   }
 };

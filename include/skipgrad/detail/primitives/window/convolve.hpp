@@ -22,7 +22,7 @@ struct ConvPanels {
       T* to = call.out<T>() + step * call.out_row().size;
       for (Index i = 0; is_depthwise && i < groups * depth; ++i) to[i % depth * groups + i / depth] = call.in<T>(0)[i];
       for (Index group = 0; !is_depthwise && group < groups; ++group)
-        call.heavy<T>().transposed_to_panels(call.in<T>(0) + group * out * depth, depth, out,
+        call.gemm<T>().transposed_to_panels(call.in<T>(0) + group * out * depth, depth, out,
                                              to + group * call.out_row().size / groups);
     }
   }
@@ -101,8 +101,8 @@ struct Convolve : Convolution {
 /// `bias` may be absent. `live` is on rows.
 SKIPGRAD_FUNC Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live) {
   // Taps that are multiplied one by one could split a pair, and a depthwise convolution has no matrices.
-  const Override<const Narrowing*> narrowing(graph().narrowing,
-                                             op.strides() > 1 || op.is_depthwise() ? nullptr : graph().narrowing);
+  const Override<const MixedPrecision*> precision(graph().precision,
+                                             op.strides() > 1 || op.is_depthwise() ? nullptr : graph().precision);
   const Index size =
       op.is_depthwise() ? weight.shape().size() : op.groups * panel_sizes(weight.dtype()).size(op.depth(), op.out);
   const Value panels =

@@ -89,9 +89,9 @@ SKIPGRAD_FUNC Value pool_windows(Value x, const Tapping& tapping, bool maximum) 
         emit(LargestTap{tapping}, {sliding.result_shape(x.shape()[-1]), x.dtype()},
              {.operands = tapping.operands(unread(value_of(kAll)), whole_rows), .live = rows, .row_axes = last});
     emit_result(y, y.type());
-    return narrow(y, filled);
+    return with_mask(y, filled);
   }
-  const Value sums = narrow(sum_taps(tapping, x, {}, rows), filled);
+  const Value sums = with_mask(sum_taps(tapping, x, {}, rows), filled);
   const auto taps = static_cast<double>(tapping.taps());
   if (!sliding.is_ragged(x.live())) return sums * (1 / taps);
   const Shape flags = x.shape().with(-1, extent(shape_of(x.live()), last));

@@ -12,8 +12,8 @@
 namespace skipgrad::detail::SKIPGRAD_SET {
 
 template <class Unit>
-struct SquaredOperands : PairedOperands<Unit> {
-  using Paired = PairedOperands<Unit>;
+struct AmxOperands : Bf16Operands<Unit> {
+  using Paired = Bf16Operands<Unit>;
   using Paired::stored_depth;
 
   /// `p.right` holds pairs already.

@@ -12,7 +12,7 @@
 namespace skipgrad::detail::SKIPGRAD_SET {
 
 template <class Pairs>
-struct PairedOperands {
+struct Bf16Operands {
   static constexpr Index kTermsInWord = 2;
 
   static Index stored_depth(Index depth) { return ceil_div(depth, 2); }

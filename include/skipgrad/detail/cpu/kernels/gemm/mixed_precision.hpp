@@ -12,12 +12,12 @@ namespace skipgrad::detail {
 struct Bf16Products;
 
 /// What multiplies bf16: a vector instruction on pairs, or a matrix unit.
-enum class Bf16Unit : std::uint8_t { none, pairs, squares };
+enum class Bf16Unit : std::uint8_t { none, pairs, amx };
 
 namespace SKIPGRAD_SET {
 
 template <class Kernels>
-void use_layout(HeavyKernels<float>& table) {
+void use_layout(GemmKernels<float>& table) {
   table.stored_depth = Kernels::stored_depth;
   table.to_panels = Kernels::to_panels;
   table.transposed_to_panels = Kernels::transposed_to_panels;
@@ -25,7 +25,7 @@ void use_layout(HeavyKernels<float>& table) {
 }
 
 template <class Operands>
-void use_rounded(HeavyKernels<float>& table) {
+void use_rounded(GemmKernels<float>& table) {
   use_layout<Operands>(table);
   table.sum_outer_products = sum_outer_products<float, Operands>;
   table.multiply_tile = Operands::multiply_tile;
@@ -33,15 +33,15 @@ void use_rounded(HeavyKernels<float>& table) {
 
 /// `Form` is Bf16Products, or the type of a weight's entries. Returns false if this set has no such kernels.
 template <class Form, class Pairs = ProcessorPairs, class Unit = ProcessorUnit>
-bool narrow_kernels([[maybe_unused]] HeavyKernels<float>& table, [[maybe_unused]] Bf16Unit unit) {
+bool choose_mixed_kernels([[maybe_unused]] GemmKernels<float>& table, [[maybe_unused]] Bf16Unit unit) {
   if constexpr (!std::same_as<Form, Bf16Products>) {
-    return use_layout<Widened<Form>>(table), true;
+    return use_layout<QuantizedWeights<Form>>(table), true;
   } else {
     if constexpr (!std::is_void_v<Pairs>) {
-      if (unit == Bf16Unit::pairs) return use_rounded<PairedOperands<Pairs>>(table), true;
+      if (unit == Bf16Unit::pairs) return use_rounded<Bf16Operands<Pairs>>(table), true;
     }
     if constexpr (!std::is_void_v<Unit>) {
-      if (unit == Bf16Unit::squares) return use_rounded<SquaredOperands<Unit>>(table), true;
+      if (unit == Bf16Unit::amx) return use_rounded<AmxOperands<Unit>>(table), true;
     }
     return false;
   }
@@ -50,16 +50,16 @@ bool narrow_kernels([[maybe_unused]] HeavyKernels<float>& table, [[maybe_unused]
 }  // namespace SKIPGRAD_SET
 
 template <class Form>
-struct NarrowKey {
-  using Type = bool (*)(HeavyKernels<float>&, Bf16Unit);
+struct MixedKernelsKey {
+  using Type = bool (*)(GemmKernels<float>&, Bf16Unit);
   template <InstructionSet>
   static Type own() {
-    return &SKIPGRAD_SET::narrow_kernels<Form>;
+    return &SKIPGRAD_SET::choose_mixed_kernels<Form>;
   }
 };
 
-SKIPGRAD_BUILD(NarrowKey<Bf16Products>);
-SKIPGRAD_BUILD(NarrowKey<std::uint16_t>);
-SKIPGRAD_BUILD(NarrowKey<std::int8_t>);
+SKIPGRAD_BUILD(MixedKernelsKey<Bf16Products>);
+SKIPGRAD_BUILD(MixedKernelsKey<std::uint16_t>);
+SKIPGRAD_BUILD(MixedKernelsKey<std::int8_t>);
 
 }  // namespace skipgrad::detail

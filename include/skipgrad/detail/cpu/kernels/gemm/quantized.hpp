@@ -47,7 +47,7 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 
 /// `Entry` is std::uint16_t for bf16, or std::int8_t.
 template <class Entry>
-struct Widened {
+struct QuantizedWeights {
   static Index stored_depth(Index depth) { return ceil_div(depth * Index{sizeof(Entry)}, sizeof(float)) + kScales; }
 
   static void to_panels(const float* from, Index stride, Index depth, Index columns, float* to) {
@@ -106,13 +106,13 @@ struct Widened {
         scale.store_unaligned(panel + column % width);
       }
       for_each_row(lanes, [&](Index k, Floats x) {
-        const auto narrow = narrowed(x, scale);
+        const auto narrow = row_slice(x, scale);
         std::memcpy(entries + k * width, &narrow, sizeof(narrow));
       });
     }
   }
 
-  [[gnu::always_inline]] static auto narrowed(Floats x, [[maybe_unused]] Floats scale) {
+  [[gnu::always_inline]] static auto row_slice(Floats x, [[maybe_unused]] Floats scale) {
     using Entries [[gnu::vector_size(kSide * sizeof(Entry))]] = Entry;
     if constexpr (kScales == 0) {
       return __builtin_convertvector(rounded_to_bf16(x) >> 16U, Entries);

@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 /// The kernels that are slowest to compile. Ops are untyped, so naming these would compile them for both float and
 /// double. They call them through this table instead, which only a program's own use of a Var<T> brings in.
 template <class T>
-struct HeavyKernels {
+struct GemmKernels {
   typename kernel::multiply_key<T>::Type multiply;
   typename kernel::sum_outer_products_key<T>::Type sum_outer_products;
   typename kernel::to_panels_key<T>::Type to_panels;
@@ -21,7 +21,7 @@ struct HeavyKernels {
 
   Index words_for(Index depth) const { return stored_depth ? stored_depth(depth) : depth; }
 
-  static HeavyKernels chosen() {
+  static GemmKernels chosen() {
     return {kernel::multiply<T>,     kernel::sum_outer_products<T>,
             kernel::to_panels<T>,    kernel::transposed_to_panels<T>,
             kernel::lstm_forward<T>, kernel::lstm_backward<T>};
@@ -29,14 +29,14 @@ struct HeavyKernels {
 };
 
 /// All null for a type that a graph does not use.
-using HeavyKernelsByType = std::pair<HeavyKernels<float>, HeavyKernels<double>>;
+using GemmTables = std::pair<GemmKernels<float>, GemmKernels<double>>;
 
 /// A precision of products below float's. Each lives as long as the program.
-struct Narrowing {
+struct MixedPrecision {
   const char* name;
   bool is_for_weights;  // it narrows only what is kept between calls
   bool is_available;    // on this processor
-  HeavyKernelsByType kernels;
+  GemmTables kernels;
   const char* obstacle = nullptr;  // why it is not available
 };
 
