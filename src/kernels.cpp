@@ -9,18 +9,18 @@
 
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
-#include "skipgrad/detail/kernels/attention.hpp"
-#include "skipgrad/detail/kernels/dropout.hpp"
-#include "skipgrad/detail/kernels/finite.hpp"
-#include "skipgrad/detail/kernels/head_tiles.hpp"
-#include "skipgrad/detail/kernels/heavy.hpp"
-#include "skipgrad/detail/kernels/losses.hpp"
-#include "skipgrad/detail/kernels/narrow.hpp"
-#include "skipgrad/detail/kernels/optimizers.hpp"
-#include "skipgrad/detail/kernels/rotate.hpp"
-#include "skipgrad/detail/kernels/rounding.hpp"
-#include "skipgrad/detail/kernels/softmax.hpp"
-#include "skipgrad/detail/kernels/standardize.hpp"
-#include "skipgrad/detail/kernels/windows.hpp"
+#include "skipgrad/detail/cpu/kernels/attention/additive.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/dropout.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
+#include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
+#include "skipgrad/detail/cpu/kernels/attention/rotate.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
+#include "skipgrad/detail/cpu/kernels/conv/windows.hpp"
 
 #endif

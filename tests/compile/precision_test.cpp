@@ -1,4 +1,4 @@
-#include "skipgrad/detail/kernels/heavy.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "support/support.hpp"
 
 namespace precision {

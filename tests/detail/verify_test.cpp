@@ -1,7 +1,7 @@
 // The verifier, on graphs and plans that are broken on purpose; and what it assumes of kinds.
 
-#include "skipgrad/detail/passes/verify.hpp"
-#include "skipgrad/detail/passes/build.hpp"
+#include "skipgrad/detail/cpu/verify.hpp"
+#include "skipgrad/detail/passes/pipeline.hpp"
 #include "support/support.hpp"
 
 namespace verify_test {

@@ -1,5 +1,5 @@
 #include "skipgrad/runtime/arena.hpp"
-#include "skipgrad/detail/ir/packed.hpp"
+#include "skipgrad/detail/cpu/ops/packed.hpp"
 #include "support/support.hpp"
 
 TEST_CASE("reservations that are in use together never overlap, and others share", "[arena]") {
