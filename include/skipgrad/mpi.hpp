@@ -172,8 +172,11 @@ class World {
     T* at = message_.as<T>();
     for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) {
       const Index count = slot.shape.size();
-      slot.gradient.present() ? detail::copy_bytes(at, slot.gradient.data(), slot.bytes())
-                              : detail::zero_bytes(at, slot.bytes());
+      if (slot.gradient.present()) {
+        detail::copy_bytes(at, slot.gradient.data(), slot.bytes());
+      } else {
+        detail::zero_bytes(at, slot.bytes());
+      }
       std::fill_n(at + count, row_flags, T{0});
       if (row_flags > 0) slot.gradient.for_each_range([&](Index first, Index width) { at[count + first / width] = 1; });
       at += count + row_flags;
@@ -183,7 +186,11 @@ class World {
     at = message_.as<T>();
     for (const auto& slot : slots) slot->gradient.clear();
     for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) {
-      row_flags > 0 ? slot.gradient.open_rows() : void(slot.gradient.open_whole());
+      if (row_flags > 0) {
+        slot.gradient.open_rows();
+      } else {
+        slot.gradient.open_whole();
+      }
       detail::copy_bytes(slot.gradient.data(), at, slot.bytes());
       at += slot.shape.size();
       for (Index row = 0; row < row_flags; ++row) {

@@ -121,7 +121,8 @@ struct ArgumentVars {
 template <class F, class Tuple>
 auto traced_call(F& function, const Tuple& arguments) {
   if constexpr (std::is_void_v<decltype(std::apply(function, arguments))>) {
-    return std::apply(function, arguments), std::tuple<>();
+    std::apply(function, arguments);
+    return std::tuple<>();
   } else {
     const auto& returned = std::apply(function, arguments);
     return with_leaves(returned, leaves_of(returned));

@@ -150,7 +150,10 @@ inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
   for (const SlotPtr& slot : view.store->slots) {
     if (view.covers(*slot)) slot->gradient.clear();
   }
-  if (view.prefix.empty()) draws.seed = seed, draws.calls = calls;  // a part of a model does not set the whole's
+  if (view.prefix.empty()) {  // a part of a model does not set the whole's
+    draws.seed = seed;
+    draws.calls = calls;
+  }
   return metadata;
 }
 

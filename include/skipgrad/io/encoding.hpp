@@ -37,12 +37,17 @@ double read_plain(const char* from) {
 /// As in NumPy, any byte but 0 is true.
 inline double read_bool(const char* from) { return *from != 0 ? 1 : 0; }
 
+/// The absolute value of the float16 that has these exponent and fraction bits.
+inline double half_magnitude(int exponent, int fraction) {
+  if (exponent == 31) return fraction == 0 ? HUGE_VAL : NAN;
+  return std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+}
+
 inline double read_half(const char* from) {
   const int bits = read_unaligned<std::uint16_t>(from);
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;
-  const double size = exponent == 31 ? (fraction == 0 ? HUGE_VAL : NAN)
-                                     : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  const double size = half_magnitude(exponent, fraction);
   return bits >> 15 != 0 ? -size : size;
 }
 
@@ -122,8 +127,10 @@ inline Bytes decode(const std::string& where, const Encoded& from, DType to) {
     fail(where, {"it is ", encoding.name, ", which cannot be loaded as ", to, "."});
   const Index size = from.shape.size();
   Bytes out(size * bytes_of(to));
-  if (from.encoding == encoding_of(to) && to != DType::boolean)
-    return copy_bytes(out.data(), from.bytes.data(), out.size()), out;
+  if (from.encoding == encoding_of(to) && to != DType::boolean) {
+    copy_bytes(out.data(), from.bytes.data(), out.size());
+    return out;
+  }
   with_element(to, [&]<class T>(T) {
     for (Index i = 0; i < size; ++i) {
       const double value = encoding.read(from.bytes.data() + i * encoding.bytes);

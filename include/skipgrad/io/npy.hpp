@@ -54,7 +54,11 @@ class NpyHeader {
   }
 
   std::string_view quoted() {
-    const std::string_view quote = take("\"") ? "\"" : (expect("'"), "'");
+    std::string_view quote = "\"";
+    if (!take(quote)) {
+      quote = "'";
+      expect(quote);
+    }
     const std::string_view text = rest_.substr(0, rest_.find(quote));
     rest_.remove_prefix(text.size());
     expect(quote);

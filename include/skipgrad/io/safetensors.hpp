@@ -35,8 +35,14 @@ class HeaderScreen : public Json::json_sax_t {
   bool binary(binary_t& /*value*/) override { return item(); }
   bool start_object(std::size_t /*size*/) override { return enter(); }
   bool start_array(std::size_t /*size*/) override { return enter(); }
-  bool end_object() override { return names_.pop_back(), true; }
-  bool end_array() override { return names_.pop_back(), true; }
+  bool end_object() override {
+    names_.pop_back();
+    return true;
+  }
+  bool end_array() override {
+    names_.pop_back();
+    return true;
+  }
 
   bool key(string_t& name) override {
     if (!names_.back().insert(name).second) fail(where_, {"the name \"", name, "\" is repeated in its header."});
@@ -79,10 +85,17 @@ inline std::string checksum_of(const EncodedTensors& tensors, const Metadata& me
     for (; bytes.size() >= 8; bytes.remove_prefix(8)) sum = mix(sum, read_unaligned<std::uint64_t>(bytes.data()));
     sum = mix(sum, bytes);
   };
-  for (const auto& [name, tensor] : tensors)
-    add(name), add(tensor.encoding->name), add(to_string(tensor.shape)), add(tensor.bytes);
+  for (const auto& [name, tensor] : tensors) {
+    add(name);
+    add(tensor.encoding->name);
+    add(to_string(tensor.shape));
+    add(tensor.bytes);
+  }
   for (const auto& [key, text] : metadata) {
-    if (key != kChecksumKey) add(key), add(text);
+    if (key != kChecksumKey) {
+      add(key);
+      add(text);
+    }
   }
   return std::to_string(sum);
 }
@@ -122,8 +135,13 @@ class SafetensorsFile {
     HeaderScreen screen(name_);
     Json::sax_parse(header, &screen);
     const Json entries = Json::parse(header);
-    for (const auto& entry : entries.items())
-      entry.key() == "__metadata__" ? read_metadata(entry.value()) : read_tensor(entry.key(), entry.value());
+    for (const auto& entry : entries.items()) {
+      if (entry.key() == "__metadata__") {
+        read_metadata(entry.value());
+      } else {
+        read_tensor(entry.key(), entry.value());
+      }
+    }
     check_coverage();
   }
 

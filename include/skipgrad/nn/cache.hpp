@@ -163,10 +163,13 @@ SKIPGRAD_FUNC CacheStep::CacheStep(const CacheTables& cache, Value x, Index laye
     fail("KeyValueCache", {"it was made for ", cache.tables.size() / 2, " layers, not ", layers, "."});
   if (!given && graph().frame != kTopFrame)
     fail("KeyValueCache", {"inside a loop, carry cache.path() and give it to the layer."});
-  if (given &&
-      (x.rank() < 3 || x.shape()[-2] != 1 || x.shape()[0] != cache.lengths->shape[0] || graph().frame == kTopFrame))
-    fail("KeyValueCache", {"a path takes one step of [", cache.lengths->shape[0],
-                           ", ..., 1, features] in each step of a loop, not ", x.shape(), "."});
+  if (given) {
+    const bool is_one_step_per_row = x.rank() >= 3 && x.shape()[-2] == 1 && x.shape()[0] == cache.lengths->shape[0];
+    const bool is_in_loop = graph().frame != kTopFrame;
+    if (!is_one_step_per_row || !is_in_loop)
+      fail("KeyValueCache", {"a path takes one step of [", cache.lengths->shape[0],
+                             ", ..., 1, features] in each step of a loop, not ", x.shape(), "."});
+  }
   const auto [places, after] = append(lengths, x, cache.capacity);
   positions = places;
   if (given) {

@@ -128,9 +128,9 @@ inline void require_same_shape(const char* loss, const Shape& prediction, const 
 inline Value apply_mask(const char* op, Value x, const OptionalMask& live) { return live ? masked(op, x, *live) : x; }
 
 inline Value reduce_loss(Value losses, Reduction reduction) {
-  return reduction == Reduction::mean  ? mean(losses, {}, false)
-         : reduction == Reduction::sum ? sum(losses, {}, false)
-                                       : losses;
+  if (reduction == Reduction::mean) return mean(losses, {}, false);
+  if (reduction == Reduction::sum) return sum(losses, {}, false);
+  return losses;
 }
 
 /// The losses come with their weights, which may be absent.

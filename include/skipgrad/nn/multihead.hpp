@@ -205,14 +205,18 @@ SKIPGRAD_FUNC Value attend_with(Value queries, Value keys, Value values, const D
   const Value context =
       attend_cached(queries, keys, values, rule,
                     {tables[0], tables[1], step.tables().capacity, step.lengths, step.positions, step.path});
-  if (step.ids) append_rows(tables[0], step.ids, keys), append_rows(tables[1], step.ids, values);
+  if (step.ids) {
+    append_rows(tables[0], step.ids, keys);
+    append_rows(tables[1], step.ids, values);
+  }
   return context;
 }
 
 SKIPGRAD_FUNC std::pair<Value, Value> attend_with(const char* op, Value queries, Value keys, Value values,
                                                   const DotProductOptions& options, Value mask, Value bias) {
   AttentionRule rule = rule_for(op, queries, keys, values, options);
-  rule.pairs = mask, rule.bias = bias;
+  rule.pairs = mask;
+  rule.bias = bias;
   if (rule.dropout > 0 && !is_training()) rule.dropout = 0;
   if (rule.causal || rule.window > 0)
     rule.places = (options.align == Align::last ? places_from_end : places_from_start)(queries, keys, values);

@@ -71,15 +71,17 @@ class TransformerBlock {
   Var<T> feed_forward(const Var<T>& x) const {
     return residual(static_cast<int>(norms_.size()) - 1, x, [&](const Var<T>& in) {
       const Var<T> wide = widen_(in);
-      const Activation kind = options_.activation;
-      return narrow_(skipgrad::dropout(kind == Activation::relu   ? relu(wide)
-                                       : kind == Activation::gelu ? gelu(wide)
-                                                                  : silu(wide),
-                                       options_.dropout));
+      return narrow_(skipgrad::dropout(activate(wide), options_.dropout));
     });
   }
 
  private:
+  Var<T> activate(const Var<T>& x) const {
+    if (options_.activation == Activation::relu) return relu(x);
+    if (options_.activation == Activation::gelu) return gelu(x);
+    return silu(x);
+  }
+
   TransformerOptions options_;
   MultiheadAttention<T> self_attention_;
   Linear<T> widen_;

@@ -64,8 +64,15 @@ template <class T>
 Var<T> flatten_channels_first(const Var<T>& x, int start = 1) {
   start = x.shape().resolve(start, "flatten_channels_first");
   std::vector<int> order(x.rank());
-  for (int axis = 0; axis < x.rank(); ++axis)
-    order[axis] = axis < start ? axis : axis == start ? x.rank() - 1 : axis - 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis < start) {
+      order[axis] = axis;
+    } else if (axis == start) {
+      order[axis] = x.rank() - 1;
+    } else {
+      order[axis] = axis - 1;
+    }
+  }
   return reshape(permute(x, order), x.shape().before(start) + Shape{x.shape().from(start).size()});
 }
 

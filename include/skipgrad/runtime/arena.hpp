@@ -63,7 +63,9 @@ class Gaps {
  public:
   SKIPGRAD_COLD Index take(Index bytes) {
     Range* best = nullptr;
-    for (Range& gap : gaps_) best = gap.size() >= bytes && (!best || gap.size() < best->size()) ? &gap : best;
+    for (Range& gap : gaps_) {
+      if (gap.size() >= bytes && (!best || gap.size() < best->size())) best = &gap;
+    }
     if (!best) {
       const bool ends_in_gap = !gaps_.empty() && gaps_.back().end == end_;
       best = ends_in_gap ? &gaps_.back() : &gaps_.push_back({end_, end_});
@@ -80,8 +82,14 @@ class Gaps {
     Range* gap = &gaps_.push_back({});
     for (; gap != gaps_.begin() && gap[-1].begin > offset; --gap) *gap = gap[-1];
     *gap = {offset, offset + bytes};
-    if (gap + 1 != gaps_.end() && gap[1].begin == gap->end) gap->end = gap[1].end, remove(gap + 1);
-    if (gap != gaps_.begin() && gap[-1].end == offset) gap[-1].end = gap->end, remove(gap);
+    if (gap + 1 != gaps_.end() && gap[1].begin == gap->end) {
+      gap->end = gap[1].end;
+      remove(gap + 1);
+    }
+    if (gap != gaps_.begin() && gap[-1].end == offset) {
+      gap[-1].end = gap->end;
+      remove(gap);
+    }
   }
 
   Index end() const { return end_; }

@@ -45,7 +45,9 @@ SKIPGRAD_FUNC InstructionSet best_supported_set() {
   return InstructionSet::neon;
 #else
   const platform::Processor& has = platform::processor();
-  return has.avx512 ? InstructionSet::avx512 : has.avx2 ? InstructionSet::avx2 : InstructionSet::sse2;
+  if (has.avx512) return InstructionSet::avx512;
+  if (has.avx2) return InstructionSet::avx2;
+  return InstructionSet::sse2;
 #endif
 }
 

@@ -39,7 +39,11 @@ class ListMemory {
       fail_to_allocate(static_cast<double>(bytes), {});
     }
     const Index used = end_ - begin_;
-    relocate ? relocate(begin_, end_, larger) : copy_bytes(larger, begin_, used);
+    if (relocate) {
+      relocate(begin_, end_, larger);
+    } else {
+      copy_bytes(larger, begin_, used);
+    }
     ::operator delete(begin_);
     begin_ = larger;
     end_ = larger + used;
@@ -91,12 +95,18 @@ class List : ListMemory {
   T* end() { return reinterpret_cast<T*>(end_); }
   T& front() { return (*this)[0]; }
   T& back() { return (*this)[size() - 1]; }
-  T& operator[](std::size_t index) { return check_index(index, size()), begin()[index]; }
+  T& operator[](std::size_t index) {
+    check_index(index, size());
+    return begin()[index];
+  }
   const T* begin() const { return reinterpret_cast<const T*>(begin_); }
   const T* end() const { return reinterpret_cast<const T*>(end_); }
   const T& front() const { return (*this)[0]; }
   const T& back() const { return (*this)[size() - 1]; }
-  const T& operator[](std::size_t index) const { return check_index(index, size()), begin()[index]; }
+  const T& operator[](std::size_t index) const {
+    check_index(index, size());
+    return begin()[index];
+  }
 
   T& push_back(T item) { return *new (extend(kBytes, relocation())) T(static_cast<T&&>(item)); }
   void pop_back() { reinterpret_cast<T*>(end_ -= kBytes)->~T(); }
@@ -178,10 +188,19 @@ class ShortList {
   T* end() { return begin() + size_; }
   const T* begin() const { return items_.data(); }
   const T* end() const { return begin() + size_; }
-  T& operator[](int index) { return check_index(index, size_), begin()[index]; }
-  const T& operator[](int index) const { return check_index(index, size_), begin()[index]; }
+  T& operator[](int index) {
+    check_index(index, size_);
+    return begin()[index];
+  }
+  const T& operator[](int index) const {
+    check_index(index, size_);
+    return begin()[index];
+  }
   const T& back() const { return (*this)[size_ - 1]; }
-  void push_back(const T& item) { check_index(size_, N), items_[size_++] = item; }
+  void push_back(const T& item) {
+    check_index(size_, N);
+    items_[size_++] = item;
+  }
 
   friend bool operator==(const ShortList&, const ShortList&) = default;
 

@@ -9,8 +9,14 @@ template <class T>
 class StableList {
  public:
   std::size_t size() const { return size_; }
-  T& operator[](std::size_t index) { return check_index(index, size_), item(index); }
-  const T& operator[](std::size_t index) const { return check_index(index, size_), item(index); }
+  T& operator[](std::size_t index) {
+    check_index(index, size_);
+    return item(index);
+  }
+  const T& operator[](std::size_t index) const {
+    check_index(index, size_);
+    return item(index);
+  }
 
   SKIPGRAD_NOINLINE T& push_back(const T& added) {
     static_assert(std::is_trivially_copyable_v<T>);

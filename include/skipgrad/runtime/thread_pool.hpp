@@ -102,7 +102,11 @@ class ThreadPool {
     const bool inherited = process_ != platform::process_id();
     for (std::thread& worker : workers_) {
       // A forked child has the handles but not the threads. It may neither join, detach nor destroy them.
-      inherited ? void(new (&worker) std::thread()) : worker.join();
+      if (inherited) {
+        new (&worker) std::thread();
+      } else {
+        worker.join();
+      }
     }
     workers_.clear();
     seated_ = 0;
@@ -153,7 +157,11 @@ class ThreadPool {
     const FlushDenormals flush;
     for (std::uint32_t seen = 0;;) {
       for (int spins = 0; announced_.load() == seen; ++spins) {
-        spins < kSpinsBeforeSleep && !resting_.load(std::memory_order_relaxed) ? relax(spins) : announced_.wait(seen);
+        if (spins < kSpinsBeforeSleep && !resting_.load(std::memory_order_relaxed)) {
+          relax(spins);
+        } else {
+          announced_.wait(seen);
+        }
       }
       seen = announced_.load();
       if (stopping_) return;

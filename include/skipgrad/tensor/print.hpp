@@ -23,8 +23,10 @@ inline void print_axis(std::string& out, DType dtype, const Shape& shape, const 
   out += '[';
   for (Index i = 0; i < shape[axis]; ++i) {
     if (i > 0) out += separator;
-    if (i == kEdge && shape[axis] > 2 * kEdge && shape.size() > kLargestInFull)
-      out += "..." + separator, i = shape[axis] - kEdge;
+    if (i == kEdge && shape[axis] > 2 * kEdge && shape.size() > kLargestInFull) {
+      out += "..." + separator;
+      i = shape[axis] - kEdge;
+    }
     print_axis(out, dtype, shape, data, live, axis + 1, first * shape[axis] + i);
   }
   out += ']';
@@ -32,7 +34,11 @@ inline void print_axis(std::string& out, DType dtype, const Shape& shape, const 
 
 inline std::string printed(DType dtype, const Shape& shape, const void* data, const bool* live = nullptr) {
   std::string out = join({dtype, shape, shape.rank() > 1 ? "\n" : " "});
-  shape.size() == 0 ? void(out += "[]") : print_axis(out, dtype, shape, data, live);
+  if (shape.size() == 0) {
+    out += "[]";
+  } else {
+    print_axis(out, dtype, shape, data, live);
+  }
   return out;
 }
 

@@ -153,7 +153,11 @@ class Buckets {
       for (std::size_t side = 0; side < grown.size(); ++side) grown[side] = std::max(grown[side], examples[i][side]);
       // Examples that are long on different sides may not fit the budget together.
       const bool fits = total(grown) <= options.max_tokens;
-      i % share != 0 && fits ? void(boundaries.back() = grown) : boundaries.push_back(examples[i]);
+      if (i % share != 0 && fits) {
+        boundaries.back() = grown;
+      } else {
+        boundaries.push_back(examples[i]);
+      }
     }
     return boundaries;
   }

@@ -348,7 +348,11 @@ SKIPGRAD_INLINE void Optimizer::apply(detail::Tracked& tracked, double learning_
       update({tracked, {first + part.begin, first + part.end}, learning_rate});
     });
   };
-  is_lazy(tracked.group) ? tracked.slot->gradient.for_each_range(apply_to) : apply_to(0, tracked.slot->shape.size());
+  if (is_lazy(tracked.group)) {
+    tracked.slot->gradient.for_each_range(apply_to);
+  } else {
+    apply_to(0, tracked.slot->shape.size());
+  }
 }
 
 #endif

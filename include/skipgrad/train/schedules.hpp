@@ -28,7 +28,8 @@ inline Schedule cosine_schedule(Index steps, double floor = 0) {
 inline Schedule warmup_schedule(Index steps, Schedule after = nullptr) {
   if (steps < 0) detail::fail("warmup_schedule", {"steps must be at least 0, not ", steps, "."});
   return [steps, after = std::move(after)](Index step) {
-    return step < steps ? static_cast<double>(step + 1) / static_cast<double>(steps) : after ? after(step - steps) : 1;
+    if (step < steps) return static_cast<double>(step + 1) / static_cast<double>(steps);
+    return after ? after(step - steps) : 1.0;
   };
 }
 

@@ -95,7 +95,10 @@ class QueryTiles {
     zero_bytes(m_.total, h_.width * lanes_ * Index{sizeof(T)});
     const Index pairs = for_each_tile([&](Range keys) {
       over_features(m_.values, h_.value_width, keys, m_.cotangents, nullptr, m_.d_scores);
-      if (h_.draws) draw(keys), drop(m_.d_scores, keys);
+      if (h_.draws) {
+        draw(keys);
+        drop(m_.d_scores, keys);
+      }
       for (Index lane = 0; lane < lanes_; lane += kLanes<T>) {
         const Vec<T> top = load(tops.data() + lane);
         const Vec<T> inverse_total = load(inverse_totals.data() + lane);
@@ -202,8 +205,15 @@ class QueryTiles {
   }
 
   [[gnu::noinline]] void multiply(Product<T> p) const {
-    if (!p.start) p.start = kZeros<T>.data(), p.start_stride = 0;
-    h_.multiply_rounded ? h_.multiply_rounded(p, *h_.upcoming) : multiply_panel(p, *h_.upcoming);
+    if (!p.start) {
+      p.start = kZeros<T>.data();
+      p.start_stride = 0;
+    }
+    if (h_.multiply_rounded) {
+      h_.multiply_rounded(p, *h_.upcoming);
+    } else {
+      multiply_panel(p, *h_.upcoming);
+    }
   }
 
   /// tile = start + rows[keys, width] x right[width, lanes].
@@ -345,8 +355,10 @@ Index attend_head_backward(const KeyHead<T>& h, T* scratch) {
     if (finite && are_finite(m.d_keys, h.key_count * h.width) && are_finite(m.d_values, h.key_count * h.value_width))
       return pairs;
   }
-  for (Index i = 0; i < h.key_count; ++i)
-    zero_bytes(h.d_key(i), h.width * kSize), zero_bytes(h.d_value(i), h.value_width * kSize);
+  for (Index i = 0; i < h.key_count; ++i) {
+    zero_bytes(h.d_key(i), h.width * kSize);
+    zero_bytes(h.d_value(i), h.value_width * kSize);
+  }
   return for_each_query_row(h, scratch, &QueryRow<T>::add_gradients);
 }
 

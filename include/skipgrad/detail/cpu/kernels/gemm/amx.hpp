@@ -1,7 +1,7 @@
 #pragma once
 
-// bf16 products on a matrix unit. The panels are those of cpu/kernels/gemm/bf16.hpp. The left operand is copied as squares of
-// pairs, with zeros past its edges: [rows / side, pairs / side, side, side].
+// bf16 products on a matrix unit. The panels are those of cpu/kernels/gemm/bf16.hpp. The left operand is copied as
+// squares of pairs, with zeros past its edges: [rows / side, pairs / side, side, side].
 
 #include <algorithm>
 #include <array>
@@ -26,7 +26,8 @@ struct AmxOperands : Bf16Operands<Unit> {
       for (Index row = 0; row < p.rows; row += kStrip) {
         Product<float> strip = part_of(p, row, std::min(kStrip, p.rows - row));
         strip.columns = std::min(block, p.columns - column);
-        strip.right += column * pairs, strip.out += column;
+        strip.right += column * pairs;
+        strip.out += column;
         if (strip.start) strip.start += column;
         const int others = ahead.size();
         const Index share = ahead.bytes() * strip.rows / (p.rows - row);
@@ -53,7 +54,8 @@ struct AmxOperands : Bf16Operands<Unit> {
       clear(right.data() + stored_depth(depth) * width, (whole - stored_depth(depth)) * width);
       for (Index row = 0; row < p.rows; row += kStrip) {
         Product<float> slice = slice_of(part_of(p, row, std::min(kStrip, p.rows - row)), k, left.data());
-        slice.right = right.data(), slice.depth = whole;
+        slice.right = right.data();
+        slice.depth = whole;
         multiply_squares(slice, 0, whole, ahead, kFetchedForTile);
       }
     }
@@ -118,11 +120,18 @@ struct AmxOperands : Bf16Operands<Unit> {
   /// The part of a strip that takes a slice of pairs from the k-th on, with their left factors copied to `left`.
   static Product<float> slice_of(Product<float> p, Index k, float* left) {
     const Index depth = std::min(2 * kSlice, p.depth - 2 * k);
-    p.left_step == 1 ? to_squares(p.left + 2 * k, p.left_stride, p.rows, depth, left)
-                     : transposed_to_squares(p.left + 2 * k * p.left_step, p.left_step, p.rows, depth, left);
-    if (k > 0) p.start = p.out, p.start_stride = p.out_stride;
+    if (p.left_step == 1) {
+      to_squares(p.left + 2 * k, p.left_stride, p.rows, depth, left);
+    } else {
+      transposed_to_squares(p.left + 2 * k * p.left_step, p.left_step, p.rows, depth, left);
+    }
+    if (k > 0) {
+      p.start = p.out;
+      p.start_stride = p.out_stride;
+    }
     p.relu = p.relu && 2 * k + depth == p.depth;
-    p.left = left, p.depth = stored_depth(depth);
+    p.left = left;
+    p.depth = stored_depth(depth);
     return p;
   }
 
@@ -182,13 +191,23 @@ struct AmxOperands : Bf16Operands<Unit> {
     const Index depth = p.depth;
     const Index below = round_up(depth, kSide) * kSide;
     const float* left = p.left + row / kSide * below;
-    Unit::template clear<0>(), Unit::template clear<1>(), Unit::template clear<2>(), Unit::template clear<3>();
+    Unit::template clear<0>();
+    Unit::template clear<1>();
+    Unit::template clear<2>();
+    Unit::template clear<3>();
     for (Index k = 0; k < depth; k += kSide, left += kSquare) {
       const float* const own = k + kSide <= depth ? right.rows + k * right.stride : right.tail;
-      Unit::template load<4>(left, kSide), Unit::template load<6>(own, right.stride);
+      Unit::template load<4>(left, kSide);
+      Unit::template load<6>(own, right.stride);
       Unit::template add_squares<0, 4, 6>();
-      if (is_wide) Unit::template load<7>(own + kSide, right.stride), Unit::template add_squares<1, 4, 7>();
-      if (is_tall) Unit::template load<5>(left + below, kSide), Unit::template add_squares<2, 5, 6>();
+      if (is_wide) {
+        Unit::template load<7>(own + kSide, right.stride);
+        Unit::template add_squares<1, 4, 7>();
+      }
+      if (is_tall) {
+        Unit::template load<5>(left + below, kSide);
+        Unit::template add_squares<2, 5, 6>();
+      }
       if (is_tall && is_wide) Unit::template add_squares<3, 5, 7>();
       fetch_lines(ahead, lines);
     }
@@ -209,7 +228,10 @@ struct AmxOperands : Bf16Operands<Unit> {
       lanes.store(p.out + row * p.out_stride + column, p.relu ? math::at_least(total, 0.0F) : total);
     };
     if (p.columns - column >= kStrip) {
-      for (Index row = 0; row < p.rows; ++row) write(row, {0, kSide}), write(row, {kSide, kSide});
+      for (Index row = 0; row < p.rows; ++row) {
+        write(row, {0, kSide});
+        write(row, {kSide, kSide});
+      }
     } else {
       for (Index row = 0; row < p.rows; ++row)
         for_lanes<float>(p.columns - column, [&](Lanes<float> lanes) { write(row, lanes); });

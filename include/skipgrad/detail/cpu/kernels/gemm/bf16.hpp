@@ -87,9 +87,14 @@ struct Bf16Operands {
       Index wanted = ahead.bytes() * part.rows / (p.rows - row);
       wanted += ahead.push(part.left + part.rows * p.left_stride, p.depth * Index{sizeof(float)},
                            std::min(block, p.rows - row - part.rows), p.left_stride * Index{sizeof(float)});
-      part.depth = pairs, part.left = left.data(), part.left_stride = stride;
-      p.rows == 1 ? SKIPGRAD_SET::multiply<float, Pairs>(part, ahead)
-                  : multiply_fetching<float, Pairs>(part, ahead, wanted);
+      part.depth = pairs;
+      part.left = left.data();
+      part.left_stride = stride;
+      if (p.rows == 1) {
+        SKIPGRAD_SET::multiply<float, Pairs>(part, ahead);
+      } else {
+        multiply_fetching<float, Pairs>(part, ahead, wanted);
+      }
       ahead.drop_to(others);
     }
   }
@@ -150,9 +155,13 @@ struct Bf16Operands {
       pair_rows(p.left + k * p.left_step, p.left_step, depth, p.rows, left, rows);
       p.left_step = rows;
     }
-    if (k > 0) p.start = p.out, p.start_stride = p.out_stride;
+    if (k > 0) {
+      p.start = p.out;
+      p.start_stride = p.out_stride;
+    }
     p.relu = p.relu && k + depth == p.depth;
-    p.left = left, p.depth = stored_depth(depth);
+    p.left = left;
+    p.depth = stored_depth(depth);
     return p;
   }
 

@@ -45,7 +45,10 @@ class Parts {
       return choose_panel();
     }
     column_ = 0;
-    if (k_ += depth_block_; k_ >= p_.depth) k_ = 0, row_ += row_block_;
+    if (k_ += depth_block_; k_ >= p_.depth) {
+      k_ = 0;
+      row_ += row_block_;
+    }
     if (!done()) enter_block();
   }
 
@@ -70,17 +73,22 @@ class Parts {
     const Index end = std::min(k_ + depth_block_, p_.depth);
     first_ = std::clamp(p_.skipped, k_, end);
     T* const out = p_.out + row_ * p_.out_stride;
+    const T* start = kZeros<T>.data();
+    Index start_stride = 0;
+    if (k_ > 0) {  // add to the sums of the blocks before
+      start = out;
+      start_stride = p_.out_stride;
+    } else if (p_.start) {
+      start = p_.start + row_ * p_.start_stride;
+      start_stride = p_.start_stride;
+    }
     part_ = {.rows = std::min(row_block_, p_.rows - row_),
              .depth = end - first_,
              .left = p_.left + row_ * p_.left_stride + first_ * p_.left_step,
              .left_stride = p_.left_stride,
              .left_step = p_.left_step,
-             .start = k_ > 0     ? out
-                      : p_.start ? p_.start + row_ * p_.start_stride
-                                 : kZeros<T>.data(),
-             .start_stride = k_ > 0     ? p_.out_stride
-                             : p_.start ? p_.start_stride
-                                        : 0,
+             .start = start,
+             .start_stride = start_stride,
              .out = out,
              .out_stride = p_.out_stride,
              .relu = p_.relu && end == p_.depth,

@@ -100,8 +100,10 @@ struct QuantizedWeights {
       Floats scale(0);
       if constexpr (kScales > 0) {
         Floats spoiled(0);  // a weight that is not finite makes its whole output NaN
-        for_each_row(lanes,
-                     [&](Index /*k*/, Floats x) { scale = xsimd::max(scale, xsimd::abs(x)), spoiled += x * 0.0F; });
+        for_each_row(lanes, [&](Index /*k*/, Floats x) {
+          scale = xsimd::max(scale, xsimd::abs(x));
+          spoiled += x * 0.0F;
+        });
         scale = divided(scale, Floats(127)) + spoiled;
         scale.store_unaligned(panel + column % width);
       }

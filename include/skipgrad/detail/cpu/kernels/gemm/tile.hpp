@@ -68,7 +68,10 @@ template <class T, int Rows, int Vectors, class Terms>
     const Lanes<T> loaded = last();
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-      if (r > 0 && r < count) left += p.left_stride, start += p.start_stride;
+      if (r > 0 && r < count) {
+        left += p.left_stride;
+        start += p.start_stride;
+      }
       lefts[r] = left;
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) {
@@ -92,7 +95,9 @@ template <class T, int Rows, int Vectors, class Terms>
 #pragma GCC unroll 4
           for (int v = 0; v < Vectors; ++v) sums[r][v] = Terms::add_product(factor, weights[v], sums[r][v]);
         }
-        k += step, right += Vectors * kLanes<T>, wanted += pace;
+        k += step;
+        right += Vectors * kLanes<T>;
+        wanted += pace;
       } while (right != stop);
     }
     if (p.relu) {
@@ -174,7 +179,9 @@ void multiply_panel(const Product<T>& p, Lookahead& ahead) {
   }
   const Index rest = p.rows % 6;
   const Index fives = kFives && rest > 0 && 5 * (6 - rest) <= p.rows ? 5 * (6 - rest) : 0;
-  const Index sixes = p.rows - (fives > 0 ? fives : (rest > 2 ? kFives : kTwos) ? rest : 0);
+  const bool has_tile_for_rest = rest > 2 ? kFives : kTwos;
+  const Index short_rows = has_tile_for_rest ? rest : 0;
+  const Index sixes = p.rows - (fives > 0 ? fives : short_rows);
   if (sixes > 0) multiply_tiles<T, 6, Vectors, Terms>(p, 0, sixes, ahead);
   if constexpr (kFives) {
     if (p.rows - sixes > 2) return multiply_tiles<T, 5, Vectors, Terms>(p, sixes, p.rows, ahead);

@@ -33,9 +33,9 @@ typename Key::Type chosen() {
   return built_for<Key, InstructionSet::sse2>();
 #else
   const InstructionSet set = instruction_set();
-  return set == InstructionSet::avx512 ? built_for<Key, InstructionSet::avx512>()
-         : set == InstructionSet::avx2 ? built_for<Key, InstructionSet::avx2>()
-                                       : built_for<Key, InstructionSet::sse2>();
+  if (set == InstructionSet::avx512) return built_for<Key, InstructionSet::avx512>();
+  if (set == InstructionSet::avx2) return built_for<Key, InstructionSet::avx2>();
+  return built_for<Key, InstructionSet::sse2>();
 #endif
 }
 

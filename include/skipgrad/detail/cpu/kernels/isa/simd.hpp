@@ -246,7 +246,10 @@ template <class T, class F>
     a.store_unaligned(narrow[0].data());
     b.store_unaligned(narrow[1].data());
     std::array<std::array<double, kLanes<T>>, 2> wide;
-    for (Index i = 0; i < kLanes<T>; ++i) wide[0][i] = narrow[0][i], wide[1][i] = narrow[1][i];
+    for (Index i = 0; i < kLanes<T>; ++i) {
+      wide[0][i] = narrow[0][i];
+      wide[1][i] = narrow[1][i];
+    }
 #pragma GCC unroll 2
     for (Index at = 0; at < kLanes<T>; at += kLanes<double>)
       f(Vec<double>::load_unaligned(&wide[0][at]), Vec<double>::load_unaligned(&wide[1][at]))

@@ -103,8 +103,13 @@ void cross_entropy_gradient_row(const T* scores, Index count, Index target, T sm
 
 template <class T>
 void softmax_rows(Index rows, Index width, const T* scores, T* out, bool logarithm) {
-  for (Index at = 0; at < rows * width; at += width)
-    logarithm ? log_softmax_row(scores + at, width, out + at) : softmax_row(scores + at, width, out + at);
+  for (Index at = 0; at < rows * width; at += width) {
+    if (logarithm) {
+      log_softmax_row(scores + at, width, out + at);
+    } else {
+      softmax_row(scores + at, width, out + at);
+    }
+  }
 }
 
 template <class T>

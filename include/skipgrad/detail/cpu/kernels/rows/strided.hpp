@@ -72,7 +72,13 @@ SKIPGRAD_NOINLINE inline void copy_strided(std::byte* to, const std::byte* from,
       std::memcpy(to + i * Index{sizeof(Word)}, &word, sizeof(Word));
     }
   };
-  bytes == 1 ? copy(std::uint8_t{}) : bytes == 4 ? copy(std::uint32_t{}) : copy(std::uint64_t{});
+  if (bytes == 1) {
+    copy(std::uint8_t{});
+  } else if (bytes == 4) {
+    copy(std::uint32_t{});
+  } else {
+    copy(std::uint64_t{});
+  }
 }
 
 }  // namespace skipgrad::detail

@@ -146,9 +146,13 @@ template <class T>
 template <class T>
 void sum_each_block(const T* in, Index blocks, Index rows, Index width, T* out, T* chunk) {
   if (width == 1 && rows <= 4 * kLanes<T>) return sum_short_rows(in, blocks, rows, out);
-  for (Index i = 0; i < blocks; ++i, in += rows * width, out += width)
-    width > 1 && width <= 4 * kLanes<T> ? sum_narrow_rows(in, rows, width, out)
-                                        : sum_rows(in, rows, width, width, out, chunk);
+  for (Index i = 0; i < blocks; ++i, in += rows * width, out += width) {
+    if (width > 1 && width <= 4 * kLanes<T>) {
+      sum_narrow_rows(in, rows, width, out);
+    } else {
+      sum_rows(in, rows, width, width, out, chunk);
+    }
+  }
 }
 
 template <class T>
