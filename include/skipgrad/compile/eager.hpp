@@ -116,28 +116,28 @@ auto operator||(const A& a, const B& b) {
   return detail::combine([](const auto& x, const auto& y) { return x || y; }, a, b);
 }
 
-/// The same as `a = a + b`.
+/// Adds `b` to `a`, by assigning `a + b` to `a`.
 template <detail::IsTensor A, class B>
   requires detail::TensorOperands<A, B>
 A& operator+=(A& a, const B& b) {
   return a = a + b;
 }
 
-/// The same as `a = a - b`.
+/// Subtracts `b` from `a`, by assigning `a - b` to `a`.
 template <detail::IsTensor A, class B>
   requires detail::TensorOperands<A, B>
 A& operator-=(A& a, const B& b) {
   return a = a - b;
 }
 
-/// The same as `a = a * b`.
+/// Multiplies `a` by `b`, by assigning `a * b` to `a`.
 template <detail::IsTensor A, class B>
   requires detail::TensorOperands<A, B>
 A& operator*=(A& a, const B& b) {
   return a = a * b;
 }
 
-/// The same as `a = a / b`.
+/// Divides `a` by `b`, by assigning `a / b` to `a`.
 template <detail::IsTensor A, class B>
   requires detail::TensorOperands<A, B>
 A& operator/=(A& a, const B& b) {
@@ -322,7 +322,7 @@ X concat(const std::vector<X>& parts, int axis = 0) {
   return at_once([&](const auto& all) { return skipgrad::concat(all, axis); }, parts);
 }
 
-/// The same for a list in braces.
+/// Joins a list in braces along an axis.
 template <detail::IsTensor X>
 X concat(std::initializer_list<X> parts, int axis = 0) {
   return skipgrad::concat(std::vector(parts), axis);
@@ -334,7 +334,7 @@ X stack(const std::vector<X>& parts, int axis = 0) {
   return at_once([&](const auto& all) { return skipgrad::stack(all, axis); }, parts);
 }
 
-/// The same for a list in braces.
+/// Joins a list in braces along a new axis.
 template <detail::IsTensor X>
 X stack(std::initializer_list<X> parts, int axis = 0) {
   return skipgrad::stack(std::vector(parts), axis);

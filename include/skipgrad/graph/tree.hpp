@@ -37,7 +37,7 @@ constexpr void require_tuple() {
       "skipgrad: expected a Var, or a tuple, pair, array or vector of Vars, or a struct with fields()");
 }
 
-/// The same tree with `f(leaf)` for each leaf, called in order. An aggregate that cannot hold them becomes a tuple.
+/// Rebuilds a tree with `f(leaf)` for each leaf, called in order. An aggregate that cannot hold them becomes a tuple.
 template <class Tree, class F>
 auto map_tree(const Tree& tree, const F& f) {
   if constexpr (VarLike<Tree>) {

@@ -155,7 +155,8 @@ class AttentionLstmCell : public detail::AttentionCell<LstmCell<T>> {
       : detail::AttentionCell<LstmCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
 };
 
-/// The same with a GRU cell.
+/// A GRU cell that reads a context beside its input. `cell.prepare(annotations)` makes the memory, and `cell(x,
+/// state, memory)` gives `state`, `context` and `weights`. It has `initial_state(rows)` too.
 template <class T>
 class AttentionGruCell : public detail::AttentionCell<GruCell<T>> {
  public:

@@ -91,7 +91,7 @@ class KeyValueCache {
   /// Empties the rows where `which`, [rows], is true.
   void reset(const Tensor<bool>& which) const { tables_.reset(which); }
 
-  /// The same inside a function, before the layers are called.
+  /// Empties the rows where `which`, [rows], is true, inside a function. Call it before the layers.
   void reset(const Var<bool>& which) const { tables_.reset(which); }
 
   /// For steps of [rows, steps, ...] that are about to be added, the position of each live one: for an Embedding.

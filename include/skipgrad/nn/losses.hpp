@@ -161,7 +161,7 @@ Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions opti
       detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean squared difference of two values of one shape, over live entries.
 template <detail::Real T>
 Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return mse_loss(prediction, target, LossOptions{}, live);
@@ -174,7 +174,7 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions optio
       detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean absolute difference of two values of one shape, over live entries.
 template <detail::Real T>
 Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return l1_loss(prediction, target, LossOptions{}, live);
@@ -192,13 +192,14 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossE
   return Var<T>(detail::reduce_loss(detail::cross_entropy(scores, ids, options.label_smoothing), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean cross-entropy of `scores`, [rows..., classes], against the ids of classes, with the default options.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const detail::LossMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
-/// The same with a probability for each class as the target. One of 0 adds nothing, even on a score of minus infinity.
+/// The cross-entropy of `scores`, [rows..., classes] and not normalised, against a probability for each class. A
+/// probability of 0 adds nothing, even on a score of minus infinity.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEntropyOptions& options,
                      const OptionalMask& live = {}) {
@@ -212,7 +213,7 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEnt
                           options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean cross-entropy of `scores` against a probability for each class, with the default options.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const detail::LossMask& live = {}) {
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
@@ -228,7 +229,7 @@ Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
       detail::nll_loss(log_probabilities, detail::apply_mask("nll_loss", targets, live), weights), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean negative log-likelihood of `targets`, the ids of classes, with the default options.
 template <detail::Real T>
 Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const detail::LossMask& live = {}) {
   return nll_loss(log_probabilities, targets, NllOptions{}, live);
@@ -245,7 +246,7 @@ Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions o
   return Var<T>(detail::reduce_loss(terms, options.reduction));
 }
 
-/// The same, with the default options.
+/// The Kullback-Leibler loss, target * (log(target) - log_probabilities), with the default options.
 template <detail::Real T>
 Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const detail::LossMask& live = {}) {
   return kl_div(log_probabilities, target, KlOptions{}, live);
@@ -261,7 +262,7 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions o
   return Var<T>(detail::reduce_loss(inner * (error - inner / 2), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean Huber loss, which is quadratic for small differences and linear for large ones, with the default options.
 template <detail::Real T>
 Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
   return huber_loss(prediction, target, HuberOptions{}, live);
@@ -277,7 +278,7 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, Los
   return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(p, target), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean binary cross-entropy of probabilities against their targets, over live entries.
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const detail::LossMask& live = {}) {
   return binary_cross_entropy(probability, target, LossOptions{}, live);
@@ -293,7 +294,7 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
   return Var<T>(detail::reduce_loss(detail::logit_cross_entropy(x, target), options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean binary cross-entropy of the logits' sigmoid against their targets, over live entries.
 template <detail::Real T>
 Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const detail::LossMask& live = {}) {
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
@@ -311,7 +312,7 @@ Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const V
   return Var<T>(detail::reduce_loss(losses, options.reduction));
 }
 
-/// The same, with the default options.
+/// The mean negative log-likelihood of `target` under a normal distribution, with the default options.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
                          const detail::LossMask& live = {}) {

@@ -110,7 +110,8 @@ class MultiheadAttention {
     return (*this)(x, step);
   }
 
-  /// The same inside a loop, for x of [rows..., 1, features]. The cache stays as it is.
+  /// Self-attention inside a loop, for one step, x of [rows..., 1, features], that follows those in the cache and on
+  /// `path`. It has no dropout and no gradient, and the cache stays as it is.
   Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, step), step.next_path()};

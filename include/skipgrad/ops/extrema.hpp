@@ -77,7 +77,7 @@ Var<T> stddev(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, doub
   return detail::apply_unary<detail::formula::Deviation>(var(x, axes, keepdim, correction));
 }
 
-/// The same under PyTorch's name.
+/// The standard deviation: `stddev` under PyTorch's name.
 template <detail::Real T>
 Var<T> std(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
   return stddev(x, axes, keepdim, correction);

@@ -35,7 +35,8 @@ enum class PadMode {
   replicate,  // the entry at each end
 };
 
-/// The same with the line's own entries. A new entry is dead if it mirrors a hole, or the line is too short for it.
+/// Lengthens an axis with each line's own entries, put next to its first and last live ones. A new entry is dead if it
+/// mirrors a hole, or the line is too short for it.
 template <class T>
 Var<T> pad(const Var<T>& x, int axis, Index before, Index after, PadMode mode) {
   return Var<T>(detail::pad_with_own(x, axis, before, after, mode == PadMode::reflect));
@@ -48,7 +49,7 @@ Var<T> stack(std::vector<Var<T>> parts, int axis = 0) {
   return concat(parts, axis);
 }
 
-/// The same, for parts in braces.
+/// Joins parts in braces along a new axis.
 template <class T>
 Var<T> stack(std::initializer_list<Var<T>> parts, int axis = 0) {
   return stack(std::vector(parts), axis);

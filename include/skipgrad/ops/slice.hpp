@@ -71,7 +71,7 @@ Var<T> concat(const std::vector<Var<T>>& parts, int axis = 0) {
   return Var<T>(detail::checked_concat({parts.begin(), parts.end()}, axis));
 }
 
-/// The same, for parts in braces.
+/// Joins parts in braces along an axis; their other sizes must agree.
 template <class T>
 Var<T> concat(std::initializer_list<Var<T>> parts, int axis = 0) {
   return Var<T>(detail::checked_concat({parts.begin(), parts.end()}, axis));

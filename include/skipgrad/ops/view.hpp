@@ -34,13 +34,13 @@ Var<bool> mask_of(const Var<T>& x) {
   return Var<bool>(detail::mask_of(x, x.rank()));
 }
 
-/// The same over the first `axes` axes only: true where any entry is live.
+/// A mask over the first `axes` axes of `x`: true where any entry along the other axes is live.
 template <class T>
 Var<bool> mask_of(const Var<T>& x, int axes) {
   return Var<bool>(detail::mask_of(x, axes));
 }
 
-/// The same value and mask, but no gradient passes back, and the work for it is not done.
+/// Returns the value and mask of `x`, but no gradient passes back, and the work for it is not done.
 template <class T>
 Var<T> stop_gradient(const Var<T>& x) {
   return Var<T>(detail::stop_gradient(x));

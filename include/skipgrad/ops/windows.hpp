@@ -9,7 +9,7 @@ struct Size2d {
   Index height;  ///< along the first of the two axes
   Index width;   ///< along the second
 
-  /// The same on both axes.
+  /// One size for both axes.
   Size2d(Index both) : height(both), width(both) {}
   /// Height, then width.
   Size2d(Index down, Index across) : height(down), width(across) {}

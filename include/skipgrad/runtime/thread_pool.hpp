@@ -23,7 +23,7 @@ class ThreadPool {
  public:
   /// Arithmetic operations below which a part costs more to hand over than to do.
   static constexpr double kSmallestPart = 1e5;
-  /// The same for a job that would first have to wake the workers.
+  /// Arithmetic operations below which a job is not worth waking the workers for.
   static constexpr double kWorthWaking = 1.5e6;
 
   /// `cores` stands in for the machine's count, unless it is 0.

@@ -78,7 +78,7 @@ class Tensor {
 
   /// One element, with bounds checked.
   T& operator()(std::integral auto... at) { return data()[offset({static_cast<Index>(at)...})]; }
-  /// The same, read-only.
+  /// One element, read-only, with bounds checked.
   const T& operator()(std::integral auto... at) const { return data()[offset({static_cast<Index>(at)...})]; }
 
   /// The only entry. It is an error if there are more or fewer.

@@ -50,7 +50,7 @@ Padded<T> pad_sequences(const std::vector<Tensor<T>>& sequences, const PadOption
   return batch;
 }
 
-/// The same for lists of numbers, such as ids.
+/// Pads lists of numbers, such as ids, to [rows, steps]. One that does not fit is an error.
 template <detail::Element T>
 Padded<T> pad_sequences(const std::vector<std::vector<T>>& sequences, const PadOptions& options = {}) {
   std::vector<Tensor<T>> tensors;

@@ -128,7 +128,7 @@ GradientCheck gradient_check(const GradientCheckOptions& options, const Function
   return detail::check_gradient(options, slope, parameters, arguments...);
 }
 
-/// The same, with the default options.
+/// Checks the gradients of a compiled function against central differences, with the default options.
 template <class F, class... Arguments>
 GradientCheck gradient_check(const Function<F>& function, const Parameters<double>& parameters,
                              const Arguments&... arguments) {

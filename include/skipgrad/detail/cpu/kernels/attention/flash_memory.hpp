@@ -29,8 +29,8 @@ struct TileMemory {
   T* queries;                     // [width, lanes], scaled
   T* total;                       // [value_width, lanes] of the context; or [width, lanes] of the queries' gradient
   T* scores;                      // [tile keys, lanes]
-  T* extra;                       // the same: what is added to the scores, and then what dropout keeps
-  T* d_scores = nullptr;          // the same
+  T* extra;                       // [tile keys, lanes]: what is added to the scores, and then dropout's factors
+  T* d_scores = nullptr;          // [tile keys, lanes]
   T* cotangents = nullptr;        // [value_width, lanes]
   T* query_panels = nullptr;      // of [queries, width]
   T* cotangent_panels = nullptr;  // of [queries, value_width]

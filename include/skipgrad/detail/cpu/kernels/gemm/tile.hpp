@@ -119,7 +119,7 @@ template <class T, int Rows, int Vectors, class Terms>
   }
 }
 
-/// The same for one row, which only streams its panel past its sums.
+/// Computes one panel of a single-row GEMM, which only streams the panel past its sums.
 template <class T, class Terms, int Vectors = kPanelVectors>
 [[gnu::always_inline]] inline void multiply_row(const Product<T>& p, Index column, Index columns, const T* start) {
   if constexpr (Vectors > 1) {

@@ -17,7 +17,7 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 template <class T>
 using Vec = xsimd::batch<T>;
 
-/// The same lanes as unsigned integers.
+/// The unsigned integer as wide as `T`. `Words` has one for each lane of a `Vec`.
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 template <class T>
@@ -57,7 +57,7 @@ template <class T>
   return a / b;
 }
 
-/// Likewise.
+/// In place of `xsimd::sqrt`, which is only an estimate for floats on ARM.
 template <class T>
 [[gnu::always_inline]] inline Vec<T> square_root(Vec<T> x) {
 #if defined(__aarch64__)
@@ -168,7 +168,8 @@ template <class T, class F>
   for (Index at = 0; at < count; at += kLanes<T>) f(Lanes<T>{at, std::min(kLanes<T>, count - at)});
 }
 
-/// The same with no test for the tail inside the loop, which compiles `f` twice. It is for the hottest kernels.
+/// Calls `f(lanes)` for each vector of `count` entries, with the tail peeled off the loop. That compiles `f` twice, so
+/// it is for the hottest kernels.
 template <class T, class F>
 [[gnu::flatten]] inline void for_lanes_peeled(Index count, const F& f) {
   Index at = 0;

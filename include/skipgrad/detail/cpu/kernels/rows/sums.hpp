@@ -27,7 +27,7 @@ template <class T>
   return xsimd::select(finite, chunk - (total - before), Vec<T>(T{0}));
 }
 
-/// The same for arrays. What was dropped stays in `chunk`.
+/// Adds the array `chunk` to the array `total`, and leaves in `chunk` what rounding dropped.
 template <class T>
 [[gnu::noinline]] void add_chunks(T* total, T* chunk, Index count) {
   for_lanes<T>(count, [&](Lanes<T> lanes) {
