@@ -1,6 +1,6 @@
 #pragma once
 
-// How a query scores keys. All vectors are [width].
+// The kernels of additive attention: how a query scores keys, and the gradients of that. All vectors are [width].
 
 #include "skipgrad/detail/cpu/kernels/attention/blocks.hpp"
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the kernels of dot-product attention are given: the live tokens of one sequence, and one of its key heads.
+// What the kernels of flash attention are given: the live tokens of one sequence, and one of its key heads.
 
 #include "skipgrad/detail/cpu/kernels/gemm/lookahead.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/tile.hpp"

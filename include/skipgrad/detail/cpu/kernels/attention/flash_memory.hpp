@@ -1,6 +1,6 @@
 #pragma once
 
-// Where the tiles of attention keep their arrays.
+// The scratch memory of flash attention.
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #pragma once
 
-// Attention for one query at a time. It touches no hidden pair, so it also mends what a tile made of values that are
-// not finite.
+// Attention for one query at a time. It touches no hidden pair, so it also recomputes the results of flash attention
+// that are not finite.
 
 #include "skipgrad/detail/cpu/kernels/attention/flash_inputs.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"

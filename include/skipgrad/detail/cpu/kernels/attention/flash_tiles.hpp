@@ -1,8 +1,8 @@
 #pragma once
 
-// Attention in tiles, with a running softmax. A tile is [keys, queries], one panel wide: each query has a lane, so its
-// maximum and its sum need no shuffle, and the tile is the right operand of the next product as it stands. The backward
-// pass computes each tile again.
+// Flash attention: scores in tiles, with an online softmax. A tile is [keys, queries], one panel wide: each query has a
+// lane, so its maximum and its sum need no shuffle, and the tile is already packed as the right operand of the next
+// GEMM. The backward pass computes each tile again.
 
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/flash_memory.hpp"

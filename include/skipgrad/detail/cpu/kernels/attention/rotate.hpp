@@ -1,5 +1,7 @@
 #pragma once
 
+// The kernel of rotary position embeddings: it rotates pairs of each head's features.
+
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 
 namespace skipgrad::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-// bf16 products on a matrix unit. The panels are those of cpu/kernels/gemm/bf16.hpp. The left operand is copied as
-// squares of pairs, with zeros past its edges: [rows / side, pairs / side, side, side].
+// bf16 GEMM on AMX. The weights are packed as in gemm/bf16.hpp. The left operand is copied as AMX tiles of pairs, with
+// zeros past its edges: [rows / side, pairs / side, side, side]. The names here call an AMX tile a square.
 
 #include <algorithm>
 #include <array>
@@ -41,7 +41,7 @@ struct AmxOperands : Bf16Operands<Unit> {
     }
   }
 
-  /// For attention's tiles: both operands are floats, and the right one is a single panel.
+  /// For flash attention: both operands are floats, and the right one is a single panel.
   static void multiply_tile(const Product<float>& p, Lookahead& ahead) {
     alignas(kAlignment) std::array<float, kStrip * kSlice> left;
     alignas(kAlignment) std::array<float, kSlice * kPanel<float>> right;
@@ -79,7 +79,7 @@ struct AmxOperands : Bf16Operands<Unit> {
  private:
   static constexpr Index kSide = kLanes<float>;
   static constexpr Index kSquare = kSide * kSide;
-  static constexpr Index kStrip = 2 * kSide;              // rows whose squares stay in the first-level cache
+  static constexpr Index kStrip = 2 * kSide;              // rows whose AMX tiles stay in the first-level cache
   static constexpr Index kSlice = 192;                    // and their pairs
   static constexpr Index kRightWords = Index{192} << 10;  // that stay in the second-level cache
   static constexpr Index kFetchedForTile = 512;           // bytes
@@ -154,7 +154,7 @@ struct AmxOperands : Bf16Operands<Unit> {
     }
   }
 
-  /// `p.left` holds squares, and `p.depth` counts pairs: those from the k-th on, of panels that have `pairs`.
+  /// `p.left` holds AMX tiles, and `p.depth` counts pairs: those from the k-th on, of panels that have `pairs`.
   /// Meanwhile it fetches about `wanted` bytes of what `ahead` holds.
   [[gnu::noinline]] static void multiply_squares(const Product<float>& p, Index k, Index pairs, Lookahead& ahead,
                                                  Index wanted) {
@@ -183,7 +183,7 @@ struct AmxOperands : Bf16Operands<Unit> {
     Index stride;
   };
 
-  /// Up to two by two squares of the result, in registers 0 to 3.
+  /// Up to two by two AMX tiles of the result, in registers 0 to 3.
   [[gnu::always_inline]] static void multiply_block(const Product<float>& p, Index row, Index column, Right right,
                                                     Lookahead& ahead, Index lines) {
     const bool is_tall = p.rows - row > kSide;

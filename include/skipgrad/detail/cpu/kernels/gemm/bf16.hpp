@@ -1,7 +1,7 @@
 #pragma once
 
-// Products of operands that are rounded to bf16. With two terms to a word, each is a product of floats of half the
-// depth, in which only the multiply-add differs: `Pairs` gives that, and makes the words.
+// bf16 GEMM, for mixed precision: both operands are rounded to bf16. With two terms to a word, it is a float GEMM of
+// half the depth, in which only the multiply-add differs: `Pairs` gives that, and makes the words.
 
 #include <algorithm>
 #include <array>
@@ -99,7 +99,7 @@ struct Bf16Operands {
     }
   }
 
-  /// For attention's tiles: both operands are floats, and the right one is a single panel. `p.start` is not null.
+  /// For flash attention: both operands are floats, and the right one is a single panel. `p.start` is not null.
   static void multiply_tile(const Product<float>& p, Lookahead& ahead) {
     constexpr Index kRows = 96;
     constexpr Index kPairs = 48;
@@ -145,7 +145,7 @@ struct Bf16Operands {
   static constexpr Index kSide = kLanes<float>;
   static constexpr Index kLeftWords = Index{24} << 10;
 
-  /// The part of a product that takes `depth` terms from the k-th on. It pairs their left factors into `left`, which
+  /// The part of a GEMM that takes `depth` terms from the k-th on. It pairs their left factors into `left`, which
   /// has room for `rows` times `pairs`.
   static Product<float> paired_slice(Product<float> p, Index k, Index depth, float* left, Index rows, Index pairs) {
     if (p.left_step == 1) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// The outer loops of GEMM: they cut it into blocks that fit the caches, prefetch for the next block, and run the
+// epilogue on each finished one.
+
 #include <optional>
 
 #include "skipgrad/detail/cpu/kernels/gemm/tile.hpp"
@@ -15,13 +18,13 @@ inline Index even_share(Index count, Index most) {
 template <class T>
 inline constexpr std::array<T, kPanel<T>> kZeros{};
 
-/// The steps that the tiles of a product take, at least.
+/// The steps that the tiles of a GEMM take, at least.
 template <class T>
 Index tile_steps(Index rows, Index depth, Index columns) {
   return ceil_div(rows, 6) * depth * ceil_div(columns, kPanel<T>);
 }
 
-/// Walks through a product in parts of one panel each. A block of the left operand and a slice of a panel stay in the
+/// Walks through a GEMM in parts of one panel each. A block of the left operand and a slice of a panel stay in the
 /// second-level cache together.
 template <class T>
 class Parts {

@@ -1,7 +1,8 @@
 #pragma once
 
-// One core reads memory far more slowly than it multiplies, but it can do both at once. So at each step of its depth
-// a product's tile fetches a few bytes that something after it will need. It is only advice: no result depends on it.
+// Prefetching for GEMM. One core reads memory far more slowly than it multiplies, but it can do both at once. So at
+// each step of its depth a tile fetches a few bytes that something after it will need. It is only advice: no result
+// depends on it.
 
 #include <array>
 
@@ -9,7 +10,7 @@
 
 namespace skipgrad::detail {
 
-/// An operand up to this size is fetched by the product before its reader. A product fetches its larger ones itself.
+/// An operand up to this size is fetched by the GEMM before its reader. A GEMM fetches its larger ones itself.
 inline constexpr Index kWarmBytes = Index{256} << 10;
 
 /// `runs` runs of `bytes`, which start `stride` apart.
@@ -48,7 +49,7 @@ class Lookahead {
   }
 
   /// Chooses the slowest pace that covers `bytes` in `steps`, as a burst would hold up the tile's own loads. Only
-  /// what the product itself is about to read, the `urgent` part, is worth the `fastest`.
+  /// what the GEMM itself is about to read, the `urgent` part, is worth the `fastest`.
   void spread(Index bytes, Index urgent, Index steps, Index fastest) {
     const Index wanted = std::min(bytes, std::max(steps * fastest * 3 / 4, urgent + steps * fastest / 4));
     pace_ = wanted > 0 && steps > 0 ? static_cast<std::uint32_t>(std::min(wanted / steps + 1, fastest)) : 1;
@@ -77,7 +78,7 @@ class Lookahead {
     Index done;  // bytes of its first run
   };
 
-  std::array<Entry, 24> entries_;  // left unset: clearing them would cost as much as a small product
+  std::array<Entry, 24> entries_;  // left unset: clearing them would cost as much as a small GEMM
   int size_ = 0;
   std::uint32_t pace_ = 1;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+// The GEMM of a weight's gradient: a sum of outer products, with the bias's gradient taken in the same pass.
+
 #include <span>
 
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
@@ -7,7 +9,7 @@
 
 namespace skipgrad::detail {
 
-inline constexpr Index kOuterBlock = 512;  // columns of the right operands laid out at a time
+inline constexpr Index kOuterBlock = 512;  // columns of the right operands packed at a time
 
 template <class T>
 struct OuterSide {
@@ -93,7 +95,7 @@ template <class T>
   return xsimd::all(everything * T{0} == Vec<T>(T{0}));
 }
 
-/// How the operands of outer products are laid out and multiplied, if they are not rounded.
+/// How the operands of outer products are packed and multiplied without mixed precision.
 template <class T>
 struct ExactOperands {
   static constexpr Index kTermsInWord = 1;

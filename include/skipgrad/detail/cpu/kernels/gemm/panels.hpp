@@ -1,19 +1,21 @@
 #pragma once
 
+// Packed weights: the layout in which GEMM reads its right operand, and the kernels that pack it.
+
 #include <utility>
 
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 
 namespace skipgrad::detail {
 
-// The right operand of a product, [depth, columns], is laid out as panels of kPanel columns, one after another. A panel
-// is [depth, width], where the last one's width is rounded up to whole vectors with zeros.
+// The right operand of a GEMM, [depth, columns], is packed as panels of kPanel columns, one after another. A panel is
+// [depth, width], where the last one's width is rounded up to whole vectors with zeros.
 
 struct PanelSizes {
   Index lanes;
   Index columns;
 
-  /// The elements that the panels of [depth, width] take.
+  /// The elements that [depth, width] takes once it is packed.
   Index size(Index depth, Index width) const { return depth * round_up(width, lanes); }
 };
 
@@ -28,7 +30,7 @@ constexpr Index panels_size(Index depth, Index columns) {
   return depth * round_up(columns, kLanes<T>);
 }
 
-/// Lays out [depth, columns], whose rows are `stride` apart.
+/// Packs [depth, columns], whose rows are `stride` apart.
 template <class T>
 [[gnu::noinline]] void to_panels(const T* from, Index stride, Index depth, Index columns, T* to) {
   const Index whole = columns / kPanel<T> * kPanel<T>;
@@ -64,7 +66,7 @@ template <class T, std::size_t... Lane>
   }
 }
 
-/// Lays out the transpose of a contiguous [columns, depth].
+/// Packs the transpose of a contiguous [columns, depth].
 template <class T>
 [[gnu::noinline]] void transposed_to_panels(const T* from, Index depth, Index columns, T* to) {
   constexpr Index kSide = kLanes<T>;

@@ -1,9 +1,10 @@
 #pragma once
 
-// Products with weights that are kept as bf16 or int8, and widened in registers. All else stays float.
+// GEMM with weight-only quantization: the packed weights are bf16 or int8, and are widened in registers. All else stays
+// float.
 //
-// A panel is [depth, width] of those, where one that is not whole is cut into panels of one vector. Those of int8 start
-// with a scale for each column.
+// A panel of packed weights is [depth, width], and one that is not whole is cut into panels of one vector. An int8
+// panel starts with a scale for each column.
 
 #include <algorithm>
 #include <array>

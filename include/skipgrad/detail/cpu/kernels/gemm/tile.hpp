@@ -1,6 +1,6 @@
 #pragma once
 
-// The innermost loops of every matrix product: a few rows of one panel, summed in registers.
+// The innermost loops of every GEMM: a tile is a few rows times one panel of packed weights, summed in registers.
 
 #include "skipgrad/detail/cpu/kernels/gemm/lookahead.hpp"
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"
@@ -10,8 +10,8 @@
 
 namespace skipgrad::detail {
 
-/// out = start + left x right. Each element is one chain of multiply-adds in order of depth, so its bits do not
-/// depend on how the product is tiled or split.
+/// A GEMM: out = start + left x right. Each element is one chain of multiply-adds in order of depth, so its bits do not
+/// depend on how the GEMM is tiled or split.
 template <class T>
 struct Product {
   Index rows = 0;
@@ -20,21 +20,21 @@ struct Product {
   const T* left = nullptr;  // element (i, k) is at i * left_stride + k * left_step
   Index left_stride = 0;
   Index left_step = 1;
-  const T* right = nullptr;  // as panels
+  const T* right = nullptr;  // packed, as panels
   const T* start = nullptr;  // null for zeros; may be `out`
   Index start_stride = 0;    // 0 for a bias
   T* out = nullptr;
   Index out_stride = 0;
   bool relu = false;
   Index skipped = 0;  // of the depth, from its start: terms that are known to be zero
-  const Callback<void(const Product&)>* finish =
-      nullptr;                      // is given each part once it is whole, while that is in the cache
-  const T* finish_needs = nullptr;  // laid out like `out`, and fetched for it
+  /// The epilogue, or null. It is given each part once that is whole, while it is in the cache.
+  const Callback<void(const Product&)>* finish = nullptr;
+  const T* finish_needs = nullptr;  // laid out like `out`, and fetched for the epilogue
 };
 
 namespace SKIPGRAD_SET {
 
-/// The multiply-add of the tiles. cpu/kernels/gemm/bf16.hpp has another.
+/// The multiply-add of the tiles. bf16 GEMM has another.
 struct Exact {
   template <class T>
   [[gnu::always_inline]] static Vec<T> add_product(Vec<T> a, Vec<T> b, Vec<T> sums) {
@@ -42,7 +42,7 @@ struct Exact {
   }
 };
 
-/// Some of a product's rows.
+/// Some of a GEMM's rows.
 template <class T>
 Product<T> part_of(Product<T> p, Index row, Index rows) {
   p.rows = rows;
@@ -163,7 +163,7 @@ template <class T, class Terms>
     (p.relu ? math::at_least(sums[v], T{0}) : sums[v]).store_unaligned(p.out + column + v * kLanes<T>);
 }
 
-/// For a product of at most one panel's columns, whose `start` is not null.
+/// For a GEMM of at most one panel's columns, whose `start` is not null.
 template <class T, int Vectors = kPanelVectors, class Terms = Exact>
 void multiply_panel(const Product<T>& p, Lookahead& ahead) {
   if constexpr (Vectors > 1) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Intel's matrix unit, AMX. Each of its eight registers is a square: as many vectors as a vector has lanes.
+// The instructions of Intel's AMX. Each of its eight registers holds a tile (`Square` here): as many vectors as a
+// vector has lanes.
 
 #include <array>
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 #if defined(__AVX512BW__)
 
 struct ProcessorUnit : ProcessorPairs {
-  /// The registers' shapes belong to the thread, and other libraries set them too. Reading them is the cheaper.
+  /// The tiles' shapes belong to the thread, and other libraries set them too. Reading them is the cheaper.
   static void prepare() {
     // Palette 1; then, from byte 16, each register's bytes in a row; and, from byte 48, its rows.
     const LaneWords wanted{1, 0, 0, 0, 0x400040,   0x400040,   0x400040, 0x400040,

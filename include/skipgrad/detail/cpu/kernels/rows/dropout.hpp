@@ -1,5 +1,7 @@
 #pragma once
 
+// The kernel of dropout, for one row.
+
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 #include "skipgrad/runtime/random.hpp"
 

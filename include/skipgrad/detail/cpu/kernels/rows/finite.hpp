@@ -1,5 +1,7 @@
 #pragma once
 
+// Scans of an array: whether it is all finite, and how many zeros it starts with.
+
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 
 namespace skipgrad::detail {

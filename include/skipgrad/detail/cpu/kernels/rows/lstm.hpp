@@ -1,5 +1,7 @@
 #pragma once
 
+// The entrywise part of an LSTM step, forward and backward: from the gates' scores to the new state.
+
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"
 
 namespace skipgrad::detail {
@@ -58,7 +60,7 @@ void lstm_gradient_row(Index units, const T* gates, const T* cell, const T* d_hi
                        T* d_cell) {
   const Vec<T> one(T{1});
   for_lanes_peeled<T>(units, [=](Lanes<T> lanes) {
-    // What is kept for all steps has left the cache, so a later row is fetched while this one is computed.
+    // What was saved for backward has left the cache, so a later row is fetched while this one is computed.
     for (Index gate = 8; gate < 12; ++gate) {
       __builtin_prefetch(gates + gate * units + lanes.at);
     }

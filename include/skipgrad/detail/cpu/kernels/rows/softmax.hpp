@@ -1,6 +1,7 @@
 #pragma once
 
-// One row at a time. Minus infinity is a score like any other, with probability 0.
+// Softmax, log-softmax and cross-entropy, and their gradients, one row at a time. Minus infinity is a score like any
+// other, with probability 0.
 
 #include <cmath>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Layer normalization and RMS normalization of rows, and their gradients.
+
 #include <cmath>
 
 #include "skipgrad/detail/cpu/kernels/rows/sums.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Walks over strided operands, and a strided copy.
+
 #include <array>
 
 #include "skipgrad/tensor/bytes.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+// Compensated sums and dot products, along and across rows, and the adding and scaling of arrays.
+
 #include <limits>
 
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
