@@ -87,7 +87,8 @@ SKIPGRAD_FUNC std::string name_of_first(const ArgumentAxes& axes, std::span<cons
 
 /// Lengthens one class of axes, by the first amount that the function can be traced for.
 SKIPGRAD_FUNC void check_axes(PaddingCheck& check, const PaddingCheckOptions& options, PaddingTrial& trial,
-                              const Traceable& traceable, std::span<const Argument> arguments, const ArgumentAxes& axes) {
+                              const Traceable& traceable, std::span<const Argument> arguments,
+                              const ArgumentAxes& axes) {
   const std::string name = name_of_first(axes, arguments);
   const auto note = [](std::vector<std::string>& notes, const std::string& text) {
     if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
@@ -115,8 +116,8 @@ SKIPGRAD_FUNC void check_axes(PaddingCheck& check, const PaddingCheckOptions& op
   note(check.skipped, join({name, " (", refusal, ")"}));
 }
 
-SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, const Traceable& traceable, const View& view,
-                                         std::span<const Argument> arguments) {
+SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, const Traceable& traceable,
+                                         const View& view, std::span<const Argument> arguments) {
   const Snapshot snapshot(view);
   PaddingCheck check;
   for (const bool training : {true, false}) {
@@ -134,7 +135,8 @@ SKIPGRAD_FUNC PaddingCheck check_padding(const PaddingCheckOptions& options, con
       } catch (const Error&) {
         tighter.reset();  // the function needs its size, as for a stride
       }
-      check_axes(check, options, tighter ? *tighter : trial, traceable, tighter ? shorter.arguments() : arguments, axes);
+      check_axes(check, options, tighter ? *tighter : trial, traceable, tighter ? shorter.arguments() : arguments,
+                 axes);
     }
     if (!check.passed || !trial.traced().depends_on_mode) break;
   }
