@@ -109,13 +109,13 @@ struct QuantizedWeights {
         scale.store_unaligned(panel + column % width);
       }
       for_each_row(lanes, [&](Index k, Floats x) {
-        const auto narrow = row_slice(x, scale);
+        const auto narrow = quantized(x, scale);
         std::memcpy(entries + k * width, &narrow, sizeof(narrow));
       });
     }
   }
 
-  [[gnu::always_inline]] static auto row_slice(Floats x, [[maybe_unused]] Floats scale) {
+  [[gnu::always_inline]] static auto quantized(Floats x, [[maybe_unused]] Floats scale) {
     using Entries [[gnu::vector_size(kSide * sizeof(Entry))]] = Entry;
     if constexpr (kScales == 0) {
       return __builtin_convertvector(rounded_to_bf16(x) >> 16U, Entries);
