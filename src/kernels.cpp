@@ -10,17 +10,18 @@
 #define xsimd SKIPGRAD_JOIN(skipgrad_xsimd_, SKIPGRAD_KERNEL_UNIT)
 
 #include "skipgrad/detail/cpu/kernels/attention/additive.hpp"
+#include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
+#include "skipgrad/detail/cpu/kernels/attention/rotate.hpp"
+#include "skipgrad/detail/cpu/kernels/conv/windows.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/dropout.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
-#include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
-#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
-#include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
-#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/lstm.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
-#include "skipgrad/detail/cpu/kernels/attention/rotate.hpp"
-#include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
-#include "skipgrad/detail/cpu/kernels/conv/windows.hpp"
 
 #endif

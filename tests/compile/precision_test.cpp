@@ -1,4 +1,4 @@
-#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/ir/node.hpp"
 #include "support/support.hpp"
 
 namespace precision {

@@ -1,4 +1,4 @@
-#include "skipgrad/detail/ir/mask_axes.hpp"
+#include "skipgrad/detail/definitions.hpp"
 #include "support/support.hpp"
 
 TEST_CASE("masks that are equal by logic are one node", "[mask]") {

@@ -1,6 +1,6 @@
 // The kernels of bf16 products, on any processor: with a model of each instruction in its place, and then the real one.
 
-#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/definitions.hpp"
 #include "support/support.hpp"
 
 namespace narrow_kernels {

@@ -156,7 +156,7 @@ TEST_CASE("each pass can be turned off alone, and then leaves no trace in the pl
       {{.fused_kernels = false}, {" lstm_gates ", "standardize", "softmax", " attention ", " cross_entropy_gradient "}},
       {{.share_lookups = false}, {" number_ids "}},
       {{.share_panels = false}, {" panels "}},
-      {{.skip_zeros = false}, {"skips zeros"}},
+      {{.skip_zeros = false}, {"skips_zeros"}},
       {{.fuse_rows = false}, {" fused "}},
       {{.fuse = false}, {" add_weight_gradients "}}};
   for (const auto& [passes, signs] : cases) {

@@ -1,7 +1,6 @@
 // The verifier, on graphs and plans that are broken on purpose; and what it assumes of kinds.
 
-#include "skipgrad/detail/cpu/verify.hpp"
-#include "skipgrad/detail/passes/pipeline.hpp"
+#include "skipgrad/detail/definitions.hpp"
 #include "support/support.hpp"
 
 namespace verify_test {
@@ -11,31 +10,16 @@ using namespace sg::detail;
 /// An open graph with sum(masked(x * x + x, live)) as its result.
 struct SmallGraph {
   Graph g;
-  Override<Graph*> open{open_graph, &g};
-  Value x = g.add(ArgumentLeaf{0}, {{4, 3}, DType::f32}, {});
-  Value flags = g.add(ArgumentLeaf{1}, {{4}, DType::boolean}, {});
+  OpenGraph open{g};
+  Value x = add_node(ArgumentLeaf{0}, {{4, 3}, DType::f32}, {});
+  Value flags = add_node(ArgumentLeaf{1}, {{4}, DType::boolean}, {});
   Value square = x * x;
   Value total = square + x;
   List<Value> roots{sg::detail::sum(restrict(total, as_mask(flags)))};
 
   Plan plan() {
     g.results = roots;
-    return *build_plan(g, Gradients::none, nullptr, nullptr,
-                       {.threads = 1,
-                        .fused_kernels = true,
-                        .share_lookups = true,
-                        .skip_zeros = true,
-                        .share_panels = true,
-                        .demand = true,
-                        .pack = true,
-                        .hoist = true,
-                        .fuse = true,
-                        .fuse_rows = false,
-                        .recompute = true,
-                        .reuse_memory = true,
-                        .keep = true,
-                        .find_nan = false,
-                        .profile = false});
+    return *build_plan(g, {}, {.passes = {.fuse_rows = false}});
   }
 };
 
@@ -61,7 +45,10 @@ TEST_CASE("the verifier finds wrong shapes, masks and edges", "[verify]") {
 TEST_CASE("the verifier finds demand that misses a read", "[verify]") {
   using namespace verify_test;
   SmallGraph small;
-  List<Mask> demand = DemandWalk(small.roots).take();
+  small.g.results = small.roots;
+  Compilation compilation{small.g};
+  find_demand(compilation);
+  List<Mask>& demand = compilation.demand;
   verify_demand(small.roots, demand);
   CHECK(demand[small.square.id] == as_mask(small.flags));
   demand[small.square.id] = ~as_mask(small.flags);
@@ -72,9 +59,9 @@ TEST_CASE("the verifier finds two live values in one place", "[verify]") {
   using namespace verify_test;
   const auto broken = [](const auto& damage) {
     Plan plan = SmallGraph().plan();
-    const Override<Graph*> open(open_graph, &plan.graph);
+    const OpenGraph open(plan.graph);
     damage(plan);
-    const MemoryVerifier verifier(plan);
+    MemoryVerifier(plan).run();
   };
   CHECK_NOTHROW(broken([](Plan&) {}));
   CHECK_THROWS_WITH(broken([](Plan& plan) {
@@ -98,10 +85,9 @@ TEST_CASE("the verifier finds two live values in one place", "[verify]") {
 TEST_CASE("an op with no gradient rule is an error, not a zero", "[verify]") {
   const sg::Parameters<double> params;
   const auto w = params.add("w", Doubles::ones({2}));
-  const auto step =
-      sg::compile([&] { return sg::sum(Real(sg::detail::binary<sg::detail::formula::Share<true>>(w, w, 1))); });
+  const auto step = sg::compile([&] { return sg::sum(Real(sg::detail::binary<sg::detail::ShareOfMaximum>(w, w, 1))); });
   CHECK(step().item() == 2);
-  CHECK_THROWS_WITH(step.backward(), mentions("share: has no gradient"));
+  CHECK_THROWS_WITH(step.backward(), mentions("share_of_maximum: has no gradient"));
 }
 
 TEST_CASE("a List checks its bounds", "[verify]") {

@@ -7,14 +7,6 @@
 #include "skipgrad/compile/options.hpp"
 #include "skipgrad/detail/cpu/request.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include <mutex>
-#include "skipgrad/detail/cpu/execute.hpp"
-#include "skipgrad/detail/cpu/explain.hpp"
-
-#include "skipgrad/runtime/cpu_count.hpp"
-#endif
-
 namespace skipgrad::detail {
 
 class Engine;
@@ -61,126 +53,8 @@ class Lease {
   Stats stats_;
 };
 
-#if SKIPGRAD_DEFINITIONS
-
-class Engine {
- public:
-  Engine(const PlanOptions& plan_options, const CompileOptions& options)
-      : cache_(plan_options, options.max_plans, options.print_warnings), retraces_(options.debug.retrace) {}
-
-  Stats stats() const {
-    const std::scoped_lock lock(mutex_);
-    Stats stats = last_;
-    stats.plans = cache_.size();
-    stats.traces = cache_.traces();
-    for (const auto& workspace : idle_) stats.memory_bytes += workspace->arena_bytes();
-    return stats;
-  }
-
-  /// The plan of the last call, even if that failed, and the seconds that its instructions took.
-  std::pair<std::shared_ptr<const Plan>, List<double>> last_call(const char* asker) const {
-    const std::scoped_lock lock(mutex_);
-    if (idle_.empty() || !idle_.back()->bound_plan())
-      fail(asker, {"it describes the last call, and there has been none."});
-    return {idle_.back()->bound_plan(), idle_.back()->seconds()};
-  }
-
-  Variant variant(std::span<const Argument> arguments, const Request& request, const Traceable& traceable) {
-    const std::scoped_lock lock(mutex_);
-    return cache_.find(arguments, request, traceable);
-  }
-
- private:
-  friend Lease;
-
-  mutable std::recursive_mutex mutex_;  // the function may ask for its own stats while it is traced
-  PlanCache cache_;
-  bool retraces_;
-  List<std::shared_ptr<Workspace>> idle_;  // the last one served the last call
-  std::size_t workspaces_ = 0;
-  Stats last_;
-  Caller caller_;
-};
-
-SKIPGRAD_FUNC std::shared_ptr<Engine> make_engine(const CompileOptions& options) {
-  const Passes& p = options.passes;
-  return share(new Engine({resolve_threads(options.threads), p.fused_kernels, p.share_lookups, p.skip_zeros,
-                           p.share_panels, p.demand, p.pack, p.hoist, p.fuse, p.fuse_rows, p.recompute, p.reuse_memory,
-                           p.keep, options.debug.find_nan, options.debug.profile, options.precision.mixed()},
-                          options));
-}
-
-SKIPGRAD_INLINE Request make_request(Gradients gradients, const CallOptions* options) {
-  Request request{gradients};
-  request.training = options && options->mode ? *options->mode == Mode::training : request.trains();
-  if (options && options->only) request.only = &Access::views(*options->only);
-  if (options && options->weight) request.weight = &*options->weight;
-  if (options && options->seed) request.seed = &*options->seed;
-  return request;
-}
-
-SKIPGRAD_INLINE Stats stats_of(const Engine& engine) { return engine.stats(); }
-
-SKIPGRAD_FUNC std::string explain(const Engine& engine) {
-  return Explanation(*engine.last_call("explain").first).listing();
-}
-SKIPGRAD_FUNC std::string graphviz(const Engine& engine) {
-  return Explanation(*engine.last_call("graphviz").first).graphviz();
-}
-
-SKIPGRAD_FUNC std::string profile(const Engine& engine) {
-  const auto [plan, seconds] = engine.last_call("profile");
-  if (!plan->options.profile) fail("profile", {"compile the function with {.debug = {.profile = true}}."});
-  return Explanation(*plan).profile(seconds);
-}
-
-SKIPGRAD_FUNC std::vector<std::string> warnings_of(const Engine& engine) {
-  const auto plan = engine.last_call("warnings").first;
-  return {plan->graph.warnings.begin(), plan->graph.warnings.end()};
-}
-
-SKIPGRAD_INLINE Lease::Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
-                             const Traceable& traceable)
-    : engine_(engine) {
-  const std::scoped_lock lock(engine.mutex_);
-  const Variant& variant = engine.cache_.find(arguments, request, traceable);
-  trace_ = variant.trace;
-  plan_ = variant.plan;
-  if (request.only) {
-    for (const View& view : *request.only) view.require_match("only");
-  }
-  if (engine.retraces_) {
-    check_same_trace(trace_->graph, engine.cache_.trace(arguments, request.training, traceable)->graph);
-  } else if (request.trains()) {
-    engine.cache_.check_now_and_then(*trace_, arguments, request, traceable);
-  }
-  if (engine.idle_.empty()) {
-    engine.idle_.reserve(++engine.workspaces_);  // so that giving one back cannot fail
-    engine.idle_.push_back(share(new Workspace(engine.cache_.options().threads)));
-  }
-  engine.idle_.back()->bind(plan_);
-  held_ = engine.idle_.back();
-  engine.idle_.pop_back();
-  held_->destinations.clear();
-}
-
-SKIPGRAD_INLINE Lease::~Lease() {
-  const std::scoped_lock lock(engine_.mutex_);
-  engine_.last_ = stats_;
-  engine_.idle_.push_back(held_);
-}
-
-SKIPGRAD_INLINE const void* Lease::result_tree() const { return trace_->results.get(); }
-SKIPGRAD_INLINE void Lease::add_destination(void* data) { held_->destinations.push_back(data); }
-
-SKIPGRAD_INLINE void Lease::run(std::span<const Argument> arguments, const Request& request) {
-  Workspace& workspace = *held_;
-  stats_.withheld_updates = execute(workspace, *trace_, arguments, request, engine_.caller_);
-  stats_.nodes = std::ssize(plan_->instructions);
-  stats_.flops = workspace.flops();
-  stats_.bytes = workspace.bytes();
-}
-
-#endif
-
 }  // namespace skipgrad::detail
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/compile/engine-inl.hpp"
+#endif

@@ -4,10 +4,6 @@
 
 #include "skipgrad/runtime/closure.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/ir/graph.hpp"
-#endif
-
 namespace skipgrad {
 
 /// What dropout, BatchNorm and State do differently goes by this. `backward` trains, and a plain call evaluates.
@@ -29,15 +25,8 @@ auto in_mode(Mode mode, F&& part) {
   return part();
 }
 
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_FUNC bool& detail::training_flag() { return graph().training; }
-
-SKIPGRAD_FUNC bool is_training() {
-  detail::graph().depends_on_mode = true;
-  return detail::graph().training;
-}
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/graph/mode-inl.hpp"
+#endif

@@ -4,12 +4,6 @@
 
 #include "skipgrad/runtime/closure.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/ir/graph.hpp"
-#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
-#include "skipgrad/tensor/platform/processor.hpp"
-#endif
-
 namespace skipgrad {
 namespace detail {
 
@@ -43,7 +37,8 @@ class Precision {
   static Precision bf16_weights() {
     return Precision(detail::mixed_precision<Form>("bf16 weights"));
   }
-  /// The same as int8, with a scale for each output. A weight that is not finite makes its output NaN.
+  /// Like `bf16_weights`, but quantized to int8, with a scale for each output. A weight that is not finite makes its
+  /// output NaN.
   template <class Form = std::int8_t>
   static Precision int8_weights() {
     return Precision(detail::mixed_precision<Form>("int8 weights"));
@@ -67,45 +62,8 @@ auto with_precision(Precision precision, F&& part) {
   return part();
 }
 
-#if SKIPGRAD_DEFINITIONS
-namespace detail {
-
-struct Bf16Choice {
-  Bf16Unit unit = Bf16Unit::none;
-  const char* obstacle = nullptr;  // why products stay float, if the kernels in use have none for that unit
-};
-
-/// Intel's processors multiply pairs no faster than floats, so there it is the matrix unit or nothing.
-SKIPGRAD_FUNC Bf16Choice fastest_bf16_unit() {
-  constexpr const char* kNoKernels = "the AVX-512 kernels are not in use";
-  const char* refusal = platform::claim_matrix_unit();
-  if (!refusal) return {Bf16Unit::amx, kNoKernels};
-  const platform::Processor& processor = platform::processor();
-  if (processor.bf16 && (processor.is_amd || !processor.avx512)) return {Bf16Unit::pairs, kNoKernels};
-  return {Bf16Unit::none, processor.amx ? refusal : "this processor has none that are faster"};
-}
-
-template <class Form>
-const MixedPrecision* mixed_precision(const char* name) {
-  static const MixedPrecision made = [&] {
-    MixedPrecision own{name, !std::same_as<Form, Bf16Products>, false, {GemmKernels<float>::chosen(), {}}};
-    const Bf16Choice choice = own.is_for_weights ? Bf16Choice{} : fastest_bf16_unit();
-    own.is_available = chosen<MixedKernelsKey<Form>>()(own.kernels.first, choice.unit);
-    own.obstacle = choice.obstacle;
-    return own;
-  }();
-  return &made;
-}
-
-#if defined(SKIPGRAD_LIBRARY)
-template const MixedPrecision* mixed_precision<Bf16Products>(const char*);
-template const MixedPrecision* mixed_precision<std::uint16_t>(const char*);
-template const MixedPrecision* mixed_precision<std::int8_t>(const char*);
-#endif
-
-SKIPGRAD_FUNC const MixedPrecision*& open_precision() { return graph().mixed; }
-
-}  // namespace detail
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/graph/precision-inl.hpp"
+#endif

@@ -3,14 +3,10 @@
 #include <memory>
 #include <type_traits>
 
-#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/tensor/tensor.hpp"
-
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/movement/view.hpp"
-#endif
 
 namespace skipgrad {
 
@@ -38,10 +34,6 @@ class Handle {
   Shape shape_;
 };
 
-// These give the open graph its GemmKernels for one type.
-void use_heavy_kernels(float zero);
-void use_heavy_kernels(double zero);
-
 Value scalar(DType dtype, double number);
 Value constant(const Type& type, const void* data);
 
@@ -59,11 +51,7 @@ class Var {
   Var() = default;
   /// For the library's own ops.
   explicit Var(detail::Value value) : handle_(value) {}
-  SKIPGRAD_NOINLINE operator detail::Value() const {
-    const detail::Value value = handle_.value();
-    if constexpr (detail::Real<T>) detail::use_heavy_kernels(T{});
-    return value;
-  }
+  operator detail::Value() const { return handle_.value(); }
 
   /// The padded shape, which is known while tracing.
   const Shape& shape() const { return handle_.shape(); }
@@ -128,31 +116,8 @@ Value operand(const V& value) {
 
 }  // namespace detail
 
-#if SKIPGRAD_DEFINITIONS
-
-namespace detail {
-
-SKIPGRAD_FUNC Handle::Handle(Value value)
-    : trace_(graph().token), value_(value_for_var(value)), shape_(value.shape()) {}
-
-SKIPGRAD_FUNC Value Handle::value() const {
-  if (slot_) return leaf_of(slot_);
-  if (!trace_) fail("Var", {"it is used before anything was assigned to it."});
-  if (!open_graph || trace_ != open_graph->token) {
-    fail("Var",
-         {"a ", shape_, " is used outside the trace that made it. Return it from the function to get a Tensor."});
-  }
-  if (!open_graph->encloses(value_.frame(), open_graph->frame)) {
-    fail("Var", {"a ", shape_, " made in a scan's body is used outside it. Return it as a carry or an output."});
-  }
-  return value_.node().in_use != kAll ? open_graph->leave_branch(value_) : value_;
-}
-
-SKIPGRAD_FUNC void use_heavy_kernels(float /*zero*/) { graph().gemm_tables.first = GemmKernels<float>::chosen(); }
-SKIPGRAD_FUNC void use_heavy_kernels(double /*zero*/) { graph().gemm_tables.second = GemmKernels<double>::chosen(); }
-
-}  // namespace detail
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/graph/var-inl.hpp"
+#endif

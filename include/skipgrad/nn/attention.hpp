@@ -5,10 +5,6 @@
 #include "skipgrad/detail/primitives/attention/sizes.hpp"
 #include "skipgrad/nn/cells.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/attention/additive.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -5,10 +5,6 @@
 #include "skipgrad/nn/normalization.hpp"
 #include "skipgrad/ops/activations.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/lstm_gates.hpp"
-#endif
-
 namespace skipgrad {
 
 /// What an LSTM carries from step to step.
@@ -223,26 +219,8 @@ class LayerNormLstmCell {
   LayerNorm<T> cell_norm_;
 };
 
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_FUNC detail::Value detail::project_parts(const char* cell, const List<Value>& parts, Value weight, Value bias,
-                                                  std::initializer_list<StateLeaf> states) {
-  Index features = 0;
-  for (const Value part : parts) {
-    for (const auto& [state, units] : states) {
-      if (part.rank() == 0 || state != part.shape().with(-1, units))
-        fail(cell, {"an input of ", part.shape(), " and ", units, " units do not fit a state of ", state, "."});
-    }
-    features += part.shape()[-1];
-  }
-  require_features(cell, states.begin()->shape.with(-1, features), weight.shape()[1]);
-  Value total = bias;
-  for (Index i = 0, first = 0; i < std::ssize(parts); first += parts[i++].shape()[-1]) {
-    total = linear(parts[i], slice(weight, 1, first, parts[i].shape()[-1]), Stored::transposed, total);
-  }
-  return total;
-}
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/nn/cells-inl.hpp"
+#endif

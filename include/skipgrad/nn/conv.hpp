@@ -3,10 +3,6 @@
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/ops/windows.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/window/convolve.hpp"
-#endif
-
 namespace skipgrad {
 
 /// As in PyTorch. `Size` is an Index, or a Size2d.

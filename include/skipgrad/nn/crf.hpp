@@ -20,9 +20,6 @@
 #include "skipgrad/ops/pad.hpp"
 #include "skipgrad/ops/scan.hpp"
 #include "skipgrad/ops/softmax.hpp"
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/effects/refusal.hpp"
-#endif
 
 namespace skipgrad {
 

@@ -104,10 +104,8 @@ Var<int> ctc_greedy_decode(const Var<T>& scores, int blank = 0) {
                     -1);
 }
 
-#if SKIPGRAD_DEFINITIONS
-SKIPGRAD_FUNC detail::Value detail::checked_count(const char* op, const char* what, Value count) {
-  return checked(op, count, {what, 0, 0});
-}
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/nn/ctc-inl.hpp"
+#endif

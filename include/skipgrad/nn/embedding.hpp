@@ -2,10 +2,6 @@
 
 #include "skipgrad/nn/linear.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/indexing/embed.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

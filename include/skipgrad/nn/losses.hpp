@@ -12,11 +12,6 @@
 #include "skipgrad/ops/reduce.hpp"
 #include "skipgrad/ops/softmax.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/class_losses.hpp"
-#include "skipgrad/detail/primitives/entrywise/losses.hpp"
-#endif
-
 namespace skipgrad {
 
 /// What a loss does with its live entries. `none` returns them all, masked; the mean of none is 0.

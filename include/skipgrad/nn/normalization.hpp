@@ -10,10 +10,6 @@
 #include "skipgrad/ops/reduce.hpp"
 #include "skipgrad/ops/state.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/standardize.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -6,10 +6,6 @@
 
 #include "skipgrad/graph/var.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/attention/positions.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

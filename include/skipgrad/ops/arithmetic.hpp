@@ -5,10 +5,6 @@
 #include "skipgrad/ops/entrywise.hpp"
 #include "skipgrad/ops/where.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

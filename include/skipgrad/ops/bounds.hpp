@@ -4,10 +4,6 @@
 
 #include "skipgrad/ops/arithmetic.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -7,10 +7,6 @@
 #include "skipgrad/graph/tree.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/control/branch.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -2,10 +2,6 @@
 
 #include "skipgrad/ops/where.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

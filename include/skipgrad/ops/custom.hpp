@@ -7,10 +7,6 @@
 
 #include "skipgrad/ops/where.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/custom/custom.hpp"
-#endif
-
 namespace skipgrad {
 
 /// Gives the gradient of each input, from the inputs, the result and its cotangent, written with ops.

@@ -4,10 +4,6 @@
 
 #include "skipgrad/graph/tree.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/product/einsum.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

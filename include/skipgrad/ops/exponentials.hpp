@@ -4,24 +4,17 @@
 
 #include "skipgrad/ops/powers.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {
 
-namespace formula {
-struct Exp;
-struct Expm1;
-struct Log;
-struct Log1p;
-struct Sin;
-struct Cos;
-struct Erf;
-}  // namespace formula
-
+Value exp(Value x);
+Value expm1(Value x);
+Value log(Value x);
+Value log1p(Value x);
+Value sin(Value x);
+Value cos(Value x);
+Value erf(Value x);
 Value atan2(Value y, Value x);
 Value logaddexp(Value a, Value b);
 Value pow(Value base, Value exponent);
@@ -31,13 +24,13 @@ Value pow(Value base, Value exponent);
 /// e to the power of each entry.
 template <detail::Real T>
 Var<T> exp(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Exp>(x);
+  return Var<T>(detail::exp(x));
 }
 
 /// exp(x) - 1, exact near 0 too.
 template <detail::Real T>
 Var<T> expm1(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Expm1>(x);
+  return Var<T>(detail::expm1(x));
 }
 
 /// log(exp(a) + exp(b)). Equal operands share the gradient, infinite ones too.
@@ -50,31 +43,31 @@ auto logaddexp(const A& a, const B& b) {
 /// The natural logarithm of each entry.
 template <detail::Real T>
 Var<T> log(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Log>(x);
+  return Var<T>(detail::log(x));
 }
 
 /// log(1 + x), exact near 0 too.
 template <detail::Real T>
 Var<T> log1p(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Log1p>(x);
+  return Var<T>(detail::log1p(x));
 }
 
 /// The sine of each entry, in radians.
 template <detail::Real T>
 Var<T> sin(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Sin>(x);
+  return Var<T>(detail::sin(x));
 }
 
 /// The cosine of each entry, in radians.
 template <detail::Real T>
 Var<T> cos(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Cos>(x);
+  return Var<T>(detail::cos(x));
 }
 
 /// The error function of each entry.
 template <detail::Real T>
 Var<T> erf(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Erf>(x);
+  return Var<T>(detail::erf(x));
 }
 
 /// The angle of the point (x, y), from -pi to pi. Shapes broadcast, and an entry is live where both sides are.

@@ -8,10 +8,6 @@
 #include "skipgrad/ops/random.hpp"
 #include "skipgrad/ops/reduce.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/extrema.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {
@@ -23,10 +19,7 @@ Value logsumexp(Value x, const std::vector<int>& axes, bool keepdim);
 Value variance(Value x, const std::vector<int>& axes, bool keepdim, double correction);
 Value categorical(Value scores);
 
-namespace formula {
-struct Deviation;
-}
-
+Value deviation(Value variance);
 }  // namespace detail
 
 /// The largest live entry along the axes: dead where there is none, or 0 if it is of all axes. Ties share the gradient.
@@ -74,7 +67,7 @@ Var<T> var(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double 
 /// The root of `var`. Where that is 0, its gradient is 0.
 template <detail::Real T>
 Var<T> stddev(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
-  return detail::apply_unary<detail::formula::Deviation>(var(x, axes, keepdim, correction));
+  return Var<T>(detail::deviation(var(x, axes, keepdim, correction)));
 }
 
 /// The standard deviation: `stddev` under PyTorch's name.

@@ -6,10 +6,6 @@
 
 #include "skipgrad/ops/arithmetic.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/padding/joins.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

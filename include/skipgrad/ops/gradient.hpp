@@ -7,10 +7,6 @@
 
 #include "skipgrad/graph/tree.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/autodiff/differentiate.hpp"
-#endif
-
 namespace skipgrad {
 namespace detail {
 

@@ -3,10 +3,6 @@
 #include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/slice.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/product/matmul.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -5,10 +5,6 @@
 #include <optional>
 #include "skipgrad/ops/gather.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/movement/rearrange.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -3,10 +3,6 @@
 #include "skipgrad/ops/cumsum.hpp"
 #include "skipgrad/ops/slice.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/movement/rearrange.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

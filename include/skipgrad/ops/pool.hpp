@@ -7,10 +7,6 @@
 #include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/windows.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/window/pool.hpp"
-#endif
-
 namespace skipgrad {
 
 /// For the pooling ops.

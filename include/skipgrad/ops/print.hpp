@@ -6,10 +6,6 @@
 #include "skipgrad/ops/view.hpp"
 #include "skipgrad/tensor/print.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/effects/print.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -6,10 +6,6 @@
 #include "skipgrad/ops/branch.hpp"
 #include "skipgrad/ops/logic.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/random.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

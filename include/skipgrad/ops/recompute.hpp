@@ -5,10 +5,6 @@
 
 #include "skipgrad/graph/tree.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/passes/checkpoints.hpp"
-#endif
-
 namespace skipgrad {
 namespace detail {
 

@@ -8,10 +8,6 @@
 #include "skipgrad/ops/cumsum.hpp"
 #include "skipgrad/ops/slice.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/reduce.hpp"
-#endif
-
 namespace skipgrad {
 
 /// One axis, several in braces, or by default all.

@@ -6,11 +6,6 @@
 
 #include "skipgrad/ops/view.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/padding/alignment.hpp"
-#include "skipgrad/detail/primitives/movement/strided.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -4,21 +4,14 @@
 
 #include "skipgrad/ops/entrywise.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/entrywise/rounding.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {
 
-namespace formula {
-struct Floor;
-struct Ceil;
-struct Round;
-struct Sign;
-}  // namespace formula
-
+Value floor(Value x);
+Value ceil(Value x);
+Value round(Value x);
+Value sign(Value x);
 Value remainder(Value a, Value b);
 
 }  // namespace detail
@@ -26,25 +19,25 @@ Value remainder(Value a, Value b);
 /// Each entry rounded down. Its gradient is 0.
 template <detail::Real T>
 Var<T> floor(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Floor>(x);
+  return Var<T>(detail::floor(x));
 }
 
 /// Each entry rounded up. Its gradient is 0.
 template <detail::Real T>
 Var<T> ceil(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Ceil>(x);
+  return Var<T>(detail::ceil(x));
 }
 
 /// Halves go to the even neighbour.
 template <detail::Real T>
 Var<T> round(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Round>(x);
+  return Var<T>(detail::round(x));
 }
 
 /// -1, 0 or 1. NaN stays NaN.
 template <detail::Real T>
 Var<T> sign(const Var<T>& x) {
-  return detail::apply_unary<detail::formula::Sign>(x);
+  return Var<T>(detail::sign(x));
 }
 
 /// The remainder with the divisor's sign, as in PyTorch and Python. It has a gradient. For ints a divisor of 0 is an

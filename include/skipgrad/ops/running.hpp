@@ -4,10 +4,6 @@
 
 #include "skipgrad/ops/reduce.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/running.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -4,10 +4,6 @@
 
 #include "skipgrad/ops/where.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/reduction/softmax.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -3,10 +3,6 @@
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/ops/where.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/effects/state.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

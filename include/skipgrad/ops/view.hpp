@@ -4,10 +4,6 @@
 
 #include "skipgrad/graph/var.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/movement/view.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

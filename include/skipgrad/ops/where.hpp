@@ -2,10 +2,6 @@
 
 #include "skipgrad/ops/reshape.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/primitives/padding/joins.hpp"
-#endif
-
 namespace skipgrad {
 
 namespace detail {

@@ -61,7 +61,7 @@ class ArenaGuard {
 /// The gaps of an arena that grows at its end. Takes the smallest gap that fits.
 class Gaps {
  public:
-  SKIPGRAD_COLD Index take(Index bytes) {
+  Index take(Index bytes) {
     Range* best = nullptr;
     for (Range& gap : gaps_) {
       if (gap.size() >= bytes && (!best || gap.size() < best->size())) best = &gap;
@@ -78,7 +78,7 @@ class Gaps {
     return offset;
   }
 
-  SKIPGRAD_COLD void give_back(Index offset, Index bytes) {
+  void give_back(Index offset, Index bytes) {
     Range* gap = &gaps_.push_back({});
     for (; gap != gaps_.begin() && gap[-1].begin > offset; --gap) *gap = gap[-1];
     *gap = {offset, offset + bytes};
@@ -108,7 +108,7 @@ class Gaps {
 inline constexpr int kRecent = 32;
 
 /// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
-SKIPGRAD_FUNC Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
+SKIPGRAD_API Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
   // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
   const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
   // Small temporaries keep to a part of their own, which stays in the cache while the rest fills up.

@@ -40,7 +40,7 @@ InstructionSet instruction_set();
 
 namespace detail {
 
-SKIPGRAD_FUNC InstructionSet best_supported_set() {
+SKIPGRAD_API InstructionSet best_supported_set() {
 #if defined(__aarch64__)
   return InstructionSet::neon;
 #else
@@ -52,7 +52,7 @@ SKIPGRAD_FUNC InstructionSet best_supported_set() {
 }
 
 #if defined(SKIPGRAD_COMPILED)
-SKIPGRAD_FUNC InstructionSet choose_instruction_set() {
+SKIPGRAD_API InstructionSet choose_instruction_set() {
   const InstructionSet best = best_supported_set();
   const char* setting = std::getenv("SKIPGRAD_INSTRUCTIONS");
   const std::string_view most = setting ? setting : "";
@@ -63,7 +63,7 @@ SKIPGRAD_FUNC InstructionSet choose_instruction_set() {
   return most == "sse2" || best == InstructionSet::sse2 ? InstructionSet::sse2 : InstructionSet::avx2;
 }
 
-SKIPGRAD_INLINE InstructionSet instruction_set() {
+SKIPGRAD_API InstructionSet instruction_set() {
   static const InstructionSet chosen = choose_instruction_set();
   return chosen;
 }
@@ -73,7 +73,7 @@ inline InstructionSet instruction_set() { return InstructionSet::SKIPGRAD_SET; }
 
 }  // namespace detail
 
-SKIPGRAD_FUNC std::string vector_instructions() {
+SKIPGRAD_API std::string vector_instructions() {
   constexpr std::array kNames{"SSE2", "AVX without FMA", "AVX2", "AVX-512", "NEON"};
   const auto used = static_cast<int>(detail::instruction_set());
   const auto best = static_cast<int>(detail::best_supported_set());

@@ -17,21 +17,20 @@
 #define SKIPGRAD_DEFINITIONS 1
 #endif
 
-// Hints that are there to save compile time: see "Building" in docs/architecture.md.
+// These are there to save compile time: see "Building" in docs/architecture.md.
 #if defined(SKIPGRAD_NO_HINTS)
-#define SKIPGRAD_HINT(...)
+#define SKIPGRAD_NOINLINE
+#define SKIPGRAD_BEGIN_COLD
+#define SKIPGRAD_END_COLD
 #else
-#define SKIPGRAD_HINT(...) [[__VA_ARGS__]]
+#define SKIPGRAD_NOINLINE [[gnu::noinline]]
+#define SKIPGRAD_BEGIN_COLD SKIPGRAD_PUSH_FOR_SIZE  // what follows runs only while a plan is made
+#define SKIPGRAD_END_COLD SKIPGRAD_POP_FOR_SIZE
 #endif
-#define SKIPGRAD_NOINLINE SKIPGRAD_HINT(gnu::noinline)
-#define SKIPGRAD_COLD SKIPGRAD_HINT(gnu::cold)  // it runs only while a plan is made, so it is optimised for size
 
-// SKIPGRAD_INLINE starts a definition that the library exports.
+// Starts the definition of a function that a public header declares, which the library therefore exports.
 #if defined(SKIPGRAD_LIBRARY)
-#define SKIPGRAD_INLINE
+#define SKIPGRAD_API
 #else
-#define SKIPGRAD_INLINE SKIPGRAD_NOINLINE inline
+#define SKIPGRAD_API SKIPGRAD_NOINLINE inline
 #endif
-
-// The same for a function that runs only while a plan is made.
-#define SKIPGRAD_FUNC SKIPGRAD_COLD SKIPGRAD_INLINE

@@ -59,14 +59,8 @@ class AdamW : public detail::OptimizerOf<AdamWOptions, detail::AdamRule<true>> {
   using OptimizerOf::OptimizerOf;
 };
 
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_INLINE void detail::adam_step(const AdamOptions& options, bool decoupled, const StepPart& part) {
-  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
-    kernel::adam_update<T>({options.beta1, options.beta2, options.eps, decoupled}, update);
-  });
-}
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/train/adam-inl.hpp"
+#endif

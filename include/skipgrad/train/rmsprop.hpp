@@ -39,14 +39,8 @@ class RmsProp : public detail::OptimizerOf<RmsPropOptions, detail::RmsPropRule> 
   using OptimizerOf::OptimizerOf;
 };
 
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_INLINE void detail::RmsPropRule::apply(const RmsPropOptions& options, const StepPart& part) {
-  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
-    kernel::rmsprop_update<T>({options.alpha, options.eps, options.momentum, options.centered}, update);
-  });
-}
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/train/rmsprop-inl.hpp"
+#endif

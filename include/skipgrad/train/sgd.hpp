@@ -36,14 +36,8 @@ class Sgd : public detail::OptimizerOf<SgdOptions, detail::SgdRule> {
   using OptimizerOf::OptimizerOf;
 };
 
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_INLINE void detail::SgdRule::apply(const SgdOptions& options, const StepPart& part) {
-  with_update(part, options.weight_decay, [&]<class T>(const Update<T>& update) {
-    kernel::sgd_update<T>({options.momentum, options.nesterov}, update);
-  });
-}
-
-#endif
-
 }  // namespace skipgrad
+
+#if SKIPGRAD_DEFINITIONS
+#include "skipgrad/train/sgd-inl.hpp"
+#endif

@@ -3,7 +3,7 @@
 // Follows masks through carries against the direction of their loops: which entries are needed after a step, or have a
 // gradient there.
 //
-// In general that takes a register of its own for each mask. But most masks are the same at every step, or at all but
+// In general that takes a carry of its own for each mask. But most masks are the same at every step, or at all but
 // the one where the walk enters the loop. So a body is walked under each of those guesses first, until one proves true.
 
 #include "skipgrad/detail/primitives/control/carry.hpp"
@@ -12,7 +12,7 @@
 namespace skipgrad::detail {
 
 /// The axes along which a carry's own mask varies, or with none all its row axes.
-SKIPGRAD_FUNC int masked_axes_of_carry(Value store) {
+inline int masked_axes_of_carry(Value store) {
   const int own = shape_of(store.node().exact_rows).rank();
   return own > 0 ? own : store.node().row_axes;
 }
@@ -23,9 +23,9 @@ class CarryMasks {
   using Checkpoint = Callback<Closure<void()>()>;
 
   /// `order` has each value after its sources.
-  SKIPGRAD_COLD explicit CarryMasks(const List<Value>& order)
+  explicit CarryMasks(const List<Value>& order)
       : order_(order), carries_(graph().size()), guesses_(graph().frames.size(), Guess::none), starts_(graph().size()) {
-    // Gradients and copies run over a loop's steps again. A run is as many registers as are open at the same time.
+    // Gradients and copies run over a loop's steps again. A run is as many carries as are open at the same time.
     List<int> open(graph().frames.size(), 0);
     List<Id> starts(graph().frames.size());
     for (Id at = 0; at < std::ssize(order); ++at) {
@@ -38,12 +38,12 @@ class CarryMasks {
   }
 
   /// Visits the values, last first.
-  SKIPGRAD_COLD void walk(const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
+  void walk(const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
     walk_between(0, static_cast<Id>(order_.size()), kTopFrame, visit, checkpoint);
   }
 
   /// Returns the mask after a step, given that after the last.
-  SKIPGRAD_COLD Mask begin(Value store, Mask at_end, const Shape& shape) {
+  Mask begin(Value store, Mask at_end, const Shape& shape) {
     Followed& carry = carries_[store.id];
     const Id loop = store.frame();
     carry.guess = guesses_[loop];
@@ -60,7 +60,7 @@ class CarryMasks {
   Mask after_step(Value store) const { return carries_[store.id].after_step; }
 
   /// Returns the mask before the first step, given that before any.
-  SKIPGRAD_COLD Mask close(Value store, Mask before_step) {
+  Mask close(Value store, Mask before_step) {
     Followed& carry = carries_[store.id];
     carry.before_step = before_step;
     if (carry.guess != Guess::none) return carry.expected;
@@ -81,13 +81,12 @@ class CarryMasks {
   /// Each level of nesting may triple the walks of the innermost body.
   static constexpr int kDeepestGuess = 2;
 
-  SKIPGRAD_COLD static Mask is_last_step(Value store) {
+  static Mask is_last_step(Value store) {
     const Index steps = graph().frames[store.frame()].steps;
     return step_mask(pad_mask(kAll, 0, store.as<StoreCarry>().reverse ? 0 : steps - 1, 1, steps), 0, store.frame());
   }
 
-  SKIPGRAD_COLD void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit,
-                                  const Checkpoint& checkpoint) {
+  void walk_between(Id begin, Id end, Id scope, const Callback<void(Value)>& visit, const Checkpoint& checkpoint) {
     for (Id at = end - 1; at >= begin; --at) {
       const Id loop = order_[at].is<CloseCarry>() ? order_[at].input(1).frame() : scope;
       if (graph().encloses(loop, scope)) {
@@ -108,7 +107,7 @@ class CarryMasks {
   }
 
   /// Returns false if the guess held for all the loop's carries, and otherwise makes the next.
-  SKIPGRAD_COLD bool guess_again(Id loop, Id begin, Id end) {
+  bool guess_again(Id loop, Id begin, Id end) {
     bool held = true;
     bool invariant = true;
     for (Id at = begin; at < end; ++at) {
@@ -123,8 +122,8 @@ class CarryMasks {
 
   List<Value> order_;
   List<Followed> carries_;  // by store
-  List<Guess> guesses_;  // by loop
-  List<Id> starts_;      // by close: where its run starts in the order
+  List<Guess> guesses_;     // by loop
+  List<Id> starts_;         // by close: where its run starts in the order
 };
 
 }  // namespace skipgrad::detail

@@ -3,45 +3,24 @@
 // Gradients as values. They are taken while tracing, so their nodes are forward ones: demand reaches them and passes
 // through them, and they are differentiated like any others. For that they are made of basic ops alone.
 
-#include "skipgrad/detail/ir/provenance.hpp"
-#include "skipgrad/detail/passes/add_backward.hpp"
 #include "skipgrad/detail/autodiff/row_flow.hpp"
 #include "skipgrad/detail/autodiff/vjp.hpp"
+#include "skipgrad/detail/ir/provenance.hpp"
 #include "skipgrad/detail/primitives/custom/custom.hpp"
-#include "skipgrad/detail/primitives/product/matmul.hpp"
+#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
-#include "skipgrad/detail/primitives/entrywise/activations.hpp"
 
 namespace skipgrad::detail {
 
-/// A product must not look through a transposition that is a variable.
-SKIPGRAD_FUNC void undo_shortcuts(const ValueTest& is_variable) {
-  List<Shortcut> others;
-  for (const Shortcut& shortcut : graph().shortcuts) {
-    const auto is_skipped = [&](Value x) {
-      while (!is_variable(x) && x.is<MaskView>()) x = x.input(0);
-      return is_variable(x) && matrices_of(x).transposed;
-    };
-    const auto [a, b] = shortcut.operands;
-    const Override<Mask> everywhere(graph().branch, kAll);
-    const Override<Mask> always(graph().in_use, kAll);
-    is_skipped(a) || is_skipped(b) ? replace(shortcut.product, batched_product({a, false}, {b, false}))
-                                   : void(others.push_back(shortcut));
-  }
-  graph().shortcuts = others;
-}
-
 /// A fused op's result must be made from its sibling, if that is a variable.
-SKIPGRAD_FUNC void link_siblings(const ValueTest& is_variable) {
-  Graph& g = graph();
-  const Override<Mask> everywhere(g.branch, kAll);
-  const Override<Mask> always(g.in_use, kAll);
-  for (const Siblings& pair : std::exchange(g.siblings, {})) {
+inline void link_siblings(const ValueTest& is_variable) {
+  const Override<Scope> everywhere(scope(), scope().outside_branches());
+  for (const Siblings& pair : std::exchange(tracer().siblings, {})) {
     if (!is_variable(pair.source)) {
-      g.siblings.push_back(pair);
+      tracer().siblings.push_back(pair);
       continue;
     }
-    const Override<const MixedPrecision*> precision(g.precision, data_of(pair.result).node().precision);
+    const Override<const MixedPrecision*> precision(scope().precision, data_of(pair.result).node().precision);
     const Value remade = pair.remake();
     provenance(remade);  // while every value still follows its sources
     replace(pair.result, remade);
@@ -49,7 +28,7 @@ SKIPGRAD_FUNC void link_siblings(const ValueTest& is_variable) {
 }
 
 /// The values in a loop's body or in a branch that `x` merely hands out. It flags the `exits` on their way.
-SKIPGRAD_FUNC List<Value> handed_out_as(Value x, ValueSet& exits) {
+inline List<Value> handed_out_as(Value x, ValueSet& exits) {
   List<Value> inner;
   for (List<Value> pending{x}; !pending.empty();) {
     const Value value = pending.back();
@@ -77,7 +56,7 @@ SKIPGRAD_FUNC List<Value> handed_out_as(Value x, ValueSet& exits) {
 
 /// The results of a loop or a branch stand side by side, although its body makes one from another. That must not pass
 /// for a gradient of 0.
-SKIPGRAD_FUNC void require_no_hidden_path(Value variable, const List<Value>& outputs) {
+inline void require_no_hidden_path(Value variable, const List<Value>& outputs) {
   ValueSet exits(graph().size(), 0);
   const List<Value> inner = handed_out_as(variable, exits);
   if (inner.empty()) return;
@@ -97,27 +76,8 @@ SKIPGRAD_FUNC void require_no_hidden_path(Value variable, const List<Value>& out
                 "the variable, as with last_live(outputs, 1), or take the gradient in the body."});
 }
 
-SKIPGRAD_FUNC bool differentiable_rule(GradientWalk& walk, Backward& back) {
-  const Value y = back.result;
-  const Node& node = y.node();
-  const bool is_tied_to_its_loop =
-      node.execution().varies || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<OpenCarry>() || node.is_fold();
-  if (is_tied_to_its_loop && !y.is<SumRows>() && !graph().encloses(graph().frame, y.frame())) {
-    fail("grad", {"it is taken in a scan's body, but would pass through ", node.name(),
-                  " outside it. Move that into the body."});
-  }
-  if (y.is<Unary>() && y.as<Unary>().formula->slope) {
-    const Unary& op = y.as<Unary>();
-    back.gradients[0] = emit_binary(kKind<Slope>, *op.formula->slope, back.cotangent,
-                                    op.formula->slope_reads_result ? y : back.input(0), op.setting);
-    return true;
-  }
-  if (node.op.kind->definition) walk.follow_definition(back);
-  return node.op.kind->definition != nullptr;
-}
-
 /// A step's carries and inputs count as given, which must not pass for a gradient of 0.
-SKIPGRAD_FUNC void require_reach_within_step(Value variable, const List<Value>& outputs) {
+inline void require_reach_within_step(Value variable, const List<Value>& outputs) {
   const ValueSet varies = descendants([&](Value v) { return v == variable; }, Edges::data,
                                       [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
   if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
@@ -126,36 +86,35 @@ SKIPGRAD_FUNC void require_reach_within_step(Value variable, const List<Value>& 
 }
 
 /// An empty cotangent stands for ones.
-SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value>& variables,
-                                    const List<Value>& cotangents) {
+SKIPGRAD_API List<Value> pull_back(const List<Value>& outputs, const List<Value>& variables,
+                                   const List<Value>& cotangents) {
   Graph& g = graph();
   ValueSet wanted(g.size(), 0);
-  Id scope = kTopFrame;
+  Id loop = kTopFrame;
   for (const List<Value>* values : {&outputs, &variables, &cotangents}) {
     for (const Value value : *values) {
       if (!is_real(value.dtype()))
         fail("grad", {"it needs float or double, but is given ", value.dtype(), value.shape(), "."});
-      scope = g.deeper(scope, value.frame());
+      loop = g.deeper(loop, value.frame());
       if (values == &variables) wanted[value.id] = 1;
     }
   }
-  const Override<Id> within(g.frame, scope);
+  const Override<Id> within(scope().frame, loop);
   const auto is_variable = [&](Value v) { return v.id < std::ssize(wanted) && wanted[v.id]; };
-  undo_shortcuts(is_variable);
   link_siblings(is_variable);
   Seeds seeds;
   for (const Value y : outputs) {
     const Value seed = cotangents.empty() ? full(y.dtype(), y.shape(), 1) : cotangents[seeds.size()];
-    seeds.push_back({y, seed.frame() == scope ? seed : in_frame(seed, scope)});
+    seeds.push_back({y, seed.frame() == loop ? seed : in_frame(seed, loop)});
   }
-  GradientWalk walk(seeds, is_variable, differentiable_rule);
+  GradientWalk walk(seeds, is_variable, Derivatives::higher);
   const Cotangents found = walk.take();
   for (const Value effect : found.side_effects) {
     if (effect.node().is_sink()) g.effects.push_back(effect);
   }
   List<Value> gradients;
   for (const Value x : variables) {
-    if (!found.reached[x.id] && x.frame() != scope) require_reach_within_step(x, outputs);
+    if (!found.reached[x.id] && x.frame() != loop) require_reach_within_step(x, outputs);
     if (!found.reached[x.id] && !x.node().is_leaf()) require_no_hidden_path(x, outputs);
     const Value total = x.node().is_leaf() ? total_cotangent(found, x) : walk.cotangent(x);
     const Value gradient = total ? zero_fill(total, x.live()) : restrict(full(x.dtype(), x.shape(), 0), x.live());
@@ -164,7 +123,7 @@ SKIPGRAD_FUNC List<Value> pull_back(const List<Value>& outputs, const List<Value
   return gradients;
 }
 
-SKIPGRAD_FUNC void require_like(const char* op, const char* what, const List<Value>& given, const List<Value>& model) {
+SKIPGRAD_API void require_like(const char* op, const char* what, const List<Value>& given, const List<Value>& model) {
   if (given.size() != model.size()) fail(op, {"it needs ", model.size(), " ", what, "s, not ", given.size(), "."});
   for (std::size_t i = 0; i < given.size(); ++i) {
     if (given[i].shape() != model[i].shape() || given[i].dtype() != model[i].dtype())
@@ -174,8 +133,8 @@ SKIPGRAD_FUNC void require_like(const char* op, const char* what, const List<Val
 }
 
 /// Pulling back is linear in the cotangent, so its own gradient pushes forward, and never reads that cotangent.
-SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Value>& variables,
-                                       const List<Value>& tangents) {
+SKIPGRAD_API List<Value> push_forward(const List<Value>& outputs, const List<Value>& variables,
+                                      const List<Value>& tangents) {
   require_like("jvp", "tangent", tangents, variables);
   List<Value> stand_ins;
   for (const Value y : outputs) {
@@ -186,7 +145,7 @@ SKIPGRAD_FUNC List<Value> push_forward(const List<Value>& outputs, const List<Va
 }
 
 /// How many of the first `most` axes of `x` are rows: each entry along them reaches only the same one of `y`.
-SKIPGRAD_FUNC int independent_axes(Value y, Value x, int most) {
+inline int independent_axes(Value y, Value x, int most) {
   const ValueSet varies = descendants([&](Value v) { return v == x; }, Edges::data,
                                       [](Value v) { return GradientWalk::passes_gradient(v); });
   const ValueSet between =
@@ -200,14 +159,12 @@ SKIPGRAD_FUNC int independent_axes(Value y, Value x, int most) {
 }
 
 /// One gradient for each feature of `y`, which serves all the rows at once.
-SKIPGRAD_FUNC Value jacobian(Value y, Value x, std::optional<int> row_axes) {
+SKIPGRAD_API Value jacobian(Value y, Value x, std::optional<int> row_axes) {
   const int shared = common_axes(y.shape(), x.shape());
-  const bool is_parameter = slot_of(x) && !slot_of(x)->is_state;
-  const int most = row_axes.value_or(is_parameter ? 0 : std::max(0, std::min(shared, x.rank() - 1)));
+  const int most = row_axes.value_or(is_parameter(x) ? 0 : std::max(0, std::min(shared, x.rank() - 1)));
   if (most < 0 || most > shared)
     fail("jacobian", {y.shape(), " and ", x.shape(), " do not share their first ", most, " axes."});
   link_siblings([&](Value v) { return v == x; });
-  undo_shortcuts([&](Value v) { return v == x; });
   const int axes = independent_axes(y, x, most);
   if (row_axes && axes < most) {
     fail("jacobian",
@@ -224,21 +181,23 @@ SKIPGRAD_FUNC Value jacobian(Value y, Value x, std::optional<int> row_axes) {
 }
 
 /// The slope of `y` along a fixed direction that has a share of every real entry of the variables.
-SKIPGRAD_FUNC Value slope_along_all(Value y, const List<Value>& variables) {
+SKIPGRAD_API Value slope_along_all(Value y, const List<Value>& variables) {
   List<Value> reals;
-  for (const Value x : variables) is_real(x.dtype()) ? void(reals.push_back(x)) : void();
+  for (const Value x : variables) {
+    if (is_real(x.dtype())) reals.push_back(x);
+  }
   Value total = scalar(y.dtype(), 0);
   for (const Value gradient : pull_back({y}, reals, {})) {
     const Value places = reshape(cast(numbered(gradient.shape().size()), gradient.dtype()), gradient.shape());
-    total = total + cast(sum(gradient * unary<formula::Cos>(places * 2.3 + gradient.id)), y.dtype());
+    total = total + cast(sum(gradient * cos(places * 2.3 + gradient.id)), y.dtype());
   }
   return total;
 }
 
 /// The values of Vars as they were made. Outside its branch a Var otherwise reads as a new view, which nothing depends
 /// on.
-SKIPGRAD_FUNC List<Value> as_made(Callback<List<Value>()> leaves) {
-  const Override<Mask> anywhere(graph().in_use, kNone);
+SKIPGRAD_API List<Value> as_made(Callback<List<Value>()> leaves) {
+  const Override<Mask> anywhere(scope().in_use, kNone);
   return leaves();
 }
 

@@ -4,8 +4,8 @@
 
 #include "skipgrad/detail/ir/axis_flow.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/primitives/product/dead_terms.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/product/dead_terms.hpp"
 
 namespace skipgrad::detail {
 
@@ -19,7 +19,7 @@ class RowFlow {
   };
 
   /// Follows an axis of `start` through the values `among`.
-  SKIPGRAD_COLD RowFlow(Value start, int axis, const ValueSet& among)
+  RowFlow(Value start, int axis, const ValueSet& among)
       : rows_(start.shape()[axis]), places_(among.size()), has_mixed_(among.size(), 0) {
     places_[start.id] = {axis, 1};
     const List<Value> order = sources_first();
@@ -38,7 +38,7 @@ class RowFlow {
 
  private:
   /// Returns whether the value's place is new.
-  SKIPGRAD_COLD bool visit(Value value) {
+  bool visit(Value value) {
     const Node& node = value.node();
     const Place before = places_[value.id];
     if (node.store) take(value, places_[node.store.id]);
@@ -67,7 +67,7 @@ class RowFlow {
   }
 
   /// Where the rows go if an op lays whole batches end to end, or takes one out again, as for the two sides of a pair.
-  SKIPGRAD_COLD std::optional<Place> moved_as_block(Value value, Value input, Place from) const {
+  std::optional<Place> moved_as_block(Value value, Value input, Place from) const {
     if (rows_ == 0 || extent(input.shape(), from.way) != from.outer * rows_) return std::nullopt;
     const Index size = extent(value.shape(), from.way);
     if (value.is<Slice>() && value.as<Slice>().axis == from.way) {
@@ -81,7 +81,7 @@ class RowFlow {
                                                              : std::nullopt;
   }
 
-  SKIPGRAD_COLD Place moved(Value value, int input, Place from) const {
+  Place moved(Value value, int input, Place from) const {
     if (rows_ > 1 && value.node().op.traits().reshapes) {
       const Index before = value.input(0).shape().before(from.way).size() * from.outer;
       for (int axis = 0; axis < value.rank() && before > 0; ++axis) {
@@ -98,14 +98,14 @@ class RowFlow {
     return found;
   }
 
-  SKIPGRAD_COLD void take(Value value, Place found) {
+  void take(Value value, Place found) {
     Place& own = places_[value.id];
     if (own.way < 0) own = found;
     if (found.way < 0 || own == found || rows_ < 2) return;
     mix(value);  // it has them along two ways, as scores for all pairs of rows do
   }
 
-  SKIPGRAD_COLD void mix(Value value) {
+  void mix(Value value) {
     if (std::exchange(has_mixed_[value.id], 1) == 0) mixers_.push_back(value);
   }
 

@@ -3,15 +3,16 @@
 // Reverse mode, from graph to graph. The backward pass is made of the same ops as the forward one, so it is packed,
 // hoisted and planned like it.
 
-#include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/autodiff/carry_masks.hpp"
-#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
+#include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/primitives/control/steps.hpp"
+#include "skipgrad/detail/primitives/custom/custom.hpp"
+#include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
 #include "skipgrad/detail/primitives/reduction/sum.hpp"
 
 namespace skipgrad::detail {
 
-/// What `vjp` adds to the graph.
+/// What a GradientWalk adds to the graph.
 struct Cotangents {
   /// One use's share of a leaf's cotangent.
   struct Term {
@@ -27,13 +28,29 @@ struct Cotangents {
 /// A value with its cotangent.
 using Seeds = List<Cotangents::Term>;
 
+/// What the nodes of a gradient are for.
+enum class Derivatives : std::uint8_t {
+  first,     // a backward pass
+  weighted,  // that of one part of a batch, scaled by its weight
+  higher,    // a value that may be differentiated again, and so is made of basic ops alone
+};
+
+/// `grad` in a loop's body is that of one step, so it cannot pass through an op that belongs to another loop.
+inline void require_within_open_loop(Value y) {
+  const Node& node = y.node();
+  const bool is_tied_to_its_loop =
+      node.op.varies() || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<OpenCarry>() || node.is_fold();
+  if (is_tied_to_its_loop && !y.is<SumRows>() && !graph().encloses(scope().frame, y.frame())) {
+    fail("grad", {"it is taken in a scan's body, but would pass through ", node.name(),
+                  " outside it. Move that into the body."});
+  }
+}
+
+/// Carries cotangents back from some outputs. It only adds nodes, and acts on nothing.
 class GradientWalk {
  public:
-  /// Stands in for an op's own rule, if it returns true.
-  using Rule = bool (*)(GradientWalk&, Backward&);
-
-  SKIPGRAD_COLD GradientWalk(const Seeds& seeds, const ValueTest& wanted, Rule rule = nullptr)
-      : masks_(sources_first()), rule_(rule) {
+  GradientWalk(const Seeds& seeds, const ValueTest& wanted, Derivatives derivatives)
+      : masks_(sources_first()), derivatives_(derivatives) {
     const ValueSet varies = descendants(wanted, Edges::data, [](Value v) { return passes_gradient(v); });
     ValueSet is_seed(varies.size(), 0);
     for (const auto [output, cotangent] : seeds) is_seed[output.id] = varies[output.id];
@@ -67,17 +84,18 @@ class GradientWalk {
   Value cotangent(Value value) const { return cotangents_[value.id]; }
 
   /// Whether it is a carry or an input of a loop that is still being traced.
-  SKIPGRAD_COLD static bool enters_open_loop(Value value) {
+  static bool enters_open_loop(Value value) {
     return (value.is<LoadCarry>() || (value.is<MoveSteps>() && value.as<MoveSteps>().inward)) &&
-           graph().encloses(value.frame(), graph().frame);
+           graph().encloses(value.frame(), scope().frame);
   }
 
-  SKIPGRAD_COLD static bool passes_gradient(Value value) {
+  static bool passes_gradient(Value value) {
     return is_real(value.dtype()) && !value.node().is_constant() && !enters_open_loop(value);
   }
 
+ private:
   /// Takes a fused op's cotangents through its definition.
-  SKIPGRAD_COLD void follow_definition(const Backward& back) {
+  void follow_definition(const Backward& back) {
     const Op& op = back.result.node().op;
     const Id first = graph().size();
     const List<Value> results = op.kind->definition(op.attributes, back.result);
@@ -92,16 +110,15 @@ class GradientWalk {
     for (Id id = end - 1; id >= first; --id) visit({id});
   }
 
- private:
-  SKIPGRAD_COLD void visit(Value value) {
+  void visit(Value value) {
     if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf() || !passes_gradient(value)) return;
     if (value.is<StoreCarry>()) return begin_carry(value);
     if (value.is<LoadCarry>()) return end_carry(value);
-    if (value.is<CloseCarry>()) return void(cotangents_[value.input(1).id] = cotangents_[value.id]);
-    apply_rule(value);
+    if (!value.is<CloseCarry>()) return apply_rule(value);
+    cotangents_[value.input(1).id] = cotangents_[value.id];
   }
 
-  SKIPGRAD_COLD void give(Value to, Value gradient) {
+  void give(Value to, Value gradient) {
     if (!gradient || !found_.reached[to.id] || gradient.live() == kNone) return;
     const Id frame = gradient_frame(to);
     for (Id part = partial_frame(gradient.frame(), frame); !graph().encloses(part, frame);
@@ -109,18 +126,21 @@ class GradientWalk {
       gradient = sum_of_chunks(sum_to(gradient, to.shape(), part), part);
     gradient = restrict(sum_to(gradient, to.shape(), frame), to.live());
     if (gradient.live() == kNone) return;
-    to.node().is_leaf() ? void(found_.terms.push_back({to, gradient}))
-                        : void(cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient));
+    if (to.node().is_leaf()) {
+      found_.terms.push_back({to, gradient});
+    } else {
+      cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient);
+    }
   }
 
   /// A running total, as a fold would need the terms of all the chunks at once.
-  SKIPGRAD_COLD static Value sum_of_chunks(Value term, Id loop) {
+  static Value sum_of_chunks(Value term, Id loop) {
     const Frame frame = graph().frames[loop];
     const Carry total(full(term.dtype(), term.shape(), 0), loop, !frame.reverse, kAll);
     return total.close(total.load() + zero_fill(term), kAll, any_step(term.live(), loop, frame.parent));
   }
 
-  SKIPGRAD_COLD void apply_rule(Value value) {
+  void apply_rule(Value value) {
     const Node& node = value.node();
     Backward back{.result = value, .cotangent = cotangents_[value.id]};
     bool any = false;
@@ -128,9 +148,12 @@ class GradientWalk {
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
     if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
     if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
-    const Override<const MixedPrecision*> precision(graph().precision, node.precision);
+    const Override<const MixedPrecision*> precision(scope().precision, node.precision);
     back.gradients.resize(node.operands.size());
-    if (!rule_ || !rule_(*this, back)) node.op.kind->gradient(node.op.attributes, back);
+    back.is_weighted = derivatives_ == Derivatives::weighted;
+    if (derivatives_ == Derivatives::higher) require_within_open_loop(value);
+    if (derivatives_ == Derivatives::higher && node.op.kind->definition) return follow_definition(back);
+    node.op.kind->gradient(node.op.attributes, back);
     for (int i = 0; i < node.operands.size(); ++i) {
       const Value gradient = back.gradients[i];
       // What a fold sums has a gradient at each step, even if that is the same.
@@ -141,27 +164,29 @@ class GradientWalk {
   }
 
   /// Coarsens a mask to the shape in which a carry's is followed, and notes if that lost something.
-  SKIPGRAD_COLD Mask fitted(Mask mask, Value store) {
+  Mask fitted(Mask mask, Value store) {
     const Mask coarse = any_over(mask, store.shape(), mask_shape(store));
-    if (!fits_left(shape_of(mask), mask_shape(store)))
-      mask_axes_[store.id] = shape_of(mask).rank(), guessed_well_ = false;
+    if (!fits_left(shape_of(mask), mask_shape(store))) {
+      mask_axes_[store.id] = shape_of(mask).rank();
+      guessed_well_ = false;
+    }
     return coarse;
   }
-  SKIPGRAD_COLD Shape mask_shape(Value store) const {
+  Shape mask_shape(Value store) const {
     return store.shape().before(std::max(mask_axes_[store.id], masked_axes_of_carry(store)));
   }
 
   /// The cotangent of a carry runs through the loop the other way.
-  SKIPGRAD_COLD void begin_carry(Value store) {
+  void begin_carry(Value store) {
     const Value at_end = cotangents_[store.id];
     const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
     const Carry& carry = carries_[store.id] =
         Carry(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
-                 !store.as<StoreCarry>().reverse, live);
+              !store.as<StoreCarry>().reverse, live);
     give(store.input(2), restrict(carry.load(), store.node().exact_rows));
   }
 
-  SKIPGRAD_COLD void end_carry(Value load) {
+  void end_carry(Value load) {
     const Value store = load.node().store;
     const Carry& carry = carries_[store.id];
     const Value from_body = cotangents_[load.id];
@@ -173,7 +198,7 @@ class GradientWalk {
   }
 
   CarryMasks masks_;
-  Rule rule_;
+  Derivatives derivatives_;
   Cotangents found_;
   List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
   bool guessed_well_ = true;
@@ -181,10 +206,12 @@ class GradientWalk {
   List<Carry> carries_;  // by store
 };
 
-/// Carries a cotangent of `output` back to the leaves that `wanted` picks. It only adds nodes, and acts on nothing.
-SKIPGRAD_FUNC Cotangents vjp(Value output, Value cotangent, const ValueTest& wanted) {
-  const Override<Phase> phase(graph().phase, Phase::backward);
-  return GradientWalk({{output, cotangent}}, wanted).take();
+/// The sum of a leaf's terms. It is empty if there is none.
+inline Value total_cotangent(const Cotangents& cotangents, Value leaf) {
+  Value total;
+  for (const Cotangents::Term& term : cotangents.terms)
+    total = term.leaf == leaf ? add_cotangents(total, term.value) : total;
+  return total;
 }
 
 }  // namespace skipgrad::detail

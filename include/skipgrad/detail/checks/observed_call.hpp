@@ -41,17 +41,17 @@ struct Observed {
 /// A function, traced for some arguments so that no padding moves its random draws.
 class ObservedCall {
  public:
-  SKIPGRAD_COLD ObservedCall(const Traceable& traceable, std::span<const Argument> arguments, bool training)
-      : arguments_(arguments) {
-    trace_.graph.training = training;
-    trace_.graph.rows_draw_alike = true;
-    trace_.record(arguments, traceable);
+  ObservedCall(const Traceable& traceable, std::span<const Argument> arguments, bool training) : arguments_(arguments) {
+    trace_.tracer.training = training;
+    trace_.tracer.rows_draw_alike = true;
+    trace_.record(arguments, traceable, nullptr);
   }
 
   Graph& traced() { return trace_.graph; }
+  const Tracer& tracer() const { return trace_.tracer; }
 
   /// Its results, and then the new values of its states.
-  SKIPGRAD_COLD List<Value> outcomes() const {
+  List<Value> outcomes() const {
     List<Value> all = trace_.graph.results;
     for (const StateUpdate& update : trace_.graph.updates) all.push_back(update.value);
     return all;
@@ -59,9 +59,9 @@ class ObservedCall {
 
   /// Runs it for some `values`. With a view to `train`, the first is a loss, whose gradients go there. Only a call for
   /// its outcomes makes the function's checks.
-  SKIPGRAD_COLD List<Observed> run(const List<Value>& values, const View* train = nullptr) const {
+  List<Observed> run(const List<Value>& values, const View* train = nullptr) const {
     Graph shown = trace_.graph;
-    const Override<Graph*> open(open_graph, &shown);
+    const OpenGraph open(shown);
     const bool checks = values == outcomes();
     shown.effects.clear();
     for (const Value effect : trace_.graph.effects) {
@@ -80,7 +80,7 @@ class ObservedCall {
       return train && slot && !slot->is_state && !slot->frozen && train->covers(*slot);
     };
     Workspace workspace(1);
-    workspace.bind(build_plan(shown, train ? Gradients::plain : Gradients::none, nullptr, wanted, kOptions));
+    workspace.bind(build_plan(shown, {train ? Gradients::plain : Gradients::none, wanted}, {.passes = kPasses}));
     for (Observed& each : observed) workspace.destinations.append({each.entries.begin(), each.live.begin()});
     const std::uint64_t seed = 0;
     Caller caller;
@@ -89,13 +89,9 @@ class ObservedCall {
   }
 
  private:
-  static constexpr PlanOptions kOptions{.threads = 1,
-                                        .fused_kernels = true,
-                                        .share_panels = true,
-                                        .demand = true,
-                                        .pack = true,
-                                        .hoist = true,
-                                        .reuse_memory = true};
+  /// Those that could round differently with more padding are off.
+  static constexpr Passes kPasses{
+      .fuse = false, .share_lookups = false, .skip_zeros = false, .fuse_rows = false, .keep = false};
 
   Trace trace_;
   std::span<const Argument> arguments_;

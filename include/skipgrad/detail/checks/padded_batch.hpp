@@ -16,7 +16,7 @@ namespace skipgrad::detail {
 using ArgumentAxes = List<Variation>;
 
 /// The flags that a user has masked with, and that the arguments alone decide.
-SKIPGRAD_FUNC List<Value> given_flags() {
+inline List<Value> given_flags() {
   const ValueSet given = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
   const ValueSet learned = descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data);
   List<Value> all;
@@ -32,7 +32,7 @@ SKIPGRAD_FUNC List<Value> given_flags() {
 /// Sorts the axes of the open graph into classes that must grow together.
 class GrowingAxes {
  public:
-  SKIPGRAD_COLD GrowingAxes() {
+  GrowingAxes() {
     for (Id id = 0; id < graph().size(); ++id) {
       const Value value{id};
       for (const AxisSource& source : axis_sources(value)) {
@@ -45,7 +45,7 @@ class GrowingAxes {
   }
 
   /// The given flags, each with its axes that are in the class of these.
-  SKIPGRAD_COLD List<WaysOf> flags_along(const ArgumentAxes& axes) {
+  List<WaysOf> flags_along(const ArgumentAxes& axes) {
     const auto first = std::find_if(axes.begin(), axes.end(), [](Variation ways) { return ways != 0; });
     const Id wanted = class_of(graph().arguments[first - axes.begin()], std::countr_zero(*first));
     List<WaysOf> found;
@@ -56,7 +56,7 @@ class GrowingAxes {
   }
 
   /// Those of the classes along which some value is padded.
-  SKIPGRAD_COLD List<ArgumentAxes> padded_classes() {
+  List<ArgumentAxes> padded_classes() {
     List<ArgumentAxes> classes;
     List<Id> seen;
     for (Id id = 0; id < graph().size(); ++id) {
@@ -75,14 +75,14 @@ class GrowingAxes {
 
  private:
   /// Axes that are merged, or joined from parts, do not grow by as much as their sources.
-  SKIPGRAD_COLD void link(Value value, int way, Value source, int own) {
+  void link(Value value, int way, Value source, int own) {
     const bool changes_size = extent(value.shape(), way) != extent(source.shape(), own);
     if (changes_size && (value.node().op.traits().reshapes || value.is<Concat>())) return;
     const Id first = class_of(value, way);
     parents_[first] = class_of(source, own);
   }
 
-  SKIPGRAD_COLD Id class_of(Value value, int way) {
+  Id class_of(Value value, int way) {
     Id& known = numbers_.entry("", {value.id, way});
     if (known == kNoId) known = parents_.push_back(static_cast<Id>(parents_.size()));
     Id at = known;
@@ -90,13 +90,13 @@ class GrowingAxes {
     return at;
   }
 
-  SKIPGRAD_COLD Variation axes_in(Value value, Id wanted) {
+  Variation axes_in(Value value, Id wanted) {
     Variation axes = 0;
     for (int axis = 0; axis < value.rank(); ++axis) axes |= class_of(value, axis) == wanted ? along_axis(axis) : 0;
     return axes;
   }
 
-  SKIPGRAD_COLD ArgumentAxes arguments_in(Id wanted) {
+  ArgumentAxes arguments_in(Id wanted) {
     ArgumentAxes axes;
     for (const Value argument : graph().arguments) axes.push_back(axes_in(argument, wanted));
     return axes;
@@ -107,7 +107,7 @@ class GrowingAxes {
 };
 
 /// Adds the same axis of each argument that begins with the same sizes, for links that no op shows.
-SKIPGRAD_FUNC ArgumentAxes with_like_shapes(const ArgumentAxes& axes, std::span<const Argument> arguments) {
+inline ArgumentAxes with_like_shapes(const ArgumentAxes& axes, std::span<const Argument> arguments) {
   ArgumentAxes wider = axes;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     for_each_way(axes[i], [&](int axis) {
@@ -122,7 +122,7 @@ SKIPGRAD_FUNC ArgumentAxes with_like_shapes(const ArgumentAxes& axes, std::span<
 
 /// The entry of `other` at the position of an `entry` of `shape`, or -1. The two line up at the start of each axis, or
 /// at its end.
-SKIPGRAD_FUNC Index same_position(Index entry, const Shape& shape, const Shape& other, bool at_end) {
+inline Index same_position(Index entry, const Shape& shape, const Shape& other, bool at_end) {
   Index found = 0;
   Index stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -138,7 +138,7 @@ SKIPGRAD_FUNC Index same_position(Index entry, const Shape& shape, const Shape& 
 /// Copies of a call's arguments, with more entries along some axes, or fewer.
 class PaddedBatch {
  public:
-  SKIPGRAD_COLD PaddedBatch(std::span<const Argument> given, const ArgumentAxes& axes, Index added, bool in_front)
+  PaddedBatch(std::span<const Argument> given, const ArgumentAxes& axes, Index added, bool in_front)
       : given_(given), in_front_(in_front) {
     for (std::size_t i = 0; i < given.size(); ++i) {
       Shape& shape = shapes_.push_back(*given[i].shape);
@@ -157,7 +157,7 @@ class PaddedBatch {
   bool has_grown(std::size_t argument) const { return shapes_[argument] != *given_[argument].shape; }
 
   /// Gives an argument's new entries one value; or with none, values drawn from its old entries.
-  SKIPGRAD_COLD void fill(std::size_t argument, std::optional<double> value) {
+  void fill(std::size_t argument, std::optional<double> value) {
     const Argument& old = given_[argument];
     const Index old_size = old.shape->size();
     with_element(old.dtype, [&]<class T>(T) {
@@ -184,7 +184,7 @@ class PaddedBatch {
 };
 
 /// What might mark an entry of an argument as padding: the usual values, and the numbers that `flags` compare with.
-SKIPGRAD_FUNC List<double> padding_marks(DType dtype, const List<Value>& flags) {
+inline List<double> padding_marks(DType dtype, const List<Value>& flags) {
   List<double> marks{0, 1};
   if (dtype == DType::boolean) return marks;
   marks.push_back(-1);
@@ -193,7 +193,9 @@ SKIPGRAD_FUNC List<double> padding_marks(DType dtype, const List<Value>& flags) 
   for (Id id = 0; id < std::ssize(upstream); ++id) {
     const Value value{id};
     if (!upstream[id] || !value.is<ConstantLeaf>() || value.rank() > 0 || value.dtype() != dtype) continue;
-    with_element(dtype, [&]<class T>(T) { marks.push_back(*static_cast<const T*>(value.as<ConstantLeaf>().data)); });
+    with_element(dtype, [&]<class T>(T) {
+      marks.push_back(*static_cast<const T*>(value.as<ConstantLeaf>().entries.bytes.data()));
+    });
   }
   return marks;
 }

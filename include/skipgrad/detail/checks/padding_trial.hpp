@@ -15,8 +15,8 @@ struct PaddingFault {
 class PaddingTrial {
  public:
   /// `tolerance` is relative to the largest live entry of a value. `view` must have no gradients.
-  SKIPGRAD_COLD PaddingTrial(const Traceable& traceable, std::span<const Argument> arguments, const View& view, bool training,
-                             bool in_front, std::optional<double> tolerance)
+  PaddingTrial(const Traceable& traceable, std::span<const Argument> arguments, const View& view, bool training,
+               bool in_front, std::optional<double> tolerance)
       : view_(view), in_front_(in_front), tolerance_(tolerance), tight_(traceable, arguments, training) {
     const List<Value>& results = tight_.traced().results;
     const Type loss = results.empty() ? Type{} : tight_.traced().type(results[0]);
@@ -30,9 +30,10 @@ class PaddingTrial {
   }
 
   Graph& traced() { return tight_.traced(); }
+  const Tracer& tracer() const { return tight_.tracer(); }
 
   /// How many places at the end of an axis, or at its start, are padding in every line: those where no flag is true.
-  SKIPGRAD_COLD Index common_padding(const List<WaysOf>& flags) const {
+  Index common_padding(const List<WaysOf>& flags) const {
     Index least = flags.empty() ? 0 : std::numeric_limits<Index>::max();
     for (const WaysOf& each : flags) {
       const Observed seen = tight_.run({each.value})[0];
@@ -49,7 +50,7 @@ class PaddingTrial {
   }
 
   /// `padded` is the function, traced for `batch`.
-  SKIPGRAD_COLD PaddingFault fault_of(ObservedCall& padded, PaddedBatch& batch) {
+  PaddingFault fault_of(ObservedCall& padded, PaddedBatch& batch) {
     const List<char> is_mask = mark_as_padding(padded, batch);
     for (const bool with_nan : {false, true}) {
       for (std::size_t i = 0; i < is_mask.size(); ++i) {
@@ -67,7 +68,7 @@ class PaddingTrial {
 
  private:
   /// The outcomes, and then the gradient of each parameter.
-  SKIPGRAD_COLD List<Observed> observe(const ObservedCall& call) const {
+  List<Observed> observe(const ObservedCall& call) const {
     for (const SlotPtr& slot : view_.slots(false)) slot->gradient.clear();
     List<Observed> all = call.run(call.outcomes(), has_gradients_ ? &view_ : nullptr);
     for (const SlotPtr& slot : has_gradients_ ? view_.slots(false) : List<SlotPtr>()) {
@@ -83,8 +84,8 @@ class PaddingTrial {
 
   /// Gives the new entries of each argument that decides a mask the value that leaves the fewest flags true, be it
   /// false, a length of 0 or the id of padding. Returns which arguments those are.
-  SKIPGRAD_COLD static List<char> mark_as_padding(ObservedCall& padded, PaddedBatch& batch) {
-    const Override<Graph*> open(open_graph, &padded.traced());
+  static List<char> mark_as_padding(ObservedCall& padded, PaddedBatch& batch) {
+    const OpenGraph open(padded.traced());
     const List<Value> flags = given_flags();
     const ValueSet upstream = needed_by(flags);
     const auto count_true = [&] {
@@ -112,7 +113,7 @@ class PaddingTrial {
     return is_mask;
   }
 
-  SKIPGRAD_COLD bool agree(const Observed& got, const Observed& want, double least_scale = 0) const {
+  bool agree(const Observed& got, const Observed& want, double least_scale = 0) const {
     const List<double> a = got.live_entries();
     const List<double> b = want.live_entries();
     double scale = least_scale;
@@ -124,12 +125,12 @@ class PaddingTrial {
     });
   }
 
-  SKIPGRAD_COLD bool agree_in_place(const Observed& got, const Observed& want) const {
+  bool agree_in_place(const Observed& got, const Observed& want) const {
     const std::optional<Observed> part = got.cropped(want.shape, in_front_);
     return part && part->live == want.live && agree(*part, want);
   }
 
-  SKIPGRAD_COLD PaddingFault compare(ObservedCall& padded) {
+  PaddingFault compare(ObservedCall& padded) {
     List<Observed> got;
     try {
       got = observe(padded);
@@ -143,7 +144,8 @@ class PaddingTrial {
       if (agree(got[i], expected_[i]) || (!got[i].has_mask && agree_in_place(got[i], expected_[i]))) continue;
       const std::size_t results = traced().results.size();
       const std::string name =
-          i < results ? join({"result ", i}) : join({"the state \"", traced().updates[i - results].slot->name, "\""});
+          i < results ? join({"result ", i})
+                      : join({"the state \"", traced().slot(traced().updates[i - results].slot).name, "\""});
       return blame(padded, outcomes[i], name);
     }
     double largest =
@@ -159,16 +161,16 @@ class PaddingTrial {
     return {};
   }
 
-  SKIPGRAD_COLD static List<Value> outer_vars(ObservedCall& call) {
+  static List<Value> outer_vars(ObservedCall& call) {
     List<Value> vars;
-    for (const Value x : call.traced().vars) {
+    for (const Value x : call.tracer().vars) {
       if (call.traced().node(x).frame == kTopFrame) vars.push_back(x);
     }
     return vars;
   }
 
   /// Finds the first Var that differs, among those that lead to `outcome` through no Var that agrees.
-  SKIPGRAD_COLD PaddingFault blame(ObservedCall& padded, Value outcome, const std::string& name) {
+  PaddingFault blame(ObservedCall& padded, Value outcome, const std::string& name) {
     PaddingFault unexplained{"", name + " changes."};
     const List<Value> vars = outer_vars(tight_);
     if (vars.size() != outer_vars(padded).size()) return unexplained;  // it unrolls a loop over the padded axis
@@ -180,7 +182,7 @@ class PaddingTrial {
     } catch (const Error&) {
       return unexplained;  // a value that the function does not need cannot be computed on junk
     }
-    const Override<Graph*> open(open_graph, &traced());
+    const OpenGraph open(traced());
     ValueSet agrees(graph().size(), 0);
     for (std::size_t i = 0; i < vars.size(); ++i) agrees[vars[i].id] = agree(got[i], want[i]) ? 1 : 0;
     const ValueSet leads =
@@ -203,14 +205,14 @@ class PaddingTrial {
       "It reads the padding, or counts along it. Mask its inputs; take sizes from live_count and not from shape(), and "
       "positions from live_positions and not from arange.";
 
-  SKIPGRAD_COLD static std::string mend_for_revival(const Shape& padded, const Shape& tight) {
+  static std::string mend_for_revival(const Shape& padded, const Shape& tight) {
     const int axes = std::min(common_axes(padded, tight) + 1, tight.rank());
     return join({axes == 1 ? "It makes a row with no live step live" : "It makes padding live",
                  ". Give its result the mask of the input x: masked(result, mask_of(x, ", axes, "))."});
   }
 
   /// The name of the op that made a Var, under the nodes that only put its result in shape.
-  SKIPGRAD_COLD static std::string op_behind(Value x) {
+  static std::string op_behind(Value x) {
     for (;; x = last_input(x)) {
       const Node& node = x.node();
       if (node.remark.op) return node.remark.op;

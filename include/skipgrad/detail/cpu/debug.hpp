@@ -6,7 +6,7 @@
 
 namespace skipgrad::detail {
 
-SKIPGRAD_FUNC void check_for_nan(const Plan& plan, const Instruction& instruction, const Call& call) {
+inline void check_for_nan(const Plan& plan, const Instruction& instruction, const Call& call) {
   const Node& node = plan.graph.node(instruction.value);
   const RowType& type = call.out_row();
   if (!node.is_probed && !(node.is_fold() && is_real(type.dtype))) return;
@@ -19,29 +19,34 @@ SKIPGRAD_FUNC void check_for_nan(const Plan& plan, const Instruction& instructio
   }
 }
 
-SKIPGRAD_FUNC bool same_value(const Graph& old_graph, const Graph& new_graph, Value value) {
+inline bool same_value(const Graph& old_graph, const Graph& new_graph, Value value) {
   const Node& a = old_graph.node(value);
   const Node& b = new_graph.node(value);
-  if (a.op.kind->id != b.op.kind->id) return false;
-  const auto slot = [](const Node& node) { return static_cast<const SlotLeaf*>(node.op.attributes)->slot; };
-  return std::string_view(a.name()) == b.name() && a.op.describe() == b.op.describe() &&
-         (a.op.kind->id != kKindId<SlotLeaf> || slot(a) == slot(b)) && a.operands == b.operands &&
-         old_graph.type(value).shape == new_graph.type(value).shape &&
-         old_graph.type(value).dtype == new_graph.type(value).dtype && a.live == b.live && a.frame == b.frame &&
-         a.row_axes == b.row_axes;
+  const bool has_same_op = a.op.kind->id == b.op.kind->id && std::string_view(a.name()) == b.name() &&
+                           describe(a.op, old_graph) == describe(b.op, new_graph);
+  const Type& old_type = old_graph.type(value);
+  const Type& new_type = new_graph.type(value);
+  const bool has_same_type = old_type.shape == new_type.shape && old_type.dtype == new_type.dtype;
+  const bool has_same_rows = a.live == b.live && a.frame == b.frame && a.row_axes == b.row_axes;
+  if (!has_same_op || !has_same_type || !has_same_rows || a.operands != b.operands) return false;
+  if (!a.op.is<SlotLeaf>()) return true;
+  const SlotId slot = static_cast<const SlotLeaf*>(a.op.attributes)->of;
+  return &old_graph.slot(slot) == &new_graph.slot(slot);
 }
 
-SKIPGRAD_FUNC void check_same_trace(const Graph& cached, const Graph& fresh) {
+inline void check_same_trace(const Graph& cached, const Graph& fresh) {
   Value first{0};  // that differs
   while (first.id < std::min(cached.size(), fresh.size()) && same_value(cached, fresh, first)) ++first.id;
   const auto same_loop = [](const Frame& a, const Frame& b) { return a.steps == b.steps && a.reverse == b.reverse; };
   const auto same_update = [](const StateUpdate& a, const StateUpdate& b) {
-    return a.slot == b.slot && a.value == b.value;
+    return a.slot.index == b.slot.index && a.value == b.value;
   };
-  if (first.id == cached.size() && first.id == fresh.size() && cached.results == fresh.results &&
-      std::equal(cached.frames.begin(), cached.frames.end(), fresh.frames.begin(), fresh.frames.end(), same_loop) &&
-      std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update))
-    return;
+  const bool has_same_values = first.id == cached.size() && first.id == fresh.size() && cached.results == fresh.results;
+  const bool has_same_loops =
+      std::equal(cached.frames.begin(), cached.frames.end(), fresh.frames.begin(), fresh.frames.end(), same_loop);
+  const bool has_same_updates =
+      std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update);
+  if (has_same_values && has_same_loops && has_same_updates) return;
   fail("retrace", {"the function no longer does what was traced",
                    first.id == fresh.size()
                        ? ""

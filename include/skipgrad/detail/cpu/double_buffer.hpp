@@ -1,7 +1,7 @@
 #pragma once
 
-// A register is dense, so that rows can sit out a step. But mostly the same rows run at one step and the next, and
-// then the value is computed right where it is to be loaded, or copied there, and the register is left out of date.
+// A carry is dense, so that rows can sit out a step. But mostly the same rows run at one step and the next, and
+// then the value is computed right where it is to be loaded, or copied there, and the dense carry is left out of date.
 
 #include "skipgrad/detail/cpu/memory.hpp"
 
@@ -22,33 +22,34 @@ inline bool same_rows(const Layout* a, Index step_a, const Layout* b, Index step
   return true;
 }
 
-/// Before `step`, points the buffers of a relay at their memory, and says which of its instructions to skip.
+/// Before `step`, points the two halves of a double buffer at their memory, and says which of its instructions to skip.
 /// `next_step` is kAbsent at the last one.
-inline void prepare_relay(const DoubleBuffer& relay, Index step, bool is_first, Index next_step, Memory& memory,
-                          List<char>& skipped) {
+inline void swap_halves(const DoubleBuffer& pair, Index step, bool is_first, Index next_step, Memory& memory,
+                        List<char>& skipped) {
   const Plan& plan = *memory.plan;
-  const Instruction& store = plan.instructions[relay.store];
-  const int buffer = plan.instructions[relay.load].outputs[0].buffer;
+  const Instruction& store = plan.instructions[pair.store];
+  const int buffer = plan.instructions[pair.load].outputs[0].buffer;
   const bool local = plan.buffers[buffer].local;
   Packed& loaded = memory.values[buffer];
-  const auto half = [&](Index of) { return memory.own(buffer) + of % 2 * relay_half(loaded.step_bytes); };
+  const auto half = [&](Index of) { return memory.own(buffer) + of % 2 * half_of_double_buffer(loaded.step_bytes); };
   const auto position = [&](Index of) { return positions_of(loaded.layout, {of, of + 1}).begin; };
   std::byte*& target = memory.values[store.outputs[0].buffer].data;
   const bool has_arrived = !is_first && target;
-  skipped[relay.load] = has_arrived ? 1 : 0;
+  skipped[pair.load] = has_arrived ? 1 : 0;
   if (local) loaded.data = half(step);
   if (local && has_arrived) loaded.first = position(step);
 
-  // The next store must cover the same rows too, or the register would stay out of date.
+  // The next store must cover the same rows too, or the dense carry would stay out of date.
   const Layout* stored = memory.layout(store.rows);
-  const bool relays = next_step != kAbsent && same_rows(stored, step, loaded.layout, next_step) &&
-                      (stored == loaded.layout || same_rows(stored, step, stored, next_step));
-  target = !relays ? nullptr : local ? half(next_step) : loaded.at(position(next_step));
-  if (relay.next == kAbsent) return;
-  memory.values[relay.next].data = relays ? target : memory.own(relay.next);
-  const bool is_spared = relay.spare != kAbsent && next_step == kAbsent;
-  if (relay.spare != kAbsent) skipped[relay.spare] = is_spared ? 1 : 0;
-  skipped[relay.store] = relays || is_spared ? 1 : 0;
+  const bool goes_straight = next_step != kAbsent && same_rows(stored, step, loaded.layout, next_step) &&
+                             (stored == loaded.layout || same_rows(stored, step, stored, next_step));
+  target = nullptr;
+  if (goes_straight) target = local ? half(next_step) : loaded.at(position(next_step));
+  if (pair.next == kAbsent) return;
+  memory.values[pair.next].data = goes_straight ? target : memory.own(pair.next);
+  const bool is_spared = pair.spare != kAbsent && next_step == kAbsent;
+  if (pair.spare != kAbsent) skipped[pair.spare] = is_spared ? 1 : 0;
+  skipped[pair.store] = goes_straight || is_spared ? 1 : 0;
 }
 
 }  // namespace skipgrad::detail

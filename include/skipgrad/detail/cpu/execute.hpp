@@ -17,8 +17,9 @@ struct Caller {
 };
 
 /// Apart from `execute`, as a call of a tiny model takes well under a microsecond, and most draw nothing.
-SKIPGRAD_INLINE void run_with_draws(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
-                                    const Request& request, OwnDraws& own) {
+SKIPGRAD_NOINLINE inline void run_with_draws(Workspace& workspace, const Trace& trace,
+                                             std::span<const Argument> arguments, const Request& request,
+                                             OwnDraws& own) {
   const CallDraws draws(workspace.plan(), trace, request, own);
   try {
     workspace.run(arguments, draws.key(), request.weight);
@@ -29,14 +30,14 @@ SKIPGRAD_INLINE void run_with_draws(Workspace& workspace, const Trace& trace, st
 }
 
 /// Runs the plan that `workspace` is bound to, and returns the number of state updates that were withheld.
-SKIPGRAD_INLINE Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
-                              const Request& request, Caller& caller) {
+SKIPGRAD_NOINLINE inline Index execute(Workspace& workspace, const Trace& trace, std::span<const Argument> arguments,
+                                       const Request& request, Caller& caller) {
   const Plan& plan = workspace.plan();
   check_gradients_fit(plan, request.weight);
   const bool trains = !plan.trained.empty();
   if (trains) workspace.gradients_before.note(plan);
   try {
-    if (trace.graph.random_ops > 0) {
+    if (trace.tracer.random_ops > 0) {
       run_with_draws(workspace, trace, arguments, request, caller.draws);
     } else {
       workspace.run(arguments, 0, request.weight);

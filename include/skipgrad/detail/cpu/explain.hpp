@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "skipgrad/detail/ir/printer.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
+#include "skipgrad/detail/ir/leaves.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 
@@ -14,9 +14,9 @@ namespace skipgrad::detail {
 
 class Explanation {
  public:
-  explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(open_graph, &graph_) {}
+  explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(graph_) {}
 
-  SKIPGRAD_COLD std::string listing() const {
+  std::string listing() const {
     std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
                              " bytes; vector instructions: ", vector_instructions(), "\n"});
     std::vector<int> open_loops;
@@ -24,32 +24,30 @@ class Explanation {
       while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
       const Instruction& instruction = plan_.instructions[at];
       text += std::string(2 * open_loops.size(), ' ');
-      text += instruction.value
+      text += !instruction.is_loop()
                   ? describe(instruction)
-                  : join({"loop of ", instruction.steps, " steps", instruction.reverse ? ", last first" : ""});
+                  : join({"loop of ", instruction.steps, " steps", instruction.body.reverse ? ", last first" : ""});
       text += '\n';
-      if (!instruction.value) open_loops.push_back(instruction.body_end);
+      if (instruction.is_loop()) open_loops.push_back(instruction.body.end);
     }
     for (const std::string& note : plan_.notes) text += join({"note: ", note, "\n"});
-    for (const std::string& warning : graph_.warnings) text += join({"warning: ", warning, "\n"});
+    for (const std::string& warning : plan_.warnings) text += join({"warning: ", warning, "\n"});
     return text;
   }
 
   /// Values are solid, masks dashed, and the backward pass grey.
-  SKIPGRAD_COLD std::string graphviz() const {
+  std::string graphviz() const {
     std::string text = "digraph plan {\n  node [shape=box];\n";
     const auto declare = [&](Value value) {
       std::string name = label_of(value);
       std::replace_if(
           name.begin(), name.end(), [](char letter) { return letter == '"' || letter == '\\'; }, '\'');
-      text += join({"  n", value.id, " [label=\"", name, "\"",
-                    value.node().is_mask         ? ", style=dashed"
-                    : value.node().is_backward() ? ", style=filled"
-                                                 : "",
-                    "];\n"});
+      const char* style = value.node().is_backward() ? ", style=filled" : "";
+      if (value.node().is_mask) style = ", style=dashed";
+      text += join({"  n", value.id, " [label=\"", name, "\"", style, "];\n"});
     };
     for (const Instruction& instruction : plan_.instructions) {
-      if (!instruction.value) continue;
+      if (instruction.is_loop()) continue;
       declare(instruction.value);
       for (const Operand& operand : instruction.value.node().operands) {
         const Value source = producer(operand.value);
@@ -61,12 +59,12 @@ class Explanation {
   }
 
   /// `seconds` is by instruction.
-  SKIPGRAD_COLD std::string profile(const List<double>& seconds) const {
+  std::string profile(const List<double>& seconds) const {
     std::map<std::string, double> by_op;
     double total = 0;
     for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
       const Instruction& instruction = plan_.instructions[at];
-      if (instruction.value) by_op[join({instruction.types.name, " ", instruction.value.shape()})] += seconds[at];
+      if (!instruction.is_loop()) by_op[join({instruction.types.name, " ", instruction.value.shape()})] += seconds[at];
     }
     std::multimap<double, std::string, std::greater<>> by_time;
     for (const auto& [name, time] : by_op) by_time.emplace(time, name);
@@ -80,12 +78,12 @@ class Explanation {
   }
 
  private:
-  SKIPGRAD_COLD Value producer(Value value) const {
+  Value producer(Value value) const {
     const Value source = plan_.sources[value.id];
     return source.index() > 0 ? source.result(0) : source;
   }
 
-  SKIPGRAD_COLD std::string describe(const Instruction& instruction) const {
+  std::string describe(const Instruction& instruction) const {
     const Value value = instruction.value;
     std::string text = label_of(value);
     const char* separator = " of ";
@@ -95,7 +93,7 @@ class Explanation {
         text +=
             join({std::exchange(separator, ", "), slot_of(source) ? slot_of(source)->name : join({"%", source.id})});
     }
-    if (const std::string attributes = value.node().op.describe(); !attributes.empty())
+    if (const std::string attributes = detail::describe(value.node().op, graph_); !attributes.empty())
       text += join({"; ", attributes});
     if (precision_of(value)) text += join({"; ", precision_of(value)->name});
     if (const Node& node = value.node(); node.op.traits().multiplies && node.precision && !node.precision->is_available)
@@ -111,7 +109,7 @@ class Explanation {
 
   const Plan& plan_;
   Graph graph_;
-  Override<Graph*> open_;
+  OpenGraph open_;
 };
 
 }  // namespace skipgrad::detail

@@ -2,12 +2,21 @@
 
 // What a call does to the gradients of the parameters that it trains, besides adding to them.
 
+#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
 
 namespace skipgrad::detail {
 
+SKIPGRAD_API void Gradient::scale(double factor) {
+  known_finite_ = known_finite_ && std::abs(factor) <= 1;
+  for_each_span([&]<class T>(T* values, Index count) {
+    if (std::isnormal(static_cast<T>(factor))) return kernel::scale<T>(values, count, static_cast<T>(factor));
+    for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
+  });
+}
+
 /// A weighted sum of parts cannot take a plain gradient, nor the other way round.
-SKIPGRAD_INLINE void check_gradients_fit(const Plan& plan, const double* given_weight) {
+SKIPGRAD_NOINLINE inline void check_gradients_fit(const Plan& plan, const double* given_weight) {
   const bool accumulates = plan.accumulates();
   if (given_weight && !(accumulates && *given_weight >= 0 && std::isfinite(*given_weight))) {
     fail("call", {"only accumulate takes a weight, and it must be finite and at least 0."});

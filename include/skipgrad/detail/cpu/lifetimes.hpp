@@ -1,139 +1,133 @@
 #pragma once
 
-// Finds how long each value of a schedule lives, how many steps of it are kept, and whose memory it takes over.
+// The first half of buffer assignment: how long each value lives, and how many of its steps are stored at once.
+//
+// Times are positions in the schedule, in which a loop comes just before its body. A value in a loop stands for all its
+// steps. If it is read only in the step that makes it, its buffer holds one step, which the next overwrites. Otherwise
+// it *escapes*, and its buffer holds them all.
 
 #include "skipgrad/detail/cpu/plan.hpp"
-#include "skipgrad/detail/passes/schedule.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 
 namespace skipgrad::detail {
 
-/// Times are positions in the schedule.
-struct Life {
-  int made = kAbsent;
-  int readers = 0;  // a count
+struct Lifetime {
+  int made = kAbsent;  // if it is never stored
+  int readers = 0;     // a count
   int last_reader = kAbsent;
-  int last = kAbsent;            // use, counting a loop that it is not made in as one long use
-  int last_outermost = kAbsent;  // the same, counting every loop so
-  bool escapes = false;          // it, or a value in the same memory, outlives its step, so all its steps are kept
-  Value donor;                   // the input that it is written over
-  bool borrows = false;          // it has memory of its own too, for calls in which the donor stores other rows
-  bool is_kept = false;          // from call to call
-  int chunks = kAbsent;  // the loop over chunks whose step it never outlives, so that only one chunk of it is kept
+
+  bool escapes = false;
+  /// Its last use, if it does not escape. A use in a loop that it is not made in lasts to the end of that loop.
+  int last = kAbsent;
+  /// Its last use, if it escapes. A use in any loop lasts to the end of the outermost one.
+  int last_outermost = kAbsent;
+  /// The loop over chunks whose step it never outlives, if any. It is then stored for one chunk at a time.
+  int chunk_loop = kAbsent;
+  bool is_cached = false;  // from call to call
+
+  // cpu/in_place.hpp sets these.
+  Value overwrites;         // the input whose memory it takes
+  bool is_guarded = false;  // it has memory of its own too, for calls in which that input stores other rows
 };
 
-class Lives {
+class Lifetimes {
  public:
-  SKIPGRAD_COLD Lives(const List<Scheduled>& order, const List<Placement>& placements, const List<Value>& results,
-                      const ValueSet& kept, bool reuse_memory)
-      : order_(order), placements_(placements), lives_(placements.size()) {
-    const int length = static_cast<int>(order.size());
-    find_blocks();
-    for (int at = 0; at < length; ++at) note_uses(at);
-    for (const Value result : results) use(result, length);
-    for (Id id = 0; id < std::ssize(kept); ++id) lives_[id].is_kept = kept[Value{id}.result(0).id];
-    List<Value> heirs;
-    for (int at = 0; reuse_memory && at < length; ++at) {
-      if (const Value heir = find_donor(at)) heirs.push_back(heir);
+  explicit Lifetimes(const Compilation& compilation)
+      : schedule_(compilation.schedule), placements_(compilation.placements), lifetimes_(placements_.size()) {
+    find_parents();
+    for (int at = 0; at < length(); ++at) {
+      if (!schedule_[at].is_loop()) note_uses(at);
     }
-    for (; !heirs.empty(); heirs.pop_back()) {
-      const Life& heir = lives_[heirs.back().id];
-      Life& donor = lives_[heir.donor.id];
-      donor.last = std::max(donor.last, blocks_[donor.made] == blocks_[heir.made] ? heir.last : kAbsent);
-      donor.last_outermost = std::max(donor.last_outermost, heir.last_outermost);
-      donor.escapes = donor.escapes || heir.escapes;
+    // The caller reads these after the last instruction.
+    for (const Value result : compilation.graph.results) use(result, length());
+    for (const StateUpdate& update : compilation.graph.updates) {
+      for (const Value part : {update.value, update.flags, update.ids}) {
+        if (part) use(part, length());
+      }
     }
+    for (Id id = 0; id < std::ssize(compilation.cached); ++id)
+      lifetimes_[id].is_cached = compilation.cached[Value{id}.result(0).id];
   }
 
-  const Life& operator[](Value value) const { return lives_[value.id]; }
+  int length() const { return static_cast<int>(schedule_.size()); }
+  Lifetime& operator[](Value value) { return lifetimes_[value.id]; }
+  const Lifetime& operator[](Value value) const { return lifetimes_[value.id]; }
 
-  /// The position of the loop around a position, or kAbsent.
-  int block(int at) const { return blocks_[at]; }
+  /// The value that holds another's data, as a view has none of its own.
+  Value source(Value value) const { return placements_[value.id].source; }
 
-  /// The loop directly inside `block` that holds `at`; `at` itself if none does; or kAbsent if it is outside `block`.
-  SKIPGRAD_COLD int enclosing(int at, int block) const {
-    while (at != kAbsent && blocks_[at] != block) at = blocks_[at];
+  /// The position of the loop around a position, or kAbsent at the top.
+  int parent(int at) const { return parents_[at]; }
+
+  /// The entry of the body of `loop` that is or holds `at`, or kAbsent if `at` is outside it. The top is the body of
+  /// kAbsent.
+  int entry_in(int loop, int at) const {
+    while (at != kAbsent && parents_[at] != loop) at = parents_[at];
     return at;
   }
 
- private:
-  Value source(Value value) const { return placements_[value.id].source; }
-  int end_of(int at) const { return at < std::ssize(order_) && !order_[at].node ? order_[at].body_end - 1 : at; }
+  /// The frame of the loop around a position.
+  Id frame_around(int at) const { return parent(at) == kAbsent ? kTopFrame : schedule_[parent(at)].loop; }
 
-  SKIPGRAD_COLD void find_blocks() {
-    int block = kAbsent;
-    for (int at = 0; at <= std::ssize(order_); ++at) {
-      while (block != kAbsent && order_[block].body_end <= at) block = blocks_[block];
-      blocks_.push_back(block);
-      if (at < std::ssize(order_) && !order_[at].node) block = at;
+ private:
+  /// The last position of an entry: its own, unless it is a loop.
+  int end_of(int at) const { return at < length() && schedule_[at].is_loop() ? schedule_[at].body_end - 1 : at; }
+
+  void find_parents() {
+    int loop = kAbsent;
+    for (int at = 0; at <= length(); ++at) {
+      while (loop != kAbsent && schedule_[loop].body_end <= at) loop = parents_[loop];
+      parents_.push_back(loop);
+      if (at < length() && schedule_[at].is_loop()) loop = at;
     }
   }
 
-  SKIPGRAD_COLD void use(Value value, int at) {
+  int chunk_loop_around(int at) const {
+    int loop = parents_[at];
+    while (loop != kAbsent && !graph().frames[schedule_[loop].loop].is_chunked) loop = parents_[loop];
+    return loop;
+  }
+
+  /// Uses must be noted in order. The first is the making, but for a further result that only a reader asks for.
+  void use(Value value, int at) {
     value = source(value);
     if (value.node().is_leaf()) return;
-    Life& life = lives_[value.id];
+    Lifetime& life = lifetimes_[value.id];
     if (life.made == kAbsent) {
-      life.made = value.index() > 0 ? lives_[value.result(0).id].made : at;
-      life.chunks = blocks_[life.made];
-      while (life.chunks != kAbsent && !graph().frames[order_[life.chunks].loop].is_chunked)
-        life.chunks = blocks_[life.chunks];
+      life.made = value.index() > 0 ? lifetimes_[value.result(0).id].made : at;
+      life.chunk_loop = chunk_loop_around(life.made);
     }
-    if (life.chunks != kAbsent && enclosing(at, life.chunks) == kAbsent) life.chunks = kAbsent;
-    const int inside = enclosing(at, blocks_[life.made]);
-    life.escapes = life.escapes || inside == kAbsent || value.is<MakeLayout>();
-    life.readers += at != life.made ? 1 : 0;
+    if (at != life.made) ++life.readers;
     life.last_reader = at;
-    if (inside != kAbsent) life.last = std::max(life.last, end_of(inside));
-    life.last_outermost = std::max(life.last_outermost, end_of(enclosing(at, kAbsent)));
+
+    const int beside_maker = entry_in(parents_[life.made], at);
+    if (beside_maker != kAbsent) life.last = std::max(life.last, end_of(beside_maker));
+    life.last_outermost = std::max(life.last_outermost, end_of(entry_in(kAbsent, at)));
+    // A layout numbers the rows of all the steps together.
+    life.escapes = life.escapes || beside_maker == kAbsent || value.is<MakeLayout>();
+    if (entry_in(life.chunk_loop, at) == kAbsent) life.chunk_loop = kAbsent;
+
     if (placements_[value.id].layout) use(placements_[value.id].layout, at);
   }
 
-  SKIPGRAD_COLD void note_uses(int at) {
-    const Value value = order_[at].node;
-    if (!value) return;
+  void note_uses(int at) {
+    const Value value = schedule_[at].node;
     use(value, at);
-    for (int i = 1; i < value.node().execution().writes; ++i) use(value.result(i), at);
+    for (int i = 1; i < execution_of(value).writes; ++i) use(value.result(i), at);
     if (placements_[value.id].rows) use(placements_[value.id].rows, at);
     for (const Operand& operand : value.node().operands) {
       if (operand.read != Read::none) use(operand.value, at);
-      Life& life = lives_[source(operand.value).id];
-      if (operand.read == Read::history) life.escapes = true, life.chunks = kAbsent;
+      if (operand.read != Read::history) continue;
+      Lifetime& life = lifetimes_[source(operand.value).id];
+      life.escapes = true;
+      life.chunk_loop = kAbsent;
     }
   }
 
-  /// Returns the result at `at` that can be written over an input, if any. Only registers carry anything between
-  /// steps, so an input's last reader may write over each step of it, whichever loop made it.
-  SKIPGRAD_COLD Value find_donor(int at) {
-    const Value value = order_[at].node;
-    const Execution execution = value ? value.node().execution() : Execution{};
-    if (execution.overwrites < 0) return {};
-    const Node& node = value.node();
-    const Value heir = value.result(execution.overwriter);
-    const Value input = source(value.input(execution.overwrites));
-    Life& life = lives_[heir.id];
-    const Life& donor = lives_[input.id];
-    const auto reads = std::count_if(node.operands.begin(), node.operands.end(),
-                                     [&](Operand other) { return source(other.value) == input; });
-    const bool may_move = input.is<LoadCarry>() && !donor.escapes;  // see cpu/double_buffer.hpp
-    if (life.made == kAbsent || life.is_kept || donor.is_kept || may_move || donor.last_reader != at || donor.borrows ||
-        reads != 1 || input.frame() != node.frame || input.bytes() != heir.bytes() || life.chunks != donor.chunks)
-      return {};
-    const bool has_all_steps = donor.escapes || blocks_[donor.made] == kAbsent;
-    const Value ours = placements_[value.id].layout;
-    const Value theirs = placements_[input.id].layout;
-    if (!has_all_steps && blocks_[donor.made] != blocks_[at]) return {};
-    if (ours != theirs && !(ours && theirs && ours.shape() == theirs.shape() && has_all_steps && life.escapes))
-      return {};
-    life.donor = input;
-    life.borrows = ours != theirs;
-    life.escapes = life.escapes || (has_all_steps && blocks_[at] != kAbsent);
-    return heir;
-  }
-
-  const List<Scheduled>& order_;
+  const List<Scheduled>& schedule_;
   const List<Placement>& placements_;
-  List<int> blocks_;  // by position
-  List<Life> lives_;  // by value
+  List<int> parents_;         // by position, and one more for the caller
+  List<Lifetime> lifetimes_;  // by value
 };
 
 }  // namespace skipgrad::detail

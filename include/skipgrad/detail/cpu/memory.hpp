@@ -1,6 +1,6 @@
 #pragma once
 
-#include "skipgrad/detail/cpu/lower.hpp"
+#include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 
 namespace skipgrad::detail {
@@ -15,7 +15,7 @@ struct Memory {
   std::byte* reserved(int reservation) const {
     return reservation == kAbsent ? nullptr : arena.data() + plan->reservations[reservation].offset;
   }
-  /// What the plan reserved for a buffer. A loan or a relay may put it elsewhere.
+  /// What the plan reserved for a buffer. A guarded alias or a double buffer may put it elsewhere.
   std::byte* own(int buffer) const { return reserved(plan->buffers[buffer].reservation); }
   const Layout* layout(int index) const { return index == kAbsent ? nullptr : &layouts[index]; }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// What the passes make: instructions, and the memory that they work on.
+// What a compilation ends in: instructions, and the memory that they work on.
 
-#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/passes/options.hpp"
 #include "skipgrad/runtime/arena.hpp"
 
@@ -38,17 +38,18 @@ struct Port {
   Read read = Read::rows;
   Index repeat = 1;        // the instruction's steps for each of the buffer's
   int gathered = kAbsent;  // the reservation to gather it into, if its layout may differ from the kernel's
-  int panels = kAbsent;    // the same, if it must be laid out as panels
+  int panels = kAbsent;    // the reservation to pack it into, if no pass has done that
   bool cold = false;       // it has probably left the cache, and is worth fetching ahead
 };
 
-/// A buffer that takes another's memory, in the calls in which the two turn out to store the same rows.
+/// An in-place output that depends on the data: it takes its input's memory in the calls in which the two turn out to
+/// store the same rows, and its own in the others.
 struct GuardedAlias {
-  int borrower;
-  int lender;
+  int output;  // buffers
+  int input;
 };
 
-/// A register whose rows may go straight from its store to its next load: see cpu/double_buffer.hpp.
+/// A carry whose rows may go straight from its store to its next load: see cpu/double_buffer.hpp.
 struct DoubleBuffer {
   int load;  // instructions
   int store;
@@ -56,27 +57,48 @@ struct DoubleBuffer {
   int spare = kAbsent;  // an instruction that the last step does not need, as only the next would read its result
 };
 
+/// A load that holds only its current step has room for two, which take turns.
+inline Index half_of_double_buffer(Index step_bytes) { return round_up(step_bytes, kAlignment); }
+
 /// A buffer that holds one chunk of its steps at a time.
 struct ChunkBuffer {
   int buffer;
   Index steps;  // of a chunk
 };
 
-/// A kernel call; or, with no value, a loop over the instructions up to `body_end`.
+/// What a loop has that other instructions lack.
+struct LoopBody {
+  int end = 0;  // its instructions are those that follow it, up to here
+  bool reverse = false;
+  List<GuardedAlias> guarded_aliases;  // decided as it starts
+  List<DoubleBuffer> double_buffers;   // decided at each step
+  List<ChunkBuffer> chunk_buffers;     // if its steps are chunks
+};
+
+/// A plan is a tree of these, stored with each loop before its body.
 struct Instruction {
+  enum class Does : std::uint8_t { call_kernel, build_layout, loop };
+
+  Does does = Does::call_kernel;
+  int parent = kAbsent;  // the position of the loop around it
+  Index steps = 1;       // that it covers for each step of that
+  LoopBody body;
+
+  // The rest is not for loops.
   Value value;
-  Kind::Kernel kernel = nullptr;  // null for a layout, which the replay builds itself
-  const void* attributes = nullptr;
+  Kernel kernel;
+  const void* gemm_kernels = nullptr;  // for Call::gemm
   CallTypes types{};
   List<Port> inputs;
   List<Port> outputs;
-  Index steps = 1;  // that it covers for each step of the loop around it
+
   Index rows_per_step = 1;
   Index subrows = 1;     // kernel rows for each row of the layout
   int rows = kAbsent;    // the layout that it runs over
   int result = kAbsent;  // the layout that it builds; or that of a fold's result
   int scratch = kAbsent;
   Index scratch_stride = 0;
+
   Index flops = 0;        // per row
   Index bytes = 0;        // that it touches for each row...
   Index fixed_bytes = 0;  // ...and for each call
@@ -84,16 +106,11 @@ struct Instruction {
   bool folds = false;
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
-  const GemmTables* kernels = nullptr;  // of its precision
   bool reads_inner_loop = false;
-  bool is_kept = false;    // its results last until a parameter changes...
-  List<int> kept_sources;  // ...if these instructions' are there when it runs
-  int body_end = 0;
-  bool reverse = false;
-  List<GuardedAlias> loans;                 // of a loop: decided as it starts
-  List<DoubleBuffer> relays;               // of a loop: decided at each step
-  List<ChunkBuffer> chunk_buffers;  // of a loop over chunks
-  int loop = kAbsent;               // the position of the loop around it
+  bool is_cached = false;    // its results last until a parameter changes...
+  List<int> cached_sources;  // ...if these instructions' are there when it runs
+
+  bool is_loop() const { return does == Does::loop; }
 };
 
 /// How a state takes its update: `rows` rows of `values`, where `flags` are true, go to the rows that `ids` name.
@@ -117,19 +134,19 @@ struct Plan {
   List<Reservation> reservations;
   List<int> results;  // buffers: the function's results, then a part's weight or the arguments' gradients
   List<Commit> updates;
-  List<const Slot*> kept_from;  // the parameters that kept instructions read
-  List<Slot*> trained;          // the parameters that it may add gradients to
+  List<const Slot*> cached_from;  // the parameters that cached instructions read
+  List<Slot*> trained;            // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   bool may_fail_late = false;  // its backward pass runs a user's code or a check, after some gradients were added to
   Index arena_bytes = 0;
   PlanOptions options{};
 
-  // For explanations, by value.
-  List<Mask> demand;
-  List<Value> sources;
+  // For explanations.
+  List<Value> sources;  // by value
+  List<std::string> warnings;
   List<std::string> notes;
 
-  bool accumulates() const { return gradients == Gradients::by_count || gradients == Gradients::by_given_weight; }
+  bool accumulates() const { return detail::accumulates(gradients); }
 };
 
 }  // namespace skipgrad::detail

@@ -2,34 +2,36 @@
 
 #include <span>
 
+#include "skipgrad/detail/cpu/build_plan.hpp"
 #include "skipgrad/detail/cpu/debug.hpp"
 #include "skipgrad/detail/cpu/request.hpp"
-#include "skipgrad/detail/passes/pipeline.hpp"
 #include "skipgrad/detail/primitives/padding/two_readings.hpp"
 
 namespace skipgrad::detail {
 
 struct Trace {
   Graph graph;
+  Tracer tracer;
   Owner results;  // the tree of Vars that the function returned
   List<const Slot*> slots;
   mutable Index training_calls = 0;  // under the engine's lock
 
-  /// Calls the function, in the mode that the graph has been given.
-  SKIPGRAD_COLD void record(std::span<const Argument> arguments, const Traceable& traceable) {
-    const Override<Graph*> open(open_graph, &graph);
+  /// Calls the function, in the mode that the tracer has been given.
+  void record(std::span<const Argument> arguments, const Traceable& traceable, const MixedPrecision* precision) {
+    const OpenGraph open(graph, &tracer);
+    scope().precision = precision;
     List<Value>& leaves = graph.arguments;
     for (const Argument& argument : arguments)
-      leaves.push_back(graph.add(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
+      leaves.push_back(add_node(ArgumentLeaf{static_cast<int>(leaves.size())}, {*argument.shape, argument.dtype}, {}));
     results = traceable.trace(traceable.function, leaves, graph.results);
     settle_two_readings();
-    for (const Value leaf : graph.slots) slots.push_back(slot_of(leaf));
+    for (const SlotPtr& slot : graph.slots) slots.push_back(slot.get());
   }
 
   /// False once a state has been resized.
   bool fits_states() const {
     for (std::size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i]->is_state && slots[i]->shape != graph.type(graph.slots[i]).shape) return false;
+      if (slots[i]->is_state && slots[i]->shape != graph.type(graph.slot_leaves[i]).shape) return false;
     }
     return true;
   }
@@ -45,8 +47,8 @@ struct Variant {
 /// Traces and plans by argument shapes, with the most recently used first.
 class PlanCache {
  public:
-  SKIPGRAD_COLD PlanCache(const PlanOptions& options, int max_plans, bool print_warnings)
-      : options_(options), max_plans_(max_plans), print_warnings_(print_warnings) {
+  PlanCache(const PlanOptions& options, const MixedPrecision* precision, int max_plans, bool print_warnings)
+      : options_(options), precision_(precision), max_plans_(max_plans), print_warnings_(print_warnings) {
     if (max_plans < 1) fail("compile", {"max_plans must be at least 1, not ", max_plans, "."});
   }
 
@@ -67,12 +69,11 @@ class PlanCache {
     return add_entry(arguments, request, traceable);
   }
 
-  SKIPGRAD_COLD std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
-                                                   const Traceable& traceable) const {
+  std::shared_ptr<const Trace> trace(std::span<const Argument> arguments, bool training,
+                                     const Traceable& traceable) const {
     const auto made = share(new Trace);
-    made->graph.training = training;
-    made->graph.precision = options().precision;
-    made->record(arguments, traceable);
+    made->tracer.training = training;
+    made->record(arguments, traceable, precision_);
     return made;
   }
 
@@ -86,8 +87,8 @@ class PlanCache {
   }
 
  private:
-  SKIPGRAD_COLD void compare_with_new_trace(const Trace& cached, std::span<const Argument> arguments,
-                                            const Request& request, const Traceable& traceable) const {
+  void compare_with_new_trace(const Trace& cached, std::span<const Argument> arguments, const Request& request,
+                              const Traceable& traceable) const {
     std::shared_ptr<const Trace> fresh;
     try {
       fresh = trace(arguments, request.training, traceable);
@@ -119,7 +120,7 @@ class PlanCache {
 
   /// A trace that never asked for the mode serves both.
   static bool serves(const Trace& trace, const Request& request) {
-    return trace.fits_states() && (!trace.graph.depends_on_mode || trace.graph.training == request.training);
+    return trace.fits_states() && (!trace.tracer.depends_on_mode || trace.tracer.training == request.training);
   }
 
   static bool serves(const Variant& variant, const Request& request) {
@@ -129,8 +130,7 @@ class PlanCache {
     return variant.plan->gradients == request.gradients && serves(*variant.trace, request);
   }
 
-  SKIPGRAD_COLD const Variant& add_entry(std::span<const Argument> arguments, const Request& request,
-                                         const Traceable& traceable) {
+  const Variant& add_entry(std::span<const Argument> arguments, const Request& request, const Traceable& traceable) {
     Entry entry;
     for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
     add_variant(entry, request, traceable);
@@ -139,7 +139,7 @@ class PlanCache {
     return entries_.front().variants.front();
   }
 
-  SKIPGRAD_COLD const Variant& add_variant(Entry& entry, const Request& request, const Traceable& traceable) {
+  const Variant& add_variant(Entry& entry, const Request& request, const Traceable& traceable) {
     Variant variant{.trace = nullptr, .plan = nullptr};
     for (const Variant& other : entry.variants) {
       if (serves(*other.trace, request)) variant.trace = other.trace;
@@ -152,16 +152,16 @@ class PlanCache {
       ++traces_;
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
-    const auto wanted = [&](Value value) { return slot_of(value) && request.wants(*slot_of(value)); };
-    variant.plan = build_plan(variant.trace->graph, request.gradients, request.weigh, wanted, options_);
-    if (print_warnings_) print_new(variant.plan->graph.warnings);
+    const auto wanted = [&](Value value) { return request.wants(*slot_of(value)); };
+    variant.plan = build_plan(variant.trace->graph, {request.gradients, wanted, request.weigh}, options_);
+    if (print_warnings_) print_new(variant.plan->warnings);
     entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
     return entry.variants.front();
   }
 
   /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
-  SKIPGRAD_COLD void print_new(const List<std::string>& warnings) {
+  void print_new(const List<std::string>& warnings) {
     ++plans_warned_of_;
     for (const std::string& warning : warnings) {
       std::string words = warning;
@@ -173,6 +173,7 @@ class PlanCache {
   }
 
   PlanOptions options_;
+  const MixedPrecision* precision_;
   int max_plans_;
   bool print_warnings_;
   Table printed_;

@@ -11,19 +11,20 @@ inline constexpr Index kWorthFetching = 1'000'000;
 
 /// Pushes the cold operands of what follows `product` at `step`, soonest first, up to the next product that is large
 /// enough to take over. At the end of a loop's body it goes on with the next step.
-SKIPGRAD_INLINE void find_upcoming(const Memory& memory, const Instruction& product, Index step, Lookahead& found) {
+SKIPGRAD_NOINLINE inline void find_upcoming(const Memory& memory, const Instruction& product, Index step,
+                                            Lookahead& found) {
   constexpr int kFurthest = 160;  // instructions
   constexpr int kMostRegions = 12;
   const Plan& plan = *memory.plan;
-  const Instruction* const loop = product.loop == kAbsent ? nullptr : &plan.instructions[product.loop];
-  const Instruction* const end = loop ? plan.instructions.begin() + loop->body_end : plan.instructions.end();
+  const Instruction* const loop = product.parent == kAbsent ? nullptr : &plan.instructions[product.parent];
+  const Instruction* const end = loop ? plan.instructions.begin() + loop->body.end : plan.instructions.end();
   const Instruction* next = &product;
   for (int distance = 0; distance < kFurthest; ++distance) {
     if (++next == end) {
-      if (!loop || (loop->reverse ? step-- : ++step) % loop->steps == 0) return;
+      if (!loop || (loop->body.reverse ? step-- : ++step) % loop->steps == 0) return;
       next = loop + 1;
     }
-    if (!next->value || (loop && next->reads_inner_loop)) return;
+    if (next->is_loop() || (loop && next->reads_inner_loop)) return;
     const Range steps{step * next->steps, (step + 1) * next->steps};
     const Layout* rows = memory.layout(next->rows);
     if (rows && rows->missing_steps == 0 && rows->range(steps).size() == 0) continue;

@@ -6,10 +6,11 @@
 #include <span>
 
 #include "skipgrad/detail/cpu/debug.hpp"
-#include "skipgrad/detail/cpu/gradients.hpp"
 #include "skipgrad/detail/cpu/double_buffer.hpp"
-#include "skipgrad/detail/cpu/request.hpp"
+#include "skipgrad/detail/cpu/gradients.hpp"
+#include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/cpu/prefetch.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
 
 namespace skipgrad::detail {
 
@@ -55,13 +56,12 @@ class Workspace {
   SKIPGRAD_NOINLINE void run(std::span<const Argument> arguments, std::uint64_t random_key,
                              const double* batch_weight) {
     std::uint64_t versions = 0;  // each only grows
-    for (const Slot* slot : plan().kept_from) versions += slot->version();
+    for (const Slot* slot : plan().cached_from) versions += slot->version();
     if (std::exchange(versions_, versions) != versions) std::fill(skipped_.begin(), skipped_.end(), 0);
     for (const int i : leaves_) {
       const Buffer& buffer = plan().buffers[i];
-      const void* data = buffer.slot                  ? buffer.slot->data()
-                         : buffer.argument != kAbsent ? arguments[buffer.argument].data
-                                                      : buffer.constant;
+      const void* data = buffer.slot ? buffer.slot->data() : buffer.constant;
+      if (buffer.argument != kAbsent) data = arguments[buffer.argument].data;
       memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
     }
     for (std::size_t i = 0; i < memory_.layouts.size(); ++i) {
@@ -73,7 +73,7 @@ class Workspace {
     data_dependent_bytes_.store(0, std::memory_order_relaxed);
     random_key_ = random_key;
     batch_weight_ = batch_weight;
-    if (plan().options.profile) start_profile();
+    if (plan().options.debug.profile) start_profile();
     const ArenaGuard guard(memory_.arena, plan().reservations);
     const FlushDenormals flush;
     try {
@@ -116,27 +116,27 @@ class Workspace {
       const Instruction& instruction = plan().instructions[at];
       const Range steps{step * instruction.steps, (step + 1) * instruction.steps};
       if (skipped_[at]) continue;
-      if (instruction.value) {
+      if (!instruction.is_loop()) {
         guard.allow(at);
         const bool has_run = run_kernel(instruction, steps, step);
         const auto is_there = [&](int source) { return skipped_[source]; };
-        if (instruction.is_kept && has_run)
+        if (instruction.is_cached && has_run)
           skipped_[at] =
-              std::all_of(instruction.kept_sources.begin(), instruction.kept_sources.end(), is_there) ? 1 : 0;
+              std::all_of(instruction.cached_sources.begin(), instruction.cached_sources.end(), is_there) ? 1 : 0;
         if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;
       }
       run_loop(at, steps, guard);
-      at = instruction.body_end - 1;
+      at = instruction.body.end - 1;
     }
   }
 
   void run_loop(int at, Range steps, const ArenaGuard& guard) {
-    const Instruction& loop = plan().instructions[at];
+    const LoopBody& loop = plan().instructions[at].body;
     guard.allow(at);
-    for (const auto [borrower, lender] : loop.loans) {
-      const bool fits = memory_.values[borrower].layout->matches(*memory_.values[lender].layout);
-      memory_.values[borrower].data = fits ? memory_.values[lender].data : memory_.own(borrower);
+    for (const auto [output, input] : loop.guarded_aliases) {
+      const bool fits = memory_.values[output].layout->matches(*memory_.values[input].layout);
+      memory_.values[output].data = fits ? memory_.values[input].data : memory_.own(output);
     }
     const Index onward = loop.reverse ? -1 : 1;
     for (Index i = 0, step = loop.reverse ? steps.end - 1 : steps.begin; i < steps.size(); ++i, step += onward) {
@@ -147,9 +147,9 @@ class Workspace {
         value.first =
             is_growing ? value.layout->used : positions_of(value.layout, {step * count, (step + 1) * count}).begin;
       }
-      for (const DoubleBuffer& relay : loop.relays)
-        prepare_relay(relay, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
-      run_block(at + 1, loop.body_end, step, guard);
+      for (const DoubleBuffer& pair : loop.double_buffers)
+        swap_halves(pair, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
+      run_block(at + 1, loop.end, step, guard);
     }
   }
 
@@ -187,8 +187,11 @@ class Workspace {
                              : already_packed(lookup, call.layout, steps, positions);
       if (call.inputs[i]) continue;
       call.inputs[i] = memory_.reserved(operand.gathered);
-      whole ? lookup.read(steps.begin, 0, value.step_bytes, memory_.reserved(operand.gathered))
-            : void(gathered |= 1U << i);
+      if (whole) {
+        lookup.read(steps.begin, 0, value.step_bytes, memory_.reserved(operand.gathered));
+      } else {
+        gathered |= 1U << i;
+      }
     }
     return gathered;
   }
@@ -249,7 +252,7 @@ class Workspace {
     call.scratch_stride = instruction.scratch_stride;
     call.types = &instruction.types;
     call.pool = &pool_;
-    call.gemm_tables = instruction.kernels;
+    call.gemm_kernels = instruction.gemm_kernels;
     call.flops = &data_dependent_flops_;
     call.bytes = &data_dependent_bytes_;
     call.random_key = random_key_;
@@ -258,7 +261,7 @@ class Workspace {
     call.rows_per_step = instruction.rows_per_step;
     call.first_row = positions.begin * instruction.subrows;
     const unsigned gathered = find_inputs(instruction, steps, positions, call);
-    if (!plan().options.share_panels) lay_out_panels(instruction, call);
+    if (!plan().options.passes.share_panels) lay_out_panels(instruction, call);
     flops_ += call.rows * instruction.flops;
     bytes_ += call.rows * instruction.bytes + instruction.fixed_bytes;
     for (int i = 0; gathered >> i != 0; ++i) bytes_ += (gathered >> i & 1U) * 2 * call.rows * call.in_row(i).bytes;
@@ -271,7 +274,7 @@ class Workspace {
     const double work = by_rows || gathered != 0 ? static_cast<double>(call.rows) * instruction.work_per_row : 0;
     const auto run_part = [&](const Call& part) {
       if (gathered != 0) gather(gathered, part);
-      if (by_rows) instruction.kernel(instruction.attributes, part);
+      if (by_rows) instruction.kernel(part);
     };
     if (pool_.would_split(work)) {
       pool_.split(call.rows, 1, work,
@@ -279,20 +282,21 @@ class Workspace {
     } else {
       run_part(call);
     }
-    if (!instruction.kernel) {
+    if (instruction.does == Instruction::Does::build_layout) {
       Layout& built = memory_.layouts[instruction.result];
       for (Index i = 0; i < steps.size(); ++i) built.append(steps.begin + i, call.in<bool>(0) + i * built.rows);
     } else if (!by_rows) {
-      instruction.kernel(instruction.attributes, call);
+      instruction.kernel(call);
     }
-    if (plan().options.find_nan) check_for_nan(plan(), instruction, call);
+    if (plan().options.debug.find_nan) check_for_nan(plan(), instruction, call);
     return true;
   }
 
   Memory memory_;
-  List<char> skipped_;  // by instruction: those whose results are kept, and those that a relay spares at this step
-  List<int> leaves_;    // buffers
-  std::uint64_t versions_ = 0;  // of the parameters that the kept results were made from
+  List<char>
+      skipped_;  // by instruction: those whose results are cached, and those that a double buffer spares at this step
+  List<int> leaves_;            // buffers
+  std::uint64_t versions_ = 0;  // of the parameters that the cached results were made from
   Clock::time_point last_lap_;
   double clock_cost_ = 0;
   ThreadPool pool_;

@@ -2,8 +2,8 @@
 
 // What a call hands to the engine.
 
-#include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/detail/passes/options.hpp"
 
 namespace skipgrad::detail {
@@ -27,8 +27,8 @@ struct Request {
   bool training = false;
   const List<View>* only = nullptr;  // the parameters that get gradients, if not all
   const double* weight = nullptr;
-  Weigh weigh = nullptr;                // if it accumulates
-  const std::uint64_t* seed = nullptr;  // of its draws, in place of the model's position
+  void (*weigh)(Compilation&) = nullptr;  // if it accumulates
+  const std::uint64_t* seed = nullptr;    // of its draws, in place of the model's position
 
   bool trains() const { return gradients != Gradients::none && gradients != Gradients::of_arguments; }
 

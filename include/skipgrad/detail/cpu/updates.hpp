@@ -3,8 +3,8 @@
 // Writes a call's updates to their states. What is not finite is withheld, one stream at a time: a stream is an index
 // of a state's first axis.
 
-#include "skipgrad/detail/cpu/memory.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
+#include "skipgrad/detail/cpu/memory.hpp"
 
 namespace skipgrad::detail {
 
@@ -83,7 +83,7 @@ inline bool hold_same_streams(const Slot& a, const Slot& b) {
 }
 
 /// Writes all but the streams that are spoiled, and returns the number of states that have one.
-SKIPGRAD_FUNC Index commit_finite_streams(const Memory& memory, List<char>& spoiled) {
+inline Index commit_finite_streams(const Memory& memory, List<char>& spoiled) {
   const List<Commit>& commits = memory.plan->updates;
   Index withheld = 0;
   for (const Commit& commit : commits) {

@@ -8,7 +8,7 @@ namespace skipgrad::detail {
 /// following them through the ops. Equal sizes alone put no two axes in one class.
 class AxisClasses {
  public:
-  SKIPGRAD_COLD AxisClasses() {
+  AxisClasses() {
     const Graph& g = graph();
     for (Id i = 0; i < g.size() * Shape::kMaxRank; ++i) parents_.push_back(i);
     for (Id id = 0; id < g.size(); ++id) {
@@ -31,19 +31,19 @@ class AxisClasses {
   }
 
   /// Does nothing unless the sizes agree.
-  SKIPGRAD_COLD void link(Value a, int axis_of_a, Value b, int axis_of_b) {
+  void link(Value a, int axis_of_a, Value b, int axis_of_b) {
     const Index size = extent(a.shape(), axis_of_a);
     if (size != 1 && size == extent(b.shape(), axis_of_b)) parents_[of(a, axis_of_a)] = of(b, axis_of_b);
   }
 
-  SKIPGRAD_COLD Id of(Value value, int axis) {
+  Id of(Value value, int axis) {
     Id at = value.id * Shape::kMaxRank + axis;
     while (parents_[at] != at) at = parents_[at] = parents_[parents_[at]];
     return at;
   }
 
   /// Whether one of the values has an axis in a class.
-  SKIPGRAD_COLD bool any_has(const List<Value>& values, Id wanted) {
+  bool any_has(const List<Value>& values, Id wanted) {
     for (const Value value : values) {
       for (int axis = 0; axis < value.rank(); ++axis) {
         if (of(value, axis) == wanted) return true;
@@ -57,7 +57,7 @@ class AxisClasses {
 };
 
 /// Whether two axes run along the same positions, as they came from one value or were masked by the same flags.
-SKIPGRAD_FUNC bool are_one_axis(Value a, int axis_of_a, Value b, int axis_of_b) {
+inline bool are_one_axis(Value a, int axis_of_a, Value b, int axis_of_b) {
   if (a.shape()[axis_of_a] != b.shape()[axis_of_b]) return false;
   AxisClasses classes;
   if (classes.of(a, axis_of_a) == classes.of(b, axis_of_b)) return true;

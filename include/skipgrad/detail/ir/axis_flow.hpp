@@ -7,7 +7,7 @@
 
 #include <bit>
 
-#include "skipgrad/detail/ir/mask_axes.hpp"
+#include "skipgrad/detail/ir/mask_reductions.hpp"
 
 namespace skipgrad::detail {
 
@@ -17,27 +17,27 @@ inline constexpr Variation kAlongLoops = along_axis(kFirstGap) - 1 - kAlongAxes;
 constexpr Variation gap_before(int axis) { return along_axis(kFirstGap + axis); }
 
 /// Calls `f(index)` for each bit that is set.
-SKIPGRAD_FUNC void for_each_way(Variation ways, Callback<void(int)> f) {
+inline void for_each_way(Variation ways, Callback<void(int)> f) {
   for (; ways != 0; ways &= ways - 1) f(std::countr_zero(ways));
 }
 
-SKIPGRAD_FUNC Variation loops_around(Value x) { return variation_of(x) & kAlongLoops; }
+inline Variation loops_around(Value x) { return variation_of(x) & kAlongLoops; }
 
-SKIPGRAD_FUNC Variation axes_of(Value x) { return along_axes({0, x.rank()}); }
+inline Variation axes_of(Value x) { return along_axes({0, x.rank()}); }
 
-SKIPGRAD_FUNC Variation ways_of(Value x) {
+inline Variation ways_of(Value x) {
   return axes_of(x) | loops_around(x) | along_axes({kFirstGap, kFirstGap + x.rank() + 1});
 }
 
 /// The axes of size 1 or 0, along which no mask can be seen to vary.
-SKIPGRAD_FUNC Variation short_axes(Value x) {
+inline Variation short_axes(Value x) {
   Variation ways = 0;
   for (int axis = 0; axis < x.rank(); ++axis) ways |= x.shape()[axis] < 2 ? along_axis(axis) : 0;
   return ways;
 }
 
 /// The axis of an input that an axis of the result runs along, if their sizes agree; or -1.
-SKIPGRAD_FUNC int source_axis(Value result, int input, int axis) {
+inline int source_axis(Value result, int input, int axis) {
   const Node& node = result.node();
   if (node.op.kind->source_axis) return node.op.kind->source_axis(node.op.attributes, result, input, axis);
   if ((node.read(input) != Read::rows || node.is_fold()) && !node.is_entrywise()) return -1;
@@ -45,7 +45,7 @@ SKIPGRAD_FUNC int source_axis(Value result, int input, int axis) {
 }
 
 /// Whether entries of the result depend on other places of an input along one of its axes.
-SKIPGRAD_FUNC bool mixes_along(Value result, int input, int axis) {
+inline bool mixes_along(Value result, int input, int axis) {
   const Node& node = result.node();
   if (node.op.kind->mixes) return node.op.kind->mixes(node.op.attributes, result, input, axis);
   const bool is_viewed = node.is_view() && input == result.input_count() - 1;
@@ -54,7 +54,7 @@ SKIPGRAD_FUNC bool mixes_along(Value result, int input, int axis) {
 }
 
 /// The ways of the input of a reshape that one way of its result runs along.
-SKIPGRAD_FUNC Variation source_in_reshape(Value result, int way) {
+inline Variation source_in_reshape(Value result, int way) {
   const Remark& remark = result.node().remark;
   const Shape& from = result.input(0).shape();
   const Shape& to = result.shape();
@@ -98,14 +98,14 @@ SKIPGRAD_FUNC Variation source_in_reshape(Value result, int way) {
 }
 
 /// The axis that a move into or out of a loop exchanges for the loop's steps.
-SKIPGRAD_FUNC int axis_of_steps(Value move) {
+inline int axis_of_steps(Value move) {
   int axis = 0;
   while (axis < move.rank() && source_axis(move, 0, axis) == axis) ++axis;
   return axis;
 }
 
 /// The ways of an input that one way of the result runs along. An axis that is broadcast or reduced has none.
-SKIPGRAD_FUNC Variation source_of(Value result, int input, int way) {
+inline Variation source_of(Value result, int input, int way) {
   const Node& node = result.node();
   const Value from = result.input(input);
   const bool enters_loop = node.op.traits().moves_steps && node.inner_frame == kNoId;
@@ -133,7 +133,7 @@ struct AxisSource {
   Variation ways;  // of the reader, which it may serve
 };
 
-SKIPGRAD_FUNC ShortList<AxisSource, kMaxOperands> axis_sources(Value x) {
+inline ShortList<AxisSource, kMaxOperands> axis_sources(Value x) {
   const Node& node = x.node();
   const Remark& remark = node.remark;
   constexpr Variation kAny = ~Variation{0};
@@ -151,7 +151,7 @@ SKIPGRAD_FUNC ShortList<AxisSource, kMaxOperands> axis_sources(Value x) {
 }
 
 /// The ways of a source that some `ways` of its reader `x` run along.
-SKIPGRAD_FUNC Variation ways_in_source(Value x, const AxisSource& source, Variation ways) {
+inline Variation ways_in_source(Value x, const AxisSource& source, Variation ways) {
   Variation found = 0;
   for_each_way(ways & source.ways, [&](int way) {
     if (source.input >= 0) {
@@ -170,8 +170,7 @@ struct WaysOf {
 
 /// Follows ways of some values upstream, and returns those that it reaches of each value. `visit(value, ways)` sees
 /// each of them once, and returns those to go on with.
-SKIPGRAD_FUNC List<Variation> follow_upstream(List<WaysOf> pending,
-                                              Callback<Variation(Value, Variation)> visit = nullptr) {
+inline List<Variation> follow_upstream(List<WaysOf> pending, Callback<Variation(Value, Variation)> visit = nullptr) {
   List<Variation> reached(graph().size(), 0);
   while (!pending.empty()) {
     const Value value = pending.back().value;

@@ -8,8 +8,8 @@ namespace skipgrad::detail {
 
 /// Adds the node of an op on values, and returns its first result. Inside a branch it is live only when the branch is
 /// taken, unless that is decided anew at each step of a loop in which the node is invariant.
-SKIPGRAD_FUNC Value emit(const Op& op, const Type& type, Node node) {
-  Graph& g = graph();
+inline Value emit(const Op& op, const Type& type, Node node) {
+  const Graph& g = graph();
   if (node.frame == kNoId) {
     node.frame = frame_of(node.live);
     for (const Operand& operand : node.operands) node.frame = g.deeper(node.frame, operand.value.frame());
@@ -17,19 +17,19 @@ SKIPGRAD_FUNC Value emit(const Op& op, const Type& type, Node node) {
   const auto outside = [&](Mask flags) {
     return ignoring(flags, [&](Value atom) { return !g.encloses(atom.frame(), node.frame); });
   };
-  node.live = node.live & outside(g.branch);
-  node.in_use = outside(g.in_use);
-  return g.add(op, type, node);
+  node.live = node.live & outside(scope().branch);
+  node.in_use = outside(scope().in_use);
+  return add_node(op, type, node);
 }
 
 /// Gives the op just emitted one more result.
-SKIPGRAD_FUNC Value emit_result(Value first, const Type& type) { return graph().add_result(first, type); }
+inline Value emit_result(Value first, const Type& type) { return graph().add_result(first, type); }
 
 /// Where the gradient of `x` belongs. One that is taken inside a loop is not summed over that loop's steps.
-SKIPGRAD_FUNC Id gradient_frame(Value x) { return graph().deeper(x.frame(), graph().frame); }
+inline Id gradient_frame(Value x) { return graph().deeper(x.frame(), scope().frame); }
 
 /// How far out a sum over the steps of `inner` goes at once, on its way to `outer`: no further than one chunk.
-SKIPGRAD_FUNC Id partial_frame(Id inner, Id outer) {
+inline Id partial_frame(Id inner, Id outer) {
   const Graph& g = graph();
   while (!g.encloses(inner, outer) && !g.frames[inner].is_chunked) inner = g.frames[inner].parent;
   return inner;

@@ -4,14 +4,12 @@
 // the diagram's nodes are the graph nodes that compute it. So `live & (live | gate)` simply is `live`: the usual
 // equalities and implications are settled while compiling, and cost nothing in a call.
 
-#include "skipgrad/detail/ir/graph.hpp"
-#include "skipgrad/detail/cpu/kernels/rows/spans.hpp"
-#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
+#include "skipgrad/detail/ir/leaves.hpp"
 
 namespace skipgrad::detail {
 
 inline Value value_of(Mask mask) { return {mask.id}; }
-SKIPGRAD_FUNC Shape shape_of(Mask mask) { return trimmed(value_of(mask).shape()); }
+inline Shape shape_of(Mask mask) { return trimmed(value_of(mask).shape()); }
 inline Id frame_of(Mask mask) { return value_of(mask).frame(); }
 
 /// A mask of this shape has rows that are worth skipping. It stores only those that can hold a true flag, as a row that
@@ -22,52 +20,6 @@ inline bool is_wide(const Shape& shape) { return shape.rank() >= 3 && shape[-1] 
 struct Decision {
   static constexpr const char* kName = "mask_logic";
   static constexpr Traits kTraits{.entrywise = true};
-  using Flag = std::uint8_t;
-  StridedWalk<4> walk;         // through the operands and the result: their rows, if it is wide
-  std::array<Index, 3> steps;  // 0 for an operand that is the same at each step of a loop, or along a wide row
-
-  static std::string describe() { return {}; }  // the operands decide the rest
-  static Flag decide(Flag atom, Flag high, Flag low) { return (atom & high) | (~atom & low); }
-
-  static Execution execution(Value result) { return {.scratch = is_wide(result.shape()) ? 3 * result.shape()[-1] : 0}; }
-
-  void run(const Call& call) const {
-    if (call.types->row_axes > 0) return run_wide(call);
-    const auto strides = walk.run_strides();
-    const Index length = walk.run_length();
-    for (Index row = 0; row < call.rows; ++row) {
-      walk.for_each_run([&](Index /*flat*/, const auto& at) {
-        const auto flags = [&](int i) { return Span<Flag>(call.in<Flag>(i) + row * steps[i] + at[i], strides[i]); };
-        Flag* out = call.out<Flag>() + row * walk.size() + at[3];
-        if (strides[3] == 1)
-          return map_spans(
-              length, out, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0), flags(1), flags(2));
-        const auto in = [&](int i) { return call.in<Flag>(i) + row * steps[i] + at[i]; };
-        decide_strided(length, in(0), in(1), in(2), out, strides);
-      });
-    }
-  }
-
-  static void decide_strided(Index count, const Flag* atom, const Flag* high, const Flag* low, Flag* out,
-                             const std::array<Index, 4> strides) {
-    for (; count > 0; --count, atom += strides[0], high += strides[1], low += strides[2], out += strides[3])
-      *out = decide(*atom, *high, *low);
-  }
-
-  void run_wide(const Call& call) const {
-    const Index width = call.out_row().size;
-    call.for_each_row([&](Index i, Index step, Index row) {
-      const auto at = walk.offsets_of(row);
-      const auto flags = [&](int input) {
-        std::byte* line = call.scratch<std::byte>() + input * width;
-        call.lookups[input].read(step, at[input], steps[input] == 0 ? 1 : width, line);
-        return Span<Flag>(line, steps[input]);
-      };
-      map_spans(
-          width, call.out<Flag>() + i * width, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0),
-          flags(1), flags(2));
-    });
-  }
 };
 
 namespace diagram {
@@ -78,13 +30,13 @@ inline Index weight(Mask mask) { return value_of(mask).node().logic.decisions; }
 inline Id top(Mask mask) { return weight(mask) > 0 ? value_of(mask).input(0).id : mask.id; }
 
 /// The mask given that `atom`, which is no older than its top, has the value `flag`.
-SKIPGRAD_FUNC Mask given(Mask mask, Id atom, bool flag) {
+inline Mask given(Mask mask, Id atom, bool flag) {
   if (top(mask) != atom) return mask;
   if (mask.id == atom) return flag ? kAll : kNone;
   return {value_of(mask).input(flag ? 1 : 2).id};
 }
 
-SKIPGRAD_FUNC Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
+inline Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
   Node node{.is_mask = true, .logic = {.decisions = tree_size}};
   Shape shape;
   for (const Value input : {Value{atom}, value_of(high), value_of(low)}) {
@@ -94,28 +46,18 @@ SKIPGRAD_FUNC Mask decide(Id atom, Mask high, Mask low, Index tree_size) {
     node.operands.push_back(input.frame() == kTopFrame ? whole(input) : input);
     node.logic.has_any = node.logic.has_any || (tree_size > 0 && input.node().logic.has_any);
   }
-  const bool wide = is_wide(shape);
-  // Short rows are walked across, so that the inner loop is long.
-  const auto walked = [&](const Shape& all) {
-    return wide ? all.without(-1) : shape.rank() > 1 && shape[-1] < kSpanChunk ? Shape{all[-1]} + all.without(-1) : all;
-  };
-  std::array<Shape, 4> strides{{{}, {}, {}, walked(strides_of(shape))}};
-  std::array<Index, 3> steps{};
-  for (int i = 0; i < 3; ++i) {
-    const Shape own = padded(trimmed(node.operands[i].value.shape()), shape.rank());
-    strides[i] = walked(strides_of(own));
-    steps[i] = wide ? strides_of(own)[-1] : node.read(i) == Read::rows ? own.size() : 0;
-    if (wide) node.operands[i].read = Read::lookup;
+  if (is_wide(shape)) {
+    for (Operand& operand : node.operands) operand.read = Read::lookup;
+    node.row_axes = shape.rank() - 1;
   }
-  node.row_axes = wide ? shape.rank() - 1 : 0;
-  return {graph().add(Decision{{walked(shape), strides}, steps}, {shape}, node).id};
+  return {add_node(Decision{}, {shape}, node).id};
 }
 
 inline Id& known_choice(Mask flag, Mask yes, Mask no) {
-  return graph().merged.entry("choice", {flag.id, yes.id, no.id});
+  return graph().known.entry("choice", {flag.id, yes.id, no.id});
 }
 
-SKIPGRAD_FUNC Mask choose(Mask flag, Mask yes, Mask no) {
+inline Mask choose(Mask flag, Mask yes, Mask no) {
   if (flag == kAll || yes == no) return yes;
   if (flag == kNone) return no;
   if (yes == kAll && no == kNone) return flag;
@@ -131,27 +73,34 @@ SKIPGRAD_FUNC Mask choose(Mask flag, Mask yes, Mask no) {
   return {known = unique};
 }
 
-SKIPGRAD_FUNC Mask with_origin(Mask atom, const Origin& origin) {
-  Graph& g = graph();
-  Id& position = g.node(value_of(atom)).logic.origin;
-  if (position != kNoId) return atom;
-  position = static_cast<Id>(g.origins.size());
-  g.origins.push_back(origin);
+inline Mask with_origin(Mask atom, const Origin& origin) {
+  std::optional<Origin>& known = graph().node(value_of(atom)).logic.origin;
+  if (!known) known = origin;
   return atom;
 }
 
+inline Id& known_seal(Mask mask) { return graph().known.entry("sealed", {mask.id}); }
+
+/// Makes a Decision that was read from text known, so that it is not made again.
+inline void index_decision(Value decision) {
+  const auto input = [&](int i) { return Mask{decision.input(i).id}; };
+  const Logic& logic = decision.node().logic;
+  if (logic.decisions > 0) known_choice(input(0), input(1), input(2)) = decision.id;
+  if (logic.origin && !logic.origin->derivation) known_seal(input(0)) = decision.id;
+}
+
 /// Diagrams can grow exponentially, so a large one becomes an atom. That loses only knowledge of equalities.
-SKIPGRAD_FUNC Mask bounded(Mask mask) {
+SKIPGRAD_API Mask bounded(Mask mask) {
   constexpr Index kLargest = 24;
   if (weight(mask) <= kLargest) return mask;
-  Id& known = graph().merged.entry("sealed", {mask.id});
+  Id& known = known_seal(mask);
   if (known == kNoId) known = with_origin(decide(mask.id, kAll, kNone, 0), {mask}).id;
   return {known};
 }
 
 }  // namespace diagram
 
-SKIPGRAD_FUNC Mask choose(Mask flag, Mask yes, Mask no) {
+inline Mask choose(Mask flag, Mask yes, Mask no) {
   return diagram::choose(diagram::bounded(flag), diagram::bounded(yes), diagram::bounded(no));
 }
 Mask operator&(Mask a, Mask b);
@@ -159,13 +108,13 @@ inline Mask operator|(Mask a, Mask b) { return choose(a, kAll, b); }
 inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
 
 /// Whether `a` is known to be live only where `b` is.
-SKIPGRAD_FUNC bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
+inline bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
 
 using AtomTest = Callback<bool(Value)>;
 using AtomMap = Callback<Mask(Value)>;
 
 /// Replaces every atom. Moving each atom's axes this way moves the mask's, and keeps its logic visible.
-SKIPGRAD_FUNC Mask map_atoms(Mask mask, const AtomMap& replace) {
+inline Mask map_atoms(Mask mask, const AtomMap& replace) {
   if (mask == kAll || mask == kNone) return mask;
   mask = diagram::bounded(mask);
   const Id atom = diagram::top(mask);
@@ -177,10 +126,10 @@ SKIPGRAD_FUNC Mask map_atoms(Mask mask, const AtomMap& replace) {
 namespace diagram {
 
 /// A mask within `mask`, with each "any" replaced by what it is over.
-SKIPGRAD_FUNC Mask without_any(Mask mask) {
+inline Mask without_any(Mask mask) {
   if (!value_of(mask).node().logic.has_any) return mask;
   if (weight(mask) == 0) return {value_of(mask).input(0).id};
-  Id& found = graph().merged.entry("without any", {mask.id});
+  Id& found = graph().known.entry("without any", {mask.id});
   if (found != kNoId) return {found};
   const Mask atom{top(mask)};
   const Mask high = without_any(given(mask, atom.id, true));
@@ -190,8 +139,8 @@ SKIPGRAD_FUNC Mask without_any(Mask mask) {
 }
 
 /// Whether `known` implies `mask`, by its own logic or by what is sealed in an atom that it needs.
-SKIPGRAD_FUNC bool proves(Mask known, Mask mask) {
-  Id& proved = graph().merged.entry("proves", {known.id, mask.id});
+inline bool proves(Mask known, Mask mask) {
+  Id& proved = graph().known.entry("proves", {known.id, mask.id});
   if (proved != kNoId) return proved == 1;
   const Mask within = without_any(mask);
   proved = detail::choose(mask, kNone, known) == kNone || (within != mask && proves(known, within)) ? 1 : 0;
@@ -205,9 +154,9 @@ SKIPGRAD_FUNC bool proves(Mask known, Mask mask) {
 
 /// `mask` given that `known` holds: where an entry is live, its row has a live entry. Left in, such an atom would look
 /// to a product like a mask on rows.
-SKIPGRAD_FUNC Mask absorb(Mask mask, Mask known) {
+inline Mask absorb(Mask mask, Mask known) {
   if (!value_of(mask).node().logic.has_any || known == kAll) return mask;
-  Id& found = graph().merged.entry("absorbed", {mask.id, known.id});
+  Id& found = graph().known.entry("absorbed", {mask.id, known.id});
   if (found != kNoId) return {found};
   if (proves(known, mask)) return {found = kAll.id};
   if (weight(mask) == 0) return {found = mask.id};
@@ -219,7 +168,7 @@ SKIPGRAD_FUNC Mask absorb(Mask mask, Mask known) {
 
 }  // namespace diagram
 
-SKIPGRAD_FUNC Mask operator&(Mask a, Mask b) {
+inline Mask operator&(Mask a, Mask b) {
   if (a == kAll || b == kNone) return b;
   if (b == kAll || a == kNone || a == b) return a;
   if (a.id > b.id) std::swap(a, b);
@@ -227,18 +176,19 @@ SKIPGRAD_FUNC Mask operator&(Mask a, Mask b) {
   return choose(diagram::absorb(a, b), b, kNone);
 }
 
-/// The same for a `move` of axes, with `undo` as in Origin. An atom that holds logic hands that on.
-SKIPGRAD_FUNC Mask move_atoms(Mask mask, const Closure<Mask(Value)>& move,
-                              const Closure<Variation(Variation)>& undo = nullptr) {
+/// Moves the axes of a mask, by `move.move_atom(atom)` for each atom. One that holds logic hands that on. `Move` is a
+/// kind with the rules of a derivation: see ir/op.hpp.
+template <class Move>
+Mask move_atoms(Mask mask, const Move& move) {
   return map_atoms(mask, [&](Value atom) {
-    const Mask moved = move(atom);
-    if (atom.node().logic.origin == kNoId || moved.id <= atom.id) return moved;
-    return diagram::with_origin(moved, {{atom.id}, [=](Mask part) { return move_atoms(part, move, undo); }, undo});
+    const Mask moved = move.move_atom(atom);
+    if (!atom.node().logic.origin || moved.id <= atom.id) return moved;
+    return diagram::with_origin(moved, {{atom.id}, move});
   });
 }
 
 /// The smallest mask that covers `mask` whatever the `unwanted` atoms hold.
-SKIPGRAD_FUNC Mask ignoring(Mask mask, const AtomTest& unwanted) {
+inline Mask ignoring(Mask mask, const AtomTest& unwanted) {
   if (mask == kAll || mask == kNone) return mask;
   mask = diagram::bounded(mask);
   const Id atom = diagram::top(mask);
@@ -248,11 +198,15 @@ SKIPGRAD_FUNC Mask ignoring(Mask mask, const AtomTest& unwanted) {
 }
 
 /// Applies `reduce`, a disjunction over some axes, to only the part of a mask that `varies` along them.
-SKIPGRAD_FUNC Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
+inline Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
   Value steady;
   bool any_varies = false;
   map_atoms(mask, [&](Value atom) {
-    varies(atom) ? void(any_varies = true) : void(steady = atom);
+    if (varies(atom)) {
+      any_varies = true;
+    } else {
+      steady = atom;
+    }
     return Mask{atom.id};
   });
   if (!any_varies) return mask;

@@ -14,14 +14,14 @@ inline Variation along_steps(Id loop) {
   return Variation{1} << std::min(63, Shape::kMaxRank + graph().frames[loop].depth);
 }
 
-SKIPGRAD_FUNC Variation variation_of(Value atom) {
+inline Variation variation_of(Value atom) {
   Variation ways = 0;
   for (int axis = 0; axis < atom.rank(); ++axis) ways |= atom.shape()[axis] == 1 ? 0 : along_axis(axis);
   for (Id loop = atom.frame(); loop != kTopFrame; loop = graph().frames[loop].parent) ways |= along_steps(loop);
   return ways;
 }
 
-/// The same ways once an axis has been put in at `axis`, or taken out.
+/// What becomes of some ways when an axis is put in at `axis`, or taken out.
 constexpr Variation shifted(Variation ways, int axis, bool gained) {
   const Variation before = along_axis(axis) - 1;
   const Variation after = gained ? (ways & ~before) << 1U : (ways & kAlongAxes) >> 1U & ~before;
@@ -33,7 +33,7 @@ namespace diagram {
 enum class Bound : bool { lower, upper };
 
 /// A bound on a mask that is no atom, from the bounds on its newest atom and on its two cases.
-SKIPGRAD_FUNC Mask bound_of_decision(Mask mask, Bound side, Callback<Mask(Mask, Bound)> bound_of) {
+inline Mask bound_of_decision(Mask mask, Bound side, Callback<Mask(Mask, Bound)> bound_of) {
   const Mask atom{top(mask)};
   const Mask high = bound_of(given(mask, atom.id, true), side);
   const Mask low = bound_of(given(mask, atom.id, false), side);
@@ -44,20 +44,19 @@ SKIPGRAD_FUNC Mask bound_of_decision(Mask mask, Bound side, Callback<Mask(Mask, 
 }
 
 /// A mask that varies in none of the `ways`, and that covers `mask` or is covered by it.
-SKIPGRAD_FUNC Mask bound(Mask mask, Variation ways, Bound side) {
+inline Mask bound(Mask mask, Variation ways, Bound side) {
   ways &= variation_of(value_of(mask));
   if (ways == 0) return mask;
-  Id& known = graph().merged.entry("bound", {mask.id, static_cast<Index>(ways), static_cast<Index>(side)});
+  Id& known = graph().known.entry("bound", {mask.id, static_cast<Index>(ways), static_cast<Index>(side)});
   if (known != kNoId) return {known};
   const bool upper = side == Bound::upper;
   if (weight(mask) == 0) {
-    if (value_of(mask).node().logic.origin == kNoId) return upper ? kAll : kNone;
-    const Origin origin = graph().origins[value_of(mask).node().logic.origin];
-    if (origin.only_covers && !upper) return kNone;
-    const Mask part = bound(origin.source, origin.undo ? origin.undo(ways) : ways, side);
-    const Mask derived = origin.derive ? origin.derive(part) : part;
+    const std::optional<Origin> origin = value_of(mask).node().logic.origin;
+    if (!origin) return upper ? kAll : kNone;
+    if (origin->only_covers() && !upper) return kNone;
+    const Mask derived = origin->derive(bound(origin->source, origin->source_ways(ways), side));
     // A cover that draws on the atom itself is no bound across the steps of the atom's loop.
-    if (origin.only_covers && (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0) return {known = kAll.id};
+    if (origin->only_covers() && (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0) return {known = kAll.id};
     return {known = derived.id};
   }
   return {known = bound_of_decision(mask, side, [&](Mask part, Bound own) { return bound(part, ways, own); }).id};

@@ -16,13 +16,13 @@ inline bool contains(const Roots& roots, std::uint64_t root) {
 
 /// Equal for values that are written alike, so that `ids != 0` is one root however often it is spelled out. All the
 /// comparisons of two values are one root too.
-SKIPGRAD_FUNC std::uint64_t fingerprint(Value x, int depth = 8) {
+inline std::uint64_t fingerprint(Value x, int depth = 8) {
   x = data_of(x);
   const Node& node = x.node();
   const bool is_formula = (node.is_entrywise() || node.op.traits().rearranges) && !node.is_mask && depth > 0;
   if (!is_formula && !x.is<ConstantLeaf>()) return mix(1, x.id);
   const bool is_comparison = x.dtype() == DType::boolean && x.input_count() == 2;
-  std::uint64_t print = is_comparison ? 2 : mix(0, join({node.name(), node.op.describe(), x.shape()}));
+  std::uint64_t print = is_comparison ? 2 : mix(0, join({node.name(), describe(node.op, graph()), x.shape()}));
   for (const Operand& operand : node.operands) {
     const std::uint64_t own = fingerprint(operand.value, depth - 1);
     print = is_comparison ? print + own : mix(print, own);
@@ -30,7 +30,7 @@ SKIPGRAD_FUNC std::uint64_t fingerprint(Value x, int depth = 8) {
   return print;
 }
 
-SKIPGRAD_FUNC bool is_root(Value x) {
+inline bool is_root(Value x) {
   const Node& node = x.node();
   const bool is_copy = node.is_view() || node.op.traits().rearranges || node.op.traits().moves_steps;
   return x.dtype() == DType::boolean && !node.is_mask && !is_copy && x.id > kAll.id;
@@ -38,7 +38,7 @@ SKIPGRAD_FUNC bool is_root(Value x) {
 
 /// The roots that `flags` are made from, also by way of counts. `with_masks` adds those of the masks that they were
 /// computed under.
-SKIPGRAD_FUNC Roots roots_of(Value flags, bool with_masks) {
+inline Roots roots_of(Value flags, bool with_masks) {
   Roots roots;
   Table seen;
   for (List<Value> pending{flags}; !pending.empty();) {
@@ -60,7 +60,7 @@ class WithoutRoots {
  public:
   explicit WithoutRoots(Roots roots) : roots_(std::move(roots)) {}
 
-  SKIPGRAD_COLD Mask operator()(Mask mask, diagram::Bound side = diagram::Bound::upper) {
+  Mask operator()(Mask mask, diagram::Bound side = diagram::Bound::upper) {
     if (mask == kAll || mask == kNone || roots_.empty()) return mask;
     const auto known = [&]() -> Id& { return known_.entry("", {mask.id, static_cast<Index>(side)}); };
     if (known() != kNoId) return {known()};
@@ -77,17 +77,15 @@ class WithoutRoots {
     return std::any_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(roots_, root); });
   }
 
-  SKIPGRAD_COLD Mask of_atom(Value atom, diagram::Bound side) {
+  Mask of_atom(Value atom, diagram::Bound side) {
     if (!has_any(roots_of(atom, true))) return {atom.id};
     const bool upper = side == diagram::Bound::upper;
     // Flags that were only computed under such a mask still count where they are live.
     if (is_root(atom) && !has_any(roots_of(atom, false)))
       return upper ? Mask{atom.id} | ~atom.live() : Mask{atom.id} & atom.live();
-    if (atom.node().logic.origin == kNoId) return upper ? kAll : kNone;
-    const Origin origin = graph().origins[atom.node().logic.origin];
-    if (origin.only_covers) return upper ? kAll : kNone;
-    const Mask part = (*this)(origin.source, side);
-    return origin.derive ? origin.derive(part) : part;
+    const std::optional<Origin> origin = atom.node().logic.origin;
+    if (!origin || origin->only_covers()) return upper ? kAll : kNone;
+    return origin->derive((*this)(origin->source, side));
   }
 
   Roots roots_;
@@ -95,7 +93,7 @@ class WithoutRoots {
 };
 
 /// The roots of the masks that lie along some ways of `x`, each with its own ways that do.
-SKIPGRAD_FUNC List<WaysOf> roots_along(Value x, Variation ways) {
+inline List<WaysOf> roots_along(Value x, Variation ways) {
   List<WaysOf> roots;
   follow_upstream({{x, ways}}, [&](Value value, Variation own) -> Variation {
     if (value.node().remark.says == Remark::unmasked && value.dtype() != DType::boolean) return 0;
@@ -106,7 +104,7 @@ SKIPGRAD_FUNC List<WaysOf> roots_along(Value x, Variation ways) {
 }
 
 /// What is left of the mask of `x` without all that lies along some `axes`, even if they have size 1.
-SKIPGRAD_FUNC Mask steady_along(Value x, Variation axes) {
+inline Mask steady_along(Value x, Variation axes) {
   const Mask steady = steady_part(x.live(), axes);
   if (steady == kAll || (axes & short_axes(x)) == 0) return steady;
   const Variation hidden = axes & short_axes(x) & padded_axes(x);

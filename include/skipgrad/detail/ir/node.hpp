@@ -4,16 +4,20 @@
 
 namespace skipgrad::detail {
 
+inline constexpr int kMaxOperands = 12;
+
 /// How a kernel is given an operand.
 enum class Read : std::uint8_t {
   rows,               // the same rows as the result, as a plain matrix
   whole,              // all of it, dense
-  panels,             // a whole [depth, columns] matrix, laid out for a product: see cpu/kernels/gemm/panels.hpp
-  transposed_panels,  // the same for one that is stored as [columns, depth]
-  lookup,             // as stored, through Call::lookups
-  history,            // the same, with the earlier steps of its loop
+  panels,             // a whole [depth, columns] matrix, packed for a product
+  transposed_panels,  // a whole [columns, depth] matrix, packed for a product with its transpose
+  lookup,             // as it is stored: the kernel finds the rows that it wants
+  history,            // as it is stored, with the earlier steps of its loop
   none,               // not at all: it is an operand for the gradient's sake, or to order the two
 };
+
+constexpr const char* names_of(Read /*any*/) { return "rows whole panels transposed_panels lookup history unread"; }
 
 constexpr bool is_panels(Read read) { return read == Read::panels || read == Read::transposed_panels; }
 constexpr bool is_lookup(Read read) { return read == Read::lookup || read == Read::history; }
@@ -39,11 +43,34 @@ using Operands = ShortList<Operand, kMaxOperands>;
 
 enum class Phase : std::uint8_t { forward, backward };
 
+/// A precision of products below float's. Each lives as long as the program.
+struct MixedPrecision {
+  const char* name;
+  bool is_for_weights;             // it narrows only the weights that are cached between calls
+  bool is_available;               // on this processor
+  const char* obstacle = nullptr;  // why it is not
+  const void* kernels = nullptr;   // the back end's
+};
+
+/// What an atom of a mask was made from, if that holds logic: see ir/mask_bounds.hpp.
+struct Origin {
+  Mask source;
+  std::optional<Op> derivation{};  // none if the atom is equal to its source
+  SKIPGRAD_ATTRIBUTES(source, derivation)
+
+  bool only_covers() const { return derivation && derivation->traits().only_covers; }
+  Mask derive(Mask part) const { return derivation ? derivation->kind->derive(derivation->attributes, part) : part; }
+  Variation source_ways(Variation ways) const {
+    const bool moves_axes = derivation && derivation->kind->source_ways;
+    return moves_axes ? derivation->kind->source_ways(derivation->attributes, ways) : ways;
+  }
+};
+
 /// What ir/mask.hpp knows of a mask.
 struct Logic {
   Index decisions = 0;   // the size of its diagram, counted as a tree; 0 for an atom
   bool has_any = false;  // it is an "any" over its input, or has such an atom
-  Id origin = kNoId;     // of an atom: in Graph::origins
+  std::optional<Origin> origin{};
 };
 
 /// What the user's program said at a node, where the ops that carry it out do not show that. A size of 1 hides much: a
@@ -66,6 +93,7 @@ struct Remark {
     appended,    // parts were joined along the axis `added`. `first` is the mask of the padding between them.
     live_first,  // the live entries were moved to the front of the axis `added`
     strided,     // windows over the axis `added` of `first`, `stride` apart
+    product,     // the batched matrix product of `first` and `second`
     spread_out,  // the entries on the axis `added` of `first`, put `stride` apart
   };
   Says says = nothing;
@@ -73,9 +101,15 @@ struct Remark {
   Value second{};
   Variation dropped = 0;
   Variation added = 0;
-  Index stride = 1;
+  Index stride = 0;
   const char* op = nullptr;  // that the user called, if no node has its name
+  SKIPGRAD_ATTRIBUTES(says, first, second, dropped, added, stride, op)
 };
+
+constexpr const char* names_of(Remark::Says /*any*/) {
+  return "nothing masked unmasked mask_of like derivative logic reshaped reduced counted handed_out carry unstarted "
+         "appended live_first strided product spread_out";
+}
 
 /// One use of an op.
 struct Node {
@@ -94,15 +128,15 @@ struct Node {
   Op op{};
   ShortList<Value, kMaxOperands> results{};
   Phase phase = Phase::forward;
-  Id priority = 0;           // within a phase, nodes run in this order where they are free to
-  Mask in_use = kAll;    // Graph::in_use where it was made
+  Id priority = 0;       // within a phase, nodes run in this order where they are free to
+  Mask in_use = kAll;    // Scope::in_use where it was made
   Value store{};         // of a load: what it reads, one step late. The only edge that makes cycles.
   Value mean_of{};       // of a mean over all axes: what it averages...
   Value mean_weights{};  // ...and by what, unless all count alike
   Remark remark{};
-  bool is_alias = false;                 // a view that only tracing needs: see `alias`
-  bool is_probed = false;                // its last operand is only for the search for NaN
-  bool is_checkpointed = false;              // the backward pass computes it again
+  bool is_alias = false;                      // a view that only tracing needs: see `alias`
+  bool is_probed = false;                     // its last operand is only for the search for NaN
+  bool is_checkpointed = false;               // the backward pass computes it again
   const MixedPrecision* precision = nullptr;  // that it was traced under
 
   const char* name() const { return op.name; }
@@ -117,11 +151,6 @@ struct Node {
   bool is_constant() const { return op.traits().constant; }
   bool is_backward() const { return phase == Phase::backward; }
 
-  // The op's rules.
-  Cost cost() const { return op.kind->cost ? op.kind->cost(op.attributes, results[0]) : Cost{}; }
-  Execution execution() const {
-    return op.kind->execution ? op.kind->execution(op.attributes, results[0]) : Execution{};
-  }
   /// What a fold looks up has rows of its own.
   Mask exact_rows_of(int input) const { return is_fold() && read(input) != Read::rows ? kAll : exact_rows; }
 

@@ -1,13 +1,10 @@
 #pragma once
 
-// A kind of op is a plain struct. Its data members are an op's attributes, and its other members are its rules:
+// A kind of op is a plain struct. Its data members are an op's attributes, as in ir/attributes.hpp, and its other
+// members are its rules:
 //
 //   kName                      unique among the kinds
 //   kTraits                    by default it computes each row alone
-//   describe()                 all its attributes as text, which merging, explain() and retrace go by
-//   run(call) or run<T>(call)  the kernel; the second form is called with float or double
-//   cost(result)               by default none
-//   execution(result)          what the kernel asks of the plan
 //   gradient(back)             without one, asking for a gradient is an error
 //   needs(result, i, demand)   the entries of input i that some of the result need; by default the same rows, or all
 //                              of an input that is not read by rows. It must cover the live entries of the gradient.
@@ -15,15 +12,20 @@
 //   mixes(result, i, a)        whether entries of the result depend on other places along that axis of input i. By
 //                              default they do along the axes after the rows, unless the op is entry-wise or a copy.
 //   definition(result)         for a fused op: its results in basic ops
-//   product(result, wanted)    a cheaper way to multiply its result by a matrix, or nothing
+//   varies()                   whether its result may differ between calls with the same inputs
 //
-// The function beside the struct that emits it is its shape and mask rule.
+// The function beside the struct that emits it is its shape and mask rule. A kind knows no kernel: the back end has
+// that.
+//
+// A kind may also say how one mask was derived from another, for an Origin. It then has these rules:
+//
+//   derive(mask)               does to any mask what was done to the source
+//   source_ways(ways)          turns ways of varying of the result into the source's; by default they are the same
 
 #include <optional>
 #include <string>
 
-#include "skipgrad/detail/cpu/ops/call.hpp"
-#include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/detail/ir/attributes.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/random.hpp"
 
@@ -37,37 +39,29 @@ enum class Role : std::uint8_t {
   leaf,     // memory that the plan does not own
 };
 
+/// What an entry-wise op of reals takes, if a product or a fused chain can apply it as a formula.
+enum class Takes : std::uint8_t {
+  no_formula,
+  one,
+  two,
+  cotangent,  // and what the forward pass saved: it is the derivative of a formula of one
+};
+
 /// What a kind means to the passes.
 struct Traits {
   Role role = Role::rowwise;
-  bool entrywise = false;   // an entry needs only those that line up with it, broadcast from the left
-  bool constant = false;    // no gradient passes through
-  bool rearranges = false;  // it only copies entries of its one input
-  bool merges = false;      // equal nodes are one
-  bool fuses = false;  // its kernel can run on a few rows at a time among others. Entry-wise ops and copies can too.
-  bool multiplies = false;   // its kernel makes or prepares matrix products, so a Precision applies to it
+  bool entrywise = false;    // an entry needs only those that line up with it, broadcast from the left
+  bool constant = false;     // no gradient passes through
+  bool rearranges = false;   // it only copies entries of its one input
+  bool merges = false;       // equal nodes are one
+  bool fuses = false;        // it can run on a few rows at a time among others. Entry-wise ops and copies can too.
+  bool multiplies = false;   // it makes or prepares matrix products, so a Precision applies to it
   bool reshapes = false;     // it keeps the entries in order, and gives them other axes
   bool repeats = false;      // it broadcasts its input
   bool moves_steps = false;  // it turns an axis into the steps of a loop, or back
   bool loads_carry = false;  // it gives what the step before has stored
-};
-
-/// For each row.
-struct Cost {
-  Index flops = 0;
-  Index effort = 0;  // other work worth sharing between threads, in flops
-};
-
-struct Execution {
-  Index scratch = 0;          // bytes, for each thread
-  Index shared_scratch = 0;   // bytes, for an op that is not split by rows
-  int writes = 1;             // the results that the kernel writes even if nothing reads them
-  int overwrites = -1;        // an input whose memory a result may take
-  int overwriter = 0;         // that result
-  bool unsplit = false;       // the kernel wants all the rows at once, and may use Call::pool
-  bool fetches = false;       // the kernel fetches Call::upcoming behind its arithmetic
-  bool counts_bytes = false;  // the kernel adds what it touches to Call::bytes, as its rows do not tell
-  bool varies = false;        // its result may differ between calls with the same inputs
+  bool only_covers = false;  // from a cover of a mask's source, `derive` gives no more than a cover of the mask
+  Takes formula = Takes::no_formula;
 };
 
 /// The exchange between `vjp` and one op. A cotangent is live exactly where a gradient exists.
@@ -79,6 +73,8 @@ struct Backward {
   List<Value> gradients{};     // by input, for the op to fill. One may have the shape that the input is broadcast to.
   List<Value> side_effects{};  // more that a call must compute, such as what a user's rule prints
 
+  bool is_weighted = false;  // the cotangent is that of one part of a batch, scaled by its weight
+
   Value input(int index) const { return result.input(index); }
 
   template <class Rule>
@@ -87,37 +83,31 @@ struct Backward {
   }
 };
 
-[[noreturn]] SKIPGRAD_FUNC void fail_for_no_gradient(const char* op) {
+[[noreturn]] inline void fail_for_no_gradient(const char* op) {
   fail(op, {"has no gradient. Wrap its result in stop_gradient."});
 }
 
-/// A product whose left operand is some op's result: perhaps taken along an axis into a loop, and then masked.
-struct ProductOfRows {
-  std::optional<int> axis;
-  Id loop;  // the top frame if there is no axis
-  Mask live;
-  Value weight;
-  Stored stored;
-  Value bias;
-};
+// The back end defines these two. It is asked for one kind at a time, and not through a table of them all, so that a
+// header-only program compiles the kernels of just the ops that it uses.
+struct Implementation;
+template <class K>
+const Implementation& implementation_of();
 
 /// A kind's rules, each taking its attributes first. Those that it lacks are null.
 struct Kind {
-  using Kernel = void (*)(const void*, const Call&);
-
+  const char* name;
   std::uint64_t id;  // from its name, and so the same in every shared library
+  const Implementation& (*implementation)();
   Traits traits{};
-  std::string (*describe)(const void*) = nullptr;
-  Kernel run = nullptr;
-  Kernel run_double = nullptr;
-  Cost (*cost)(const void*, Value) = nullptr;
-  Execution (*execution)(const void*, Value) = nullptr;
+  void (*visit_attributes)(const void*, AttributeVisitor&) = nullptr;
   void (*gradient)(const void*, Backward&) = nullptr;
   std::optional<Mask> (*needs)(const void*, Value, int, Mask) = nullptr;
   int (*source_axis)(const void*, Value, int, int) = nullptr;
   bool (*mixes)(const void*, Value, int, int) = nullptr;
   List<Value> (*definition)(const void*, Value) = nullptr;
-  Value (*product)(const void*, Value, const ProductOfRows&) = nullptr;
+  bool (*varies)(const void*) = nullptr;
+  Mask (*derive)(const void*, Mask) = nullptr;
+  Variation (*source_ways)(const void*, Variation) = nullptr;
 };
 
 template <class K>
@@ -143,32 +133,31 @@ struct Erased<Rule> {
   }
 };
 
+template <class K>
+void visit_attributes_of(const void* attributes, AttributeVisitor& visitor) {
+  K::visit_attributes(*static_cast<K*>(const_cast<void*>(attributes)), visitor);
+}
+
 /// Rules are found by name alone, so one with the wrong parameters does not compile.
 template <class K>
 inline constexpr Kind kKind = [] {
-  Kind kind{kKindId<K>};
+  Kind kind{K::kName, kKindId<K>, implementation_of<K>};
   if constexpr (requires { K::kTraits; }) kind.traits = K::kTraits;
-  if constexpr (!std::is_empty_v<K>) kind.describe = Erased<&K::describe>::call;
-  if constexpr (requires { &K::run; }) kind.run = kind.run_double = Erased<&K::run>::call;
-  if constexpr (
-      !requires { &K::run; } && requires { &K::template run<float>; }) {
-    kind.run = Erased<&K::template run<float>>::call;
-    kind.run_double = Erased<&K::template run<double>>::call;
-  }
-  if constexpr (requires { &K::cost; }) kind.cost = Erased<&K::cost>::call;
-  if constexpr (requires { &K::execution; }) kind.execution = Erased<&K::execution>::call;
+  if constexpr (!std::is_empty_v<K>) kind.visit_attributes = visit_attributes_of<K>;
   if constexpr (requires { &K::gradient; }) kind.gradient = Erased<&K::gradient>::call;
   if constexpr (requires { &K::needs; }) kind.needs = Erased<&K::needs>::call;
   if constexpr (requires { &K::source_axis; }) kind.source_axis = Erased<&K::source_axis>::call;
   if constexpr (requires { &K::mixes; }) kind.mixes = Erased<&K::mixes>::call;
   if constexpr (requires { &K::definition; }) kind.definition = Erased<&K::definition>::call;
-  if constexpr (requires { &K::product; }) kind.product = Erased<&K::product>::call;
+  if constexpr (requires { &K::varies; }) kind.varies = Erased<&K::varies>::call;
+  if constexpr (requires { &K::derive; }) kind.derive = Erased<&K::derive>::call;
+  if constexpr (requires { &K::source_ways; }) kind.source_ways = Erased<&K::source_ways>::call;
   return kind;
 }();
 
-// These keep attributes alive for as long as the open graph.
-const void* keep(const void* object, void (*destroy)(const void*));
-const void* keep_copy(const void* data, std::size_t bytes);
+// These give an object, or a copy of some bytes, to the open graph, and return where it is.
+inline const void* give_to_graph(const void* object, void (*destroy)(const void*));
+inline const void* copy_to_graph(const void* data, std::size_t bytes);
 
 /// A kind with its attributes. A kind may have one base, whose attributes then come first.
 struct Op {
@@ -182,21 +171,18 @@ struct Op {
     requires requires { K::kName; }
   Op(const K& given, const char* label = K::kName) : kind(&kKind<K>), name(label) {
     if constexpr (!std::is_trivially_copyable_v<K>) {
-      attributes = keep(new K(given), [](const void* kept) { delete static_cast<const K*>(kept); });
+      attributes = give_to_graph(new K(given), [](const void* owned) { delete static_cast<const K*>(owned); });
     } else if constexpr (!std::is_empty_v<K>) {
-      attributes = keep_copy(&given, sizeof(K));
+      attributes = copy_to_graph(&given, sizeof(K));
     }
   }
 
+  template <class K>
+  bool is() const {
+    return kind->id == kKindId<K>;
+  }
   const Traits& traits() const { return kind->traits; }
-  std::string describe() const { return kind->describe ? kind->describe(attributes) : std::string(); }
+  bool varies() const { return kind->varies && kind->varies(attributes); }
 };
-
-/// For `describe`: every digit of a number, where a message would show six.
-SKIPGRAD_FUNC std::string exactly(double number) {
-  std::array<char, 32> digits{};
-  std::snprintf(digits.data(), digits.size(), "%.17g", number);
-  return digits.data();
-}
 
 }  // namespace skipgrad::detail

@@ -7,7 +7,7 @@
 
 namespace skipgrad::detail {
 
-SKIPGRAD_FUNC Provenance provenance_of_leaf(Value leaf) {
+inline Provenance provenance_of_leaf(Value leaf) {
   const Slot* slot = slot_of(leaf);
   const bool is_data = leaf.is<ArgumentLeaf>() || (slot && slot->is_state);
   return {.own = axes_of(leaf),
@@ -17,14 +17,14 @@ SKIPGRAD_FUNC Provenance provenance_of_leaf(Value leaf) {
 
 /// The ways along which masking `x` by flags with these `own` ways says which positions exist. A flag for each feature
 /// of each step says which readings are missing, and that is no padding.
-SKIPGRAD_FUNC Variation padded_by(Value x, Variation own) {
+inline Variation padded_by(Value x, Variation own) {
   const int last = x.rank() - 1;
   const bool flags_features = last >= 2 && (own & along_axis(last - 1)) != 0 && is_real(x.dtype());
   return flags_features ? own & ~along_axis(last) : own;
 }
 
 /// The provenance of a value, from those of its sources.
-SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
+inline Provenance derive_provenance(Value x) {
   const Node& node = x.node();
   if (node.is_leaf()) return provenance_of_leaf(x);
   const List<Provenance>& known = graph().provenances;
@@ -73,14 +73,14 @@ SKIPGRAD_FUNC Provenance derive_provenance(Value x) {
   return made;
 }
 
-SKIPGRAD_FUNC Provenance provenance(Value x) {
+inline Provenance provenance(Value x) {
   List<Provenance>& known = graph().provenances;
   while (std::ssize(known) <= x.id) known.push_back(derive_provenance({static_cast<Id>(known.size())}));
   return known[x.id];
 }
 
 /// The axes and loops along which the mask of `x` varies, or would if they were longer than 1 or had a live entry.
-SKIPGRAD_FUNC Variation masked_ways(Value x) {
+inline Variation masked_ways(Value x) {
   if (x.live() == kAll) return 0;
   if (x.live() == kNone) return provenance(x).padded;
   const Provenance known = provenance(x);
@@ -89,18 +89,18 @@ SKIPGRAD_FUNC Variation masked_ways(Value x) {
 }
 
 /// The axes along which the mask of `x` says which positions exist: those along which it varies, but for features.
-SKIPGRAD_FUNC Variation padded_axes(Value x) {
+inline Variation padded_axes(Value x) {
   const Variation axes = masked_ways(x) & kAlongAxes;
   if (axes == 0 || x.rank() < 2) return axes;
   return axes & (~along_axis(x.rank() - 1) | provenance(x).padded);
 }
 
-SKIPGRAD_FUNC bool is_padded_along(Value x, int axis) {
+inline bool is_padded_along(Value x, int axis) {
   const bool may_be = x.shape()[axis] < 2 || varies_along(x.live(), axis);
   return may_be && (padded_axes(x) & along_axis(axis)) != 0;
 }
 
 /// The axes and loops along which `x` is filler.
-SKIPGRAD_FUNC Variation filler_ways(Value x) { return ~(provenance(x).data | masked_ways(x)); }
+inline Variation filler_ways(Value x) { return ~(provenance(x).data | masked_ways(x)); }
 
 }  // namespace skipgrad::detail

@@ -2,7 +2,7 @@
 
 // Order and reachability in the graph, in linear time and without recursion.
 
-#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/ir/leaves.hpp"
 
 namespace skipgrad::detail {
 
@@ -15,7 +15,7 @@ enum class Edges : bool { data, data_and_masks };
 using Sources = ShortList<Value, kMaxOperands + 3>;
 
 /// What a value is computed from within one step. A further result hangs on its node's first.
-SKIPGRAD_FUNC Sources sources_of(Value value, Edges edges) {
+inline Sources sources_of(Value value, Edges edges) {
   const Node& node = value.node();
   if (value.index() > 0) return {node.results[0]};
   Sources sources;
@@ -27,7 +27,7 @@ SKIPGRAD_FUNC Sources sources_of(Value value, Edges edges) {
 }
 
 /// Every value after its sources, and otherwise in the order of tracing. A pass may have made a value read a later one.
-SKIPGRAD_FUNC List<Value> sources_first() {
+inline List<Value> sources_first() {
   enum State : char { kUnseen, kOpen, kListed };
   List<char> states(graph().size(), kUnseen);
   List<Value> order;
@@ -49,7 +49,7 @@ SKIPGRAD_FUNC List<Value> sources_first() {
 }
 
 /// The values that `starts` picks, and all that they lead to through values that `passes`.
-SKIPGRAD_FUNC ValueSet reach(const ValueTest& starts, bool downstream, Edges edges, const ValueTest& passes) {
+inline ValueSet reach(const ValueTest& starts, bool downstream, Edges edges, const ValueTest& passes) {
   struct Edge {
     Id to;
     Id earlier;  // the one before it from the same value
@@ -67,7 +67,7 @@ SKIPGRAD_FUNC ValueSet reach(const ValueTest& starts, bool downstream, Edges edg
   for (Id id = 0; id < size; ++id) {
     for (const Value source : downstream ? across_steps(id) : Sources())
       onward.push_back({id, std::exchange(last_edges[source.id], static_cast<Id>(onward.size()))});
-    if (starts({id})) pending.push_back(id), found[id] = 1;
+    if (starts({id})) found[pending.push_back(id)] = 1;
   }
   const auto visit = [&](Id id) {
     if (!found[id] && (!passes || passes({id}))) found[pending.push_back(id)] = 1;
@@ -88,7 +88,7 @@ inline ValueSet ancestors(const ValueTest& starts, Edges edges, const ValueTest&
   return reach(starts, false, edges, passes);
 }
 
-SKIPGRAD_FUNC ValueSet needed_by(const List<Value>& roots) {
+inline ValueSet needed_by(const List<Value>& roots) {
   ValueSet is_root(graph().size(), 0);
   for (const Value root : roots) is_root[root.id] = 1;
   return ancestors([&](Value value) { return is_root[value.id]; }, Edges::data_and_masks);

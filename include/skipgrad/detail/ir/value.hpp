@@ -27,6 +27,14 @@ using Variation = std::uint64_t;
 
 constexpr Variation along_axis(int axis) { return Variation{1} << axis; }
 
+/// The axes from `axes.begin` up to `axes.end`.
+constexpr Variation along_axes(Range axes) { return (Variation{1} << axes.end) - (Variation{1} << axes.begin); }
+
+/// Names a parameter or a state: its position in Graph::slots.
+struct SlotId {
+  Id index = kNoId;
+};
+
 struct Type {
   Shape shape{};  // at one step
   DType dtype = DType::boolean;
@@ -68,5 +76,6 @@ inline constexpr int kMostCustomInputs = 7;
 
 /// How a weight is stored: as [depth, columns], or like PyTorch's as [columns, depth].
 enum class Stored : bool { plain, transposed };
+constexpr const char* names_of(Stored /*any*/) { return "plain transposed"; }
 
 }  // namespace skipgrad::detail

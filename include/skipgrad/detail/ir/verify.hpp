@@ -2,17 +2,16 @@
 
 // What every graph must satisfy. Builds with SKIPGRAD_VERIFY check it after each pass.
 
-#include "skipgrad/detail/ir/mask_axes.hpp"
-#include "skipgrad/detail/ir/printer.hpp"
+#include "skipgrad/detail/ir/mask_reductions.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
 
 namespace skipgrad::detail {
 
-SKIPGRAD_FUNC void require(bool holds, const char* pass, Value value, const char* what) {
+inline void require(bool holds, const char* pass, Value value, const char* what) {
   if (!holds) fail("verify", {"after ", pass, ", ", label_of(value), " ", what, ". This is a bug in skipgrad."});
 }
 
-SKIPGRAD_FUNC void verify_node(const char* pass, Value value) {
+inline void verify_node(const char* pass, Value value) {
   const Graph& g = graph();
   const Node& node = value.node();
   const auto check = [&](bool holds, const char* what) { require(holds, pass, value, what); };
@@ -45,14 +44,14 @@ SKIPGRAD_FUNC void verify_node(const char* pass, Value value) {
   }
 }
 
-SKIPGRAD_FUNC void verify_graph(const char* pass, const List<Value>& roots) {
+inline void verify_graph(const char* pass, const List<Value>& roots) {
   const ValueSet needed = needed_by(roots);
   ValueSet listed(needed.size(), 0);
   for (const Value value : sources_first()) {
     listed[value.id] = 1;
     if (!needed[value.id] || value.node().is_leaf()) continue;
     for (const Value source : sources_of(value, Edges::data_and_masks))
-      require(listed[source.id], pass, value, "is on a cycle that no register breaks");
+      require(listed[source.id], pass, value, "is on a cycle that no carry breaks");
     if (value.index() == 0) verify_node(pass, value);
   }
 }

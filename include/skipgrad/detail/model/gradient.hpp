@@ -5,10 +5,6 @@
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/tensor/dtype.hpp"
 
-#if SKIPGRAD_DEFINITIONS
-#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
-#endif
-
 namespace skipgrad::detail {
 
 /// The gradient that a parameter has gathered. It may be absent; and while only lookups add to it, it knows the rows
@@ -63,7 +59,7 @@ class Gradient {
     for (const Index row : touched_) f(row * (size_ / rows_), size_ / rows_);
   }
 
-  /// The same as `f(pointer, count)`.
+  /// Calls `f(pointer, count)` for the parts that may be other than zero.
   template <class F>
   void for_each_span(const F& f) const {
     with_real(dtype_, [&]<class T>(T) {
@@ -71,6 +67,7 @@ class Gradient {
     });
   }
 
+  /// The back end defines this, in cpu/gradients.hpp.
   void scale(double factor);
 
   /// Ends an accumulated batch: turns its weighted sum into its mean.
@@ -105,17 +102,5 @@ class Gradient {
   List<Index> touched_;
   List<char> is_touched_;
 };
-
-#if SKIPGRAD_DEFINITIONS
-
-SKIPGRAD_INLINE void Gradient::scale(double factor) {
-  known_finite_ = known_finite_ && std::abs(factor) <= 1;
-  for_each_span([&]<class T>(T* values, Index count) {
-    if (std::isnormal(static_cast<T>(factor))) return kernel::scale<T>(values, count, static_cast<T>(factor));
-    for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
-  });
-}
-
-#endif
 
 }  // namespace skipgrad::detail

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/table.hpp"
 
@@ -43,14 +43,14 @@ inline bool covers(const List<View>& views, const Slot& slot) {
 
 #if SKIPGRAD_DEFINITIONS
 
-SKIPGRAD_INLINE std::string View::full_name(const std::string& name) const {
+SKIPGRAD_API std::string View::full_name(const std::string& name) const {
   if (name.empty() || name.front() == '.' || name.back() == '.' || name.find("..") != std::string::npos) {
     fail("Parameters", {"\"", name, "\" is no name: it needs text between its dots."});
   }
   return prefix + name;
 }
 
-SKIPGRAD_INLINE List<SlotPtr> View::slots(bool states) const {
+SKIPGRAD_API List<SlotPtr> View::slots(bool states) const {
   List<SlotPtr> found;
   for (const SlotPtr& slot : store->slots) {
     if (slot->is_state == states && covers(*slot)) found.push_back(slot);
@@ -59,7 +59,7 @@ SKIPGRAD_INLINE List<SlotPtr> View::slots(bool states) const {
 }
 
 /// The first few, for a message.
-SKIPGRAD_FUNC std::string listed_names(const View& view, bool states) {
+SKIPGRAD_API std::string listed_names(const View& view, bool states) {
   constexpr std::size_t kLongestList = 300;
   std::string known;
   for (const SlotPtr& slot : view.slots(states)) {
@@ -69,15 +69,15 @@ SKIPGRAD_FUNC std::string listed_names(const View& view, bool states) {
   return known.empty() ? "none." : known + ".";
 }
 
-SKIPGRAD_INLINE void View::require_match(const char* op) const {
+SKIPGRAD_API void View::require_match(const char* op) const {
   const auto is_covered = [&](const SlotPtr& slot) { return covers(*slot); };
   if (prefix.empty() || std::any_of(store->slots.begin(), store->slots.end(), is_covered)) return;
   fail(op, {"the view \"", prefix.substr(0, prefix.size() - 1),
             "\" has no parameter. The names are: ", listed_names({store, ""}, false)});
 }
 
-SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shape& shape, const void* data,
-                                bool is_state) const {
+SKIPGRAD_API SlotPtr View::add(const std::string& name, DType dtype, const Shape& shape, const void* data,
+                               bool is_state) const {
   auto slot = share(new Slot);
   slot->name = full_name(name);
   slot->dtype = dtype;
@@ -98,7 +98,7 @@ SKIPGRAD_FUNC SlotPtr View::add(const std::string& name, DType dtype, const Shap
   return slot;
 }
 
-SKIPGRAD_FUNC SlotPtr View::at(const std::string& name, bool is_state) const {
+SKIPGRAD_API SlotPtr View::at(const std::string& name, bool is_state) const {
   const Id position = store->positions.find(full_name(name));
   if (position != Table::kUnset && store->slots[position]->is_state == is_state) return store->slots[position];
   fail("Parameters", {"there is no ", is_state ? "state" : "parameter", " \"", prefix, name,

@@ -1,55 +1,80 @@
 #pragma once
 
-// Turns the cotangents of parameters into additions to their gradients.
+// Adds the backward pass of the first result, and the sinks that add each parameter's cotangent to its gradient.
 
 #include "skipgrad/detail/autodiff/vjp.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/effects/accumulate.hpp"
 
 namespace skipgrad::detail {
 
-/// Each addition takes its turn as soon as its terms exist, so that they need not be kept.
-SKIPGRAD_FUNC List<Value> add_deposits(const Cotangents& cotangents) {
+/// Each addition runs as soon as its terms exist, so that they need not be stored for long.
+inline List<Value> accumulate_gradients(const Cotangents& cotangents) {
   Graph& g = graph();
   List<Value> sinks;
   List<Value> totals(g.size());
   for (const auto [leaf, term] : cotangents.terms) {
-    Slot* slot = slot_of(leaf);
-    const Override<Id> priority(g.priority, term.node().priority);
-    if (slot && term.is<LookUpGradient>()) {  // an optimizer may go by the rows that it touched, so this is no option
+    if (!leaf.is<SlotLeaf>()) continue;
+    const Override<Id> priority(scope().priority, term.node().priority);
+    if (term.is<LookUpGradient>()) {  // an optimizer may go by the rows that it touched, so this is no option
       const Value rows = term.input(0);
-      sinks.push_back(emit(AddToRows{{}, slot}, rows.type(),
+      sinks.push_back(emit(AddToRows{leaf.as<SlotLeaf>().of}, rows.type(),
                            {.operands = term.node().operands,
                             .live = rows.live(),
                             .row_axes = term.node().row_axes,
                             .exact_rows = rows.live()}));
-    } else if (slot) {
+    } else {
       totals[leaf.id] = add_cotangents(totals[leaf.id], term);
     }
   }
-  for (Index i = std::ssize(g.slots); i-- > 0;) {
-    const Value leaf = g.slots[i];
+  for (Index i = std::ssize(g.slot_leaves); i-- > 0;) {
+    const Value leaf = g.slot_leaves[i];
     const Value total = totals[leaf.id];
     if (!total) continue;
-    const Override<Id> priority(g.priority, total.node().priority);
+    const Override<Id> priority(scope().priority, total.node().priority);
     const Mask present = live_rows(total, 0);
-    sinks.push_back(emit(AccumulateGradient{slot_of(leaf)}, leaf.type(),
+    sinks.push_back(emit(AccumulateGradient{leaf.as<SlotLeaf>().of}, leaf.type(),
                          {.operands = {zero_fill(total, present)}, .live = present, .exact_rows = present}));
   }
   return sinks;
 }
 
-/// The sum of a leaf's terms. It is empty if there is none.
-SKIPGRAD_FUNC Value total_cotangent(const Cotangents& cotangents, Value leaf) {
-  Value total;
-  for (const Cotangents::Term& term : cotangents.terms)
-    total = term.leaf == leaf ? add_cotangents(total, term.value) : total;
-  return total;
-}
-
-/// The same with 0 where there is none.
-SKIPGRAD_FUNC Value dense_cotangent(const Cotangents& cotangents, Value leaf) {
+/// The sum of a leaf's terms, with 0 where there is none.
+inline Value dense_cotangent(const Cotangents& cotangents, Value leaf) {
   const Value total = total_cotangent(cotangents, leaf);
   return total ? zero_fill(total) : full(leaf.dtype(), leaf.shape(), 0);
+}
+
+inline void add_backward(Compilation& compilation) {
+  Graph& g = compilation.graph;
+  if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
+  const Value loss = g.results[0];
+  if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
+    fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
+                      ". Reduce it with mean or sum."});
+  }
+  // This holds for the later passes too, so that the masks that they add take no place in the forward pass.
+  scope().phase = Phase::backward;
+
+  const Goal& goal = compilation.goal;
+  const bool of_arguments = goal.gradients == Gradients::of_arguments;
+  const auto is_wanted = [&](Value v) {
+    return v.is<SlotLeaf>() ? goal.is_trained(v) : of_arguments && v.is<ArgumentLeaf>() && is_real(v.dtype());
+  };
+  const Value given = compilation.loss_cotangent;
+  const Value seed = expand(given ? given : scalar(loss.dtype(), 1), loss.shape());
+  const Cotangents cotangents =
+      GradientWalk({{loss, seed}}, is_wanted, given ? Derivatives::weighted : Derivatives::first).take();
+
+  g.effects.append(accumulate_gradients(cotangents));
+  g.effects.append(cotangents.side_effects);
+  if (given) g.effects.push_back(given);  // a forward value that only the backward pass reads
+  if (compilation.part_weight) g.results.push_back(compilation.part_weight);
+  for (const Value leaf : of_arguments ? g.arguments : List<Value>())
+    g.results.push_back(dense_cotangent(cotangents, leaf));
+  for (const Value leaf : g.slot_leaves) {
+    if (cotangents.reached[leaf.id]) compilation.trained.push_back(slot_of(leaf));
+  }
 }
 
 }  // namespace skipgrad::detail

@@ -3,15 +3,15 @@
 // Aliases tell Vars apart and bear remarks. A plan needs neither, and they would hide a node from the passes that look
 // for it, so their readers read what they view.
 
-#include "skipgrad/detail/ir/graph.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 
 namespace skipgrad::detail {
 
-SKIPGRAD_FUNC void bypass_aliases() {
+inline void bypass_aliases(Compilation& compilation) {
   const auto bypass = [](Value& value) {
     while (value.node().is_alias) value = value.input(0);
   };
-  Graph& g = graph();
+  Graph& g = compilation.graph;
   for (Id id = 0; id < g.size(); ++id) {
     for (Operand& operand : g.node({id}).operands) bypass(operand.value);
   }

@@ -5,16 +5,17 @@
 // A value must not wait for a mask that waits for it. So values that feed a mask take only "early" demand, from masks
 // that depend on no parameter; and what those early masks are made from takes none.
 
-#include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/autodiff/carry_masks.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 
 namespace skipgrad::detail {
 
 class DemandWalk {
  public:
-  SKIPGRAD_COLD explicit DemandWalk(const List<Value>& roots)
-      : needed_(needed_by(roots)),
-        learned_(descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data_and_masks)),
+  explicit DemandWalk(Analyses& analyses)
+      : order_(analyses.order()),
+        needed_(analyses.needed()),
+        learned_(descendants([](Value v) { return is_parameter(v); }, Edges::data_and_masks)),
         feeds_mask_(
             ancestors([&](Value v) { return needed_[v.id] && v.dtype() == DType::boolean; }, Edges::data_and_masks)),
         // Cotangents are live exactly where they are needed.
@@ -28,25 +29,28 @@ class DemandWalk {
       if (exact_[id] && (data_of({id}).is<Expand>() || data_of({id}).is<Fill>() || Value{id}.is<LoadCarry>()))
         exact_[id] = 0;
     }
-    for (const Value root : roots) demand_[root.id] = kAll;
+  }
+
+  /// Returns the demand on each value.
+  List<Mask> run() {
+    for (const Value root : graph().roots()) demand_[root.id] = kAll;
     for (List<Value> backward = in_phase(Phase::backward); !backward.empty(); backward.pop_back())
       visit(backward.back());
     carries_.walk([&](Value value) { visit(value); },
                   [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
+    return std::move(demand_);
   }
 
-  List<Mask> take() { return std::move(demand_); }
-
  private:
-  SKIPGRAD_COLD static List<Value> in_phase(Phase phase) {
+  List<Value> in_phase(Phase phase) const {
     List<Value> values;
-    for (const Value value : sources_first()) {
+    for (const Value value : order_) {
       if (value.node().phase == phase) values.push_back(value);
     }
     return values;
   }
 
-  SKIPGRAD_COLD bool is_learned(Value value) {
+  bool is_learned(Value value) {
     while (std::ssize(learned_) <= value.id) {  // a mask made by this walk
       bool any = false;
       for (const Value source : sources_of({static_cast<Id>(learned_.size())}, Edges::data))
@@ -56,19 +60,20 @@ class DemandWalk {
     return learned_[value.id];
   }
 
-  SKIPGRAD_COLD Mask early(Mask mask) {
+  Mask early(Mask mask) {
     return ignoring(mask, [&](Value atom) { return is_learned(atom); });
   }
 
   bool takes_none(Value value) const { return !needed_[value.id] || (feeds_mask_[value.id] && !learned_[value.id]); }
 
-  SKIPGRAD_COLD void visit(Value value) {
+  void visit(Value value) {
     Mask& demand = demand_[value.id];
     if (takes_none(value)) {
       demand = kAll;
       return;
     }
-    demand = exact_[value.id] ? kAll : feeds_mask_[value.id] ? early(demand) : demand;
+    if (exact_[value.id]) demand = kAll;
+    if (feeds_mask_[value.id]) demand = early(demand);
     const Node& node = value.node();
     const Mask domain = demand & node.live;
     push_to_mask(value, node.live, demand);
@@ -90,11 +95,11 @@ class DemandWalk {
     }
   }
 
-  SKIPGRAD_COLD static Mask rows_of(Value value, Mask mask, int axes) {
+  static Mask rows_of(Value value, Mask mask, int axes) {
     return any_over(mask, value.shape(), value.shape().before(axes));
   }
 
-  SKIPGRAD_COLD static Mask needs(Value value, int input, Mask domain) {
+  static Mask needs(Value value, int input, Mask domain) {
     const Node& node = value.node();
     if (const auto own = node.own_needs(input, domain)) return *own;
     if (node.is_entrywise()) return any_over(domain, value.shape(), value.input(input).shape());
@@ -103,11 +108,11 @@ class DemandWalk {
   }
 
   /// The backward pass reads forward values only where it has a cotangent, and there they are demanded already.
-  SKIPGRAD_COLD bool accepts(Value from, Value to) const {
+  bool accepts(Value from, Value to) const {
     return !takes_none(to) && !exact_[to.id] && !to.node().is_leaf() && from.node().phase == to.node().phase;
   }
 
-  SKIPGRAD_COLD void push(Value from, Value to, Mask mask) {
+  void push(Value from, Value to, Mask mask) {
     if (!accepts(from, to)) return;
     // A computed choice between single features, as in where(x > 0, ...), seldom spares a whole row.
     if (to.rank() > 1)
@@ -116,11 +121,11 @@ class DemandWalk {
     demand_[to.id] = demand_[to.id] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame());
   }
 
-  SKIPGRAD_COLD void push_to_mask(Value value, Mask mask, Mask demand) {
+  void push_to_mask(Value value, Mask mask, Mask demand) {
     if (accepts(value, value_of(mask))) push(value, value_of(mask), any_over(demand, value.shape(), shape_of(mask)));
   }
 
-  SKIPGRAD_COLD void begin_carry(Value store, Mask at_end) {
+  void begin_carry(Value store, Mask at_end) {
     const Node& node = store.node();
     const int axes = carry_axes_[store.id] =
         std::min(node.row_axes, std::max(masked_axes_of_carry(store), shape_of(at_end).rank()));
@@ -129,7 +134,7 @@ class DemandWalk {
     push_to_mask(store, node.exact_rows, needed);
   }
 
-  SKIPGRAD_COLD void end_carry(Value load, Mask used) {
+  void end_carry(Value load, Mask used) {
     const Value store = load.node().store;
     const Node& node = store.node();
     const Mask passed = carries_.after_step(store) & ~node.exact_rows;
@@ -137,7 +142,8 @@ class DemandWalk {
         carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id]));
   }
 
-  ValueSet needed_;
+  const List<Value>& order_;
+  const ValueSet& needed_;
   ValueSet learned_;  // depends on a parameter
   ValueSet feeds_mask_;
   ValueSet exact_;
@@ -145,5 +151,7 @@ class DemandWalk {
   List<int> carry_axes_;  // by store: those along which its demand is followed
   CarryMasks carries_;
 };
+
+inline void find_demand(Compilation& compilation) { compilation.demand = DemandWalk(compilation.analyses).run(); }
 
 }  // namespace skipgrad::detail

@@ -7,29 +7,33 @@
 
 namespace skipgrad::detail {
 
-/// By the value that is each node's first result.
-SKIPGRAD_FUNC ValueSet find_kept(const List<Scheduled>& order, const List<Placement>& placements) {
-  ValueSet kept(placements.size(), 0);
-  for (const Scheduled& each : order) {
-    const Value value = each.node;
-    if (!value || value.frame() != kTopFrame || is_carry_node(value) || value.is<MakeLayout>()) continue;
-    const Node& node = value.node();
-    const Value rows = placements[value.id].layout;
-    // It may have to wait for a call that needs it, but must then be whole.
-    bool is_fixed =
-        node.is_rowwise() && node.inner_frame == kNoId && !node.execution().varies && (!rows || rows.rank() == 0);
-    Index bytes = 0;
-    for (const Operand& operand : node.operands) {
-      const Value source = placements[operand.value.id].source;
+inline bool can_be_cached(Value value, const List<Placement>& placements) {
+  const Node& node = value.node();
+  if (node.frame != kTopFrame || is_carry_node(value) || value.is<MakeLayout>()) return false;
+  // It may have to wait for a call that needs it, but must then be whole.
+  const Value rows = placements[value.id].layout;
+  const bool is_whole = !rows || rows.rank() == 0;
+  return node.is_rowwise() && node.inner_frame == kNoId && !node.op.varies() && is_whole;
+}
+
+inline void find_cached(Compilation& compilation) {
+  const List<Placement>& placements = compilation.placements;
+  ValueSet& cached = compilation.cached;
+  cached.resize(placements.size());
+  for (const Scheduled& each : compilation.schedule) {
+    if (each.is_loop() || !can_be_cached(each.node, placements)) continue;
+    bool is_fixed = true;
+    Index input_bytes = 0;
+    for (const Operand& operand : each.node.node().operands) {
       if (operand.read == Read::none) continue;
-      const bool is_given = source.is<ConstantLeaf>() || (slot_of(source) && !slot_of(source)->is_state);
-      is_fixed = is_fixed && (is_given || kept[source.result(0).id]);
-      bytes += source.bytes();
+      const Value source = placements[operand.value.id].source;
+      is_fixed = is_fixed && (source.is<ConstantLeaf>() || is_parameter(source) || cached[source.result(0).id]);
+      input_bytes += source.bytes();
     }
     // What merely repeats its input is not worth its memory.
-    kept[value.id] = is_fixed && value.bytes() <= 16 * bytes + 4096 ? 1 : 0;
+    const bool is_worth_it = each.node.bytes() <= 16 * input_bytes + 4096;
+    cached[each.node.id] = is_fixed && is_worth_it ? 1 : 0;
   }
-  return kept;
 }
 
 }  // namespace skipgrad::detail

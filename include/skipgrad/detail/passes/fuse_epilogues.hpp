@@ -1,89 +1,122 @@
 #pragma once
 
-// Folds a sum, and then an activation or its slope, into the matrix product before them. It applies a sum and a ReLU
-// while its tile is in registers, and the others while that is in the cache.
+// Folds a sum, and then an activation or its derivative, into the matrix product before them: its epilogue. The kernel
+// applies that to each part of the product while it is still in registers or in the cache. This edits nodes in place,
+// so it comes after the passes that call on an op's rules.
 
-#include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/passes/fuse_gradients.hpp"
-#include "skipgrad/detail/primitives/product/linear.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
 #include "skipgrad/detail/primitives/entrywise/activations.hpp"
+#include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {
 
-/// Rewrites nodes in place, so it comes after the passes that call on an op's rules.
-SKIPGRAD_FUNC void fuse(List<Value>& roots, const List<Mask>& demand) {
-  Graph& g = graph();
-  const ValueSet needed = needed_by(roots);
-  List<int> readers(needed.size(), 0);
-  for (const Value root : roots) ++readers[root.id];
-  List<int> forward_readers = readers;
-  for (Id id = 0; id < g.size(); ++id) {
-    for (const Value source : sources_of({id}, Edges::data)) {
-      readers[source.id] += needed[id];
-      forward_readers[source.id] += Value{id}.node().is_backward() ? 0 : needed[id];
+class EpilogueFusion {
+ public:
+  explicit EpilogueFusion(Compilation& compilation)
+      : compilation_(compilation),
+        readers_(compilation.analyses.readers()),
+        backward_readers_(readers_.size(), 0),
+        places_(readers_.size(), 0),
+        waits_for_carry_(descendants([](Value v) { return v.is<LoadCarry>(); }, Edges::data,
+                                     [](Value v) { return v.frame() != kTopFrame; })) {
+    int place = 0;
+    for (const Value value : compilation.analyses.order()) {
+      places_[value.id] = place++;
+      if (!compilation.analyses.needed()[value.id] || !value.node().is_backward()) continue;
+      for (const Value source : sources_of(value, Edges::data)) ++backward_readers_[source.id];
     }
   }
-  // Of two products in a sum, the one that waits for a carry takes the sum, so that the other can still be hoisted.
-  const ValueSet waits =
-      descendants([](Value v) { return v.is<LoadCarry>(); }, Edges::data, [](Value v) { return v.frame() != kTopFrame; });
-  const auto is_open = [](Value product, Value into) {
-    return product.is<Matmul>() && !product.as<Matmul>().relu && !product.as<Matmul>().after &&
-           product.shape() == into.shape() && product.frame() == into.frame();
-  };
-  const auto fusable = [&](Value product, Value into) { return is_open(product, into) && readers[product.id] == 1; };
-  const auto absorb = [&](Value into, Value product, const Matmul& op, Value more = {}) {
-    Node& node = g.node(into);
+
+  /// Values must be visited after their sources, as one that has taken in a product may be taken in itself.
+  void visit(Value value) {
+    const Takes formula = value.node().op.traits().formula;
+    if (formula == Takes::one && can_fuse_activation(value)) return add_epilogue(value);
+    if (formula == Takes::cotangent && can_fuse_derivative(value)) return add_epilogue(value);
+    for (const int side : {1, 0}) {
+      if (value.is<Add>() && can_fuse_sum(value, side)) add_addend(value, side);
+    }
+  }
+
+ private:
+  static bool has_room(Value product, Value reader) {
+    const bool lines_up = product.shape() == reader.shape() && product.frame() == reader.frame();
+    return product.is<Matmul>() && !product.as<Matmul>().epilogue && lines_up;
+  }
+
+  /// The two can be results of one node only if they have the same rows.
+  static bool can_save(Value product, Value reader) {
+    return reader.live() == product.live() && shape_of(reader.live()).rank() < reader.rank();
+  }
+
+  /// The backward pass may read the product too, which is then saved.
+  bool can_fuse_activation(Value activation) const {
+    const Value product = activation.input(0);
+    if (!has_room(product, activation)) return false;
+    const int forward_readers = readers_[product.id] - backward_readers_[product.id];
+    const bool is_alone_in_forward = forward_readers == 1 && !activation.node().is_backward();
+    return readers_[product.id] == 1 || (is_alone_in_forward && can_save(product, activation));
+  }
+
+  bool can_fuse_derivative(Value derivative) const {
+    const Value product = derivative.input(0);
+    const Value saved = derivative.input(1);
+    const bool is_one_phase = product.node().phase == derivative.node().phase;
+    if (!has_room(product, derivative) || !is_one_phase || saved.shape() != derivative.shape()) return false;
+    if (readers_[product.id] == 1) return true;
+    // A second derivative reads the cotangent again. The pair can run in the product's place if all it needs is there.
+    const bool is_ready = derivative.frame() == kTopFrame && places_[saved.id] < places_[product.id];
+    return is_ready && can_save(product, derivative) &&
+           compilation_.demand_on(derivative) == compilation_.demand_on(product);
+  }
+
+  /// Of two products in a sum, the one that waits for a carry takes the sum, so that the other can still be hoisted.
+  bool can_fuse_sum(Value sum, int side) const {
+    const Value product = sum.input(side);
+    const Value addend = sum.input(1 - side);
+    if (!has_room(product, sum) || readers_[product.id] > 1) return false;
+    const bool stays_hoisted = waits_for_carry_[product.id] < waits_for_carry_[addend.id];
+    return product.as<Matmul>().addend == Matmul::Addend::none && addend.shape() == sum.shape() && !stays_hoisted;
+  }
+
+  /// Turns the node of `reader` into a product like `product`, with one `more` operand if that is given.
+  static void become_product(Value reader, Value product, const Matmul& op, Value more) {
+    Node& node = graph().node(reader);
     node.operands = product.node().operands;
     node.row_axes = product.node().row_axes;
     node.precision = product.node().precision;
     if (more) node.operands.push_back(more);
-    node.op = Op(op, op.relu ? "matmul_relu" : Matmul::kName);
-  };
-  const auto absorb_activation = [&](Value into, Value product) {
-    const Unary& activation = into.as<Unary>();
-    Matmul op = product.as<Matmul>();
-    op.saves_product = readers[product.id] > 1;
-    op.relu = activation.formula->is_relu && !op.saves_product;
-    if (!op.relu) op.after = activation.formula, op.setting = activation.setting;
-    absorb(into, product, op);
-    if (op.saves_product) g.move_result(product, into);
-  };
-  const List<Value> order = sources_first();
-  List<Index> places(needed.size(), 0);
-  for (Index i = 0; i < std::ssize(order); ++i) places[order[i].id] = i;
-  // A second derivative reads a cotangent again. The pair can run in the product's place if all it needs is there.
-  const auto can_keep = [&](Value product, Value slope) {
-    const Value saved = slope.input(1);
-    return slope.is<Slope>() && is_open(product, slope) && slope.live() == product.live() &&
-           shape_of(slope.live()).rank() < slope.rank() && slope.frame() == kTopFrame &&
-           places[saved.id] < places[product.id] &&
-           (demand.empty() || (std::ssize(demand) > slope.id && demand[slope.id] == demand[product.id]));
-  };
-  for (const Value value : order) {
-    if (!needed[value.id]) continue;
-    const Value first = value.input_count() > 0 ? value.input(0) : value;
-    if (value.is<Unary>() && is_open(first, value) &&
-        (readers[first.id] == 1 || (forward_readers[first.id] == 1 && !value.node().is_backward() &&
-                                    value.live() == first.live() && shape_of(value.live()).rank() < value.rank())))
-      absorb_activation(value, first);
-    if ((value.is<Binary>() || value.is<Slope>()) && (fusable(first, value) || can_keep(first, value)) &&
-        value.input(1).shape() == value.shape() && first.node().phase == value.node().phase) {
-      Matmul op = first.as<Matmul>();
-      op.after = value.as<Binary>().formula, op.setting = value.as<Binary>().setting, op.takes_saved = true;
-      op.saves_product = readers[first.id] > 1;
-      absorb(value, first, op, value.input(1));
-      if (op.saves_product) g.move_result(first, value);
-    }
-    for (int side = 1; side >= 0 && value.is<Add>(); --side) {
-      const Value product = value.input(side);
-      const Value addend = value.input(1 - side);
-      if (!fusable(product, value) || addend.shape() != value.shape() || waits[product.id] < waits[addend.id]) continue;
-      Matmul op = product.as<Matmul>();
-      if (std::exchange(op.addend, Matmul::Addend::rows) == Matmul::Addend::none) absorb(value, product, op, addend);
-    }
+    const bool is_relu = op.epilogue && op.epilogue->is<Relu>();
+    node.op = Op(op, is_relu ? "matmul_relu" : Matmul::kName);
   }
-  const GradientFusion fusion(roots, readers);
+
+  void add_epilogue(Value formula) const {
+    const Value product = formula.input(0);
+    Matmul op = product.as<Matmul>();
+    op.epilogue = formula.node().op;
+    op.saves_product = readers_[product.id] > 1;
+    become_product(formula, product, op, formula.input_count() > 1 ? formula.input(1) : Value{});
+    if (op.saves_product) graph().move_result(product, formula);
+  }
+
+  static void add_addend(Value sum, int side) {
+    Matmul op = sum.input(side).as<Matmul>();
+    op.addend = Matmul::Addend::rows;
+    become_product(sum, sum.input(side), op, sum.input(1 - side));
+  }
+
+  const Compilation& compilation_;
+  const List<int>& readers_;  // these four are by value
+  List<int> backward_readers_;
+  List<int> places_;  // in the order of the visits
+  ValueSet waits_for_carry_;
+};
+
+inline void fuse_epilogues(Compilation& compilation) {
+  EpilogueFusion fusion(compilation);
+  for (const Value value : compilation.analyses.order()) {
+    if (compilation.analyses.needed()[value.id]) fusion.visit(value);
+  }
 }
 
 }  // namespace skipgrad::detail

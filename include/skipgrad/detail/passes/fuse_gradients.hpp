@@ -3,6 +3,8 @@
 // Sums a weight's gradient straight into its parameter. A cotangent is too large for the cache, so the gradients of all
 // the weights and biases that share one, as a recurrent cell's do, are made in one pass over it.
 
+#include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/effects/accumulate.hpp"
 #include "skipgrad/detail/primitives/reduction/sum.hpp"
 
@@ -10,30 +12,32 @@ namespace skipgrad::detail {
 
 class GradientFusion {
  public:
-  /// `readers` is by value. Roots whose work goes to others are dropped.
-  SKIPGRAD_COLD GradientFusion(List<Value>& roots, const List<int>& readers) {
-    List<Value> others;
-    for (const Value root : roots) {
-      const bool is_weight = root.is<AccumulateGradient>() && root.input(0).is<WeightGradient>() && readers[root.input(0).id] == 1;
-      if (const Value left = is_weight ? take_weight(root) : root) others.push_back(left);
+  /// Returns the effects that are left. `readers` is by value.
+  List<Value> run(const List<Value>& effects, const List<int>& readers) {
+    List<Value> after_weights;
+    for (const Value effect : effects) {
+      const bool is_weight = effect.is<AccumulateGradient>() && effect.input(0).is<WeightGradient>();
+      const Value left = is_weight && readers[effect.input(0).id] == 1 ? take_weight(effect) : effect;
+      if (left) after_weights.push_back(left);
     }
-    roots.clear();
-    for (const Value root : others) {
-      if (!root.is<AccumulateGradient>() || !take_bias(root)) roots.push_back(root);
+    List<Value> after_biases;
+    for (const Value effect : after_weights) {
+      if (!effect.is<AccumulateGradient>() || !take_bias(effect)) after_biases.push_back(effect);
     }
+    return after_biases;
   }
 
  private:
   /// The last sink over the same rows of the same left operand as a fold.
-  SKIPGRAD_COLD Id& sink_for(Value fold) {
+  Id& sink_for(Value fold) {
     const Node& node = fold.node();
     return sinks_.entry("", {data_of(fold.input(0)).id, node.exact_rows.id, node.inner_frame, node.row_axes});
   }
 
   /// Returns a new sink, unless an earlier one took the work.
-  SKIPGRAD_COLD Value take_weight(Value deposit) {
-    const Value sum = deposit.input(0);
-    Slot* slot = deposit.as<AccumulateGradient>().slot;
+  Value take_weight(Value addition) {
+    const Value sum = addition.input(0);
+    const SlotId slot = addition.as<AccumulateGradient>().to;
     Id& known = sink_for(sum);
     if (const Value sink{known}; sink && precision_of(sink) == precision_of(sum) && has_room(sink, sum.input(1))) {
       AddWeightGradients op = sink.as<AddWeightGradients>();
@@ -44,11 +48,10 @@ class GradientFusion {
       return {};
     }
     const Node& fold = sum.node();
-    const Override<Id> priority(graph().priority, deposit.node().priority);
-    const Override<const MixedPrecision*> precision(graph().precision, fold.precision);
-    const AddWeightGradients op{sum.as<WeightGradient>(), {slot}};
-    known = graph()
-                .add(op, sum.input(0).type(),
+    const Override<Id> priority(scope().priority, addition.node().priority);
+    const Override<const MixedPrecision*> precision(scope().precision, fold.precision);
+    const AddWeightGradients op{.weights = {slot}, .skips_zeros = sum.as<WeightGradient>().skips_zeros};
+    known = add_node(op, sum.input(0).type(),
                      {.operands = fold.operands,
                       .row_axes = fold.row_axes,
                       .frame = fold.inner_frame,
@@ -57,26 +60,31 @@ class GradientFusion {
     return {known};
   }
 
-  SKIPGRAD_COLD static bool has_room(Value sink, Value right) {
+  static bool has_room(Value sink, Value right) {
     Index width = outer_width(right);
     for (int i = 1; i < sink.input_count(); ++i) width += outer_width(sink.input(i));
-    return sink.input_count() <= SumOfOuter::kMostTargets && width <= kOuterBlock;
+    return sink.input_count() <= AddWeightGradients::kMostTargets && width <= kOuterBlock;
   }
 
-  SKIPGRAD_COLD bool take_bias(Value deposit) {
-    Value sum = data_of(deposit.input(0));
+  bool take_bias(Value addition) {
+    Value sum = data_of(addition.input(0));
     while (sum.is<Reshape>() || sum.is<Copy>()) sum = data_of(sum.input(0));
-    if (!sum.is<SumRows>() || sum.frame() != kTopFrame || sum.live() != deposit.node().exact_rows) return false;
+    if (!sum.is<SumRows>() || sum.frame() != kTopFrame || sum.live() != addition.node().exact_rows) return false;
     const Value sink{sink_for(sum)};
     if (!sink || sum.shape().size() != sum.input(0).shape()[-1]) return false;
     AddWeightGradients op = sink.as<AddWeightGradients>();
-    if (op.biases.size() == SumOfOuter::kMostTargets) return false;
-    op.biases.push_back(deposit.as<AccumulateGradient>().slot);
+    if (op.biases.size() == AddWeightGradients::kMostTargets) return false;
+    op.biases.push_back(addition.as<AccumulateGradient>().to);
     graph().node(sink).op = op;
     return true;
   }
 
   Table sinks_;
 };
+
+inline void fuse_gradients(Compilation& compilation) {
+  List<Value>& effects = compilation.graph.effects;
+  effects = GradientFusion().run(effects, compilation.analyses.readers());
+}
 
 }  // namespace skipgrad::detail

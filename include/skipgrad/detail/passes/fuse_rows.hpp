@@ -3,26 +3,35 @@
 // Makes one node of each chain of entry-wise ops, broadcasts and reductions within rows that has one layout. It comes
 // after the layouts, which stay as they are, and needs a first schedule to tell what runs in which loop.
 
-#include "skipgrad/detail/passes/program_writer.hpp"
+#include "skipgrad/detail/passes/fusion/program_writer.hpp"
 
 namespace skipgrad::detail {
 
 class RowFusion {
  public:
-  SKIPGRAD_COLD RowFusion(const List<Value>& roots, const List<Placement>& placements, const List<Scheduled>& order,
-                          bool recomputes)
-      : placements_(placements), fusing_(placements), recomputes_(recomputes), is_kept_(placements.size(), 0) {
-    List<List<Value>> chains = ChainFinder(order, fusing_, placements).take();
+  explicit RowFusion(const Compilation& compilation)
+      : placements_(compilation.placements),
+        fusing_(placements_),
+        recomputes_(compilation.options.passes.recompute),
+        is_saved_(placements_.size(), 0) {}
+
+  void run(const List<Value>& roots, const List<Scheduled>& order) {
+    List<List<Value>> chains = ChainFinder(order, fusing_, placements_).take();
     for (const Scheduled& each : order) {
-      if (each.node && each.node.node().is_backward())
-        for_each_source(each.node, [&](Value source) { is_kept_[source.id] = 1; });
+      if (!each.is_loop() && each.node.node().is_backward())
+        for_each_source(each.node, [&](Value source) { is_saved_[source.id] = 1; });
     }
     // A program that repeats a node of another makes that one's inputs results, so only then is their number known.
     do {
       plan_recipes(chains, order, roots);
       count_readers(order, roots);
-      for (const Planned& planned : std::exchange(recipes_, {}))
-        outputs_of(planned).size() > kMaxOperands ? halve(planned.members, chains) : void(recipes_.push_back(planned));
+      for (const Planned& planned : std::exchange(recipes_, {})) {
+        if (outputs_of(planned).size() > kMaxOperands) {
+          halve(planned.members, chains);
+        } else {
+          recipes_.push_back(planned);
+        }
+      }
     } while (!chains.empty());
     // A program may repeat the nodes of another, so all are written before any node is replaced.
     List<Node> fused;
@@ -36,28 +45,32 @@ class RowFusion {
     Recipe recipe;
   };
 
-  SKIPGRAD_COLD static void halve(const List<Value>& chain, List<List<Value>>& chains) {
+  static void halve(const List<Value>& chain, List<List<Value>>& chains) {
     const Value* middle = chain.begin() + chain.size() / 2;
     chains.push_back({chain.begin(), middle});
     chains.push_back({middle, chain.end()});
   }
 
-  SKIPGRAD_COLD void plan_recipes(List<List<Value>>& chains, const List<Scheduled>& order, const List<Value>& roots) {
+  void plan_recipes(List<List<Value>>& chains, const List<Scheduled>& order, const List<Value>& roots) {
     while (!chains.empty()) {
       const List<Value> chain = chains.back();
       chains.pop_back();
       const Recipe recipe = recipe_for(chain);
-      const bool has_room = fits(recipe, chain, order, roots);
-      has_room || chain.size() == 1 ? void(recipes_.push_back({chain, has_room ? recipe : Recipe{chain, chain[0]}}))
-                                    : halve(chain, chains);
+      if (fits(recipe, chain, order, roots)) {
+        recipes_.push_back({chain, recipe});
+      } else if (chain.size() == 1) {
+        recipes_.push_back({chain, Recipe{chain, chain[0]}});
+      } else {
+        halve(chain, chains);
+      }
     }
   }
 
-  SKIPGRAD_COLD void count_readers(const List<Scheduled>& order, const List<Value>& roots) {
+  void count_readers(const List<Scheduled>& order, const List<Value>& roots) {
     readers_.assign(placements_.size(), 0);
     for (const Value root : roots) ++readers_[fusing_.source(root).id];
     for (const Scheduled& each : order) {
-      if (each.node && !fusing_.is_member(each.node))
+      if (!each.is_loop() && !fusing_.is_member(each.node))
         for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
     }
     for (const Planned& planned : recipes_) {
@@ -65,7 +78,7 @@ class RowFusion {
     }
   }
 
-  SKIPGRAD_COLD List<Value> outputs_of(const Planned& planned) const {
+  List<Value> outputs_of(const Planned& planned) const {
     List<Value> outputs;
     for (const Value member : planned.members) {
       for (const Value result : member.node().results) {
@@ -75,11 +88,11 @@ class RowFusion {
     return outputs;
   }
 
-  SKIPGRAD_COLD void for_each_source(Value node, Callback<void(Value)> f) const {
+  void for_each_source(Value node, Callback<void(Value)> f) const {
     for (const Operand& operand : node.node().operands) f(fusing_.source(operand.value));
   }
 
-  SKIPGRAD_COLD List<Value> inputs_of(const Recipe& recipe) const {
+  List<Value> inputs_of(const Recipe& recipe) const {
     List<Value> inputs;
     for (const Value node : recipe.nodes) {
       for_each_source(node, [&](Value source) {
@@ -91,8 +104,8 @@ class RowFusion {
   }
 
   /// Whether a node has room for its operands and results.
-  SKIPGRAD_COLD bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order,
-                          const List<Value>& roots) const {
+  bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order,
+            const List<Value>& roots) const {
     constexpr std::size_t kLongest = 64;
     if (chain.size() > kLongest) return false;
     List<Operand> inputs;
@@ -113,7 +126,7 @@ class RowFusion {
     };
     for (const Value root : roots) note(fusing_.source(root));
     for (const Scheduled& each : order) {
-      if (each.node && !is_member(each.node)) for_each_source(each.node, note);
+      if (!each.is_loop() && !is_member(each.node)) for_each_source(each.node, note);
     }
     return outputs.size() <= kMaxOperands;
   }
@@ -125,7 +138,7 @@ class RowFusion {
   }
 
   /// Whether a node could run again in the chain of `member`.
-  SKIPGRAD_COLD bool can_repeat(const Operand& operand, Value member) const {
+  bool can_repeat(const Operand& operand, Value member) const {
     const Value value = fusing_.source(operand.value);
     const Node& node = value.node();
     if (is_filled(operand.value) || node.results.size() > 1 || !Fusing::can_be_step(value, fusing_.least_axes(member)))
@@ -135,11 +148,11 @@ class RowFusion {
       if (whole && own.value.frame() != kTopFrame) return false;
     }
     return value.is<Expand>() || value.is<Fill>() ||
-           (node.frame == member.frame() && node.cost().effort == 0 && node.cost().flops <= row_size(value));
+           (node.frame == member.frame() && cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value));
   }
 
-  /// Adds the nodes that make an operand again, if all that they read is small or is kept anyway.
-  SKIPGRAD_COLD bool repeat(const Operand& operand, Value member, Index bytes, int depth, List<Value>& nodes) const {
+  /// Adds the nodes that make an operand again, if all that they read is small or is saved anyway.
+  bool repeat(const Operand& operand, Value member, Index bytes, int depth, List<Value>& nodes) const {
     constexpr int kDeepest = 5;
     if (depth == kDeepest || !can_repeat(operand, member)) return false;
     const Value value = fusing_.source(operand.value);
@@ -150,15 +163,14 @@ class RowFusion {
       const std::size_t before = nodes.size();
       if (own.read == Read::rows && repeat(own, member, bytes, depth + 1, nodes)) continue;
       nodes.resize(before);
-      if (!(is_kept_[source.id] && member.node().is_backward() && !value.node().is_backward()) &&
-          !source.node().is_leaf())
-        return false;
+      const bool is_saved = is_saved_[source.id] && member.node().is_backward() && !value.node().is_backward();
+      if (!is_saved && !source.node().is_leaf()) return false;
     }
     nodes.push_back(value);
     return true;
   }
 
-  SKIPGRAD_COLD Recipe recipe_for(const List<Value>& chain) const {
+  Recipe recipe_for(const List<Value>& chain) const {
     const Value first = chain.front();
     Recipe recipe{{}, first};
     for (const Value member : chain) {
@@ -181,7 +193,7 @@ class RowFusion {
     return recipe;
   }
 
-  SKIPGRAD_COLD void write(Planned& planned, List<Node>& fused) const {
+  void write(Planned& planned, List<Node>& fused) const {
     Recipe& recipe = planned.recipe;
     recipe.outputs = outputs_of(planned);
     if (recipe.nodes.size() == 1 || recipe.outputs.empty()) return;
@@ -191,7 +203,7 @@ class RowFusion {
     Node node{.live = placements_[recipe.first_member.id].stored,
               .row_axes = recipe.row_axes,
               .frame = last.frame,
-              .op = writer.program,
+              .op = writer.op(),
               .phase = last.phase,
               .priority = last.priority};
     for (const Operand& operand : writer.operands) node.operands.push_back(operand);
@@ -202,9 +214,13 @@ class RowFusion {
   const List<Placement>& placements_;
   Fusing fusing_;
   bool recomputes_;
-  ValueSet is_kept_;   // for the backward pass
+  ValueSet is_saved_;  // for the backward pass
   List<int> readers_;  // by value: the programs and other nodes that will read it from memory
   List<Planned> recipes_;
 };
+
+inline void fuse_rows(Compilation& compilation) {
+  RowFusion(compilation).run(compilation.graph.roots(), compilation.schedule);
+}
 
 }  // namespace skipgrad::detail

@@ -2,26 +2,14 @@
 
 // Chooses the rows that each node computes and stores: those that hold an entry both live and demanded.
 
-#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/cpu/ops/packed.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
 
 namespace skipgrad::detail {
 
-struct Placement {
-  Value source;        // the value that holds its data: itself, unless it is a view
-  Mask stored = kAll;  // its rows
-  Value layout;        // of the result; empty when dense
-  Value rows;          // the layout that its kernel runs over: the same, except for folds and sinks
-};
-
-/// Turns flags into a Layout.
-struct MakeLayout {
-  static constexpr const char* kName = "layout";
-  static constexpr Traits kTraits{.merges = true};
-};
-
 /// For a mask on the leading axes of `shape`.
-SKIPGRAD_FUNC Value layout_of(Mask mask, const Shape& shape, Id frame) {
+inline Value layout_of(Mask mask, const Shape& shape, Id frame) {
   if (mask == kAll) return {};
   const Shape rows = shape.before(shape_of(mask).rank());
   if (Shape{graph().frames[frame].total_steps, rows.size()}.size() > std::numeric_limits<std::int32_t>::max()) {
@@ -30,13 +18,51 @@ SKIPGRAD_FUNC Value layout_of(Mask mask, const Shape& shape, Id frame) {
   return value_of(derived_mask(MakeLayout{}, rows, {.operands = {spread(mask, rows)}, .frame = frame}));
 }
 
-/// By value. `demand` may be empty. With `pack` off, only the ops whose meaning depends on their rows get layouts.
-SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& demand, bool pack) {
+/// The rows that a sink acts on.
+inline Value rows_of_sink(Value sink, const List<Placement>& placements) {
+  const Node& node = sink.node();
+  // A row of the next carry that was never computed is one that nothing will load.
+  const Mask computed = placements[last_input(sink).id].stored;
+  const bool follows_input =
+      sink.is<StoreCarry>() && shape_of(computed).rank() <= node.row_axes && !data_of(last_input(sink)).node().is_mask;
+  return layout_of(node.exact_rows & (follows_input ? computed : kAll), sink.shape(), node.frame);
+}
+
+inline Mask stored_rows(Value value, Mask demand) {
+  const Node& node = value.node();
+  const Shape& shape = value.shape();
+  int axes = node.is_fold() ? 0 : node.row_axes;
+  if (node.is_entrywise()) axes = std::min(axes, row_axes_of(shape));
+  const bool is_wide_mask = axes > 0 && (value.is<Decision>() || value.is<SpreadMask>());
+  if (is_wide_mask) return steady_part(raw_mask(value), along_axis(axes));
+  return node.is_mask ? kAll : any_over(node.live & demand, shape, shape.before(axes));
+}
+
+/// The value whose memory holds one that is placed like this. Two kinds of copy are free if their input is stored so.
+inline Value source_for(Value value, Value layout, const List<Placement>& placements) {
+  if (value.is<ZeroFill>()) {  // rows that are not stored read as zero anyway
+    const Value filled = placements[last_input(value).id].source;
+    if (implies(placements[filled.id].stored, raw_mask(value.input(0)))) return filled;
+  }
+  if (value.is<ByRows>()) {
+    const Value given = data_of(value.input(0));
+    const Placement& own = placements[given.id];
+    if (own.source == given && own.layout == layout && given.frame() == value.frame()) return given;
+  }
+  return value;
+}
+
+/// With `Passes::pack` off, only the ops whose meaning depends on their rows get layouts.
+inline void choose_layouts(Compilation& compilation) {
+  // Demand made masks of its own, and they need places too.
+  List<Value> roots = compilation.graph.roots();
+  for (const Mask mask : compilation.demand) roots.push_back(value_of(mask));
   const ValueSet needed = needed_by(roots);
-  List<Placement> placements(needed.size());
-  for (const Value value : sources_first()) {
+
+  List<Placement>& placements = compilation.placements;
+  placements.resize(needed.size());
+  for (const Value value : compilation.analyses.order()) {
     const Node& node = value.node();
-    const Shape& shape = value.shape();
     Placement& at = placements[value.id];
     at.source = value;
     if (!needed[value.id] || node.is_leaf() || value.is<OpenCarry>()) continue;
@@ -46,34 +72,17 @@ SKIPGRAD_FUNC List<Placement> place(const List<Value>& roots, const List<Mask>& 
     } else if (node.is_view()) {
       at = placements[last_input(value).id];
     } else if (node.is_sink()) {
-      // A row of the next carry that was never computed is one that nothing will load.
-      const Mask computed = placements[last_input(value).id].stored;
-      const bool follows = value.is<StoreCarry>() && shape_of(computed).rank() <= node.row_axes &&
-                           !data_of(last_input(value)).node().is_mask;
-      at.rows = layout_of(node.exact_rows & (follows ? computed : kAll), shape, node.frame);
+      at.rows = rows_of_sink(value, placements);
     } else {
-      const int axes = node.is_fold()        ? 0
-                       : node.is_entrywise() ? std::min(node.row_axes, row_axes_of(shape))
-                                             : node.row_axes;
-      const Mask wanted = value.id < std::ssize(demand) ? demand[value.id] : kAll;
-      if (pack && !node.is_mask) at.stored = any_over(node.live & wanted, shape, shape.before(axes));
-      if (pack && axes > 0 && (value.is<Decision>() || value.is<SpreadMask>()))
-        at.stored = steady_part(raw_mask(value), along_axis(axes));
-      if (value.is<ZeroFill>()) {  // rows that are not stored read as zero anyway
-        const Value filled = placements[last_input(value).id].source;
-        if (implies(placements[filled.id].stored, raw_mask(value.input(0)))) at.source = filled;
-      }
-      at.rows = at.layout = layout_of(at.stored, shape, node.frame);
-      if (const Value given = value.is<ByRows>() ? data_of(value.input(0)) : Value{};
-          given && placements[given.id].source == given && placements[given.id].layout == at.layout &&
-          given.frame() == node.frame)
-        at.source = given;
-      if (node.is_fold()) at.rows = layout_of(node.exact_rows, value.input(0).shape(), node.inner_frame);
+      if (compilation.options.passes.pack) at.stored = stored_rows(value, compilation.demand_on(value));
+      at.layout = layout_of(at.stored, value.shape(), node.frame);
+      at.rows = node.is_fold() ? layout_of(node.exact_rows, value.input(0).shape(), node.inner_frame) : at.layout;
+      at.source = source_for(value, at.layout, placements);
     }
   }
+  // The masks and layouts that were made here are dense.
   for (Id id = static_cast<Id>(placements.size()); id < graph().size(); ++id)
     placements.push_back({{id}, kAll, {}, {}});
-  return placements;
 }
 
 }  // namespace skipgrad::detail

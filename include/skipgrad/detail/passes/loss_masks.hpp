@@ -3,21 +3,21 @@
 // The library's one warning. A mask on the loss alone is a valid program, as in a masked language model; but if it was
 // meant for padding, an op that mixes entries along its axis has read that padding.
 
-#include "skipgrad/detail/ir/printer.hpp"
+#include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/ir/provenance.hpp"
-#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 
 namespace skipgrad::detail {
 
 /// The axes along which `x` is masked by the arguments alone. Flags that a model computes or draws are no padding.
-SKIPGRAD_FUNC Variation axes_masked_by_arguments(Value x, const ValueSet& given, const ValueSet& computed) {
+inline Variation axes_masked_by_arguments(Value x, const ValueSet& given, const ValueSet& computed) {
   const Mask live = ignoring(
       x.live(), [&](Value atom) { return atom.id < std::ssize(given) && (!given[atom.id] || computed[atom.id]); });
   return variation_of(value_of(live)) & padded_axes(x);
 }
 
 /// The operands that a mask first meets, with the axes along which they have none.
-SKIPGRAD_FUNC List<WaysOf> unmasked_operands(Value x, Variation masked) {
+inline List<WaysOf> unmasked_operands(Value x, Variation masked) {
   List<WaysOf> operands;
   for (const AxisSource& source : axis_sources(x)) {
     if (source.input < 0 || !is_real(source.value.dtype()) || source.value.node().is_leaf()) continue;
@@ -28,10 +28,10 @@ SKIPGRAD_FUNC List<WaysOf> unmasked_operands(Value x, Variation masked) {
 }
 
 /// Whether an op computes with the entries along an axis of an input together, and does not just move them.
-SKIPGRAD_FUNC bool computes_along(Value x, int input, int axis, const ValueSet& feeds_carry) {
+inline bool computes_along(Value x, int input, int axis, const ValueSet& feeds_carry) {
   const Node& node = x.node();
   if (node.op.traits().moves_steps) return mixes_along(x, input, axis) && feeds_carry[x.id];
-  const Cost cost = node.cost();
+  const Cost cost = cost_of(x);
   const bool only_moves =
       node.is_view() || (cost.flops == 0 && !node.op.traits().multiplies && !node.op.kind->definition);
   if (only_moves) return false;
@@ -41,7 +41,7 @@ SKIPGRAD_FUNC bool computes_along(Value x, int input, int axis, const ValueSet& 
 }
 
 /// Whether an axis comes from an argument, and has had no mask since. One that the model makes itself has no padding.
-SKIPGRAD_FUNC bool is_unmasked_input(Value x, int axis) {
+inline bool is_unmasked_input(Value x, int axis) {
   bool is_given = false;
   bool was_masked = false;
   Table followed;
@@ -59,10 +59,9 @@ SKIPGRAD_FUNC bool is_unmasked_input(Value x, int axis) {
 }
 
 /// The values that a mask from the arguments first meets, with the axes along which they have none.
-SKIPGRAD_FUNC List<WaysOf> met_by_masks(const ValueSet& needed) {
+inline List<WaysOf> met_by_masks(const ValueSet& needed) {
   const ValueSet given = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
-  const ValueSet computed = descendants(
-      [](Value v) { return slot_of(v) || (!v.node().is_leaf() && v.node().execution().varies); }, Edges::data);
+  const ValueSet computed = descendants([](Value v) { return slot_of(v) || v.node().op.varies(); }, Edges::data);
   List<WaysOf> met;
   for (Id id = 0; id < std::ssize(needed); ++id) {
     const Value value{id};
@@ -76,7 +75,7 @@ SKIPGRAD_FUNC List<WaysOf> met_by_masks(const ValueSet& needed) {
 
 /// By value, the axes that are those of the masks: upstream as far as they have no mask, and in what is made from
 /// there, as attention's keys have the axis of its queries.
-SKIPGRAD_FUNC List<Variation> axes_of_masks(const List<WaysOf>& met, const ValueSet& upstream) {
+inline List<Variation> axes_of_masks(const List<WaysOf>& met, const ValueSet& upstream) {
   List<Variation> reached = follow_upstream(
       met, [](Value value, Variation ways) { return ways & ~(variation_of(value_of(value.live())) & kAlongAxes); });
   for (Id id = 0; id < std::ssize(upstream); ++id) {
@@ -93,8 +92,8 @@ SKIPGRAD_FUNC List<Variation> axes_of_masks(const List<WaysOf>& met, const Value
 }
 
 /// Warns of the first op that reads padding, as the mend is the same for all.
-SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
-  const List<WaysOf> met = met_by_masks(needed_by(roots));
+inline void warn_of_loss_masks(Compilation& compilation) {
+  const List<WaysOf> met = met_by_masks(needed_by(compilation.graph.results));
   if (met.empty()) return;
   ValueSet is_met(graph().size(), 0);
   for (const WaysOf& each : met) is_met[each.value.id] = 1;
@@ -112,7 +111,7 @@ SKIPGRAD_FUNC void warn_of_loss_masks(const List<Value>& roots) {
         const bool is_mixed =
             (suspects & along_axis(axis)) != 0 && computes_along(value, source.input, axis, feeds_carry);
         if (!is_mixed || !is_unmasked_input(input, axis)) continue;
-        graph().warnings.push_back(
+        compilation.warnings.push_back(
             join({"a mask on the loss reaches ", value.node().op.traits().moves_steps ? "a scan" : label_of(value),
                   ", which mixes the entries along axis ", axis, " of ", input.shape(),
                   ". These are not masked, so it reads the padding: mask the input, not only the loss."}));

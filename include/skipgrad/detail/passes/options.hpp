@@ -2,43 +2,26 @@
 
 #include <cstdint>
 
-#include "skipgrad/detail/ir/value.hpp"
+#include "skipgrad/compile/switches.hpp"
 
 namespace skipgrad::detail {
 
 enum class Gradients : std::uint8_t { none, plain, by_count, by_given_weight, of_arguments };
 
-/// One part of an accumulated batch.
-struct Weighing {
-  Value weight;
-  Value cotangent;  // of its loss
-};
+constexpr bool accumulates(Gradients gradients) {
+  return gradients == Gradients::by_count || gradients == Gradients::by_given_weight;
+}
 
-Weighing weigh_part(Value loss, bool given);
+struct Compilation;
 
-/// That function, which only a program that accumulates should have to compile.
-using Weigh = Weighing (*)(Value, bool);
+/// A pass that comes with a request, as only a program that accumulates should have to compile it.
+void weigh_part(Compilation&);
 
-struct MixedPrecision;
-
-/// What compile/options.hpp asks of every plan of a function.
+/// What is asked of every plan of a function.
 struct PlanOptions {
   int threads = 1;
-  bool fused_kernels = false;
-  bool share_lookups = false;
-  bool skip_zeros = false;
-  bool share_panels = false;
-  bool demand = false;
-  bool pack = false;
-  bool hoist = false;
-  bool fuse = false;
-  bool fuse_rows = false;
-  bool recompute = false;
-  bool reuse_memory = false;
-  bool keep = false;
-  bool find_nan = false;
-  bool profile = false;
-  const MixedPrecision* precision = nullptr;
+  Passes passes{};
+  Debug debug{};
 };
 
 }  // namespace skipgrad::detail

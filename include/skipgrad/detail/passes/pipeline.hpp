@@ -1,137 +1,95 @@
 #pragma once
 
-// Runs the passes in order.
+// The list of the passes.
 
-#include "skipgrad/detail/passes/bypass_aliases.hpp"
-#include "skipgrad/detail/passes/weigh_part.hpp"
-#include "skipgrad/detail/passes/expand_definitions.hpp"
-#include "skipgrad/detail/passes/demand.hpp"
 #include "skipgrad/detail/passes/add_backward.hpp"
-#include "skipgrad/detail/passes/fuse_epilogues.hpp"
-#include "skipgrad/detail/passes/fuse_rows.hpp"
+#include "skipgrad/detail/passes/bypass_aliases.hpp"
+#include "skipgrad/detail/passes/checkpoints.hpp"
+#include "skipgrad/detail/passes/demand.hpp"
+#include "skipgrad/detail/passes/expand_definitions.hpp"
 #include "skipgrad/detail/passes/find_cached.hpp"
+#include "skipgrad/detail/passes/fold_transposes.hpp"
+#include "skipgrad/detail/passes/fuse_epilogues.hpp"
+#include "skipgrad/detail/passes/fuse_gradients.hpp"
+#include "skipgrad/detail/passes/fuse_rows.hpp"
+#include "skipgrad/detail/passes/layouts.hpp"
 #include "skipgrad/detail/passes/loss_masks.hpp"
-#include "skipgrad/detail/cpu/lower.hpp"
 #include "skipgrad/detail/passes/mask_stops.hpp"
 #include "skipgrad/detail/passes/nan_probes.hpp"
 #include "skipgrad/detail/passes/pack_weights.hpp"
+#include "skipgrad/detail/passes/padded_work.hpp"
 #include "skipgrad/detail/passes/prepare_outputs.hpp"
-#include "skipgrad/detail/primitives/custom/custom.hpp"
-
-#if defined(SKIPGRAD_VERIFY)
-#include "skipgrad/detail/cpu/verify.hpp"
-#endif
+#include "skipgrad/detail/passes/schedule.hpp"
+#include "skipgrad/detail/passes/settle_precision.hpp"
+#include "skipgrad/detail/passes/share_lookups.hpp"
+#include "skipgrad/detail/passes/skip_zeros.hpp"
+#include "skipgrad/detail/passes/verify_demand.hpp"
+#include "skipgrad/detail/passes/weigh_part.hpp"
 
 namespace skipgrad::detail {
 
-/// Builds the backward pass, adding what it needs to `results`, and returns its roots.
-SKIPGRAD_FUNC List<Value> add_backward(Plan& plan, const Weighing& part, const ValueTest& wanted,
-                                       List<Value>& results) {
-  Graph& g = plan.graph;
-  if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
-  const Value loss = g.results[0];
-  const Value seed = part.cotangent;
-  if (part.weight) results.push_back(part.weight);
-  g.weighs_cotangents = plan.accumulates();
-  if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
-    fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
-                      ". Reduce it with mean or sum."});
-  }
-  g.phase = Phase::backward;
-  const bool of_arguments = plan.gradients == Gradients::of_arguments;
-  const auto is_wanted = [&](Value v) {
-    return wanted(v) || (of_arguments && is_real(v.dtype()) && v.is<ArgumentLeaf>());
+/// Whether a pass may add values or change what they read. The analyses are then found anew.
+enum class Changes : bool { no_edges, graph };
+
+struct Pass {
+  const char* name;
+  void (*run)(Compilation&);
+  bool is_on;
+  Changes changes;
+};
+
+/// All of them, in order.
+inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
+  const Passes& on = options.passes;
+  const Gradients gradients = goal.gradients;
+  const bool finds_nan = options.debug.find_nan;
+  const bool may_fuse = !finds_nan;  // the search for NaN looks at each op's own result
+  return {
+      {"warn_of_loss_masks", warn_of_loss_masks, true, Changes::no_edges},
+      {"weigh_part", goal.weigh, accumulates(gradients), Changes::graph},
+      {"bypass_aliases", bypass_aliases, true, Changes::graph},
+      {"prepare_outputs", prepare_outputs, true, Changes::graph},
+      {"expand_definitions", expand_definitions, !on.fused_kernels, Changes::graph},
+      {"fold_transposes", fold_transposes, true, Changes::graph},
+      {"share_lookups", share_lookups, on.share_lookups, Changes::graph},
+      {"add_backward", add_backward, gradients != Gradients::none, Changes::graph},
+      {"settle_precision", settle_precision, true, Changes::no_edges},
+      {"skip_zeros", skip_zeros, on.skip_zeros, Changes::no_edges},
+      {"pack_weights", pack_weights, true, Changes::graph},
+      {"find_demand", find_demand, on.demand && on.pack, Changes::graph},
+      {"recompute_checkpoints", recompute_checkpoints, gradients != Gradients::none, Changes::graph},
+      {"fuse_epilogues", fuse_epilogues, on.fuse && may_fuse, Changes::graph},
+      {"fuse_gradients", fuse_gradients, on.fuse && may_fuse, Changes::graph},
+      {"add_nan_probes", add_nan_probes, finds_nan, Changes::graph},
+      {"note_mask_stops", note_mask_stops, true, Changes::graph},
+      {"choose_layouts", choose_layouts, true, Changes::graph},
+      {"order_nodes", order_nodes, true, Changes::no_edges},
+      {"note_padded_work", note_padded_work, true, Changes::no_edges},
+      {"fuse_rows", fuse_rows, on.fuse_rows && may_fuse, Changes::graph},
+      {"order_nodes", order_nodes, on.fuse_rows && may_fuse, Changes::no_edges},
+      {"find_cached", find_cached, on.keep && gradients != Gradients::plain, Changes::no_edges},
   };
-  const Cotangents cotangents = vjp(loss, expand(seed ? seed : scalar(loss.dtype(), 1), loss.shape()), is_wanted);
-  List<Value> roots = add_deposits(cotangents);
-  roots.append(cotangents.side_effects);
-  if (seed) roots.push_back(seed);  // a forward value that only the backward pass reads
-  for (const Value leaf : of_arguments ? g.arguments : List<Value>())
-    results.push_back(dense_cotangent(cotangents, leaf));
-  for (const Value leaf : g.slots) {
-    if (cotangents.reached[leaf.id]) plan.trained.push_back(slot_of(leaf));
-  }
-  return roots;
 }
 
-/// What a call hands out must not be what it writes over.
-SKIPGRAD_FUNC Value apart_from_leaves(Value result) {
-  Value data = data_of(result);
-  while (data.is<ByRows>() || data.is<ZeroFill>()) data = data_of(last_input(data));
-  return data.is<ArgumentLeaf>() || (slot_of(data) && slot_of(data)->is_state) ? in_frame(result, kTopFrame) : result;
+inline void run_pass(const Pass& pass, Compilation& compilation) {
+  pass.run(compilation);
+  if (pass.changes == Changes::graph) compilation.analyses = {};
+#if defined(SKIPGRAD_VERIFY)
+  // Once values have their places, it is the scheduled nodes that count.
+  const List<Value> roots = compilation.graph.roots();
+  if (pass.changes == Changes::graph && compilation.placements.empty()) verify_graph(pass.name, roots);
+  if (pass.run == find_demand) verify_demand(roots, compilation.demand);
+  if (pass.run != order_nodes) return;
+  for (const Scheduled& each : compilation.schedule) {
+    if (!each.is_loop()) verify_node(pass.name, each.node);
+  }
+#endif
 }
 
-/// Works on a copy of a trace. `wanted` picks the leaves that get gradients.
-SKIPGRAD_FUNC std::shared_ptr<const Plan> build_plan(const Graph& trace, Gradients gradients, Weigh weigh,
-                                                     const ValueTest& wanted, const PlanOptions& options) {
-  const auto plan = share(new Plan(trace));
-  plan->gradients = gradients;
-  plan->options = options;
-  const Override<Graph*> open(open_graph, &plan->graph);
-  warn_of_loss_masks(plan->graph.results);
-  const bool weighs = plan->accumulates() && !trace.results.empty();
-  const Weighing part = weighs ? weigh(trace.results[0], gradients == Gradients::by_given_weight) : Weighing{};
-  bypass_aliases();
-  List<Value> results;
-  for (const Value result : plan->graph.results) results.push_back(apart_from_leaves(zero_fill(result)));
-  List<List<Value>> updates;
-  List<Value> effects = plan->graph.effects;
-  for (const StateUpdate& update : plan->graph.updates) {
-    for (Value& part : updates.push_back(update_results(update))) effects.push_back(part = apart_from_leaves(part));
+inline void run_passes(Compilation& compilation) {
+  for (const Pass& pass : passes_for(compilation.options, compilation.goal)) {
+    if (pass.is_on) run_pass(pass, compilation);
   }
-  List<Value> roots = results;
-  roots.append(effects);
-  const auto after = [&]([[maybe_unused]] const char* pass) {
-#if defined(SKIPGRAD_VERIFY)
-    verify_graph(pass, roots);
-#endif
-  };
-  after("tracing");
-  if (!options.fused_kernels) expand_definitions(roots), after("definitions");
-  if (options.share_lookups) share_lookups(roots), after("sharing lookups");
-  if (gradients != Gradients::none) {
-    roots = add_backward(*plan, part, wanted, results);
-    roots.append(results);
-    roots.append(effects);
-    after("vjp");
-  }
-  settle_narrow_weights(gradients != Gradients::none);
-  if (options.skip_zeros) skip_zero_carries(), after("skipping zeros");
-  if (options.share_panels) share_panels(roots), after("sharing panels");
-  if (options.demand && options.pack) plan->demand = DemandWalk(roots).take();
-#if defined(SKIPGRAD_VERIFY)
-  verify_demand(roots, plan->demand);
-#endif
-  if (trace.repeat_blocks) trace.repeat_blocks(roots, plan->demand), after("repeating blocks");
-  // The search for NaN looks at each op's own result.
-  if (options.fuse && !options.find_nan) fuse(roots, plan->demand), after("fusion");
-  if (options.find_nan) add_nan_probes(roots, plan->demand), after("adding probes");
-
-  find_mask_stops(*plan);
-  // Demand made masks of its own, and they need places too.
-  List<Value> placed = roots;
-  for (const Mask mask : plan->demand) placed.push_back(value_of(mask));
-  const List<Placement> placements = place(placed, plan->demand, options.pack);
-  List<Scheduled> order = Scheduler(roots, placements, options.hoist).take();
-  note_padded_work(*plan, order, placements);
-  if (options.fuse_rows && !options.find_nan) {
-    const RowFusion fusion(roots, placements, order, options.recompute);
-    order = Scheduler(roots, placements, options.hoist).take();
-  }
-  const ValueSet kept =
-      options.keep && gradients != Gradients::plain ? find_kept(order, placements) : ValueSet(placements.size(), 0);
-  const Lowering lowering(*plan, order, placements, results, updates, kept);
-#if defined(SKIPGRAD_VERIFY)
-  for (const Scheduled& each : order) each.node ? verify_node("layouts", each.node) : void();
-  const MemoryVerifier verifier(*plan);
-#endif
-  for (const Placement& placement : placements) plan->sources.push_back(placement.source);
-
-  for (Id id = 0; id < trace.size() && gradients != Gradients::none; ++id)
-    plan->may_fail_late = plan->may_fail_late || options.find_nan || Value{id}.is<CustomGradient>();
-  plan->graph.merged = {};
-  plan->graph.provenances = {};
-  return plan;
 }
 
 }  // namespace skipgrad::detail

@@ -1,21 +1,43 @@
 #pragma once
 
-// Says how each state takes its update. One that replaces only some rows is made in place, once the call has succeeded.
+// Gives each result zeros where it is dead, and memory apart from the arguments and states. An update that replaces
+// only some rows of a state is split into those rows, so that it can be written in place once the call has succeeded.
 
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/indexing/lookup.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
 
 namespace skipgrad::detail {
 
-/// The results that an update needs: its values, and the flags and ids of its rows where it has them.
-SKIPGRAD_FUNC List<Value> update_results(const StateUpdate& update) {
+/// What a call hands out must not be what it writes over.
+inline Value apart_from_leaves(Value result) {
+  Value data = data_of(result);
+  while (data.is<ByRows>() || data.is<ZeroFill>()) data = data_of(last_input(data));
+  return data.is<ArgumentLeaf>() || is_state(data) ? in_frame(result, kTopFrame) : result;
+}
+
+inline StateUpdate as_changed_rows(const StateUpdate& update) {
   const Value value = update.value;
-  const auto is_state = [&](int input) { return slot_of(data_of(value.input(input))) == update.slot.get(); };
-  if (value.is<ReplaceRows>() && is_state(0)) return {by_rows(value.input(3), 1), value.input(2), value.input(1)};
-  if ((value.is<Where>() || value.is<ReplaceWhere>()) && is_state(1) && value.node().row_axes < value.rank() &&
-      value.input(2).shape() == value.shape())
-    return {by_rows(restrict(value.input(2), raw_mask(value.input(0))), value.node().row_axes), value.input(0)};
-  return {value};
+  const auto is_own_state = [&](int input) {
+    return slot_of(data_of(value.input(input))) == &graph().slot(update.slot);
+  };
+  if (value.is<ReplaceRows>() && is_own_state(0))
+    return {update.slot, by_rows(value.input(3), 1), value.input(2), value.input(1)};
+
+  const int row_axes = value.node().row_axes;
+  const bool picks_rows = (value.is<Where>() || value.is<ReplaceWhere>()) && row_axes < value.rank();
+  if (!picks_rows || !is_own_state(1) || value.input(2).shape() != value.shape()) return update;
+  return {update.slot, by_rows(restrict(value.input(2), raw_mask(value.input(0))), row_axes), value.input(0)};
+}
+
+inline void prepare_outputs(Compilation& compilation) {
+  for (Value& result : compilation.graph.results) result = apart_from_leaves(zero_fill(result));
+  for (StateUpdate& update : compilation.graph.updates) {
+    update = as_changed_rows(update);
+    for (Value* part : {&update.value, &update.flags, &update.ids}) {
+      if (*part) *part = apart_from_leaves(*part);
+    }
+  }
 }
 
 }  // namespace skipgrad::detail

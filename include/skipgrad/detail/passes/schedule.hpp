@@ -7,21 +7,15 @@
 
 namespace skipgrad::detail {
 
-/// A node to run, or the start of a loop whose body is the entries up to `body_end`.
-struct Scheduled {
-  Value node;
-  Id loop = kNoId;
-  bool reverse = false;
-  int body_end = 0;
-};
-
 class Scheduler {
  public:
-  SKIPGRAD_COLD Scheduler(const List<Value>& roots, const List<Placement>& placements, bool hoist)
+  Scheduler(const List<Placement>& placements, bool hoist)
       : hoist_(hoist),
         placements_(placements),
         visits_(placements.size()),
-        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)) {
+        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)) {}
+
+  List<Scheduled> run(const List<Value>& roots) {
     List<Id> pending;
     pending.reserve(roots.size());
     for (const Value root : roots) pending.push_back(producer(root));
@@ -37,14 +31,13 @@ class Scheduler {
       pending.append(visits_[id].sources);
     }
     schedule(nodes, kTopFrame);
+    return std::move(order_);
   }
-
-  List<Scheduled> take() { return std::move(order_); }
 
  private:
   struct Visit {
     List<Id> sources;  // for a load, its store comes last
-    Index rank = 0;    // by phase, turn and id
+    Index rank = 0;    // by phase, priority and id
     Id tie = kNoId;    // one more source, which closes a ring of nodes that must share a loop
     bool found = false;
     bool pending = false;  // in the set being ordered, and in no component yet
@@ -53,12 +46,12 @@ class Scheduler {
     std::size_t next = 0;
   };
 
-  SKIPGRAD_COLD Id producer(Value value) const {
+  Id producer(Value value) const {
     const Value source = placements_[value.id].source;
     return (source.index() > 0 ? source.result(0) : source).id;
   }
 
-  SKIPGRAD_COLD void find_sources(Value value) {
+  void find_sources(Value value) {
     List<Id>& sources = visits_[value.id].sources;
     for (const Value layout : {placements_[value.id].layout, placements_[value.id].rows}) {
       if (layout) sources.push_back(layout.id);
@@ -68,13 +61,13 @@ class Scheduler {
   }
 
   /// What the arguments alone decide is settled first, so that a product knows which weights will be needed next.
-  SKIPGRAD_COLD bool is_early_layout(Id id) const {
+  bool is_early_layout(Id id) const {
     return Value{id}.is<MakeLayout>() && Value{id}.frame() == kTopFrame && !learned_[id];
   }
 
-  /// The strongly connected components of `nodes`, sources first and otherwise by phase and turn. So the whole
+  /// The strongly connected components of `nodes`, sources first and otherwise by phase and priority. So the whole
   /// forward pass, where errors are found, comes before anything is added to a gradient.
-  SKIPGRAD_COLD List<List<Id>> components(List<Id>& nodes, Id scope) {
+  List<List<Id>> components(List<Id>& nodes, Id scope) {
     const auto is_sooner = [&](Id a, Id b) { return visits_[a].rank < visits_[b].rank; };
     std::partial_sort(nodes.begin(), nodes.end(), nodes.end(), is_sooner);  // a third of std::sort's code
     for (const Id id : nodes) {
@@ -125,7 +118,7 @@ class Scheduler {
   }
 
   /// Whether a node must run once for each step of a loop inside `scope`, although it is on no cycle there.
-  SKIPGRAD_COLD bool needs_steps(Value value, Id scope) const {
+  bool needs_steps(Value value, Id scope) const {
     const Node& node = value.node();
     bool stepwise = (!hoist_ || node.is_fold()) && node.frame != scope;
     for (const Operand& operand : node.operands) {
@@ -137,7 +130,7 @@ class Scheduler {
 
   /// Ties together the nodes that one phase has in a chunked loop, so that none is hoisted and kept for all the chunks.
   /// A level counts the times that the way to a node has left them: nodes of one level can share a loop.
-  SKIPGRAD_COLD void tie_chunks(const List<List<Id>>& found, Id loop, Phase phase) {
+  void tie_chunks(const List<List<Id>>& found, Id loop, Phase phase) {
     const bool reverse = graph().frames[loop].reverse != (phase == Phase::backward);
     List<int> levels(visits_.size(), 0);
     ValueSet inside(visits_.size(), 0);
@@ -147,9 +140,11 @@ class Scheduler {
       bool belongs = false;  // masks of the arguments alone do not, as they are small
       for (const Id id : component) {
         const Value value{id};
-        fits = fits && graph().encloses(loop, value.frame()) && (value.node().phase == phase || value.node().is_mask) &&
-               visits_[id].tie == kNoId &&
-               !(value.is<StoreCarry>() && value.frame() == loop && value.as<StoreCarry>().reverse != reverse);
+        const bool is_in_phase = value.node().phase == phase || value.node().is_mask;
+        const bool runs_other_way =
+            value.is<StoreCarry>() && value.frame() == loop && value.as<StoreCarry>().reverse != reverse;
+        const bool is_free = visits_[id].tie == kNoId && !runs_other_way;
+        fits = fits && graph().encloses(loop, value.frame()) && is_in_phase && is_free;
         belongs = belongs || value.dtype() != DType::boolean;
         for (const Id source : visits_[id].sources) belongs = belongs || inside[source];
       }
@@ -158,16 +153,23 @@ class Scheduler {
         for (const Id source : visits_[id].sources)
           level = std::max(level, levels[source] + (inside[source] && !fits ? 1 : 0));
       }
-      for (const Id id : component) levels[id] = level, inside[id] = fits && belongs ? 1 : 0;
+      for (const Id id : component) {
+        levels[id] = level;
+        inside[id] = fits && belongs ? 1 : 0;
+      }
       if (!fits || !belongs) continue;
       while (std::ssize(rings) <= level) rings.push_back(kNoId);
 
       Id& own = visits_[component[0]].tie = component[0];
-      rings[level] == kNoId ? void(rings[level] = own) : std::swap(own, visits_[rings[level]].tie);
+      if (rings[level] == kNoId) {
+        rings[level] = own;
+      } else {
+        std::swap(own, visits_[rings[level]].tie);
+      }
     }
   }
 
-  SKIPGRAD_COLD void schedule(List<Id>& nodes, Id scope) {
+  void schedule(List<Id>& nodes, Id scope) {
     const Graph& g = graph();
     for (const Id id : nodes) {
       visits_[id].tie = kNoId;
@@ -180,10 +182,10 @@ class Scheduler {
     }
     for (List<Id>& component : components(nodes, scope)) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
-        order_.push_back({.node = {component[0]}});
+        order_.push_back({Scheduled::Is::node, {component[0]}});
         continue;
       }
-      Scheduled start{.node = {}, .loop = Value{component[0]}.frame()};
+      Scheduled start{.is = Scheduled::Is::loop, .loop = Value{component[0]}.frame()};
       while (start.loop != kTopFrame && g.frames[start.loop].parent != scope) start.loop = g.frames[start.loop].parent;
       if (start.loop == kTopFrame)
         fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
@@ -204,5 +206,10 @@ class Scheduler {
   ValueSet learned_;
   List<Scheduled> order_;
 };
+
+inline void order_nodes(Compilation& compilation) {
+  compilation.schedule =
+      Scheduler(compilation.placements, compilation.options.passes.hoist).run(compilation.graph.roots());
+}
 
 }  // namespace skipgrad::detail

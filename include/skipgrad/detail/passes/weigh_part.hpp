@@ -1,21 +1,27 @@
 #pragma once
 
-// The weight of one part of an accumulated batch.
+// For `accumulate`, finds the weight of one part of a batch, and scales the loss's cotangent by it.
 
-#include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/passes/options.hpp"
 #include "skipgrad/detail/autodiff/row_flow.hpp"
-#include "skipgrad/detail/primitives/window/convolve.hpp"
-#include "skipgrad/detail/primitives/custom/custom.hpp"
-#include "skipgrad/detail/primitives/reduction/extrema.hpp"
-#include "skipgrad/detail/primitives/entrywise/logic.hpp"
-#include "skipgrad/detail/primitives/reduction/reduce.hpp"
+#include "skipgrad/detail/ir/reach.hpp"
+#include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/steps.hpp"
+#include "skipgrad/detail/primitives/custom/custom.hpp"
+#include "skipgrad/detail/primitives/effects/accumulate.hpp"
+#include "skipgrad/detail/primitives/entrywise/logic.hpp"
+#include "skipgrad/detail/primitives/reduction/extrema.hpp"
+#include "skipgrad/detail/primitives/reduction/reduce.hpp"
+#include "skipgrad/detail/primitives/window/convolve.hpp"
 
 namespace skipgrad::detail {
 
+struct Weighing {
+  Value weight;
+  Value cotangent;  // of the loss
+};
+
 /// The means in a loss, if it is means over the same entries, scaled by given numbers and added up. None otherwise.
-SKIPGRAD_FUNC List<Value> means_in(Value loss) {
+inline List<Value> means_in(Value loss) {
   const ValueSet computed = descendants([](Value v) { return slot_of(v) || v.shape().size() != 1; }, Edges::data);
   List<Value> found;
   ValueSet seen(graph().size(), 0);
@@ -40,22 +46,14 @@ SKIPGRAD_FUNC List<Value> means_in(Value loss) {
   return found;
 }
 
-struct GivenWeight {
-  static constexpr const char* kName = "batch_weight";
-
-  static Execution execution(Value /*result*/) { return {.varies = true}; }
-
-  static void run(const Call& call) { *call.out<double>() = *call.batch_weight; }
-};
-
 /// Whether an op runs along the first axis as along a sequence, which shows that a part is one sequence and no batch.
-SKIPGRAD_FUNC bool runs_along_steps(Value mixer) {
+inline bool runs_along_steps(Value mixer) {
   return mixer.is<MoveSteps>() || mixer.node().op.kind->id == kKindId<Convolve>;
 }
 
 /// A mean of the parts' means is the whole batch's only if each of its `terms` depends on one row, and not on their
 /// count.
-SKIPGRAD_FUNC void require_independent_rows(Value terms) {
+inline void require_independent_rows(Value terms) {
   const ValueSet upstream = ancestors([&](Value v) { return v == terms; }, Edges::data);
   const ValueSet all(upstream.size(), 1);
   bool is_first = true;
@@ -65,7 +63,7 @@ SKIPGRAD_FUNC void require_independent_rows(Value terms) {
     bool mixes = false;
     bool is_sequence = false;
     for (const Value mixer : flow.mixers()) {
-      const bool is_unknown = mixer.is<CustomGradient>() || mixer.is<CustomKernel>();  // it states no rows, by default
+      const bool is_unknown = mixer.is<CustomGradient>() || mixer.is<UserCode>();  // it states no rows, by default
       mixes = mixes || (upstream[mixer.id] && !is_unknown);
       is_sequence = is_sequence || (upstream[mixer.id] && runs_along_steps(mixer));
     }
@@ -84,17 +82,10 @@ SKIPGRAD_FUNC void require_independent_rows(Value terms) {
   }
 }
 
-/// Views its last input, and sends the gradient to its first.
-struct GradientOfFirst {
-  static constexpr const char* kName = "gradient_of_first";
-  static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
-  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
-};
-
 /// A part whose class weights add up to 0 has no mean, but its losses still count in the whole batch's.
-SKIPGRAD_FUNC Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
+inline Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
   const Value weights = means[0].node().mean_weights;
-  const ValueSet learned = descendants([](Value v) { return slot_of(v) && !slot_of(v)->is_state; }, Edges::data,
+  const ValueSet learned = descendants([](Value v) { return is_parameter(v); }, Edges::data,
                                        [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
   if (learned[weights.id])
     fail("accumulate",
@@ -109,7 +100,7 @@ SKIPGRAD_FUNC Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
 }
 
 /// The weight is a double: the live count or the total weight of the loss's mean, or what comes with the call.
-SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
+inline Weighing weighing_of(Value loss, bool given) {
   if (graph().carries_whole_batch) {
     fail("accumulate",
          {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});
@@ -128,6 +119,14 @@ SKIPGRAD_FUNC Weighing weigh_part(Value loss, bool given) {
   const Value over = means[0].node().mean_of;
   const Value count = reshape(count_live(over, padded({}, over.rank()), DType::f64), {});
   return {count, cast(count, loss.dtype())};
+}
+
+SKIPGRAD_API void weigh_part(Compilation& compilation) {
+  if (compilation.graph.results.empty()) return;
+  const Weighing part =
+      weighing_of(compilation.graph.results[0], compilation.goal.gradients == Gradients::by_given_weight);
+  compilation.part_weight = part.weight;
+  compilation.loss_cotangent = part.cotangent;
 }
 
 }  // namespace skipgrad::detail

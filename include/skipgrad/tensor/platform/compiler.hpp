@@ -20,6 +20,18 @@
 #define SKIPGRAD_NO_DANGLING
 #endif
 
+// Functions that are defined between these two are optimised for size.
+#if !defined(__OPTIMIZE__)
+#define SKIPGRAD_PUSH_FOR_SIZE
+#define SKIPGRAD_POP_FOR_SIZE
+#elif defined(__clang__)
+#define SKIPGRAD_PUSH_FOR_SIZE _Pragma("clang attribute push(__attribute__((cold)), apply_to = function)")
+#define SKIPGRAD_POP_FOR_SIZE _Pragma("clang attribute pop")
+#else
+#define SKIPGRAD_PUSH_FOR_SIZE _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os\")")
+#define SKIPGRAD_POP_FOR_SIZE _Pragma("GCC pop_options")
+#endif
+
 // The dialect of printf, for gnu::format. MinGW has two.
 #if defined(__MINGW32__) && !defined(__clang__)
 #define SKIPGRAD_PRINTF gnu_printf

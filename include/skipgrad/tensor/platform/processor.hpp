@@ -58,7 +58,7 @@ inline CpuidWords ask_cpuid(unsigned leaf, unsigned part) {
 }
 #endif
 
-SKIPGRAD_FUNC Processor ask_processor() {
+SKIPGRAD_API Processor ask_processor() {
   Processor found;
 #if defined(__x86_64__)
   constexpr unsigned kFmaXsaveAndAvx = 1U << 12U | 1U << 27U | 1U << 28U;
@@ -90,12 +90,12 @@ SKIPGRAD_FUNC Processor ask_processor() {
   return found;
 }
 
-SKIPGRAD_INLINE const Processor& processor() {
+SKIPGRAD_API const Processor& processor() {
   static const Processor found = ask_processor();
   return found;
 }
 
-SKIPGRAD_INLINE const char* claim_matrix_unit() {
+SKIPGRAD_API const char* claim_matrix_unit() {
   if (!processor().amx) return "this processor has no AMX";
   if (!processor().saves_amx) return "the system has not enabled AMX, which Linux does from 5.16 on";
 #if defined(__x86_64__) && defined(__linux__)

@@ -3,28 +3,16 @@
 // Score, softmax and context in one kernel, over the live positions of each live query's own row of memory.
 // Keys and values are read where they are stored, so nothing of size queries x positions x width ever exists.
 
-#include "skipgrad/detail/ir/graph.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/additive.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
+#include "skipgrad/detail/cpu/ops/kernel.hpp"
+#include "skipgrad/detail/primitives/attention/additive.hpp"
 
 namespace skipgrad::detail {
 
-/// The base of attention and its gradients.
-/// query: [rows..., more..., width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
-struct AttentionKernels {
+/// What the kernels of attention and its gradients share.
+struct AttentionKernels : AttentionSizes {
   static constexpr Index kAhead = 2;  // positions between the one that is fetched and the one that is scored
-
-  // Every kernel has these inputs, read or not.
-  enum Input { kQuery, kKeys, kValues, kLive, kV, kWeights, kDContext, kDWeights };
-
-  Scoring scoring;
-  Index memories;
-  Index queries_per_memory;
-  Index positions;
-  Index width;
-  Index features;
-
-  std::string describe() const { return scoring == Scoring::tanh ? "tanh" : scoring == Scoring::relu ? "relu" : "dot"; }
   Cost cost(Value /*result*/) const { return {.effort = positions * (20 * width + 4 * features)}; }
 
   /// The scratch holds a term and a number for each position, and then the scorer's activations.
@@ -63,8 +51,9 @@ struct AttentionKernels {
       for (Index s = 0; s < a.positions; ++s) {
         const auto* key = reinterpret_cast<const T*>(keys.next());
         const auto* value = reinterpret_cast<const T*>(values.next());
-        if (live[s] && key && value)
-          f(s, key, value), ++count;  // one that is not stored is one that no demanded query reads
+        if (!live[s] || !key || !value) continue;  // one that is not stored is one that no demanded query reads
+        f(s, key, value);
+        ++count;
       }
       return count;
     }
@@ -93,8 +82,11 @@ struct AttentionKernels {
         activate(scorer, query, key, scratch.hidden, {key + kAhead * width, value});
         weights[s] = scoring == Scoring::dot ? dot(query, key, width) : dot(scorer.v, scratch.hidden, width);
       });
-      live > 0 ? kernel::softmax_rows<T>(1, positions, weights, weights, false)
-               : void(std::fill_n(weights, positions, T{0}));
+      if (live > 0) {
+        kernel::softmax_rows<T>(1, positions, weights, weights, false);
+      } else {
+        std::fill_n(weights, positions, T{0});
+      }
       Term<T>* end = scratch.terms;
       row.for_each_live([&](Index s, const T*, const T* value) { *end++ = {value, weights[s]}; });
       kernel::weighted_sum<T>({scratch.terms, end}, features, call.out<T>(0) + i * features);
@@ -179,5 +171,52 @@ struct AttentionKernels {
     });
   }
 };
+
+struct AttentionKernel : AttentionKernels {
+  explicit AttentionKernel(Value result) : AttentionKernels{result.as<Attention>()} {}
+
+  Execution execution(Value result) const { return {.scratch = hidden_offset() + width * bytes_of(result.dtype())}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_forward<T>(call);
+  }
+};
+AttentionKernel kernel_for(const Attention&);
+
+struct AttentionGradientKernel : AttentionKernels {
+  explicit AttentionGradientKernel(Value result) : AttentionKernels{result.as<AttentionGradient>()} {}
+
+  Execution execution(Value result) const {
+    return {.scratch = hidden_offset() + (scoring == Scoring::dot ? 0 : positions) * width * bytes_of(result.dtype())};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_backward<T>(call);
+  }
+};
+AttentionGradientKernel kernel_for(const AttentionGradient&);
+
+struct MemoryGradientKernel : AttentionKernels {
+  bool of_keys;
+  Index most_terms;
+
+  explicit MemoryGradientKernel(Value result)
+      : AttentionKernels{result.as<MemoryGradient>().sizes},
+        of_keys(result.as<MemoryGradient>().of_keys),
+        most_terms(graph().frames[result.node().inner_frame].total_steps * queries_per_memory) {}
+
+  Execution execution(Value /*result*/) const {
+    return {.scratch = most_terms * Index{sizeof(Term<double>)} + memories * Index{sizeof(Index)} +
+                       Shape{most_terms, memories, Index{sizeof(Link)}}.size()};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_fold<T>(call, of_keys, most_terms);
+  }
+};
+MemoryGradientKernel kernel_for(const MemoryGradient&);
 
 }  // namespace skipgrad::detail

@@ -3,21 +3,22 @@
 // Multiplies the live rows of each matrix of a batch, over the extents of its live depth and columns.
 
 #include "skipgrad/detail/cpu/ops/packing.hpp"
+#include "skipgrad/detail/primitives/product/matmul.hpp"
 
 namespace skipgrad::detail {
 
-struct BatchedKernel {
-  enum Input { kLeft, kRight, kDepthFlags, kColumnFlags };
+struct BatchedKernel : BatchedMatmul {
   static constexpr Index kChunk = 96;  // rows at a time
 
-  std::array<bool, 2> transposed;
   Index height;
   Index depth;
   Index columns;
 
-  std::string describe() const {
-    return join({transposed[kLeft] ? "transposed" : "plain", " by ", transposed[kRight] ? "transposed" : "plain"});
-  }
+  explicit BatchedKernel(Value result)
+      : BatchedMatmul(result.as<BatchedMatmul>()),
+        height(result.shape()[-2]),
+        depth(result.input(kDepthFlags).shape()[-1]),
+        columns(result.shape()[-1]) {}
   Cost cost(Value /*result*/) const { return {.effort = 2 * depth * columns}; }
 
   /// In elements: the right operand as panels; it, or a chunk of the left one, as it is stored; and a line of that.
@@ -60,10 +61,10 @@ struct BatchedKernel {
 
     SKIPGRAD_NOINLINE void flush() {
       if (count_ == 0) return;
-      const bool transposed = op_.transposed[kLeft];
+      const bool transposed = op_.is_transposed(kLeft);
       const Range span{rows_[0], rows_[count_ - 1] + 1};
       if (span.size() == count_) {
-        transposed ? read(kLeft, terms_, span, block_) : read(kLeft, span, terms_, block_);
+        read(kLeft, transposed ? terms_ : span, transposed ? span : terms_, block_);
       } else if (transposed) {
         for (Index k = 0; k < terms_.size(); ++k) {
           read(kLeft, {terms_.begin + k, terms_.begin + k + 1}, span, line_);
@@ -77,15 +78,15 @@ struct BatchedKernel {
       if (live_columns_.size() < op_.columns) zero_bytes(out, count_ * op_.columns * kSize);
       Lookahead ahead;
       call_.gemm<T>().multiply({.rows = count_,
-                                 .depth = terms_.size(),
-                                 .columns = live_columns_.size(),
-                                 .left = block_,
-                                 .left_stride = transposed ? 1 : terms_.size(),
-                                 .left_step = transposed ? count_ : 1,
-                                 .right = panels_,
-                                 .out = out + live_columns_.begin,
-                                 .out_stride = op_.columns},
-                                ahead);
+                                .depth = terms_.size(),
+                                .columns = live_columns_.size(),
+                                .left = block_,
+                                .left_stride = transposed ? 1 : terms_.size(),
+                                .left_step = transposed ? count_ : 1,
+                                .right = panels_,
+                                .out = out + live_columns_.begin,
+                                .out_stride = op_.columns},
+                               ahead);
       flops += 2 * count_ * terms_.size() * live_columns_.size();
       done_ += std::exchange(count_, 0);
     }
@@ -97,15 +98,19 @@ struct BatchedKernel {
     static constexpr Index kSize = sizeof(T);
 
     SKIPGRAD_NOINLINE void enter(Index step, Index index) {
-      step_ = step, index_ = index;
+      step_ = step;
+      index_ = index;
       terms_ = read_extent(call_.lookups[kDepthFlags], step, index, op_.depth, has_term_);
       live_columns_ = read_extent(call_.lookups[kColumnFlags], step, index, op_.columns, has_term_ + op_.depth);
       const Index width = live_columns_.size();
-      const bool transposed = op_.transposed[kRight];
-      transposed ? read(kRight, live_columns_, terms_, block_) : read(kRight, terms_, live_columns_, block_);
+      const bool transposed = op_.is_transposed(kRight);
+      read(kRight, transposed ? live_columns_ : terms_, transposed ? terms_ : live_columns_, block_);
       clear_holes(width, !transposed);
-      transposed ? call_.gemm<T>().transposed_to_panels(block_, terms_.size(), width, panels_)
-                 : call_.gemm<T>().to_panels(block_, width, terms_.size(), width, panels_);
+      if (transposed) {
+        call_.gemm<T>().transposed_to_panels(block_, terms_.size(), width, panels_);
+      } else {
+        call_.gemm<T>().to_panels(block_, width, terms_.size(), width, panels_);
+      }
     }
 
     /// Copies a block of an operand as it is stored.
@@ -143,7 +148,7 @@ struct BatchedKernel {
   };
 
   template <class T>
-  void multiply(const Call& call) const {
+  void run(const Call& call) const {
     Matrix<T> matrix(*this, call);
     call.for_each_row([&](Index /*i*/, Index step, Index row) { matrix.add_row(step, row); });
     matrix.flush();
@@ -151,5 +156,7 @@ struct BatchedKernel {
     *call.bytes += matrix.bytes + call.rows * call.out_row().bytes;
   }
 };
+
+BatchedKernel kernel_for(const BatchedMatmul&);
 
 }  // namespace skipgrad::detail

@@ -1,15 +1,16 @@
 #pragma once
 
+// What a kernel is given.
+
 #include <array>
 #include <atomic>
 
-#include "skipgrad/detail/cpu/ops/packed.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/cpu/ops/packed.hpp"
+#include "skipgrad/detail/ir/node.hpp"
 #include "skipgrad/runtime/thread_pool.hpp"
 
 namespace skipgrad::detail {
-
-inline constexpr int kMaxOperands = 12;
 
 /// An operand as it is stored, for kernels that find their own rows in it.
 struct Lookup {
@@ -66,7 +67,7 @@ struct Call {
   std::uint64_t random_key;    // of this call of the function
   const double* batch_weight;  // of this part of an accumulated batch, or null
 
-  const GemmTables* gemm_tables;
+  const void* gemm_kernels;   // for an op that multiplies: the GemmKernels of its type and precision
   const Lookahead* upcoming;  // for a product: the memory that the next instructions will find cold
 
   const Layout* layout;  // may be coarser than the op's rows...
@@ -97,8 +98,8 @@ struct Call {
   }
 
   template <class T>
-  const GemmKernels<T>& heavy() const {
-    return std::get<GemmKernels<T>>(*gemm_tables);
+  const GemmKernels<T>& gemm() const {
+    return *static_cast<const GemmKernels<T>*>(gemm_kernels);
   }
 
   /// The logical id of the call's row i: `step * rows_per_step + row`.
@@ -130,7 +131,7 @@ struct Call {
     }
   }
 
-  /// The same, compiled once.
+  /// A `for_each_run` that is compiled once, for kernels whose runs are long.
   SKIPGRAD_NOINLINE void for_each_run_shared(Callback<void(Index, Index, Index, Index)> f) const { for_each_run(f); }
 
   /// Calls `f(i, step, row)` for each of the call's rows.

@@ -5,30 +5,22 @@
 // A patch has 0 for what is dead, which gives NaN opposite a factor that is not finite. Then the sum is done again,
 // term by term.
 
-#include "skipgrad/detail/primitives/product/weight_gradient.hpp"
-#include "skipgrad/detail/primitives/window/taps.hpp"
+#include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
+#include "skipgrad/detail/cpu/ops/windows.hpp"
+#include "skipgrad/detail/primitives/window/convolve.hpp"
 
 namespace skipgrad::detail {
 
-/// The weight is [groups * out, taps * in].
-struct Convolution : Tapping {
-  enum MoreInput { kSourceEntries = kFirstOther, kOwnEntries, kBias = kOwnEntries, kWeight };
-
-  Index groups;
-  Index in;  // channels of a group
-  Index out;
-
-  std::string describe() const { return join({Tapping::describe(), ", ", groups, " groups"}); }
-
-  bool is_depthwise() const { return in == 1 && out == 1; }
-  Index depth() const { return taps() * in; }
-  Index strides() const { return reverse ? sliding.windows.down.stride * sliding.windows.across.stride : 1; }
-  Index patch_bytes(DType dtype) const { return round_up(block() * (depth() + out) * bytes_of(dtype), kAlignment); }
+struct ConvolutionKernel : Convolution {
+  explicit ConvolutionKernel(Value result) : Convolution(result.as<Convolution>()) {}
+  Index patch_bytes(DType dtype) const {
+    return round_up(block_rows(*this) * (depth() + out) * bytes_of(dtype), kAlignment);
+  }
   Cost cost(Value /*result*/) const { return {.flops = 2 * groups * out * depth() / strides()}; }
 
   template <class T>
   T* patches(const Call& call, int worker = 0) const {
-    return reinterpret_cast<T*>(call.scratch<std::byte>(worker) + finder_bytes());
+    return reinterpret_cast<T*>(call.scratch<std::byte>(worker) + finder_bytes(*this));
   }
 
   /// Calls `f(filter, offset in its weights, entry of the source)` for each live term of a row of a block.
@@ -91,8 +83,11 @@ struct Convolution : Tapping {
     Lookahead ahead;
     for (Index row = 0; row < block.rows; ++row) {
       T* result = whole.out + row * whole.out_stride;
-      whole.start ? copy_bytes(result, whole.start, out * Index{sizeof(T)})
-                  : zero_bytes(result, out * Index{sizeof(T)});
+      if (whole.start) {
+        copy_bytes(result, whole.start, out * Index{sizeof(T)});
+      } else {
+        zero_bytes(result, out * Index{sizeof(T)});
+      }
     }
     for (Index tap = 0; tap < block.count; ++tap) {
       Index rows = 0;
@@ -103,14 +98,14 @@ struct Convolution : Tapping {
       for (Index column = 0; column < out && rows > 0; column += panel.columns) {
         const Index columns = std::min(panel.columns, out - column);
         call.gemm<T>().multiply({.rows = rows,
-                                  .depth = in,
-                                  .columns = columns,
-                                  .left = left,
-                                  .left_stride = in,
-                                  .right = whole.right + column * depth() + panel.size(tap * in, columns),
-                                  .out = terms + column,
-                                  .out_stride = out},
-                                 ahead);
+                                 .depth = in,
+                                 .columns = columns,
+                                 .left = left,
+                                 .left_stride = in,
+                                 .right = whole.right + column * depth() + panel.size(tap * in, columns),
+                                 .out = terms + column,
+                                 .out_stride = out},
+                                ahead);
       }
       for (Index row = 0, next = 0; next < rows; ++row) {
         if (block.at(row, tap)) add_to(whole.out + row * whole.out_stride, terms + next++ * out, out);
@@ -152,12 +147,12 @@ struct Convolution : Tapping {
                            kernel::unfold<T>(block, unfolded);
                            const OuterSide<T> side{unfolded, depth(), sums + filter * depth(), true};
                            call.gemm<T>().sum_outer_products({.rows = block.rows,
-                                                               .height = std::min(out, filters.size()),
-                                                               .left = g + first * width + filter,
-                                                               .left_stride = width,
-                                                               .sides = {&side, 1}},
-                                                              unfolded + patch_bytes(dtype_of<T>) / Index{sizeof(T)},
-                                                              ahead);
+                                                              .height = std::min(out, filters.size()),
+                                                              .left = g + first * width + filter,
+                                                              .left_stride = width,
+                                                              .sides = {&side, 1}},
+                                                             unfolded + patch_bytes(dtype_of<T>) / Index{sizeof(T)},
+                                                             ahead);
                          }
                        });
                      });
@@ -182,5 +177,32 @@ struct Convolution : Tapping {
     });
   }
 };
+
+struct ConvolveKernel : ConvolutionKernel {
+  using ConvolutionKernel::ConvolutionKernel;
+
+  Execution execution(Value result) const { return {.scratch = finder_bytes(*this) + patch_bytes(result.dtype())}; }
+
+  template <class T>
+  void run(const Call& call) const {
+    convolve<T>(call);
+  }
+};
+ConvolveKernel kernel_for(const Convolve&);
+
+struct ConvWeightGradientKernel : ConvolutionKernel {
+  using ConvolutionKernel::ConvolutionKernel;
+
+  Execution execution(Value result) const {
+    return {.scratch = finder_bytes(*this) + patch_bytes(result.dtype()) + outer_scratch_bytes(result.dtype(), depth()),
+            .shared_scratch = result.bytes()};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    sum_weight_gradient<T>(call);
+  }
+};
+ConvWeightGradientKernel kernel_for(const ConvWeightGradient&);
 
 }  // namespace skipgrad::detail

@@ -3,49 +3,15 @@
 // Finds each sequence's live tokens for the kernels of dot-product attention, and shares the heads out among threads.
 
 #include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
-#include "skipgrad/detail/primitives/entrywise/random.hpp"
+#include "skipgrad/detail/cpu/ops/random.hpp"
+#include "skipgrad/detail/primitives/attention/heads.hpp"
 
 namespace skipgrad::detail {
 
-struct HeadKernels {
-  static constexpr Traits kTraits{.multiplies = true};
-  enum Input {
-    kQueries,
-    kKeys,
-    kValues,
-    kKeyFlags,
-    kPlaces,
-    kPairs,
-    kBias,
-    kContext,
-    kSummary,
-    kCotangent,
-    kQueryFlags
-  };
-  enum CacheInput { kCachedKeys = kContext, kCachedValues, kLengths, kPath };
-
-  HeadSizes sizes;
-  Shape rows;  // that hold the sequences
-  Index steps;
-  Index positions;
-  double scale;
-  bool causal;
-  Index window;  // 0 for none
-  double dropout;
-  std::optional<DrawKey> draws;
-  bool has_places;
-  bool has_pairs;
-  bool has_bias;
-  Index capacity = 0;  // of each row of a cache, whose keys come before the given ones
-  bool has_path = false;
+struct HeadKernels : MultiheadOp {
+  static_assert(SoftmaxSummary<float>::kSize == kSummarySize);
 
   Index most_keys() const { return capacity + positions; }
-
-  std::string describe() const {
-    return join({sizes.heads, " heads on ", sizes.key_heads, ", scale ", exactly(scale), causal ? ", causal" : "",
-                 window > 0 ? join({", window ", window}) : "",
-                 draws ? join({", dropout ", exactly(dropout), " by ", draws->describe()}) : ""});
-  }
 
   /// The lists of a Sequence, and then the kernel's own.
   Index list_bytes() const {
@@ -56,7 +22,7 @@ struct HeadKernels {
   Execution execution_for(DType dtype, bool backward) const {
     const Index own =
         with_real(dtype, [&]<class T>(T) { return kernel::head_scratch<T>(sizes, most_keys(), backward); });
-    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true, .varies = draws.has_value()};
+    return {.scratch = list_bytes() + own, .unsplit = true, .counts_bytes = true};
   }
 
   /// The live tokens of one sequence, in a thread's scratch.
@@ -107,10 +73,9 @@ struct HeadKernels {
       if (op_.has_places)
         call_.lookups[kPlaces].read(step_, (row_ * op_.steps + query.position) * Index{sizeof(int)}, sizeof(int),
                                     reinterpret_cast<std::byte*>(&place));
-      query.keys = {op_.window > 0 ? keys_before(place - op_.window + 1) : 0, op_.causal ? keys_before(place + 1)
-                                                                              : op_.window > 0
-                                                                                  ? keys_before(place + op_.window)
-                                                                                  : key_count_};
+      query.keys = {0, key_count_};
+      if (op_.window > 0) query.keys.begin = keys_before(place - op_.window + 1);
+      if (op_.causal || op_.window > 0) query.keys.end = keys_before(place + (op_.causal ? 1 : op_.window));
       queries_[query_count_++] = query;
     }
 
@@ -138,12 +103,14 @@ struct HeadKernels {
         write_bias(head, q.position, keys, out, stride);
       };
       const auto draws = [&](Index head, const QueryToken<T>& q) {
-        return (*op_.draws)(call_, step_, (row_ * op_.sizes.heads + head) * op_.steps + q.position);
+        return key_of_row(*op_.draws, call_, step_, (row_ * op_.sizes.heads + head) * op_.steps + q.position);
       };
-      h.keys = keys_, h.key_count = key_count_;
+      h.keys = keys_;
+      h.key_count = key_count_;
       h.upcoming = &upcoming_;
       h.multiply_rounded = call_.gemm<T>().multiply_tile;
-      h.queries = queries_ + queries.begin, h.query_count = queries.size();
+      h.queries = queries_ + queries.begin;
+      h.query_count = queries.size();
       if (op_.has_pairs || op_.has_bias) h.bias = bias;
       if (op_.draws) h.draws = draws;
       const Index tokens = queries.size() * h.group() + key_count_;
@@ -280,7 +247,8 @@ struct HeadKernels {
       for (Index end = row + count; row < end;) {
         const Index id = step * rows.size() + row / steps;
         if (std::exchange(last, id) != id) firsts[sequences++] = i;
-        i += steps - row % steps, row += steps - row % steps;
+        i += steps - row % steps;
+        row += steps - row % steps;
       }
     });
     firsts[sequences] = call.rows;
@@ -339,13 +307,49 @@ struct HeadKernels {
                      const auto result = [&](int which) {
                        return call.outputs[which] ? call.out<T>(which) + row * call.out_row(which).size : nullptr;
                      };
-                     h.steps = steps, h.positions = positions;
-                     h.d_queries = result(0), h.d_keys = result(1), h.d_values = result(2), h.d_scores = result(3);
+                     h.steps = steps;
+                     h.positions = positions;
+                     h.d_queries = result(0);
+                     h.d_keys = result(1);
+                     h.d_values = result(2);
+                     h.d_scores = result(3);
                      pairs += s.run(kernel::attend_head_backward<T>, h, {0, s.query_count()});
                    }
                    return pairs;
                  });
   }
 };
+
+struct FlashAttentionKernel : HeadKernels {
+  explicit FlashAttentionKernel(Value result) : HeadKernels{result.as<ByQueries>()} {}
+
+  Execution execution(Value result) const {
+    Execution execution = execution_for(result.dtype(), false);
+    execution.shared_scratch = (graph().frames[result.frame()].total_steps * rows.size() + 1) * Index{sizeof(Index)};
+    return execution;
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_forward<T>(call);
+  }
+};
+FlashAttentionKernel kernel_for(const ByQueries&);
+
+struct FlashGradientKernel : HeadKernels {
+  explicit FlashGradientKernel(Value result) : HeadKernels{result.as<AttendHeadsGradient>()} {}
+
+  Execution execution(Value result) const {
+    Execution execution = execution_for(result.dtype(), true);
+    execution.writes = 3;
+    return execution;
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    run_backward<T>(call);
+  }
+};
+FlashGradientKernel kernel_for(const AttendHeadsGradient&);
 
 }  // namespace skipgrad::detail

@@ -3,32 +3,32 @@
 // A small program of other kinds' kernels. It runs on a few rows at a time, so what it makes on the way stays in the
 // cache. passes/fuse_rows.hpp writes it.
 
-#include "skipgrad/detail/cpu/kernels/formulas/arithmetic.hpp"
-#include "skipgrad/detail/primitives/entrywise/entrywise.hpp"
+#include "skipgrad/detail/cpu/ops/entrywise.hpp"
 
 namespace skipgrad::detail {
 
 /// A formula on two operands that broadcast within each row, or across the rows.
-struct Broadcasting {
-  static constexpr const char* kName = "broadcasting";
-
+struct BroadcastKernel {
   struct Axis {
     Index size;
     std::array<Index, 2> strides;
   };
 
-  const Formula* formula;
-  double setting;
+  Formula formula;
   ShortList<Axis, Shape::kMaxRank + 2> axes{};  // innermost first. The last is the rows, times this size.
 
   /// The operands have the result's rank, and `by_rows` tells which have its rows.
-  SKIPGRAD_COLD Broadcasting(const Formula& applied, double own_setting, const Shape& result, int row_axes,
-                             const std::array<Shape, 2>& operands, std::array<bool, 2> by_rows)
-      : formula(&applied), setting(own_setting) {
+  BroadcastKernel(const Formula& applied, const Shape& result, int row_axes, const std::array<Shape, 2>& operands,
+                  std::array<bool, 2> by_rows)
+      : formula(applied) {
     const auto add = [&](Axis outer) {
       Axis* inner = axes.size() > 0 ? axes.end() - 1 : nullptr;
       const auto continues = [&](int i) { return outer.strides[i] == inner->strides[i] * inner->size; };
-      inner&& continues(0) && continues(1) ? void(inner->size *= outer.size) : axes.push_back(outer);
+      if (inner && continues(0) && continues(1)) {
+        inner->size *= outer.size;
+      } else {
+        axes.push_back(outer);
+      }
     };
     for (int axis = result.rank() - 1; axis >= row_axes; --axis) {
       if (result[axis] > 1) add({result[axis], {strides_of(operands[0])[axis], strides_of(operands[1])[axis]}});
@@ -36,8 +36,6 @@ struct Broadcasting {
     const auto row_stride = [&](int i) { return by_rows[i] ? operands[i].from(row_axes).size() : 0; };
     add({1, {row_stride(0), row_stride(1)}});
   }
-
-  static std::string describe() { return {}; }
 
   void run(const Call& call) const {
     run_from(axes.size() - 1, call.rows, call.inputs[0], call.inputs[1], call.outputs[0],
@@ -53,8 +51,12 @@ struct Broadcasting {
       const Axis& last = axes[0];
       const Index rows = index == 0 ? 1 : size;
       const Index width = index == 0 ? size : last.size;
-      formula->run(
-          {rows, width, {a, axis.strides[0], last.strides[0]}, {b, axis.strides[1], last.strides[1]}, out, setting});
+      formula.map({rows,
+                   width,
+                   {a, axis.strides[0], last.strides[0]},
+                   {b, axis.strides[1], last.strides[1]},
+                   out,
+                   formula.setting});
       return out + rows * width * bytes;
     }
     for (Index i = 0; i < size; ++i)
@@ -63,23 +65,20 @@ struct Broadcasting {
   }
 };
 
-struct Fused {
-  static constexpr const char* kName = "fused";
-
+struct Program {
   /// Where a step finds a value.
   struct Place {
     enum class In : std::uint8_t { nothing, input, output, scratch };
     In in = In::nothing;
     int index = 0;  // of the input or output
-    Index bytes =
-        0;  // of each of its rows, or 0 if it is read whole; in the scratch, where it starts for a block of one row
+    /// Of each of its rows, or 0 if it is read whole. In the scratch, where it starts for a block of one row.
+    Index bytes = 0;
 
     friend bool operator==(const Place&, const Place&) = default;
   };
 
   struct Step {
-    Kind::Kernel kernel;
-    const void* attributes;
+    Kernel kernel;
     CallTypes types;
     Index subrows;  // its own rows in each of the program's
     ShortList<Place, kMaxOperands> inputs;
@@ -93,25 +92,14 @@ struct Fused {
   Cost total;
   Execution wishes;
 
-  SKIPGRAD_COLD std::string describe() const {
-    std::string text;
-    for (const Step& step : steps) text += join({text.empty() ? "" : ", ", step.types.name});
-    return text;
-  }
-
-  Cost cost(Value /*result*/) const { return total; }
-  Execution execution(Value /*result*/) const { return wishes; }
-
   void run(const Call& call) const {
     Call part = call;
     part.scratch_memory += block * temporaries;
     for (Index first = 0; first < call.rows; first += block) {
       const auto address = [&](const Place& place) {
-        using enum Place::In;
-        return place.in == scratch  ? call.scratch_memory + place.bytes * block
-               : place.in == input  ? const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes
-               : place.in == output ? call.outputs[place.index] + first * place.bytes
-                                    : nullptr;
+        if (place.in == Place::In::scratch) return call.scratch_memory + place.bytes * block;
+        if (place.in == Place::In::input) return const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes;
+        return place.in == Place::In::output ? call.outputs[place.index] + first * place.bytes : nullptr;
       };
       const Index count = std::ssize(steps);
       for (Index at = 0; at < count; ++at) {
@@ -130,10 +118,31 @@ struct Fused {
         part.subrows = call.subrows * step.subrows;
         part.rows_per_step = call.rows_per_step * step.subrows;
         part.first_row = (call.first_row + first) * step.subrows;
-        step.kernel(step.attributes, part);
+        step.kernel(part);
       }
     }
   }
 };
+
+struct Fused {
+  static constexpr const char* kName = "fused";
+  Id program;         // in Graph::code
+  std::string steps;  // their names, for people
+  bool is_random;     // some step varies
+  SKIPGRAD_ATTRIBUTES(program, steps, is_random)
+
+  bool varies() const { return is_random; }
+};
+
+struct FusedKernel {
+  const Program* program;
+
+  explicit FusedKernel(Value result) : program(&code_at<Program>(result.as<Fused>().program)) {}
+
+  Cost cost(Value /*result*/) const { return program->total; }
+  Execution execution(Value /*result*/) const { return program->wishes; }
+  void run(const Call& call) const { program->run(call); }
+};
+FusedKernel kernel_for(const Fused&);
 
 }  // namespace skipgrad::detail

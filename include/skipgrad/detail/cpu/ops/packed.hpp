@@ -3,9 +3,16 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "skipgrad/detail/ir/op.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
 namespace skipgrad::detail {
+
+/// The op that turns flags into a Layout. It has no kernel, as the replay builds layouts itself.
+struct MakeLayout {
+  static constexpr const char* kName = "layout";
+  static constexpr Traits kTraits{.merges = true};
+};
 
 /// Says which rows of a value are stored, and where. A value inside loops has one set of rows per step, and the
 /// logical id of a row is `step * rows + row`. The stored rows of a step are adjacent and in logical order.
@@ -92,7 +99,7 @@ struct Packed {
     return position < 0 ? nullptr : at(position) + offset % row_bytes;
   }
 
-  /// Does the same for successive pieces of `bytes`, which lie within rows, without dividing for each.
+  /// Finds successive pieces of `bytes`, which lie within rows, without dividing for each.
   class Cursor {
    public:
     Cursor(const Packed& value, Index step, Index piece, Index bytes)
@@ -103,7 +110,10 @@ struct Packed {
     }
 
     std::byte* next() {
-      if (positions_ && within_ == value_.row_bytes) ++positions_, within_ = 0;
+      if (positions_ && within_ == value_.row_bytes) {
+        ++positions_;
+        within_ = 0;
+      }
       const Index position = positions_ ? *positions_ : position_;
       const Index within = std::exchange(within_, within_ + bytes_);
       return position < 0 ? nullptr : value_.at(position) + within;
@@ -129,7 +139,11 @@ struct Packed {
       Index run = row_bytes - within;
       for (; run < count && (*position < 0) == (start < 0); ++position) run += row_bytes;
       run = std::min(run, count);
-      start < 0 ? zero_bytes(to, stored_only ? 0 : run) : copy_bytes(to, at(start) + within, run);
+      if (start >= 0) {
+        copy_bytes(to, at(start) + within, run);
+      } else if (!stored_only) {
+        zero_bytes(to, run);
+      }
       to += run;
       count -= run;
       within = 0;

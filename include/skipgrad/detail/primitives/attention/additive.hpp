@@ -1,78 +1,67 @@
 #pragma once
 
 #include "skipgrad/detail/ir/mask_roots.hpp"
-#include "skipgrad/detail/cpu/kernels/formulas/activations.hpp"
-#include "skipgrad/detail/cpu/ops/additive_attention.hpp"
-#include "skipgrad/detail/primitives/reduction/softmax.hpp"
+#include "skipgrad/detail/primitives/attention/sizes.hpp"
 #include "skipgrad/detail/primitives/control/steps.hpp"
+#include "skipgrad/detail/primitives/entrywise/activations.hpp"
+#include "skipgrad/detail/primitives/reduction/softmax.hpp"
 
 namespace skipgrad::detail {
 
-/// The gradient of the keys, or of the values.
-struct MemoryGradient : AttentionKernels {
-  static constexpr const char* kName = "attention_memory_gradient";
-  static constexpr Traits kTraits{.role = Role::fold};
-  bool of_keys;
-  Index most_terms;
+/// The base of attention and its gradients.
+/// query: [rows..., more..., width]; keys: [rows..., positions, width]; values: [rows..., positions, features].
+struct AttentionSizes {
+  // Every such op has these inputs, read or not.
+  enum Input { kQuery, kKeys, kValues, kLive, kV, kWeights, kDContext, kDWeights };
 
-  Execution execution(Value /*result*/) const {
-    return {.scratch = most_terms * Index{sizeof(Term<double>)} + memories * Index{sizeof(Index)} +
-                       Shape{most_terms, memories, Index{sizeof(Link)}}.size()};
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    run_fold<T>(call, of_keys, most_terms);
-  }
+  Scoring scoring;
+  Index memories;
+  Index queries_per_memory;
+  Index positions;
+  Index width;
+  Index features;
+  SKIPGRAD_ATTRIBUTES(scoring, memories, queries_per_memory, positions, width, features)
 };
 
-struct AttentionGradient : AttentionKernels {
+/// The gradient of the keys, or of the values.
+struct MemoryGradient {
+  static constexpr const char* kName = "attention_memory_gradient";
+  static constexpr Traits kTraits{.role = Role::fold};
+  AttentionSizes sizes;
+  bool of_keys;
+  SKIPGRAD_ATTRIBUTES(sizes, of_keys)
+};
+
+struct AttentionGradient : AttentionSizes {
   static constexpr const char* kName = "attention_gradient";
-
-  Execution execution(Value result) const {
-    return {.scratch = hidden_offset() + (scoring == Scoring::dot ? 0 : positions) * width * bytes_of(result.dtype())};
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    run_backward<T>(call);
-  }
 };
 
 /// Results: the context and the weights.
-struct Attention : AttentionKernels {
+struct Attention : AttentionSizes {
   static constexpr const char* kName = "attention";
 
   static int memory_axes(Value result) { return result.input(kKeys).rank() - 2; }
 
-  Execution execution(Value result) const { return {.scratch = hidden_offset() + width * bytes_of(result.dtype())}; }
-
   /// The keys or the values, with an axis of size 1 for each that the queries have more.
-  SKIPGRAD_COLD static Value beside_queries(Value result, Input memory) {
+  static Value beside_queries(Value result, Input memory) {
     const Shape& shape = result.input(memory).shape();
     return reshape(restrict(result.input(memory), raw_mask(result.input(kLive))),
                    padded(shape.before(memory_axes(result)), result.rank() - 1) + shape.from(memory_axes(result)));
   }
 
-  SKIPGRAD_COLD static Value weighted_values(Value result, Value weights) {
+  static Value weighted_values(Value result, Value weights) {
     const Value weighted = unsqueeze(weights, -1);
     return sum(weighted * beside_queries(result, kValues), {result.rank() - 1});
   }
 
-  SKIPGRAD_COLD List<Value> definition(Value result) const {
+  List<Value> definition(Value result) const {
     const Value query = unsqueeze(restrict(result.input(kQuery), result.live()), result.rank() - 1);
     const Value keys = beside_queries(result, kKeys);
-    const Value terms = scoring == Scoring::dot    ? query * keys
-                        : scoring == Scoring::tanh ? unary<formula::Tanh>(query + keys) * result.input(kV)
-                                                   : unary<formula::Relu>(query + keys) * result.input(kV);
+    const auto activated = [&](Value x) { return scoring == Scoring::tanh ? tanh(x) : relu(x); };
+    const Value terms = scoring == Scoring::dot ? query * keys : activated(query + keys) * result.input(kV);
     const Value weights = basic_softmax(sum(terms, {-1}), false);
     const Value context = weighted_values(result, weights);
     return {zero_fill(context, result.live()), zero_fill(weights, result.live())};
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    run_forward<T>(call);
   }
 
   static int source_axis(Value result, int input, int axis) {
@@ -91,7 +80,7 @@ struct Attention : AttentionKernels {
     return any_over(demand, result.shape(), result.shape().before(memory_axes(result)));
   }
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value weights = back.result.result(1);
     const int axes = back.result.node().row_axes;
     const List<Value> g = aligned_cotangents(back, 2);
@@ -111,7 +100,7 @@ struct Attention : AttentionKernels {
   }
 
   /// `factors` are the scores' cotangent for the keys, and the weights for the values.
-  SKIPGRAD_COLD Value memory_gradient(Value result, Value factors, Value d_context, Mask rows, bool of_keys) const {
+  Value memory_gradient(Value result, Value factors, Value d_context, Mask rows, bool of_keys) const {
     Operands operands = result.node().operands;
     for (const Input input : {kQuery, kKeys, kValues, kV}) {
       if (!of_keys || input == kValues) operands[input].read = Read::none;
@@ -124,7 +113,7 @@ struct Attention : AttentionKernels {
         of_keys ? graph().deeper(memory.frame(), result.input(kV).frame()) : memory.frame();  // v is read whole
     const Shape queries = result.shape().without(-1);
     const Mask live = any_over(rows, queries, queries.before(memory_axes(result))) & raw_mask(result.input(kLive));
-    const MemoryGradient op{*this, of_keys, graph().frames[loop].total_steps * queries_per_memory};
+    const MemoryGradient op{*this, of_keys};
     return emit(Op(op, of_keys ? "attention_keys_gradient" : "attention_values_gradient"), memory.type(),
                 {.operands = operands,
                  .live = any_step(live, loop, frame),
@@ -136,21 +125,21 @@ struct Attention : AttentionKernels {
 };
 
 /// The `queries` that are left once the masks of a memory's whole rows have passed to the context.
-SKIPGRAD_FUNC Mask attending_rows(Mask queries, Value keys, Value values) {
+inline Mask attending_rows(Mask queries, Value keys, Value values) {
   const Variation within_rows = along_axes({keys.rank() - 2, keys.rank()});
   if (keys.shape()[-2] != 1) return queries & steady_part(keys.live() & values.live(), within_rows);
   return queries & steady_along(keys, within_rows) & steady_along(values, within_rows);
 }
 
 /// Lets a gradient with respect to attention's `weights` reach its context, by way of `weigh(weights)`.
-SKIPGRAD_FUNC Value context_beside(Value context, Value weights, const Closure<Value(Value)>& weigh) {
+inline Value context_beside(Value context, Value weights, const Closure<Value(Value)>& weigh) {
   context = alias(context);
-  graph().siblings.push_back({context, weights, [=] { return zero_fill(weigh(weights), context.live()); }});
+  tracer().siblings.push_back({context, weights, [=] { return zero_fill(weigh(weights), context.live()); }});
   return context;
 }
 
 /// Returns the context and the weights. `v`, of [width], is unused by Scoring::dot.
-SKIPGRAD_FUNC std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v) {
+SKIPGRAD_API std::pair<Value, Value> attend(Scoring scoring, Value query, Value keys, Value values, Value v) {
   const int axes = keys.rank() - 2;
   if (axes < 0 || query.rank() <= axes || query.shape().before(axes) != keys.shape().before(axes) ||
       query.shape()[-1] != keys.shape()[-1] || values.rank() != keys.rank() ||

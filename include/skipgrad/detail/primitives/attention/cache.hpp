@@ -4,9 +4,9 @@
 // call has succeeded. Inside a loop they stay where they were made, and a path says which of them each row has.
 
 #include "skipgrad/detail/primitives/attention/heads.hpp"
-#include "skipgrad/detail/primitives/indexing/lookup.hpp"
 #include "skipgrad/detail/primitives/attention/positions.hpp"
 #include "skipgrad/detail/primitives/effects/state.hpp"
+#include "skipgrad/detail/primitives/indexing/lookup.hpp"
 
 namespace skipgrad::detail {
 
@@ -15,28 +15,11 @@ struct Append {
   static constexpr const char* kName = "append";
   static constexpr Traits kTraits{.merges = true};
   Index capacity;
-
-  std::string describe() const { return join({"up to ", capacity}); }
-  static Execution execution(Value /*result*/) { return {.writes = 2}; }
-
-  void run(const Call& call) const {
-    const Index steps = call.out_row().size;
-    for (Index row = 0; row < call.rows; ++row) {
-      const int before = call.in<int>(0)[row];
-      Index length = before;
-      for (Index i = row * steps; i < (row + 1) * steps; length += call.in<bool>(1)[i++] ? 1 : 0)
-        call.out<int>()[i] = static_cast<int>(length);
-      if (before < 0 || length > capacity) {
-        fail("KeyValueCache", {"it is full: a row with ", before, " steps gets ", length - before,
-                               " more, but the capacity is ", capacity, ". Reset the row, or make a larger cache."});
-      }
-      call.out<int>(1)[row] = static_cast<int>(length);
-    }
-  }
+  SKIPGRAD_ATTRIBUTES(capacity)
 };
 
 /// The positions of the live steps of `x`, and the lengths after them.
-SKIPGRAD_FUNC std::pair<Value, Value> append(Value lengths, Value x, Index capacity) {
+inline std::pair<Value, Value> append(Value lengths, Value x, Index capacity) {
   const Shape tokens = x.shape().without(-1);
   if (x.rank() < 3 || tokens.without(-1) != lengths.shape())
     fail("KeyValueCache", {"the input is ", x.shape(), ", but the cache has the rows ", lengths.shape(),
@@ -52,33 +35,22 @@ SKIPGRAD_FUNC std::pair<Value, Value> append(Value lengths, Value x, Index capac
 /// Writes into a path the id of its row at this step. Inputs: the path, and the lengths before and after the step.
 struct ExtendPath {
   static constexpr const char* kName = "extend_path";
-
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
-
-  static void run(const Call& call) {
-    copy_bytes(call.outputs[0], call.inputs[0], call.rows * call.out_row().bytes);
-    call.for_each_row([&](Index i, Index step, Index row) {
-      const Index at = call.in<int>(1)[i];
-      if (call.in<int>(2)[i] > at)
-        call.out<int>()[i * call.out_row().size + at] = static_cast<int>(step * call.rows_per_step + row);
-    });
-  }
 };
 
-SKIPGRAD_FUNC Value extend_path(Value path, Value before, Value after) {
+inline Value extend_path(Value path, Value before, Value after) {
   const Mask live = path.live() & after.live();
   return emit(ExtendPath{}, path.type(),
               {.operands = {path, zero_fill(before), zero_fill(restrict(after, live))},
                .live = live,
                .row_axes = before.rank(),
-               .frame = graph().frame});
+               .frame = scope().frame});
 }
 
 /// It has no gradient.
 struct AttendCached : ByQueries {
   static constexpr const char* kName = "attention_with_cache";
 
-  SKIPGRAD_COLD std::optional<Mask> needs(Value result, int input, Mask demand) const {
+  std::optional<Mask> needs(Value result, int input, Mask demand) const {
     if (input == kQueries) return std::nullopt;
     if (input == kKeys || input == kValues) return has_path ? kAll : any_over(demand, result.shape(), rows);
     return any_over(any_over(demand, result.shape(), rows), rows,
@@ -103,8 +75,8 @@ struct CachedLayer {
 };
 
 /// The operands are live on the same whole steps.
-SKIPGRAD_FUNC Value attend_cached(Value queries, Value keys, Value values, const AttentionRule& rule,
-                                  const CachedLayer& cache) {
+inline Value attend_cached(Value queries, Value keys, Value values, const AttentionRule& rule,
+                           const CachedLayer& cache) {
   const int axis = queries.rank() - 2;
   const Shape tokens = queries.shape().without(-1);
   if (keys.shape()[-1] != cache.keys->shape[1])
@@ -113,7 +85,7 @@ SKIPGRAD_FUNC Value attend_cached(Value queries, Value keys, Value values, const
   const Mask live = cache.positions.live();
   const auto given = [&](Value x) {
     x = by_positions(restrict(x, live));
-    return cache.path ? Operand{in_frame(x, graph().frame), Read::history} : looked_up(x);
+    return cache.path ? Operand{in_frame(x, scope().frame), Read::history} : looked_up(x);
   };
   const HeadSizes sizes{rule.heads, rule.key_heads, queries.shape()[-1] / rule.heads,
                         values.shape()[-1] / rule.key_heads};
@@ -140,17 +112,17 @@ SKIPGRAD_FUNC Value attend_cached(Value queries, Value keys, Value values, const
                          looked_up(zero_fill(cache.lengths)), cache.path ? looked_up(cache.path) : nothing},
             .live = live,
             .row_axes = axis + 1});
-  emit_result(context, {queries.shape().with(-1, rule.heads * SoftmaxSummary<float>::kSize), queries.dtype()});
+  emit_result(context, {queries.shape().with(-1, rule.heads * MultiheadOp::kSummarySize), queries.dtype()});
   return context;
 }
 
 /// Where the new steps go in a layer's tables.
-SKIPGRAD_FUNC Value cache_ids(Value positions, Index capacity) {
+inline Value cache_ids(Value positions, Index capacity) {
   const Value firsts = unsqueeze(numbered(positions.shape()[0]), 1) * static_cast<double>(capacity);
   return reshape(positions + firsts, {positions.shape().size()});
 }
 
-SKIPGRAD_FUNC void append_rows(const SlotPtr& table, Value ids, Value tokens) {
+inline void append_rows(const SlotPtr& table, Value ids, Value tokens) {
   update_state(table, replace_rows(pending_state(table), ids,
                                    stop_gradient(reshape(tokens, {ids.shape()[0], tokens.shape()[-1]}))));
 }

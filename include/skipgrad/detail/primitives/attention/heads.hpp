@@ -3,12 +3,12 @@
 // Dot-product attention with heads. Operands are [rows..., steps, heads * width], so no head is ever copied apart.
 
 #include "skipgrad/detail/ir/axis_classes.hpp"
-#include "skipgrad/detail/primitives/padding/alignment.hpp"
 #include "skipgrad/detail/primitives/attention/additive.hpp"
-#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
-#include "skipgrad/detail/cpu/ops/flash_attention.hpp"
 #include "skipgrad/detail/primitives/entrywise/logic.hpp"
+#include "skipgrad/detail/primitives/entrywise/random.hpp"
+#include "skipgrad/detail/primitives/padding/alignment.hpp"
 #include "skipgrad/detail/primitives/product/matmul.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 
 namespace skipgrad::detail {
 
@@ -27,7 +27,7 @@ struct AttentionRule {
 };
 
 /// From [rows..., steps, own * width] to [rows..., heads, steps, width].
-SKIPGRAD_FUNC Value heads_apart(Value x, Index own, Index heads) {
+inline Value heads_apart(Value x, Index own, Index heads) {
   const Shape tokens = x.shape().without(-1);
   const Index width = x.shape()[-1] / own;
   if (own == 1) return unsqueeze(x, x.rank() - 2);
@@ -36,7 +36,7 @@ SKIPGRAD_FUNC Value heads_apart(Value x, Index own, Index heads) {
 }
 
 /// The pairs that are not hidden, as a mask for [rows..., heads, steps, positions].
-SKIPGRAD_FUNC Mask visible_pairs(const AttentionRule& rule, const Shape& pairs) {
+inline Mask visible_pairs(const AttentionRule& rule, const Shape& pairs) {
   Mask visible = rule.pairs ? as_mask(rule.pairs) : kAll;
   if (rule.bias) visible = visible & as_mask(not_equal(rule.bias, scalar(rule.bias.dtype(), kMinusInfinity<double>)));
   if (!rule.causal && rule.window == 0) return visible;
@@ -49,7 +49,7 @@ SKIPGRAD_FUNC Mask visible_pairs(const AttentionRule& rule, const Shape& pairs) 
 }
 
 /// The context, from weights of [rows..., heads, steps, positions] and values that `heads_apart` gave.
-SKIPGRAD_FUNC Value weighted_heads(Value weights, Value values, const AttentionRule& rule) {
+inline Value weighted_heads(Value weights, Value values, const AttentionRule& rule) {
   const Shape shape = weights.shape().without(-3).with(-1, values.shape()[-1] * rule.heads);
   Value context = matmul(weights, values);
   if (rule.pairs || rule.bias) context = zero_fill(context, uncontracted(values.live(), values.rank() - 2));
@@ -57,9 +57,8 @@ SKIPGRAD_FUNC Value weighted_heads(Value weights, Value values, const AttentionR
 }
 
 /// The context and the weights in basic ops. `frame` is where the dropout is drawn.
-SKIPGRAD_FUNC std::pair<Value, Value> basic_attention(Value queries, Value keys, Value values,
-                                                      const AttentionRule& rule, const std::optional<DrawKey>& draws,
-                                                      Id frame) {
+inline std::pair<Value, Value> basic_attention(Value queries, Value keys, Value values, const AttentionRule& rule,
+                                               const std::optional<DrawKey>& draws, Id frame) {
   values = heads_apart(values, rule.key_heads, rule.heads);
   keys = restrict(heads_apart(keys, rule.key_heads, rule.heads), live_rows(values, values.rank() - 1));
   Value scores = matmul(heads_apart(queries * rule.scale, rule.heads, rule.heads), transpose(keys, -2, -1));
@@ -69,41 +68,58 @@ SKIPGRAD_FUNC std::pair<Value, Value> basic_attention(Value queries, Value keys,
   return {weighted_heads(weights, values, rule), weights};
 }
 
+/// The base of the kinds of fused dot-product attention.
+struct MultiheadOp {
+  static constexpr Index kSummarySize = 2;
+  static constexpr Traits kTraits{.multiplies = true};
+  enum Input {
+    kQueries,
+    kKeys,
+    kValues,
+    kKeyFlags,
+    kPlaces,
+    kPairs,
+    kBias,
+    kContext,
+    kSummary,
+    kCotangent,
+    kQueryFlags
+  };
+  enum CacheInput { kCachedKeys = kContext, kCachedValues, kLengths, kPath };
+
+  HeadSizes sizes;
+  Shape rows;  // that hold the sequences
+  Index steps;
+  Index positions;
+  double scale;
+  bool causal;
+  Index window;  // 0 for none
+  double dropout;
+  std::optional<DrawKey> draws;
+  bool has_places;
+  bool has_pairs;
+  bool has_bias;
+  Index capacity = 0;  // of each row of a cache, whose keys come before the given ones
+  bool has_path = false;
+  SKIPGRAD_ATTRIBUTES(sizes, rows, steps, positions, scale, causal, window, dropout, draws, has_places, has_pairs,
+                      has_bias, capacity, has_path)
+
+  bool varies() const { return draws.has_value(); }
+};
+
 /// Results: the gradients of the queries, keys, values and scores. Only live tokens are written.
-struct AttendHeadsGradient : HeadKernels {
+struct AttendHeadsGradient : MultiheadOp {
   static constexpr const char* kName = "attention_heads_gradient";
-
-  Execution execution(Value result) const {
-    Execution execution = execution_for(result.dtype(), true);
-    execution.writes = 3;
-    return execution;
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    run_backward<T>(call);
-  }
 };
 
 /// The base of the kinds whose rows are queries.
-struct ByQueries : HeadKernels {
-  Execution execution(Value result) const {
-    Execution execution = execution_for(result.dtype(), false);
-    execution.shared_scratch = (graph().frames[result.frame()].total_steps * rows.size() + 1) * Index{sizeof(Index)};
-    return execution;
-  }
+struct ByQueries : MultiheadOp {};
 
-  template <class T>
-  void run(const Call& call) const {
-    run_forward<T>(call);
-  }
-};
-
-/// Results: the context, and a SoftmaxSummary for each head.
+/// Results: the context, and a summary of the softmax of each head.
 struct AttendHeads : ByQueries {
   static constexpr const char* kName = "attention_heads";
 
-  SKIPGRAD_COLD AttentionRule rule_of(Value result) const {
+  AttentionRule rule_of(Value result) const {
     const auto given = [&](bool is_given, Input input) { return is_given ? result.input(input) : Value{}; };
     return {sizes.heads,
             sizes.key_heads,
@@ -117,7 +133,7 @@ struct AttendHeads : ByQueries {
             given(has_bias, kBias)};
   }
 
-  SKIPGRAD_COLD List<Value> definition(Value result) const {
+  List<Value> definition(Value result) const {
     const Value keys = restrict(result.input(kKeys), raw_mask(result.input(kKeyFlags)));
     const Value queries = restrict(result.input(kQueries), result.live());
     return {
@@ -126,7 +142,7 @@ struct AttendHeads : ByQueries {
   }
 
   /// The keys that some `queries` may see, live or not.
-  SKIPGRAD_COLD Mask keys_of(Value result, Mask queries) const {
+  Mask keys_of(Value result, Mask queries) const {
     const int axis = rows.rank();
     const Mask sequences = any_over(queries, result.shape(), rows);
     if (!causal || has_places || (steps == positions && implies(raw_mask(result.input(kKeyFlags)), queries)))
@@ -135,7 +151,7 @@ struct AttendHeads : ByQueries {
     return positions <= steps ? slice_mask(earlier, axis, 0, positions) : pad_mask(earlier, axis, 0, steps, positions);
   }
 
-  SKIPGRAD_COLD std::optional<Mask> needs(Value result, int input, Mask demand) const {
+  std::optional<Mask> needs(Value result, int input, Mask demand) const {
     if (input == kKeys || input == kValues)
       return keys_of(result, any_over(demand, result.shape(), result.shape().without(-1)));
     if (input == kQueries) return std::nullopt;
@@ -147,7 +163,7 @@ struct AttendHeads : ByQueries {
   }
   bool mixes(Value /*result*/, int input, int axis) const { return axis >= rows.rank() + (input == kQueries ? 1 : 0); }
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value result = back.result;
     const int axis = rows.rank();
     const Mask keys = raw_mask(back.input(kKeyFlags));
@@ -174,7 +190,7 @@ struct AttendHeads : ByQueries {
 
 /// Whether the axis before the steps of a mask or a bias, which lacks one of the weights' axes, is the last of the rows
 /// and not the heads.
-SKIPGRAD_FUNC bool skips_heads(const char* op, const char* what, Value x, Value queries, const Shape& pairs) {
+inline bool skips_heads(const char* op, const char* what, Value x, Value queries, const Shape& pairs) {
   const int axis = x.rank() - 3;
   const Index size = x.shape()[axis];
   if (size == 1) return false;
@@ -189,8 +205,8 @@ SKIPGRAD_FUNC bool skips_heads(const char* op, const char* what, Value x, Value 
 }
 
 /// Gives an operand over pairs the axes [rows..., heads, steps, positions].
-SKIPGRAD_FUNC Value over_pairs(const char* op, const char* what, Value x, Value queries, const Shape& pairs,
-                               bool shows_heads) {
+inline Value over_pairs(const char* op, const char* what, Value x, Value queries, const Shape& pairs,
+                        bool shows_heads) {
   if (!x) return x;
   const Shape given = x.shape();
   const Shape shown = shows_heads ? pairs : pairs.without(-3);
@@ -209,7 +225,7 @@ SKIPGRAD_FUNC Value over_pairs(const char* op, const char* what, Value x, Value 
 }
 
 /// For each row of x, [rows..., steps, features], how many steps come before the first `live` one.
-SKIPGRAD_FUNC Value padding_before(Value x, Mask live) {
+inline Value padding_before(Value x, Mask live) {
   const int axis = x.rank() - 2;
   const Shape tokens = x.shape().without(-1);
   return zero_fill(sum(cast(spread(~from_first(live, axis, tokens[axis]), tokens), DType::i32), {axis}, true));
@@ -217,7 +233,7 @@ SKIPGRAD_FUNC Value padding_before(Value x, Mask live) {
 
 /// Each query's position if the first live one stands at the first live key. It is empty if that is its own position,
 /// as when both are steps of one sequence.
-SKIPGRAD_FUNC Value places_from_start(Value queries, Value keys, Value values) {
+inline Value places_from_start(Value queries, Value keys, Value values) {
   const int axis = queries.rank() - 2;
   const Mask asking = live_rows(queries, axis + 1);
   const Mask memory = live_rows(keys, axis + 1) & live_rows(values, axis + 1);
@@ -229,7 +245,7 @@ SKIPGRAD_FUNC Value places_from_start(Value queries, Value keys, Value values) {
 }
 
 /// Each query's position if the last live one stands at the last live key.
-SKIPGRAD_FUNC Value places_from_end(Value queries, Value keys, Value values) {
+inline Value places_from_end(Value queries, Value keys, Value values) {
   const int axis = queries.rank() - 2;
   const auto last = [&](Value x, Mask live) {
     const Shape tokens = x.shape().without(-1);
@@ -237,7 +253,7 @@ SKIPGRAD_FUNC Value places_from_end(Value queries, Value keys, Value values) {
   };
   const Value shift =
       last(keys, live_rows(keys, axis + 1) & live_rows(values, axis + 1)) - last(queries, live_rows(queries, axis + 1));
-  if (graph().has_appended && !are_one_axis(queries, axis, keys, axis)) {
+  if (tracer().has_appended && !are_one_axis(queries, axis, keys, axis)) {
     // Padding between an earlier memory and the keys that the queries stand at moves none of them.
     const Value first_place = zero_fill(shift + padding_before(queries, live_rows(queries, axis + 1)));
     require_no_enclosed_padding("causal attention", queries, along_axis(axis));
@@ -247,8 +263,8 @@ SKIPGRAD_FUNC Value places_from_end(Value queries, Value keys, Value values) {
   return zero_fill(shift + numbered(queries.shape()[axis]));
 }
 
-SKIPGRAD_FUNC void check_heads(const char* op, const Shape& queries, const Shape& keys, const Shape& values,
-                               const AttentionRule& rule) {
+inline void check_heads(const char* op, const Shape& queries, const Shape& keys, const Shape& values,
+                        const AttentionRule& rule) {
   if (rule.heads < 1 || rule.key_heads < 1 || rule.heads % rule.key_heads != 0)
     fail(op, {rule.heads, " heads do not divide among ", rule.key_heads, " key heads."});
   if (queries[-1] % rule.heads != 0 || keys[-1] != queries[-1] / rule.heads * rule.key_heads ||
@@ -262,8 +278,8 @@ SKIPGRAD_FUNC void check_heads(const char* op, const Shape& queries, const Shape
 }
 
 /// Returns the context, and the weights, which are in basic ops and so are computed only if something reads them.
-SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries, Value keys, Value values,
-                                                   AttentionRule rule) {
+inline std::pair<Value, Value> attend_heads(const char* op, Value queries, Value keys, Value values,
+                                            AttentionRule rule) {
   check_heads(op, queries.shape(), keys.shape(), values.shape(), rule);
   const int axis = queries.rank() - 2;
   const Shape rows = broadcast(op, queries.shape().before(axis),
@@ -277,8 +293,8 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
   }
   rule.window = std::min(rule.window, pairs[-2] + pairs[-1] + 1);
   std::optional<DrawKey> draws;
-  if (rule.dropout > 0) draws.emplace(rule.shows_heads ? pairs.without(-1) : rows + Shape{pairs[-2]});
-  const auto [basic, by_heads] = basic_attention(queries, keys, values, rule, draws, graph().frame);
+  if (rule.dropout > 0) draws = next_draw_key(rule.shows_heads ? pairs.without(-1) : rows + Shape{pairs[-2]});
+  const auto [basic, by_heads] = basic_attention(queries, keys, values, rule, draws, scope().frame);
   const Value weights = rule.shows_heads ? by_heads : squeeze(by_heads, -3);
   const auto weigh = [=](Value by) {
     return weighted_heads(rule.shows_heads ? by : unsqueeze(by, -3), heads_apart(values, rule.key_heads, rule.heads),
@@ -306,8 +322,8 @@ SKIPGRAD_FUNC std::pair<Value, Value> attend_heads(const char* op, Value queries
                          if_given(rule.bias)},
             .live = live,
             .row_axes = axis + 1,
-            .frame = draws ? graph().frame : kNoId});
-  emit_result(context, {basic.shape().with(-1, rule.heads * SoftmaxSummary<float>::kSize), queries.dtype()});
+            .frame = draws ? scope().frame : kNoId});
+  emit_result(context, {basic.shape().with(-1, rule.heads * MultiheadOp::kSummarySize), queries.dtype()});
   return {context_beside(context, weights, weigh), weights};
 }
 

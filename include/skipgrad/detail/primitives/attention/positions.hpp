@@ -2,36 +2,35 @@
 
 // Positions that count live steps, so that padding changes none.
 
-#include "skipgrad/detail/cpu/kernels/formulas/exponentials.hpp"
-#include "skipgrad/detail/cpu/kernels/attention/rotate.hpp"
+#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
+#include "skipgrad/detail/primitives/movement/slice.hpp"
 #include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
-#include "skipgrad/detail/primitives/movement/slice.hpp"
 
 namespace skipgrad::detail {
 
 /// 1 for each live step of [rows..., steps, features], and else 0. It has size 1 on the row axes that the mask lacks.
-SKIPGRAD_FUNC Value step_flags(Value x) {
+inline Value step_flags(Value x) {
   const Mask tokens = live_rows(x, x.rank() - 1);
   return cast(spread(tokens, padded(shape_of(tokens), x.rank() - 1).with(-1, x.shape()[-2])), DType::i32);
 }
 
-SKIPGRAD_FUNC Value live_positions(Value x) {
+SKIPGRAD_API Value live_positions(Value x) {
   return restrict(cumsum(step_flags(x), -1) + -1, live_rows(x, x.rank() - 1));
 }
-SKIPGRAD_FUNC Value live_steps(Value x) { return zero_fill(sum(step_flags(x), {-1}, true)); }
+inline Value live_steps(Value x) { return zero_fill(sum(step_flags(x), {-1}, true)); }
 
 /// The cosines and the sines of position * base^(-2 i / width), for i below width / 2. Angles are found in double.
-SKIPGRAD_FUNC std::pair<Value, Value> position_waves(Value positions, Index width, double base, DType dtype) {
+inline std::pair<Value, Value> position_waves(Value positions, Index width, double base, DType dtype) {
   List<double> rates;
   for (Index i = 0; i < width; i += 2)
     rates.push_back(std::pow(base, -static_cast<double>(i) / static_cast<double>(width)));
   const Value angles =
       unsqueeze(widened(positions), positions.rank()) * constant({{std::ssize(rates)}, DType::f64}, rates.begin());
-  return {cast(unary<formula::Cos>(angles), dtype), cast(unary<formula::Sin>(angles), dtype)};
+  return {cast(cos(angles), dtype), cast(sin(angles), dtype)};
 }
 
-SKIPGRAD_FUNC Value sinusoids(Value positions, Index width, double base, DType dtype) {
+SKIPGRAD_API Value sinusoids(Value positions, Index width, double base, DType dtype) {
   const auto [cosines, sines] = position_waves(positions, width, base, dtype);
   const int last = cosines.rank();
   const Value both = concat({unsqueeze(sines, last), unsqueeze(cosines, last)}, last);
@@ -43,20 +42,9 @@ struct Rotate {
   static constexpr const char* kName = "rotary";
   bool interleaved;
   bool backwards;
+  SKIPGRAD_ATTRIBUTES(interleaved, backwards)
 
-  std::string describe() const {
-    return join({interleaved ? "interleaved" : "by halves", backwards ? ", backwards" : ""});
-  }
-  static Cost cost(Value result) { return {.flops = 3 * row_size(result)}; }
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    kernel::rotate_rows<T>({call.rows, call.out_row().size, call.in_row(1).size, interleaved, backwards}, call.in<T>(0),
-                           call.in<T>(1), call.in<T>(2), call.out<T>());
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const int axes = back.result.node().row_axes;
     const Value g = fill_rows(back.cotangent, axes);
     back.gradients[0] = emit(Rotate{interleaved, !backwards}, g.type(),
@@ -65,7 +53,7 @@ struct Rotate {
 };
 
 /// It reads a dead feature as 0, and keeps the mask.
-SKIPGRAD_FUNC Value rotary(Value x, Value positions, Index heads, double base, bool interleaved) {
+SKIPGRAD_API Value rotary(Value x, Value positions, Index heads, double base, bool interleaved) {
   if (x.rank() < 2 || heads < 1 || x.shape()[-1] % (2 * heads) != 0)
     fail("rotary", {x.shape(), " is not [rows..., steps, ", heads, " x an even width]."});
   const Shape tokens = x.shape().without(-1);

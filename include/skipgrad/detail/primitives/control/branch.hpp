@@ -8,36 +8,35 @@
 namespace skipgrad::detail {
 
 /// What a branch hands out on the side is dead when the branch is off. A scalar is 0, as a reduction over nothing is.
-SKIPGRAD_FUNC Value leave_branch(Value x) {
+inline Value leave_branch(Value x) {
   const Mask taken = x.node().in_use;
   // A later gate that keeps nothing live still hands on what it returns, so there the scalar must be 0 too.
-  const bool is_side_scalar = x.rank() == 0 && graph().values[x.id].has_left_branch && graph().in_use != kNone;
-  if (implies(is_side_scalar ? graph().branch : graph().in_use, taken)) return x;
+  const bool is_side_scalar = x.rank() == 0 && tracer().notes_on(x).has_left_branch && scope().in_use != kNone;
+  if (implies(is_side_scalar ? scope().branch : scope().in_use, taken)) return x;
   return x.rank() == 0 ? where(taken, x, scalar(x.dtype(), 0), x.shape()) : restrict(x, taken);
 }
 
 /// Returns what `branch` does, which it traces under the flag `taken`. A gate gives the values that it keeps.
-SKIPGRAD_FUNC List<Value> trace_branch(Mask taken, Callback<List<Value>()> branch, const List<Value>* kept = nullptr) {
+inline List<Value> trace_branch(Mask taken, Callback<List<Value>()> branch, const List<Value>* kept = nullptr) {
   Mask keeps_live = kept ? kNone : kAll;
   for (const Value x : kept ? *kept : List<Value>()) keeps_live = keeps_live | live_rows(x, 0);
-  graph().leave_branch = leave_branch;
-  const Mask outside = graph().in_use;
+  const Mask outside = scope().in_use;
   const Id first = graph().size();
-  const Override<Mask> scope(graph().branch, graph().branch & taken);
-  const Override<Mask> use(graph().in_use, graph().in_use & taken & keeps_live);
+  const Override<Mask> flags(scope().branch, scope().branch & taken);
+  const Override<Mask> use(scope().in_use, scope().in_use & taken & keeps_live);
   List<Value> results = branch();
   for (Id id = first; id < graph().size(); ++id)
-    graph().values[id].has_left_branch |= Value{id}.node().in_use != outside;
+    tracer().notes_on({id}).has_left_branch |= Value{id}.node().in_use != outside;
   return results;
 }
 
-SKIPGRAD_FUNC List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {
+inline List<Value> join_branches(const char* op, Value flags, List<Value> yes, const List<Value>& no) {
   if (yes.size() != no.size()) fail(op, {"one side gives ", yes.size(), " values and the other ", no.size(), "."});
   for (std::size_t i = 0; i < yes.size(); ++i) {
     const Shape& shape = yes[i].shape();
     if (shape != no[i].shape())
       fail(op, {"one side gives ", shape, " and the other ", no[i].shape(), ". They must agree."});
-    const auto if_made = [](Value x) { return data_of(x).node().in_use == graph().in_use ? Value{} : x; };
+    const auto if_made = [](Value x) { return data_of(x).node().in_use == scope().in_use ? Value{} : x; };
     Remark remark{.says = Remark::handed_out, .first = if_made(yes[i]), .second = if_made(no[i]), .op = op};
     if (!remark.first) std::swap(remark.first, remark.second);
     const Value chosen = choose_by(op, flags, yes[i], no[i], shape, Strict::no);
@@ -46,14 +45,14 @@ SKIPGRAD_FUNC List<Value> join_branches(const char* op, Value flags, List<Value>
   return yes;
 }
 
-SKIPGRAD_FUNC List<Value> cond(Value flag, Callback<List<Value>()> then, Callback<List<Value>()> otherwise) {
+SKIPGRAD_API List<Value> cond(Value flag, Callback<List<Value>()> then, Callback<List<Value>()> otherwise) {
   if (flag.shape().size() != 1)
     fail("cond", {"the flag is ", flag.shape(), ", not a scalar. Use gated for a flag for each row."});
   const List<Value> yes = trace_branch(as_mask(flag), then);
   return join_branches("cond", flag, yes, trace_branch(~raw_mask(flag) & flag.live(), otherwise));
 }
 
-SKIPGRAD_FUNC List<Value> gated(Value keep, const List<Value>& x, Callback<List<Value>(const List<Value>&)> branch) {
+SKIPGRAD_API List<Value> gated(Value keep, const List<Value>& x, Callback<List<Value>(const List<Value>&)> branch) {
   List<Value> kept = x;
   for (Value& leaf : kept) leaf = masked("gated", leaf, keep);
   const List<Value> yes = trace_branch(
@@ -67,7 +66,7 @@ struct GateGradient : ViewWithSetting {
   static void gradient(Backward& back) { back.gradients[1] = restrict(back.cotangent, as_mask(back.input(0))); }
 };
 
-SKIPGRAD_FUNC Value gate_gradient(Value x, Value keep) {
+SKIPGRAD_API Value gate_gradient(Value x, Value keep) {
   mask_for(GateGradient::kName, keep, x.shape());
   return emit(GateGradient{}, x.type(), {.operands = {unread(keep), x}, .live = x.live()});
 }
@@ -78,7 +77,7 @@ struct ScaleGradient : ViewWithSetting {
   static void gradient(Backward& back) { back.gradients[1] = back.cotangent * back.input(0); }
 };
 
-SKIPGRAD_FUNC Value scale_gradient(Value x, Value factor) {
+SKIPGRAD_API Value scale_gradient(Value x, Value factor) {
   if (broadcast("scale_gradient", x.shape(), factor.shape()) != x.shape())
     fail("scale_gradient", {"a factor of ", factor.shape(), " does not fit ", x.shape(), "."});
   return emit(ScaleGradient{}, x.type(), {.operands = {unread(stop_gradient(factor)), x}, .live = x.live()});

@@ -1,26 +1,15 @@
 #pragma once
 
-// A register carries a value from one step of a loop to the next. It is four nodes:
+// A carry takes a value from one step of a loop to the next. It is four nodes:
 //   open   outside the loop: a dense buffer that starts as the initial value
 //   load   at each step: some rows of the buffer
 //   store  at each step, after the load: overwrites some rows, so the others pass through
 //   close  outside again: the buffer after the last step
-// Carries, their cotangents, and the masks of both are all registers.
+// The cotangent of a carry is one too, and so may be the masks of both.
 
 #include "skipgrad/detail/primitives/movement/where.hpp"
 
 namespace skipgrad::detail {
-
-/// Calls `f(offset in the call's rows, address in the register, bytes)`. A register is dense.
-template <class F>
-void for_each_carried_run(const Call& call, Index row_bytes, const F& f) {
-  std::byte* data = nullptr;
-  Index data_step = -1;
-  call.for_each_run([&](Index i, Index step, Index row, Index count) {
-    if (std::exchange(data_step, step) != step) data = call.lookups[0].find(step, 0);
-    f(i * row_bytes, data + row * row_bytes, count * row_bytes);
-  });
-}
 
 /// The base of the kinds that hand a carry on as it is.
 struct Carrying {
@@ -34,18 +23,7 @@ struct OpenCarry {
   /// A row that the initial value does not store is dead or not needed, so it is left unset. Only a fill or a mask
   /// counts on such rows to read as zero.
   bool stored_only;
-
-  std::string describe() const { return stored_only ? "" : "filled"; }
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
-
-  void run(const Call& call) const {
-    const Lookup& initial = call.lookups[0];
-    const Index row_bytes = call.out_row().bytes;
-    call.for_each_run([&](Index i, Index step, Index row, Index count) {
-      initial.packed->read(initial.own_step(step), row * row_bytes, count * row_bytes, call.outputs[0] + i * row_bytes,
-                           stored_only);
-    });
-  }
+  SKIPGRAD_ATTRIBUTES(stored_only)
 
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 };
@@ -53,12 +31,6 @@ struct OpenCarry {
 struct LoadCarry : Carrying {
   static constexpr const char* kName = "load";
   static constexpr Traits kTraits{.loads_carry = true};
-
-  static void run(const Call& call) {
-    for_each_carried_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
-      copy_bytes(call.outputs[0] + at, kept, bytes);
-    });
-  }
 };
 
 /// Inputs: the open, the load, and the next value. If a plan gives it a result, that is the memory of the next load,
@@ -67,26 +39,15 @@ struct StoreCarry : Carrying {
   static constexpr const char* kName = "store";
   static constexpr Traits kTraits{.role = Role::sink};
   bool reverse;  // whether the loop runs from its last step to its first
-
-  std::string describe() const { return reverse ? "last first" : ""; }
-
-  static void run(const Call& call) {
-    if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * call.in_row(2).bytes);
-    for_each_carried_run(call, call.in_row(2).bytes, [&](Index at, std::byte* kept, Index bytes) {
-      copy_bytes(kept, call.inputs[2] + at, bytes);
-    });
-  }
+  SKIPGRAD_ATTRIBUTES(reverse)
 };
 
 /// Inputs: the open and the store.
 struct CloseCarry : Carrying {
   static constexpr const char* kName = "close";
-
-  static Execution execution(Value result) { return Copy::execution(result); }
-  static void run(const Call& call) { Copy::run(call); }
 };
 
-SKIPGRAD_FUNC bool is_carry_node(Value value) {
+inline bool is_carry_node(Value value) {
   return value.is<OpenCarry>() || value.is<LoadCarry>() || value.is<StoreCarry>() || value.is<CloseCarry>();
 }
 
@@ -95,7 +56,7 @@ class Carry {
   Carry() = default;
 
   /// `loaded` says which rows are read at each step.
-  SKIPGRAD_COLD Carry(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
+  Carry(Value initial, Id loop, bool reverse, Mask loaded, bool is_mask = false)
       : loop_(loop), reverse_(reverse), is_mask_(is_mask), axes_(is_mask ? 0 : row_axes_of(initial.shape())) {
     open_ = add(OpenCarry{!data_of(initial).is<ZeroFill>() && !data_of(initial).node().is_mask}, {looked_up(initial)},
                 initial.live(), graph().frames[loop].parent);
@@ -105,7 +66,7 @@ class Carry {
   Value load() const { return load_; }
 
   /// Stores the entries `written` of `next` at each step, and returns the final value.
-  SKIPGRAD_COLD Value close(Value next, Mask written, Mask live) const {
+  Value close(Value next, Mask written, Mask live) const {
     const Shape& shape = load_.shape();
     const Mask rows = any_over(written, shape, shape.before(axes_));
     if (rows != written) next = emit_where(written, next, load_, shape, rows);
@@ -116,9 +77,9 @@ class Carry {
   }
 
  private:
-  SKIPGRAD_COLD Value add(const Op& op, const Operands& operands, Mask live, Id frame) const {
-    return graph().add(op, operands[0].value.type(),
-                       {.operands = operands, .live = live, .row_axes = axes_, .frame = frame, .is_mask = is_mask_});
+  Value add(const Op& op, const Operands& operands, Mask live, Id frame) const {
+    return add_node(op, operands[0].value.type(),
+                    {.operands = operands, .live = live, .row_axes = axes_, .frame = frame, .is_mask = is_mask_});
   }
 
   Id loop_ = kNoId;

@@ -13,12 +13,11 @@ namespace skipgrad::detail {
 /// The outer loop, while the inner one is traced.
 class Chunks {
  public:
-  SKIPGRAD_COLD Chunks(const List<Value>& initial, const List<Value>& inputs, Index steps, Index length,
-                       const LoopOptions& options)
+  Chunks(const List<Value>& initial, const List<Value>& inputs, Index steps, Index length, const LoopOptions& options)
       : axis_(options.axis),
         steps_(steps),
         sizes_{ceil_div(steps, length), length},
-        restore_(graph().frame, graph().frame),
+        restore_(scope().frame, scope().frame),
         initial_(initial) {
     for (const Value x : inputs) {
       const Index missing = sizes_.size() - steps;
@@ -28,36 +27,35 @@ class Chunks {
     }
     loop_ = open_loop(sizes_[0], options.reverse);
     graph().frames[loop_].is_chunked = true;
-    for (const Value x : initial)
-      registers_.push_back({x, loop_, options.reverse, live_rows(x, row_axes_of(x.shape()))});
+    for (const Value x : initial) carries_.push_back({x, loop_, options.reverse, live_rows(x, row_axes_of(x.shape()))});
   }
 
   /// Which of a chunk's steps are real ones.
-  SKIPGRAD_COLD Mask live_steps() const {
+  Mask live_steps() const {
     return step_mask(reshape_mask(first_entries(0, steps_, sizes_.size()), {sizes_.size()}, sizes_), 0, loop_);
   }
 
-  SKIPGRAD_COLD List<Value> carries() const {
+  List<Value> carries() const {
     List<Value> loaded;
     for (std::size_t i = 0; i < initial_.size(); ++i)
-      loaded.push_back(restrict(registers_[i].load(), initial_[i].live()));
+      loaded.push_back(restrict(carries_[i].load(), initial_[i].live()));
     return loaded;
   }
 
-  SKIPGRAD_COLD List<Value> inputs() const {
+  List<Value> inputs() const {
     List<Value> own;
     for (const Value x : stacked_) own.push_back(step_of(x, axis_, loop_));
     return own;
   }
 
-  SKIPGRAD_COLD List<Value> close(List<Value> next) const {
+  List<Value> close(List<Value> next) const {
     for (std::size_t i = 0; i < next.size(); ++i)
-      next[i] = registers_[i].close(next[i], initial_[i].live(), initial_[i].live());
+      next[i] = carries_[i].close(next[i], initial_[i].live(), initial_[i].live());
     return next;
   }
 
   /// Joins the outputs of the chunks.
-  SKIPGRAD_COLD List<Value> leave(List<Value> outputs) const {
+  List<Value> leave(List<Value> outputs) const {
     for (Value& y : outputs) {
       const int axis = stacked_axis(y.shape().from(1), axis_);
       y = slice(reshape(stack_steps(y, axis, loop_), y.shape().with(axis, sizes_.size())), axis, 0, steps_);
@@ -72,7 +70,7 @@ class Chunks {
   Override<Id> restore_;
   List<Value> initial_;
   List<Value> stacked_;
-  List<Carry> registers_;
+  List<Carry> carries_;
   Id loop_ = kNoId;
 };
 

@@ -15,7 +15,7 @@ struct CarryInBody {
 };
 
 /// `outside` is the frame around the whole loop.
-SKIPGRAD_FUNC Mask ever_advanced(Value next, Id outside) {
+inline Mask ever_advanced(Value next, Id outside) {
   const auto is_computed = [&](Value atom) {
     while (atom.node().is_mask && atom.input_count() == 1 && !graph().encloses(atom.frame(), outside))
       atom = atom.input(0);
@@ -30,7 +30,7 @@ SKIPGRAD_FUNC Mask ever_advanced(Value next, Id outside) {
 class FinalCarries {
  public:
   /// `axis` is that of the inputs' steps.
-  SKIPGRAD_COLD FinalCarries(const List<Value>& initial, const List<Value>& inputs, int axis) {
+  FinalCarries(const List<Value>& initial, const List<Value>& inputs, int axis) {
     Mask steps = kAll;
     for (const Value x : inputs) steps = steps & live_rows(x, axis + 1);
     if (!inputs.empty()) rows_ = inputs[0].shape().before(axis);
@@ -49,7 +49,7 @@ class FinalCarries {
   const List<Value>& initial() const { return initial_; }
 
   /// Kills the rows of the loop's `finals` that were filler and never advanced.
-  SKIPGRAD_COLD List<Value> masked(List<Value> finals, const List<CarryInBody>& carries) const {
+  List<Value> masked(List<Value> finals, const List<CarryInBody>& carries) const {
     for (std::size_t i = 0; i < finals.size(); ++i) {
       const Variation rows = along_axes({0, carries[i].row_axes});
       Mask live = kAll;
@@ -71,20 +71,20 @@ class FinalCarries {
 
  private:
   /// The final carry that `x` is, if that is one with this remark.
-  SKIPGRAD_COLD static Value unstarted_under(Value x) {
+  static Value unstarted_under(Value x) {
     while (x.is<StopGradient>() || (x.node().is_alias && x.node().remark.says == Remark::nothing)) x = x.input(0);
     return x.node().remark.says == Remark::unstarted ? x : Value{};
   }
 
   /// `carry` where it is live, so that its gradient goes through it, and elsewhere what it was `before` it was masked.
-  SKIPGRAD_COLD static Value resumed(Value carry, Value before) {
+  static Value resumed(Value carry, Value before) {
     for (Value view = carry; view.node().remark.says != Remark::unstarted; view = view.input(0)) {
       if (view.is<StopGradient>()) before = stop_gradient(before);
     }
     return emit_where(carry.live(), carry, before, carry.shape(), before.live());
   }
 
-  SKIPGRAD_COLD bool is_filler(Value carry, Variation rows) const {
+  bool is_filler(Value carry, Variation rows) const {
     const Variation filler = rows & filler_ways(carry);
     return filler != 0 && (filler == rows || (filler & masked_rows_) != 0);
   }

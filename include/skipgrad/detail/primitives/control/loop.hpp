@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "skipgrad/detail/ir/axis_classes.hpp"
-#include "skipgrad/detail/primitives/product/linear.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
 #include "skipgrad/detail/primitives/control/steps.hpp"
+#include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {
 
@@ -19,7 +19,7 @@ struct LoopOptions {
 };
 
 /// Checks a loop's inputs, resolves their `axis`, and returns its size. `steps` counts only when there are no inputs.
-SKIPGRAD_FUNC Index count_steps(const List<Value>& inputs, Index steps, int& axis) {
+inline Index count_steps(const List<Value>& inputs, Index steps, int& axis) {
   if (inputs.empty() && steps < 0) fail("scan", {"a loop cannot take ", steps, " steps."});
   if (inputs.empty()) return steps;
   const Shape& first = inputs[0].shape();
@@ -32,29 +32,29 @@ SKIPGRAD_FUNC Index count_steps(const List<Value>& inputs, Index steps, int& axi
 }
 
 /// Where the steps go in an output that has this shape at each of them.
-SKIPGRAD_FUNC int stacked_axis(const Shape& output, int axis) {
+inline int stacked_axis(const Shape& output, int axis) {
   return axis < 0 ? padded(output, output.rank() + 1).resolve(axis, "scan") : std::min(axis, output.rank());
 }
 
 /// Starts a loop inside the open one, and returns it.
-SKIPGRAD_FUNC Id open_loop(Index steps, bool reverse) {
+inline Id open_loop(Index steps, bool reverse) {
   Graph& g = graph();
-  const Frame around = g.frames[g.frame];
-  g.frames.push_back({g.frame, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), reverse});
-  return g.frame = static_cast<Id>(g.frames.size()) - 1;
+  const Frame around = g.frames[scope().frame];
+  g.frames.push_back({scope().frame, around.depth + 1, steps, Shape{around.total_steps, steps}.size(), reverse});
+  return scope().frame = static_cast<Id>(g.frames.size()) - 1;
 }
 
 /// A loop while its body is traced.
 class Loop {
  public:
   /// The steps and the axis are as `count_steps` gives them.
-  SKIPGRAD_COLD Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, const LoopOptions& options)
+  Loop(const List<Value>& initial, const List<Value>& inputs, Index steps, const LoopOptions& options)
       : axis_(options.axis),
-        outside_(graph().frame),
-        restore_(graph().frame, graph().frame),
+        outside_(scope().frame),
+        restore_(scope().frame, scope().frame),
         initial_(initial),
         stacked_(inputs),
-        before_{graph().updates, graph().effects, graph().two_readings.size(), graph().random_ops} {
+        before_{graph().updates, graph().effects, tracer().two_readings.size(), tracer().random_ops} {
     if (!inputs.empty()) rows_ = inputs[0].shape().before(axis_);
     Graph& g = graph();
     loop_ = open_loop(steps, options.reverse);
@@ -68,10 +68,10 @@ class Loop {
     g.frames[loop_].running = running_for(0);
     carry_rows_ = stated_or_guessed("carry_row_axes", options.carry_row_axes, initial);
     for (const Value x : initial) {
-      const Mask live = x.live() & running_for(carry_rows_[carries_.size()]) & g.branch;
-      registers_.push_back(
+      const Mask live = x.live() & running_for(carry_rows_[carries_.size()]) & scope().branch;
+      loop_carries_.push_back(
           {x, loop_, options.reverse, any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape())))});
-      const Value carry = restrict(registers_.back().load(), live);
+      const Value carry = restrict(loop_carries_.back().load(), live);
       const Variation ways = along_axes({0, carry_rows_[carries_.size()]}) | along_steps(loop_);
       carries_.push_back(inputs_.empty() ? carry
                                          : alias(carry, {.says = Remark::carry, .first = inputs_[0], .added = ways}));
@@ -83,7 +83,7 @@ class Loop {
 
   /// How many leading axes of each carry are rows. The body's `next` carries tell for an axis of size 1, which fits
   /// any.
-  SKIPGRAD_COLD List<int> carry_row_axes(const List<Value>& next, bool are_stated) const {
+  List<int> carry_row_axes(const List<Value>& next, bool are_stated) const {
     List<int> counts = carry_rows_;
     for (std::size_t i = 0; i < counts.size() && !are_stated; ++i) {
       const auto meets_rows = [&](int axis) {
@@ -98,7 +98,7 @@ class Loop {
     return counts;
   }
 
-  SKIPGRAD_COLD void check_shapes(const List<Value>& next) const {
+  void check_shapes(const List<Value>& next) const {
     if (next.size() != carries_.size())
       fail("scan", {"the body got ", carries_.size(), " carries but returned ", next.size(), "."});
     for (std::size_t i = 0; i < next.size(); ++i) {
@@ -111,7 +111,7 @@ class Loop {
 
   /// Settles which axes are rows, once the body has given these. If sizes misled it about a carry, it corrects the
   /// options, takes back what the body did, and returns false: the body must be traced again, in a new Loop.
-  SKIPGRAD_COLD bool settle_rows(const List<Value>& next, const List<Value>& outputs, LoopOptions& options) {
+  bool settle_rows(const List<Value>& next, const List<Value>& outputs, LoopOptions& options) {
     check_shapes(next);
     output_rows_ = stated_or_guessed("output_row_axes", options.output_row_axes, outputs);
     const bool is_stated = !options.carry_row_axes.empty() && !options.output_row_axes.empty();
@@ -128,8 +128,8 @@ class Loop {
         options.carry_row_axes.assign(carry_rows_.begin(), carry_rows_.end());
         g.updates = before_.updates;
         g.effects = before_.effects;
-        g.two_readings.resize(before_.two_readings);
-        g.random_ops = before_.random_ops;
+        tracer().two_readings.resize(before_.two_readings);
+        tracer().random_ops = before_.random_ops;
         return false;
       }
     }
@@ -141,21 +141,21 @@ class Loop {
   }
 
   /// Returns the final carries. A carry's entry advances where it is live both before and after the body.
-  SKIPGRAD_COLD List<Value> close(const List<Value>& next) const {
+  List<Value> close(const List<Value>& next) const {
     List<Value> finals;
     for (std::size_t i = 0; i < next.size(); ++i) {
-      finals.push_back(registers_[i].close(next[i], carries_[i].live() & next[i].live(), initial_[i].live()));
+      finals.push_back(loop_carries_[i].close(next[i], carries_[i].live() & next[i].live(), initial_[i].live()));
     }
     return finals;
   }
 
   /// Stacks the body's outputs, and leaves the loop.
-  SKIPGRAD_COLD List<Value> leave(List<Value> outputs) const {
+  List<Value> leave(List<Value> outputs) const {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       Value& y = outputs[i];
       y = stack_steps(restrict(y, running_for(output_rows_[i])), stacked_axis(y.shape(), axis_), loop_);
     }
-    graph().frame = outside_;
+    scope().frame = outside_;
     return outputs;
   }
 
@@ -172,8 +172,7 @@ class Loop {
   Mask running_for(int row_axes) const { return any_over(running_, rows_, rows_.before(row_axes)); }
 
   /// How many row axes each value has. The guess is as many as its sizes allow.
-  SKIPGRAD_COLD List<int> stated_or_guessed(const char* option, const std::vector<int>& stated,
-                                            const List<Value>& values) const {
+  List<int> stated_or_guessed(const char* option, const std::vector<int>& stated, const List<Value>& values) const {
     if (!stated.empty() && stated.size() != values.size())
       fail("scan", {option, " has ", stated.size(), " numbers for ", values.size(), " Vars."});
     List<int> counts;
@@ -188,8 +187,7 @@ class Loop {
   }
 
   /// Lowers each guess to the first axis that runs along something other than those rows.
-  SKIPGRAD_COLD void follow_rows(AxisClasses& classes, const char* kind, const List<Value>& values,
-                                 List<int>& counts) const {
+  void follow_rows(AxisClasses& classes, const char* kind, const List<Value>& values, List<int>& counts) const {
     List<Value> known = stacked_;
     for (Id id = 0; id < graph().size(); ++id) {  // a layer's features are no rows either
       if (Value{id}.is<Matmul>() && slot_of(Value{id}.input(1))) known.push_back(Value{id}.input(1));
@@ -224,7 +222,7 @@ class Loop {
   List<int> output_rows_;
   List<Value> inputs_;
   List<Value> carries_;
-  List<Carry> registers_;
+  List<Carry> loop_carries_;
 };
 
 }  // namespace skipgrad::detail

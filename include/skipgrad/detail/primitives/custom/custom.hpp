@@ -6,14 +6,15 @@
 
 namespace skipgrad::detail {
 
-struct CustomKernel {
-  static constexpr const char* kName = "custom";
-  Closure<void(Index, const std::byte* const*, std::byte*)> kernel;  // of rows, inputs and the result
+/// Takes the number of rows, the inputs and the result.
+using UntypedKernel = Closure<void(Index, const std::byte* const*, std::byte*)>;
 
-  static std::string describe() { return {}; }  // code cannot be compared
-  static Cost cost(Value result) { return {.effort = 20 * row_size(result)}; }
-  static Execution execution(Value /*result*/) { return {.varies = true}; }
-  void run(const Call& call) const { kernel(call.rows, call.inputs.data(), call.outputs[0]); }
+struct UserCode {
+  static constexpr const char* kName = "custom";
+  Id kernel;  // in Graph::code
+  SKIPGRAD_ATTRIBUTES(kernel)
+
+  static bool varies() { return true; }
 };
 
 /// Inputs: the rule's, and then the result that it is for.
@@ -21,12 +22,11 @@ struct CustomGradient {
   static constexpr const char* kName = "custom_gradient";
   static constexpr Traits kTraits{.role = Role::view};
   TracedRule rule;
-
-  static std::string describe() { return {}; }  // the rule's own nodes are in the graph
+  SKIPGRAD_ATTRIBUTES(rule)
   void gradient(Backward& back) const { rule.apply(back); }
 };
 
-SKIPGRAD_FUNC Mask common_rows(const std::string& op, const List<Value>& inputs, int axes) {
+inline Mask common_rows(const std::string& op, const List<Value>& inputs, int axes) {
   if (inputs.empty() || inputs.size() > kMostCustomInputs)
     fail(op, {"it takes from 1 to ", kMostCustomInputs, " inputs."});
   Mask live = kAll;
@@ -43,8 +43,8 @@ SKIPGRAD_FUNC Mask common_rows(const std::string& op, const List<Value>& inputs,
 using UntypedRule = Callback<List<Value>(const List<Value>&, Value, Value)>;
 
 /// `result` with a user's rule. It belongs to the open loop, as the rule applies to each step's own cotangent.
-SKIPGRAD_FUNC Value with_rule(const char* op, const List<Value>& inputs, Value result, int row_axes, UntypedRule rule) {
-  result = emit(StopGradient{}, result.type(), {.operands = {result}, .live = result.live(), .frame = graph().frame});
+inline Value with_rule(const char* op, const List<Value>& inputs, Value result, int row_axes, UntypedRule rule) {
+  result = emit(StopGradient{}, result.type(), {.operands = {result}, .live = result.live(), .frame = scope().frame});
   const TracedRule traced(result, row_axes, [&](Value cotangent) {
     if (!rule) fail(op, {"has no gradient. Give it one, or wrap its result in stop_gradient."});
     List<Value> gradients = rule(inputs, result, cotangent);
@@ -56,24 +56,23 @@ SKIPGRAD_FUNC Value with_rule(const char* op, const List<Value>& inputs, Value r
     }
     return gradients;
   });
-  Node node{.live = result.live(), .row_axes = row_axes, .frame = graph().frame};
+  Node node{.live = result.live(), .row_axes = row_axes, .frame = scope().frame};
   for (const Value input : inputs) node.operands.push_back(input);
   node.operands.push_back(result);
   return emit(Op(CustomGradient{traced}, op), result.type(), node);
 }
 
-SKIPGRAD_FUNC Value custom_op(const std::string& name, List<Value> inputs, int row_axes, const Shape& features,
-                              const Closure<void(Index, const std::byte* const*, std::byte*)>& kernel,
-                              UntypedRule rule) {
+SKIPGRAD_API Value custom_op(const std::string& name, List<Value> inputs, int row_axes, const Shape& features,
+                             const UntypedKernel& kernel, UntypedRule rule) {
   Node node{.live = common_rows(name, inputs, row_axes), .row_axes = row_axes};
   for (Value& x : inputs) node.operands.push_back(x = zero_fill(x, node.live));
-  const auto* kept_name = static_cast<const char*>(keep_copy(name.c_str(), name.size() + 1));
-  const Value result = emit(Op(CustomKernel{kernel}, kept_name),
+  const char* const label = copy_to_graph(name);
+  const Value result = emit(Op(UserCode{add_code(own(new UntypedKernel(kernel)))}, label),
                             {inputs[0].shape().before(row_axes) + features, inputs[0].dtype()}, node);
-  return with_rule(kept_name, inputs, result, row_axes, rule);
+  return with_rule(label, inputs, result, row_axes, rule);
 }
 
-SKIPGRAD_FUNC Value custom_gradient(Value result, const List<Value>& inputs, int row_axes, UntypedRule rule) {
+SKIPGRAD_API Value custom_gradient(Value result, const List<Value>& inputs, int row_axes, UntypedRule rule) {
   List<Value> all = inputs;
   all.push_back(result);
   common_rows(CustomGradient::kName, all, row_axes);

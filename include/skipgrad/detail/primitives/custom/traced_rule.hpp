@@ -5,8 +5,9 @@
 
 #include <exception>
 
-#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
 #include "skipgrad/detail/primitives/effects/refusal.hpp"
+#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
+#include "skipgrad/detail/primitives/entrywise/powers.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
 
 namespace skipgrad::detail {
@@ -16,39 +17,48 @@ struct StandIn {
   static constexpr const char* kName = "cotangent";
 };
 
-class TracedRule {
- public:
+struct TracedRule {
+  int row_axes = 0;
+  Value rows;  // these two stand in for the cotangent's mask and for itself, and the rule's other values follow them
+  Value stand_in;
+  Value last;
+  List<Value> gradients;
+  List<Value> effects;
+  std::optional<Id> error;  // in Graph::code
+  SKIPGRAD_ATTRIBUTES(row_axes, rows, stand_in, last, gradients, effects, error)
+
+  TracedRule() = default;
+
   /// `rule(cotangent)` gives the gradients. If it throws, that is kept for a call that needs them.
-  SKIPGRAD_COLD TracedRule(Value result, int row_axes, Callback<List<Value>(Value)> rule) : row_axes_(row_axes) {
+  TracedRule(Value result, int axes, Callback<List<Value>(Value)> rule) : row_axes(axes) {
     Graph& g = graph();
-    const Override<bool> in_rule(g.in_gradient_rule, true);
-    const Override<Mask> everywhere(g.branch, kAll);  // the cotangent is dead where a branch is off
-    const Override<Mask> always(g.in_use, kAll);
-    const List<Value> effects = std::exchange(g.effects, {});
-    rows_ =
-        g.add(StandIn{}, {result.shape().before(row_axes)}, {.operands = {result}, .frame = g.frame, .is_mask = true});
-    cotangent_ = g.add(StandIn{}, result.type(), {.operands = {result}, .live = {rows_.id}});
+    const Override<bool> in_rule(tracer().in_gradient_rule, true);
+    const Override<Scope> everywhere(scope(), scope().outside_branches());  // the cotangent is dead where one is off
+    const List<Value> others = std::exchange(g.effects, {});
+    rows = add_node(StandIn{}, {result.shape().before(row_axes)},
+                    {.operands = {result}, .frame = scope().frame, .is_mask = true});
+    stand_in = add_node(StandIn{}, result.type(), {.operands = {result}, .live = {rows.id}});
     try {
-      gradients_ = rule(cotangent_);
+      gradients = rule(stand_in);
     } catch (...) {
-      error_ = std::current_exception();
+      error = add_code(own(new std::exception_ptr(std::current_exception())));
     }
-    effects_ = std::exchange(g.effects, effects);
-    end_ = g.size();
+    effects = std::exchange(g.effects, others);
+    last = {g.size() - 1};
   }
 
   /// The inputs of `back`'s node are the rule's, and then its result.
-  SKIPGRAD_COLD void apply(Backward& back) const {
-    if (error_) std::rethrow_exception(error_);
-    const Value g = fill_rows(back.cotangent, row_axes_);
+  void apply(Backward& back) const {
+    if (error) std::rethrow_exception(code_at<std::exception_ptr>(*error));
+    const Value g = fill_rows(back.cotangent, row_axes);
     const Copier copier = copy_for(back, g);
-    for (const Value effect : effects_) back.side_effects.push_back(copier.find(effect));
-    for (std::size_t i = 0; i < gradients_.size(); ++i) {
+    for (const Value effect : effects) back.side_effects.push_back(copier.find(effect));
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
       // Even a gradient that ignores the cotangent is live only where that is, and counts once for each step.
-      const Value value = restrict(copier.find(gradients_[i]), g.live());
+      const Value value = restrict(copier.find(gradients[i]), g.live());
       back.gradients[i] = value.frame() == back.result.frame() ? value : in_frame(value, back.result.frame());
     }
-    if (graph().weighs_cotangents) require_linear(back, g);
+    if (back.is_weighted) require_linear(back, g);
   }
 
  private:
@@ -86,15 +96,15 @@ class TracedRule {
       node.live = find(node.live);
       node.exact_rows = find(node.exact_rows);
       node.store = {};
-      node.logic.origin = kNoId;
-      return graph().add(node.op, value.type(), node);
+      node.logic.origin.reset();
+      return add_node(node.op, value.type(), node);
     }
   };
 
-  SKIPGRAD_COLD Copier copy_for(Backward& back, Value cotangent) const {
-    Copier copier{back, {rows_.id, end_}, {value_of(cotangent.live()), cotangent}};
-    for (Id id = cotangent_.id + 1; id < end_; ++id) copier.copies.push_back(copier.copy({id}));
-    for (Id id = cotangent_.id + 1; id < end_; ++id) {
+  Copier copy_for(Backward& back, Value cotangent) const {
+    Copier copier{back, {rows.id, last.id + 1}, {value_of(cotangent.live()), cotangent}};
+    for (Id id = stand_in.id + 1; id <= last.id; ++id) copier.copies.push_back(copier.copy({id}));
+    for (Id id = stand_in.id + 1; id <= last.id; ++id) {
       if (const Value store = Value{id}.node().store) graph().node(copier.find(Value{id})).store = copier.find(store);
     }
     return copier;
@@ -102,32 +112,24 @@ class TracedRule {
 
   /// One part of a batch cannot know the scale that its cotangent has in the whole, so the rule must give the same at
   /// any. A rule may be a kernel of the user's, so it is tried: scaling by a power of 2 rounds nothing.
-  SKIPGRAD_COLD void require_linear(Backward& back, Value g) const {
+  void require_linear(Backward& back, Value g) const {
     constexpr double kScale = 1024;
     constexpr double kTolerance = 1e-3;
     constexpr double kUnderflow = 1e-20;
     const Copier scaled = copy_for(back, g * (1 / kScale));
-    const List<Value> effects = std::exchange(graph().effects, {});
-    for (std::size_t i = 0; i < gradients_.size(); ++i) {
+    const List<Value> others = std::exchange(graph().effects, {});
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (!back.wanted[i]) continue;
       const Value own = back.gradients[i];
-      const Value gap = unary<formula::Abs>(scaled.find(gradients_[i]) * kScale - own);
+      const Value gap = abs(scaled.find(gradients[i]) * kScale - own);
       refuse_where(
-          as_mask(less(unary<formula::Abs>(own) * kTolerance + kUnderflow, gap)), "accumulate",
+          as_mask(less(abs(own) * kTolerance + kUnderflow, gap)), "accumulate",
           {"the gradient rule of ", back.result.node().name(),
            " is not linear in its cotangent, so the parts do not add up to the whole batch. Call backward on the "
            "whole, or on each part's loss times its share."});
     }
-    back.side_effects.append(std::exchange(graph().effects, effects));
+    back.side_effects.append(std::exchange(graph().effects, others));
   }
-
-  int row_axes_;
-  Value rows_;  // these two stand in for the cotangent's mask and for itself
-  Value cotangent_;
-  Id end_ = 0;
-  List<Value> gradients_;
-  List<Value> effects_;
-  std::exception_ptr error_;
 };
 
 }  // namespace skipgrad::detail

@@ -9,22 +9,22 @@ namespace skipgrad::detail {
 struct AccumulateGradient {
   static constexpr const char* kName = "add_to_gradient";
   static constexpr Traits kTraits{.role = Role::sink};
-  Slot* slot;  // its leaf keeps it alive
+  SlotId to;
+  SKIPGRAD_ATTRIBUTES(to)
+};
 
-  std::string describe() const { return "of " + slot->name; }
-  static Execution execution(Value /*result*/) { return {.unsplit = true}; }
+/// The weight that comes with a call of `accumulate`.
+struct GivenWeight {
+  static constexpr const char* kName = "batch_weight";
 
-  template <class T>
-  void run(const Call& call) const {
-    const bool adds = slot->gradient.open_whole();
-    T* total = reinterpret_cast<T*>(slot->gradient.data());
-    const Index size = slot->shape.size();
-    call.pool->split(size, kAlignment, static_cast<double>(16 * size), [&](Range part, int) {
-      const T* term = call.in<T>(0) + part.begin;
-      adds ? kernel::add_to<T>(total + part.begin, term, part.size())
-           : copy_bytes(total + part.begin, term, part.size() * Index{sizeof(T)});
-    });
-  }
+  static bool varies() { return true; }
+};
+
+/// Views its last input, and sends the gradient to its first.
+struct GradientOfFirst {
+  static constexpr const char* kName = "gradient_of_first";
+  static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
+  static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 };
 
 }  // namespace skipgrad::detail

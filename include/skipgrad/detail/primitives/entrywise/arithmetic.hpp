@@ -1,6 +1,5 @@
 #pragma once
 
-#include "skipgrad/detail/cpu/kernels/formulas/arithmetic.hpp"
 #include "skipgrad/detail/primitives/entrywise/checked.hpp"
 #include "skipgrad/detail/primitives/entrywise/logic.hpp"
 
@@ -8,8 +7,8 @@ namespace skipgrad::detail {
 
 Value operator*(Value a, Value b);
 Value operator/(Value a, Value b);
-SKIPGRAD_FUNC Value operator*(Value a, double b) { return a * scalar(a.dtype(), b); }
-SKIPGRAD_FUNC Value operator-(Value x) { return x * -1; }
+SKIPGRAD_API Value operator*(Value a, double b) { return a * scalar(a.dtype(), b); }
+SKIPGRAD_API Value operator-(Value x) { return x * -1; }
 
 struct Add : Binary {
   static constexpr const char* kName = "add";
@@ -20,7 +19,7 @@ struct Add : Binary {
 struct Subtract : Binary {
   static constexpr const char* kName = "subtract";
 
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     back.gradients[0] = back.cotangent;
     back.give(1, [&] { return -back.cotangent; });
   }
@@ -29,7 +28,7 @@ struct Subtract : Binary {
 struct Multiply : Binary {
   static constexpr const char* kName = "multiply";
 
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     for (const int i : {0, 1}) back.give(i, [&] { return back.cotangent * back.input(1 - i); });
   }
 };
@@ -37,32 +36,32 @@ struct Multiply : Binary {
 struct Divide : Binary {
   static constexpr const char* kName = "divide";
 
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     const Value scaled = back.gradients[0] = back.cotangent / back.input(1);
     back.give(1, [&] { return -(scaled * back.result); });
   }
 };
 
 /// On reals or ints.
-template <class F, class K>
+template <class K>
 Value arithmetic(Value a, Value b) {
-  if (a.dtype() != DType::i32) return binary<F, K>(a, b);
+  if (a.dtype() != DType::i32) return binary<K>(a, b);
   const Value left = widened(a);
-  return cast(binary<F, K>(left, widened(b)), DType::i32, K::kName);
+  return cast(binary<K>(left, widened(b)), DType::i32, K::kName);
 }
 
-SKIPGRAD_FUNC Value operator+(Value a, Value b) { return arithmetic<formula::Add, Add>(a, b); }
-SKIPGRAD_FUNC Value operator-(Value a, Value b) { return arithmetic<formula::Subtract, Subtract>(a, b); }
-SKIPGRAD_FUNC Value operator*(Value a, Value b) { return arithmetic<formula::Multiply, Multiply>(a, b); }
-SKIPGRAD_FUNC Value operator/(Value a, Value b) { return binary<formula::Divide, Divide>(a, b); }
-SKIPGRAD_FUNC Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
-SKIPGRAD_FUNC Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
+SKIPGRAD_API Value operator+(Value a, Value b) { return arithmetic<Add>(a, b); }
+SKIPGRAD_API Value operator-(Value a, Value b) { return arithmetic<Subtract>(a, b); }
+SKIPGRAD_API Value operator*(Value a, Value b) { return arithmetic<Multiply>(a, b); }
+SKIPGRAD_API Value operator/(Value a, Value b) { return binary<Divide>(a, b); }
+SKIPGRAD_API Value operator+(Value a, double b) { return a + scalar(a.dtype(), b); }
+SKIPGRAD_API Value operator-(double a, Value b) { return scalar(b.dtype(), a) - b; }
 
 struct ZeroWhereZero : Binary {
   static constexpr const char* kName = "zero_where_zero";
 
   /// There is none where the formula was left out, so that its NaN does not come back.
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     back.give(0, [&] {
       return restrict(back.cotangent, raw_mask(not_equal(back.input(1), scalar(back.result.dtype(), 0))));
     });
@@ -70,19 +69,17 @@ struct ZeroWhereZero : Binary {
 };
 
 /// For gradients whose formula gives NaN at a point where their limit, or convention, is 0.
-SKIPGRAD_FUNC Value zero_where_zero(Value x, Value test) {
-  return binary<formula::ZeroWhereZero, ZeroWhereZero>(x, test);
-}
+inline Value zero_where_zero(Value x, Value test) { return binary<ZeroWhereZero>(x, test); }
 
 /// Values meet where both are live; cotangents add wherever either is. Either may be absent.
-SKIPGRAD_FUNC Value add_cotangents(Value a, Value b) {
+inline Value add_cotangents(Value a, Value b) {
   if (!a || a.live() == kNone) return b ? b : a;
   if (!b || b.live() == kNone) return a;
   const Mask either = a.live() | b.live();
   if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
     // A cotangent that the user gave may be the variable of a later derivative, which must still lead through it.
     const auto unmasked = [](Value x) {
-      while (x.is<MaskView>() && !x.node().is_alias && !graph().values[x.id].has_var) x = x.input(0);
+      while (x.is<MaskView>() && !x.node().is_alias && !has_var(x)) x = x.input(0);
       return x;
     };
     if (unmasked(a) == unmasked(b)) return with_mask(unmasked(a), either);

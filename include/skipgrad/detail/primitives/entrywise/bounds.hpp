@@ -6,29 +6,37 @@
 
 namespace skipgrad::detail {
 
-template <bool Largest>
-struct Bound : Binary {
-  static constexpr const char* kName = Largest ? "maximum" : "minimum";
+/// The first operand's share of the gradient of a maximum. It has no gradient itself.
+struct ShareOfMaximum : Binary {
+  static constexpr const char* kName = "share_of_maximum";
+};
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+struct ShareOfMinimum : Binary {
+  static constexpr const char* kName = "share_of_minimum";
+};
+
+template <class Share>
+struct Bound : Binary {
+  void gradient(Backward& back) const {
     for (const int i : {0, 1}) {
       back.give(i, [&] {
-        const Value share = stop_gradient(
-            binary<formula::Share<Largest>>(back.input(i), back.input(1 - i), i == 0 ? setting : 1 - setting));
+        const Value share =
+            stop_gradient(binary<Share>(back.input(i), back.input(1 - i), i == 0 ? setting : 1 - setting));
         return zero_where_zero(back.cotangent * share, share);
       });
     }
   }
 };
 
-template <bool Largest>
-Value bound(Value a, Value b, double tie) {
-  using F = formula::Bound<Largest>;
-  return emit_binary(kKind<Bound<Largest>>, a.dtype() == DType::i32 ? formula_of<F, int>() : formula_for<F>(a.dtype()),
-                     a, b, tie);
-}
+struct Maximum : Bound<ShareOfMaximum> {
+  static constexpr const char* kName = "maximum";
+};
 
-SKIPGRAD_FUNC Value maximum(Value a, Value b, double tie) { return bound<true>(a, b, tie); }
-SKIPGRAD_FUNC Value minimum(Value a, Value b, double tie) { return bound<false>(a, b, tie); }
+struct Minimum : Bound<ShareOfMinimum> {
+  static constexpr const char* kName = "minimum";
+};
+
+SKIPGRAD_API Value maximum(Value a, Value b, double tie) { return binary<Maximum>(a, b, tie); }
+SKIPGRAD_API Value minimum(Value a, Value b, double tie) { return binary<Minimum>(a, b, tie); }
 
 }  // namespace skipgrad::detail

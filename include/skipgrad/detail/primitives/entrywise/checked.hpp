@@ -9,13 +9,13 @@
 namespace skipgrad::detail {
 
 /// The input of a kernel that may throw: 0 in dead entries, and in a branch that is off.
-SKIPGRAD_FUNC Value for_checking(Value x) {
+inline Value for_checking(Value x) {
   return zero_fill(
       emit(MaskView{}, x.type(), {.operands = {x}, .live = x.live()}));  // a new node takes the branches' mask
 }
 
 /// Such a kernel needs whole rows, so that it never judges an entry that was left uncomputed.
-SKIPGRAD_FUNC Mask whole_rows(Value result, Mask demand) {
+inline Mask whole_rows(Value result, Mask demand) {
   return any_over(demand, result.shape(), result.shape().before(result.node().row_axes));
 }
 
@@ -24,31 +24,22 @@ struct Allowed {
   double low;
   double high;
   bool nan = false;  // passes, to stay visible in the result
+  SKIPGRAD_ATTRIBUTES(what, low, high, nan)
 };
 
-struct CheckRange : EntryByEntry {
+struct CheckRange {
   static constexpr const char* kName = "check_range";
+  static constexpr Traits kTraits{.entrywise = true};
   Allowed allowed;
-
-  std::string describe() const { return join({allowed.what, " from ", allowed.low, " to ", allowed.high}); }
-
-  template <class T>
-  void run(const Call& call) const {
-    for (Index i = 0; i < call.rows * call.out_row().size; ++i) {
-      const T value = call.out<T>()[i] = call.in<T>(0)[i];
-      if ((value >= allowed.low && value <= allowed.high) || (allowed.nan && std::isnan(value))) continue;
-      fail(call.name(), {allowed.what, " is ", value, ", which is outside ", allowed.low, " to ", allowed.high,
-                         ". If it is padding, mask it."});
-    }
-  }
+  SKIPGRAD_ATTRIBUTES(allowed)
 
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
   static Mask needs(Value result, int /*input*/, Mask demand) { return whole_rows(result, demand); }
 };
 
 /// `x` as it is. The range must include 0.
-SKIPGRAD_FUNC Value checked(const char* op, Value x, const Allowed& allowed) {
-  return emit(Op(CheckRange{{}, allowed}, op), x.type(),
+inline Value checked(const char* op, Value x, const Allowed& allowed) {
+  return emit(Op(CheckRange{allowed}, op), x.type(),
               {.operands = {for_checking(x)}, .live = x.live(), .row_axes = row_axes_of(x.shape())});
 }
 
@@ -60,24 +51,6 @@ struct Cast {
   static constexpr Traits kTraits{.entrywise = true};
 
   static bool may_fail(DType from, DType to) { return to == DType::i32 && is_real(from); }
-  static Cost cost(Value result) { return {.flops = row_size(result)}; }
-
-  static void run(const Call& call) {
-    with_element(call.in_row(0).dtype, [&]<class From>(From) {
-      with_element(call.out_row().dtype, [&]<class To>(To) {
-        if constexpr (!std::same_as<From, To>) {
-          const From* in = call.in<From>(0);
-          To* out = call.out<To>();
-          for (Index i = 0, count = call.rows * call.out_row().size; i < count; ++i) {
-            if constexpr (std::same_as<To, int> && Real<From>) {
-              if (!fits_int(in[i])) require_fits_int(call.name(), in[i]);
-            }
-            out[i] = static_cast<To>(in[i]);
-          }
-        }
-      });
-    });
-  }
 
   static void gradient(Backward& back) { back.gradients[0] = cast(back.cotangent, back.input(0).dtype()); }
 
@@ -86,7 +59,7 @@ struct Cast {
   }
 };
 
-SKIPGRAD_FUNC Value cast(Value x, DType to, const char* op) {
+SKIPGRAD_API Value cast(Value x, DType to, const char* op) {
   if (x.dtype() == to) return x;
   return emit(Op(Cast{}, op), {x.shape(), to},
               {.operands = {Cast::may_fail(x.dtype(), to) ? for_checking(x) : x},
@@ -95,6 +68,6 @@ SKIPGRAD_FUNC Value cast(Value x, DType to, const char* op) {
 }
 
 /// Ints are added and multiplied as doubles, in which a result that fits an int is exact. The cast back finds overflow.
-SKIPGRAD_FUNC Value widened(Value x) { return cast(x, DType::f64); }
+inline Value widened(Value x) { return cast(x, DType::f64); }
 
 }  // namespace skipgrad::detail

@@ -2,15 +2,10 @@
 
 // Ops that address entries by index.
 
-#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
 #include "skipgrad/detail/primitives/entrywise/checked.hpp"
 
 namespace skipgrad::detail {
-
-inline void check_id(const char* op, Index id, Index count) {
-  if (id < 0 || id >= count) fail(op, {"id ", id, " is outside 0 to ", count - 1, ". If it is padding, mask it."});
-}
 
 Value gather(Value x, int axis, Value index);
 Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table, bool scatters, const char* name);
@@ -20,31 +15,7 @@ Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& t
 struct MoveByIndex {
   static constexpr const char* kName = "move_by_index";
   bool scatters;
-
-  std::string describe() const { return scatters ? "scatters" : "gathers"; }
-  static Cost cost(Value result) { return {.effort = 40 * row_size(result, 0)}; }
-
-  void run(const Call& call) const {
-    const int axis = call.types->row_axes;
-    const Shape& table = *(scatters ? call.out_row() : call.in_row(2)).shape;
-    const Index length = table[axis];
-    const Index count = (*call.in_row(0).shape)[axis];
-    const Index width = table.from(axis + 1).size();
-    with_element(call.out_row().dtype, [&]<class T>(T) {
-      std::fill_n(call.out<T>(), call.rows * call.out_row().size, T{0});
-      const bool* const live = call.in<bool>(1);
-      for (Index row = 0, pick = 0; row < call.rows; ++row) {
-        for (Index end = pick + count * width, column = 0; pick < end;
-             ++pick, column = column + 1 == width ? 0 : column + 1) {
-          if (!live[pick]) continue;
-          check_id(call.name(), call.in<int>(0)[pick], length);
-          const Index entry = (row * length + call.in<int>(0)[pick]) * width + column;
-          T& out = call.out<T>()[scatters ? entry : pick];
-          out = scatters ? static_cast<T>(out + call.in<T>(2)[pick]) : call.in<T>(2)[entry];
-        }
-      }
-    });
-  }
+  SKIPGRAD_ATTRIBUTES(scatters)
 
   /// The places that are scattered to are not the picks' own.
   int source_axis(Value result, int /*input*/, int axis) const {
@@ -52,11 +23,14 @@ struct MoveByIndex {
   }
   static bool mixes(Value result, int /*input*/, int axis) { return axis == result.node().row_axes; }
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const int axis = back.result.node().row_axes;
     const Value index = back.input(0);
     const Value g = back.cotangent;
-    if (scatters) return void(back.gradients[2] = gather(g, axis, restrict(index, raw_mask(back.input(1)))));
+    if (scatters) {
+      back.gradients[2] = gather(g, axis, restrict(index, raw_mask(back.input(1))));
+      return;
+    }
     const auto scatter = [&](Value picks) {
       return move_by_index(picks, axis, index, g.live(), back.input(2).shape(), true, "scatter_add");
     };
@@ -67,15 +41,15 @@ struct MoveByIndex {
 };
 
 /// Only the picks that are `live` move. The result is live on the rows that have one.
-SKIPGRAD_FUNC Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table, bool scatters,
-                                  const char* name) {
+inline Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& table, bool scatters,
+                           const char* name) {
   return emit(Op(MoveByIndex{scatters}, name), {scatters ? table : index.shape(), data.dtype()},
               {.operands = {index, spread(live, index.shape()), data},
                .live = any_over(live, index.shape(), table.before(axis)),
                .row_axes = axis});
 }
 
-SKIPGRAD_FUNC int index_axis(const char* op, const Shape& table, int axis, const Shape& index) {
+inline int index_axis(const char* op, const Shape& table, int axis, const Shape& index) {
   axis = table.resolve(axis, op);
   if (index.rank() != table.rank() || index.without(axis) != table.without(axis)) {
     fail(op,
@@ -85,7 +59,7 @@ SKIPGRAD_FUNC int index_axis(const char* op, const Shape& table, int axis, const
 }
 
 /// Where an index picks a live entry of a table of this shape and mask.
-SKIPGRAD_FUNC Mask live_picks(Mask table_live, const Shape& table, int axis, Value index) {
+inline Mask live_picks(Mask table_live, const Shape& table, int axis, Value index) {
   const Mask live = index.live() & any_over(table_live, table, table.with(axis, 1));
   if (!varies_along(table_live, axis)) return live;
   // False in an empty line, or it would look like a mask on rows once the "any" above has been absorbed.
@@ -99,30 +73,7 @@ Value gather_rows(Value x, Value index, Mask live);
 struct ScatterRows {
   static constexpr const char* kName = "scatter_rows";
 
-  static Cost cost(Value result) { return {.effort = row_size(result, 2)}; }
-  static Execution execution(Value /*result*/) { return {.counts_bytes = true}; }
-
-  template <class T>
-  static void run(const Call& call) {
-    const Index count = call.in_row(0).size;
-    const Index width = call.out_row().shape->from(call.types->row_axes + 1).size();
-    const Index bytes = width * Index{sizeof(T)};
-    const auto add_to = kernel::add_to<T>.pointer();
-    Index moved = 0;
-    call.for_each_row([&](Index i, Index step, Index row) {
-      for (const bool adds : {false, true}) {
-        for (Index k = 0; k < count; ++k) {
-          if (!call.in<bool>(1)[i * count + k]) continue;
-          T* out = call.out<T>() + i * call.out_row().size + call.in<int>(0)[i * count + k] * width;
-          adds ? add_to(out, reinterpret_cast<const T*>(call.lookups[2].find(step, (row * count + k) * bytes)), width)
-               : (++moved, zero_bytes(out, bytes));
-        }
-      }
-    });
-    *call.bytes += 2 * moved * bytes;
-  }
-
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     const Value index = restrict(back.input(0), raw_mask(back.input(1)));
     const Value g = fill_rows(back.cotangent, index.rank());
     back.gradients[2] =
@@ -136,19 +87,7 @@ struct ScatterRows {
 struct GatherRows {
   static constexpr const char* kName = "gather_rows";
 
-  static void run(const Call& call) {
-    const int axis = call.types->row_axes - 1;
-    const Index length = (*call.in_row(1).shape)[axis];
-    const Index count = (*call.out_row().shape)[axis];
-    const Index bytes = call.out_row().bytes;
-    call.for_each_row([&](Index i, Index step, Index row) {
-      check_id("gather", call.in<int>(0)[i], length);
-      call.lookups[1].read(step, (row / count * length + call.in<int>(0)[i]) * bytes, bytes,
-                           call.outputs[0] + i * bytes);
-    });
-  }
-
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     const Value index = back.input(0);
     const int axis = index.rank() - 1;
     const Type& table = back.input(1).type();
@@ -168,18 +107,20 @@ struct GatherRows {
   }
 
   static int source_axis(Value result, int input, int axis) {
-    return input == 0 ? (axis < result.node().row_axes ? axis : -1) : axis == result.node().row_axes - 1 ? -1 : axis;
+    const int row_axes = result.node().row_axes;
+    if (input == 0) return axis < row_axes ? axis : -1;
+    return axis == row_axes - 1 ? -1 : axis;
   }
   static bool mixes(Value result, int input, int axis) { return input == 1 && axis == result.node().row_axes - 1; }
 };
 
-SKIPGRAD_FUNC Value gather_rows(Value x, Value index, Mask live) {
+inline Value gather_rows(Value x, Value index, Mask live) {
   return emit(GatherRows{}, {index.shape() + x.shape().from(index.rank()), x.dtype()},
               {.operands = {zero_fill(restrict(index, live)), looked_up(x)}, .live = live, .row_axes = index.rank()});
 }
 
 /// An index over the axes up to `axis`, if it was expanded along all the later ones.
-SKIPGRAD_FUNC Value index_of_rows(Value index, int axis) {
+inline Value index_of_rows(Value index, int axis) {
   Value made = index;
   while (made.is<MaskView>()) made = made.input(0);
   if (!made.is<Expand>() || made.input(0).shape().from(axis + 1).size() != 1 ||
@@ -190,7 +131,7 @@ SKIPGRAD_FUNC Value index_of_rows(Value index, int axis) {
       index.live());
 }
 
-SKIPGRAD_FUNC Value gather(Value x, int axis, Value index) {
+SKIPGRAD_API Value gather(Value x, int axis, Value index) {
   axis = index_axis("gather", x.shape(), axis, index.shape());
   if (axis < x.rank() - 1 && shape_of(x.live()).rank() <= axis + 1 && x.shape().size() > 0) {
     if (const Value rows = index_of_rows(index, axis))
@@ -200,7 +141,7 @@ SKIPGRAD_FUNC Value gather(Value x, int axis, Value index) {
   return restrict(move_by_index(x, axis, index, live, x.shape(), false, "gather"), live);
 }
 
-SKIPGRAD_FUNC Value scatter_add(Value x, int axis, Value index, Value source) {
+inline Value scatter_add(Value x, int axis, Value index, Value source) {
   axis = index_axis("scatter_add", x.shape(), axis, index.shape());
   if (source.shape() != index.shape())
     fail("scatter_add", {"the source is ", source.shape(), ", but the index is ", index.shape(), "."});

@@ -9,19 +9,16 @@ namespace skipgrad::detail {
 struct Copy {
   static constexpr const char* kName = "copy";
   static constexpr Traits kTraits{.rearranges = true};
-
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
-  static void run(const Call& call) { copy_bytes(call.outputs[0], call.inputs[0], call.rows * call.out_row().bytes); }
   static void gradient(Backward& back) { back.gradients[0] = back.cotangent; }
 };
 
 /// A copy that belongs to a loop, although `x` is the same at every step.
-SKIPGRAD_FUNC Value in_frame(Value x, Id frame) {
+inline Value in_frame(Value x, Id frame) {
   return emit(Copy{}, x.type(),
               {.operands = {x}, .live = x.live(), .row_axes = row_axes_of(x.shape()), .frame = frame});
 }
 
-SKIPGRAD_FUNC int common_axes(const Shape& a, const Shape& b) {
+inline int common_axes(const Shape& a, const Shape& b) {
   return static_cast<int>(std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin());
 }
 
@@ -32,7 +29,7 @@ struct Reshape : Copy {
   static constexpr const char* kName = "reshape";
 
   static constexpr Traits kTraits{.rearranges = true, .reshapes = true};
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     const Remark& forward = back.result.node().remark;
     back.gradients[0] = reshape(back.cotangent, back.input(0).shape(),
                                 {.says = Remark::reshaped, .dropped = forward.added, .added = forward.dropped});
@@ -51,21 +48,12 @@ struct Reshape : Copy {
   }
 };
 
-/// The same where masked axes are joined or split. It fetches each live row from wherever that is stored.
+/// A reshape in which masked axes are joined or split. It fetches each live row from wherever that is stored.
 struct ReshapeRows : Reshape {
   static constexpr const char* kName = "reshape_rows";
-
-  static Execution execution(Value /*result*/) { return {}; }
-
-  static void run(const Call& call) {
-    const Index bytes = call.out_row().bytes;
-    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
-      call.lookups[0].read(step, row * bytes, count * bytes, call.outputs[0] + i * bytes);
-    });
-  }
 };
 
-SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape) {
+SKIPGRAD_API Value reshape(Value x, const Shape& shape) {
   const Shape& from = x.shape();
   if (from == shape) return x;
   const Mask live = reshape_mask(x.live(), from, shape);
@@ -76,7 +64,7 @@ SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape) {
 }
 
 /// A reshape that says which axes of size 1 come and go.
-SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape, const Remark& remark) {
+SKIPGRAD_API Value reshape(Value x, const Shape& shape, const Remark& remark) {
   if (x.shape() == shape) return remark.says == Remark::reduced ? alias(x, remark) : x;
   const Value result = reshape(x, shape);
   graph().node(result).remark = remark;
@@ -84,7 +72,7 @@ SKIPGRAD_FUNC Value reshape(Value x, const Shape& shape, const Remark& remark) {
 }
 
 /// Fills in a size given as -1, and checks the rest.
-SKIPGRAD_FUNC Shape complete_shape(const Shape& from, const Shape& wanted) {
+inline Shape complete_shape(const Shape& from, const Shape& wanted) {
   Shape shape = wanted;
   const auto free = static_cast<int>(std::find(shape.begin(), shape.end(), -1) - shape.begin());
   if (free < shape.rank()) shape = shape.with(free, from.size() / std::max<Index>(1, shape.without(free).size()));
@@ -94,17 +82,17 @@ SKIPGRAD_FUNC Shape complete_shape(const Shape& from, const Shape& wanted) {
 }
 
 /// Adds leading axes, as broadcasting does.
-SKIPGRAD_FUNC Value with_rank(Value x, int rank) {
+inline Value with_rank(Value x, int rank) {
   const int added = std::max(0, rank - x.rank());
   return reshape(x, padded({}, added) + x.shape(), {.says = Remark::reshaped, .added = along_axes({0, added})});
 }
 
-SKIPGRAD_FUNC Value unsqueeze(Value x, int axis) {
+SKIPGRAD_API Value unsqueeze(Value x, int axis) {
   axis = padded(x.shape(), x.rank() + 1).resolve(axis, "unsqueeze");
   return reshape(x, x.shape().inserted(axis, 1), {.says = Remark::reshaped, .added = along_axis(axis)});
 }
 
-SKIPGRAD_FUNC Value squeeze(Value x, int axis) {
+SKIPGRAD_API Value squeeze(Value x, int axis) {
   const int own = x.shape().resolve(axis, "squeeze");
   if (x.shape()[own] != 1) fail("squeeze", {"axis ", axis, " of ", x.shape(), " does not have size 1."});
   return reshape(x, x.shape().without(own), {.says = Remark::reshaped, .dropped = along_axis(own)});

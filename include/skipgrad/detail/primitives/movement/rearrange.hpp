@@ -3,17 +3,17 @@
 // Ops that move entries among the live ones of a line, or clear some by their place.
 
 #include "skipgrad/detail/ir/axis_classes.hpp"
+#include "skipgrad/detail/primitives/entrywise/rounding.hpp"
+#include "skipgrad/detail/primitives/movement/pad.hpp"
 #include "skipgrad/detail/primitives/padding/alignment.hpp"
-#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/product/dead_terms.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #include "skipgrad/detail/primitives/reduction/order.hpp"
-#include "skipgrad/detail/primitives/movement/pad.hpp"
-#include "skipgrad/detail/primitives/entrywise/rounding.hpp"
 
 namespace skipgrad::detail {
 
-SKIPGRAD_FUNC Value roll(Value x, Index shift, int axis) {
+SKIPGRAD_API Value roll(Value x, Index shift, int axis) {
   axis = x.shape().resolve(axis, "roll");
   const Index size = x.shape()[axis];
   if (size < 2) return x;
@@ -29,7 +29,7 @@ SKIPGRAD_FUNC Value roll(Value x, Index shift, int axis) {
 }
 
 /// Pads with the line's own entries: those at its ends, or those that mirror the new places in them.
-SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, bool reflects) {
+SKIPGRAD_API Value pad_with_own(Value x, int axis, Index before, Index after, bool reflects) {
   axis = x.shape().resolve(axis, "pad");
   const Index size = x.shape()[axis];
   const Mask live = pad(x, axis, before, after, 0).live();
@@ -54,7 +54,7 @@ SKIPGRAD_FUNC Value pad_with_own(Value x, int axis, Index before, Index after, b
 }
 
 /// Moves each line's live steps to its front. A step is live if any entry on the later axes is.
-SKIPGRAD_FUNC Value live_first(Value x, int axis) {
+SKIPGRAD_API Value live_first(Value x, int axis) {
   axis = x.shape().resolve(axis, "live_first");
   const Mask steps = live_rows(x, axis + 1);
   if (!varies_along(steps, axis)) return x;
@@ -68,7 +68,7 @@ SKIPGRAD_FUNC Value live_first(Value x, int axis) {
 
 /// Zeros what is above, or below, a diagonal of the last two axes. It counts the rows and columns that have a live
 /// entry.
-SKIPGRAD_FUNC Value triangle(const char* op, Value x, Index diagonal, bool lower) {
+SKIPGRAD_API Value triangle(const char* op, Value x, Index diagonal, bool lower) {
   if (x.rank() < 2) fail(op, {x.shape(), " is no matrix."});
   const int down = x.rank() - 2;
   const int across = x.rank() - 1;

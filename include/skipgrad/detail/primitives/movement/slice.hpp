@@ -15,55 +15,23 @@ struct Joining {
   int axis;
   int parts;
   Index start;  // of the first
-
-  std::string describe() const { return join({parts, " parts along axis ", axis, " from ", start}); }
-
-  void run(const Call& call) const {
-    if (call.types->row_axes > axis) return fetch_rows(call);
-    const Index bytes = call.out_row().bytes;
-    const Index before = bytes / (*call.out_row().shape)[axis] * start;
-    for (Index row = 0; row < call.rows; ++row) {
-      std::byte* const out = call.outputs[0] + row * bytes;
-      zero_bytes(out, before);
-      Index at = before;
-      for (int i = 0; i < parts; at += call.in_row(i++).bytes)
-        copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
-      zero_bytes(out + at, bytes - at);
-    }
-  }
-
-  SKIPGRAD_NOINLINE void fetch_rows(const Call& call) const {
-    const Shape& shape = *call.out_row().shape;
-    const Index bytes = call.out_row().bytes;
-    const Index inner = shape.before(call.types->row_axes).from(axis + 1).size();
-    const Index line = shape[axis] * inner;
-    call.for_each_row([&](Index i, Index step, Index row) {
-      std::byte* const out = call.outputs[0] + i * bytes;
-      Index at = row % line - start * inner;
-      for (int part = 0; part < parts && at >= 0; ++part) {
-        const Index own = (*call.in_row(part).shape)[axis] * inner;
-        if (at < own) return call.lookups[part].read(step, (row / line * own + at) * bytes, bytes, out);
-        at -= own;
-      }
-      zero_bytes(out, bytes);
-    });
-  }
+  SKIPGRAD_ATTRIBUTES(axis, parts, start)
 
   /// Where an input lies along the axis.
-  SKIPGRAD_COLD Range place_of(Value result, int input) const {
+  Range place_of(Value result, int input) const {
     Range place{start, start};
     for (int i = 0; i <= input; ++i) place = {place.end, place.end + result.input(i).shape()[axis]};
     return place;
   }
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     for (int i = 0; i < parts; ++i) {
       const Range place = place_of(back.result, i);
       back.give(i, [&] { return slice(back.cotangent, axis, place.begin, place.size()); });
     }
   }
 
-  SKIPGRAD_COLD Mask needs(Value result, int input, Mask demand) const {
+  Mask needs(Value result, int input, Mask demand) const {
     const Range place = place_of(result, input);
     return slice_mask(demand, axis, place.begin, place.size());
   }
@@ -81,7 +49,7 @@ struct Unslice : Joining {
 };
 
 /// `op` is of a kind that is built on Joining.
-SKIPGRAD_FUNC Value emit_joining(const Op& op, const List<Value>& parts, const Type& type, Mask live) {
+inline Value emit_joining(const Op& op, const List<Value>& parts, const Type& type, Mask live) {
   const int axis = static_cast<const Joining*>(op.attributes)->axis;
   const int masked = std::min(shape_of(live).rank(), type.shape.rank() - 1);
   Node node{.live = live, .row_axes = std::max(axis, masked)};
@@ -93,8 +61,13 @@ struct Slice : StridedView {
   static constexpr const char* kName = "slice";
   int axis;
   Index start;
+  SKIPGRAD_ATTRIBUTES(axis, start)
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  Strided view(const Shape& from, const Shape& to) const {
+    return {to, strides_of(from), start * strides_of(from)[axis]};
+  }
+
+  void gradient(Backward& back) const {
     back.gradients[0] = emit_joining(Unslice{{axis, 1, start}}, {back.cotangent}, back.input(0).type(),
                                      needs(back.result, 0, back.cotangent.live()));
   }
@@ -109,14 +82,14 @@ struct Slice : StridedView {
   }
 };
 
-SKIPGRAD_FUNC Value slice(Value x, int axis, Index start, Index count) {
+SKIPGRAD_API Value slice(Value x, int axis, Index start, Index count) {
   const Shape& from = x.shape();
   if (count == from[axis]) return x;
-  const Strided view{from.with(axis, count), strides_of(from), start * strides_of(from)[axis]};
-  return emit_view(Slice{{view, axis}, axis, start}, x, axis, slice_mask(x.live(), axis, start, count));
+  const Slice op{{}, axis, start};
+  return emit_view(op, op.view(from, from.with(axis, count)), x, axis, slice_mask(x.live(), axis, start, count));
 }
 
-SKIPGRAD_FUNC Value select(Value x, int axis, Index index) {
+SKIPGRAD_API Value select(Value x, int axis, Index index) {
   axis = x.shape().resolve(axis, "select");
   const Index size = x.shape()[axis];
   if (index < -size || index >= size)
@@ -124,7 +97,7 @@ SKIPGRAD_FUNC Value select(Value x, int axis, Index index) {
   return squeeze(slice(x, axis, index < 0 ? index + size : index, 1), axis);
 }
 
-SKIPGRAD_FUNC Value concat(const List<Value>& parts, int axis) {
+SKIPGRAD_API Value concat(const List<Value>& parts, int axis) {
   if (parts.empty()) fail("concat", {"there is nothing to join."});
   const Value first = parts.front();
   axis = first.shape().resolve(axis, "concat");
@@ -160,19 +133,9 @@ struct Split {
   static constexpr const char* kName = "split";
   static constexpr Traits kTraits{.fuses = true};
   int parts;
+  SKIPGRAD_ATTRIBUTES(parts)
 
-  std::string describe() const { return join({parts, " parts"}); }
-
-  void run(const Call& call) const {
-    const std::byte* in = call.inputs[0];
-    for (Index row = 0; row < call.rows; ++row) {
-      for (int i = 0; i < parts; in += call.out_row(i++).bytes) {
-        if (call.outputs[i]) copy_bytes(call.outputs[i] + row * call.out_row(i).bytes, in, call.out_row(i).bytes);
-      }
-    }
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     List<Value> pieces = aligned_cotangents(back, parts);
     for (int i = 0; i < parts; ++i) {
       const Value g = back.cotangents[i];
@@ -182,7 +145,7 @@ struct Split {
   }
 };
 
-SKIPGRAD_FUNC List<Value> split(Value x, const List<Index>& sizes, int axis) {
+SKIPGRAD_API List<Value> split(Value x, const List<Index>& sizes, int axis) {
   axis = x.shape().resolve(axis, "split");
   List<Shape> shapes;
   Index total = 0;
@@ -209,7 +172,7 @@ SKIPGRAD_FUNC List<Value> split(Value x, const List<Index>& sizes, int axis) {
 }
 
 /// Pieces of `size`, and a last one of what remains.
-SKIPGRAD_FUNC List<Value> split(Value x, Index size, int axis) {
+SKIPGRAD_API List<Value> split(Value x, Index size, int axis) {
   if (size <= 0) fail("split", {"a piece cannot have size ", size, "."});
   List<Index> sizes;
   for (Index left = x.shape()[x.shape().resolve(axis, "split")]; left > 0; left -= size)

@@ -2,7 +2,8 @@
 
 // Ops that change what is live, or where gradients go, and leave the data alone. They cost nothing in a call.
 
-#include "skipgrad/detail/ir/mask_axes.hpp"
+#include "skipgrad/detail/ir/mask_reductions.hpp"
+#include "skipgrad/detail/trace/tracer.hpp"
 
 namespace skipgrad::detail {
 
@@ -14,36 +15,35 @@ struct MaskView {
 };
 
 /// Gives `x` a mask that lies within its own. A kernel's result is live on whole rows, which must not stay in the mask.
-SKIPGRAD_FUNC Value with_mask(Value x, Mask live) {
+inline Value with_mask(Value x, Mask live) {
   return live == x.live() ? x : emit(MaskView{}, x.type(), {.operands = {x}, .live = live});
 }
 
-SKIPGRAD_FUNC Value restrict(Value x, Mask mask) { return with_mask(x, x.live() & mask); }
+SKIPGRAD_API Value restrict(Value x, Mask mask) { return with_mask(x, x.live() & mask); }
 
 /// A view of `x` that is a value of its own while the function is traced: to stand for another Var, or to bear a
 /// remark. No plan has it: see passes/bypass_aliases.hpp.
-SKIPGRAD_FUNC Value alias(Value x, const Remark& remark = {}) {
-  return graph().add(MaskView{}, x.type(),
-                     {.operands = {x},
-                      .live = x.live(),
-                      .frame = x.frame(),
-                      .in_use = x.node().in_use,
-                      .remark = remark,
-                      .is_alias = true});
+inline Value alias(Value x, const Remark& remark = {}) {
+  return add_node(MaskView{}, x.type(),
+                  {.operands = {x},
+                   .live = x.live(),
+                   .frame = x.frame(),
+                   .in_use = x.node().in_use,
+                   .remark = remark,
+                   .is_alias = true});
 }
 
 /// The value for a new Var. Each Var has its own, even from an op that returned its operand, so that a gradient follows
 /// the paths of the user's program.
-SKIPGRAD_FUNC Value value_for_var(Value x) {
-  Graph& g = graph();
-  const bool is_shared = g.values[x.id].has_var || (x.node().is_leaf() && !x.is<ArgumentLeaf>());
+inline Value value_for_var(Value x) {
+  const bool is_shared = has_var(x) || (x.node().is_leaf() && !x.is<ArgumentLeaf>());
   if (is_shared && is_real(x.dtype())) x = alias(x);
-  g.values[x.id].has_var = true;
-  return g.vars.push_back(x);
+  tracer().notes_on(x).has_var = true;
+  return tracer().vars.push_back(x);
 }
 
 /// For a pass: makes a value a view of another with the same meaning, so that all its readers read that.
-SKIPGRAD_FUNC void replace(Value old, Value with) {
+inline void replace(Value old, Value with) {
   Graph& g = graph();
   Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = MaskView{}, .results = {old}};
   view.phase = old.node().phase;
@@ -54,7 +54,7 @@ SKIPGRAD_FUNC void replace(Value old, Value with) {
 }
 
 /// A user's flags as a mask for `shape`.
-SKIPGRAD_FUNC Mask mask_for(const char* op, Value flags, const Shape& shape) {
+SKIPGRAD_API Mask mask_for(const char* op, Value flags, const Shape& shape) {
   if (!fits_left(flags.shape(), shape)) {
     fail(op, {"a mask of ", flags.shape(), " does not fit a value of ", shape,
               ". A mask aligns with the left of the shape, and each of its axes has the value's size or 1."});
@@ -63,7 +63,7 @@ SKIPGRAD_FUNC Mask mask_for(const char* op, Value flags, const Shape& shape) {
 }
 
 /// `x` under a user's flags.
-SKIPGRAD_FUNC Value masked(const char* op, Value x, Value flags) {
+SKIPGRAD_API Value masked(const char* op, Value x, Value flags) {
   const Remark remark{.says = Remark::masked, .first = flags, .op = op};
   const Value result = restrict(x, mask_for(op, flags, x.shape()));
   if (result == x) return alias(x, remark);
@@ -76,7 +76,7 @@ struct StopGradient {
   static constexpr Traits kTraits{.role = Role::view, .entrywise = true, .constant = true};
 };
 
-SKIPGRAD_FUNC Value stop_gradient(Value x) {
+SKIPGRAD_API Value stop_gradient(Value x) {
   return emit(StopGradient{}, x.type(), {.operands = {x}, .live = x.live()});
 }
 
@@ -91,7 +91,7 @@ struct ViewWithSetting {
 };
 
 /// Which entries are live, over the first `axes` axes.
-SKIPGRAD_FUNC Value mask_of(Value x, int axes) {
+SKIPGRAD_API Value mask_of(Value x, int axes) {
   if (axes < 0 || axes > x.rank()) fail("mask_of", {x.shape(), " does not have ", axes, " axes."});
   return alias(spread(live_rows(x, axes), x.shape().before(axes)), {.says = Remark::mask_of, .first = x});
 }

@@ -7,15 +7,15 @@
 namespace skipgrad::detail {
 
 /// Notes that `windows` were taken from `source` with a stride, if that may round the start of a sequence.
-SKIPGRAD_FUNC Value with_stride(Value windows, Value source, int axis, Index stride) {
+inline Value with_stride(Value windows, Value source, int axis, Index stride) {
   const Mask positions = live_rows(source, source.rank() - 1);
   if (stride == 1 || !varies_along(positions, axis)) return windows;
-  graph().has_strided = true;
+  tracer().has_strided = true;
   return alias(windows, {.says = Remark::strided, .first = source, .added = along_axis(axis), .stride = stride});
 }
 
 /// The lines whose first live step along an axis is at no multiple of `stride`.
-SKIPGRAD_FUNC Mask starts_between_strides(Value x, int axis, Index stride) {
+inline Mask starts_between_strides(Value x, int axis, Index stride) {
   const Index size = x.shape()[axis];
   const Shape line = padded({}, axis) + Shape{size};
   const Mask begun = from_first(any_over(x.live(), x.shape(), x.shape().before(axis + 1)), axis, size);
@@ -27,8 +27,8 @@ SKIPGRAD_FUNC Mask starts_between_strides(Value x, int axis, Index stride) {
 
 /// A strided window rounds a sequence's start down. So an op that spreads the windows out again, by `factor`, would not
 /// line up with what they were made from. Strides further upstream than the factor undoes do no harm yet.
-SKIPGRAD_FUNC void require_start_on_stride(const char* op, Value x, int axis, Index factor) {
-  if (!graph().has_strided || factor < 2) return;
+inline void require_start_on_stride(const char* op, Value x, int axis, Index factor) {
+  if (!tracer().has_strided || factor < 2) return;
   List<Value> resampled;
   follow_upstream({{x, along_axis(axis)}}, [&](Value value, Variation ways) -> Variation {
     const Remark& remark = value.node().remark;
@@ -53,8 +53,8 @@ SKIPGRAD_FUNC void require_start_on_stride(const char* op, Value x, int axis, In
 }
 
 /// Checks and notes that `result` is `source` spread out along `axis`.
-SKIPGRAD_FUNC Value spread_out(const char* op, Value result, Value source, int axis, Index factor) {
-  if (!graph().has_strided || factor < 2) return result;
+inline Value spread_out(const char* op, Value result, Value source, int axis, Index factor) {
+  if (!tracer().has_strided || factor < 2) return result;
   require_start_on_stride(op, source, axis, factor);
   return alias(result, {.says = Remark::spread_out, .first = source, .added = along_axis(axis), .stride = factor});
 }
@@ -62,7 +62,7 @@ SKIPGRAD_FUNC Value spread_out(const char* op, Value result, Value source, int a
 /// Where a reshape has made steps a part of the features, a row without a live one is still padding. A product would
 /// take the mask for one that only leaves out terms, so the rows get a mask of their own, which the logic does not
 /// absorb.
-SKIPGRAD_FUNC Value checked_frames(Value result, Value x) {
+inline Value checked_frames(Value result, Value x) {
   const int last = result.rank() - 1;
   if (last < 1 || x.rank() < 2 || result.shape()[last] <= x.shape()[-1] || !varies_along(result.live(), last))
     return result;
@@ -80,7 +80,7 @@ SKIPGRAD_FUNC Value checked_frames(Value result, Value x) {
 }
 
 /// A user's reshape, in which one size may be -1.
-SKIPGRAD_FUNC Value checked_reshape(Value x, const Shape& wanted) {
+SKIPGRAD_API Value checked_reshape(Value x, const Shape& wanted) {
   const Shape shape = complete_shape(x.shape(), wanted);
   const int axis = common_axes(x.shape(), shape);
   const bool lengthens_steps = axis > 0 && axis < std::min(x.rank(), shape.rank()) - 1 && x.shape()[axis] > 0;

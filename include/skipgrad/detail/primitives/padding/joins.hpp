@@ -17,7 +17,7 @@ struct Joined {
   Variation padded;  // those of them that are padded axes
 
   /// It says nothing along the axes `left_out`.
-  SKIPGRAD_COLD Joined(Value x, Mask says, Variation left_out = 0) : value(x), live(says) {
+  Joined(Value x, Mask says, Variation left_out = 0) : value(x), live(says) {
     const Variation shown = says == kNone ? ways_of(x) : variation_of(value_of(says)) | short_axes(x) | kAlongLoops;
     const Variation kept = says == kAll ? 0 : shown & ~left_out;
     ways = masked_ways(x) & kept;
@@ -27,7 +27,7 @@ struct Joined {
 
 /// The ways in which `x` is filler. The very flags that another value is masked by are, in every way, as its `mask_of`
 /// is.
-SKIPGRAD_FUNC Variation filler_beside(Value x, const List<Joined>& others) {
+inline Variation filler_beside(Value x, const List<Joined>& others) {
   if (provenance(x).has_numbers || provenance(x).data == 0) return filler_ways(x);
   Roots of_masks;
   for (const Joined& other : others)
@@ -40,7 +40,7 @@ SKIPGRAD_FUNC Variation filler_beside(Value x, const List<Joined>& others) {
 
 /// Where filler may be live. Along each way in which it is filler, it needs one of the values that are masked along
 /// that.
-SKIPGRAD_FUNC Mask liveness_for(Value filler, const List<Joined>& others) {
+inline Mask liveness_for(Value filler, const List<Joined>& others) {
   Variation masked = 0;
   for (const Joined& other : others) masked |= other.ways;
   Mask live = kAll;
@@ -54,8 +54,7 @@ SKIPGRAD_FUNC Mask liveness_for(Value filler, const List<Joined>& others) {
 }
 
 /// Lists the values whose padding `x` would bring to life, as it is data. `own_ways` are those in which it is masked.
-SKIPGRAD_FUNC List<TwoReadings> find_two_readings(const char* op, Value x, Variation own_ways,
-                                                  const List<Joined>& others) {
+inline List<TwoReadings> find_two_readings(const char* op, Value x, Variation own_ways, const List<Joined>& others) {
   List<TwoReadings> found;
   for (const Joined& other : others) {
     const Variation steps = std::bit_floor(other.padded);
@@ -74,13 +73,13 @@ SKIPGRAD_FUNC List<TwoReadings> find_two_readings(const char* op, Value x, Varia
   return found;
 }
 
-SKIPGRAD_FUNC Value with_two_readings(Value joined, const List<TwoReadings>& found) {
-  for (const TwoReadings& each : found) graph().two_readings.push_back(each).joined = joined;
+inline Value with_two_readings(Value joined, const List<TwoReadings>& found) {
+  for (const TwoReadings& each : found) tracer().two_readings.push_back(each).joined = joined;
   return joined;
 }
 
 /// The padding that lies between the sequences of parts that are joined along an axis.
-SKIPGRAD_FUNC Mask padding_between(const List<Value>& parts, int axis) {
+inline Mask padding_between(const List<Value>& parts, int axis) {
   List<Value> sequences;
   for (const Value part : parts) {
     const Mask own = first_to_last(live_rows(part, axis + 1), axis, part.shape()[axis]);
@@ -91,7 +90,7 @@ SKIPGRAD_FUNC Mask padding_between(const List<Value>& parts, int axis) {
 }
 
 /// Whether `parts` are a sequence that was cut short and filler in place of the cut, which shifts it along an axis.
-SKIPGRAD_FUNC bool is_shifted(const List<Value>& parts, int axis, Index size) {
+inline bool is_shifted(const List<Value>& parts, int axis, Index size) {
   const auto is_filler = [&](Value part) { return (filler_ways(part) & along_axis(axis)) != 0; };
   if (parts.size() != 2 || is_filler(parts[0]) == is_filler(parts[1])) return false;
   const Value cut = parts[is_filler(parts[0]) ? 1 : 0];
@@ -104,7 +103,7 @@ SKIPGRAD_FUNC bool is_shifted(const List<Value>& parts, int axis, Index size) {
   return found;
 }
 
-SKIPGRAD_FUNC Value checked_concat(List<Value> parts, int axis) {
+SKIPGRAD_API Value checked_concat(List<Value> parts, int axis) {
   const Value plain = concat(parts, axis);  // which checks the shapes
   axis = plain.shape().resolve(axis, "concat");
   const bool has_one_mask = !varies_along(plain.live(), axis);
@@ -139,13 +138,13 @@ SKIPGRAD_FUNC Value checked_concat(List<Value> parts, int axis) {
         {"it has put steps behind padding, so the shifted sequence no longer lines up with its source. Shift it "
          "with pad, which finds each sequence's ends, as in slice(pad(x, 1, 1, 0), 1, 0, -1)."});
   }
-  graph().has_appended = true;
+  tracer().has_appended = true;
   return alias(result, {.says = Remark::appended, .first = value_of(enclosed), .added = along_axis(axis)});
 }
 
 /// Whether the masks of `x` rule each other out, as when a branch masks by the flag that turns it off. It then says
 /// nothing of the padding, unlike a value that is dead because its sequences are empty.
-SKIPGRAD_FUNC bool has_contrary_masks(Value x) {
+inline bool has_contrary_masks(Value x) {
   if (x.live() != kNone) return false;
   bool is_from_empty = false;
   follow_upstream({{x, axes_of(x)}}, [&](Value value, Variation ways) {
@@ -160,7 +159,7 @@ enum class Strict : bool { no, yes };
 
 /// Picks by a user's condition, which aligns with the left. One that was made from a mask, or through `unmask`, fills
 /// that mask's dead entries on purpose.
-SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value no, const Shape& shape, Strict strict) {
+inline Value choose_by(const char* op, Value condition, Value yes, Value no, const Shape& shape, Strict strict) {
   const Mask flags = raw_mask(condition);
   Mask live = condition.live();
   if ((yes.live() & live) == (no.live() & live) || provenance(condition).through_unmask)
@@ -183,7 +182,7 @@ SKIPGRAD_FUNC Value choose_by(const char* op, Value condition, Value yes, Value 
   return with_two_readings(where(flags, yes, no, shape, live & choose(flags, allowed[1], allowed[0])), two_readings);
 }
 
-SKIPGRAD_FUNC Value checked_where(Value condition, Value yes, Value no) {
+SKIPGRAD_API Value checked_where(Value condition, Value yes, Value no) {
   const Shape shape = broadcast("where", condition.shape(), broadcast("where", yes.shape(), no.shape()));
   if (condition.rank() != 0 && condition.rank() != shape.rank()) {
     fail("where", {"a condition of ", condition.shape(), " would pick along the last axes of ", shape,
@@ -193,7 +192,7 @@ SKIPGRAD_FUNC Value checked_where(Value condition, Value yes, Value no) {
 }
 
 /// As in a product, a mask along the axis only leaves out terms. One on whole lines passes to filler.
-SKIPGRAD_FUNC Value checked_scatter_add(Value x, int axis, Value index, Value source) {
+SKIPGRAD_API Value checked_scatter_add(Value x, int axis, Value index, Value source) {
   const Value result = scatter_add(x, axis, index, source);
   const Variation scattered = along_axis(x.shape().resolve(axis, "scatter_add"));
   Mask live = kAll;

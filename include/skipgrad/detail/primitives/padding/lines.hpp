@@ -3,26 +3,26 @@
 // Where a line's sequence begins and ends on a padded axis, and the ops that count from there.
 
 #include "skipgrad/detail/ir/provenance.hpp"
-#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/effects/refusal.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 
 namespace skipgrad::detail {
 
 /// Live from the first live entry along an axis on.
-SKIPGRAD_FUNC Mask from_first(Mask mask, int axis, Index size) {
+inline Mask from_first(Mask mask, int axis, Index size) {
   return flip_mask(up_to_last(flip_mask(mask, axis, size), axis), axis, size);
 }
 
 /// Live from the first live entry along an axis to the last, holes included.
-SKIPGRAD_FUNC Mask first_to_last(Mask mask, int axis, Index size) {
+inline Mask first_to_last(Mask mask, int axis, Index size) {
   return from_first(mask, axis, size) & up_to_last(mask, axis);
 }
 
 /// To windows and shifts a hole is a part of the sequence, so padding that a join has enclosed must not reach them. It
 /// does no harm outside the positions that are `counted`.
-SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variation axes, Mask counted = kAll) {
-  if (!graph().has_appended || x.live() == kAll) return;
+inline void require_no_enclosed_padding(const char* op, Value x, Variation axes, Mask counted = kAll) {
+  if (!tracer().has_appended || x.live() == kAll) return;
   List<Mask> enclosed;
   follow_upstream({{x, axes}}, [&](Value value, Variation ways) {
     const Remark& remark = value.node().remark;
@@ -40,8 +40,8 @@ SKIPGRAD_FUNC void require_no_enclosed_padding(const char* op, Value x, Variatio
 }
 
 /// A position that counts from the end of a padded axis is right only for the lines that reach that end.
-SKIPGRAD_FUNC void require_no_padding_at_end(const char* op, Value x, int axis, Index position,
-                                             const char* mend = "Use last_live for the last live entry") {
+inline void require_no_padding_at_end(const char* op, Value x, int axis, Index position,
+                                      const char* mend = "Use last_live for the last live entry") {
   const Index size = x.shape()[axis];
   if (size < 2 || !is_padded_along(x, axis)) return;
   const Mask steps = live_rows(x, axis + 1);
@@ -50,14 +50,14 @@ SKIPGRAD_FUNC void require_no_padding_at_end(const char* op, Value x, int axis, 
                 mend, ", or pad on the left. For a place on the padded axis, count from its start."});
 }
 
-SKIPGRAD_FUNC Value checked_select(Value x, int axis, Index index) {
+SKIPGRAD_API Value checked_select(Value x, int axis, Index index) {
   const Value result = select(x, axis, index);
   if (index < 0) require_no_padding_at_end("select", x, x.shape().resolve(axis, "select"), index);
   return result;
 }
 
 /// Whether a convolution's padding has made an axis longer than it was.
-SKIPGRAD_FUNC bool is_overhang(Value x, int axis) {
+inline bool is_overhang(Value x, int axis) {
   const Index size = x.shape()[axis];
   bool found = false;
   follow_upstream({{x, along_axis(axis)}}, [&](Value value, Variation ways) -> Variation {
@@ -73,7 +73,7 @@ SKIPGRAD_FUNC bool is_overhang(Value x, int axis) {
 }
 
 /// With Python's bounds. A negative end cuts entries off each line's own sequence.
-SKIPGRAD_FUNC Value checked_slice(Value x, int axis, Index start, Index end) {
+SKIPGRAD_API Value checked_slice(Value x, int axis, Index start, Index end) {
   axis = x.shape().resolve(axis, "slice");
   const Index size = x.shape()[axis];
   const auto bound = [&](Index at) { return std::clamp<Index>(at < 0 ? at + size : at, 0, size); };

@@ -5,13 +5,13 @@
 
 #include "skipgrad/detail/ir/axis_flow.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
-#include "skipgrad/detail/primitives/movement/copy.hpp"
 #include "skipgrad/detail/primitives/effects/refusal.hpp"
+#include "skipgrad/detail/primitives/movement/copy.hpp"
 
 namespace skipgrad::detail {
 
 /// Whether an op treats each position on the first `axes` axes of an input alone, and leaves it where it is.
-SKIPGRAD_FUNC bool keeps_positions(Value result, int input, int axes) {
+inline bool keeps_positions(Value result, int input, int axes) {
   const Value from = result.input(input);
   if (result.frame() != from.frame() || result.node().is_sink() || common_axes(result.shape(), from.shape()) < axes)
     return false;
@@ -22,7 +22,7 @@ SKIPGRAD_FUNC bool keeps_positions(Value result, int input, int axes) {
 }
 
 /// The positions at which a join is still live when an op mixes or moves them, or the function hands them out.
-SKIPGRAD_FUNC Mask positions_in_use(const TwoReadings& join, const List<Value>& outcomes, const ValueSet& needed) {
+inline Mask positions_in_use(const TwoReadings& join, const List<Value>& outcomes, const ValueSet& needed) {
   const Mask all = live_rows(join.joined, join.axes);
   ValueSet is_open(needed.size(), 0);
   is_open[join.joined.id] = 1;
@@ -46,13 +46,13 @@ SKIPGRAD_FUNC Mask positions_in_use(const TwoReadings& join, const List<Value>& 
   return comes_out ? all : masked_again.value_or(all);
 }
 
-SKIPGRAD_FUNC void settle_two_readings() {
+inline void settle_two_readings() {
   Graph& g = graph();
-  if (g.two_readings.empty()) return;
+  if (tracer().two_readings.empty()) return;
   List<Value> outcomes = g.results;
   for (const StateUpdate& update : g.updates) outcomes.push_back(update.value);
   const ValueSet needed = needed_by(outcomes);
-  for (const TwoReadings& join : std::exchange(g.two_readings, {}))
+  for (const TwoReadings& join : std::exchange(tracer().two_readings, {}))
     refuse_where(positions_in_use(join, outcomes, needed) & join.padding, join.op, {join.error});
 }
 

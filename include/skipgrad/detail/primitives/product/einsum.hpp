@@ -20,26 +20,26 @@ struct Lettered {
   int axis(char letter) const { return static_cast<int>(letters.find(letter)); }
   Index size(char letter) const { return value.shape()[axis(letter)]; }
 
-  SKIPGRAD_COLD Shape sizes(const std::string& of) const {
+  Shape sizes(const std::string& of) const {
     Shape shape;
     for (const char letter : of) shape.push_back(size(letter));
     return shape;
   }
 
-  SKIPGRAD_COLD WaysOf along(const std::string& some) const {
+  WaysOf along(const std::string& some) const {
     Variation axes = 0;
     for (const char letter : some) axes |= along_axis(axis(letter));
     return {value, axes};
   }
 
-  SKIPGRAD_COLD Value arranged(const std::string& wanted) const {
+  Value arranged(const std::string& wanted) const {
     List<int> order;
     for (const char letter : wanted) order.push_back(axis(letter));
     return permute(value, order);
   }
 
   /// Takes the diagonal of a letter that it has twice, and sums over those that are not `wanted`.
-  SKIPGRAD_COLD void reduce_to(const std::string& wanted) {
+  void reduce_to(const std::string& wanted) {
     for (int at = value.rank() - 1; at >= 0; --at) {
       const int first = axis(letters[at]);
       if (first == at && wanted.find(letters[at]) != std::string::npos) continue;
@@ -56,15 +56,17 @@ struct Lettered {
 };
 
 /// The product of two, summed over the letters that they share and that are not `wanted`.
-SKIPGRAD_FUNC Lettered contract(Lettered a, Lettered b, const std::string& wanted) {
+inline Lettered contract(Lettered a, Lettered b, const std::string& wanted) {
   a.reduce_to(wanted + b.letters);
   b.reduce_to(wanted + a.letters);
   std::string batch;
   std::string summed;
   std::string rows;
   std::string columns;
-  for (const char letter : a.letters)
-    (!b.has(letter) ? rows : wanted.find(letter) != std::string::npos ? batch : summed) += letter;
+  for (const char letter : a.letters) {
+    std::string& shared = wanted.find(letter) != std::string::npos ? batch : summed;
+    (b.has(letter) ? shared : rows) += letter;
+  }
   for (const char letter : b.letters) columns += a.has(letter) ? "" : std::string(1, letter);
   for (const char letter : batch + summed) {
     if (a.size(letter) != b.size(letter) && a.size(letter) != 1 && b.size(letter) != 1)
@@ -100,7 +102,7 @@ SKIPGRAD_FUNC Lettered contract(Lettered a, Lettered b, const std::string& wante
 }
 
 /// Replaces an ellipsis by the digits of so many axes.
-SKIPGRAD_FUNC std::string spelled_out(std::string_view equation, std::string term, int axes) {
+inline std::string spelled_out(std::string_view equation, std::string term, int axes) {
   const std::size_t dots = term.find("...");
   if (dots != std::string::npos) term.erase(dots, 3);
   if (!std::all_of(term.begin(), term.end(), [](unsigned char letter) { return std::isalpha(letter); }))
@@ -111,7 +113,7 @@ SKIPGRAD_FUNC std::string spelled_out(std::string_view equation, std::string ter
   return term;
 }
 
-SKIPGRAD_FUNC Value einsum(std::string_view equation, const List<Value>& operands) {
+SKIPGRAD_API Value einsum(std::string_view equation, const List<Value>& operands) {
   std::string text(equation);
   std::erase(text, ' ');
   const std::size_t arrow = text.find("->");

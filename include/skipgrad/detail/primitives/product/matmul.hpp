@@ -1,14 +1,13 @@
 #pragma once
 
 #include "skipgrad/detail/ir/mask_roots.hpp"
-#include "skipgrad/detail/cpu/ops/batched_matmul.hpp"
-#include "skipgrad/detail/primitives/product/linear.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {
 
 /// The mask of a batch of matrices, transposed.
-SKIPGRAD_FUNC Mask transposed_mask(Mask mask, int batch_axes) {
+inline Mask transposed_mask(Mask mask, int batch_axes) {
   return permute_mask(mask, leading_axes(batch_axes, false, {batch_axes + 1, batch_axes}));
 }
 
@@ -17,48 +16,40 @@ struct Matrices {
   Value stored;
   bool transposed;
 
-  SKIPGRAD_COLD Mask turned(Mask mask) const { return transposed ? transposed_mask(mask, stored.rank() - 2) : mask; }
+  Mask turned(Mask mask) const { return transposed ? transposed_mask(mask, stored.rank() - 2) : mask; }
   Mask live() const { return turned(stored.live()); }
   Matrices within(Mask mask) const { return {restrict(stored, turned(mask)), transposed}; }
   Matrices transpose() const { return {stored, !transposed}; }
   Index size(int axis) const { return stored.shape()[transposed ? -3 - axis : axis]; }
 
   /// Where there is a live entry in each row, or in each column.
-  SKIPGRAD_COLD Mask lines(bool rows) const {
+  Mask lines(bool rows) const {
     return turned(any_over(stored.live(), stored.shape(), stored.shape().with(rows == transposed ? -2 : -1, 1)));
   }
 };
 
-/// Looks through a transposition, which the product then never needs.
-SKIPGRAD_FUNC Matrices matrices_of(Value x) {
-  Value made = x;
-  while (made.is<MaskView>()) made = made.input(0);
-  const int axes = x.rank() - 2;
-  bool swaps = made.is<Permute>() && made.as<Permute>().inverse[axes] == axes + 1;
-  for (int axis = 0; swaps && axis < axes; ++axis) swaps = made.as<Permute>().inverse[axis] == axis;
-  return swaps ? Matrices{made.input(0), true}.within(x.live()) : Matrices{x, false};
-}
-
 Value batched_product(Matrices a, Matrices b);
 
 /// [batch..., height, depth] x [batch..., depth, columns], by the rows of the result.
-struct BatchedMatmul : BatchedKernel {
+struct BatchedMatmul {
   static constexpr const char* kName = "batched_matmul";
   static constexpr Traits kTraits{.multiplies = true};
+  enum Input { kLeft, kRight, kDepthFlags, kColumnFlags };
+
+  bool transposes_left;
+  bool transposes_right;
   LiveFactors factors;
+  SKIPGRAD_ATTRIBUTES(transposes_left, transposes_right, factors)
 
-  template <class T>
-  void run(const Call& call) const {
-    multiply<T>(call);
-  }
+  bool is_transposed(int input) const { return input == kLeft ? transposes_left : transposes_right; }
 
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Matrices g{back.cotangent, false};
-    const Matrices a = Matrices{back.input(kLeft), transposed[kLeft]}.within(factors.left & g.lines(true));
-    const Matrices b = Matrices{back.input(kRight), transposed[kRight]}.within(factors.right & g.lines(false));
+    const Matrices a = Matrices{back.input(kLeft), is_transposed(kLeft)}.within(factors.left & g.lines(true));
+    const Matrices b = Matrices{back.input(kRight), is_transposed(kRight)}.within(factors.right & g.lines(false));
     // Each is live only where it has a term, so that what met no cotangent sends nothing further.
     const auto as_stored = [&](Input input, Matrices left, Matrices right) {
-      if (transposed[input]) left = std::exchange(right, left.transpose()).transpose();
+      if (is_transposed(input)) left = std::exchange(right, left.transpose()).transpose();
       return restrict(batched_product(left, right), left.lines(true) & right.lines(false));
     };
     back.give(kLeft, [&] { return as_stored(kLeft, g, b.transpose()); });
@@ -68,20 +59,21 @@ struct BatchedMatmul : BatchedKernel {
   int source_axis(Value result, int input, int axis) const {
     const int axes = result.rank() - 2;
     if (axis < axes) return axis;
-    return input > kRight || axis != axes + input ? -1 : transposed[input] ? 2 * axes + 1 - axis : axis;
+    if (input > kRight || axis != axes + input) return -1;
+    return is_transposed(input) ? 2 * axes + 1 - axis : axis;
   }
   bool mixes(Value result, int input, int axis) const {
     return axis >= result.rank() - 2 && axis != source_axis(result, input, result.rank() - 2 + input);
   }
 
   Mask needs(Value result, int input, Mask demand) const {
-    const bool same_rows = input == kLeft && !transposed[kLeft];
+    const bool same_rows = input == kLeft && !is_transposed(kLeft);
     return any_over(demand, result.shape(), result.shape().before(result.rank() - (same_rows ? 1 : 2)));
   }
 };
 
 /// Of operands with the same batch axes, under any masks.
-SKIPGRAD_FUNC Value batched_product(Matrices a, Matrices b) {
+inline Value batched_product(Matrices a, Matrices b) {
   const int axes = a.stored.rank() - 2;
   const Shape batch = a.stored.shape().before(axes);
   const Shape shape = batch + Shape{a.size(-2), b.size(-1)};
@@ -100,7 +92,7 @@ SKIPGRAD_FUNC Value batched_product(Matrices a, Matrices b) {
   };
   const Value left = filled(a, a_is_plain);
   const Value right = filled(b, b_is_plain);
-  const BatchedMatmul op{{{a.transposed, b.transposed}, shape[-2], depth, shape[-1]}, {a.live(), b.live()}};
+  const BatchedMatmul op{a.transposed, b.transposed, {a.live(), b.live()}};
   Value result = emit(op, {shape, left.dtype()},
                       {.operands = {looked_up(left), looked_up(right), looked_up(spread(terms, batch + Shape{depth})),
                                     looked_up(spread(columns, shape.with(axes, 1)))},
@@ -116,7 +108,7 @@ SKIPGRAD_FUNC Value batched_product(Matrices a, Matrices b) {
   return with_mask(result, rows & columns);
 }
 
-SKIPGRAD_FUNC Value matmul(Value a, Value b) {
+inline Value matmul(Value a, Value b) {
   if (a.rank() == 0 || b.rank() == 0)
     fail("matmul", {a.shape(), " x ", b.shape(), ": an operand is a scalar. Use * instead."});
   const Index depth = b.shape()[b.rank() == 1 ? 0 : -2];
@@ -131,16 +123,14 @@ SKIPGRAD_FUNC Value matmul(Value a, Value b) {
   const Shape batch = broadcast("matmul", a.shape().before(a.rank() - 2), b.shape().before(b.rank() - 2));
   a = expand(a, batch + a.shape().from(a.rank() - 2));
   b = expand(b, batch + b.shape().from(b.rank() - 2));
-  const Matrices left = matrices_of(a);
-  const Matrices right = matrices_of(b);
-  const Value result = batched_product(left, right);
-  if (left.transposed || right.transposed) graph().shortcuts.push_back({result, {a, b}});
+  const Value result = batched_product({a, false}, {b, false});
+  graph().node(result).remark = {.says = Remark::product, .first = a, .second = b};
   return result;
 }
 
 /// `multiply(a, b)`, which contracts some axes of each. A mask along one of size 1 would pass to the result, as if it
 /// were on the rows; but it only leaves out the one term.
-SKIPGRAD_FUNC Value contracting(WaysOf a, WaysOf b, Callback<Value(Value, Value)> multiply) {
+inline Value contracting(WaysOf a, WaysOf b, Callback<Value(Value, Value)> multiply) {
   const Value result = multiply(a.value, b.value);
   if ((a.ways & short_axes(a.value)) == 0 || result.live() == kAll) return result;
   // A layer's weight has no steps, so what it meets is one feature, and a mask there is one on rows.
@@ -156,7 +146,7 @@ SKIPGRAD_FUNC Value contracting(WaysOf a, WaysOf b, Callback<Value(Value, Value)
   return live == result.live() ? result : zero_fill(result, live);
 }
 
-SKIPGRAD_FUNC Value checked_matmul(Value a, Value b) {
+SKIPGRAD_API Value checked_matmul(Value a, Value b) {
   return contracting({a, along_axis(std::max(0, a.rank() - 1))}, {b, along_axis(std::max(0, b.rank() - 2))},
                      [](Value left, Value right) { return matmul(left, right); });
 }

@@ -9,32 +9,32 @@
 namespace skipgrad::detail {
 
 /// `weights` may be absent.
-SKIPGRAD_FUNC Value weighted_by_class(const char* op, Value terms, Value weights) {
+inline Value weighted_by_class(const char* op, Value terms, Value weights) {
   if (weights && weights.shape() != terms.shape().from(terms.rank() - 1))
     fail(op, {"the weight is ", weights.shape(), ", but there are ", terms.shape()[-1], " classes."});
   return weights ? terms * weights : terms;
 }
 
 /// The log-probabilities of the classes that have any.
-SKIPGRAD_FUNC Value possible_classes(Value logarithms) {
+inline Value possible_classes(Value logarithms) {
   return restrict(logarithms, raw_mask(not_equal(logarithms, scalar(logarithms.dtype(), kMinusInfinity<double>))));
 }
 
 /// Mixes each row's loss with that of a target that is spread evenly over the possible classes.
-SKIPGRAD_FUNC Value smoothed(Value losses, Value logarithms, Value weights, double smoothing) {
+inline Value smoothed(Value losses, Value logarithms, Value weights, double smoothing) {
   if (smoothing == 0) return losses;
   const Value even = mean(weighted_by_class("cross_entropy", possible_classes(logarithms), weights), {-1}, true);
   return losses * (1 - smoothing) - reshape(zero_fill(even, losses.live()), losses.shape()) * smoothing;
 }
 
 /// The weight of each row's target.
-SKIPGRAD_FUNC Value target_weights(const char* op, Value weights, Value targets, Value scores) {
+inline Value target_weights(const char* op, Value weights, Value targets, Value scores) {
   weighted_by_class(op, scores, weights);
   return look_up(Op(LookUp{}, op), weights, restrict(targets, live_rows(scores, scores.rank() - 1)));
 }
 
 /// The sum of the losses over that of their weights. If that is 0 it is 0, as is a mean over nothing.
-SKIPGRAD_FUNC Value weighted_mean(Value losses, Value weights) {
+SKIPGRAD_API Value weighted_mean(Value losses, Value weights) {
   weights = restrict(weights, losses.live());
   const Value total = sum(weights);
   const Value result =
@@ -47,14 +47,14 @@ SKIPGRAD_FUNC Value weighted_mean(Value losses, Value weights) {
 }
 
 /// Each row's loss, and its weight. A class that is impossible adds nothing if its weight is 0.
-SKIPGRAD_FUNC std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights,
-                                                             double smoothing) {
+SKIPGRAD_API std::pair<Value, Value> weighted_cross_entropy(Value scores, Value targets, Value weights,
+                                                            double smoothing) {
   const Value own = target_weights("cross_entropy", weights, targets, scores);
   const Value losses = zero_where_zero(cross_entropy(scores, targets, 0), own) * own;
   return {smoothed(losses, softmax(restrict(scores, losses.live()), -1, true), weights, smoothing), own};
 }
 
-SKIPGRAD_FUNC Value soft_cross_entropy(Value scores, Value targets, Value weights, double smoothing) {
+SKIPGRAD_API Value soft_cross_entropy(Value scores, Value targets, Value weights, double smoothing) {
   const Value logarithms = softmax(restrict(scores, live_rows(targets, targets.rank() - 1)), -1, true);
   const Value shares = weighted_by_class("cross_entropy", targets, weights);
   const Mask adds_nothing = raw_mask(equal(shares, scalar(shares.dtype(), 0))) &
@@ -66,7 +66,7 @@ SKIPGRAD_FUNC Value soft_cross_entropy(Value scores, Value targets, Value weight
 }
 
 /// Each row's loss, and its weight, which is absent if `weights` is.
-SKIPGRAD_FUNC std::pair<Value, Value> nll_loss(Value logarithms, Value targets, Value weights) {
+SKIPGRAD_API std::pair<Value, Value> nll_loss(Value logarithms, Value targets, Value weights) {
   const Value rows = scores_by_rows(logarithms);
   const int last = rows.rank() - 1;
   const Value losses = -reshape(move_by_index(rows, last, unsqueeze(targets, last), rows.live() & targets.live(),
@@ -78,10 +78,10 @@ SKIPGRAD_FUNC std::pair<Value, Value> nll_loss(Value logarithms, Value targets, 
 }
 
 /// Entry by entry. A target of probability 0 adds nothing.
-SKIPGRAD_FUNC Value kl_div(Value logarithms, Value target, bool log_target) {
+SKIPGRAD_API Value kl_div(Value logarithms, Value target, bool log_target) {
   const Value zero = scalar(target.dtype(), 0);
-  const Value shares = log_target ? unary<formula::Exp>(target) : target;
-  const Value terms = shares * ((log_target ? target : unary<formula::Log>(target)) - logarithms);
+  const Value shares = log_target ? exp(target) : target;
+  const Value terms = shares * ((log_target ? target : log(target)) - logarithms);
   return emit_where(raw_mask(equal(shares, zero)), zero, terms, terms.shape(), terms.live());
 }
 

@@ -2,8 +2,8 @@
 
 // Reductions that need the largest live entry, and others built on reductions.
 
-#include "skipgrad/detail/cpu/kernels/formulas/exponentials.hpp"
 #include "skipgrad/detail/primitives/entrywise/bounds.hpp"
+#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
 #include "skipgrad/detail/primitives/entrywise/logic.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 
@@ -17,76 +17,16 @@ struct Extreme {
   bool largest;
   bool position;
   Index length;
+  SKIPGRAD_ATTRIBUTES(largest, position, length)
 
   const char* name() const { return position ? (largest ? "argmax" : "argmin") : (largest ? "max" : "min"); }
-  std::string describe() const { return name(); }
-
-  static Cost cost(Value result) {
-    return {.flops = result.node().read(0) == Read::rows ? row_size(result, 0) : 0, .effort = 8 * row_size(result, 0)};
-  }
-  static Execution execution(Value result) { return {.scratch = row_size(result) * bytes_of(result.input(0).dtype())}; }
   static Mask needs(Value result, int /*input*/, Mask demand) {
     return any_over(demand, result.shape(), result.shape().before(result.node().row_axes));
-  }
-
-  void run(const Call& call) const {
-    with_number(call.in_row(0).dtype,
-                [&]<class T>(T) { largest ? find<T>(call, std::less_equal()) : find<T>(call, std::greater_equal()); });
-  }
-
-  template <class T, class Loses>
-  void find(const Call& call, Loses loses) const {
-    const Index width = call.out_row().size;
-    const Index bytes = width * Index{sizeof(T)};
-    const auto wins = [=](T entry, T best) {
-      const bool is_number = !std::isnan(best);
-      return !loses(entry, best) && is_number;
-    };
-    Index looked_up = 0;
-    call.for_each_row([&](Index i, Index step, Index row) {
-      T* const best = position ? call.scratch<T>() : call.out<T>() + i * width;
-      int* const places = position ? call.out<int>() + i * width : nullptr;
-      const bool* const live = call.inputs[1] ? call.in<bool>(1) + i * length : nullptr;
-      if (width == 1 && length > 0 && !live) {
-        const T* const in = call.in<T>(0) + i * length;
-        T top = in[0];
-        Index place = 0;
-        for (Index k = 1; k < length; ++k) {
-          if (loses(in[k], top)) [[likely]]
-            continue;
-          if (std::isnan(top)) break;
-          top = in[place = k];
-        }
-        return places ? void(*places = static_cast<int>(place)) : void(*best = top);
-      }
-      bool is_first = true;
-      for (Index k = 0; k < length; ++k) {
-        if (live && !live[k]) continue;
-        const T* in =
-            call.inputs[0]
-                ? call.in<T>(0) + (i * length + k) * width
-                : (++looked_up, reinterpret_cast<const T*>(call.lookups[0].find(step, (row * length + k) * bytes)));
-        if (!is_first && !places && width > 1) {
-          map_spans(
-              width, best, [=](T entry, T known) { return wins(entry, known) ? entry : known; }, Span<T>(in, 1),
-              Span<T>(best, 1));
-          continue;
-        }
-        for (Index j = 0; j < width; ++j) {
-          if (!is_first && !wins(in[j], best[j])) continue;
-          best[j] = in[j];
-          if (places) places[j] = static_cast<int>(k);
-        }
-        is_first = false;
-      }
-      if (is_first) zero_bytes(call.outputs[0] + i * call.out_row().bytes, call.out_row().bytes);
-    });
-    if (looked_up > 0) *call.flops += looked_up * width, *call.bytes += looked_up * bytes;
   }
 };
 
 /// Over some adjacent axes, which it keeps with size 1. The mask must not vary after them.
-SKIPGRAD_FUNC Value extreme_along(Value x, Range axes, bool largest, bool position) {
+inline Value extreme_along(Value x, Range axes, bool largest, bool position) {
   const auto first = static_cast<int>(axes.begin);
   const auto end = static_cast<int>(axes.end);
   const Shape lines = x.shape().before(end);
@@ -101,7 +41,7 @@ SKIPGRAD_FUNC Value extreme_along(Value x, Range axes, bool largest, bool positi
 }
 
 /// In the shape `reduced.kept`, with no gradient. A position counts through all the reduced axes.
-SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool position) {
+inline Value extreme(Value x, const Reduced& reduced, bool largest, bool position) {
   // Said of the axes as they are, an "any" is known to hold wherever `x` is live.
   const Mask live = any_over(x.live(), x.shape(), reduced.kept);
   const int masked = shape_of(x.live()).rank();
@@ -115,7 +55,7 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
     Reduced rest = reduced;
     std::fill(rest.reduces.begin() + first, rest.reduces.end(), false);
     const Value part = with_mask(extreme_along(x, {first, end}, largest, false),
-                              any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
+                                 any_over(x.live(), x.shape(), padded(x.shape().before(first), end)));
     return with_mask(extreme(part, rest, largest, false), live);
   }
   List<int> order;
@@ -130,7 +70,7 @@ SKIPGRAD_FUNC Value extreme(Value x, const Reduced& reduced, bool largest, bool 
 }
 
 /// Views `reduced`, which was found from `x`, under a kind that gives the whole reduction's gradient.
-SKIPGRAD_FUNC Value with_gradient(const Op& op, Value x, Value reduced) {
+inline Value with_gradient(const Op& op, Value x, Value reduced) {
   return emit(op, reduced.type(), {.operands = {x, stop_gradient(reduced)}, .live = reduced.live()});
 }
 
@@ -139,10 +79,9 @@ struct SharedExtreme {
   static constexpr const char* kName = "shared_extreme";
   static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
   bool largest;
+  SKIPGRAD_ATTRIBUTES(largest)
 
-  std::string describe() const { return largest ? "max" : "min"; }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value x = back.input(0);
     const Value found = back.input(1);
     const Value winners = restrict(x, ~raw_mask(largest ? less(x, found) : less(found, x)));
@@ -151,48 +90,53 @@ struct SharedExtreme {
   }
 };
 
-SKIPGRAD_FUNC Value reduce_to_extreme(Value x, const AxisList& axes, bool keepdim, bool largest) {
+SKIPGRAD_API Value reduce_to_extreme(Value x, const AxisList& axes, bool keepdim, bool largest) {
   const Reduced reduced(largest ? "max" : "min", x.shape(), axes, keepdim);
   return reduced.finish(with_gradient(SharedExtreme{largest}, x, extreme(x, reduced, largest, false)));
 }
 
-SKIPGRAD_FUNC Value position_of_extreme(Value x, const AxisList& axes, bool keepdim, bool largest) {
+SKIPGRAD_API Value position_of_extreme(Value x, const AxisList& axes, bool keepdim, bool largest) {
   const Reduced reduced(largest ? "argmax" : "argmin", x.shape(), axes, keepdim);
   return reduced.finish(extreme(x, reduced, largest, true));
 }
 
 /// What to take off `x` so that its exponentials stay in range: the largest entry, but finite. It has no gradient.
-SKIPGRAD_FUNC Value finite_top(Value x, const Reduced& reduced) {
+inline Value finite_top(Value x, const Reduced& reduced) {
   const double most = x.dtype() == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
   const Value top = extreme(x, reduced, true, false);
   return minimum(maximum(top, scalar(x.dtype(), -most), 1), scalar(x.dtype(), most), 1);
 }
 
-SKIPGRAD_FUNC Value logsumexp(Value x, const AxisList& axes, bool keepdim) {
+SKIPGRAD_API Value logsumexp(Value x, const AxisList& axes, bool keepdim) {
   const Reduced reduced("logsumexp", x.shape(), axes, keepdim);
   const Value shift = finite_top(x, reduced);
-  return reduced.finish(unary<formula::LogOfTotal>(sum_to(unary<formula::Exp>(x - shift), reduced.kept)) + shift);
+  return reduced.finish(log_of_total(sum_to(exp(x - shift), reduced.kept)) + shift);
 }
+
+/// From a sum of squares, a power of two by which to scale the entries. It has no gradient.
+struct NormScale : Binary {
+  static constexpr const char* kName = "norm_scale";
+};
 
 struct Norm {
   static constexpr const char* kName = "norm";
   static constexpr Traits kTraits{.role = Role::view, .entrywise = true};
 
-  SKIPGRAD_COLD static void gradient(Backward& back) {
+  static void gradient(Backward& back) {
     back.gradients[0] = zero_where_zero(back.input(0) / back.result * back.cotangent, back.result);
   }
 };
 
-SKIPGRAD_FUNC Value norm(Value x, const AxisList& axes, bool keepdim) {
+SKIPGRAD_API Value norm(Value x, const AxisList& axes, bool keepdim) {
   const Reduced reduced("norm", x.shape(), axes, keepdim);
-  const auto squares = [&](Value entries) { return sum_to(unary<formula::Square>(entries), reduced.kept); };
-  const Value scale = binary<formula::NormScale>(squares(x), scalar(x.dtype(), 1));
-  return reduced.finish(with_gradient(Norm{}, x, unary<formula::Sqrt>(squares(x * scale)) / scale));
+  const auto squares = [&](Value entries) { return sum_to(square(entries), reduced.kept); };
+  const Value scale = binary<NormScale>(squares(x), scalar(x.dtype(), 1));
+  return reduced.finish(with_gradient(Norm{}, x, sqrt(squares(x * scale)) / scale));
 }
 
-SKIPGRAD_FUNC Value variance(Value x, const AxisList& axes, bool keepdim, double correction) {
+SKIPGRAD_API Value variance(Value x, const AxisList& axes, bool keepdim, double correction) {
   const Reduced reduced("var", x.shape(), axes, keepdim);
-  const Value squares = sum_to(unary<formula::Square>(centred(x, axes)), reduced.kept);
+  const Value squares = sum_to(square(centred(x, axes)), reduced.kept);
   const Value count = count_live(x, reduced.kept, x.dtype());
   return reduced.finish(squares / maximum(count + -correction, scalar(x.dtype(), 0), 1));
 }

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 
-#include "skipgrad/detail/primitives/indexing/gather.hpp"
 #include "skipgrad/detail/primitives/entrywise/logic.hpp"
+#include "skipgrad/detail/primitives/indexing/gather.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 
 namespace skipgrad::detail {
@@ -15,37 +14,11 @@ struct Order {
   static constexpr const char* kName = "argsort";
   static constexpr Traits kTraits{.constant = true, .fuses = true};
   bool descending;
-
-  std::string describe() const { return descending ? "descending" : ""; }
-  static Cost cost(Value result) { return {.flops = row_size(result, 0), .effort = 200 * row_size(result, 0)}; }
-  static Execution execution(Value result) { return {.scratch = row_size(result, 0) * Index{sizeof(int)}}; }
-
-  void run(const Call& call) const {
-    const Index length = call.in_row(0).size;
-    const Index wanted = call.out_row().size;
-    int* const order = call.scratch<int>();
-    with_number(call.in_row(0).dtype, [&]<class T>(T) {
-      for (Index row = 0; row < call.rows; ++row) {
-        const T* in = call.in<T>(0) + row * length;
-        const auto is_less = [&](int a, int b) { return in[a] < in[b] || (std::isnan(in[b]) && !std::isnan(in[a])); };
-        const auto comes_first = [&](int a, int b) {
-          if (is_less(a, b) || is_less(b, a)) return is_less(a, b) != descending;
-          return a < b;
-        };
-        Index count = 0;
-        for (int i = 0; i < length; ++i) {
-          if (!call.inputs[1] || call.in<bool>(1)[row * length + i]) order[count++] = i;
-        }
-        const Index found = std::min(count, wanted);
-        std::partial_sort(order, order + found, order + count, comes_first);
-        std::fill_n(std::copy_n(order, found, call.out<int>() + row * wanted), wanted - found, 0);
-      }
-    });
-  }
+  SKIPGRAD_ATTRIBUTES(descending)
 };
 
 /// The first `count` along an axis. They are live as far as the line has live entries.
-SKIPGRAD_FUNC Value argsort(const char* op, Value x, int axis, std::optional<Index> count, bool descending) {
+SKIPGRAD_API Value argsort(const char* op, Value x, int axis, std::optional<Index> count, bool descending) {
   axis = x.shape().resolve(axis, op);
   const int last = x.rank() - 1;
   if (axis != last) return transpose(argsort(op, transpose(x, axis, last), last, count, descending), axis, last);
@@ -64,12 +37,12 @@ SKIPGRAD_FUNC Value argsort(const char* op, Value x, int axis, std::optional<Ind
 }
 
 /// By an index that broadcasts along the other axes.
-SKIPGRAD_FUNC Value gather_along(Value x, int axis, Value index) {
+inline Value gather_along(Value x, int axis, Value index) {
   return gather(x, axis, expand(index, x.shape().with(axis, index.shape()[axis])));
 }
 
 /// The numbers of an axis, with the rank of `x` and its mask.
-SKIPGRAD_FUNC Value numbered_like(Value x, int axis) {
+inline Value numbered_like(Value x, int axis) {
   const Shape shape = padded(shape_of(x.live()), x.rank()).with(axis, x.shape()[axis]);
   return restrict(expand(reshape(numbered(shape[axis]), padded({}, x.rank()).with(axis, shape[axis])), shape),
                   x.live());

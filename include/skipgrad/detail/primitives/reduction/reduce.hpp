@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
-#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/reduction/sum.hpp"
 
 namespace skipgrad::detail {
@@ -22,7 +22,7 @@ struct Reduced {
   bool to_scalar = true;
   Remark remark{.says = Remark::reduced};
 
-  SKIPGRAD_NOINLINE Reduced(const char* op, const Shape& from, const AxisList& axes, bool keepdim) {
+  Reduced(const char* op, const Shape& from, const AxisList& axes, bool keepdim) {
     reduces.fill(axes.empty());
     for (const int axis : axes) {
       if (std::exchange(reduces[from.resolve(axis, op)], true))
@@ -45,7 +45,7 @@ struct Reduced {
 };
 
 /// How many live entries go into each entry of `kept`. It has 1 for the axes along which that cannot vary.
-SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
+inline Value count_live(Value x, const Shape& kept, DType dtype) {
   const Shape own = padded(shape_of(x.live()), x.rank());
   Shape counted;
   Index repeats = 1;
@@ -59,17 +59,17 @@ SKIPGRAD_FUNC Value count_live(Value x, const Shape& kept, DType dtype) {
   return cast(zero_fill(sum_to(flags, counted)), dtype, "live_count") * static_cast<double>(repeats);
 }
 
-SKIPGRAD_COLD inline Value Reduced::count(Value x, DType dtype) const {
+inline Value Reduced::count(Value x, DType dtype) const {
   return alias(count_live(x, kept, dtype), {.says = Remark::counted, .first = x, .dropped = remark.dropped});
 }
 
-SKIPGRAD_FUNC Value sum(Value x, const AxisList& axes = {}, bool keepdim = false) {
+SKIPGRAD_API Value sum(Value x, const AxisList& axes = {}, bool keepdim = false) {
   const Reduced reduced("sum", x.shape(), axes, keepdim);
   if (x.dtype() == DType::i32) return reduced.finish(cast(sum_to(widened(x), reduced.kept), DType::i32, "sum"));
   return reduced.finish(sum_to(x, reduced.kept));
 }
 
-SKIPGRAD_FUNC Value mean(Value x, const AxisList& axes = {}, bool keepdim = false) {
+SKIPGRAD_API Value mean(Value x, const AxisList& axes = {}, bool keepdim = false) {
   const Reduced reduced("mean", x.shape(), axes, keepdim);
   const Value count = reduced.count(x, x.dtype());
   const Value result = reduced.finish(sum_to(x, reduced.kept) / count);
@@ -78,24 +78,25 @@ SKIPGRAD_FUNC Value mean(Value x, const AxisList& axes = {}, bool keepdim = fals
 }
 
 /// `x` less its mean. A large mean rounds by much of a small spread, so what is left of it is taken off too.
-SKIPGRAD_FUNC Value centred(Value x, const AxisList& axes) {
+inline Value centred(Value x, const AxisList& axes) {
   const Value roughly = x - stop_gradient(mean(x, axes, true));
   return roughly - mean(roughly, axes, true);
 }
 
-SKIPGRAD_FUNC Value last_live(Value x, int axis) {
+SKIPGRAD_API Value last_live(Value x, int axis) {
   axis = x.shape().resolve(axis, "last_live");
   const Index size = x.shape()[axis];
   if (size > 0 && !varies_along(x.live(), axis)) return select(x, axis, -1);
   const Mask later =
       size < 2 ? kNone : pad_mask(slice_mask(up_to_last(x.live(), axis), axis, 1, size - 1), axis, 0, size - 1, size);
   const Value last = sum(restrict(x, ~later), {axis});  // which is live just where the line has a live entry
-  return x.rank() == 1 ? last
-                       : with_mask(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
+  return x.rank() == 1
+             ? last
+             : with_mask(last, shift_axes(any_over(x.live(), x.shape(), x.shape().with(axis, 1)), axis, false));
 }
 
 /// `wanted` where any live flag is that, and elsewhere its opposite.
-SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool keepdim) {
+SKIPGRAD_API Value any_is(bool wanted, Value flags, const AxisList& axes, bool keepdim) {
   const Reduced reduced(wanted ? "any" : "all", flags.shape(), axes, keepdim);
   const auto over_axes = [&](Mask mask) { return any_over(mask, flags.shape(), reduced.kept); };
   const Mask found = over_axes((wanted ? raw_mask(flags) : ~raw_mask(flags)) & flags.live());
@@ -104,7 +105,7 @@ SKIPGRAD_FUNC Value any_is(bool wanted, Value flags, const AxisList& axes, bool 
                            : restrict(result, reshape_mask(over_axes(flags.live()), reduced.kept, reduced.result));
 }
 
-SKIPGRAD_FUNC Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
+SKIPGRAD_API Value live_count(Value x, const AxisList& axes, bool keepdim, DType dtype) {
   const Reduced reduced("live_count", x.shape(), axes, keepdim);
   return reshape(expand(reduced.count(x, dtype), reduced.kept), reduced.result, reduced.remark);
 }

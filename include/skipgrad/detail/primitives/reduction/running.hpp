@@ -2,16 +2,15 @@
 
 // Running products and the like. Each is a loop, which gives it its mask rule and its gradients.
 
-#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
-#include "skipgrad/detail/primitives/entrywise/exponentials.hpp"
 #include "skipgrad/detail/primitives/control/loop.hpp"
+#include "skipgrad/detail/primitives/entrywise/activations.hpp"
+#include "skipgrad/detail/primitives/entrywise/bounds.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 
 namespace skipgrad::detail {
 
 /// Returns the last total, and all of them. A dead entry leaves the total as it is.
-SKIPGRAD_FUNC std::pair<Value, Value> running(Value x, int axis, double initial,
-                                              Value (*combine)(Value entry, Value total)) {
+inline std::pair<Value, Value> running(Value x, int axis, double initial, Value (*combine)(Value entry, Value total)) {
   if (axis == x.rank() - 1 && axis > 1) {  // so that the loop's values have rows to skip
     const auto [last, all] = running(unsqueeze(x, axis + 1), axis, initial, combine);
     return {reshape(last, x.shape().without(axis)), reshape(all, x.shape())};
@@ -25,22 +24,22 @@ SKIPGRAD_FUNC std::pair<Value, Value> running(Value x, int axis, double initial,
   return {last, with_mask(loop.leave(next)[0], x.live())};
 }
 
-SKIPGRAD_FUNC Value cumprod(Value x, int axis) {
+SKIPGRAD_API Value cumprod(Value x, int axis) {
   return running(x, x.shape().resolve(axis, "cumprod"), 1, operator*).second;
 }
 
-SKIPGRAD_FUNC Value cummax(Value x, int axis) {
+SKIPGRAD_API Value cummax(Value x, int axis) {
   const double lowest = is_real(x.dtype()) ? -HUGE_VAL : std::numeric_limits<int>::min();
   return running(x, x.shape().resolve(axis, "cummax"), lowest,
                  [](Value entry, Value total) { return maximum(entry, total, 1); })
       .second;
 }
 
-SKIPGRAD_FUNC Value logcumsumexp(Value x, int axis) {
+SKIPGRAD_API Value logcumsumexp(Value x, int axis) {
   return running(x, x.shape().resolve(axis, "logcumsumexp"), -HUGE_VAL, logaddexp).second;
 }
 
-SKIPGRAD_FUNC Value prod(Value x, const AxisList& axes, bool keepdim) {
+SKIPGRAD_API Value prod(Value x, const AxisList& axes, bool keepdim) {
   const Reduced reduced("prod", x.shape(), axes, keepdim);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     if (!reduced.reduces[axis]) continue;

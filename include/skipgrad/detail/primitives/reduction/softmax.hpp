@@ -1,23 +1,22 @@
 #pragma once
 
-#include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
-#include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #include "skipgrad/detail/primitives/indexing/gather.hpp"
+#include "skipgrad/detail/primitives/reduction/extrema.hpp"
 
 namespace skipgrad::detail {
 
 /// Whole rows, with minus infinity for their dead entries.
-SKIPGRAD_FUNC Value scores_by_rows(Value x) {
+SKIPGRAD_API Value scores_by_rows(Value x) {
   const Mask rows = live_rows(x, x.rank() - 1);
   return rows == x.live() ? x : where(x.live(), x, scalar(x.dtype(), kMinusInfinity<double>), x.shape(), rows);
 }
 
-SKIPGRAD_FUNC Value basic_softmax(Value scores, bool logarithm, int axis = -1) {
+inline Value basic_softmax(Value scores, bool logarithm, int axis = -1) {
   const Reduced reduced("softmax", scores.shape(), {axis}, true);
   const Value lowered = scores - extreme(scores, reduced, true, false);
-  const Value terms = unary<formula::Exp>(lowered);
+  const Value terms = exp(lowered);
   const Value total = sum_to(terms, reduced.kept);
-  return logarithm ? lowered - unary<formula::Log>(total) : terms / total;
+  return logarithm ? lowered - log(total) : terms / total;
 }
 
 /// Inputs: the softmax, and its cotangent.
@@ -25,34 +24,17 @@ struct SoftmaxGradient {
   static constexpr const char* kName = "softmax_gradient";
   static constexpr Traits kTraits{.fuses = true};
   bool logarithm;
-
-  std::string describe() const { return logarithm ? "of logarithms" : ""; }
-  static Cost cost(Value result) { return {.flops = 4 * row_size(result), .effort = 20 * row_size(result)}; }
-  static Execution execution(Value /*result*/) { return {.overwrites = 1}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    kernel::softmax_gradient_rows<T>(call.rows, call.out_row().size, call.in<T>(0), call.in<T>(1), call.out<T>(),
-                                     logarithm);
-  }
+  SKIPGRAD_ATTRIBUTES(logarithm)
 };
 
 struct Softmax {
   static constexpr const char* kName = "softmax";
   static constexpr Traits kTraits{.fuses = true};
   bool logarithm;
-
-  std::string describe() const { return logarithm ? "logarithms" : ""; }
-  static Cost cost(Value result) { return {.flops = 4 * row_size(result), .effort = 30 * row_size(result)}; }
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+  SKIPGRAD_ATTRIBUTES(logarithm)
   List<Value> definition(Value result) const { return {basic_softmax(result.input(0), logarithm)}; }
 
-  template <class T>
-  void run(const Call& call) const {
-    kernel::softmax_rows<T>(call.rows, call.out_row().size, call.in<T>(0), call.out<T>(), logarithm);
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const int axes = back.result.node().row_axes;
     const Value g = fill_rows(back.cotangent, axes);
     back.gradients[0] =
@@ -60,45 +42,32 @@ struct Softmax {
   }
 };
 
-SKIPGRAD_FUNC Value softmax(Value x, int axis, bool logarithm) {
+SKIPGRAD_API Value softmax(Value x, int axis, bool logarithm) {
   const char* name = logarithm ? "log_softmax" : "softmax";
   if (x.shape().resolve(axis, name) != x.rank() - 1) return basic_softmax(x, logarithm, axis);
   const Value scores = scores_by_rows(x);
   return with_mask(emit(Op(Softmax{logarithm}, name), x.type(),
-                     {.operands = {scores}, .live = scores.live(), .row_axes = x.rank() - 1}),
-                x.live());
+                        {.operands = {scores}, .live = scores.live(), .row_axes = x.rank() - 1}),
+                   x.live());
 }
 
 /// The base of the kinds whose first inputs are scores and targets.
 struct OverClasses {
   double smoothing;
-
-  std::string describe() const { return smoothing == 0 ? "" : "smoothing " + exactly(smoothing); }
-  static Cost cost(Value result) { return {.flops = 3 * row_size(result, 0), .effort = 30 * row_size(result, 0)}; }
-
-  template <class T>
-  ClassRows<T> rows(const Call& call) const {
-    return {call.rows, call.in_row(0).size, call.in<T>(0), call.in<int>(1), static_cast<T>(smoothing)};
-  }
+  SKIPGRAD_ATTRIBUTES(smoothing)
 };
 
 /// More inputs: the forward pass's summaries, and the cotangent.
 struct CrossEntropyGradient : OverClasses {
   static constexpr const char* kName = "cross_entropy_gradient";
-
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    kernel::cross_entropy_gradient_rows<T>(rows<T>(call), call.in<RowSummary<T>>(2), call.in<T>(3), call.out<T>());
-  }
 };
 
-/// Results: each row's loss, and its RowSummary.
+/// Results: each row's loss, and a summary of its softmax for the gradient.
 struct CrossEntropy : OverClasses {
   static constexpr const char* kName = "cross_entropy";
+  static constexpr Index kSummarySize = 3;
 
-  SKIPGRAD_COLD List<Value> definition(Value result) const {
+  List<Value> definition(Value result) const {
     const Value scores = restrict(result.input(0), result.live());
     const int last = scores.rank() - 1;
     const Value logarithms = basic_softmax(scores, true);
@@ -112,17 +81,7 @@ struct CrossEntropy : OverClasses {
     return {losses * (1 - smoothing) - uniform * smoothing};
   }
 
-  template <class T>
-  void run(const Call& call) const {
-    const ClassRows<T> r = rows<T>(call);
-    for (const int target : std::span(r.targets, r.rows)) {
-      if (target < 0 || target >= r.classes)
-        fail(kName, {"class ", target, " is outside 0 to ", r.classes - 1, ". If it is padding, mask it."});
-    }
-    kernel::cross_entropy_rows<T>(r, call.out<T>(), call.out<RowSummary<T>>(1));
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     back.gradients[0] = emit(CrossEntropyGradient{{smoothing}}, back.input(0).type(),
                              {.operands = {back.input(0), back.input(1), back.result.result(1), back.cotangent},
                               .live = back.cotangent.live(),
@@ -131,13 +90,13 @@ struct CrossEntropy : OverClasses {
 };
 
 /// The loss of each row of `scores`. An id is checked only where it and its scores are live.
-SKIPGRAD_FUNC Value cross_entropy(Value scores, Value targets, double smoothing) {
+SKIPGRAD_API Value cross_entropy(Value scores, Value targets, double smoothing) {
   scores = scores_by_rows(scores);
   targets = restrict(targets, scores.live());
   const Value losses =
       emit(CrossEntropy{{smoothing}}, {targets.shape(), scores.dtype()},
            {.operands = {scores, zero_fill(targets)}, .live = targets.live(), .row_axes = targets.rank()});
-  emit_result(losses, {targets.shape() + Shape{RowSummary<float>::kSize}, scores.dtype()});
+  emit_result(losses, {targets.shape() + Shape{CrossEntropy::kSummarySize}, scores.dtype()});
   return losses;
 }
 

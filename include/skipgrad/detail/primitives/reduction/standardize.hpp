@@ -1,14 +1,14 @@
 #pragma once
 
-#include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
+#include "skipgrad/detail/primitives/entrywise/powers.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 
 namespace skipgrad::detail {
 
 /// The weight and the bias may be absent.
-SKIPGRAD_FUNC Value basic_standardize(Value x, Value weight, Value bias, double eps, bool centres) {
+inline Value basic_standardize(Value x, Value weight, Value bias, double eps, bool centres) {
   if (centres) x = centred(x, {-1});
-  x = x / unary<formula::Sqrt>(mean(unary<formula::Square>(x), {-1}, true) + eps);
+  x = x / sqrt(mean(square(x), {-1}, true) + eps);
   if (weight) x = x * weight;
   return bias ? x + bias : x;
 }
@@ -17,49 +17,27 @@ SKIPGRAD_FUNC Value basic_standardize(Value x, Value weight, Value bias, double 
 struct Standardizing {
   double eps;
   bool centres;
-
-  std::string describe() const { return join({"eps ", exactly(eps), centres ? "" : ", not centred"}); }
-  static Cost cost(Value result) { return {.flops = 8 * row_size(result), .effort = 4 * row_size(result)}; }
-
-  template <class T>
-  StandardRows<T> rows(const Call& call) const {
-    return {call.rows, call.out_row().size, centres, call.in<T>(0), call.in<T>(1)};
-  }
+  SKIPGRAD_ATTRIBUTES(eps, centres)
 };
 
-/// More inputs: each row's RowScaling, and the cotangent. Results: the rows' gradient, and the terms of the weight's.
+/// More inputs: each row's scaling, and the cotangent. Results: the rows' gradient, and the terms of the weight's.
 struct StandardizeGradient : Standardizing {
   static constexpr const char* kName = "standardize_gradient";
   static constexpr Traits kTraits{.fuses = true};
-
-  static Execution execution(Value /*result*/) { return {.overwrites = 3}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    kernel::standardize_gradient_rows<T>(rows<T>(call), call.in<RowScaling<T>>(2), call.in<T>(3), call.out<T>(),
-                                         call.out<T>(1));
-  }
 };
 
-/// One more input: the bias. Results: the rows, and the RowScaling of each.
+/// One more input: the bias. Results: the rows, and the scaling of each.
 struct Standardize : Standardizing {
   static constexpr const char* kName = "standardize";
+  static constexpr Index kScalingSize = 3;
   static constexpr Traits kTraits{.fuses = true};
-
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
 
   List<Value> definition(Value result) const {
     const auto given = [&](int i) { return result.node().read(i) == Read::none ? Value{} : result.input(i); };
     return {basic_standardize(result.input(0), given(1), given(2), eps, centres)};
   }
 
-  template <class T>
-  void run(const Call& call) const {
-    kernel::standardize_rows<T>(rows<T>(call), static_cast<T>(eps), call.in<T>(2), call.out<T>(),
-                                call.out<RowScaling<T>>(1));
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value y = back.result;
     const Value g = fill_rows(back.cotangent, y.rank() - 1);
     back.gradients[0] = emit(StandardizeGradient{*this}, y.type(),
@@ -73,12 +51,12 @@ struct Standardize : Standardizing {
 
 /// Gives the live features of each row a mean square of 1, and if it `centres` a mean of 0. The weight and the bias are
 /// parameters, or absent.
-SKIPGRAD_FUNC Value standardize(Value x, Value weight, Value bias, double eps, bool centres) {
+SKIPGRAD_API Value standardize(Value x, Value weight, Value bias, double eps, bool centres) {
   if (varies_along(x.live(), x.rank() - 1)) return basic_standardize(x, weight, bias, eps, centres);
   const auto if_given = [](Value v) { return v ? whole(v) : unread(value_of(kAll)); };
   const Value y = emit(Standardize{{eps, centres}}, x.type(),
                        {.operands = {x, if_given(weight), if_given(bias)}, .live = x.live(), .row_axes = x.rank() - 1});
-  emit_result(y, {x.shape().with(-1, RowScaling<float>::kSize), x.dtype()});
+  emit_result(y, {x.shape().with(-1, Standardize::kScalingSize), x.dtype()});
   return y;
 }
 

@@ -1,42 +1,38 @@
 #pragma once
 
-#include "skipgrad/detail/cpu/ops/convolve.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/product/weight_gradient.hpp"
+#include "skipgrad/detail/primitives/window/taps.hpp"
 
 namespace skipgrad::detail {
 
-/// Lays out the weight of each group as panels; or for a depthwise convolution, all as [taps, channels].
-struct ConvPanels {
-  static constexpr const char* kName = "conv_panels";
-  static constexpr Traits kTraits{.constant = true, .merges = true, .multiplies = true};
+/// The base of the kinds of convolution. The weight is [groups * out, taps * in].
+struct Convolution : Tapping {
+  enum MoreInput { kSourceEntries = kFirstOther, kOwnEntries, kBias = kOwnEntries, kWeight };
+
   Index groups;
-  bool is_depthwise;
+  Index in;  // channels of a group
+  Index out;
 
-  std::string describe() const { return join({groups, " groups"}); }
+  bool is_depthwise() const { return in == 1 && out == 1; }
+  Index depth() const { return taps() * in; }
+  Index strides() const { return reverse ? sliding.windows.down.stride * sliding.windows.across.stride : 1; }
 
-  template <class T>
-  void run(const Call& call) const {
-    const Index depth = (*call.in_row(0).shape)[1];
-    const Index out = (*call.in_row(0).shape)[0] / groups;
-    for (Index step = 0; step < call.rows; ++step) {
-      T* to = call.out<T>() + step * call.out_row().size;
-      for (Index i = 0; is_depthwise && i < groups * depth; ++i) to[i % depth * groups + i / depth] = call.in<T>(0)[i];
-      for (Index group = 0; !is_depthwise && group < groups; ++group)
-        call.gemm<T>().transposed_to_panels(call.in<T>(0) + group * out * depth, depth, out,
-                                             to + group * call.out_row().size / groups);
-    }
+  /// SKIPGRAD_ATTRIBUTES cannot list those of a base too.
+  static void visit_attributes(Convolution& self, AttributeVisitor& visitor) {
+    visit_record(visitor, "taps, groups, in, out", static_cast<Tapping&>(self), self.groups, self.in, self.out);
   }
 };
 
 Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live);
 
 /// Flags for each entry, if the mask is finer than rows.
-SKIPGRAD_FUNC Operand entry_flags(Value x) {
+inline Operand entry_flags(Value x) {
   return varies_along(x.live(), x.rank() - 1) ? looked_up(spread(x.live(), x.shape())) : unread(value_of(kAll));
 }
 
 /// The gradient of the source, from the cotangent and the weight.
-SKIPGRAD_FUNC Value convolve_back(const Convolution& op, Value g, Value weight, Mask wanted) {
+inline Value convolve_back(const Convolution& op, Value g, Value weight, Mask wanted) {
   const Value swapped = reshape(permute(reshape(weight, {op.groups, op.out, op.taps(), op.in}), {0, 3, 2, 1}),
                                 {op.groups * op.in, op.taps() * op.out});
   return emit_convolution({{op.sliding, !op.reverse}, op.groups, op.out, op.in}, g, swapped, {},
@@ -44,7 +40,7 @@ SKIPGRAD_FUNC Value convolve_back(const Convolution& op, Value g, Value weight, 
 }
 
 /// The source of a node of a Convolution, with the mask that it was given.
-SKIPGRAD_FUNC Value given_source(Value result) {
+inline Value given_source(Value result) {
   return restrict(result.input(Tapping::kSource), raw_mask(result.input(Convolution::kSourceEntries)));
 }
 
@@ -52,17 +48,7 @@ struct ConvWeightGradient : Convolution {
   static constexpr const char* kName = "conv_weight_gradient";
   static constexpr Traits kTraits{.role = Role::fold, .multiplies = true};
 
-  Execution execution(Value result) const {
-    return {.scratch = finder_bytes() + patch_bytes(result.dtype()) + outer_scratch_bytes(result.dtype(), depth()),
-            .shared_scratch = result.bytes()};
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    sum_weight_gradient<T>(call);
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value g = restrict(back.input(kOwn), raw_mask(back.input(kOwnEntries)));
     const Value weight = fill_rows(back.cotangent, 0);
     back.give(kOwn, [&] {
@@ -72,18 +58,12 @@ struct ConvWeightGradient : Convolution {
   }
 };
 
+/// Its first input is left for passes/pack_weights.hpp to fill.
 struct Convolve : Convolution {
   static constexpr const char* kName = "conv";
   static constexpr Traits kTraits{.multiplies = true};
 
-  Execution execution(Value result) const { return {.scratch = finder_bytes() + patch_bytes(result.dtype())}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    convolve<T>(call);
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value weight = back.input(kWeight);
     const Value g = back.cotangent;
     back.give(kSource, [&] { return convolve_back(*this, g, weight, back.input(kSource).live()); });
@@ -99,15 +79,11 @@ struct Convolve : Convolution {
 };
 
 /// `bias` may be absent. `live` is on rows.
-SKIPGRAD_FUNC Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live) {
+inline Value emit_convolution(const Convolution& op, Value source, Value weight, Value bias, Mask live) {
   // Taps that are multiplied one by one could split a pair, and a depthwise convolution has no matrices.
-  const Override<const MixedPrecision*> precision(graph().precision,
-                                             op.strides() > 1 || op.is_depthwise() ? nullptr : graph().precision);
-  const Index size =
-      op.is_depthwise() ? weight.shape().size() : op.groups * panel_sizes(weight.dtype()).size(op.depth(), op.out);
-  const Value panels =
-      graph().add(ConvPanels{op.groups, op.is_depthwise()}, {{size}, weight.dtype()}, {.operands = {whole(weight)}});
-  Operands operands = op.operands(whole(panels), source);
+  const Override<const MixedPrecision*> precision(scope().precision,
+                                                  op.strides() > 1 || op.is_depthwise() ? nullptr : scope().precision);
+  Operands operands = op.operands(unread(value_of(kAll)), source);
   for (const Operand more : {entry_flags(source), bias ? whole(bias) : unread(value_of(kAll)), whole(weight)})
     operands.push_back(more);
   return emit(Convolve{op}, {op.result_shape(op.groups * op.out), source.dtype()},
@@ -116,19 +92,18 @@ SKIPGRAD_FUNC Value emit_convolution(const Convolution& op, Value source, Value 
                .row_axes = source.rank() - 1});
 }
 
-SKIPGRAD_FUNC void require_channels(const char* op, Value x, Index channels) {
+inline void require_channels(const char* op, Value x, Index channels) {
   if (x.shape()[-1] != channels)
     fail(op, {"the input is ", x.shape(), ", but the layer takes ", channels, " channels. Channels go last."});
 }
 
 /// weight: PyTorch's [filters, channels / groups, kernel...]. `bias` may be absent.
-SKIPGRAD_FUNC Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
-                             Index groups) {
+SKIPGRAD_API Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups) {
   const Shape& kernel = weight.shape();
   const Sliding sliding(op, x, kernel.rank() - 2, sizes);
   require_channels(op, x, kernel[1] * groups);
-  if (kernel[1] == 1 && groups > 1 &&
-      groups != kernel[0]) {  // it is depthwise once each channel is repeated for its filters
+  if (kernel[1] == 1 && groups > 1 && groups != kernel[0]) {
+    // It is depthwise once each channel is repeated for its filters.
     x = reshape(expand(unsqueeze(x, x.rank()), x.shape() + Shape{kernel[0] / groups}), x.shape().with(-1, kernel[0]));
     groups = kernel[0];
   }
@@ -139,8 +114,8 @@ SKIPGRAD_FUNC Value convolve(const char* op, Value x, Value weight, Value bias, 
 }
 
 /// weight: PyTorch's [channels, filters / groups, kernel...].
-SKIPGRAD_FUNC Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
-                                        WindowSizes::Pair extra, Index groups) {
+SKIPGRAD_API Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
+                                       WindowSizes::Pair extra, Index groups) {
   const Shape& kernel = weight.shape();
   const Sliding sliding = Sliding::producing(op, x, kernel.rank() - 2, sizes, extra);
   require_channels(op, x, kernel[0]);

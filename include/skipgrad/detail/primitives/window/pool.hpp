@@ -12,32 +12,7 @@ Value sum_taps(const Tapping& op, Value source, Value winners, Mask live);
 struct SumTaps : Tapping {
   static constexpr const char* kName = "sum_pool";
 
-  Cost cost(Value result) const {
-    return {.flops = taps() * row_size(result), .effort = 4 * taps() * row_size(result)};
-  }
-  Execution execution(Value /*result*/) const {
-    return {.scratch = finder_bytes() + block() * taps() * Index{sizeof(void*)}};
-  }
-
-  template <class T>
-  void run(const Call& call) const {
-    TapFinder<T> finder(*this, call);
-    auto* winners = reinterpret_cast<const T**>(call.scratch<std::byte>() + finder_bytes());
-    finder.for_each_block([&](Index first, Taps<T> block) {
-      T* out = call.out<T>() + first * call.out_row().size;
-      if (call.in_row(kOwn).shape->rank() == 0) return kernel::weigh_taps<T>(block, nullptr, nullptr, out);
-      for (Index row = 0, i = 0; row < block.rows; ++row) {
-        for (Index tap = 0; tap < block.count; ++tap, ++i) {
-          if (block.of_rows[i])
-            winners[i] =
-                reinterpret_cast<const T*>(reverse ? finder.seen_row(kOwn, row, tap) : finder.own_row(kOwn, row));
-        }
-      }
-      kernel::sum_winning_taps<T>(block, winners, out);
-    });
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value g = back.cotangent;
     const Value winners = back.result.node().read(kOwn) == Read::none ? Value{} : back.input(kOwn);
     back.give(kSource, [&] {
@@ -46,7 +21,7 @@ struct SumTaps : Tapping {
   }
 };
 
-SKIPGRAD_FUNC Value sum_taps(const Tapping& op, Value source, Value winners, Mask live) {
+inline Value sum_taps(const Tapping& op, Value source, Value winners, Mask live) {
   return emit(SumTaps{op}, {op.result_shape(source.shape()[-1]), source.dtype()},
               {.operands = op.operands(winners ? looked_up(winners) : unread(value_of(kAll)), source),
                .live = live,
@@ -57,18 +32,7 @@ SKIPGRAD_FUNC Value sum_taps(const Tapping& op, Value source, Value winners, Mas
 struct LargestTap : Tapping {
   static constexpr const char* kName = "max_pool";
 
-  Cost cost(Value result) const { return SumTaps{*this}.cost(result); }
-  Execution execution(Value /*result*/) const { return {.scratch = finder_bytes()}; }
-
-  template <class T>
-  void run(const Call& call) const {
-    TapFinder<T>(*this, call).for_each_block([&](Index first, Taps<T> block) {
-      const Index at = first * call.out_row().size;
-      kernel::largest_taps<T>(block, call.out<T>() + at, call.outputs[1] ? call.out<T>(1) + at : nullptr);
-    });
-  }
-
-  SKIPGRAD_COLD void gradient(Backward& back) const {
+  void gradient(Backward& back) const {
     const Value g = back.cotangent;
     if (g)
       back.gradients[kSource] = sum_taps({sliding, true}, g, stop_gradient(back.result.result(1)),
@@ -76,7 +40,7 @@ struct LargestTap : Tapping {
   }
 };
 
-SKIPGRAD_FUNC Value pool_windows(Value x, const Tapping& tapping, bool maximum) {
+inline Value pool_windows(Value x, const Tapping& tapping, bool maximum) {
   const Sliding& sliding = tapping.sliding;
   const int last = x.rank() - 1;
   const Mask filled = sliding.filled_windows(x.live());
@@ -99,7 +63,7 @@ SKIPGRAD_FUNC Value pool_windows(Value x, const Tapping& tapping, bool maximum) 
   return sums / (taps - sum_taps(tapping, holes, {}, rows));
 }
 
-SKIPGRAD_FUNC Value pool(const char* op, Value x, int axes, const WindowSizes& sizes, bool maximum) {
+SKIPGRAD_API Value pool(const char* op, Value x, int axes, const WindowSizes& sizes, bool maximum) {
   const Tapping tapping{Sliding(op, x, axes, sizes), false};
   if (2 * sizes.padding[0] > sizes.kernel[0] || 2 * sizes.padding[1] > sizes.kernel[1])
     fail(op, {"the padding may be at most half of the window."});

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "skipgrad/tensor/shape.hpp"
+#include "skipgrad/detail/ir/attributes.hpp"
 
 namespace skipgrad::detail {
 
@@ -26,6 +26,7 @@ struct WindowAxis {
   Index after = 0;
   Index dilation = 1;
   Index shift = 0;  // of every window, so that one starts with the sequence
+  SKIPGRAD_ATTRIBUTES(size, kernel, stride, before, after, dilation, shift)
 
   Index span() const { return dilation * (kernel - 1) + 1; }
   Index outputs() const { return outputs_for(size); }
@@ -54,6 +55,7 @@ struct Windows {
   Index channels;
   Index lines = down.outputs();  // of windows
   Index columns = across.outputs();
+  SKIPGRAD_ATTRIBUTES(down, across, channels, lines, columns)
 
   Index positions() const { return down.size * across.size; }
   Index image_size() const { return positions() * channels; }
@@ -61,7 +63,7 @@ struct Windows {
   Index taps() const { return down.kernel * across.kernel; }
 
   /// The lines and the columns from the first live position to the last. live: [height, width].
-  SKIPGRAD_NOINLINE std::array<Range, 2> box_around(const bool* live) const {
+  std::array<Range, 2> box_around(const bool* live) const {
     std::array<Range, 2> box{{{down.size, 0}, {across.size, 0}}};
     for (Index y = 0; y < down.size; ++y, live += across.size) {
       Range own{std::find(live, live + across.size, true) - live, across.size};

@@ -2,18 +2,10 @@
 
 // The shape and mask rules that convolution and pooling share.
 
-#include "skipgrad/detail/primitives/window/sizes.hpp"
 #include "skipgrad/detail/primitives/movement/view.hpp"
+#include "skipgrad/detail/primitives/window/sizes.hpp"
 
 namespace skipgrad::detail {
-
-/// The sizes that the shapes leave open.
-SKIPGRAD_FUNC std::string describe_windows(const Windows& windows) {
-  std::string text = "kernel, stride, padding and dilation";
-  for (const WindowAxis& w : {windows.down, windows.across})
-    text += join({" ", Shape{w.kernel, w.stride, w.before, w.after, w.dilation}});
-  return text;
-}
 
 /// Inputs: an image's live positions, [height, width]; and flags with `windows.channels` for each position or window.
 struct WindowMask {
@@ -28,56 +20,9 @@ struct WindowMask {
   };
   Windows windows;
   Picks picks;
+  SKIPGRAD_ATTRIBUTES(windows, picks)
 
-  std::string describe() const { return join({describe_windows(windows), ", rule ", static_cast<int>(picks)}); }
-
-  Execution execution(Value /*result*/) const { return {.scratch = windows.taps() * Index{sizeof(Index)}}; }
-
-  void run(const Call& call) const {
-    zero_bytes(call.outputs[0], call.rows * call.out_row().size);
-    for (Index image = 0; image < call.rows; ++image) {
-      const bool* live = call.in<bool>(0) + image * call.in_row(0).size;
-      bool* out = call.out<bool>() + image * call.out_row().size;
-      picks == Picks::produced ? produce(live, out)
-                               : pick(live, call.in<bool>(1) + image * call.in_row(1).size, out, call.scratch<Index>());
-    }
-  }
-
-  static void fill(bool* out, Index width, Range lines, Range columns) {
-    for (Index line = lines.begin; line < lines.end && columns.size() > 0; ++line)
-      std::fill_n(out + line * width + columns.begin, columns.size(), true);
-  }
-
-  void produce(const bool* live, bool* out) const {
-    const auto [lines, columns] = Windows{{windows.lines}, {windows.columns}, 1}.box_around(live);
-    const auto grown = [](const WindowAxis& axis, Index count, Range own) {
-      return own.size() == 0 ? own : Range{own.begin * axis.stride, axis.size - (count - own.end) * axis.stride};
-    };
-    fill(out, windows.across.size, grown(windows.down, windows.lines, lines),
-         grown(windows.across, windows.columns, columns));
-  }
-
-  void pick(const bool* live, const bool* flags, bool* out, Index* taps) const {
-    const Windows w = windows.of_image(live, 0);
-    const auto [lines, columns] = w.box_around(live);
-    const Range own_lines = w.down.windows_of(lines);
-    const Range own_columns = w.across.windows_of(columns);
-    if (picks == Picks::in_sequence) return fill(out, w.columns, own_lines, own_columns);
-    bool whole = picks == Picks::reached && own_lines.size() * own_columns.size() > 0;
-    for (Index line = own_lines.begin; line < own_lines.end && whole; ++line)
-      whole = std::memchr(flags + line * w.columns + own_columns.begin, 0, own_columns.size()) == nullptr;
-    if (whole) return fill(out, w.across.size, lines, columns);
-    for (Index line = own_lines.begin; line < own_lines.end; ++line) {
-      for (Index window = line * w.columns + own_columns.begin; window < line * w.columns + own_columns.end; ++window) {
-        w.find_taps(window, false, taps);
-        for (const Index at : std::span(taps, w.taps())) {
-          for (Index c = 0, own = window * w.channels; c < w.channels && at >= 0; ++c)
-            picks == Picks::reached ? out[at * w.channels + c] |= flags[own + c]
-                                    : out[own + c] |= flags[at * w.channels + c];
-        }
-      }
-    }
-  }
+  friend constexpr const char* names_of(Picks /*any*/) { return "in_sequence not_empty reached produced"; }
 };
 
 /// Windows over the one or two axes before a value's channels.
@@ -87,6 +32,9 @@ struct Sliding {
   int row_axes;  // before them
   Shape input;
   Mask positions;  // that are live
+  SKIPGRAD_ATTRIBUTES(windows, axes, row_axes, input, positions)
+
+  Sliding() = default;
 
   /// With one sliding axis, the heights are ignored.
   Sliding(const char* op, Value x, int sliding_axes, const WindowSizes& sizes)
@@ -95,8 +43,8 @@ struct Sliding {
   }
 
   /// For a transposed convolution: the positions of which `x` has the windows, with some `extra` ones after them.
-  SKIPGRAD_COLD static Sliding producing(const char* op, Value x, int sliding_axes, const WindowSizes& sizes,
-                                         WindowSizes::Pair extra) {
+  static Sliding producing(const char* op, Value x, int sliding_axes, const WindowSizes& sizes,
+                           WindowSizes::Pair extra) {
     Shape shape = x.shape();
     if (sizes.causal) fail(op, {"it has no causal form."});
     for (int side = 2 - sliding_axes; side < 2 && shape.rank() > sliding_axes; ++side) {
@@ -127,9 +75,8 @@ struct Sliding {
 
   /// The windows that each sequence would have without its padding.
   Mask live_windows() const {
-    return !is_ragged(positions) ? positions
-           : keeps_size()        ? sequences()
-                                 : derive(WindowMask::Picks::in_sequence, positions, 1);
+    if (!is_ragged(positions)) return positions;
+    return keeps_size() ? sequences() : derive(WindowMask::Picks::in_sequence, positions, 1);
   }
 
   /// Those of them, by channel, that see a live entry.
@@ -145,7 +92,7 @@ struct Sliding {
   }
 
   /// The positions from each sequence's first live one to its last.
-  SKIPGRAD_COLD Mask sequences() const {
+  Mask sequences() const {
     const Value known = value_of(positions);
     if (!is_ragged(positions) || (known.is<WindowMask>() && known.node().logic.has_any &&
                                   known.node().row_axes == row_axes && known.input(0).rank() == input.rank() - 1))
@@ -156,14 +103,14 @@ struct Sliding {
   }
 
   /// The positions that some windows see.
-  SKIPGRAD_COLD Mask reached_by(Mask rows) const {
+  Mask reached_by(Mask rows) const {
     if (!is_ragged(rows)) return rows;
     return keeps_size() && implies(live_windows(), rows) ? any_over(rows, input, input.before(row_axes))
                                                          : derive(WindowMask::Picks::reached, rows, 1);
   }
 
  private:
-  SKIPGRAD_NOINLINE Sliding(const char* op, const Shape& shape, int sliding_axes, const WindowSizes& sizes)
+  Sliding(const char* op, const Shape& shape, int sliding_axes, const WindowSizes& sizes)
       : windows{}, axes(sliding_axes), row_axes(shape.rank() - 1 - sliding_axes), input(shape) {
     if (row_axes < 0)
       fail(op, {"the input is ", input, ", but it needs [rows..., ", axes == 1 ? "steps" : "height, width",
@@ -197,21 +144,45 @@ struct Sliding {
     const bool fills_holes = picks == WindowMask::Picks::in_sequence && windows.taps() == 1 && keeps_size();
     const Mask made = derived_mask(WindowMask{{windows.down, windows.across, channels}, picks}, shape,
                                    {.operands = operands, .row_axes = row_axes, .logic = {.has_any = fills_holes}});
-    const auto along_axes_of = [=](Mask model) {
-      Shape kept = shape;
-      for (int axis = 0; axis < shape.rank(); ++axis) kept = varies_along(model, axis) ? kept : kept.with(axis, 1);
-      return any_over(made, shape, kept);
-    };
-    // A sequence's windows move with its start, so those of a longer one need not cover them.
-    const auto cover = [=, *this](Mask steady) {
-      if (!is_ragged(steady)) return steady;
-      Sliding wider = *this;
-      if (!produces) wider.positions = any_over(steady, input, input.without(-1));
-      return wider.derive(picks, steady, extent(shape_of(steady), input.rank() - 1)) | along_axes_of(steady);
-    };
-    if (!reaches) diagram::with_origin(made, {flags, cover, nullptr, true});
-    return (is_ragged(positions) && reaches ? made : along_axes_of(flags)) & steady_part(flags, sliding());
+    if (!reaches) diagram::with_origin(made, {flags, cover_of(picks, made)});
+    return (is_ragged(positions) && reaches ? made : along_axes_of(flags, made)) & steady_part(flags, sliding());
+  }
+
+  Op cover_of(WindowMask::Picks picks, Mask made) const;
+
+  /// Reduces a mask that `derive` has made to the axes along which `model` varies.
+  static Mask along_axes_of(Mask model, Mask made) {
+    const Shape& shape = value_of(made).shape();
+    Shape reduced = shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (!varies_along(model, axis)) reduced = reduced.with(axis, 1);
+    }
+    return any_over(made, shape, reduced);
+  }
+
+  friend struct CoverWindows;
+};
+
+/// How the mask `made` was derived for some windows.
+struct CoverWindows {
+  static constexpr const char* kName = "cover_windows";
+  static constexpr Traits kTraits{.only_covers = true};
+  Sliding sliding;
+  WindowMask::Picks picks;
+  Mask made;
+  SKIPGRAD_ATTRIBUTES(sliding, picks, made)
+
+  /// A sequence's windows move with its start, so those of a longer one need not cover them.
+  Mask derive(Mask steady) const {
+    if (!sliding.is_ragged(steady)) return steady;
+    const Shape& input = sliding.input;
+    Sliding wider = sliding;
+    if (picks != WindowMask::Picks::produced) wider.positions = any_over(steady, input, input.without(-1));
+    const Mask own = wider.derive(picks, steady, extent(shape_of(steady), input.rank() - 1));
+    return own | Sliding::along_axes_of(steady, made);
   }
 };
+
+inline Op Sliding::cover_of(WindowMask::Picks picks, Mask made) const { return CoverWindows{*this, picks, made}; }
 
 }  // namespace skipgrad::detail

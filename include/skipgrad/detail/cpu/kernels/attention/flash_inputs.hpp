@@ -4,6 +4,7 @@
 
 #include "skipgrad/detail/cpu/kernels/gemm/lookahead.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/tile.hpp"
+#include "skipgrad/detail/primitives/attention/sizes.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/random.hpp"
 
@@ -32,15 +33,6 @@ struct QueryToken {
   const T* cotangent;          // [heads, value_width], in the backward pass
   Index position;
   Range keys;  // that causality and the window leave, among the KeyTokens
-};
-
-struct HeadSizes {
-  Index heads;
-  Index key_heads;
-  Index width;
-  Index value_width;
-
-  Index group() const { return heads / key_heads; }
 };
 
 template <class T>

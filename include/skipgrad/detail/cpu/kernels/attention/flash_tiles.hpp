@@ -4,10 +4,10 @@
 // lane, so its maximum and its sum need no shuffle, and the tile is already packed as the right operand of the next
 // GEMM. The backward pass computes each tile again.
 
-#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/flash_memory.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/flash_rows.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/gemm.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 
 namespace skipgrad::detail {
 namespace SKIPGRAD_SET {

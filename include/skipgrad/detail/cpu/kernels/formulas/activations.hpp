@@ -11,73 +11,57 @@ namespace skipgrad::detail {
 namespace formula {
 
 struct Relu {
-  static constexpr const char* kName = "relu";
-  static constexpr const char* kSlopeName = "relu_gradient";
-  static constexpr bool kIsRelu = true;
-  static constexpr bool kFromResult = true;
   template <class T>
   static Vec<T> value(Vec<T> x) {
     return math::at_least(x, T{0});
   }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> y) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> y) {
     return xsimd::select(y <= Vec<T>(T{0}), Vec<T>(T{0}), g);
   }
 };
 
 struct Sigmoid {
-  static constexpr const char* kName = "sigmoid";
-  static constexpr const char* kSlopeName = "sigmoid_gradient";
-  static constexpr bool kFromResult = true;
   static auto value(auto x) { return math::sigmoid(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> y) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> y) {
     return g * y * (T{1} - y);
   }
 };
 
 struct Tanh {
-  static constexpr const char* kName = "tanh";
-  static constexpr const char* kSlopeName = "tanh_gradient";
-  static constexpr bool kFromResult = true;
   static auto value(auto x) { return math::tanh(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> y) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> y) {
     return g * (T{1} - y * y);
   }
 };
 
 struct LeakyRelu {
-  static constexpr const char* kName = "leaky_relu";
-  static constexpr const char* kSlopeName = "leaky_relu_gradient";
   double setting;  // the slope below 0
-  auto value(auto x) const { return slope(x, x); }
+  auto value(auto x) const { return derivative(x, x); }
   template <class T>
-  Vec<T> slope(Vec<T> g, Vec<T> x) const {
+  Vec<T> derivative(Vec<T> g, Vec<T> x) const {
     return xsimd::select(x > Vec<T>(T{0}), g, g * static_cast<T>(setting));
   }
 };
 
 struct Silu {
-  static constexpr const char* kName = "silu";
-  static constexpr const char* kSlopeName = "silu_gradient";
   static auto value(auto x) { return x * math::sigmoid(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> x) {
     const Vec<T> gate = math::sigmoid(x);
     return g * gate * (T{1} + x * (T{1} - gate));
   }
 };
 
 struct Gelu {
-  static constexpr const char* kName = "gelu";
-  static constexpr const char* kSlopeName = "gelu_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
     return xsimd::select(x > Vec<T>(T{0}), x, x * T{0}) - math::NormalTail<T>(x).times_a();
   }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> x) {
     constexpr T kPeak = std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>;
     const math::NormalTail<T> tail(x);
     const Vec<T> on_left = tail.gauss * fused_multiply_add(tail.a, Vec<T>(-kPeak), tail.over_gauss());
@@ -86,13 +70,11 @@ struct Gelu {
 };
 
 struct Softplus {
-  static constexpr const char* kName = "softplus";
-  static constexpr const char* kSlopeName = "softplus_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
     return math::at_least(x, T{0}) + math::log1p(math::exp_of_negative<T>(-xsimd::abs(x)));
   }
-  static auto slope(auto g, auto x) { return g * math::sigmoid(x); }
+  static auto derivative(auto g, auto x) { return g * math::sigmoid(x); }
 };
 
 }  // namespace formula

@@ -7,36 +7,30 @@ namespace skipgrad::detail {
 namespace formula {
 
 struct Add {
-  static constexpr const char* kName = "add";
   static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a + b; }
 };
 
 struct Subtract {
-  static constexpr const char* kName = "subtract";
   static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a - b; }
 };
 
 struct Multiply {
-  static constexpr const char* kName = "multiply";
   static constexpr bool kIsCheap = true;
   static auto value(auto a, auto b) { return a * b; }
 };
 
 struct Divide {
-  static constexpr const char* kName = "divide";
   static auto value(auto a, auto b) { return divided(a, b); }
 };
 
 /// It broadcasts.
 struct First {
-  static constexpr const char* kName = "expand";
   static auto value(auto a, auto /*b*/) { return a; }
 };
 
 struct ZeroWhereZero {
-  static constexpr const char* kName = "zero_where_zero";
   template <class T>
   static Vec<T> value(Vec<T> x, Vec<T> test) {
     return xsimd::select(test == Vec<T>(T{0}), Vec<T>(T{0}), x);
@@ -44,47 +38,35 @@ struct ZeroWhereZero {
 };
 
 struct Square {
-  static constexpr const char* kName = "square";
-  static constexpr const char* kSlopeName = "square_gradient";
   static auto value(auto x) { return x * x; }
-  static auto slope(auto g, auto x) { return g * (x + x); }
+  static auto derivative(auto g, auto x) { return g * (x + x); }
 };
 
 struct Sqrt {
-  static constexpr const char* kName = "sqrt";
-  static constexpr const char* kSlopeName = "sqrt_gradient";
-  static constexpr bool kFromResult = true;
   static auto value(auto x) { return square_root(x); }
-  static auto slope(auto g, auto y) { return divided(g, y + y); }
+  static auto derivative(auto g, auto y) { return divided(g, y + y); }
 };
 
 /// The root of a variance. Where that is 0, so is the gradient.
 struct Deviation : Sqrt {
-  static constexpr const char* kName = "stddev";
-  static constexpr const char* kSlopeName = "stddev_gradient";
-  static auto slope(auto g, auto y) { return ZeroWhereZero::value(divided(g, y + y), y); }
+  static auto derivative(auto g, auto y) { return ZeroWhereZero::value(divided(g, y + y), y); }
 };
 
 struct Rsqrt {
-  static constexpr const char* kName = "rsqrt";
-  static constexpr const char* kSlopeName = "rsqrt_gradient";
-  static constexpr bool kFromResult = true;
   template <class T>
   static Vec<T> value(Vec<T> x) {
     return divided(Vec<T>(T{1}), square_root(x));
   }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> y) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> y) {
     return g * T{-0.5} * (y * y * y);
   }
 };
 
 struct Abs {
-  static constexpr const char* kName = "abs";
-  static constexpr const char* kSlopeName = "abs_gradient";
   static auto value(auto x) { return xsimd::abs(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> x) {
     const Vec<T> zero(T{0});
     return xsimd::select(x > zero, g, xsimd::select(x < zero, -g, x));  // x itself is 0 or NaN
   }
@@ -93,7 +75,7 @@ struct Abs {
 /// It keeps NaN.
 template <bool Largest>
 struct Bound {
-  static constexpr const char* kName = Largest ? "maximum" : "minimum";
+  static constexpr bool kTakesInts = true;
 
   template <class T>
   static Vec<T> value(Vec<T> a, Vec<T> b) {
@@ -105,10 +87,12 @@ struct Bound {
   }
 };
 
+using Maximum = Bound<true>;
+using Minimum = Bound<false>;
+
 /// The share of a gradient that goes to the first operand. In a tie it is the setting.
 template <bool Largest>
 struct Share {
-  static constexpr const char* kName = "share";
   double setting;
   template <class T>
   Vec<T> value(Vec<T> a, Vec<T> b) const {
@@ -117,9 +101,11 @@ struct Share {
   }
 };
 
+using ShareOfMaximum = Share<true>;
+using ShareOfMinimum = Share<false>;
+
 /// From a sum of squares, the power of two by which to scale the entries so that it neither overflows nor underflows.
 struct NormScale {
-  static constexpr const char* kName = "norm_scale";
   template <class T>
   static Vec<T> value(Vec<T> squares, Vec<T> one) {
     constexpr auto kFar = static_cast<T>(sizeof(T) == 4 ? 0x1p90 : 0x1p700);
@@ -142,12 +128,12 @@ SKIPGRAD_FORMULA(Sqrt);
 SKIPGRAD_FORMULA(Deviation);
 SKIPGRAD_FORMULA(Rsqrt);
 SKIPGRAD_FORMULA(Abs);
-SKIPGRAD_FORMULA(Bound<true>);
-SKIPGRAD_FORMULA(Bound<false>);
-SKIPGRAD_FORMULA_OF(Bound<true>, int);
-SKIPGRAD_FORMULA_OF(Bound<false>, int);
-SKIPGRAD_FORMULA(Share<true>);
-SKIPGRAD_FORMULA(Share<false>);
+SKIPGRAD_FORMULA(Maximum);
+SKIPGRAD_FORMULA(Minimum);
+SKIPGRAD_FORMULA_OF(Maximum, int);
+SKIPGRAD_FORMULA_OF(Minimum, int);
+SKIPGRAD_FORMULA(ShareOfMaximum);
+SKIPGRAD_FORMULA(ShareOfMinimum);
 SKIPGRAD_FORMULA(NormScale);
 
 }  // namespace skipgrad::detail

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "skipgrad/detail/cpu/kernels/math/angles.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/arithmetic.hpp"
+#include "skipgrad/detail/cpu/kernels/math/angles.hpp"
 #include "skipgrad/detail/cpu/kernels/math/logarithm.hpp"
 #include "skipgrad/detail/cpu/kernels/math/normal.hpp"
 
@@ -14,16 +14,11 @@ namespace skipgrad::detail {
 namespace formula {
 
 struct Exp {
-  static constexpr const char* kName = "exp";
-  static constexpr const char* kSlopeName = "exp_gradient";
-  static constexpr bool kFromResult = true;
   static auto value(auto x) { return math::exp(x); }
-  static auto slope(auto g, auto y) { return g * y; }
+  static auto derivative(auto g, auto y) { return g * y; }
 };
 
 struct Expm1 {
-  static constexpr const char* kName = "expm1";
-  static constexpr const char* kSlopeName = "expm1_gradient";
   template <class T>
   static Vec<T> value(Vec<T> x) {
     constexpr auto kSeries = math::series < T,
@@ -31,12 +26,11 @@ struct Expm1 {
     return xsimd::select(xsimd::abs(x) < Vec<T>(T{0.6}), fused_multiply_add(math::polynomial(kSeries, x), x * x, x),
                          math::exp(x) - T{1});
   }
-  static auto slope(auto g, auto x) { return g * math::exp(x); }
+  static auto derivative(auto g, auto x) { return g * math::exp(x); }
 };
 
 /// a - b, but 0 for equal infinities.
 struct Gap {
-  static constexpr const char* kName = "gap";
   template <class T>
   static Vec<T> value(Vec<T> a, Vec<T> b) {
     return xsimd::select(a == b, Vec<T>(T{0}), a - b);
@@ -44,7 +38,6 @@ struct Gap {
 };
 
 struct LogAddExp {
-  static constexpr const char* kName = "logaddexp";
   template <class T>
   static Vec<T> value(Vec<T> a, Vec<T> b) {
     return Bound<true>::value(a, b) + math::log1p(math::exp_of_negative<T>(-xsimd::abs(Gap::value(a, b))));
@@ -52,61 +45,47 @@ struct LogAddExp {
 };
 
 struct Log {
-  static constexpr const char* kName = "log";
-  static constexpr const char* kSlopeName = "log_gradient";
   static auto value(auto x) { return math::log(x); }
-  static auto slope(auto g, auto x) { return divided(g, x); }
+  static auto derivative(auto g, auto x) { return divided(g, x); }
 };
 
 struct Log1p {
-  static constexpr const char* kName = "log1p";
-  static constexpr const char* kSlopeName = "log1p_gradient";
   static auto value(auto x) { return math::log1p(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> x) {
     return divided(g, x + T{1});
   }
 };
 
 struct Sin {
-  static constexpr const char* kName = "sin";
-  static constexpr const char* kSlopeName = "sin_gradient";
   static auto value(auto x) { return math::turned_sine<0>(x); }
-  static auto slope(auto g, auto x) { return g * math::turned_sine<1>(x); }
+  static auto derivative(auto g, auto x) { return g * math::turned_sine<1>(x); }
 };
 
 struct Cos {
-  static constexpr const char* kName = "cos";
-  static constexpr const char* kSlopeName = "cos_gradient";
   static auto value(auto x) { return math::turned_sine<1>(x); }
-  static auto slope(auto g, auto x) { return -g * Sin::value(x); }
+  static auto derivative(auto g, auto x) { return -g * Sin::value(x); }
 };
 
 struct Erf {
-  static constexpr const char* kName = "erf";
-  static constexpr const char* kSlopeName = "erf_gradient";
   static auto value(auto x) { return math::erf(x); }
   template <class T>
-  static Vec<T> slope(Vec<T> g, Vec<T> x) {
+  static Vec<T> derivative(Vec<T> g, Vec<T> x) {
     return g * (2 * std::numbers::inv_sqrtpi_v<T>)*math::exp_of_negative<T>(-x * x);
   }
 };
 
 struct Atan2 {
-  static constexpr const char* kName = "atan2";
   static auto value(auto y, auto x) { return math::atan2(y, x); }
 };
 
 struct Pow {
-  static constexpr const char* kName = "pow";
   static auto value(auto base, auto exponent) { return math::pow(base, exponent); }
 };
 
 /// Over nothing but minus infinity a sum of exponentials is 0, and no entry has a share in it.
 struct LogOfTotal : Log {
-  static constexpr const char* kName = "logsumexp";
-  static constexpr const char* kSlopeName = "logsumexp_gradient";
-  static auto slope(auto g, auto total) { return ZeroWhereZero::value(divided(g, total), total); }
+  static auto derivative(auto g, auto total) { return ZeroWhereZero::value(divided(g, total), total); }
 };
 
 }  // namespace formula

@@ -1,11 +1,9 @@
 #pragma once
 
-// Turns formulas into kernels. A formula is a struct in the namespace `formula`, with:
-//   kName
+// Turns formulas into kernels. A formula is a struct in the namespace `formula`, named as its kind is, with:
 //   value(x) or value(a, b), on vectors
-//   slope(cotangent, x) and kSlopeName, for a unary one that has a gradient; with kFromResult, x is the result
-//   setting, a double, if it has one
-//   kIsCheap, if it is one instruction
+//   derivative(cotangent, saved), for one of a single operand. Its kind says whether the operand or the result is
+//   saved. setting, a double, if it has one kIsCheap, if it is one instruction kTakesInts, if it does
 // and SKIPGRAD_FORMULA(its name) after it.
 
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"
@@ -40,13 +38,12 @@ struct Entries {
   bool is_flat() const { return a.row == a.column * width && b.row == b.column * width && out_row == width; }
 };
 
-/// A formula's kernel for one type.
-struct Formula {
-  const char* name;
-  void (*run)(const Entries&);
-  const Formula* slope = nullptr;
-  bool slope_reads_result = false;
-  bool is_relu = false;  // a product can apply it to its tile
+using MapEntries = void (*)(const Entries&);
+
+/// A formula's kernels for one type.
+struct FormulaKernels {
+  MapEntries value;
+  MapEntries derivative = nullptr;
 };
 
 namespace SKIPGRAD_SET {
@@ -72,7 +69,13 @@ template <class T, class F>
   for (Index rows = width == 0 ? 0 : flat ? 1 : e.rows, at = 0; rows > 0;) {
     f(Lanes<T>{at, std::min(kLanes<T>, width - at)}, a, b, out);
     at += kLanes<T>;
-    if (at >= width) at = 0, --rows, a += steps[0], b += steps[1], out += steps[2];
+    if (at >= width) {
+      at = 0;
+      --rows;
+      a += steps[0];
+      b += steps[1];
+      out += steps[2];
+    }
   }
 }
 
@@ -104,21 +107,21 @@ template <class F, class T, bool StepsA, bool StepsB>
 template <class F>
 concept IsCheap = requires { requires F::kIsCheap; };
 
-template <class F, class T, bool Slope>
+template <class F, class T, bool IsDerivative>
 void map_binary(const Entries& e) {
   if constexpr (IsCheap<F>) {
     if (e.width % kLanes<T> == 0 && e.a.column + e.b.column > 0) {
-      return e.b.column == 0   ? map_whole_vectors<F, T, true, false>(e)
-             : e.a.column == 0 ? map_whole_vectors<F, T, false, true>(e)
-                               : map_whole_vectors<F, T, true, true>(e);
+      if (e.b.column == 0) return map_whole_vectors<F, T, true, false>(e);
+      if (e.a.column == 0) return map_whole_vectors<F, T, false, true>(e);
+      return map_whole_vectors<F, T, true, true>(e);
     }
   }
   for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](
                             Lanes<T> lanes, const T* a, const T* b, T* out) {
     const Vec<T> left = a_step ? lanes.load(a) : Vec<T>(*a);
     const Vec<T> right = b_step ? lanes.load(b) : Vec<T>(*b);
-    if constexpr (Slope) {
-      lanes.store(out, f.slope(left, right));
+    if constexpr (IsDerivative) {
+      lanes.store(out, f.derivative(left, right));
     } else {
       lanes.store(out, f.value(left, right));
     }
@@ -126,64 +129,51 @@ void map_binary(const Entries& e) {
 }
 
 template <class F, class T>
-inline constexpr Formula kSlope{F::kSlopeName, map_binary<F, T, true>};
-
-template <class F>
-concept HasSlope = requires { F::kSlopeName; };
-template <class F>
-concept SlopeReadsResult = requires { requires F::kFromResult; };
-template <class F>
-concept IsRelu = requires { requires F::kIsRelu; };
-template <class F, class T>
-concept TakesOne = requires(F f, Vec<T> x) { f.value(x); };
-
-template <class F, class T>
-constexpr Formula formula_from() {
-  if constexpr (HasSlope<F>) {
-    return {F::kName, map_unary<F, T>, &kSlope<F, T>, SlopeReadsResult<F>, IsRelu<F>};
-  } else if constexpr (TakesOne<F, T>) {
-    return {F::kName, map_unary<F, T>};
+FormulaKernels formula_kernels() {
+  if constexpr (requires(F f, Vec<T> x) { f.value(x); }) {
+    return {map_unary<F, T>, map_binary<F, T, true>};
   } else {
-    return {F::kName, map_binary<F, T, false>};
+    return {map_binary<F, T, false>};
   }
 }
-
-template <class F, class T>
-inline constexpr Formula kFormula = formula_from<F, T>();
 
 }  // namespace SKIPGRAD_SET
 
 template <class F, class T>
 struct FormulaKey {
-  using Type = const Formula*;
+  using Type = FormulaKernels;
 
   template <InstructionSet>
   static Type own() {
-    return &SKIPGRAD_SET::kFormula<F, T>;
+    return SKIPGRAD_SET::formula_kernels<F, T>();
   }
 };
 
-template <class F, class T>
-const Formula& formula_of() {
-  return *chosen<FormulaKey<F, T>>();
-}
-
 template <class F>
-const Formula& formula_for(DType dtype) {
-  return dtype == DType::f32 ? formula_of<F, float>() : formula_of<F, double>();
+FormulaKernels kernels_of(DType dtype) {
+  if constexpr (requires { F::kTakesInts; }) {
+    if (dtype == DType::i32) return chosen<FormulaKey<F, int>>();
+  }
+  require_real(dtype);
+  return dtype == DType::f32 ? chosen<FormulaKey<F, float>>() : chosen<FormulaKey<F, double>>();
 }
 
 namespace formula {
 using namespace SKIPGRAD_SET;
 }
 
+/// Has the `Type` of a kind's formula.
+template <class Kind>
+struct FormulaOf;
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#if defined(SKIPGRAD_LIBRARY)
-#define SKIPGRAD_FORMULA_OF(F, T) template const Formula& formula_of<formula::F, T>()
-#else
 #define SKIPGRAD_FORMULA_OF(F, T) SKIPGRAD_BUILD(FormulaKey<formula::F, T>)
-#endif
 #define SKIPGRAD_FORMULA(F)      \
+  struct F;                      \
+  template <>                    \
+  struct FormulaOf<F> {          \
+    using Type = formula::F;     \
+  };                             \
   SKIPGRAD_FORMULA_OF(F, float); \
   SKIPGRAD_FORMULA_OF(F, double)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -8,17 +8,14 @@ namespace formula {
 
 /// The base of the formulas that are constant between their jumps.
 struct Stepped {
-  static constexpr const char* kSlopeName = "zero_gradient";
-  static constexpr bool kFromResult = true;
   template <class T>
-  static Vec<T> slope(Vec<T> /*g*/, Vec<T> /*y*/) {
+  static Vec<T> derivative(Vec<T> /*g*/, Vec<T> /*y*/) {
     return Vec<T>(T{0});
   }
 };
 
 /// Halves go to the even neighbour.
 struct Round : Stepped {
-  static constexpr const char* kName = "round";
   template <class T>
   static Vec<T> value(Vec<T> x) {
     const Vec<T> whole(1 / std::numeric_limits<T>::epsilon());  // from here on every number is
@@ -27,7 +24,6 @@ struct Round : Stepped {
 };
 
 struct Floor : Stepped {
-  static constexpr const char* kName = "floor";
   template <class T>
   static Vec<T> value(Vec<T> x) {
     const Vec<T> nearest = Round::value(x);
@@ -36,21 +32,18 @@ struct Floor : Stepped {
 };
 
 struct Ceil : Stepped {
-  static constexpr const char* kName = "ceil";
   static auto value(auto x) { return -Floor::value(-x); }
 };
 
 struct Sign : Stepped {
-  static constexpr const char* kName = "sign";
   template <class T>
   static Vec<T> value(Vec<T> x) {
-    return Abs::slope(Vec<T>(T{1}), x);
+    return Abs::derivative(Vec<T>(T{1}), x);
   }
 };
 
 /// It has the divisor's sign, and is exact.
 struct Remainder {
-  static constexpr const char* kName = "remainder";
   template <class T>
   static Vec<T> value(Vec<T> a, Vec<T> b) {
     const Vec<T> rest = each_lane<T>(a, b, [](T x, T y) { return static_cast<T>(::fmod(x, y)); });

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "skipgrad/detail/cpu/kernels/isa/amx.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/bf16.hpp"
+#include "skipgrad/detail/cpu/kernels/isa/amx.hpp"
 
 namespace skipgrad::detail::SKIPGRAD_SET {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "skipgrad/detail/cpu/kernels/isa/bf16.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/outer.hpp"
+#include "skipgrad/detail/cpu/kernels/isa/bf16.hpp"
 
 namespace skipgrad::detail::SKIPGRAD_SET {
 

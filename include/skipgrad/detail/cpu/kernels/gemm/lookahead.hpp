@@ -85,14 +85,14 @@ class Lookahead {
 
 #if SKIPGRAD_DEFINITIONS
 
-SKIPGRAD_INLINE Index Lookahead::push(const void* start, Index bytes, Index runs, Index stride) {
+SKIPGRAD_API Index Lookahead::push(const void* start, Index bytes, Index runs, Index stride) {
   if (bytes <= 0 || runs <= 0 || size_ == std::ssize(entries_)) return 0;
   const auto* first = static_cast<const std::byte*>(start);
   entries_[size_++] = {stride == bytes ? Region{first, bytes * runs, 1, 0} : Region{first, bytes, runs, stride}, 0};
   return bytes * runs;
 }
 
-SKIPGRAD_INLINE void Lookahead::push_share(const Lookahead& other, Index begin, Index end, Index whole) {
+SKIPGRAD_API void Lookahead::push_share(const Lookahead& other, Index begin, Index end, Index whole) {
   for (int i = other.size_; i-- > 0;) {
     const Region& region = other.entries_[i].region;
     push(region.start + region.bytes * begin / whole, region.bytes * (end - begin) / whole);

@@ -1,11 +1,11 @@
 #pragma once
 
-// The tables of kernels for each narrower precision. Only a program that names a Precision compiles its table.
+// The tables of kernels for each mixed precision. Only a program that names a Precision compiles its table.
 
-#include "skipgrad/detail/cpu/kernels/isa/dispatch.hpp"
-#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/amx.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/quantized.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/cpu/kernels/isa/dispatch.hpp"
 
 namespace skipgrad::detail {
 
@@ -35,13 +35,20 @@ void use_rounded(GemmKernels<float>& table) {
 template <class Form, class Pairs = ProcessorPairs, class Unit = ProcessorUnit>
 bool choose_mixed_kernels([[maybe_unused]] GemmKernels<float>& table, [[maybe_unused]] Bf16Unit unit) {
   if constexpr (!std::same_as<Form, Bf16Products>) {
-    return use_layout<QuantizedWeights<Form>>(table), true;
+    use_layout<QuantizedWeights<Form>>(table);
+    return true;
   } else {
     if constexpr (!std::is_void_v<Pairs>) {
-      if (unit == Bf16Unit::pairs) return use_rounded<Bf16Operands<Pairs>>(table), true;
+      if (unit == Bf16Unit::pairs) {
+        use_rounded<Bf16Operands<Pairs>>(table);
+        return true;
+      }
     }
     if constexpr (!std::is_void_v<Unit>) {
-      if (unit == Bf16Unit::amx) return use_rounded<AmxOperands<Unit>>(table), true;
+      if (unit == Bf16Unit::amx) {
+        use_rounded<AmxOperands<Unit>>(table);
+        return true;
+      }
     }
     return false;
   }

@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/gemm.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 
 namespace skipgrad::detail {
 

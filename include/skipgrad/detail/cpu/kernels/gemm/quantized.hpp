@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "skipgrad/detail/cpu/kernels/isa/bf16.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/gemm.hpp"
+#include "skipgrad/detail/cpu/kernels/isa/bf16.hpp"
 
 namespace skipgrad::detail::SKIPGRAD_SET {
 

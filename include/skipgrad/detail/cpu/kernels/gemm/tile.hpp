@@ -3,8 +3,8 @@
 // The innermost loops of every GEMM: a tile is a few rows times one panel of packed weights, summed in registers.
 
 #include "skipgrad/detail/cpu/kernels/gemm/lookahead.hpp"
-#include "skipgrad/detail/cpu/kernels/math/math.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/panels.hpp"
+#include "skipgrad/detail/cpu/kernels/math/math.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 

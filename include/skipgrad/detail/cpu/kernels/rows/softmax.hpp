@@ -10,9 +10,6 @@
 
 namespace skipgrad::detail {
 
-template <class T>
-inline constexpr T kMinusInfinity = -std::numeric_limits<T>::infinity();
-
 /// What the gradient of a row's cross-entropy needs of the forward pass.
 template <class T>
 struct RowSummary {

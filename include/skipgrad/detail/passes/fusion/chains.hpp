@@ -5,6 +5,7 @@
 // The schedule falls into segments at the ends of its loops. Within one, a node's depth counts the edges that cannot
 // be fused on the longest way to it. Linked nodes of one depth then have no way between them that leaves their chain.
 
+#include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/passes/schedule.hpp"
 #include "skipgrad/detail/primitives/movement/strided.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
@@ -12,7 +13,7 @@
 namespace skipgrad::detail {
 
 /// Whether a value, with all its steps, is more than the caches hold for long.
-SKIPGRAD_FUNC bool is_large(Value value) {
+inline bool is_large(Value value) {
   return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20;
 }
 
@@ -29,7 +30,7 @@ class Fusing {
   int least_axes(Value node) const { return layout(node) ? std::max(1, layout(node).rank()) : 1; }
 
   /// Of an expansion, the leading axes that it leaves alone; or else those that its input lacks.
-  SKIPGRAD_COLD static int row_axes(Value node) {
+  static int row_axes(Value node) {
     if (!node.is<Expand>()) return node.node().row_axes;
     const Shape& from = node.input(0).shape();
     return common_axes(from, is_shared(node) ? padded({}, from.rank()) : node.shape());
@@ -37,33 +38,34 @@ class Fusing {
   static bool is_shared(Value expansion) { return expansion.input(0).shape()[0] != expansion.shape()[0]; }
 
   /// Whether it can be a step of a program with at least this many row axes.
-  SKIPGRAD_COLD static bool can_be_step(Value value, int axes) {
+  static bool can_be_step(Value value, int axes) {
     constexpr Index kLargestRow = Index{64} << 10;
     const Node& node = value.node();
     const Traits& traits = node.op.traits();
-    if (!node.is_rowwise() || node.is_mask || node.inner_frame != kNoId ||
-        !(traits.entrywise || traits.rearranges || traits.fuses) || row_axes(value) < axes)
-      return false;
+    const bool is_plain = node.is_rowwise() && !node.is_mask && node.inner_frame == kNoId;
+    const bool runs_on_few_rows = traits.entrywise || traits.rearranges || traits.fuses;
+    if (!is_plain || !runs_on_few_rows || row_axes(value) < axes) return false;
     const auto fits = [&](Value v) {
       return v.bytes() > 0 && v.shape().from(row_axes(value)).size() * bytes_of(v.dtype()) <= kLargestRow;
     };
-    for (const Operand& operand : node.operands) {
-      if (value.is<Expand>() ? !is_real(value.dtype())
-                             : operand.read == Read::lookup || (operand.read == Read::rows && !fits(operand.value)))
-        return false;
-    }
-    return fits(value) && !node.execution().unsplit;
+    const auto can_read = [&](const Operand& operand) {
+      if (value.is<Expand>()) return is_real(value.dtype());
+      return operand.read != Read::lookup && (operand.read != Read::rows || fits(operand.value));
+    };
+    if (!std::all_of(node.operands.begin(), node.operands.end(), can_read)) return false;
+    return fits(value) && !execution_of(value).unsplit;
   }
 
-  SKIPGRAD_COLD bool is_member(Value node) const {
+  bool is_member(Value node) const {
     return source(node) == node && can_be_step(node, least_axes(node)) && !(node.is<Expand>() && is_shared(node));
   }
 
   /// Whether the node takes this operand's rows as their producer makes them.
-  SKIPGRAD_COLD bool links(Value node, const Operand& operand) const {
+  bool links(Value node, const Operand& operand) const {
     const Value from = producer(operand.value);
-    return (operand.read == Read::rows || node.is<Expand>()) && layout(from) == layout(node) &&
-           from.frame() == node.frame() && from.node().phase == node.node().phase && is_member(from) && is_member(node);
+    const bool reads_rows = operand.read == Read::rows || node.is<Expand>();
+    const bool runs_beside = from.frame() == node.frame() && from.node().phase == node.node().phase;
+    return reads_rows && runs_beside && layout(from) == layout(node) && is_member(from) && is_member(node);
   }
 
  private:
@@ -72,28 +74,36 @@ class Fusing {
 
 class ChainFinder {
  public:
-  SKIPGRAD_COLD ChainFinder(const List<Scheduled>& order, const Fusing& fusing, const List<Placement>& placements)
+  ChainFinder(const List<Scheduled>& order, const Fusing& fusing, const List<Placement>& placements)
       : order_(order), fusing_(fusing), spots_(placements.size()) {
     List<int> open{-1};
     segment_loops_.push_back(-1);
     for (int at = 0; at < std::ssize(order); ++at) {
-      while (open.back() >= 0 && order[open.back()].body_end <= at)
-        open.pop_back(), segment_loops_.push_back(open.back());
-      order[at].node ? place(order[at].node, placements[order[at].node.id])
-                     : void(segment_loops_.push_back(open.push_back(at)));
+      while (open.back() >= 0 && order[open.back()].body_end <= at) {
+        open.pop_back();
+        segment_loops_.push_back(open.back());
+      }
+      if (order[at].is_loop()) {
+        segment_loops_.push_back(open.push_back(at));
+      } else {
+        place(order[at].node, placements[order[at].node.id]);
+      }
     }
     while (sink_chains()) {
     }
   }
 
   /// Each in the order of the schedule.
-  SKIPGRAD_COLD List<List<Value>> take() {
+  List<List<Value>> take() {
     List<List<Value>> chains;
     List<int> indices(spots_.size(), -1);
     for (const Scheduled& each : order_) {
-      if (!each.node || !fusing_.is_member(each.node)) continue;
+      if (each.is_loop() || !fusing_.is_member(each.node)) continue;
       int& index = indices[chain_of(each.node)];
-      if (index < 0) index = static_cast<int>(chains.size()), chains.push_back({});
+      if (index < 0) {
+        index = static_cast<int>(chains.size());
+        chains.push_back({});
+      }
       chains[index].push_back(each.node);
     }
     return chains;
@@ -109,7 +119,7 @@ class ChainFinder {
   /// A smaller value costs more in a loop's steps than it does in memory.
   static bool is_worth_a_step(Value value) { return value.bytes() >= Index{8} << 10; }
 
-  SKIPGRAD_COLD Id chain_of(Value node) {
+  Id chain_of(Value node) {
     Id at = node.id;
     while (spots_[at].parent != at) at = spots_[at].parent = spots_[spots_[at].parent].parent;
     return at;
@@ -117,7 +127,7 @@ class ChainFinder {
 
   bool is_inside(int inner, int outer) const { return outer < 0 || (outer <= inner && inner < order_[outer].body_end); }
 
-  SKIPGRAD_COLD void place(Value node, const Placement& placement) {
+  void place(Value node, const Placement& placement) {
     const Operands& sources = node.node().operands;
     Spot& spot = spots_[node.id] = {static_cast<int>(segment_loops_.size()) - 1, 0, node.id};
     const auto spot_of = [&](Value value) { return spots_[fusing_.producer(value).id]; };
@@ -151,17 +161,17 @@ class ChainFinder {
   }
 
   /// A chain that only one other reads, in its phase, joins that. Returns whether any did.
-  SKIPGRAD_COLD bool sink_chains() {
+  bool sink_chains() {
     constexpr Id kSeveral = -2;
     List<Id> readers(spots_.size(), kNoId);
     for (const Scheduled& each : order_) {
-      if (!each.node) continue;
+      if (each.is_loop()) continue;
       const Id reader = chain_of(each.node);
       for (const Operand& operand : each.node.node().operands) {
         const Value from = fusing_.producer(operand.value);
-        if (from.node().is_leaf() || chain_of(from) == reader ||
-            (each.node.node().is_backward() && !from.node().is_backward() && !each.node.node().is_mask))
-          continue;
+        const Node& own = each.node.node();
+        const bool reads_saved = own.is_backward() && !own.is_mask && !from.node().is_backward();
+        if (from.node().is_leaf() || chain_of(from) == reader || reads_saved) continue;
         const int own_loop = segment_loops_[spots_[chain_of(from)].segment];
         const int its_loop = segment_loops_[spots_[reader].segment];
         const bool can_move =
@@ -173,7 +183,9 @@ class ChainFinder {
     }
     bool any = false;
     for (Id id = 0; id < std::ssize(readers); ++id) {
-      if (readers[id] >= 0) spots_[id].parent = readers[id], any = true;
+      if (readers[id] < 0) continue;
+      spots_[id].parent = readers[id];
+      any = true;
     }
     return any;
   }

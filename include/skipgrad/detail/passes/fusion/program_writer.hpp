@@ -1,10 +1,10 @@
 #pragma once
 
-// Turns some nodes into the steps of a Fused, and gives their values places.
+// Turns some nodes into the steps of a Program, and gives their values places.
 
-#include "skipgrad/detail/passes/chains.hpp"
-#include "skipgrad/detail/primitives/movement/copy.hpp"
 #include "skipgrad/detail/cpu/ops/fused.hpp"
+#include "skipgrad/detail/passes/fusion/chains.hpp"
+#include "skipgrad/detail/primitives/movement/copy.hpp"
 
 namespace skipgrad::detail {
 
@@ -20,7 +20,7 @@ struct Recipe {
 
 class ProgramWriter {
  public:
-  SKIPGRAD_COLD ProgramWriter(const Recipe& recipe, const Fusing& fusing, const List<int>& readers)
+  ProgramWriter(const Recipe& recipe, const Fusing& fusing, const List<int>& readers)
       : recipe_(recipe), fusing_(fusing) {
     for (const Value node : recipe.nodes) drafts_.push_back(draft(node));
     drop_unused();
@@ -31,24 +31,30 @@ class ProgramWriter {
     program.wishes.writes = static_cast<int>(recipe.outputs.size());
     offer_an_input(readers);
     for (int i = 0; i < std::ssize(operands); ++i) {
-      if (operands[i].read == Read::rows && is_kept_long(operands[i].value))
+      if (operands[i].read == Read::rows && leaves_cache(operands[i].value))
         program.cold.push_back(place_of_input(operands[i]));
     }
     for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
-      if (is_kept_long(recipe.outputs[i])) program.cold.push_back({Place::In::output, i, row_bytes(recipe.outputs[i])});
+      if (leaves_cache(recipe.outputs[i])) program.cold.push_back({Place::In::output, i, row_bytes(recipe.outputs[i])});
     }
   }
 
-  Fused program;
+  Op op() const {
+    std::string names;
+    for (const Program::Step& step : program.steps) names += join({names.empty() ? "" : ", ", step.types.name});
+    return Fused{add_code(own(new Program(program))), names, is_random_};
+  }
+
+  Program program;
   List<Operand> operands;
 
  private:
-  using Place = Fused::Place;
+  using Place = Program::Place;
 
   struct Draft {
     Value node;
-    Op op;
-    Operands inputs;  // those that the program makes are given by their sources
+    std::optional<BroadcastKernel> broadcast;  // runs in place of its own kernel
+    Operands inputs;                           // those that the program makes are given by their sources
     int row_axes;
     bool is_alias;  // of its input
   };
@@ -68,7 +74,7 @@ class ProgramWriter {
     return operand.read == Read::rows && recipe_.has(operand.value.result(0));
   }
   Index row_bytes(Value value) const { return value.shape().from(recipe_.row_axes).size() * bytes_of(value.dtype()); }
-  bool is_kept_long(Value value) const {
+  bool leaves_cache(Value value) const {
     return is_large(value) && row_bytes(value) * program.block >= 16 * kAlignment;
   }
   int output_index(Value value) const {
@@ -76,19 +82,20 @@ class ProgramWriter {
     return found == recipe_.outputs.end() ? -1 : static_cast<int>(found - recipe_.outputs.begin());
   }
 
-  SKIPGRAD_COLD Operand input_of(Value node, int index) const {
+  Operand input_of(Value node, int index) const {
     Operand operand = node.node().operands[index];
     if (node.is<Expand>()) operand.read = Fusing::is_shared(node) ? Read::whole : Read::rows;
     const Operand made{fusing_.source(operand.value), operand.read};
     return is_made(made) ? made : operand;
   }
 
-  SKIPGRAD_COLD Draft draft(Value value) const {
+  Draft draft(Value value) const {
     const Node& node = value.node();
-    Draft d{value, node.op, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>() || value.is<ByRows>()};
+    Draft d{value, {}, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>() || value.is<ByRows>()};
     for (int i = 0; i < node.operands.size(); ++i) d.inputs.push_back(input_of(value, i));
     const auto is_expanded = [&](const Operand& operand) { return is_made(operand) && operand.value.is<Expand>(); };
-    const bool is_binary = node.op.kind->run == kKind<Binary>.run && is_real(value.dtype());
+    const Takes takes = node.op.traits().formula;
+    const bool is_binary = (takes == Takes::two || takes == Takes::cotangent) && is_real(value.dtype());
     if (!value.is<Expand>() && !(is_binary && (is_expanded(d.inputs[0]) || is_expanded(d.inputs[1])))) return d;
     // A formula reads the operand of an expansion as it is.
     if (!is_binary) d.inputs.push_back(d.inputs[0]);
@@ -98,15 +105,15 @@ class ProgramWriter {
       shapes[i] = padded({}, value.rank() - d.inputs[i].value.rank()) + d.inputs[i].value.shape();
     }
     d.row_axes = recipe_.row_axes;
-    d.op = Op(Broadcasting(is_binary ? *value.as<Binary>().formula : formula_for<formula::First>(value.dtype()),
-                           is_binary ? value.as<Binary>().setting : 0, value.shape(), d.row_axes, shapes,
-                           {d.inputs[0].read == Read::rows, d.inputs[1].read == Read::rows}),
-              node.name());
+    const Formula applied =
+        is_binary ? formula_of(node.op, value.dtype()) : Formula{kernels_of<formula::First>(value.dtype()).value, 0};
+    d.broadcast = BroadcastKernel(applied, value.shape(), d.row_axes, shapes,
+                                  {d.inputs[0].read == Read::rows, d.inputs[1].read == Read::rows});
     return d;
   }
 
   /// The last step from `first` on that reads a value, or an alias of it; or -1.
-  SKIPGRAD_COLD int last_read(Value value, int first = 0) const {
+  int last_read(Value value, int first = 0) const {
     int last = -1;
     for (int at = first; at < std::ssize(drafts_); ++at) {
       for (const Operand& operand : drafts_[at].inputs) {
@@ -119,18 +126,22 @@ class ProgramWriter {
 
   bool is_used(Value value, int after) const { return output_index(value) >= 0 || last_read(value, after + 1) >= 0; }
 
-  SKIPGRAD_COLD void drop_unused() {
+  void drop_unused() {
     List<Draft> kept;
     for (int at = static_cast<int>(drafts_.size()) - 1; at >= 0; --at) {
       const auto& results = drafts_[at].node.node().results;
       const bool used = std::any_of(results.begin(), results.end(), [&](Value result) { return is_used(result, at); });
-      used ? void(kept.push_back(drafts_[at])) : void(drafts_[at].inputs = {});
+      if (used) {
+        kept.push_back(drafts_[at]);
+      } else {
+        drafts_[at].inputs = {};
+      }
     }
     std::reverse(kept.begin(), kept.end());
     drafts_ = kept;
   }
 
-  SKIPGRAD_COLD Place place_of_input(const Operand& operand) {
+  Place place_of_input(const Operand& operand) {
     if (operand.read == Read::none) return {};
     for (const Known& known : known_) {
       if (known.value == operand.value && operand.read == Read::rows) return known.place;
@@ -140,8 +151,8 @@ class ProgramWriter {
     return {Place::In::input, index, operand.read == Read::rows ? row_bytes(operand.value) : 0};
   }
 
-  /// `donor` is the place of an input that the step may write over.
-  SKIPGRAD_COLD Place place_of_result(Value value, int at, Place donor) {
+  /// `offer` is the place of an input that the step may write over.
+  Place place_of_result(Value value, int at, Place offer) {
     widest_ = std::max(widest_, row_bytes(value));
     Value copy = value;  // it is made right where a copy of it is wanted
     for (int later = at + 1; later < std::ssize(drafts_) && output_index(copy) < 0; ++later) {
@@ -151,7 +162,7 @@ class ProgramWriter {
     const Index bytes = round_up(row_bytes(value), row_bytes(value) < kAlignment ? 8 : kAlignment);
     Room* found = nullptr;
     for (Room& room : rooms_) {
-      const bool is_offered = donor.in == Place::In::scratch && donor.bytes == room.start && room.busy_until == at;
+      const bool is_offered = offer.in == Place::In::scratch && offer.bytes == room.start && room.busy_until == at;
       if (room.bytes == bytes && (is_offered || (!found && room.busy_until < at))) found = &room;
     }
     if (!found)
@@ -161,25 +172,28 @@ class ProgramWriter {
     return {Place::In::scratch, 0, found->start};
   }
 
-  SKIPGRAD_COLD void write(int at) {
+  void write(int at) {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
-    Fused::Step step{d.node.dtype() == DType::f64 ? d.op.kind->run_double : d.op.kind->run,
-                     d.op.attributes,
-                     {node.name(), d.row_axes, 1, {}, {}},
-                     subrows,
-                     {},
-                     {}};
+    Program::Step step{d.broadcast ? own_kernel(*d.broadcast, d.node.dtype()) : prepare_kernel(d.node),
+                       {node.name(), d.row_axes, 1, {}, {}},
+                       subrows,
+                       {},
+                       {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
       step.types.inputs[i] = row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0);
     }
     const int own_output = output_index(d.node);
-    if (d.is_alias &&
-        (own_output < 0 || (step.inputs[0].in == Place::In::output && step.inputs[0].index == own_output)))
-      return void(known_.push_back({d.node, step.inputs[0]}));
-    const Execution execution = node.execution();
+    const auto is_in_place = [&] {
+      return step.inputs[0].in == Place::In::output && step.inputs[0].index == own_output;
+    };
+    if (d.is_alias && (own_output < 0 || is_in_place())) {
+      known_.push_back({d.node, step.inputs[0]});
+      return;
+    }
+    const Execution execution = execution_of(d.node);
     for (int i = 0; i < node.results.size(); ++i) {
       const Value result = node.results[i];
       const Place place = i < execution.writes || is_used(result, at)
@@ -190,17 +204,17 @@ class ProgramWriter {
       step.types.outputs[i] = row_type(result, d.row_axes);
     }
     const Index own_rows = d.node.shape().before(node.row_axes).from(recipe_.row_axes).size();
-    program.total.flops += node.cost().flops * own_rows;
-    program.total.effort += node.cost().effort * own_rows + row_bytes(d.node);
+    program.total.flops += cost_of(d.node).flops * own_rows;
+    program.total.effort += cost_of(d.node).effort * own_rows + row_bytes(d.node);
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
-    program.wishes.varies = program.wishes.varies || execution.varies;
+    is_random_ = is_random_ || node.op.varies();
     program.steps.push_back(step);
     offers_.push_back(offered(step, d));
   }
 
   /// The input that a step lets its result take, if it reads that just once.
-  SKIPGRAD_COLD Place offered(const Fused::Step& step, const Draft& d) const {
-    const Execution execution = d.node.node().execution();
+  Place offered(const Program::Step& step, const Draft& d) const {
+    const Execution execution = execution_of(d.node);
     if (execution.overwrites < 0 ||
         row_bytes(d.inputs[execution.overwrites].value) != row_bytes(d.node.result(execution.overwriter)))
       return {};
@@ -209,21 +223,23 @@ class ProgramWriter {
   }
 
   /// Lets a result be written over an input that nothing else reads, once the steps are done with that.
-  SKIPGRAD_COLD void offer_an_input(const List<int>& readers) {
+  void offer_an_input(const List<int>& readers) {
     for (int at = 0; at < std::ssize(program.steps); ++at) {
-      const Fused::Step& step = program.steps[at];
+      const Program::Step& step = program.steps[at];
       for (const Place& out : step.outputs) {
         for (int i = 0; out.in == Place::In::output && i < std::ssize(operands); ++i) {
           const Place in{Place::In::input, i, out.bytes};
-          const auto reads = [&](const Fused::Step& other) {
+          const auto reads = [&](const Program::Step& other) {
             return std::count(other.inputs.begin(), other.inputs.end(), in) > 0;
           };
           const Value given = fusing_.source(operands[i].value);
-          if (operands[i].read != Read::rows || row_bytes(given) != out.bytes || readers[given.id] != 1 ||
-              given.node().is_leaf() || std::any_of(program.steps.begin() + at + 1, program.steps.end(), reads) ||
-              (reads(step) && !(step.outputs.size() == 1 && offers_[at] == in)))
-            continue;
-          program.wishes.overwrites = i, program.wishes.overwriter = out.index;
+          const bool fits = operands[i].read == Read::rows && row_bytes(given) == out.bytes;
+          const bool is_ours_alone = readers[given.id] == 1 && !given.node().is_leaf();
+          const bool is_read_later = std::any_of(program.steps.begin() + at + 1, program.steps.end(), reads);
+          const bool step_allows = !reads(step) || (step.outputs.size() == 1 && offers_[at] == in);
+          if (!fits || !is_ours_alone || is_read_later || !step_allows) continue;
+          program.wishes.overwrites = i;
+          program.wishes.overwriter = out.index;
           return;
         }
       }
@@ -237,6 +253,7 @@ class ProgramWriter {
   List<Room> rooms_;
   List<Place> offers_;  // by step
   Index widest_ = 0;
+  bool is_random_ = false;
 };
 
 }  // namespace skipgrad::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+namespace skipgrad {
+
+/// Each pass saves time or memory and changes no result beyond rounding. Turn one off to test that.
+struct Passes {
+  bool demand = true;        ///< skip the rows that nothing downstream needs
+  bool pack = true;          ///< store and compute live rows only
+  bool hoist = true;         ///< run what is off a loop's cycle once, over all its steps
+  bool fuse = true;          ///< apply sums and activations inside matrix products, and add to gradients there
+  bool reuse_memory = true;  ///< share memory between values whose lives do not overlap
+
+  bool fused_kernels = true;  ///< run an LSTM's gates, softmax and the like by kernels of their own, not as basic ops
+  bool share_lookups = true;  ///< multiply each distinct id's embedding once
+  bool share_panels = true;   ///< lay out a weight for its products once a call
+  bool skip_zeros = true;     ///< skip products with a carry that is still zero
+  bool fuse_rows = true;      ///< run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
+  bool recompute = true;      ///< compute a large, cheap value again in each such chain that reads it
+  /// keep what depends on parameters alone until one changes; not in `backward`, which a step follows
+  bool keep = true;
+
+  /// Every optimisation off: the same results up to rounding, more slowly.
+  static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false, false}; }
+};
+
+/// Each of these slows every call.
+struct Debug {
+  bool find_nan = false;  ///< throw at the first op that gives a NaN in a live entry that is needed
+  /// look for a captured value that has changed at every call, not just now and then in training
+  bool retrace = false;
+  bool profile = false;  ///< time each op, for Function::profile
+};
+
+}  // namespace skipgrad

@@ -1,0 +1,79 @@
+#pragma once
+
+// Every kind's kernel, and how a kind finds its own. A new header of this folder is listed here.
+
+#include "skipgrad/detail/cpu/ops/additive_attention.hpp"
+#include "skipgrad/detail/cpu/ops/batched_matmul.hpp"
+#include "skipgrad/detail/cpu/ops/beam_step.hpp"
+#include "skipgrad/detail/cpu/ops/convolve.hpp"
+#include "skipgrad/detail/cpu/ops/dead_terms.hpp"
+#include "skipgrad/detail/cpu/ops/effects.hpp"
+#include "skipgrad/detail/cpu/ops/entrywise.hpp"
+#include "skipgrad/detail/cpu/ops/flash_attention.hpp"
+#include "skipgrad/detail/cpu/ops/fused.hpp"
+#include "skipgrad/detail/cpu/ops/indexing.hpp"
+#include "skipgrad/detail/cpu/ops/loops.hpp"
+#include "skipgrad/detail/cpu/ops/masks.hpp"
+#include "skipgrad/detail/cpu/ops/matmul.hpp"
+#include "skipgrad/detail/cpu/ops/movement.hpp"
+#include "skipgrad/detail/cpu/ops/normalization.hpp"
+#include "skipgrad/detail/cpu/ops/order.hpp"
+#include "skipgrad/detail/cpu/ops/packing.hpp"
+#include "skipgrad/detail/cpu/ops/positions.hpp"
+#include "skipgrad/detail/cpu/ops/random.hpp"
+#include "skipgrad/detail/cpu/ops/sums.hpp"
+#include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
+#include "skipgrad/detail/cpu/ops/windows.hpp"
+
+SKIPGRAD_BEGIN_COLD
+
+namespace skipgrad::detail {
+
+template <class K>
+using KernelOf = decltype(kernel_for(std::declval<const K&>()));
+
+template <class K>
+KernelOf<K> make_kernel([[maybe_unused]] Value result) {
+  if constexpr (std::is_empty_v<KernelOf<K>>) {
+    return {};
+  } else if constexpr (std::is_aggregate_v<KernelOf<K>>) {
+    return {result.as<K>()};
+  } else {
+    return KernelOf<K>(result);
+  }
+}
+
+template <class K>
+constexpr Implementation implement() {
+  using Struct = KernelOf<K>;
+  Implementation made{[](Value result) { return own_kernel(make_kernel<K>(result), result.dtype()); }};
+  if constexpr (requires { Struct::cost(Value()); }) {
+    made.cost = Struct::cost;
+  } else if constexpr (requires { &Struct::cost; }) {
+    made.cost = [](Value result) { return make_kernel<K>(result).cost(result); };
+  }
+  if constexpr (requires { Struct::execution(Value()); }) {
+    made.execution = Struct::execution;
+  } else if constexpr (requires { &Struct::execution; }) {
+    made.execution = [](Value result) { return make_kernel<K>(result).execution(result); };
+  }
+  if constexpr (std::derived_from<K, WithSetting>) {
+    made.formula = [](const void* op, DType dtype) { return formula_for(*static_cast<const K*>(op), dtype); };
+  }
+  return made;
+}
+
+template <class K>
+const Implementation& implementation_of() {
+  if constexpr (requires { typename KernelOf<K>; }) {
+    static constexpr Implementation kMade = implement<K>();
+    return kMade;
+  } else {
+    static constexpr Implementation kNothing;
+    return kNothing;
+  }
+}
+
+}  // namespace skipgrad::detail
+
+SKIPGRAD_END_COLD

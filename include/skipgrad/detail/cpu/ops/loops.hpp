@@ -1,0 +1,88 @@
+#pragma once
+
+// The kernels that move rows between a loop's steps, and into and out of it.
+
+#include "skipgrad/detail/cpu/ops/movement.hpp"
+#include "skipgrad/detail/primitives/control/carry.hpp"
+#include "skipgrad/detail/primitives/control/steps.hpp"
+
+namespace skipgrad::detail {
+
+/// Calls `f(offset in the call's rows, address in the carry, bytes)`. A carry is dense.
+template <class F>
+void for_each_carried_run(const Call& call, Index row_bytes, const F& f) {
+  std::byte* data = nullptr;
+  Index data_step = -1;
+  call.for_each_run([&](Index i, Index step, Index row, Index count) {
+    if (std::exchange(data_step, step) != step) data = call.lookups[0].find(step, 0);
+    f(i * row_bytes, data + row * row_bytes, count * row_bytes);
+  });
+}
+
+struct OpenCarryKernel : OpenCarry {
+  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+
+  void run(const Call& call) const {
+    const Lookup& initial = call.lookups[0];
+    const Index row_bytes = call.out_row().bytes;
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      initial.packed->read(initial.own_step(step), row * row_bytes, count * row_bytes, call.outputs[0] + i * row_bytes,
+                           stored_only);
+    });
+  }
+};
+OpenCarryKernel kernel_for(const OpenCarry&);
+
+struct LoadCarryKernel {
+  static void run(const Call& call) {
+    for_each_carried_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
+      copy_bytes(call.outputs[0] + at, kept, bytes);
+    });
+  }
+};
+LoadCarryKernel kernel_for(const LoadCarry&);
+
+struct StoreCarryKernel {
+  static void run(const Call& call) {
+    if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * call.in_row(2).bytes);
+    for_each_carried_run(call, call.in_row(2).bytes,
+                         [&](Index at, std::byte* kept, Index bytes) { copy_bytes(kept, call.inputs[2] + at, bytes); });
+  }
+};
+StoreCarryKernel kernel_for(const StoreCarry&);
+
+CopyKernel kernel_for(const CloseCarry&);
+
+struct MoveStepsKernel : MoveSteps {
+  Index steps;
+  Index rows_after;  // for each step
+
+  explicit MoveStepsKernel(Value result)
+      : MoveSteps(result.as<MoveSteps>()),
+        steps((inward ? result.input(0) : result).shape()[axis]),
+        rows_after(result.shape().before(result.node().row_axes).from(inward ? axis : axis + 1).size()) {}
+
+  void run(const Call& call) const {
+    const Index row_bytes = call.out_row().bytes;
+    const Lookup& from = call.lookups[0];
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      // Rows may be tiny, so the run divides once and then counts: `outer` is over the axes before the steps.
+      const Index before = row / rows_after;
+      Index after = row % rows_after;
+      Index outer = inward ? before : before / steps;
+      Index time = (inward ? step : before) % steps;
+      for (std::byte* out = call.outputs[0] + i * row_bytes; count-- > 0; out += row_bytes) {
+        const Index from_row = (inward ? outer * steps + time : outer) * rows_after + after;
+        from.read(inward ? step : step * steps + time, from_row * row_bytes, row_bytes, out);
+        if (++after < rows_after) continue;
+        after = 0;
+        if (!inward && ++time < steps) continue;
+        time = inward ? time : 0;
+        ++outer;
+      }
+    });
+  }
+};
+MoveStepsKernel kernel_for(const MoveSteps&);
+
+}  // namespace skipgrad::detail

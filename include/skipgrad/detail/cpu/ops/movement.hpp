@@ -1,0 +1,176 @@
+#pragma once
+
+// The kernels of the ops that copy, repeat, pick and join entries.
+
+#include "skipgrad/detail/cpu/ops/masks.hpp"
+#include "skipgrad/detail/primitives/movement/slice.hpp"
+
+namespace skipgrad::detail {
+
+struct CopyKernel {
+  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+  static void run(const Call& call) { copy_bytes(call.outputs[0], call.inputs[0], call.rows * call.out_row().bytes); }
+};
+CopyKernel kernel_for(const Copy&);
+
+struct ReshapeRowsKernel {
+  static void run(const Call& call) {
+    const Index bytes = call.out_row().bytes;
+    call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
+      call.lookups[0].read(step, row * bytes, count * bytes, call.outputs[0] + i * bytes);
+    });
+  }
+};
+ReshapeRowsKernel kernel_for(const ReshapeRows&);
+
+/// Repeats the first `have` bytes at `data` until there are `want`.
+SKIPGRAD_NOINLINE inline void repeat_bytes(std::byte* data, Index have, Index want) {
+  constexpr Index kCachedBytes = 4096;
+  for (Index piece = have; have < want; have += piece) {
+    piece = std::min(have <= kCachedBytes ? have : piece, want - have);
+    copy_bytes(data + have, data, piece);
+  }
+}
+
+struct StridedViewKernel : StridedCopyKernel {
+  bool moves_rows;
+
+  StridedViewKernel(const Strided& of, Value result)
+      : StridedCopyKernel(of, result), moves_rows(result.node().read(0) == Read::lookup) {}
+
+  void run(const Call& call) const {
+    if (!moves_rows) return StridedCopyKernel::run(call);
+    const Index bytes = bytes_of(call.out_row().dtype);
+    const Index row_bytes = call.out_row().bytes;
+    const Index read_bytes = view.strides.end()[-1] == 0 ? bytes : row_bytes;
+    const bool has_one_source = walk.run_length() == walk.size() && walk.run_strides()[0] == 0;
+    call.for_each_run([&](Index i, Index step, Index row, Index count) {
+      const Index copies = has_one_source ? count : 1;
+      for (Index j = 0; j < count; j += copies) {
+        std::byte* out = call.outputs[0] + (i + j) * row_bytes;
+        call.lookups[0].read(step, (view.offset + walk.offsets_of(row + j)[0]) * bytes, read_bytes, out);
+        if (read_bytes < copies * row_bytes) repeat_bytes(out, read_bytes, copies * row_bytes);
+      }
+    });
+  }
+};
+
+template <class View>
+struct ViewKernel : StridedViewKernel {
+  explicit ViewKernel(Value result)
+      : StridedViewKernel(result.as<View>().view(result.input(0).shape(), result.shape()), result) {}
+};
+ViewKernel<Expand> kernel_for(const Expand&);
+ViewKernel<Permute> kernel_for(const Permute&);
+ViewKernel<Flip> kernel_for(const Flip&);
+ViewKernel<Slice> kernel_for(const Slice&);
+
+struct FillKernel {
+  static void run(const Call& call) {
+    copy_bytes(call.outputs[0], call.inputs[0], call.in_row(0).bytes);
+    repeat_bytes(call.outputs[0], call.in_row(0).bytes, call.rows * call.out_row().bytes);
+  }
+};
+FillKernel kernel_for(const Fill&);
+
+struct WhereKernel {
+  explicit WhereKernel(Value result) : strides{stride_of(result, 1), stride_of(result, 2)} {}
+
+  static Index stride_of(Value result, int input) { return result.node().read(input) == Read::whole ? 0 : 1; }
+
+  static Execution execution(Value result) { return {.overwrites = stride_of(result, 2) == 1 ? 2 : -1}; }
+
+  void run(const Call& call) const {
+    const bool* flags = call.in<bool>(0);
+    const Index bytes = bytes_of(call.out_row().dtype);
+    if (call.out_row().size == 1) {
+      return with_element(call.out_row().dtype, [&]<class T>(T) {
+        using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
+        map_spans(
+            call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
+            Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
+            Span<Entry>(call.inputs[2], strides[1]));
+      });
+    }
+    const Index row_bytes = call.out_row().bytes;
+    for (Index row = 0, end = 0; row < call.rows; row = end) {
+      while (end < call.rows && flags[end] == flags[row]) ++end;
+      const Index stride = strides[flags[row]];
+      std::byte* out = call.outputs[0] + row * row_bytes;
+      const Index wanted = (end - row) * row_bytes;
+      copy_bytes(out, call.inputs[1 + flags[row]] + row * stride * row_bytes, stride == 0 ? bytes : wanted);
+      if (stride == 0) repeat_bytes(out, bytes, wanted);
+    }
+  }
+  std::array<Index, 2> strides;  // 0 for a scalar
+};
+WhereKernel kernel_for(const Where&);
+
+struct ReplaceWhereKernel {
+  static Execution execution(Value /*result*/) { return {.overwrites = 1}; }
+
+  static void run(const Call& call) {
+    const bool* flags = call.in<bool>(0);
+    const Index bytes = call.out_row().bytes;
+    call.for_each_run_shared([&](Index first, Index step, Index row, Index count) {
+      for (Index i = first, end = first; i < first + count; i = end) {
+        while (end < first + count && flags[end] == flags[i]) ++end;
+        std::byte* out = call.outputs[0] + i * bytes;
+        if (flags[i]) {
+          call.lookups[2].read(step, (row + i - first) * bytes, (end - i) * bytes, out);
+        } else {
+          copy_bytes(out, call.inputs[1] + i * bytes, (end - i) * bytes);
+        }
+      }
+    });
+  }
+};
+ReplaceWhereKernel kernel_for(const ReplaceWhere&);
+
+struct JoiningKernel : Joining {
+  void run(const Call& call) const {
+    if (call.types->row_axes > axis) return fetch_rows(call);
+    const Index bytes = call.out_row().bytes;
+    const Index before = bytes / (*call.out_row().shape)[axis] * start;
+    for (Index row = 0; row < call.rows; ++row) {
+      std::byte* const out = call.outputs[0] + row * bytes;
+      zero_bytes(out, before);
+      Index at = before;
+      for (int i = 0; i < parts; at += call.in_row(i++).bytes)
+        copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
+      zero_bytes(out + at, bytes - at);
+    }
+  }
+
+  SKIPGRAD_NOINLINE void fetch_rows(const Call& call) const {
+    const Shape& shape = *call.out_row().shape;
+    const Index bytes = call.out_row().bytes;
+    const Index inner = shape.before(call.types->row_axes).from(axis + 1).size();
+    const Index line = shape[axis] * inner;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      std::byte* const out = call.outputs[0] + i * bytes;
+      Index at = row % line - start * inner;
+      for (int part = 0; part < parts && at >= 0; ++part) {
+        const Index own = (*call.in_row(part).shape)[axis] * inner;
+        if (at < own) return call.lookups[part].read(step, (row / line * own + at) * bytes, bytes, out);
+        at -= own;
+      }
+      zero_bytes(out, bytes);
+    });
+  }
+};
+JoiningKernel kernel_for(const Joining&);
+
+struct SplitKernel : Split {
+  void run(const Call& call) const {
+    const std::byte* in = call.inputs[0];
+    for (Index row = 0; row < call.rows; ++row) {
+      for (int i = 0; i < parts; in += call.out_row(i++).bytes) {
+        if (call.outputs[i]) copy_bytes(call.outputs[i] + row * call.out_row(i).bytes, in, call.out_row(i).bytes);
+      }
+    }
+  }
+};
+SplitKernel kernel_for(const Split&);
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+// The kernels of sums and running sums.
+
+#include <functional>
+
+#include "skipgrad/detail/cpu/kernels/rows/spans.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
+#include "skipgrad/detail/cpu/ops/kernel.hpp"
+#include "skipgrad/detail/primitives/reduction/cumsum.hpp"
+#include "skipgrad/detail/primitives/reduction/sum.hpp"
+
+namespace skipgrad::detail {
+
+struct SumAxisKernel {
+  static Cost cost(Value result) { return {.flops = row_size(result, 0)}; }
+  static Execution execution(Value result) { return {.scratch = row_size(result) * bytes_of(result.dtype())}; }
+
+  template <class T>
+  static void run(const Call& call) {
+    const Index width = call.out_row().size;
+    kernel::sum_each_block<T>(call.in<T>(0), call.rows, call.in_row(0).size / width, width, call.out<T>(),
+                              call.scratch<T>());
+  }
+};
+SumAxisKernel kernel_for(const SumAxis&);
+
+struct SumStoredRowsKernel {
+  static Cost cost(Value result) { return {.effort = row_size(result, 0)}; }
+  static Execution execution(Value result) {
+    return {.scratch = SumAxisKernel::execution(result).scratch, .counts_bytes = true};
+  }
+
+  template <class T>
+  static void run(const Call& call) {
+    const Index width = call.out_row().size;
+    const Index length = call.in_row(0).shape->from(call.types->row_axes).size() / width;
+    Index terms = 0;
+    call.for_each_row([&](Index i, Index step, Index row) {
+      const auto [first, count] = call.lookups[0].stored_among(step, row * length, length, call.out_row().bytes);
+      kernel::sum_each_block<T>(reinterpret_cast<const T*>(first), 1, count, width, call.out<T>() + i * width,
+                                call.scratch<T>());
+      terms += count;
+    });
+    *call.flops += terms * width;
+    *call.bytes += (terms + call.rows) * call.out_row().bytes;
+  }
+};
+SumStoredRowsKernel kernel_for(const SumStoredRows&);
+
+struct SumRowsKernel {
+  static Cost cost(Value result) { return {.flops = row_size(result, 0)}; }
+
+  static Execution execution(Value result) {
+    const Index terms = result.input(0).shape().size() * graph().frames[result.node().inner_frame].total_steps;
+    const bool has_chunks = terms > kSumChunk * result.shape().size();
+    return {.scratch = has_chunks ? result.bytes() : row_size(result, 0) * bytes_of(result.dtype())};
+  }
+
+  template <class T>
+  static void run(const Call& call) {
+    const Index width = call.in_row(0).size;
+    const Index kept = call.out_row().size / width;
+    if (kept > 1) zero_bytes(call.outputs[0], call.out_row().bytes);
+    call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range columns, int part) {
+      const T* in = call.in<T>(0) + columns.begin;
+      T* out = call.out<T>() + columns.begin;
+      if (kept == 1) {
+        kernel::sum_rows<T>(in, call.rows, width, columns.size(), out, call.scratch<T>(part));
+      } else {
+        sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(part));
+      }
+    });
+  }
+
+  /// A block is `kept` adjacent rows, live or not. They are summed in chunks, as `sum_rows` sums rows.
+  /// chunk: [kept, columns] of scratch, if there can be more than one.
+  template <class T>
+  static void sum_blocks(const Call& call, const T* in, Index kept, Index columns, T* out, T* chunk) {
+    const Index width = call.in_row(0).size;
+    const auto add_to = kernel::add_to<T>.pointer();
+    const auto end_chunk = [&] {
+      for (Index row = 0; row < kept; ++row) kernel::add_chunks<T>(out + row * width, chunk + row * columns, columns);
+    };
+    Index blocks = 0;
+    Index last_step = -1;
+    Index first_row = 0;  // of the block
+    call.for_each_row([&](Index i, Index step, Index row) {
+      if (step != last_step || row >= first_row + kept) {
+        if (blocks == kSumChunk) zero_bytes(chunk, kept * columns * Index{sizeof(T)});
+        if (blocks > kSumChunk && blocks % kSumChunk == 0) end_chunk();
+        ++blocks;
+        last_step = step;
+        first_row = row - row % kept;
+      }
+      row -= first_row;
+      add_to(blocks > kSumChunk ? chunk + row * columns : out + row * width, in + i * width, columns);
+    });
+    if (blocks > kSumChunk) end_chunk();
+  }
+};
+SumRowsKernel kernel_for(const SumRows&);
+
+struct RunningSumKernel : RunningSum {
+  static Cost cost(Value result) { return {.flops = row_size(result)}; }
+
+  static Execution execution(Value result) {
+    return {.scratch = result.shape().from(result.node().row_axes + 1).size() * Index{sizeof(double)}};
+  }
+
+  void run(const Call& call) const {
+    const Index length = (*call.out_row().shape)[call.types->row_axes];
+    const Index width = call.out_row().size / length;
+    with_element(call.out_row().dtype, [&]<class T>(T) {
+      using Total = std::conditional_t<Real<T>, double, T>;
+      const T* in = call.in<T>(0);
+      T* out = call.out<T>();
+      Total* totals = call.scratch<Total>();
+      const Index step = backwards ? -width : width;
+      for (Index row = 0; row < call.rows; ++row) {
+        Index at = (row * length + (backwards ? length - 1 : 0)) * width;
+        for (Index k = 0; k < length; ++k, at += step) {
+          for (Index i = 0; i < width; ++i) {
+            totals[i] = k == 0 ? in[at + i] : static_cast<Total>(totals[i] + in[at + i]);
+            out[at + i] = static_cast<T>(totals[i]);
+          }
+        }
+      }
+    });
+  }
+};
+RunningSumKernel kernel_for(const RunningSum&);
+
+struct RunningSumOfRowsKernel : RunningSumOfRows {
+  static Cost cost(Value result) { return RunningSumKernel::cost(result); }
+
+  static Execution execution(Value result) {
+    return {.scratch = row_size(result) * Index{sizeof(double)}, .overwrites = 0, .unsplit = true};
+  }
+
+  template <class T>
+  void run(const Call& call) const {
+    const Index width = call.out_row().size;
+    const Index length = (*call.out_row().shape)[call.types->row_axes - 1];
+    auto* totals = call.scratch<double>();
+    for (Index done = 0, line = -1; done < call.rows; ++done) {
+      const Index row = backwards ? call.rows - 1 - done : done;
+      if (const Index own = call.id_of(row) / length; std::exchange(line, own) != own) std::fill_n(totals, width, 0);
+      map_spans(width, totals, std::plus<double>(), Span<double>(totals, 1), Span<T>(call.in<T>(0) + row * width, 1));
+      map_spans(
+          width, call.out<T>() + row * width, [](double total) { return static_cast<T>(total); },
+          Span<double>(totals, 1));
+    }
+  }
+};
+RunningSumOfRowsKernel kernel_for(const RunningSumOfRows&);
+
+struct RunningOrKernel : RunningSumKernel {
+  explicit RunningOrKernel(Value /*result*/) : RunningSumKernel{{.backwards = true}} {}
+};
+RunningOrKernel kernel_for(const RunningOr&);
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+// The engine's definitions, for a header-only program and for the one unit of the compiled library.
+//
+// What runs only while a plan is made is optimised for size, which takes the compiler much less time. All else that it
+// includes must come before it, or that would be optimised for size too.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <map>
+#include <numbers>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "skipgrad/detail/model/slot.hpp"
+#include "skipgrad/runtime/closure.hpp"
+#include "skipgrad/runtime/instructions.hpp"
+#include "skipgrad/runtime/list.hpp"
+#include "skipgrad/runtime/random.hpp"
+#include "skipgrad/runtime/table.hpp"
+#include "skipgrad/tensor/dtype.hpp"
+
+SKIPGRAD_BEGIN_COLD
+#include "skipgrad/detail/autodiff/checkpoint.hpp"
+#include "skipgrad/detail/autodiff/differentiate.hpp"
+#include "skipgrad/detail/ir/verify.hpp"
+#include "skipgrad/detail/primitives/all.hpp"
+SKIPGRAD_END_COLD
+
+#include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
+#include "skipgrad/detail/cpu/ops/all.hpp"
+#include "skipgrad/detail/cpu/plan.hpp"
+
+SKIPGRAD_BEGIN_COLD
+#include "skipgrad/detail/cpu/build_plan.hpp"
+#include "skipgrad/detail/cpu/explain.hpp"
+SKIPGRAD_END_COLD
+
+#include "skipgrad/detail/cpu/execute.hpp"

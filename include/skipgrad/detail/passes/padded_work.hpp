@@ -1,0 +1,36 @@
+#pragma once
+
+// Notes for explain() the ops that cannot skip all the padding, as it lies within their rows.
+
+#include "skipgrad/detail/passes/compilation.hpp"
+#include "skipgrad/detail/primitives/movement/where.hpp"
+
+namespace skipgrad::detail {
+
+/// The mask that a value had before the library filled it for a kernel.
+inline Mask unfilled_mask(Value value) {
+  while (value.is<ZeroFill>()) value = last_input(value);
+  return value.live();
+}
+
+inline void note_padded_work(Compilation& compilation) {
+  const ValueSet is_data = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
+  for (const Scheduled& each : compilation.schedule) {
+    if (each.is_loop() || each.node.node().is_mask || each.node.node().is_backward() || each.node.is<ZeroFill>())
+      continue;
+    const Node& node = each.node.node();
+    const int axes = node.is_entrywise() ? std::min(node.row_axes, row_axes_of(each.node.shape())) : node.row_axes;
+    const auto is_finer = [&](Value value) {
+      return is_data[unfilled_mask(value).id] && shape_of(unfilled_mask(value)).rank() > axes;
+    };
+    const auto is_padded = [&](const Operand& operand) {
+      return operand.read == Read::rows && !compilation.placements[operand.value.id].source.node().is_mask &&
+             is_finer(operand.value);
+    };
+    if (is_finer(each.node) || std::any_of(node.operands.begin(), node.operands.end(), is_padded))
+      compilation.notes.push_back(
+          join({label_of(each.node), " works on dead entries too, as its mask varies within its rows."}));
+  }
+}
+
+}  // namespace skipgrad::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "skipgrad/detail/definitions.hpp"
+#include "skipgrad/nn/recurrent.hpp"
+
+SKIPGRAD_BEGIN_COLD
+
+namespace skipgrad::detail {
+
+SKIPGRAD_API ScanOptions over_steps(Value x, const List<Value>& state, bool reverse, Index keep_every) {
+  ScanOptions options{
+      .axis = x.rank() - 2, .reverse = reverse, .output_row_axes = {x.rank() - 2}, .keep_every = keep_every};
+  for (const Value leaf : state)
+    options.carry_row_axes.push_back(common_axes(x.shape().before(options.axis), leaf.shape()));
+  return options;
+}
+
+/// Notes that `result` is what a cell has `made`, beside its other results.
+SKIPGRAD_API Value handed_out(Value result, Value made) {
+  return alias(result, {.says = Remark::handed_out, .first = made});
+}
+
+SKIPGRAD_API List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no) {
+  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = handed_out(where(flags, yes[i], no[i], no[i].shape()), yes[i]);
+  return yes;
+}
+
+}  // namespace skipgrad::detail
+
+SKIPGRAD_END_COLD
