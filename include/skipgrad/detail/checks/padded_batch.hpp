@@ -194,7 +194,7 @@ inline List<double> padding_marks(DType dtype, const List<Value>& flags) {
     const Value value{id};
     if (!upstream[id] || !value.is<ConstantLeaf>() || value.rank() > 0 || value.dtype() != dtype) continue;
     with_element(dtype, [&]<class T>(T) {
-      marks.push_back(*static_cast<const T*>(value.as<ConstantLeaf>().entries.bytes.data()));
+      marks.push_back(*reinterpret_cast<const T*>(value.as<ConstantLeaf>().entries.bytes.data()));
     });
   }
   return marks;
