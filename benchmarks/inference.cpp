@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "harness.hpp"
+#include "skipgrad/tensor/eigen.hpp"
 
 namespace bench::inference {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp and skipgrad/mpi.hpp.
+// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp, skipgrad/mpi.hpp and skipgrad/tensor/eigen.hpp.
 
 #include "skipgrad/compile/eager.hpp"
 #include "skipgrad/compile/function.hpp"
@@ -59,7 +59,6 @@
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 #include "skipgrad/runtime/random.hpp"
-#include "skipgrad/tensor/eigen.hpp"
 #include "skipgrad/tensor/print.hpp"
 #include "skipgrad/tensor/tensor.hpp"
 #include "skipgrad/train/adam.hpp"

@@ -1,4 +1,5 @@
 #include "skipgrad/detail/ir/node.hpp"
+#include "skipgrad/tensor/eigen.hpp"
 #include "support/support.hpp"
 
 namespace precision {

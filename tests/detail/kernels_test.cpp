@@ -1,3 +1,4 @@
+#include "skipgrad/tensor/eigen.hpp"
 #include "support/support.hpp"
 
 namespace {

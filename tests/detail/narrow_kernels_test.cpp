@@ -1,6 +1,7 @@
 // The kernels of bf16 products, on any processor: with a model of each instruction in its place, and then the real one.
 
 #include "skipgrad/detail/definitions.hpp"
+#include "skipgrad/tensor/eigen.hpp"
 #include "support/support.hpp"
 
 namespace narrow_kernels {

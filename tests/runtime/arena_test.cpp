@@ -1,4 +1,5 @@
 #include "skipgrad/runtime/arena.hpp"
+#include "skipgrad/detail/cpu/offsets.hpp"
 #include "skipgrad/detail/cpu/ops/packed.hpp"
 #include "support/support.hpp"
 

@@ -1,3 +1,4 @@
+#include "skipgrad/tensor/eigen.hpp"
 #include "support/support.hpp"
 
 TEST_CASE("a tensor has value semantics and checks its indices", "[tensor]") {

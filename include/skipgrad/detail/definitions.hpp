@@ -20,6 +20,7 @@
 #include <numbers>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -27,6 +28,7 @@
 #include <vector>
 
 #include "skipgrad/detail/model/slot.hpp"
+#include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 #include "skipgrad/runtime/list.hpp"
@@ -38,6 +40,7 @@ SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/autodiff/checkpoint.hpp"
 #include "skipgrad/detail/autodiff/differentiate.hpp"
 #include "skipgrad/detail/ir/verify.hpp"
+#include "skipgrad/detail/model/store-inl.hpp"
 #include "skipgrad/detail/primitives/all.hpp"
 SKIPGRAD_END_COLD
 
@@ -45,10 +48,12 @@ SKIPGRAD_END_COLD
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
 #include "skipgrad/detail/cpu/ops/all.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
+#include "skipgrad/detail/cpu/request.hpp"
 
 SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/cpu/build_plan.hpp"
 #include "skipgrad/detail/cpu/explain.hpp"
+#include "skipgrad/detail/cpu/plan_cache.hpp"
 SKIPGRAD_END_COLD
 
 #include "skipgrad/detail/cpu/execute.hpp"

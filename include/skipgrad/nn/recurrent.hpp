@@ -46,7 +46,8 @@ class Recurrent {
   };
 
   /// Adds a cell for each layer and direction.
-  Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
+  SKIPGRAD_NOINLINE Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden,
+                              const RecurrentOptions& options = {})
       : options_(options) {
     detail::require_positive("Recurrent", {options.layers});
     const Index outputs = options.proj_size > 0 ? options.proj_size : hidden;
@@ -70,20 +71,21 @@ class Recurrent {
   bool bidirectional() const { return options_.bidirectional; }
 
   /// Zeros for rows of this shape.
-  State initial_state(const Shape& rows) const {
+  SKIPGRAD_NOINLINE State initial_state(const Shape& rows) const {
     State state;
     for (const Cell& cell : cells_) state.push_back(cell.initial_state(rows));
     return state;
   }
 
   /// x: [rows..., steps, in].
-  Result operator()(const Var<value_type>& x) const {
+  SKIPGRAD_NOINLINE Result operator()(const Var<value_type>& x) const {
     return (*this)(x, initial_state(x.shape().before(step_axis(x))));
   }
 
   /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further
   /// back.
-  Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {}) const {
+  SKIPGRAD_NOINLINE Result operator()(Var<value_type> x, State state,
+                                      const std::optional<Var<bool>>& reset = {}) const {
     check(state, reset ? "reset" : nullptr);
     step_axis(x);
     if (reset && reset->shape() != x.shape().without(-1))
@@ -110,7 +112,7 @@ class Recurrent {
   }
 
   /// One step, with x and the outputs lacking the axis of steps. Dead rows keep their state.
-  Result step(Var<value_type> x, State state) const {
+  SKIPGRAD_NOINLINE Result step(Var<value_type> x, State state) const {
     check(state, "step");
     const detail::Mask running = detail::live_rows(x, x.rank() - 1);
     for (int layer = 0; layer < options_.layers; ++layer) {
@@ -175,6 +177,13 @@ class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
   LayerNormLstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
       : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {}
 };
+
+#if defined(SKIPGRAD_COMPILED)
+SKIPGRAD_PREBUILT class Recurrent<LstmCell<float>>;
+SKIPGRAD_PREBUILT class Recurrent<LstmCell<double>>;
+SKIPGRAD_PREBUILT class Recurrent<GruCell<float>>;
+SKIPGRAD_PREBUILT class Recurrent<GruCell<double>>;
+#endif
 
 }  // namespace skipgrad
 

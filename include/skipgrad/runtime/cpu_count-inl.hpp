@@ -8,6 +8,8 @@
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 
+SKIPGRAD_BEGIN_COLD
+
 namespace skipgrad {
 
 namespace detail {
@@ -77,3 +79,5 @@ SKIPGRAD_API int resolve_threads(int threads) {
 }  // namespace detail
 
 }  // namespace skipgrad
+
+SKIPGRAD_END_COLD

@@ -28,9 +28,12 @@
 #define SKIPGRAD_END_COLD SKIPGRAD_POP_FOR_SIZE
 #endif
 
-// Starts the definition of a function that a public header declares, which the library therefore exports.
+// SKIPGRAD_API starts the definition of a function that a public header declares, which the library therefore exports.
+// SKIPGRAD_PREBUILT names an instance of a template that the library holds.
 #if defined(SKIPGRAD_LIBRARY)
 #define SKIPGRAD_API
+#define SKIPGRAD_PREBUILT template
 #else
 #define SKIPGRAD_API SKIPGRAD_NOINLINE inline
+#define SKIPGRAD_PREBUILT extern template
 #endif

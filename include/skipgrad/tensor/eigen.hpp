@@ -1,5 +1,7 @@
 #pragma once
 
+// This header is opt-in, as Eigen takes longer to parse than all the rest of a program that uses the compiled library.
+
 #include "skipgrad/tensor/platform/intrinsics.hpp"
 // The line above must come first.
 #include <Eigen/Core>
@@ -25,7 +27,7 @@ template <class T>
 Eigen::Map<RowMajorMatrix<T>> as_matrix(Tensor<T>& tensor) {
   return detail::map_matrix<RowMajorMatrix<T>>(tensor.data(), tensor.shape());
 }
-/// The same, read-only.
+/// A read-only view without a copy. The last axis gives the columns, and all the others the rows.
 template <class T>
 Eigen::Map<const RowMajorMatrix<T>> as_matrix(const Tensor<T>& tensor) {
   return detail::map_matrix<const RowMajorMatrix<T>>(tensor.data(), tensor.shape());

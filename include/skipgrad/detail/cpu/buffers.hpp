@@ -1,7 +1,7 @@
 #pragma once
 
 // Buffer assignment: gives each stored value a Buffer, and each buffer a Reservation of the arena, which is some bytes
-// from one position of the schedule to another. runtime/arena.hpp then picks offsets.
+// from one position of the schedule to another. cpu/offsets.hpp then picks offsets.
 //
 // Memory is shared in these ways, and cpu/verify.hpp checks each:
 //
@@ -14,6 +14,7 @@
 // which is in that kernel's scratch.
 
 #include "skipgrad/detail/cpu/in_place.hpp"
+#include "skipgrad/detail/cpu/offsets.hpp"
 #include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {

@@ -28,7 +28,12 @@
 #define SKIPGRAD_PUSH_FOR_SIZE _Pragma("clang attribute push(__attribute__((cold)), apply_to = function)")
 #define SKIPGRAD_POP_FOR_SIZE _Pragma("clang attribute pop")
 #else
-#define SKIPGRAD_PUSH_FOR_SIZE _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os\")")
+// The passes that are turned off cost a tenth of a program's compile time, and gain next to nothing on such code.
+#define SKIPGRAD_PUSH_FOR_SIZE                                                                              \
+  _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os,no-expensive-optimizations,no-schedule-insns2\")") \
+      _Pragma("GCC optimize(\"no-tree-pre,no-code-hoisting,no-gcse,no-tree-vrp,no-tree-pta,no-dse\")")      \
+          _Pragma("GCC optimize(\"no-tree-dominator-opts,no-thread-jumps,no-tree-loop-optimize\")")         \
+              _Pragma("GCC optimize(\"no-ipa-cp,no-ipa-sra,no-ipa-icf,no-ipa-modref,no-crossjumping\")")
 #define SKIPGRAD_POP_FOR_SIZE _Pragma("GCC pop_options")
 #endif
 

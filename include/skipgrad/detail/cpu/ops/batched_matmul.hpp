@@ -14,7 +14,7 @@ struct BatchedKernel : BatchedMatmul {
   Index depth;
   Index columns;
 
-  explicit BatchedKernel(Value result)
+  [[gnu::cold]] explicit BatchedKernel(Value result)
       : BatchedMatmul(result.as<BatchedMatmul>()),
         height(result.shape()[-2]),
         depth(result.input(kDepthFlags).shape()[-1]),

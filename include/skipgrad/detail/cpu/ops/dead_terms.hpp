@@ -34,11 +34,11 @@ struct LeaveOutDeadKernel {
   StridedWalk<4> terms;
   Index steps;  // of loops, that are contracted too
 
-  explicit LeaveOutDeadKernel(Value result)
+  [[gnu::cold]] explicit LeaveOutDeadKernel(Value result)
       : entries(walk_along(result, false)), terms(walk_along(result, true)), steps(contracted_steps(result.node())) {}
 
   /// Through the result's axes, or the contracted ones.
-  static StridedWalk<4> walk_along(Value result, bool is_contracted) {
+  [[gnu::cold]] static StridedWalk<4> walk_along(Value result, bool is_contracted) {
     const auto& op = result.as<LeaveOutDead>();
     const Shape& shape = is_contracted ? op.contracted : result.shape();
     std::array<Shape, 4> strides;

@@ -47,7 +47,7 @@ UnaryKernel kernel_for(const Unary<F>&);
 struct PairKernel {
   std::array<Entries::Operand, 2> strides;
 
-  explicit PairKernel(Value result) : strides{strides_of_input(result, 0), strides_of_input(result, 1)} {}
+  [[gnu::cold]] explicit PairKernel(Value result) : strides{strides_of_input(result, 0), strides_of_input(result, 1)} {}
 
   static Entries::Operand strides_of_input(Value result, int input) {
     const bool is_shared = result.node().read(input) == Read::whole;

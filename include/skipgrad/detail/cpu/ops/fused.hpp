@@ -18,8 +18,8 @@ struct BroadcastKernel {
   ShortList<Axis, Shape::kMaxRank + 2> axes{};  // innermost first. The last is the rows, times this size.
 
   /// The operands have the result's rank, and `by_rows` tells which have its rows.
-  BroadcastKernel(const Formula& applied, const Shape& result, int row_axes, const std::array<Shape, 2>& operands,
-                  std::array<bool, 2> by_rows)
+  [[gnu::cold]] BroadcastKernel(const Formula& applied, const Shape& result, int row_axes,
+                                const std::array<Shape, 2>& operands, std::array<bool, 2> by_rows)
       : formula(applied) {
     const auto add = [&](Axis outer) {
       Axis* inner = axes.size() > 0 ? axes.end() - 1 : nullptr;

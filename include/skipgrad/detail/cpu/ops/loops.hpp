@@ -57,7 +57,7 @@ struct MoveStepsKernel : MoveSteps {
   Index steps;
   Index rows_after;  // for each step
 
-  explicit MoveStepsKernel(Value result)
+  [[gnu::cold]] explicit MoveStepsKernel(Value result)
       : MoveSteps(result.as<MoveSteps>()),
         steps((inward ? result.input(0) : result).shape()[axis]),
         rows_after(result.shape().before(result.node().row_axes).from(inward ? axis : axis + 1).size()) {}

@@ -16,7 +16,7 @@ struct DecisionKernel {
   StridedWalk<4> walk;         // through the operands and the result: their rows, if it is wide
   std::array<Index, 3> steps;  // 0 for an operand that is the same at each step of a loop, or along a wide row
 
-  explicit DecisionKernel(Value result) : walk(walk_for(result)), steps{} {
+  [[gnu::cold]] explicit DecisionKernel(Value result) : walk(walk_for(result)), steps{} {
     for (int i = 0; i < 3; ++i) {
       const Shape own = operand_shape(result, i);
       if (result.node().read(i) == Read::lookup) steps[i] = strides_of(own)[-1];
@@ -28,7 +28,7 @@ struct DecisionKernel {
     return padded(shape_of({result.input(input).id}), result.rank());
   }
 
-  static StridedWalk<4> walk_for(Value result) {
+  [[gnu::cold]] static StridedWalk<4> walk_for(Value result) {
     const Shape& shape = result.shape();
     const auto walked = [&](const Shape& all) {
       if (is_wide(shape)) return all.without(-1);
@@ -88,9 +88,9 @@ struct StridedCopyKernel {
   Strided view;
   StridedWalk<1> walk;  // through a row; or through the rows, for a kernel that looks them up
 
-  StridedCopyKernel(const Strided& of, Value result) : view(of), walk(walk_for(of, result.node())) {}
+  [[gnu::cold]] StridedCopyKernel(const Strided& of, Value result) : view(of), walk(walk_for(of, result.node())) {}
 
-  static StridedWalk<1> walk_for(const Strided& view, const Node& node) {
+  [[gnu::cold]] static StridedWalk<1> walk_for(const Strided& view, const Node& node) {
     if (node.read(0) == Read::lookup) return {view.shape.without(-1), {view.strides.without(-1)}};
     return {view.shape.from(node.row_axes), {view.strides.from(node.row_axes)}};
   }
@@ -113,7 +113,7 @@ struct RearrangeMaskKernel : StridedCopyKernel {
 RearrangeMaskKernel kernel_for(const RearrangeMask&);
 
 struct SpreadMaskKernel : StridedCopyKernel {
-  explicit SpreadMaskKernel(Value result)
+  [[gnu::cold]] explicit SpreadMaskKernel(Value result)
       : StridedCopyKernel({result.shape(), strides_of(padded(trimmed(result.input(0).shape()), result.rank()))},
                           result) {}
 
@@ -143,10 +143,10 @@ struct ScatterMaskKernel {
   Strided view;
   StridedWalk<2> walk;
 
-  explicit ScatterMaskKernel(Value result)
+  [[gnu::cold]] explicit ScatterMaskKernel(Value result)
       : view(view_for(result)), walk(view.shape, {strides_of(view.shape), view.strides}) {}
 
-  static Strided view_for(Value result) {
+  [[gnu::cold]] static Strided view_for(Value result) {
     const Shape own = trimmed(result.input(0).shape());
     const Shape strides = strides_of(padded(result.shape(), own.rank()));
     if (!result.is<PadMask>()) return {own, strides};
@@ -177,7 +177,7 @@ ScatterMaskKernel kernel_for(const PadMask&);
 ScatterMaskKernel kernel_for(const AnyOverAxes&);
 
 struct AnyOverWideKernel : ScatterMaskKernel {
-  explicit AnyOverWideKernel(Value result) : ScatterMaskKernel(result) {
+  [[gnu::cold]] explicit AnyOverWideKernel(Value result) : ScatterMaskKernel(result) {
     walk = {view.shape.without(-1), {strides_of(view.shape).without(-1), view.strides.without(-1)}};
   }
 

@@ -14,7 +14,7 @@ struct MatmulKernel : Matmul {
   std::optional<Formula> formula;
   bool takes_saved;  // the formula is a derivative, whose other operand is one more input
 
-  explicit MatmulKernel(Value result)
+  [[gnu::cold]] explicit MatmulKernel(Value result)
       : Matmul(result.as<Matmul>()),
         relu(epilogue && epilogue->is<Relu>() && !saves_product),
         takes_saved(epilogue && epilogue->traits().formula == Takes::cotangent) {

@@ -57,7 +57,7 @@ struct StridedViewKernel : StridedCopyKernel {
 
 template <class View>
 struct ViewKernel : StridedViewKernel {
-  explicit ViewKernel(Value result)
+  [[gnu::cold]] explicit ViewKernel(Value result)
       : StridedViewKernel(result.as<View>().view(result.input(0).shape(), result.shape()), result) {}
 };
 ViewKernel<Expand> kernel_for(const Expand&);

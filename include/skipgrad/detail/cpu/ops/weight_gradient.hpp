@@ -98,7 +98,8 @@ struct WeightGradientKernel : OuterSumKernel {
 WeightGradientKernel kernel_for(const WeightGradient&);
 
 struct AddWeightGradientsKernel : OuterSumKernel {
-  explicit AddWeightGradientsKernel(Value result) : OuterSumKernel{result.as<AddWeightGradients>().skips_zeros} {
+  [[gnu::cold]] explicit AddWeightGradientsKernel(Value result)
+      : OuterSumKernel{result.as<AddWeightGradients>().skips_zeros} {
     for (const SlotId id : result.as<AddWeightGradients>().weights) weights.push_back(&graph().slot(id));
     for (const SlotId id : result.as<AddWeightGradients>().biases) biases.push_back(&graph().slot(id));
   }
