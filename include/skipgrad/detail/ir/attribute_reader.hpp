@@ -221,8 +221,8 @@ class AttributeReader final : public AttributeVisitor {
     if (take("all")) return value_of(kAll);
     expect("%");
     const auto number = read<Index>();
-    if (number < 0 || number > std::ssize(text_)) refuse({"there is no value %", number});
-    const Id id = kFirstPrinted + static_cast<Id>(number);
+    if (number < kFirstPrinted || number > std::ssize(text_)) refuse({"there is no value %", number});
+    const auto id = static_cast<Id>(number);
     highest_ = std::max(highest_, id);
     return {id};
   }

@@ -34,7 +34,7 @@ struct ArgumentLeaf {
 
 /// A parameter or a state.
 struct SlotLeaf {
-  static constexpr const char* kName = "slot";
+  static constexpr const char* kName = "parameter";
   static constexpr Traits kTraits{.role = Role::leaf};
   SlotId of;
   SKIPGRAD_ATTRIBUTES(of)

@@ -19,8 +19,7 @@ class GraphParser {
     visit_outputs(in_.present(), graph());
     if (!in_.is_at_end()) in_.refuse({"something follows the outputs"});
     for (Id id = kFirstPrinted; id <= in_.highest(); ++id) {
-      if (id >= graph().size() || graph().values[id].node == kNoId)
-        in_.refuse({"%", id - kFirstPrinted, " is never made"});
+      if (id >= graph().size() || graph().values[id].node == kNoId) in_.refuse({"%", id, " is never made"});
     }
     for (Id id = kFirstPrinted; id < graph().size(); ++id) index({id});
   }
@@ -82,7 +81,7 @@ class GraphParser {
     require_loop(facts.inner_frame.value_or(kTopFrame));
     node.logic = {facts.decisions, facts.has_any, facts.origin};
     node.phase = facts.is_backward ? Phase::backward : Phase::forward;
-    node.priority = facts.priority ? kFirstPrinted + *facts.priority : node.results[0].id;
+    node.priority = facts.priority.value_or(node.results[0].id);
     for (const MixedPrecision* precision : vocabulary_.precisions) {
       if (precision->name == facts.precision) node.precision = precision;
     }

@@ -7,11 +7,17 @@
 
 namespace skipgrad::detail {
 
+enum class Detail : bool {
+  brief,     // for people: values keep their ids, as in explain(), and what only steers other passes is left out
+  complete,  // it reads back. Values are numbered without gaps.
+};
+
 /// Prints the arguments, the slots and the outputs, with all that they refer to.
 class GraphPrinter final : public AttributeWriter {
  public:
   /// `more` are printed too.
-  explicit GraphPrinter(const List<Value>& more = {}) : AttributeWriter(graph()), is_printed_(graph().size(), 0) {
+  explicit GraphPrinter(Detail detail, const List<Value>& more = {})
+      : AttributeWriter(graph()), detail_(detail), is_printed_(graph().size(), 0) {
     // Writing a line is how it learns which values that names.
     for (const List<Value>& values : {graph().arguments, graph().slot_leaves, more}) {
       for (const Value value : values) name_of(value);
@@ -23,7 +29,7 @@ class GraphPrinter final : public AttributeWriter {
       unwritten_.pop_back();
       line_of(value.result(0));
     }
-    Id count = 0;
+    Id count = kFirstPrinted;
     for (const char is_printed : is_printed_) numbers_.push_back(std::exchange(count, count + is_printed));
     numbers_.push_back(count);
   }
@@ -42,7 +48,7 @@ class GraphPrinter final : public AttributeWriter {
  private:
   Id number_of(Value value) override {
     if (std::exchange(is_printed_[value.id], 1) == 0) unwritten_.push_back(value);
-    return numbers_.empty() ? 0 : numbers_[value.id];
+    return numbers_.empty() || detail_ == Detail::brief ? value.id : numbers_[value.id];
   }
 
   std::string text_of(const Numbers& numbers) override {
@@ -99,20 +105,25 @@ class GraphPrinter final : public AttributeWriter {
     facts.rows = node.row_axes;
     facts.loop = node.frame;
     if (node.inner_frame != kNoId) facts.inner_frame = node.inner_frame;
+    facts.is_backward = node.is_backward();
+    if (node.precision) facts.precision = node.precision->name;
+    if (detail_ == Detail::brief) {
+      facts.remark = {};
+      return facts;
+    }
     facts.decisions = node.logic.decisions;
     facts.has_any = node.logic.has_any;
     facts.origin = node.logic.origin;
-    facts.is_backward = node.is_backward();
     if (!numbers_.empty() && numbers_[node.priority] != numbers_[value.id]) facts.priority = numbers_[node.priority];
-    if (node.precision) facts.precision = node.precision->name;
     return facts;
   }
 
+  Detail detail_;
   ValueSet is_printed_;
   List<Value> unwritten_;
-  List<Id> numbers_;  // by value, and one more: how many printed values come before it
+  List<Id> numbers_;  // by value, and one more: its number in complete text
 };
 
-inline std::string print_graph() { return GraphPrinter().text(); }
+inline std::string print_graph() { return GraphPrinter(Detail::complete).text(); }
 
 }  // namespace skipgrad::detail

@@ -3,11 +3,11 @@
 // A graph as text, which ir/printer.hpp writes and ir/parser.hpp reads:
 //
 //   loop 1 {steps=5}
-//   %0 = argument : float[4, 3]
-//   %1 = argument{position=1} : bool[4]
-//   %2 = slot{of=@0"weight"} : float[3, 2] {name="parameter"}
-//   %3 = matmul(%0, panels %2) : float[4, 2] {rows=1 live=%1}
-//   outputs {results=[%3]}
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = parameter{of=@0"weight"} : float[3, 2]
+//   %5 = matmul(%2, panels %4) : float[4, 2] {rows=1 live=%3}
+//   outputs {results=[%5]}
 //
 // A node's line has its results, its kind and attributes, its operands with how each is read unless that is by rows,
 // the types of its results, and its NodeFacts. Fields that hold only zeros are left out. A comment runs from # to the

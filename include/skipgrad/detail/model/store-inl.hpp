@@ -48,19 +48,19 @@ SKIPGRAD_API SlotPtr View::add(const std::string& name, DType dtype, const Shape
   slot->is_state = is_state;
   slot->gradient = Gradient(dtype, shape);
   if (data) copy_bytes(slot->write().data(), data, slot->bytes());
-  Id& position = store->positions.entry(slot->name);
+  std::int32_t& position = store->positions.entry(slot->name);
   if (position != Table::kUnset) {
     fail("Parameters", {"\"", slot->name, "\" exists already. Give each layer its own view, as in params / \"name\", ",
                         "and build layers outside the compiled function."});
   }
   if (store->slots.empty()) store->draws->first_name = mix(0, slot->name);
-  position = static_cast<Id>(store->slots.size());
+  position = static_cast<std::int32_t>(store->slots.size());
   store->slots.push_back(slot);
   return slot;
 }
 
 SKIPGRAD_API SlotPtr View::at(const std::string& name, bool is_state) const {
-  const Id position = store->positions.find(full_name(name));
+  const std::int32_t position = store->positions.find(full_name(name));
   if (position != Table::kUnset && store->slots[position]->is_state == is_state) return store->slots[position];
   fail("Parameters", {"there is no ", is_state ? "state" : "parameter", " \"", prefix, name,
                       "\". This view has: ", listed_names(*this, is_state)});

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "skipgrad/detail/ir/value.hpp"
 #include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/runtime/closure.hpp"
 #include "skipgrad/runtime/table.hpp"

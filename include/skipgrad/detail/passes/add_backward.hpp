@@ -1,6 +1,18 @@
 #pragma once
 
 // Adds the backward pass of the first result, and the sinks that add each parameter's cotangent to its gradient.
+//
+// Before:
+//   %2 = parameter{of=@0"w"} : float[]
+//   %3 = tanh(%2) : float[]
+//   outputs {results=[%3]}
+// After:
+//   %2 = parameter{of=@0"w"} : float[]
+//   %3 = tanh(%2) : float[]
+//   %4 = constant{entries=float(1)} : float[] {is_backward=true}
+//   %5 = tanh_gradient(%4, %3) : float[] {is_backward=true}
+//   %6 = add_to_gradient{to=@0"w"}(%5) : float[] {is_backward=true}
+//   outputs {results=[%3] effects=[%6]}
 
 #include "skipgrad/detail/autodiff/vjp.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

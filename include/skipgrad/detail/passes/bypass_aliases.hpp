@@ -2,6 +2,16 @@
 
 // Aliases tell Vars apart and bear remarks. A plan needs neither, and they would hide a node from the passes that look
 // for it, so their readers read what they view.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = masked(%2) : float[4, 3] {is_alias=true}
+//   %4 = tanh(%3) : float[4, 3] {rows=1}
+//   outputs {results=[%4]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %4 = tanh(%2) : float[4, 3] {rows=1}
+//   outputs {results=[%4]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 

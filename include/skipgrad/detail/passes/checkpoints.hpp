@@ -2,6 +2,22 @@
 
 // Gradient checkpointing. Gives the backward pass copies of the nodes that a user has asked to have computed again, so
 // that their first results need not be saved. A copy has the same op, and so the same random draws.
+//
+// Before:
+//   %2 = parameter{of=@0"w"} : float[]
+//   %3 = tanh(%2) : float[] {is_checkpointed=true}
+//   %4 = constant{entries=float(1)} : float[] {is_backward=true}
+//   %5 = tanh_gradient(%4, %3) : float[] {is_backward=true}
+//   %6 = add_to_gradient{to=@0"w"}(%5) : float[] {is_backward=true priority=5}
+//   outputs {results=[%3] effects=[%6]}
+// After:
+//   %2 = parameter{of=@0"w"} : float[]
+//   %3 = tanh(%2) : float[] {is_checkpointed=true}
+//   %4 = constant{entries=float(1)} : float[] {is_backward=true}
+//   %7 = tanh(%2) : float[] {is_backward=true is_checkpointed=true}
+//   %5 = tanh_gradient(%4, %7) : float[] {is_backward=true}
+//   %6 = add_to_gradient{to=@0"w"}(%5) : float[] {is_backward=true}
+//   outputs {results=[%3] effects=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"

@@ -4,6 +4,21 @@
 //
 // A value must not wait for a mask that waits for it. So values that feed a mask take only "early" demand, from masks
 // that depend on no parameter; and what those early masks are made from takes none.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = tanh(%2) : float[4, 3] {rows=1}
+//   %5 = exp(%4) : float[4, 3] {rows=1}
+//   %6 = masked(%5) : float[4, 3] {live=%3}
+//   outputs {results=[%6]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = tanh(%2) : float[4, 3] {rows=1}  # demand %3
+//   %5 = exp(%4) : float[4, 3] {rows=1}  # demand %3
+//   %6 = masked(%5) : float[4, 3] {live=%3}
+//   outputs {results=[%6]}
 
 #include "skipgrad/detail/autodiff/carry_masks.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

@@ -2,6 +2,20 @@
 
 // Finds the nodes that depend on parameters and constants alone. Their results outlive a call, and they run again only
 // when a parameter has changed.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = parameter{of=@0"w"} : float[1, 3]
+//   %4 = exp(%3) : float[1, 3] {rows=1}
+//   %5 = multiply(%2, whole %4) : float[4, 3] {rows=1}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = parameter{of=@0"w"} : float[1, 3]
+//   %4 = exp(%3) : float[1, 3] {rows=1}  # cached
+//   %5 = multiply(%2, whole %4) : float[4, 3] {rows=1}
+//   outputs {results=[%5]}
+//   # order: %4 %5
 
 #include "skipgrad/detail/passes/schedule.hpp"
 

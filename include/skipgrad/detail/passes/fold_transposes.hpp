@@ -1,6 +1,24 @@
 #pragma once
 
 // Lets a batched product read a matrix as it is stored, so that its transposition is never computed.
+//
+// Before:
+//   %2 = argument : float[2, 4, 3]
+//   %3 = argument{position=1} : float[2, 5, 3]
+//   %4 = permute{inverse=[0, 2, 1]}(%3) : float[2, 3, 5] {rows=1}
+//   %5 = mask_spread(all) : bool[2, 3] {is_mask=true}
+//   %6 = mask_spread(all) : bool[2, 1, 5] {is_mask=true}
+//   %7 = batched_matmul(lookup %2, lookup %4, lookup %5, lookup %6) : float[2, 4, 5] {rows=2 remark={says=product
+//       first=%2 second=%4}}
+//   outputs {results=[%7]}
+// After:
+//   %2 = argument : float[2, 4, 3]
+//   %3 = argument{position=1} : float[2, 5, 3]
+//   %5 = mask_spread(all) : bool[2, 3] {is_mask=true}
+//   %6 = mask_spread(all) : bool[2, 1, 5] {is_mask=true}
+//   %8 = batched_matmul{transposes_right=true}(lookup %2, lookup %3, lookup %5, lookup %6) : float[2, 4, 5] {rows=2}
+//   %7 = masked(%8) : float[2, 4, 5]
+//   outputs {results=[%7]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/product/matmul.hpp"

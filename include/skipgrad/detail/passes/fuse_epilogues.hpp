@@ -3,6 +3,19 @@
 // Folds a sum, and then an activation or its derivative, into the matrix product before them: its epilogue. The kernel
 // applies that to each part of the product while it is still in registers or in the cache. This edits nodes in place,
 // so it comes after the passes that call on an op's rules.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = parameter{of=@0"w"} : float[3, 3]
+//   %4 = matmul(%2, panels %3) : float[4, 3] {rows=1}
+//   %5 = add(%4, %2) : float[4, 3] {rows=1}
+//   %6 = tanh(%5) : float[4, 3] {rows=1}
+//   outputs {results=[%6]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = parameter{of=@0"w"} : float[3, 3]
+//   %6 = matmul{addend=rows epilogue=tanh}(%2, panels %3, %2) : float[4, 3] {rows=1}
+//   outputs {results=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"

@@ -2,6 +2,24 @@
 
 // Sums a weight's gradient straight into its parameter. A cotangent is too large for the cache, so the gradients of all
 // the weights and biases that share one, as a recurrent cell's do, are made in one pass over it.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : float[4, 2]
+//   %4 = parameter{of=@0"w"} : float[2, 3]
+//   %5 = parameter{of=@1"b"} : float[1, 2]
+//   %6 = weight_gradient(%3, %2) : float[2, 3] {rows=1 inner_frame=0 is_backward=true}
+//   %7 = sum_rows(%3) : float[1, 2] {rows=1 inner_frame=0 is_backward=true}
+//   %8 = add_to_gradient{to=@0"w"}(%6) : float[2, 3] {is_backward=true}
+//   %9 = add_to_gradient{to=@1"b"}(%7) : float[1, 2] {is_backward=true}
+//   outputs {effects=[%8, %9]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : float[4, 2]
+//   %4 = parameter{of=@0"w"} : float[2, 3]
+//   %5 = parameter{of=@1"b"} : float[1, 2]
+//   %10 = add_weight_gradients{weights=[@0"w"] biases=[@1"b"]}(%3, %2) : float[4, 2] {rows=1}
+//   outputs {effects=[%10]}
 
 #include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

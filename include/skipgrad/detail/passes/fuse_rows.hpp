@@ -2,6 +2,17 @@
 
 // Makes one node of each chain of entry-wise ops, broadcasts and reductions within rows that has one layout. It comes
 // after the layouts, which stay as they are, and needs a first schedule to tell what runs in which loop.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = tanh(%2) : float[4, 3] {rows=1}
+//   %4 = multiply(%3, %2) : float[4, 3] {rows=1}
+//   %5 = exp(%4) : float[4, 3] {rows=1}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %5 = fused{steps="tanh, multiply, exp"}(%2) : float[4, 3] {rows=1}
+//   outputs {results=[%5]}
 
 #include "skipgrad/detail/passes/fusion/program_writer.hpp"
 
@@ -221,6 +232,7 @@ class RowFusion {
 
 inline void fuse_rows(Compilation& compilation) {
   RowFusion(compilation).run(compilation.graph.roots(), compilation.schedule);
+  compilation.schedule.clear();
 }
 
 }  // namespace skipgrad::detail

@@ -1,6 +1,22 @@
 #pragma once
 
 // Chooses the rows that each node computes and stores: those that hold an entry both live and demanded.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = tanh(%2) : float[4, 3] {rows=1}
+//   %5 = masked(%4) : float[4, 3] {live=%3}
+//   %6 = exp(%5) : float[4, 3] {rows=1 live=%3}
+//   outputs {results=[%6]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = tanh(%2) : float[4, 3] {rows=1}  # on %7
+//   %5 = masked(%4) : float[4, 3] {live=%3}  # on %7
+//   %6 = exp(%5) : float[4, 3] {rows=1 live=%3}  # on %7
+//   %7 = layout(%3) : bool[4] {is_mask=true}
+//   outputs {results=[%6]}
 
 #include "skipgrad/detail/cpu/ops/packed.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

@@ -2,6 +2,21 @@
 
 // The library's one warning. A mask on the loss alone is a valid program, as in a masked language model; but if it was
 // meant for padding, an op that mixes entries along its axis has read that padding.
+//
+// Before:
+//   %2 = argument : float[4, 5]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = cumsum(%2) : float[4, 5]
+//   %5 = masked(%4) : float[4, 5] {live=%3}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 5]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = cumsum(%2) : float[4, 5]
+//   %5 = masked(%4) : float[4, 5] {live=%3}
+//   outputs {results=[%5]}
+//   # warning: a mask on the loss reaches %4 cumsum float[4, 5], which mixes the entries along axis 0 of [4, 5]. These
+//       are not masked, so it reads the padding: mask the input, not only the loss.
 
 #include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/ir/provenance.hpp"

@@ -1,6 +1,23 @@
 #pragma once
 
 // Notes for explain() where a mask on rows stops on its way upstream, because an op mixes those rows.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = sum_rows(%2) : float[1, 3] {rows=1 inner_frame=0}
+//   %5 = subtract(%2, whole %4) : float[4, 3] {rows=1}
+//   %6 = masked(%5) : float[4, 3] {live=%3}
+//   outputs {results=[%6]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = sum_rows(%2) : float[1, 3] {rows=1 inner_frame=0}  # demand %7
+//   %5 = subtract(%2, whole %4) : float[4, 3] {rows=1}  # demand %3
+//   %6 = masked(%5) : float[4, 3] {live=%3}
+//   %7 = mask_any(%3) : bool[] {is_mask=true}
+//   outputs {results=[%6]}
+//   # note: a mask on 4 rows stops at %4 sum_rows float[1, 3], which mixes the rows of %2 argument float[4, 3].
 
 #include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

@@ -2,6 +2,20 @@
 
 // Packs each weight as panels once a call, however often it is used. With `Passes::share_panels` off, only
 // convolutions' weights are packed here, and each other product packs its own as it runs.
+//
+// Before:
+//   %2 = argument : float[4, 16]
+//   %3 = parameter{of=@0"w"} : float[16, 16]
+//   %4 = matmul{stored=transposed}(%2, transposed_panels %3) : float[4, 16] {rows=1}
+//   %5 = matmul{stored=transposed}(%4, transposed_panels %3) : float[4, 16] {rows=1}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 16]
+//   %3 = parameter{of=@0"w"} : float[16, 16]
+//   %6 = panels{stored=transposed}(whole %3) : float[256]
+//   %4 = matmul{stored=transposed}(%2, whole %6) : float[4, 16] {rows=1}
+//   %5 = matmul{stored=transposed}(%4, whole %6) : float[4, 16] {rows=1}
+//   outputs {results=[%5]}
 
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"

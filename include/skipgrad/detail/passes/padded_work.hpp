@@ -1,6 +1,23 @@
 #pragma once
 
 // Notes for explain() the ops that cannot skip all the padding, as it lies within their rows.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4, 3]
+//   %4 = masked(%2) : float[4, 3] {live=%3}
+//   %5 = tanh(%4) : float[4, 3] {rows=1 live=%3}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4, 3]
+//   %4 = masked(%2) : float[4, 3] {live=%3}
+//   %5 = tanh(%4) : float[4, 3] {rows=1 live=%3}  # on %7
+//   %6 = mask_any(%3) : bool[4] {is_mask=true}
+//   %7 = layout(%6) : bool[4] {is_mask=true}
+//   outputs {results=[%5]}
+//   # order: %6 %7 %5
+//   # note: %5 tanh float[4, 3] works on dead entries too, as its mask varies within its rows.
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"

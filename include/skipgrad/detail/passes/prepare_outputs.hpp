@@ -2,6 +2,21 @@
 
 // Gives each result zeros where it is dead, and memory apart from the arguments and states. An update that replaces
 // only some rows of a state is split into those rows, so that it can be written in place once the call has succeeded.
+//
+// Before:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = masked(%2) : float[4, 3] {live=%3}
+//   %5 = tanh(%4) : float[4, 3] {rows=1 live=%3}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : bool[4]
+//   %4 = masked(%2) : float[4, 3] {live=%3}
+//   %5 = tanh(%4) : float[4, 3] {rows=1 live=%3}
+//   %7 = constant{entries=float(0)} : float[]
+//   %8 = unmask(%3, whole %7, %5) : float[4, 3] {rows=1}
+//   outputs {results=[%8]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/indexing/lookup.hpp"

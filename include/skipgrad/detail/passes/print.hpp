@@ -31,7 +31,7 @@ inline std::string print_compilation(Compilation& compilation) {
     if (is_placed({id}) && compilation.placements[id].layout) more.push_back(compilation.placements[id].layout);
   }
   if (compilation.part_weight) more.append({compilation.part_weight, compilation.loss_cotangent});
-  GraphPrinter printer(more);
+  GraphPrinter printer(Detail::brief, more);
 
   std::string text = printer.text([&](Value value) {
     std::string comment;

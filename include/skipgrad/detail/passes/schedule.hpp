@@ -2,6 +2,32 @@
 
 // Orders the nodes, and finds the loops that must really be run step by step: the cycles of the graph. Every other
 // node of a loop's body runs once, over the packed rows of all its steps. That is all there is to hoisting.
+//
+// Before:
+//   loop 1 {steps=5}
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : float[5, 4, 3]
+//   %4 = open{stored_only=true}(lookup %2) : float[4, 3] {rows=1}
+//   %5 = load(lookup %4) : float[4, 3] {rows=1 loop=1 store=%9}
+//   %6 = move_steps{loop=1 inward=true}(lookup %3) : float[4, 3] {name="step_of" rows=1 loop=1}
+//   %7 = tanh(%6) : float[4, 3] {rows=1 loop=1}
+//   %8 = add(%5, %7) : float[4, 3] {rows=1 loop=1}
+//   %9 = store(lookup %4, unread %5, %8) : float[4, 3] {rows=1 loop=1}
+//   %10 = close(%4, unread %9) : float[4, 3] {rows=1}
+//   outputs {results=[%10]}
+// After:
+//   loop 1 {steps=5}
+//   %2 = argument : float[4, 3]
+//   %3 = argument{position=1} : float[5, 4, 3]
+//   %4 = open{stored_only=true}(lookup %2) : float[4, 3] {rows=1}
+//   %5 = load(lookup %4) : float[4, 3] {rows=1 loop=1 store=%9}
+//   %6 = move_steps{loop=1 inward=true}(lookup %3) : float[4, 3] {name="step_of" rows=1 loop=1}
+//   %7 = tanh(%6) : float[4, 3] {rows=1 loop=1}
+//   %8 = add(%5, %7) : float[4, 3] {rows=1 loop=1}
+//   %9 = store(lookup %4, unread %5, %8) : float[4, 3] {rows=1 loop=1}
+//   %10 = close(%4, unread %9) : float[4, 3] {rows=1}
+//   outputs {results=[%10]}
+//   # order: %4 %6 %7 loop 1 ( %5 %8 %9 ) %10
 
 #include "skipgrad/detail/passes/layouts.hpp"
 

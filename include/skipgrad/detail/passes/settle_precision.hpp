@@ -2,6 +2,19 @@
 
 // Quantized weights pay only where they are cached between calls, so all other products go back to float. So does one
 // with a constant, such as a Fourier matrix, which is no weight and is meant exactly.
+//
+// Before:
+//   %2 = argument : float[3, 3]
+//   %3 = parameter{of=@0"w"} : float[3, 3]
+//   %4 = matmul(%2, panels %3) : float[3, 3] {rows=1 precision="int8 weights"}
+//   %5 = matmul(%4, panels %2) : float[3, 3] {rows=1 precision="int8 weights"}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[3, 3]
+//   %3 = parameter{of=@0"w"} : float[3, 3]
+//   %4 = matmul(%2, panels %3) : float[3, 3] {rows=1 precision="int8 weights"}
+//   %5 = matmul(%4, panels %2) : float[3, 3] {rows=1}
+//   outputs {results=[%5]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/product/linear.hpp"

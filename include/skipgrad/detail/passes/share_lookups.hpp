@@ -2,6 +2,29 @@
 
 // A batch names the same character or word many times, so a product with its embeddings would repeat itself. Instead
 // each distinct id's row is multiplied once, and the results are looked up. Their bits are the same.
+//
+// Before:
+//   %2 = argument : int[9]
+//   %3 = parameter{of=@0"table"} : float[5, 32]
+//   %4 = parameter{of=@1"w"} : float[32, 2]
+//   %5 = embedding(%2, whole %3) : float[9, 32] {rows=1}
+//   %6 = matmul(%5, panels %4) : float[9, 2] {rows=1}
+//   outputs {results=[%6]}
+// After:
+//   %2 = argument : int[9]
+//   %3 = parameter{of=@0"table"} : float[5, 32]
+//   %4 = parameter{of=@1"w"} : float[32, 2]
+//   %7 = mask_spread(all) : bool[9] {is_mask=true}
+//   %8, %9 = number_ids{count=5}(%2, %7) : int[9], int[6]
+//   %10 = mask_of_ids(%8, %7) : bool[6] {is_mask=true}
+//   %11 = masked(%9) : int[6] {live=%10}
+//   %13 = constant{entries=int(0)} : int[]
+//   %14 = unmask(%10, whole %13, %11) : int[6] {rows=1}
+//   %15 = look_up(%14, whole %3) : float[6, 32] {name="embedding" rows=1 live=%10}
+//   %16 = matmul(%15, panels %4) : float[6, 2] {rows=1 live=%10}
+//   %17 = look_up_stored{given=%8}(%8, lookup %16) : float[9, 2] {name="embedding" rows=1}
+//   %6 = masked(%17) : float[9, 2]
+//   outputs {results=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/indexing/embed.hpp"

@@ -1,6 +1,22 @@
 #pragma once
 
 // For `accumulate`, finds the weight of one part of a batch, and scales the loss's cotangent by it.
+//
+// Before:
+//   %2 = argument : float[4]
+//   %3 = sum_rows(%2) : float[1] {rows=1 inner_frame=0}
+//   %4 = constant{entries=float(4)} : float[]
+//   %5 = divide(%3, whole %4) : float[1] {rows=1 mean_of=%2}
+//   outputs {results=[%5]}
+// After:
+//   %2 = argument : float[4]
+//   %3 = sum_rows(%2) : float[1] {rows=1 inner_frame=0}
+//   %4 = constant{entries=float(4)} : float[]
+//   %5 = divide(%3, whole %4) : float[1] {rows=1 mean_of=%2}
+//   %6 = constant{entries=double(4)} : double[]
+//   %7 = cast(%6) : float[]
+//   outputs {results=[%5]}
+//   # weight %6, cotangent of the loss %7
 
 #include "skipgrad/detail/autodiff/row_flow.hpp"
 #include "skipgrad/detail/ir/reach.hpp"
