@@ -27,7 +27,7 @@ void add(const std::string& name, Workload workload, const Settings&... settings
 
 inline sg::Precision precision;  // of the benchmark that is running
 
-/// The same as `add`, for the workload in a narrower precision.
+/// Registers a workload that runs in mixed precision, or with quantized weights.
 template <class Workload, class... Settings>
 void add_in(sg::Precision narrow, const std::string& name, Workload workload, const Settings&... settings) {
   add(name, [=](benchmark::State& state, int threads) {

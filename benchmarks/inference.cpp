@@ -48,7 +48,7 @@ void stream(benchmark::State& state, int /*threads*/, Index width) {
   }
 }
 
-/// The same in plain Eigen.
+/// One sample through an LSTM cell, written by hand in Eigen.
 void stream_in_eigen(benchmark::State& state, int /*threads*/, Index width) {
   const Eigen::MatrixXf weight = Eigen::MatrixXf::Random(4 * width, 2 * width) / std::sqrt(width);
   const Eigen::VectorXf bias = Eigen::VectorXf::Random(4 * width);

@@ -28,7 +28,10 @@ void ctc(benchmark::State& state, int threads, bool masked) {
   const sg::Lstm encoder(params / "encoder", 80, 96, {.bidirectional = true});
   const sg::Linear head(params / "head", 192, kClasses);
   const auto loss = [&](Real x, Flags frames, Ids labels, Flags given) {
-    if (masked) x = sg::masked(x, frames), labels = sg::masked(labels, given);
+    if (masked) {
+      x = sg::masked(x, frames);
+      labels = sg::masked(labels, given);
+    }
     return sg::ctc_loss(sg::log_softmax(head(encoder(x).outputs), -1), labels + 1);
   };
   std::vector<int> lengths = kBatch.lengths();

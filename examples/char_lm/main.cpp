@@ -49,8 +49,8 @@ class Trainer {
 
   /// Returns false if it was interrupted.
   bool train(Index epochs) {
-    if (!s_.resume)
-      epochs > 0 ? keep_previous(file_) : progress("The model is untrained. Use --resume for a trained one.");
+    if (!s_.resume && epochs > 0) keep_previous(file_);
+    if (!s_.resume && epochs == 0) progress("The model is untrained. Use --resume for a trained one.");
     const Interruption catching;
     const Index batches = Model::batches(parts_.first);
     // The rate does not depend on --epochs, so a run that is resumed for more of them equals one that had them all.
@@ -160,6 +160,10 @@ int main(int argc, char** argv) {
   return example::run_program(app, settings, argc, argv, [&] {
     using namespace example::char_lm;
     settings.settle();
-    settings.model == "transformer" ? run<TransformerModel>(settings) : run<LstmModel>(settings);
+    if (settings.model == "transformer") {
+      run<TransformerModel>(settings);
+    } else {
+      run<LstmModel>(settings);
+    }
   });
 }

@@ -51,7 +51,10 @@ class TransformerModel {
                         return sg::sample(head_(layers_(embed_(last), cache)), options);
                       }).pin(Ints::zeros({1, 1}));
     std::vector<int> text(length);
-    for (int& character : text) next({std::as_const(first)}, {character}), first = character;
+    for (int& character : text) {
+      next({std::as_const(first)}, {character});
+      first = character;
+    }
     return text;
   }
 

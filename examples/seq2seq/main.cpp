@@ -96,7 +96,11 @@ void run_saved(const Settings& s) {
   const fs::path file = fs::is_directory(s.load) ? s.load / kCheckpoint : s.load;
   const Translator translator(Languages::from(sg::load_metadata(file)), s.seed, s.beam, s.threads);
   sg::load(file, translator.params);
-  s.test.empty() ? decode_input(translator) : report(s, translator, read_pairs(s.test, s.reading), Team(), 0, clock);
+  if (s.test.empty()) {
+    decode_input(translator);
+  } else {
+    report(s, translator, read_pairs(s.test, s.reading), Team(), 0, clock);
+  }
 }
 
 void run_training(const Settings& s) {
@@ -126,9 +130,8 @@ void run_training(const Settings& s) {
   if (team.shard().rank == 0) {
     progress(format("%zu pairs; the first is %s to %s.", train.size(), excerpt(train[0].source).c_str(),
                     excerpt(train[0].target).c_str()));
-    if (!s.resume)
-      epochs > 0 ? keep_previous(s.out / kCheckpoint)
-                 : progress("The model is untrained. Use --load for a trained one.");
+    if (!s.resume && epochs > 0) keep_previous(s.out / kCheckpoint);
+    if (!s.resume && epochs == 0) progress("The model is untrained. Use --load for a trained one.");
   }
   trainer.start(s.resume);
   trainer.train(epochs, dev);
@@ -146,6 +149,10 @@ int main(int argc, char** argv) {
   add_flags(app, settings);
   return example::run_program(app, settings, argc, argv, [&] {
     if (settings.ranks > 1 && !under_mpirun()) restart_under_mpirun(settings.ranks, {argv, argv + argc});
-    settings.load.empty() ? run_training(settings) : run_saved(settings);
+    if (settings.load.empty()) {
+      run_training(settings);
+    } else {
+      run_saved(settings);
+    }
   });
 }

@@ -33,7 +33,11 @@ struct Side {
   Tokens split(std::string_view text) const {
     Tokens tokens;
     const auto add = [&](std::string_view token) { tokens.emplace_back(token); };
-    by_words ? void(std::ranges::for_each(words_of(text), add)) : for_each_character(text, add);
+    if (by_words) {
+      std::ranges::for_each(words_of(text), add);
+    } else {
+      for_each_character(text, add);
+    }
     return tokens;
   }
 

@@ -26,7 +26,10 @@ struct Settings : CommonFlags {
 void report(const Settings& s, const Tagger& tagger, const Corpus& truth, const char* part, double live,
             const Stopwatch& clock) {
   const Score score(truth, tagger.tagged(truth), tagger.lexicon);
-  if (!s.json) return void(std::printf("%s %s, after %.0f s\n", part, score.text().c_str(), clock.seconds()));
+  if (!s.json) {
+    std::printf("%s %s, after %.0f s\n", part, score.text().c_str(), clock.seconds());
+    return;
+  }
   print_json({{"words", score.words},
               {"accuracy", score.accuracy},
               {"unseen_words", score.unseen_words},
@@ -72,9 +75,13 @@ void train(const Settings& s) {
   const Tagger tagger(lexicon, s.model.empty() ? kept : s.model, s.seed, s.options());
   Trainer trainer(tagger, corpus, s.out, s.seed);
   const int epochs = s.epochs_or(is_made_up ? 3 : 24);
-  s.resume     ? trainer.resume()
-  : epochs > 0 ? trainer.start()
-               : progress("The model is untrained. Use --load for a trained one.");
+  if (s.resume) {
+    trainer.resume();
+  } else if (epochs > 0) {
+    trainer.start();
+  } else {
+    progress("The model is untrained. Use --load for a trained one.");
+  }
   if (!trainer.train(epochs, dev)) return;
   const bool has_test = !test.sentences.empty();
   const bool has_dev = !dev.sentences.empty();
@@ -111,6 +118,10 @@ int main(int argc, char** argv) {
   return example::run_program(app, s, argc, argv, [&] {
     if (s.load.empty() && s.train.empty() && !s.test.empty())
       throw std::runtime_error("--test needs --train or --load");
-    s.load.empty() ? example::tagger::train(s) : example::tagger::use(s);
+    if (s.load.empty()) {
+      example::tagger::train(s);
+    } else {
+      example::tagger::use(s);
+    }
   });
 }

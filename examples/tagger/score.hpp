@@ -52,8 +52,12 @@ struct Score {
       for (std::size_t at = 0; at < truth.sentences[i].size(); ++at) {
         const Word& word = truth.sentences[i][at];
         const double right = word.tag == tagged.sentences[i][at].tag ? 1 : 0;
-        ++words, accuracy += right;
-        if (lexicon.forms.id_or(word.form, -1) < 0) ++unseen_words, unseen_accuracy += right;
+        ++words;
+        accuracy += right;
+        if (lexicon.forms.id_or(word.form, -1) < 0) {
+          ++unseen_words;
+          unseen_accuracy += right;
+        }
         has_spans = has_spans && part_of_span(word.tag) != 0;
       }
       const auto wanted = spans_of(truth.sentences[i]);

@@ -38,7 +38,7 @@ class Tagger {
             {"forbidden", nlohmann::json(lexicon.forbidden).dump()}};
   }
 
-  /// The same text with the model's tags.
+  /// Returns the text with the model's tags.
   Corpus tagged(Corpus corpus) const {
     const std::vector<Piece> pieces = pieces_of(corpus);
     for (Index number = 0; number < batches_in(pieces); ++number) {

@@ -87,7 +87,10 @@ class Batch {
   static constexpr double kPositionScale = 0.25;  // brings the observed positions nearby the size of velocities
 
   static void put(float* to, std::initializer_list<Point> points) {
-    for (const Point point : points) *to++ = static_cast<float>(point.x), *to++ = static_cast<float>(point.y);
+    for (const Point point : points) {
+      *to++ = static_cast<float>(point.x);
+      *to++ = static_cast<float>(point.y);
+    }
   }
 
   /// All of a model's input is made here, from sightings up to the present.

@@ -34,8 +34,13 @@ inline std::vector<Dataset> eth_ucy(const fs::path& folder, const std::string& h
     if (held_out != "all" && held_out != scene) continue;
     Dataset& fold = folds.emplace_back();
     fold.name = scene;
-    for (std::size_t i = 0; i < kFiles.size(); ++i)
-      kFiles[i].second == scene ? fold.test.push_back(recordings[i]) : fold.add_for_training(recordings[i]);
+    for (std::size_t i = 0; i < kFiles.size(); ++i) {
+      if (kFiles[i].second == scene) {
+        fold.test.push_back(recordings[i]);
+      } else {
+        fold.add_for_training(recordings[i]);
+      }
+    }
   }
   return folds;
 }

@@ -82,8 +82,11 @@ class Forecaster {
         paths_(
             [this](Real past, Flags seen, Real others, Flags nearby) { return forecast(past, seen, others, nearby); },
             {.threads = threads, .precision = precision}) {
-    design.social ? void(social_.emplace(params, design.window.predicted))
-                  : void(plain_.emplace(params, design.window.predicted));
+    if (design.social) {
+      social_.emplace(params, design.window.predicted);
+    } else {
+      plain_.emplace(params, design.window.predicted);
+    }
     if (design.probabilistic) spread_.emplace(params / "spread");
     if (design.modes > 0) modes_.emplace(params / "modes", design.modes, design.window.predicted);
   }

@@ -97,8 +97,13 @@ std::vector<Dataset> load_data(const Settings& s) {
   warn_of_overlap(training, data.test, "tested on");
   warn_of_overlap(training, data.validation, "validated on");
   warn_of_overlap(data.validation, data.test, "tested on", "validated on");
-  for (Recording& recording : training)
-    s.val.empty() ? data.add_for_training(recording) : data.train.push_back(std::move(recording));
+  for (Recording& recording : training) {
+    if (s.val.empty()) {
+      data.add_for_training(recording);
+    } else {
+      data.train.push_back(std::move(recording));
+    }
+  }
   if (s.test.empty()) std::tie(data.name, data.test) = std::pair{"validation", data.validation};
   return sets;
 }
@@ -136,7 +141,11 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::
     if (data.train.empty())
       throw std::runtime_error("there is nothing to train on: give --train, --load or --epochs 0");
     Training training(forecaster, data, out, s.unit(), s.seed, s.threads);
-    s.resume ? training.resume() : training.start_afresh();
+    if (s.resume) {
+      training.resume();
+    } else {
+      training.start_afresh();
+    }
     training.run(epochs);
   } else if (s.load.empty()) {
     progress("The model is untrained. Use --load for a trained one.");

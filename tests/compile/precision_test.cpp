@@ -46,8 +46,10 @@ Outcome train(const sg::CompileOptions& options, std::optional<sg::Precision> in
 double distance(const Outcome& a, const Outcome& b) {
   double apart = 0;
   double size = 0;
-  for (std::size_t i = 0; i + 1 < a.numbers.size(); ++i)
-    apart += std::pow(a.numbers[i] - b.numbers[i], 2), size += std::pow(b.numbers[i], 2);
+  for (std::size_t i = 0; i + 1 < a.numbers.size(); ++i) {
+    apart += std::pow(a.numbers[i] - b.numbers[i], 2);
+    size += std::pow(b.numbers[i], 2);
+  }
   return std::sqrt(apart / size);
 }
 
@@ -93,8 +95,12 @@ TEST_CASE("each precision's error against double is within its bound", "[precisi
       Floats x = random_tensor<float>({rows, depth}, 1);
       Floats w = random_tensor<float>({columns, depth}, 2);
       if (rows > 1) {
-        std::fill_n(&x(1, 0), depth, 0.0F), std::fill_n(&w(1, 0), depth, 0.0F);
-        x(2, 1) = NAN, x(3, 2) = HUGE_VALF, w(2, 0) = NAN, w(3, 1) = -HUGE_VALF;
+        std::fill_n(&x(1, 0), depth, 0.0F);
+        std::fill_n(&w(1, 0), depth, 0.0F);
+        x(2, 1) = NAN;
+        x(3, 2) = HUGE_VALF;
+        w(2, 0) = NAN;
+        w(3, 1) = -HUGE_VALF;
       }
       const sg::Parameters<float> params;
       const auto weight = params.add("weight", w);

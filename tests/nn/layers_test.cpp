@@ -96,7 +96,10 @@ TEST_CASE("an embedding's gradient follows its ids, and lazy Adam touches only t
   step.backward(Ints({3}, {9, 9, 9}), Bools::ones({3}));
   CHECK(embed.weight().grad().value()(7, 1) == 0);
   adam.step();
-  for (const int column : {0, 1}) want(7, column) -= 1, want(9, column) -= 0.1 / 0.19 / std::sqrt(0.001 / 0.001999);
+  for (const int column : {0, 1}) {
+    want(7, column) -= 1;
+    want(9, column) -= 0.1 / 0.19 / std::sqrt(0.001 / 0.001999);
+  }
   check_close(embed.weight().value(), want);
 }
 

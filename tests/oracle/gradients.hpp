@@ -6,7 +6,7 @@
 
 namespace oracle::meaning {
 
-/// The same numbers in nodes of their own, so that no other array shares their gradient.
+/// Copies numbers into nodes of their own, so that no other array shares their gradient.
 inline Array variable(const Array& x) {
   return mapped(x, [](Entry entry) { return derived(entry.value, {{entry, 1}}); });
 }

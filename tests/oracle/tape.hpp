@@ -74,7 +74,8 @@ class Tape {
     return all;
   }
 
-  /// The same as entries, from some nodes' own, and back as far as the node `first`. One that has none is dead.
+  /// The nodes' cotangents as entries, from those of `seeds` back as far as the node `first`. One that has none is
+  /// dead.
   Entries pull_back(const std::vector<std::pair<int, Entry>>& seeds, int first);
 
  private:

@@ -35,7 +35,10 @@ struct Part {
       : ids(Ints::zeros({3, steps})), live(Bools::zeros({3, steps})), gate(Bools::full({3}, step % 4 == rank)) {
     sg::Random random(step, rank);
     for (int row = 0; row < 3 - rank && (step + rank) % 3 != 0 && step != 4; ++row) {
-      for (int t = row % 2; t < 2 + rank; ++t) ids(row, t) = static_cast<int>(random.below(30)), live(row, t) = true;
+      for (int t = row % 2; t < 2 + rank; ++t) {
+        ids(row, t) = static_cast<int>(random.below(30));
+        live(row, t) = true;
+      }
     }
   }
 };

@@ -105,8 +105,11 @@ inline std::vector<fs::path> files_in(const std::vector<fs::path>& paths) {
     const std::size_t before = files.size();
     for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(path), fs::directory_iterator())) {
       if (entry.filename().string().starts_with('.')) continue;
-      fs::is_directory(entry) ? warn("the subfolder " + entry.string() + " is skipped. Name it too, to have it read")
-                              : files.push_back(entry);
+      if (fs::is_directory(entry)) {
+        warn("the subfolder " + entry.string() + " is skipped. Name it too, to have it read");
+      } else {
+        files.push_back(entry);
+      }
     }
     if (files.size() == before) reject(path, 0, "is a folder with no files");
   }

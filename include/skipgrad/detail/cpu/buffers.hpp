@@ -148,7 +148,7 @@ class BufferAssignment {
       const bool is_read_after_loop = lifetimes_[load.input(0)].last_reader >= body.end;
       const bool is_lone_product =
           next.is<Matmul>() && next.node().results.size() == 1 && lifetimes_[next].readers == 1;
-      if (is_lone_product && !is_read_after_loop) made.spare = lifetimes_[next].made;
+      if (is_lone_product && !is_read_after_loop) made.producer = lifetimes_[next].made;
     }
     body.double_buffers.push_back(made);
   }

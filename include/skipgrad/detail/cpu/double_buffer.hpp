@@ -47,9 +47,9 @@ inline void swap_halves(const DoubleBuffer& pair, Index step, bool is_first, Ind
   if (goes_straight) target = local ? half(next_step) : loaded.at(position(next_step));
   if (pair.next == kAbsent) return;
   memory.values[pair.next].data = goes_straight ? target : memory.own(pair.next);
-  const bool is_spared = pair.spare != kAbsent && next_step == kAbsent;
-  if (pair.spare != kAbsent) skipped[pair.spare] = is_spared ? 1 : 0;
-  skipped[pair.store] = goes_straight || is_spared ? 1 : 0;
+  const bool is_unread = pair.producer != kAbsent && next_step == kAbsent;
+  if (pair.producer != kAbsent) skipped[pair.producer] = is_unread ? 1 : 0;
+  skipped[pair.store] = goes_straight || is_unread ? 1 : 0;
 }
 
 }  // namespace skipgrad::detail

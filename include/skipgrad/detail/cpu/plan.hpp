@@ -53,8 +53,8 @@ struct GuardedAlias {
 struct DoubleBuffer {
   int load;  // instructions
   int store;
-  int next = kAbsent;   // the buffer of the stored value, if that can be computed right where it is to be loaded
-  int spare = kAbsent;  // an instruction that the last step does not need, as only the next would read its result
+  int next = kAbsent;      // the buffer of the stored value, if that can be computed right where it is to be loaded
+  int producer = kAbsent;  // the product that makes that value, if only the next step reads it, so the last can skip it
 };
 
 /// A load that holds only its current step has room for two, which take turns.

@@ -293,9 +293,8 @@ class Workspace {
   }
 
   Memory memory_;
-  List<char>
-      skipped_;  // by instruction: those whose results are cached, and those that a double buffer spares at this step
-  List<int> leaves_;            // buffers
+  List<char> skipped_;  // by instruction: its result is cached, or a double buffer does not need it at this step
+  List<int> leaves_;    // buffers
   std::uint64_t versions_ = 0;  // of the parameters that the cached results were made from
   Clock::time_point last_lap_;
   double clock_cost_ = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 // bf16 GEMM on AMX. The weights are packed as in gemm/bf16.hpp. The left operand is copied as AMX tiles of pairs, with
-// zeros past its edges: [rows / side, pairs / side, side, side]. The names here call an AMX tile a square.
+// zeros past its edges: [rows / side, pairs / side, side, side].
 
 #include <algorithm>
 #include <array>
@@ -13,8 +13,8 @@ namespace skipgrad::detail::SKIPGRAD_SET {
 
 template <class Unit>
 struct AmxOperands : Bf16Operands<Unit> {
-  using Paired = Bf16Operands<Unit>;
-  using Paired::stored_depth;
+  using Bf16 = Bf16Operands<Unit>;
+  using Bf16::stored_depth;
 
   /// `p.right` holds pairs already.
   static void multiply(const Product<float>& p, Lookahead& ahead) {
@@ -34,7 +34,7 @@ struct AmxOperands : Bf16Operands<Unit> {
         const Index wanted = share + fetch_below(strip, std::min(kStrip, p.rows - row - strip.rows), ahead);
         const Index slices = std::max<Index>(1, ceil_div(pairs, kSlice));
         for (Index k = 0; k < slices * kSlice; k += kSlice)
-          multiply_squares(slice_of(strip, k, left.data()), k, pairs, ahead, wanted / slices);
+          multiply_amx_tiles(slice_of(strip, k, left.data()), k, pairs, ahead, wanted / slices);
         ahead.drop_to(others);
         if (p.finish) (*p.finish)(strip);
       }
@@ -50,13 +50,13 @@ struct AmxOperands : Bf16Operands<Unit> {
     for (Index k = 0; k == 0 || 2 * k < p.depth; k += kSlice) {
       const Index depth = std::min(2 * kSlice, p.depth - 2 * k);
       const Index whole = round_up(stored_depth(depth), kSide);
-      Paired::pair_rows(p.right + 2 * k * width, width, depth, width, right.data(), width);
+      Bf16::pair_rows(p.right + 2 * k * width, width, depth, width, right.data(), width);
       clear(right.data() + stored_depth(depth) * width, (whole - stored_depth(depth)) * width);
       for (Index row = 0; row < p.rows; row += kStrip) {
         Product<float> slice = slice_of(part_of(p, row, std::min(kStrip, p.rows - row)), k, left.data());
         slice.right = right.data();
         slice.depth = whole;
-        multiply_squares(slice, 0, whole, ahead, kFetchedForTile);
+        multiply_amx_tiles(slice, 0, whole, ahead, kFetchedForTile);
       }
     }
   }
@@ -66,19 +66,19 @@ struct AmxOperands : Bf16Operands<Unit> {
   static Index outer_chunk() { return kDeepestOuterChunk<float>; }
 
   static bool copy_strip(const float* from, Index stride, Index rows, Index columns, float* to, float* sums) {
-    transposed_to_squares(from, stride, columns, rows, to);
-    Paired::add_rows(from, stride, rows, columns, sums);
+    transposed_to_amx_tiles(from, stride, columns, rows, to);
+    Bf16::add_rows(from, stride, rows, columns, sums);
     return false;
   }
 
   static void multiply_strip(const Product<float>& p, Lookahead& ahead, Index wanted) {
     Unit::prepare();
-    multiply_squares(p, 0, p.depth, ahead, wanted);
+    multiply_amx_tiles(p, 0, p.depth, ahead, wanted);
   }
 
  private:
   static constexpr Index kSide = kLanes<float>;
-  static constexpr Index kSquare = kSide * kSide;
+  static constexpr Index kTileWords = kSide * kSide;
   static constexpr Index kStrip = 2 * kSide;              // rows whose AMX tiles stay in the first-level cache
   static constexpr Index kSlice = 192;                    // and their pairs
   static constexpr Index kRightWords = Index{192} << 10;  // that stay in the second-level cache
@@ -89,19 +89,19 @@ struct AmxOperands : Bf16Operands<Unit> {
     for (Index at = 0; at < count; at += kSide) Floats(0).store_unaligned(to + at);
   }
 
-  [[gnu::noinline]] static void to_squares(const float* from, Index stride, Index rows, Index depth, float* to) {
+  [[gnu::noinline]] static void to_amx_tiles(const float* from, Index stride, Index rows, Index depth, float* to) {
     for (Index row = 0; row < rows; row += kSide) {
       const Index count = std::min(kSide, rows - row);
-      for (Index k = 0; k < depth; k += 2 * kSide, to += kSquare) {
-        Paired::pair_columns(from + row * stride + k, stride, count, std::min(2 * kSide, depth - k), to, kSide);
+      for (Index k = 0; k < depth; k += 2 * kSide, to += kTileWords) {
+        Bf16::pair_columns(from + row * stride + k, stride, count, std::min(2 * kSide, depth - k), to, kSide);
         clear(to + count * kSide, (kSide - count) * kSide);
       }
     }
   }
 
   /// From [depth, rows].
-  [[gnu::noinline]] static void transposed_to_squares(const float* from, Index stride, Index rows, Index depth,
-                                                      float* to) {
+  [[gnu::noinline]] static void transposed_to_amx_tiles(const float* from, Index stride, Index rows, Index depth,
+                                                        float* to) {
     for (Index k = 0; k < depth; k += 2 * kSide) {
       for (Index row = 0; row < rows; row += kSide) {
         const Lanes<float> lanes{row, std::min(kSide, rows - row)};
@@ -121,9 +121,9 @@ struct AmxOperands : Bf16Operands<Unit> {
   static Product<float> slice_of(Product<float> p, Index k, float* left) {
     const Index depth = std::min(2 * kSlice, p.depth - 2 * k);
     if (p.left_step == 1) {
-      to_squares(p.left + 2 * k, p.left_stride, p.rows, depth, left);
+      to_amx_tiles(p.left + 2 * k, p.left_stride, p.rows, depth, left);
     } else {
-      transposed_to_squares(p.left + 2 * k * p.left_step, p.left_step, p.rows, depth, left);
+      transposed_to_amx_tiles(p.left + 2 * k * p.left_step, p.left_step, p.rows, depth, left);
     }
     if (k > 0) {
       p.start = p.out;
@@ -156,8 +156,8 @@ struct AmxOperands : Bf16Operands<Unit> {
 
   /// `p.left` holds AMX tiles, and `p.depth` counts pairs: those from the k-th on, of panels that have `pairs`.
   /// Meanwhile it fetches about `wanted` bytes of what `ahead` holds.
-  [[gnu::noinline]] static void multiply_squares(const Product<float>& p, Index k, Index pairs, Lookahead& ahead,
-                                                 Index wanted) {
+  [[gnu::noinline]] static void multiply_amx_tiles(const Product<float>& p, Index k, Index pairs, Lookahead& ahead,
+                                                   Index wanted) {
     alignas(kAlignment) std::array<float, kSide * kPanel<float>> tail;  // a panel's last rows, and then zeros
     const Index whole = p.depth / kSide * kSide;
     const Index steps = ceil_div(p.rows, kStrip) * ceil_div(p.columns, kStrip) * ceil_div(p.depth, kSide);
@@ -195,20 +195,20 @@ struct AmxOperands : Bf16Operands<Unit> {
     Unit::template clear<1>();
     Unit::template clear<2>();
     Unit::template clear<3>();
-    for (Index k = 0; k < depth; k += kSide, left += kSquare) {
+    for (Index k = 0; k < depth; k += kSide, left += kTileWords) {
       const float* const own = k + kSide <= depth ? right.rows + k * right.stride : right.tail;
       Unit::template load<4>(left, kSide);
       Unit::template load<6>(own, right.stride);
-      Unit::template add_squares<0, 4, 6>();
+      Unit::template multiply_add<0, 4, 6>();
       if (is_wide) {
         Unit::template load<7>(own + kSide, right.stride);
-        Unit::template add_squares<1, 4, 7>();
+        Unit::template multiply_add<1, 4, 7>();
       }
       if (is_tall) {
         Unit::template load<5>(left + below, kSide);
-        Unit::template add_squares<2, 5, 6>();
+        Unit::template multiply_add<2, 5, 6>();
       }
-      if (is_tall && is_wide) Unit::template add_squares<3, 5, 7>();
+      if (is_tall && is_wide) Unit::template multiply_add<3, 5, 7>();
       fetch_lines(ahead, lines);
     }
     alignas(kAlignment) std::array<float, kStrip * kStrip> sums;

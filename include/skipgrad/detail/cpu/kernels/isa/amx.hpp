@@ -1,6 +1,6 @@
 #pragma once
 
-// The instructions of Intel's AMX. Each of its eight registers holds a tile (`Square` here): as many vectors as a
+// The instructions of Intel's AMX. Each of its eight registers holds a tile: as many vectors as a
 // vector has lanes.
 
 #include <array>
@@ -25,24 +25,24 @@ struct ProcessorUnit : ProcessorPairs {
       asm volatile("ldtilecfg %0" : : "m"(wanted));
   }
 
-  template <int Square>
+  template <int Tile>
   [[gnu::always_inline]] static void clear() {
-    asm volatile("tilezero %%tmm%c0" : : "i"(Square));
+    asm volatile("tilezero %%tmm%c0" : : "i"(Tile));
   }
 
-  template <int Square>
+  template <int Tile>
   [[gnu::always_inline]] static void load(const float* from, Index stride) {
-    asm volatile("tileloadd (%1,%2,4), %%tmm%c0" : : "i"(Square), "r"(from), "r"(stride) : "memory");
+    asm volatile("tileloadd (%1,%2,4), %%tmm%c0" : : "i"(Tile), "r"(from), "r"(stride) : "memory");
   }
 
-  template <int Square>
+  template <int Tile>
   [[gnu::always_inline]] static void store(float* to, Index stride) {  // NOLINT(readability-non-const-parameter)
-    asm volatile("tilestored %%tmm%c0, (%1,%2,4)" : : "i"(Square), "r"(to), "r"(stride) : "memory");
+    asm volatile("tilestored %%tmm%c0, (%1,%2,4)" : : "i"(Tile), "r"(to), "r"(stride) : "memory");
   }
 
   /// Sums += Left x Right, where those two hold pairs.
   template <int Sums, int Left, int Right>
-  [[gnu::always_inline]] static void add_squares() {
+  [[gnu::always_inline]] static void multiply_add() {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right));
   }
 };

@@ -4,7 +4,7 @@
 #include "skipgrad/tensor/eigen.hpp"
 #include "support/support.hpp"
 
-namespace narrow_kernels {
+namespace precision_kernels {
 namespace {
 
 namespace kernels = sg::detail::SKIPGRAD_SET;
@@ -64,33 +64,34 @@ float add_row_of_pairs(float sum, std::span<const float> a, std::span<const floa
   return flushed(flushed(sum) + flushed(apart[0] + apart[1]));
 }
 
-/// A matrix unit whose squares are as wide as this build's vectors.
+/// A matrix unit whose tiles are as wide as this build's vectors.
 struct ModelUnit : kernels::PlainPairs {
-  static inline std::array<std::array<Lanes, Vector::size>, 8> squares;
+  static inline std::array<std::array<Lanes, Vector::size>, 8> tiles;
 
   static void prepare() {}
-  template <int Square>
+  template <int Tile>
   static void clear() {
-    squares[Square] = {};
+    tiles[Tile] = {};
   }
-  template <int Square>
+  template <int Tile>
   static void load(const float* from, Index stride) {
-    for (std::size_t i = 0; i < Vector::size; ++i)
-      std::copy_n(from + i * stride, Vector::size, squares[Square][i].begin());
+    for (std::size_t i = 0; i < Vector::size; ++i) std::copy_n(from + i * stride, Vector::size, tiles[Tile][i].begin());
   }
-  template <int Square>
+  template <int Tile>
   static void store(float* to, Index stride) {
-    for (std::size_t i = 0; i < Vector::size; ++i) std::ranges::copy(squares[Square][i], to + i * stride);
+    for (std::size_t i = 0; i < Vector::size; ++i) std::ranges::copy(tiles[Tile][i], to + i * stride);
   }
   template <int Sums, int Left, int Right>
-  static void add_squares() {
+  static void multiply_add() {
     for (std::size_t i = 0; i < Vector::size; ++i) {
       for (std::size_t j = 0; j < Vector::size; ++j) {
         std::array<float, 2 * Vector::size> a{};
         std::array<float, 2 * Vector::size> b{};
-        for (unsigned k = 0; k < a.size(); ++k)
-          a[k] = half_of(squares[Left][i][k / 2], k % 2), b[k] = half_of(squares[Right][k / 2][j], k % 2);
-        squares[Sums][i][j] = add_row_of_pairs(squares[Sums][i][j], a, b);
+        for (unsigned k = 0; k < a.size(); ++k) {
+          a[k] = half_of(tiles[Left][i][k / 2], k % 2);
+          b[k] = half_of(tiles[Right][k / 2][j], k % 2);
+        }
+        tiles[Sums][i][j] = add_row_of_pairs(tiles[Sums][i][j], a, b);
       }
     }
   }
@@ -106,7 +107,7 @@ float dot_of_pairs(std::span<const float> a, std::span<const float> b) {
   return sum;
 }
 
-Dot dot_of_squares(std::size_t side) {
+Dot dot_of_tiles(std::size_t side) {
   return [=](std::span<const float> a, std::span<const float> b) {
     constexpr std::size_t kSlice = 384;  // terms that are summed before they join the result
     float total = 0;
@@ -129,7 +130,10 @@ Floats modelled_product(const Floats& a, const Floats& b, const Dot& dot) {
   std::vector<float> column(row.size());
   for (Index i = 0; i < out.shape()[0]; ++i) {
     for (Index j = 0; j < out.shape()[1]; ++j) {
-      for (Index k = 0; k < depth; ++k) row[k] = as_bf16(a(i, k)), column[k] = as_bf16(b(k, j));
+      for (Index k = 0; k < depth; ++k) {
+        row[k] = as_bf16(a(i, k));
+        column[k] = as_bf16(b(k, j));
+      }
       out(i, j) = dot(row, column);
     }
   }
@@ -150,7 +154,8 @@ void check_table(const sg::detail::GemmKernels<float>& table, sg::detail::PanelS
     const Floats b = random_tensor<float>({depth, columns}, 2);
     if (rows > 6) {
       std::fill_n(&a(1, 0), depth, 0.0F);
-      a(2, depth - 1) = HUGE_VALF, a(3, 0) = NAN;
+      a(2, depth - 1) = HUGE_VALF;
+      a(3, 0) = NAN;
     }
     const Floats want = modelled_product(a, b, dot);
     Floats out = Floats::zeros({rows, columns});
@@ -163,27 +168,35 @@ void check_table(const sg::detail::GemmKernels<float>& table, sg::detail::PanelS
     };
 
     table.to_panels(b.data(), columns, depth, columns, panels.data());
-    table.multiply(product(), ahead), check();
+    table.multiply(product(), ahead);
+    check();
     table.transposed_to_panels(transposed(b).data(), depth, columns, panels.data());
-    table.multiply(product(), ahead), check();
+    table.multiply(product(), ahead);
+    check();
 
     const Floats turned = transposed(a);
     const auto across = [&] {
       auto p = product();
-      p.left = turned.data(), p.left_stride = 1, p.left_step = rows;
+      p.left = turned.data();
+      p.left_stride = 1;
+      p.left_step = rows;
       return p;
     };
-    table.multiply(across(), ahead), check();
+    table.multiply(across(), ahead);
+    check();
     if (columns <= panel.columns) {
       for (Index k = 0; k < depth; ++k) std::copy_n(&b(k, 0), columns, &panels[panel.size(k, columns)]);
-      table.multiply_tile(product(), ahead), check();
+      table.multiply_tile(product(), ahead);
+      check();
 
-      table.multiply_tile(across(), ahead), check();
+      table.multiply_tile(across(), ahead);
+      check();
     }
     if (depth > 160) continue;  // a weight's gradient may then pair other rows
     std::vector<float> scratch(1 << 18);
     const sg::detail::OuterSide<float> side{b.data(), columns, out.data(), false};
-    table.sum_outer_products({depth, rows, turned.data(), rows, {&side, 1}}, scratch.data(), ahead), check();
+    table.sum_outer_products({depth, rows, turned.data(), rows, {&side, 1}}, scratch.data(), ahead);
+    check();
   }
 }
 
@@ -198,7 +211,7 @@ TEMPLATE_TEST_CASE("bf16 kernels give the bits of their instruction's model", "[
 TEST_CASE("the matrix unit's kernels give the bits of its model", "[kernels][precision]") {
   sg::detail::GemmKernels<float> table{};
   kernels::use_rounded<kernels::AmxOperands<ModelUnit>>(table);
-  check_table(table, kernels::panel_sizes<float>(), dot_of_squares(Vector::size));
+  check_table(table, kernels::panel_sizes<float>(), dot_of_tiles(Vector::size));
 }
 
 TEST_CASE("this processor's bf16 instructions, if it has any, agree with their models", "[kernels][precision]") {
@@ -211,11 +224,11 @@ TEST_CASE("this processor's bf16 instructions, if it has any, agree with their m
     if (has_kernels) check_table(table, detail::kernel::panel_sizes<float>(), dot);
   };
   const detail::platform::Processor& processor = detail::platform::processor();
-  const bool has_squares = detail::platform::claim_matrix_unit() == nullptr;
+  const bool has_amx = detail::platform::claim_matrix_unit() == nullptr;
   if (processor.bf16) check(detail::Bf16Unit::pairs, is_arm ? dot_of_pairs<Arm> : dot_of_pairs<X86>);
-  if (has_squares) check(detail::Bf16Unit::amx, dot_of_squares(16));
+  if (has_amx) check(detail::Bf16Unit::amx, dot_of_tiles(16));
   CHECK(sg::Precision::bf16().mixed()->is_available ==
-        (has_kernels && (has_squares || (processor.bf16 && (is_arm || processor.is_amd)))));
+        (has_kernels && (has_amx || (processor.bf16 && (is_arm || processor.is_amd)))));
 }
 
 TEST_CASE("explain says why bf16 is not in use", "[precision]") {
@@ -231,4 +244,4 @@ TEST_CASE("explain says why bf16 is not in use", "[precision]") {
   CHECK_THAT(square.explain(), mentions("no bf16 instructions are in use: the system refused AMX"));
 }
 
-}  // namespace narrow_kernels
+}  // namespace precision_kernels
