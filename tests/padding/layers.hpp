@@ -204,6 +204,7 @@ inline std::vector<Layer> attention_layers() {
 inline const std::vector<Layer>& layers() {
   static const std::vector<Layer> all = [] {
     std::vector<Layer> joined = op_layers();
+    // Windows have the most ways to go wrong, so they are drawn twice as often.
     for (const auto& more : {attention_layers(), loop_layers(), window_layers(), window_layers(), joining_layers(),
                              positional_layers(), final_state_layers()})
       joined.insert(joined.end(), more.begin(), more.end());

@@ -24,7 +24,7 @@ inline Index total_steps(Id frame) { return graph().frames[frame].total_steps; }
 /// For sizes of which either may be 0.
 inline Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
 
-/// Adds to a plan as its instructions are made, in the order of the schedule.
+/// Adds to a plan as its instructions are made. There is one for each entry of the schedule, at the same position.
 class BufferAssignment {
  public:
   BufferAssignment(const Compilation& compilation, Plan& plan)
@@ -78,8 +78,9 @@ class BufferAssignment {
     return reserve(steps, bytes, life.made, life.last);
   }
 
-  /// How many of a value's steps its buffer holds at once. One that is hoisted makes all those of its own loop
-  /// together.
+  /// How many of a value's steps its buffer holds at once. In a loop of 8 steps inside one of 3, it has 24. Its buffer
+  /// holds all 24 if it escapes. Otherwise it holds 1, or 8 if it was hoisted and so is made for the inner loop at
+  /// once.
   Index steps_held(Value value) const {
     const Lifetime& life = lifetimes_[value];
     Id reused_in = kTopFrame;  // the loop at each of whose steps the buffer starts afresh
@@ -119,20 +120,21 @@ class BufferAssignment {
 
   /// Whether the value that the store at `at` takes can be computed anywhere, as it lives within one step of its loop.
   bool can_move_stored(int at) const {
-    const Value next = lifetimes_.source(compilation_.schedule[at].node.input(2));
+    const Value next = lifetimes_.source(compilation_.schedule[at].node.input(StoreCarry::kNext));
     const int maker = lifetimes_[next].made;
     if (maker == kAbsent || next.is<LoadCarry>() || lifetimes_.parent(maker) != lifetimes_.parent(at)) return false;
-    const Port& rows = plan_.instructions[at].inputs[2];
+    const Port& rows = plan_.instructions[at].inputs[StoreCarry::kNext];
     const List<DoubleBuffer>& others = plan_.instructions[lifetimes_.parent(at)].body.double_buffers;
     const auto moves_it = [&](const DoubleBuffer& other) { return other.next == rows.buffer; };
     const bool is_stored_as_it_is = rows.gathered == kAbsent && plan_.buffers[rows.buffer].local;
     return is_stored_as_it_is && std::none_of(others.begin(), others.end(), moves_it);
   }
 
-  /// Gives the store at `at` a result, which stands for the memory of the next load.
+  /// Gives the store at `at` a result. That buffer has no reservation: at each step, `swap_halves` points it at the
+  /// memory of the next load, or at nothing if the rows differ and the store must write to the dense carry.
   void add_double_buffer(int at) {
     const Value store = compilation_.schedule[at].node;
-    const Value load = store.input(1);
+    const Value load = store.input(StoreCarry::kLoad);
     const int loop = lifetimes_.parent(at);
     LoopBody& body = plan_.instructions[loop].body;
     const Buffer loaded = plan_.buffers[indices_[load.id]];
@@ -143,9 +145,10 @@ class BufferAssignment {
 
     DoubleBuffer made{.load = lifetimes_[load].made, .store = at};
     if (can_move_stored(at)) {
-      made.next = plan_.instructions[at].inputs[2].buffer;
-      const Value next = lifetimes_.source(store.input(2));
-      const bool is_read_after_loop = lifetimes_[load.input(0)].last_reader >= body.end;
+      made.next = plan_.instructions[at].inputs[StoreCarry::kNext].buffer;
+      const Value next = lifetimes_.source(store.input(StoreCarry::kNext));
+      const bool is_read_after_loop = lifetimes_[store.input(StoreCarry::kOpen)].last_reader >= body.end;
+      // Only a product is worth skipping, and is known to have no other effect.
       const bool is_lone_product =
           next.is<Matmul>() && next.node().results.size() == 1 && lifetimes_[next].readers == 1;
       if (is_lone_product && !is_read_after_loop) made.producer = lifetimes_[next].made;

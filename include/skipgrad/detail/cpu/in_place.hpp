@@ -1,7 +1,7 @@
 #pragma once
 
-// Lets a result take the memory of an input, if its kernel offers that and is the input's last reader. Only carries
-// take anything from step to step, so the last reader may write over each step of its input, whichever loop made that.
+// Lets a result take the memory of an input, if its kernel offers that and is the input's last reader. A reader by
+// rows needs each step of its input only at that same step, so it may write over it then, whichever loop made it.
 //
 // So an LSTM's input projection, its scores, its gates and the scores' cotangent take turns in one buffer.
 
@@ -39,7 +39,8 @@ class InPlaceSearch {
     return life.last_reader == at && is_read_once && !life.is_cached;
   }
 
-  /// A guarded alias is given its memory as its loop starts, and a load that holds one step may be at each step.
+  /// A guarded alias gets its address as its loop starts, and a load that holds one step may get a new one at each
+  /// step.
   bool has_fixed_address(Value input) const {
     const Lifetime& life = lifetimes_[input];
     const bool may_be_double_buffered = input.is<LoadCarry>() && !life.escapes;
@@ -60,12 +61,14 @@ class InPlaceSearch {
 
     const int input_loop = lifetimes_.parent(lifetimes_[input].made);
     const bool has_all_steps = lifetimes_[input].escapes || input_loop == kAbsent;
+    // An input that holds one step is renewed by its own loop, so only a result in that same body can share it.
     if (!has_all_steps && input_loop != lifetimes_.parent(at)) return false;
 
     // Layouts that cannot be proved equal often turn out so, as a forward value's and its cotangent's do.
     const Value ours = placements_[output.id].layout;
     const Value theirs = placements_[input.id].layout;
     const bool may_turn_out_equal = ours && theirs && ours.shape() == theirs.shape();
+    // The guard is decided once, as the outermost loop starts, so both must hold all their steps.
     const bool can_guard = may_turn_out_equal && has_all_steps && life.escapes;
     if (ours != theirs && !can_guard) return false;
 
@@ -78,6 +81,8 @@ class InPlaceSearch {
 
   void extend_input_of(const Lifetime& output) {
     Lifetime& input = lifetimes_[output.overwrites];
+    // `last` is a position in its maker's body. If the bodies differ, the input escapes, and only `last_outermost`
+    // counts.
     if (lifetimes_.parent(input.made) == lifetimes_.parent(output.made)) input.last = std::max(input.last, output.last);
     input.last_outermost = std::max(input.last_outermost, output.last_outermost);
     input.escapes = input.escapes || output.escapes;

@@ -5,6 +5,12 @@
 // Times are positions in the schedule, in which a loop comes just before its body. A value in a loop stands for all its
 // steps. If it is read only in the step that makes it, its buffer holds one step, which the next overwrites. Otherwise
 // it *escapes*, and its buffer holds them all.
+//
+//   0  a = ...
+//   1  loop          `a` is read at every step, so it lives until 3, where the loop ends
+//   2    b = f(a)    `b` is read only in its own step: it lives from 2 to 3, with room for one step
+//   3    c = g(b)    `c` escapes: it lives from 1 to 4, with room for all the steps
+//   4  d = h(c)
 
 #include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"
@@ -12,7 +18,7 @@
 namespace skipgrad::detail {
 
 struct Lifetime {
-  int made = kAbsent;  // if it is never stored
+  int made = kAbsent;  // the position of its maker, or kAbsent if it is never stored
   int readers = 0;     // a count
   int last_reader = kAbsent;
 
@@ -25,7 +31,7 @@ struct Lifetime {
   int chunk_loop = kAbsent;
   bool is_cached = false;  // from call to call
 
-  // cpu/in_place.hpp sets these.
+  // cpu/in_place.hpp sets these. Where two values share memory, it also extends the fields above to cover both.
   Value overwrites;         // the input whose memory it takes
   bool is_guarded = false;  // it has memory of its own too, for calls in which that input stores other rows
 };
@@ -88,7 +94,8 @@ class Lifetimes {
     return loop;
   }
 
-  /// Uses must be noted in order. The first is the making, but for a further result that only a reader asks for.
+  /// Uses must be noted in order, and the first is usually the making. But a kernel writes an optional result only if
+  /// something reads it, so the first use of that is its first reader.
   void use(Value value, int at) {
     value = source(value);
     if (value.node().is_leaf()) return;
@@ -100,12 +107,15 @@ class Lifetimes {
     if (at != life.made) ++life.readers;
     life.last_reader = at;
 
+    // The reader, or the loop that holds it, in the body that holds the maker. There is none if it is outside that
+    // body.
     const int beside_maker = entry_in(parents_[life.made], at);
     if (beside_maker != kAbsent) life.last = std::max(life.last, end_of(beside_maker));
     life.last_outermost = std::max(life.last_outermost, end_of(entry_in(kAbsent, at)));
     // A layout numbers the rows of all the steps together.
     life.escapes = life.escapes || beside_maker == kAbsent || value.is<MakeLayout>();
-    if (entry_in(life.chunk_loop, at) == kAbsent) life.chunk_loop = kAbsent;
+    const bool outlives_chunk = life.chunk_loop != kAbsent && entry_in(life.chunk_loop, at) == kAbsent;
+    if (outlives_chunk) life.chunk_loop = kAbsent;
 
     if (placements_[value.id].layout) use(placements_[value.id].layout, at);
   }
@@ -118,6 +128,7 @@ class Lifetimes {
     for (const Operand& operand : value.node().operands) {
       if (operand.read != Read::none) use(operand.value, at);
       if (operand.read != Read::history) continue;
+      // Later steps read this one again, so all of them are kept.
       Lifetime& life = lifetimes_[source(operand.value).id];
       life.escapes = true;
       life.chunk_loop = kAbsent;

@@ -38,6 +38,9 @@ struct LoadCarry : Carrying {
 struct StoreCarry : Carrying {
   static constexpr const char* kName = "store";
   static constexpr Traits kTraits{.role = Role::sink};
+  static constexpr int kOpen = 0;  // its inputs
+  static constexpr int kLoad = 1;
+  static constexpr int kNext = 2;
   bool reverse;  // whether the loop runs from its last step to its first
   SKIPGRAD_ATTRIBUTES(reverse)
 };

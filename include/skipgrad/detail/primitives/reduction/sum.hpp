@@ -43,7 +43,6 @@ inline Value sum_leading(Value x, int summed, Id frame) {
 }
 
 /// Undoes broadcasting to `x` from `shape`, and from outside the loops within `frame`. A sum over none is dead.
-
 inline Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
   const Shape target = padded({}, x.rank() - shape.rank()) + shape;
   if (frame == kNoId || graph().encloses(x.frame(), frame)) frame = x.frame();

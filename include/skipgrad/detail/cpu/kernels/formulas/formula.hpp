@@ -1,10 +1,14 @@
 #pragma once
 
 // Turns formulas into kernels. A formula is a struct in the namespace `formula`, named as its kind is, with:
-//   value(x) or value(a, b), on vectors
-//   derivative(cotangent, saved), for one of a single operand. Its kind says whether the operand or the result is
-//   saved. setting, a double, if it has one kIsCheap, if it is one instruction kTakesInts, if it does
-// and SKIPGRAD_FORMULA(its name) after it.
+//
+//   value(x) or value(a, b)         on vectors
+//   derivative(cotangent, saved)    if it has a single operand. Its kind says whether that or the result is saved.
+//   setting                         a double, if it has one
+//   kIsCheap                        if it is one instruction
+//   kTakesInts                      if it works on ints too
+//
+// SKIPGRAD_FORMULA(its name) follows it.
 
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"
 
