@@ -16,7 +16,6 @@
 #include <exception>
 #include <functional>
 #include <limits>
-#include <map>
 #include <numbers>
 #include <numeric>
 #include <optional>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "skipgrad/nn/ctc.hpp"
@@ -24,11 +25,12 @@ struct CtcHypothesis {
 namespace detail {
 
 /// The prefixes of one row.
+template <class T>
 class PrefixSearch {
  public:
   explicit PrefixSearch(const CtcSearchOptions& options) : options_(options) {}
 
-  void advance(const std::vector<double>& frame) {
+  void advance(std::span<const T> frame) {
     std::map<Prefix, Ends> next;
     for (const auto& [prefix, ends] : beams_) {
       const int own = number_of(prefix);
@@ -109,7 +111,7 @@ std::vector<std::vector<CtcHypothesis>> ctc_beam_search(const Tensor<T>& log_pro
   if (options.beams < 1) detail::fail("ctc_beam_search", {"it needs at least 1 beam, not ", options.beams, "."});
   std::vector<std::vector<CtcHypothesis>> found;
   for (Index row = 0; row < shape[0]; ++row) {
-    detail::PrefixSearch search(options);
+    detail::PrefixSearch<T> search(options);
     for (Index step = 0; step < shape[1]; ++step) {
       if (!live(row, step)) continue;
       const T* first = &log_probabilities(row, step, 0);

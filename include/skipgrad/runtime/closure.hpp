@@ -21,7 +21,7 @@ inline void free_plain(const void* object) { ::operator delete(const_cast<void*>
 
 template <class T>
 Owner own(T* object) {
-  if constexpr (std::is_trivially_destructible_v<T> && alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) {
+  if constexpr (std::is_trivially_copyable_v<T> && alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) {
     return own(object, free_plain);
   } else {
     return own(object, [](const void* owned) { delete static_cast<const T*>(owned); });

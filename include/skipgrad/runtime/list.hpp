@@ -4,6 +4,7 @@
 #include <iterator>
 #include <new>
 
+#include "skipgrad/runtime/search.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
 namespace skipgrad::detail {
@@ -114,7 +115,7 @@ class List : ListMemory {
   void append(const List& other) { append(other.begin(), other.end()); }
 
   void clear() {
-    if constexpr (std::is_trivially_destructible_v<T>) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
       end_ = begin_;
     } else {
       destroy_items();

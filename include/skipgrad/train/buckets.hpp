@@ -75,8 +75,10 @@ class Buckets {
     check(examples, options);
     std::vector<Lengths> boundaries =
         options.boundaries.empty() ? choose_boundaries(examples, options) : options.boundaries;
-    std::sort(boundaries.begin(), boundaries.end(),
-              [](const Lengths& a, const Lengths& b) { return std::pair(total(a), a) < std::pair(total(b), b); });
+    sort(boundaries, [](const Lengths& a, const Lengths& b) {
+      return total(a) != total(b) ? total(a) < total(b)
+                                  : std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end());
+    });
     boundaries.erase(std::unique(boundaries.begin(), boundaries.end()), boundaries.end());
     for (const Lengths& steps : boundaries) {
       if (total(steps) > options.max_tokens)
@@ -128,6 +130,11 @@ class Buckets {
  private:
   static Index total(const Lengths& lengths) { return std::accumulate(lengths.begin(), lengths.end(), Index{0}); }
 
+  /// Every order is of one type, so that the sort is compiled once.
+  static void sort(std::vector<Lengths>& list, bool (*comes_first)(const Lengths&, const Lengths&)) {
+    std::stable_sort(list.begin(), list.end(), comes_first);
+  }
+
   static void check(const std::vector<Lengths>& examples, const BucketOptions& options) {
     if (options.buckets < 1 || options.max_tokens < 1)
       detail::fail("Buckets", {"buckets and max_tokens must be at least 1."});
@@ -145,8 +152,7 @@ class Buckets {
   /// Equal shares of the examples, in order of total length.
   static std::vector<Lengths> choose_boundaries(std::vector<Lengths> examples, const BucketOptions& options) {
     std::erase_if(examples, [&](const Lengths& lengths) { return total(lengths) > options.max_tokens; });
-    std::stable_sort(examples.begin(), examples.end(),
-                     [](const Lengths& a, const Lengths& b) { return total(a) < total(b); });
+    sort(examples, [](const Lengths& a, const Lengths& b) { return total(a) < total(b); });
     std::vector<Lengths> boundaries;
     for (Index i = 0, share = detail::ceil_div(std::ssize(examples), options.buckets); i < std::ssize(examples); ++i) {
       Lengths grown = i % share == 0 ? examples[i] : boundaries.back();

@@ -67,9 +67,8 @@ inline void require_no_hidden_path(Value variable, const List<Value>& outputs) {
     return is_real(v.dtype()) && !v.node().is_constant() && !leaves_with_variable;
   };
   const ValueSet varies = descendants(
-      [&](Value v) { return std::any_of(inner.begin(), inner.end(), [&](Value own) { return own.result(0) == v; }); },
-      Edges::data, passes);
-  if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
+      [&](Value v) { return any_of(inner, [&](Value own) { return own.result(0) == v; }); }, Edges::data, passes);
+  if (!any_of(outputs, [&](Value y) { return varies[y.id]; })) return;
   fail("grad", {"the variable of ", variable.shape(),
                 " is one result of a loop, a step or a branch, and the function is made from another, so no path joins "
                 "them. Make the function from "
@@ -80,7 +79,7 @@ inline void require_no_hidden_path(Value variable, const List<Value>& outputs) {
 inline void require_reach_within_step(Value variable, const List<Value>& outputs) {
   const ValueSet varies = descendants([&](Value v) { return v == variable; }, Edges::data,
                                       [](Value v) { return is_real(v.dtype()) && !v.node().is_constant(); });
-  if (std::none_of(outputs.begin(), outputs.end(), [&](Value y) { return varies[y.id]; })) return;
+  if (!any_of(outputs, [&](Value y) { return varies[y.id]; })) return;
   fail("grad", {"it is taken in a scan's body, but a ", variable.shape(),
                 " reaches that only as a carry or an input. Use the step's own Var."});
 }

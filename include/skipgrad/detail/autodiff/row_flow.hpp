@@ -77,8 +77,7 @@ class RowFlow {
     if (!value.is<Concat>() || value.as<Concat>().axis != from.way) return std::nullopt;
     const Operands& parts = value.node().operands;
     const auto is_batch = [&](const Operand& part) { return part.value.shape()[from.way] == rows_; };
-    return std::all_of(parts.begin(), parts.end(), is_batch) ? std::optional(Place{from.way, parts.size()})
-                                                             : std::nullopt;
+    return all_of(parts, is_batch) ? std::optional(Place{from.way, parts.size()}) : std::nullopt;
   }
 
   Place moved(Value value, int input, Place from) const {

@@ -146,7 +146,7 @@ class GradientWalk {
     bool any = false;
     for (const Value result : node.results) any = back.cotangents.push_back(cotangents_[result.id]) || any;
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
-    if (!any || std::count(back.wanted.begin(), back.wanted.end(), true) == 0) return;
+    if (!any || !contains(back.wanted, true)) return;
     if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
     const Override<const MixedPrecision*> precision(scope().precision, node.precision);
     back.gradients.resize(node.operands.size());

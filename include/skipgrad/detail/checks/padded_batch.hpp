@@ -64,10 +64,10 @@ class GrowingAxes {
       if (value.node().remark.says != Remark::masked) continue;
       for_each_way(padded_axes(value), [&](int axis) {
         const Id own = class_of(value, axis);
-        if (std::find(seen.begin(), seen.end(), own) != seen.end()) return;
+        if (contains(seen, own)) return;
         seen.push_back(own);
         const ArgumentAxes axes = arguments_in(own);
-        if (std::any_of(axes.begin(), axes.end(), [](Variation ways) { return ways != 0; })) classes.push_back(axes);
+        if (any_of(axes, [](Variation ways) { return ways != 0; })) classes.push_back(axes);
       });
     }
     return classes;

@@ -127,7 +127,7 @@ class BufferAssignment {
     const List<DoubleBuffer>& others = plan_.instructions[lifetimes_.parent(at)].body.double_buffers;
     const auto moves_it = [&](const DoubleBuffer& other) { return other.next == rows.buffer; };
     const bool is_stored_as_it_is = rows.gathered == kAbsent && plan_.buffers[rows.buffer].local;
-    return is_stored_as_it_is && std::none_of(others.begin(), others.end(), moves_it);
+    return is_stored_as_it_is && !any_of(others, moves_it);
   }
 
   /// Gives the store at `at` a result. That buffer has no reservation: at each step, `swap_halves` points it at the

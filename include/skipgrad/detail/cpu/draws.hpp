@@ -65,7 +65,7 @@ class CallDraws {
 
   void take(Draws& draws) {
     const auto is_same = [&](const Taken& taken) { return taken.draws == &draws; };
-    if (taken_.size() == kMostModels || std::any_of(taken_.begin(), taken_.end(), is_same)) return;
+    if (taken_.size() == kMostModels || any_of(taken_, is_same)) return;
     const std::uint64_t number = draws.calls++;
     taken_.push_back({&draws, number});
     const std::uint64_t seed = draws.seed == 0 ? draws.first_name : draws.seed;

@@ -2,7 +2,6 @@
 
 // Descriptions of a plan, for people.
 
-#include <map>
 #include <vector>
 
 #include "skipgrad/detail/cpu/plan.hpp"
@@ -60,19 +59,29 @@ class Explanation {
 
   /// `seconds` is by instruction.
   std::string profile(const List<double>& seconds) const {
-    std::map<std::string, double> by_op;
+    List<std::string> ops;
+    List<double> times;  // of each of those
+    Table positions;
     double total = 0;
     for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
       const Instruction& instruction = plan_.instructions[at];
-      if (!instruction.is_loop()) by_op[join({instruction.types.name, " ", instruction.value.shape()})] += seconds[at];
+      if (instruction.is_loop()) continue;
+      const std::string op = join({instruction.types.name, " ", instruction.value.shape()});
+      Id& position = positions.entry(op);
+      if (position == Table::kUnset) {
+        position = static_cast<Id>(ops.size());
+        ops.push_back(op);
+        times.push_back(0);
+      }
+      times[position] += seconds[at];
     }
-    std::multimap<double, std::string, std::greater<>> by_time;
-    for (const auto& [name, time] : by_op) by_time.emplace(time, name);
     std::string text = "        ms  share  op\n";
-    for (const auto& [time, name] : by_time) {
+    for (std::size_t printed = 0; printed < ops.size(); ++printed) {
+      double* slowest = std::max_element(times.begin(), times.end());
+      const double time = std::exchange(*slowest, -1);
       std::array<char, 64> numbers{};
       std::snprintf(numbers.data(), numbers.size(), "%10.3f %5.1f%%  ", 1e3 * time, 100 * time / total);
-      text += join({numbers.data(), name, "\n"});
+      text += join({numbers.data(), ops[slowest - times.begin()], "\n"});
     }
     return text;
   }

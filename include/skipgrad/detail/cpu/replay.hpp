@@ -120,9 +120,7 @@ class Workspace {
         guard.allow(at);
         const bool has_run = run_kernel(instruction, steps, step);
         const auto is_there = [&](int source) { return skipped_[source]; };
-        if (instruction.is_cached && has_run)
-          skipped_[at] =
-              std::all_of(instruction.cached_sources.begin(), instruction.cached_sources.end(), is_there) ? 1 : 0;
+        if (instruction.is_cached && has_run) skipped_[at] = all_of(instruction.cached_sources, is_there) ? 1 : 0;
         if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;
       }

@@ -66,7 +66,7 @@ inline bool are_one_axis(Value a, int axis_of_a, Value b, int axis_of_b) {
     const auto is_same = [&](const WaysOf& other) {
       return other.value == root.value && (other.ways & root.ways) != 0;
     };
-    if (std::any_of(of_a.begin(), of_a.end(), is_same)) return true;
+    if (any_of(of_a, is_same)) return true;
   }
   return false;
 }

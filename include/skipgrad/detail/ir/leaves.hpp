@@ -32,7 +32,7 @@ SKIPGRAD_API Value constant(const Type& type, const void* data) {
 }
 
 /// Whether a number fits once it is truncated. C++ leaves the conversion of any other number undefined.
-inline bool fits_int(double number) { return number > -0x1p31 - 1 && number < 0x1p31; }
+[[gnu::always_inline]] inline bool fits_int(double number) { return number > -0x1p31 - 1 && number < 0x1p31; }
 
 SKIPGRAD_API void require_fits_int(const char* op, double number) {
   if (!fits_int(number)) fail(op, {number, " does not fit an int, which has 32 bits."});

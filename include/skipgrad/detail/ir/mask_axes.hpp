@@ -195,7 +195,7 @@ inline Mask reshape_mask(Mask mask, const Shape& from, const Shape& to) {
   if (from.size() == 0) {  // only the axes that stay in place have anything to say
     const auto kept = std::mismatch(from.begin(), from.end(), to.begin(), to.end()).first - from.begin();
     const Mask steady = steady_part(mask, along_axes({kept, Shape::kMaxRank}));
-    const auto empty_axis = static_cast<int>(std::find(to.begin(), to.end(), 0) - to.begin());
+    const auto empty_axis = position_of(to, 0);
     // An empty axis stays a masked one, which `pad` leaves dead.
     return steady == mask ? mask : steady & Mask{spread(kAll, padded({}, empty_axis) + Shape{0}).id};
   }

@@ -10,10 +10,6 @@ namespace skipgrad::detail {
 /// The fingerprints of some roots.
 using Roots = List<std::uint64_t>;
 
-inline bool contains(const Roots& roots, std::uint64_t root) {
-  return std::find(roots.begin(), roots.end(), root) != roots.end();
-}
-
 /// Equal for values that are written alike, so that `ids != 0` is one root however often it is spelled out. All the
 /// comparisons of two values are one root too.
 inline std::uint64_t fingerprint(Value x, int depth = 8) {
@@ -74,7 +70,7 @@ class WithoutRoots {
 
  private:
   bool has_any(const Roots& own) const {
-    return std::any_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(roots_, root); });
+    return any_of(own, [&](std::uint64_t root) { return contains(roots_, root); });
   }
 
   Mask of_atom(Value atom, diagram::Bound side) {

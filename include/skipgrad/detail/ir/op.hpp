@@ -87,17 +87,19 @@ struct Backward {
   fail(op, {"has no gradient. Wrap its result in stop_gradient."});
 }
 
-// The back end defines these two. It is asked for one kind at a time, and not through a table of them all, so that a
+// The back end defines this. It is asked for one kind at a time, and not through a table of them all, so that a
 // header-only program compiles the kernels of just the ops that it uses.
 struct Implementation;
 template <class K>
-const Implementation& implementation_of();
+struct ImplementationOf {
+  static const Implementation kValue;
+};
 
 /// A kind's rules, each taking its attributes first. Those that it lacks are null.
 struct Kind {
   const char* name;
   std::uint64_t id;  // from its name, and so the same in every shared library
-  const Implementation& (*implementation)();
+  const Implementation* implementation;
   Traits traits{};
   void (*visit_attributes)(const void*, AttributeVisitor&) = nullptr;
   void (*gradient)(const void*, Backward&) = nullptr;
@@ -141,7 +143,7 @@ void visit_attributes_of(const void* attributes, AttributeVisitor& visitor) {
 /// Rules are found by name alone, so one with the wrong parameters does not compile.
 template <class K>
 inline constexpr Kind kKind = [] {
-  Kind kind{K::kName, kKindId<K>, implementation_of<K>};
+  Kind kind{K::kName, kKindId<K>, &ImplementationOf<K>::kValue};
   if constexpr (requires { K::kTraits; }) kind.traits = K::kTraits;
   if constexpr (!std::is_empty_v<K>) kind.visit_attributes = visit_attributes_of<K>;
   if constexpr (requires { &K::gradient; }) kind.gradient = Erased<&K::gradient>::call;
@@ -159,6 +161,17 @@ inline constexpr Kind kKind = [] {
 inline const void* give_to_graph(const void* object, void (*destroy)(const void*));
 inline const void* copy_to_graph(const void* data, std::size_t bytes);
 
+/// Gives it a copy of any struct.
+template <class T>
+[[gnu::always_inline]] inline const void* give_to_graph(const T& given) {
+  static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    return copy_to_graph(&given, sizeof(T));
+  } else {
+    return give_to_graph(new T(given), [](const void* owned) { delete static_cast<const T*>(owned); });
+  }
+}
+
 /// A kind with its attributes. A kind may have one base, whose attributes then come first.
 struct Op {
   const Kind* kind = nullptr;
@@ -170,11 +183,7 @@ struct Op {
   template <class K>
     requires requires { K::kName; }
   Op(const K& given, const char* label = K::kName) : kind(&kKind<K>), name(label) {
-    if constexpr (!std::is_trivially_copyable_v<K>) {
-      attributes = give_to_graph(new K(given), [](const void* owned) { delete static_cast<const K*>(owned); });
-    } else if constexpr (!std::is_empty_v<K>) {
-      attributes = copy_to_graph(&given, sizeof(K));
-    }
+    if constexpr (!std::is_empty_v<K>) attributes = give_to_graph(given);
   }
 
   template <class K>

@@ -37,7 +37,7 @@ struct View {
 };
 
 inline bool covers(const List<View>& views, const Slot& slot) {
-  return std::any_of(views.begin(), views.end(), [&](const View& view) { return view.covers(slot); });
+  return any_of(views, [&](const View& view) { return view.covers(slot); });
 }
 
 }  // namespace skipgrad::detail

@@ -107,8 +107,7 @@ class RowFusion {
     List<Value> inputs;
     for (const Value node : recipe.nodes) {
       for_each_source(node, [&](Value source) {
-        if (!recipe.has(source.result(0)) && std::count(inputs.begin(), inputs.end(), source) == 0)
-          inputs.push_back(source);
+        if (!recipe.has(source.result(0)) && !contains(inputs, source)) inputs.push_back(source);
       });
     }
     return inputs;
@@ -124,16 +123,14 @@ class RowFusion {
     for (const Value node : recipe.nodes) {
       results += node.node().results.size();
       for (const Operand& operand : node.node().operands) {
-        if (!recipe.has(fusing_.producer(operand.value)) && std::count(inputs.begin(), inputs.end(), operand) == 0)
-          inputs.push_back(operand);
+        if (!recipe.has(fusing_.producer(operand.value)) && !contains(inputs, operand)) inputs.push_back(operand);
       }
     }
     if (inputs.size() > kMaxOperands || results <= kMaxOperands) return inputs.size() <= kMaxOperands;
     List<Value> outputs;
-    const auto is_member = [&](Value node) { return std::count(chain.begin(), chain.end(), node) > 0; };
+    const auto is_member = [&](Value node) { return contains(chain, node); };
     const auto note = [&](Value source) {
-      if (is_member(source.result(0)) && std::count(outputs.begin(), outputs.end(), source) == 0)
-        outputs.push_back(source);
+      if (is_member(source.result(0)) && !contains(outputs, source)) outputs.push_back(source);
     };
     for (const Value root : roots) note(fusing_.source(root));
     for (const Scheduled& each : order) {
@@ -170,7 +167,7 @@ class RowFusion {
     for (const Operand& own : value.node().operands) {
       const Value source = fusing_.source(own.value);
       const bool is_small = 4 * source.bytes() <= bytes;
-      if (own.read == Read::none || is_small || std::count(nodes.begin(), nodes.end(), source) > 0) continue;
+      if (own.read == Read::none || is_small || contains(nodes, source)) continue;
       const std::size_t before = nodes.size();
       if (own.read == Read::rows && repeat(own, member, bytes, depth + 1, nodes)) continue;
       nodes.resize(before);

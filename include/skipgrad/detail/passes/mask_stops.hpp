@@ -38,9 +38,7 @@ inline void note_mask_stops(Compilation& compilation) {
         ignoring(wanted, [&](Value atom) { return atom.id < std::ssize(is_data) && !is_data[atom.id]; }), 0);
   };
   List<List<Index>> masked_rows(demand.size());  // the sizes of the masks that have come this far
-  const auto has = [&](Id id, Index rows) {
-    return std::count(masked_rows[id].begin(), masked_rows[id].end(), rows) > 0;
-  };
+  const auto has = [&](Id id, Index rows) { return contains(masked_rows[id], rows); };
   const auto add = [&](Id id, Index rows) {
     if (!has(id, rows)) masked_rows[id].push_back(rows);
   };

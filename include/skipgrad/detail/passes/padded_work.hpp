@@ -44,7 +44,7 @@ inline void note_padded_work(Compilation& compilation) {
       return operand.read == Read::rows && !compilation.placements[operand.value.id].source.node().is_mask &&
              is_finer(operand.value);
     };
-    if (is_finer(each.node) || std::any_of(node.operands.begin(), node.operands.end(), is_padded))
+    if (is_finer(each.node) || any_of(node.operands, is_padded))
       compilation.notes.push_back(
           join({label_of(each.node), " works on dead entries too, as its mask varies within its rows."}));
   }

@@ -47,35 +47,36 @@ KernelOf<K> make_kernel([[maybe_unused]] Value result) {
 }
 
 template <class K>
+const void* prepare_for(Value result) {
+  return give_to_graph(make_kernel<K>(result));
+}
+
+template <class K>
 constexpr Implementation implement() {
-  using Struct = KernelOf<K>;
-  Implementation made{[](Value result) { return own_kernel(make_kernel<K>(result), result.dtype()); }};
-  if constexpr (requires { Struct::cost(Value()); }) {
-    made.cost = Struct::cost;
-  } else if constexpr (requires { &Struct::cost; }) {
-    made.cost = [](Value result) { return make_kernel<K>(result).cost(result); };
-  }
-  if constexpr (requires { Struct::execution(Value()); }) {
-    made.execution = Struct::execution;
-  } else if constexpr (requires { &Struct::execution; }) {
-    made.execution = [](Value result) { return make_kernel<K>(result).execution(result); };
-  }
-  if constexpr (std::derived_from<K, WithSetting>) {
-    made.formula = [](const void* op, DType dtype) { return formula_for(*static_cast<const K*>(op), dtype); };
+  Implementation made;
+  if constexpr (requires { typename KernelOf<K>; }) {
+    using Struct = KernelOf<K>;
+    made.runs = runs_of<Struct>();
+    if constexpr (!std::is_empty_v<Struct>) made.prepare = prepare_for<K>;
+    if constexpr (requires { Struct::cost(Value()); }) {
+      made.cost = Struct::cost;
+    } else if constexpr (requires { &Struct::cost; }) {
+      made.cost = [](Value result) { return make_kernel<K>(result).cost(result); };
+    }
+    if constexpr (requires { Struct::execution(Value()); }) {
+      made.execution = Struct::execution;
+    } else if constexpr (requires { &Struct::execution; }) {
+      made.execution = [](Value result) { return make_kernel<K>(result).execution(result); };
+    }
+    if constexpr (std::is_base_of_v<WithSetting, K>) {
+      made.formula = [](const void* op, DType dtype) { return formula_for(*static_cast<const K*>(op), dtype); };
+    }
   }
   return made;
 }
 
 template <class K>
-const Implementation& implementation_of() {
-  if constexpr (requires { typename KernelOf<K>; }) {
-    static constexpr Implementation kMade = implement<K>();
-    return kMade;
-  } else {
-    static constexpr Implementation kNothing;
-    return kNothing;
-  }
-}
+constinit const Implementation ImplementationOf<K>::kValue = implement<K>();
 
 }  // namespace skipgrad::detail
 

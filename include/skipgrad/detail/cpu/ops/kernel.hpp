@@ -36,7 +36,9 @@ struct Execution {
 
 /// The kernel of one node, ready to run.
 struct Kernel {
-  void (*run)(const void* state, const Call&) = nullptr;
+  using Run = void (*)(const void* state, const Call&);
+
+  Run run = nullptr;
   const void* state = nullptr;  // the graph owns it
 
   void operator()(const Call& call) const { run(state, call); }
@@ -48,15 +50,29 @@ struct Formula {
   double setting;
 };
 
+/// The entry points of a kernel. A template has the last two, and any other the first.
+struct Runs {
+  Kernel::Run any_type = nullptr;
+  Kernel::Run for_float = nullptr;
+  Kernel::Run for_double = nullptr;
+
+  Kernel::Run for_type(DType dtype) const {
+    if (any_type) return any_type;
+    require_real(dtype);
+    return dtype == DType::f32 ? for_float : for_double;
+  }
+};
+
 /// All are null for a kind that never runs, such as a view.
 struct Implementation {
-  Kernel (*prepare)(Value result) = nullptr;
+  Runs runs{};
+  const void* (*prepare)(Value result) = nullptr;  // makes the kernel's struct, unless that is empty
   Cost (*cost)(Value result) = nullptr;
   Execution (*execution)(Value result) = nullptr;
   Formula (*formula)(const void* attributes, DType) = nullptr;  // if its traits say that it is one
 };
 
-inline const Implementation& implementation_for(Value value) { return value.node().op.kind->implementation(); }
+inline const Implementation& implementation_for(Value value) { return *value.node().op.kind->implementation; }
 
 inline Cost cost_of(Value value) {
   const auto rule = implementation_for(value).cost;
@@ -69,12 +85,14 @@ inline Execution execution_of(Value value) {
 }
 
 inline Kernel prepare_kernel(Value value) {
-  const auto prepare = implementation_for(value).prepare;
-  if (!prepare) fail(value.node().name(), {"it has no kernel in detail/cpu/ops. This is a bug in skipgrad."});
-  return prepare(value.result(0));
+  const Implementation& own = implementation_for(value);
+  if (!own.runs.any_type && !own.runs.for_float)
+    fail(value.node().name(), {"it has no kernel in detail/cpu/ops. This is a bug in skipgrad."});
+  const Value result = value.result(0);
+  return {own.runs.for_type(result.dtype()), own.prepare ? own.prepare(result) : nullptr};
 }
 
-inline Formula formula_of(const Op& op, DType dtype) { return op.kind->implementation().formula(op.attributes, dtype); }
+inline Formula formula_of(const Op& op, DType dtype) { return op.kind->implementation->formula(op.attributes, dtype); }
 
 inline RowType row_type(Value value, int row_axes) {
   const Index size = value.shape().from(row_axes).size();
@@ -87,26 +105,31 @@ inline const void* gemm_kernels_for(Value value) {
   return with_real(value.dtype(), []<class T>(T) -> const void* { return &full_precision_kernels<T>(); });
 }
 
-template <class Struct, class... T>
-void run_kernel(const void* state, const Call& call) {
-  const Struct& kernel = *static_cast<const Struct*>(state);
-  if constexpr (sizeof...(T) == 0) {
-    kernel.run(call);
+/// An empty struct is never made, and so has no address.
+template <class Struct>
+[[gnu::always_inline]] inline decltype(auto) kernel_at([[maybe_unused]] const void* state) {
+  if constexpr (std::is_empty_v<Struct>) {
+    return Struct{};
   } else {
-    kernel.template run<T...>(call);
+    return *static_cast<const Struct*>(state);
   }
 }
 
-/// Gives a kernel's struct to the open graph.
-template <class Struct>
-Kernel own_kernel(const Struct& made, DType dtype) {
-  const Owner state = own(new Struct(made));
-  graph().attributes.push_back(state);
-  if constexpr (requires(const Call& call) { made.run(call); }) {
-    return {run_kernel<Struct>, state.get()};
+template <class Struct, class... T>
+void run_kernel(const void* state, const Call& call) {
+  if constexpr (sizeof...(T) == 0) {
+    kernel_at<Struct>(state).run(call);
   } else {
-    require_real(dtype);
-    return {dtype == DType::f32 ? run_kernel<Struct, float> : run_kernel<Struct, double>, state.get()};
+    kernel_at<Struct>(state).template run<T...>(call);
+  }
+}
+
+template <class Struct>
+constexpr Runs runs_of() {
+  if constexpr (requires(const Struct& kernel, const Call& call) { kernel.run(call); }) {
+    return {.any_type = run_kernel<Struct>};
+  } else {
+    return {.for_float = run_kernel<Struct, float>, .for_double = run_kernel<Struct, double>};
   }
 }
 

@@ -52,7 +52,7 @@ class Fusing {
       if (value.is<Expand>()) return is_real(value.dtype());
       return operand.read != Read::lookup && (operand.read != Read::rows || fits(operand.value));
     };
-    if (!std::all_of(node.operands.begin(), node.operands.end(), can_read)) return false;
+    if (!all_of(node.operands, can_read)) return false;
     return fits(value) && !execution_of(value).unsplit;
   }
 
@@ -142,8 +142,7 @@ class ChainFinder {
     };
     if (fusing_.is_member(node) || loop < 0) {
       spot.segment = latest;
-      while (segment_loops_[spot.segment] != loop && std::none_of(sources.begin(), sources.end(), takes_from_loop))
-        ++spot.segment;
+      while (segment_loops_[spot.segment] != loop && !any_of(sources, takes_from_loop)) ++spot.segment;
     }
     if (rows.segment == spot.segment) spot.depth = rows.depth + 1;
     if (placement.layout && spot_of(placement.layout).segment == spot.segment)

@@ -15,7 +15,7 @@ struct Recipe {
   int row_axes = Shape::kMaxRank;
   List<Value> outputs{};
 
-  bool has(Value node) const { return std::find(nodes.begin(), nodes.end(), node) != nodes.end(); }
+  bool has(Value node) const { return contains(nodes, node); }
 };
 
 class ProgramWriter {
@@ -130,7 +130,7 @@ class ProgramWriter {
     List<Draft> kept;
     for (int at = static_cast<int>(drafts_.size()) - 1; at >= 0; --at) {
       const auto& results = drafts_[at].node.node().results;
-      const bool used = std::any_of(results.begin(), results.end(), [&](Value result) { return is_used(result, at); });
+      const bool used = any_of(results, [&](Value result) { return is_used(result, at); });
       if (used) {
         kept.push_back(drafts_[at]);
       } else {
@@ -146,7 +146,7 @@ class ProgramWriter {
     for (const Known& known : known_) {
       if (known.value == operand.value && operand.read == Read::rows) return known.place;
     }
-    const auto index = static_cast<int>(std::find(operands.begin(), operands.end(), operand) - operands.begin());
+    const auto index = position_of(operands, operand);
     if (index == std::ssize(operands)) operands.push_back(operand);
     return {Place::In::input, index, operand.read == Read::rows ? row_bytes(operand.value) : 0};
   }
@@ -176,11 +176,12 @@ class ProgramWriter {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
-    Program::Step step{d.broadcast ? own_kernel(*d.broadcast, d.node.dtype()) : prepare_kernel(d.node),
-                       {node.name(), d.row_axes, 1, {}, {}},
-                       subrows,
-                       {},
-                       {}};
+    Program::Step step{
+        d.broadcast ? Kernel{run_kernel<BroadcastKernel>, give_to_graph(*d.broadcast)} : prepare_kernel(d.node),
+        {node.name(), d.row_axes, 1, {}, {}},
+        subrows,
+        {},
+        {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
       step.types.inputs[i] = row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0);
@@ -229,9 +230,7 @@ class ProgramWriter {
       for (const Place& out : step.outputs) {
         for (int i = 0; out.in == Place::In::output && i < std::ssize(operands); ++i) {
           const Place in{Place::In::input, i, out.bytes};
-          const auto reads = [&](const Program::Step& other) {
-            return std::count(other.inputs.begin(), other.inputs.end(), in) > 0;
-          };
+          const auto reads = [&](const Program::Step& other) { return contains(other.inputs, in); };
           const Value given = fusing_.source(operands[i].value);
           const bool fits = operands[i].read == Read::rows && row_bytes(given) == out.bytes;
           const bool is_ours_alone = readers[given.id] == 1 && !given.node().is_leaf();

@@ -91,7 +91,7 @@ class Loop {
             {{next[i], along_axis(axis)}},
             [&](Value value, Variation ways) { return value.node().remark.says == Remark::carry ? 0 : ways; });
         const auto is_met = [&](Value x) { return (reached[x.id] & along_axis(axis)) != 0; };
-        return std::any_of(inputs_.begin(), inputs_.end(), is_met);
+        return any_of(inputs_, is_met);
       };
       while (counts[i] > 0 && rows_[counts[i] - 1] == 1 && !meets_rows(counts[i] - 1)) --counts[i];
     }
@@ -196,7 +196,7 @@ class Loop {
       for (int axis = 0; axis < counts[i]; ++axis) {
         const Id own = classes.of(values[i], axis);
         const auto has_it_as_rows = [&](Value input) { return classes.of(input, axis) == own; };
-        if (rows_[axis] < 2 || std::any_of(stacked_.begin(), stacked_.end(), has_it_as_rows)) continue;
+        if (rows_[axis] < 2 || any_of(stacked_, has_it_as_rows)) continue;
         if (classes.any_has(known, own)) {
           counts[i] = axis;
         } else if (varies_along(running_, axis)) {

@@ -75,8 +75,7 @@ struct TracedRule {
       const auto is_given = [&](Operand input) {
         return data_of(input.value) == data_of(value) || input.value.live().id == value.id;
       };
-      if (!value.node().is_leaf() && std::none_of(given.begin(), given.end(), is_given))
-        back.side_effects.push_back(value);
+      if (!value.node().is_leaf() && !any_of(given, is_given)) back.side_effects.push_back(value);
       return value;
     }
 

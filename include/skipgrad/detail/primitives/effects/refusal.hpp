@@ -21,7 +21,7 @@ SKIPGRAD_API void refuse_where(Mask faults, const char* op, std::initializer_lis
   const Shape rows = trimmed(shape_of(faults).before(1));
   faults = any_over(faults, shape_of(faults), rows);
   const auto is_same = [&](Value effect) { return effect.is<Refusal>() && effect.node().exact_rows == faults; };
-  if (faults == kNone || std::any_of(g.effects.begin(), g.effects.end(), is_same)) return;
+  if (faults == kNone || any_of(g.effects, is_same)) return;
   g.effects.push_back(add_node(Op(Refusal{join(reason)}, op), {rows},
                                {.operands = {spread(faults, rows)}, .row_axes = rows.rank(), .exact_rows = faults}));
 }

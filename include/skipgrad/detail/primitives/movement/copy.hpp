@@ -74,7 +74,7 @@ SKIPGRAD_API Value reshape(Value x, const Shape& shape, const Remark& remark) {
 /// Fills in a size given as -1, and checks the rest.
 inline Shape complete_shape(const Shape& from, const Shape& wanted) {
   Shape shape = wanted;
-  const auto free = static_cast<int>(std::find(shape.begin(), shape.end(), -1) - shape.begin());
+  const auto free = position_of(shape, -1);
   if (free < shape.rank()) shape = shape.with(free, from.size() / std::max<Index>(1, shape.without(free).size()));
   if (shape.size() != from.size())
     fail("reshape", {from, " has ", from.size(), " elements, which do not fill ", wanted, "."});

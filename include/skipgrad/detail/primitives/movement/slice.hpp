@@ -158,7 +158,7 @@ SKIPGRAD_API List<Value> split(Value x, const List<Index>& sizes, int axis) {
     fail("split", {"sizes that add up to ", total, " do not cover axis ", axis, " of ", x.shape(), "."});
   List<Value> parts;
   if (axis < row_axes_of(x.shape()) || varies_along(x.live(), axis) || sizes.size() > kMaxOperands ||
-      std::count(sizes.begin(), sizes.end(), 0) > 0) {
+      contains(sizes, 0)) {
     for (Index i = 0, start = 0; i < std::ssize(sizes); start += sizes[i++])
       parts.push_back(slice(x, axis, start, sizes[i]));
     return parts;

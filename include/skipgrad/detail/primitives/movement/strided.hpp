@@ -96,9 +96,7 @@ struct Permute : StridedView {
   Mask needs(Value /*result*/, int /*input*/, Mask demand) const {
     return permute_mask(demand, {inverse.begin(), inverse.end()});
   }
-  int source_axis(Value /*result*/, int /*input*/, int axis) const {
-    return static_cast<int>(std::find(inverse.begin(), inverse.end(), axis) - inverse.begin());
-  }
+  int source_axis(Value /*result*/, int /*input*/, int axis) const { return position_of(inverse, axis); }
 };
 
 SKIPGRAD_API Value permute(Value x, List<int> order) {

@@ -33,8 +33,7 @@ inline Variation filler_beside(Value x, const List<Joined>& others) {
   for (const Joined& other : others)
     of_masks.append(other.value == x ? Roots() : roots_of(value_of(other.live), false));
   const Roots own = roots_of(x, false);
-  const bool shows_mask =
-      std::all_of(own.begin(), own.end(), [&](std::uint64_t root) { return contains(of_masks, root); });
+  const bool shows_mask = all_of(own, [&](std::uint64_t root) { return contains(of_masks, root); });
   return shows_mask ? ~masked_ways(x) : filler_ways(x);
 }
 
@@ -110,7 +109,7 @@ SKIPGRAD_API Value checked_concat(List<Value> parts, int axis) {
   if (parts.size() == 1 || has_one_mask) return plain;
 
   // Along a padded axis each entry is as live as its source, and only a mask on whole lines passes to filler.
-  const bool appends = std::any_of(parts.begin(), parts.end(), [&](Value part) { return is_padded_along(part, axis); });
+  const bool appends = any_of(parts, [&](Value part) { return is_padded_along(part, axis); });
   List<Joined> joined;
   for (const Value part : parts) {
     const Shape& shape = part.shape();

@@ -42,7 +42,7 @@ inline Mask positions_in_use(const TwoReadings& join, const List<Value>& outcome
       }
     }
   }
-  const bool comes_out = std::any_of(outcomes.begin(), outcomes.end(), [&](Value x) { return is_open[x.id]; });
+  const bool comes_out = any_of(outcomes, [&](Value x) { return is_open[x.id]; });
   return comes_out ? all : masked_again.value_or(all);
 }
 

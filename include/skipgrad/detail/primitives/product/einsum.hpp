@@ -105,7 +105,7 @@ inline Lettered contract(Lettered a, Lettered b, const std::string& wanted) {
 inline std::string spelled_out(std::string_view equation, std::string term, int axes) {
   const std::size_t dots = term.find("...");
   if (dots != std::string::npos) term.erase(dots, 3);
-  if (!std::all_of(term.begin(), term.end(), [](unsigned char letter) { return std::isalpha(letter); }))
+  if (!all_of(term, [](unsigned char letter) { return std::isalpha(letter); }))
     fail("einsum",
          {"\"", std::string(equation), "\" may hold only letters, commas, one ... for each term, and one ->."});
   for (int axis = 0; dots != std::string::npos && axis < axes; ++axis)
