@@ -174,8 +174,10 @@ template <class T>
 
 /// A kind with its attributes. A kind may have one base, whose attributes then come first.
 struct Op {
+  static constexpr char kNoAttributes = 0;  // an empty kind's rules still need an object to be called on
+
   const Kind* kind = nullptr;
-  const void* attributes = nullptr;
+  const void* attributes = &kNoAttributes;
   const char* name = "";  // for people
 
   Op() = default;
