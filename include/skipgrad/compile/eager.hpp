@@ -1,7 +1,7 @@
 #pragma once
 
-// Ops on Tensors, at once. Each plans and runs the op of the same name, so it is for preparing and checking data, and
-// not for inner loops. Where two are combined, one may be a plain number.
+// Ops on Tensors, at once, for preparing and checking data. Each runs the op of the same name. Where two are combined,
+// one may be a plain number.
 
 #include <limits>
 #include <vector>
@@ -33,15 +33,57 @@ template <class A, class B>
 concept TensorOperands =
     (IsTensor<A> && (std::same_as<A, B> || std::is_arithmetic_v<B>)) || (IsTensor<B> && std::is_arithmetic_v<A>);
 
+/// Like `at_once`, but if `op` captures nothing, the process keeps its plans for results of up to about this many
+/// entries. On larger ones planning is a small part of the work, and the memory is not worth keeping.
+template <class F, class... Tensors>
+auto with_kept_plans(const F& op, double entries, const Tensors&... tensors) {
+  constexpr double kMostEntries = 1 << 18;
+  if constexpr (std::is_empty_v<F>) {
+    // It is never destroyed, so that other static objects may use it as they go.
+    static const auto* const kept = new auto(compile(op, {.threads = 1}));
+    if (entries <= kMostEntries) return (*kept)(tensors...);
+  }
+  return at_once(op, tensors...);
+}
+
+template <class F, class X>
+auto map_entries(const F& op, const X& x) {
+  return with_kept_plans(op, static_cast<double>(x.size()), x);
+}
+
+/// A number beside reals becomes an argument, so that one plan serves every number.
 template <class F, class A, class B>
 auto combine(const F& op, const A& a, const B& b) {
-  if constexpr (!IsTensor<A>) {
-    return at_once([&](const auto& y) { return op(a, y); }, b);
-  } else if constexpr (!IsTensor<B>) {
-    return at_once([&](const auto& x) { return op(x, b); }, a);
+  if constexpr (IsTensor<A> && IsTensor<B>) {
+    const auto size = static_cast<double>(a.size());
+    return with_kept_plans(op, a.shape() == b.shape() ? size : size * static_cast<double>(b.size()), a, b);
+  } else if constexpr (IsTensor<B>) {
+    if constexpr (Real<typename B::value_type>) {
+      return combine(op, B::full({}, static_cast<typename B::value_type>(a)), b);
+    } else {
+      return at_once([&](const auto& y) { return op(a, y); }, b);
+    }
+  } else if constexpr (Real<typename A::value_type>) {
+    return combine(op, a, A::full({}, static_cast<typename A::value_type>(b)));
   } else {
-    return at_once(op, a, b);
+    return at_once([&](const auto& x) { return op(x, b); }, a);
   }
+}
+
+/// Copies the parts into a tensor of `shape`, taking turns at each index of the axes before `axis`.
+template <class X>
+X interleave(const std::vector<X>& parts, const Shape& shape, int axis) {
+  X joined = X::empty(shape);
+  if (joined.size() == 0) return joined;
+  const Index turns = shape.before(axis).size();
+  auto* to = joined.data();
+  for (Index turn = 0; turn < turns; ++turn) {
+    for (const X& part : parts) {
+      const Index count = part.size() / turns;
+      to = std::copy_n(part.data() + turn * count, count, to);
+    }
+  }
+  return joined;
 }
 
 }  // namespace detail
@@ -175,43 +217,43 @@ Tensor<bool> eq(const A& a, const B& b) {
 /// Negates.
 template <detail::IsTensor X>
 X operator-(const X& x) {
-  return at_once([](const auto& v) { return -v; }, x);
+  return detail::map_entries([](const auto& v) { return -v; }, x);
 }
 
 /// Inverts flags.
 template <detail::IsTensor X>
 X operator!(const X& x) {
-  return at_once([](const auto& v) { return !v; }, x);
+  return detail::map_entries([](const auto& v) { return !v; }, x);
 }
 
 /// Entry by entry.
 template <detail::IsTensor X>
 auto abs(const X& x) {
-  return at_once([&](const auto& v) { return skipgrad::abs(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::abs(v); }, x);
 }
 
 /// Entry by entry.
 template <detail::IsTensor X>
 auto square(const X& x) {
-  return at_once([&](const auto& v) { return skipgrad::square(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::square(v); }, x);
 }
 
 /// Entry by entry.
 template <detail::IsTensor X>
 auto sqrt(const X& x) {
-  return at_once([&](const auto& v) { return skipgrad::sqrt(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::sqrt(v); }, x);
 }
 
 /// Entry by entry.
 template <detail::IsTensor X>
 auto exp(const X& x) {
-  return at_once([&](const auto& v) { return skipgrad::exp(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::exp(v); }, x);
 }
 
 /// Entry by entry.
 template <detail::IsTensor X>
 auto log(const X& x) {
-  return at_once([&](const auto& v) { return skipgrad::log(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::log(v); }, x);
 }
 
 /// Over some axes, or by default all.
@@ -319,7 +361,16 @@ auto permute(const X& x, const std::vector<int>& order) {
 /// Joins along an axis.
 template <detail::IsTensor X>
 X concat(const std::vector<X>& parts, int axis = 0) {
-  return at_once([&](const auto& all) { return skipgrad::concat(all, axis); }, parts);
+  if (parts.empty()) detail::fail("concat", {"it needs at least one part."});
+  const Shape& first = parts[0].shape();
+  axis = first.resolve(axis, "concat");
+  Index length = 0;
+  for (const X& part : parts) {
+    if (part.shape().rank() != first.rank() || part.shape().with(axis, first[axis]) != first)
+      detail::fail("concat", {first, " and ", part.shape(), " differ on an axis other than ", axis, "."});
+    length += part.shape()[axis];
+  }
+  return detail::interleave(parts, first.with(axis, length), axis);
 }
 
 /// Joins a list in braces along an axis.
@@ -331,7 +382,13 @@ X concat(std::initializer_list<X> parts, int axis = 0) {
 /// Joins along a new axis.
 template <detail::IsTensor X>
 X stack(const std::vector<X>& parts, int axis = 0) {
-  return at_once([&](const auto& all) { return skipgrad::stack(all, axis); }, parts);
+  if (parts.empty()) detail::fail("stack", {"it needs at least one part."});
+  const Shape& first = parts[0].shape();
+  axis = (first + Shape{1}).resolve(axis, "stack");
+  for (const X& part : parts) {
+    if (part.shape() != first) detail::fail("stack", {"the shapes ", first, " and ", part.shape(), " differ."});
+  }
+  return detail::interleave(parts, first.before(axis) + Shape{std::ssize(parts)} + first.from(axis), axis);
 }
 
 /// Joins a list in braces along a new axis.
@@ -343,7 +400,7 @@ X stack(std::initializer_list<X> parts, int axis = 0) {
 /// Converts each entry. To int it truncates, and one that does not fit is an error.
 template <detail::Element To, detail::IsTensor X>
 Tensor<To> cast(const X& x) {
-  return at_once([](const auto& v) { return skipgrad::cast<To>(v); }, x);
+  return detail::map_entries([](const auto& v) { return skipgrad::cast<To>(v); }, x);
 }
 
 /// Picks from `yes` or `no`. The condition is a scalar or has the result's rank.

@@ -11,7 +11,8 @@ namespace skipgrad::detail {
 class Engine {
  public:
   Engine(const PlanOptions& plan_options, const CompileOptions& options)
-      : cache_(plan_options, options.precision.mixed(), options.max_plans, options.print_warnings),
+      : cache_(plan_options, options.precision.mixed(), options.max_plans, options.max_plan_bytes,
+               options.print_warnings),
         retraces_(options.debug.retrace) {}
 
   Stats stats() const {
@@ -20,6 +21,7 @@ class Engine {
     stats.plans = cache_.size();
     stats.traces = cache_.traces();
     for (const auto& workspace : idle_) stats.memory_bytes += workspace->arena_bytes();
+    if (!idle_.empty() && idle_.back()->bound_plan()) stats.memory_bytes += idle_.back()->plan().packed_bytes;
     return stats;
   }
 
@@ -64,16 +66,16 @@ SKIPGRAD_API Request make_request(Gradients gradients, const CallOptions* option
 SKIPGRAD_API Stats stats_of(const Engine& engine) { return engine.stats(); }
 
 SKIPGRAD_API std::string explain(const Engine& engine) {
-  return Explanation(*engine.last_call("explain").first).listing();
+  return Explanation(*engine.last_call("explain").first->with_nodes()).listing();
 }
 SKIPGRAD_API std::string graphviz(const Engine& engine) {
-  return Explanation(*engine.last_call("graphviz").first).graphviz();
+  return Explanation(*engine.last_call("graphviz").first->with_nodes()).graphviz();
 }
 
 SKIPGRAD_API std::string profile(const Engine& engine) {
   const auto [plan, seconds] = engine.last_call("profile");
   if (!plan->options.debug.profile) fail("profile", {"compile the function with {.debug = {.profile = true}}."});
-  return Explanation(*plan).profile(seconds);
+  return Explanation(*plan->with_nodes()).profile(seconds);
 }
 
 SKIPGRAD_API std::vector<std::string> warnings_of(const Engine& engine) {

@@ -12,12 +12,13 @@ namespace skipgrad {
 
 /// The second argument of `compile`.
 struct CompileOptions {
-  int threads = 0;             ///< 0 means as many as this process may use
-  int max_plans = 64;          ///< sets of shapes; the one used longest ago makes room
-  Passes passes{};             ///< which optimisations run
-  Debug debug{};               ///< checks and timings that cost time
-  bool print_warnings = true;  ///< each once, on standard error
-  Precision precision{};       ///< of products; see docs/precision.md
+  int threads = 0;                          ///< 0 means as many as this process may use
+  int max_plans = 64;                       ///< sets of shapes; the one used longest ago makes room
+  Passes passes{};                          ///< which optimisations run
+  Debug debug{};                            ///< checks and timings that cost time
+  bool print_warnings = true;               ///< each once, on standard error
+  Precision precision{};                    ///< of products; see docs/precision.md
+  Index max_plan_bytes = Index{256} << 20;  ///< for all the plans together, without the memory that a call works in
 };
 
 /// May stand before the arguments of any call of a Function.

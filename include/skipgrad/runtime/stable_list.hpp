@@ -9,11 +9,11 @@ template <class T>
 class StableList {
  public:
   std::size_t size() const { return size_; }
-  T& operator[](std::size_t index) {
+  [[gnu::always_inline]] T& operator[](std::size_t index) {
     check_index(index, size_);
     return item(index);
   }
-  const T& operator[](std::size_t index) const {
+  [[gnu::always_inline]] const T& operator[](std::size_t index) const {
     check_index(index, size_);
     return item(index);
   }
@@ -27,7 +27,9 @@ class StableList {
  private:
   static constexpr std::size_t kChunk = 64;
 
-  T& item(std::size_t index) const { return chunks_.begin()[index / kChunk].template as<T>()[index % kChunk]; }
+  [[gnu::always_inline]] T& item(std::size_t index) const {
+    return chunks_.begin()[index / kChunk].template as<T>()[index % kChunk];
+  }
 
   List<Bytes> chunks_;
   std::size_t size_ = 0;

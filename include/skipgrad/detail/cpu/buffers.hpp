@@ -11,10 +11,11 @@
 //   double buffer    a carry's next value is made where the next step loads it: see cpu/double_buffer.hpp
 //
 // A view has no buffer at all, which passes/layouts.hpp has settled. Nor does what a fused chain makes on its way,
-// which is in that kernel's scratch.
+// which is in that kernel's scratch. Packed weights lie outside the arena: see cpu/packed_weights.hpp.
 
 #include "skipgrad/detail/cpu/in_place.hpp"
 #include "skipgrad/detail/cpu/offsets.hpp"
+#include "skipgrad/detail/cpu/share_weights.hpp"
 #include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {
@@ -33,7 +34,14 @@ class BufferAssignment {
         lifetimes_(compilation),
         indices_(compilation.placements.size(), kAbsent) {
     if (plan.options.passes.reuse_memory) InPlaceSearch(compilation, lifetimes_).run();
+    shared_ = WeightSharing(compilation, lifetimes_).run();
+    for (const std::shared_ptr<PackedWeights>& weights : shared_) {
+      if (weights) plan.packed_weights.push_back(weights);
+    }
   }
+
+  /// Null, unless the instruction at `at` makes packed weights.
+  PackedWeights* shared_at(int at) const { return shared_[at].get(); }
 
   const Lifetimes& lifetimes() const { return lifetimes_; }
 
@@ -101,8 +109,13 @@ class BufferAssignment {
                                               .local = !life.escapes});
     if (value.node().is_leaf()) {
       if (value.is<ArgumentLeaf>()) buffer.argument = value.as<ArgumentLeaf>().position;
-      if (value.is<ConstantLeaf>()) buffer.constant = value.as<ConstantLeaf>().entries.bytes.data();
+      if (value.is<ConstantLeaf>()) buffer.address = value.as<ConstantLeaf>().entries.bytes.data();
       buffer.slot = slot_of(value);
+      return;
+    }
+    if (const PackedWeights* weights = shared_at(life.made)) {
+      buffer.address = weights->results[value.index()];
+      plan_.packed_bytes += value.bytes();
       return;
     }
     if (life.overwrites && !life.is_guarded) {
@@ -159,7 +172,8 @@ class BufferAssignment {
   const Compilation& compilation_;
   Plan& plan_;
   Lifetimes lifetimes_;
-  List<int> indices_;  // by value: of its buffer or layout
+  List<std::shared_ptr<PackedWeights>> shared_;  // by position
+  List<int> indices_;                            // by value: of its buffer or layout
 };
 
 }  // namespace skipgrad::detail

@@ -9,8 +9,8 @@
 namespace skipgrad::detail {
 
 /// Works on a copy of the graph.
-inline std::shared_ptr<const Plan> build_plan(const Graph& traced, const Goal& goal, const PlanOptions& options) {
-  const auto plan = share(new Plan(traced));
+inline std::shared_ptr<Plan> build_plan(const Graph& traced, const Goal& goal, const PlanOptions& options) {
+  auto plan = share(new Plan(traced));
   plan->gradients = goal.gradients;
   plan->options = options;
   const OpenGraph open(plan->graph);
@@ -28,8 +28,6 @@ inline std::shared_ptr<const Plan> build_plan(const Graph& traced, const Goal& g
   plan->trained = std::move(compilation.trained);
   plan->notes = std::move(compilation.notes);
   plan->warnings = std::move(compilation.warnings);
-  plan->graph.known = {};
-  plan->graph.provenances = {};
   return plan;
 }
 

@@ -109,9 +109,12 @@ class Explanation {
       text += join({"; float, as no bf16 instructions are in use: ", node.precision->obstacle});
     if (instruction.rows != kAbsent)
       text += join({"; on the rows of mask %", plan_.layouts[instruction.rows].value.id});
-    if (!instruction.outputs.empty() && !value.is<StoreCarry>())
-      text +=
-          join({"; ", plan_.reservations[plan_.buffers[instruction.outputs[0].buffer].reservation].bytes, " bytes"});
+    if (instruction.shared) {
+      text += join({"; ", value.bytes(), " bytes, shared with other plans"});
+    } else if (!instruction.outputs.empty() && !value.is<StoreCarry>()) {
+      const int reservation = plan_.buffers[instruction.outputs[0].buffer].reservation;
+      text += join({"; ", plan_.reservations[reservation].bytes, " bytes"});
+    }
     if (instruction.steps > 1) text += join({"; hoisted over ", instruction.steps, " steps"});
     return text;
   }

@@ -17,6 +17,7 @@ class Lowering {
         lifetimes_(buffers_.lifetimes()) {}
 
   void run() {
+    plan_.instructions.reserve(lifetimes_.length());
     for (int at = 0; at < lifetimes_.length(); ++at) {
       Instruction instruction;
       instruction.parent = lifetimes_.parent(at);
@@ -78,6 +79,7 @@ class Lowering {
     }
     estimate_work(instruction);
     if (lifetimes_[value].is_cached) note_cached(instruction);
+    instruction.shared = buffers_.shared_at(at);
   }
 
   void add_kernel(int at, Instruction& instruction) {
@@ -94,9 +96,10 @@ class Lowering {
 
   void add_inputs(int at, Instruction& instruction) {
     const Node& node = instruction.value.node();
-    for (int i = 0; i < node.operands.size(); ++i) {
-      const auto [input, read] = node.operands[i];
-      instruction.types.inputs[i] = row_type(input, read == Read::rows ? node.row_axes : 0);
+    instruction.inputs.reserve(node.operands.size());
+    instruction.types.inputs.reserve(node.operands.size());
+    for (const auto [input, read] : node.operands) {
+      instruction.types.inputs.push_back(row_type(input, read == Read::rows ? node.row_axes : 0));
       instruction.inputs.push_back(read == Read::none ? Port{.read = read}
                                                       : port_for(lifetimes_.source(input), read, at, instruction));
     }
@@ -123,9 +126,8 @@ class Lowering {
 
   void add_outputs(Instruction& instruction) {
     const Node& node = instruction.value.node();
-    for (int i = 0; i < node.results.size(); ++i) {
-      const Value result = node.results[i];
-      instruction.types.outputs[i] = row_type(result, node.is_fold() ? 0 : node.row_axes);
+    for (const Value result : node.results) {
+      instruction.types.outputs.push_back(row_type(result, node.is_fold() ? 0 : node.row_axes));
       if (node.is_sink()) continue;
       const bool is_stored = lifetimes_[result].made != kAbsent;
       instruction.outputs.push_back(is_stored ? Port{.buffer = buffers_.buffer_of(result), .cold = is_cold(result)}
@@ -170,7 +172,8 @@ class Lowering {
     for (int i = 0; i < std::ssize(instruction.outputs); ++i) {
       if (instruction.outputs[i].buffer != kAbsent) written += instruction.types.outputs[i].bytes;
     }
-    if (looks_up && !instruction.folds) instruction.bytes += instruction.types.outputs[0].bytes;
+    if (looks_up && !instruction.folds && !instruction.types.outputs.empty())
+      instruction.bytes += instruction.types.outputs[0].bytes;
     if (execution_of(instruction.value).counts_bytes) instruction.bytes = 0;
   }
 

@@ -7,6 +7,8 @@ namespace skipgrad::detail {
 
 /// Where a plan's buffers and layouts are during a call.
 struct Memory {
+  static constexpr Index kMostRoom = Index{256} << 20;
+
   std::shared_ptr<const Plan> plan;
   Bytes arena;
   List<Packed> values;  // by buffer
@@ -23,8 +25,11 @@ struct Memory {
   SKIPGRAD_NOINLINE void bind(const std::shared_ptr<const Plan>& wanted) {
     plan = nullptr;
     if (arena.size() < wanted->arena_bytes) {
+      // Pages that no call touches cost nothing, and a new arena would have all of its own to fault in. So one that
+      // has had to grow once is left room for the shapes to come.
+      const Index room = arena.size() == 0 ? 0 : std::min(wanted->arena_bytes / 2, kMostRoom);
       arena = Bytes();  // first, so that the two never exist together
-      arena = Bytes(wanted->arena_bytes, {"the values of a plan"});
+      arena = Bytes(wanted->arena_bytes + room, {"the values of a plan"});
       platform::prefer_huge_pages(arena);
     }
     layouts.resize(wanted->layouts.size());

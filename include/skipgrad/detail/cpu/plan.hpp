@@ -3,6 +3,7 @@
 // What a compilation ends in: instructions, and the memory that they work on.
 
 #include "skipgrad/detail/cpu/ops/kernel.hpp"
+#include "skipgrad/detail/cpu/packed_weights.hpp"
 #include "skipgrad/detail/passes/options.hpp"
 #include "skipgrad/runtime/arena.hpp"
 
@@ -13,10 +14,10 @@ inline constexpr int kAbsent = -1;
 /// Where a value lives.
 struct Buffer {
   Value value;
-  // A leaf has one of these three, and any other value a reservation.
+  // A leaf has one of these three, packed weights have the last, and any other value has a reservation.
   int argument = kAbsent;
   const Slot* slot = nullptr;
-  const void* constant = nullptr;
+  const void* address = nullptr;
   int reservation = kAbsent;
   int layout = kAbsent;
   Index row_bytes = 0;  // of the layout's rows
@@ -107,8 +108,9 @@ struct Instruction {
   bool by_rows = false;  // threads may share its rows out
   bool fetches = false;
   bool reads_inner_loop = false;
-  bool is_cached = false;    // its results last until a parameter changes...
-  List<int> cached_sources;  // ...if these instructions' are there when it runs
+  bool is_cached = false;           // its results last until a parameter changes...
+  List<int> cached_sources;         // ...if these instructions' are there when it runs
+  PackedWeights* shared = nullptr;  // where those results are, if other plans read them too
 
   bool is_loop() const { return does == Does::loop; }
 };
@@ -127,7 +129,7 @@ struct Commit {
 struct Plan {
   explicit Plan(const Graph& trace) : graph(trace) {}
 
-  Graph graph;  // owns the ops
+  Graph graph;  // owns the ops, and the shapes that the instructions name
   List<Instruction> instructions;
   List<Buffer> buffers;
   List<LayoutBuffer> layouts;
@@ -135,18 +137,28 @@ struct Plan {
   List<int> results;  // buffers: the function's results, then a part's weight or the arguments' gradients
   List<Commit> updates;
   List<const Slot*> cached_from;  // the parameters that cached instructions read
-  List<Slot*> trained;            // the parameters that it may add gradients to
+  List<std::shared_ptr<PackedWeights>> packed_weights;
+  List<Slot*> trained;  // the parameters that it may add gradients to
   Gradients gradients = Gradients::none;
   bool may_fail_late = false;  // its backward pass runs a user's code or a check, after some gradients were added to
   Index arena_bytes = 0;
+  Index packed_bytes = 0;
   PlanOptions options{};
 
   // For explanations.
-  List<Value> sources;  // by value
+  List<Value> sources;                                // by value
+  Closure<std::shared_ptr<const Plan>()> with_nodes;  // makes the plan again, once it has dropped its graph's nodes
   List<std::string> warnings;
   List<std::string> notes;
 
   bool accumulates() const { return detail::accumulates(gradients); }
+
+  /// Roughly what it takes itself, without the arena and the packed weights.
+  Index own_bytes() const {
+    constexpr Index kPortsOfInstruction = 4;
+    constexpr Index kInstruction = sizeof(Instruction) + kPortsOfInstruction * (sizeof(Port) + sizeof(RowType));
+    return graph.own_bytes() + std::ssize(instructions) * kInstruction + std::ssize(buffers) * Index{sizeof(Buffer)};
+  }
 };
 
 }  // namespace skipgrad::detail

@@ -47,8 +47,13 @@ struct Variant {
 /// Traces and plans by argument shapes, with the most recently used first.
 class PlanCache {
  public:
-  PlanCache(const PlanOptions& options, const MixedPrecision* precision, int max_plans, bool print_warnings)
-      : options_(options), precision_(precision), max_plans_(max_plans), print_warnings_(print_warnings) {
+  PlanCache(const PlanOptions& options, const MixedPrecision* precision, int max_plans, Index max_bytes,
+            bool print_warnings)
+      : options_(options),
+        precision_(precision),
+        max_plans_(max_plans),
+        max_bytes_(max_bytes),
+        print_warnings_(print_warnings) {
     if (max_plans < 1) fail("compile", {"max_plans must be at least 1, not ", max_plans, "."});
   }
 
@@ -64,7 +69,9 @@ class PlanCache {
       for (Variant& variant : latest.variants) {
         if (serves(variant, request)) return latest.variants.move_to_front(variant);
       }
-      return add_variant(latest, request, traceable);
+      add_variant(latest, request, traceable);
+      make_room();
+      return entries_.front().variants.front();
     }
     return add_entry(arguments, request, traceable);
   }
@@ -116,6 +123,15 @@ class PlanCache {
         same = signature[i].dtype == arguments[i].dtype && signature[i].shape == *arguments[i].shape;
       return same;
     }
+
+    Index own_bytes() const {
+      Index bytes = 0;
+      for (const Variant& variant : variants) {
+        const bool is_new_trace = &variant == variants.begin() || variant.trace != variants.front().trace;
+        bytes += variant.plan->own_bytes() + (is_new_trace ? variant.trace->graph.own_bytes() : 0);
+      }
+      return bytes;
+    }
   };
 
   /// A trace that never asked for the mode serves both.
@@ -135,11 +151,11 @@ class PlanCache {
     for (const Argument& argument : arguments) entry.signature.push_back({argument.dtype, *argument.shape});
     add_variant(entry, request, traceable);
     entries_.move_to_front(entries_.push_back(std::move(entry)));
-    if (size() > max_plans_) entries_.pop_back();
+    make_room();
     return entries_.front().variants.front();
   }
 
-  const Variant& add_variant(Entry& entry, const Request& request, const Traceable& traceable) {
+  void add_variant(Entry& entry, const Request& request, const Traceable& traceable) {
     Variant variant{.trace = nullptr, .plan = nullptr};
     for (const Variant& other : entry.variants) {
       if (serves(*other.trace, request)) variant.trace = other.trace;
@@ -152,12 +168,34 @@ class PlanCache {
       ++traces_;
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
-    const auto wanted = [&](Value value) { return request.wants(*slot_of(value)); };
-    variant.plan = build_plan(variant.trace->graph, {request.gradients, wanted, request.weigh}, options_);
+    variant.plan = plan_for(variant, request);
     if (print_warnings_) print_new(variant.plan->warnings);
     entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));
     if (entry.variants.size() > kMostVariants) entry.variants.pop_back();
-    return entry.variants.front();
+  }
+
+  /// Most of a graph's bytes are its nodes, which only explanations and the search for NaN read.
+  std::shared_ptr<const Plan> plan_for(const Variant& variant, const Request& request) const {
+    const auto build = [trace = variant.trace, wanted = variant.wanted, gradients = request.gradients,
+                        weigh = request.weigh, options = options_] {
+      const auto is_trained = [&](Value leaf) { return leaf.is<SlotLeaf>() && wanted[leaf.as<SlotLeaf>().of.index]; };
+      return build_plan(trace->graph, {gradients, is_trained, weigh}, options);
+    };
+    const std::shared_ptr<Plan> plan = build();
+    plan->with_nodes = build;
+    plan->sources = {};
+    if (!options_.debug.find_nan) plan->graph.drop_nodes();
+    return plan;
+  }
+
+  /// Forgets the shapes that were used longest ago, but never the latest.
+  void make_room() {
+    Index bytes = 0;
+    for (const Entry& entry : entries_) bytes += entry.own_bytes();
+    while (size() > 1 && (size() > max_plans_ || bytes > max_bytes_)) {
+      bytes -= entries_.back().own_bytes();
+      entries_.pop_back();
+    }
   }
 
   /// Plans for other shapes repeat a warning with other numbers, so those do not make it new.
@@ -175,6 +213,7 @@ class PlanCache {
   PlanOptions options_;
   const MixedPrecision* precision_;
   int max_plans_;
+  Index max_bytes_;
   bool print_warnings_;
   Table printed_;
   Id plans_warned_of_ = 0;

@@ -60,9 +60,9 @@ class Workspace {
     if (std::exchange(versions_, versions) != versions) std::fill(skipped_.begin(), skipped_.end(), 0);
     for (const int i : leaves_) {
       const Buffer& buffer = plan().buffers[i];
-      const void* data = buffer.slot ? buffer.slot->data() : buffer.constant;
+      const void* data = buffer.slot ? buffer.slot->data() : buffer.address;
       if (buffer.argument != kAbsent) data = arguments[buffer.argument].data;
-      memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // no instruction writes to a leaf
+      memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // only packed weights are written
     }
     for (std::size_t i = 0; i < memory_.layouts.size(); ++i) {
       memory_.layouts[i].used = 0;
@@ -118,15 +118,31 @@ class Workspace {
       if (skipped_[at]) continue;
       if (!instruction.is_loop()) {
         guard.allow(at);
-        const bool has_run = run_kernel(instruction, steps, step);
-        const auto is_there = [&](int source) { return skipped_[source]; };
-        if (instruction.is_cached && has_run) skipped_[at] = all_of(instruction.cached_sources, is_there) ? 1 : 0;
+        if (instruction.is_cached) {
+          skipped_[at] = run_cached(instruction) ? 1 : 0;
+        } else {
+          run_kernel(instruction, steps, step);
+        }
         if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;
       }
       run_loop(at, steps, guard);
       at = instruction.body.end - 1;
     }
+  }
+
+  /// Returns whether its results are now there for later calls. Nothing that is cached is in a loop.
+  SKIPGRAD_NOINLINE bool run_cached(const Instruction& instruction) {
+    const auto make = [&] {
+      const auto is_there = [&](int source) { return skipped_[source] != 0; };
+      return run_kernel(instruction, {0, 1}, 0) && all_of(instruction.cached_sources, is_there);
+    };
+    PackedWeights* const shared = instruction.shared;
+    if (!shared) return make();
+    if (shared->is_current()) return true;
+    const PackedWeights::Writing writing(*shared);
+    if (!shared->is_current() && make()) shared->mark_current();
+    return shared->is_current();
   }
 
   void run_loop(int at, Range steps, const ArenaGuard& guard) {

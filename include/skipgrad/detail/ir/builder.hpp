@@ -48,9 +48,12 @@ class OpenGraph {
   OpenGraph* outer_;
 };
 
-inline OpenGraph& open_graph() {
-  if (!innermost_graph)
-    fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});
+[[noreturn]] SKIPGRAD_NOINLINE inline void fail_outside_trace() {
+  fail("Var", {"ops run only while a function is traced. Put this code in one given to compile."});
+}
+
+[[gnu::always_inline]] inline OpenGraph& open_graph() {
+  if (!innermost_graph) fail_outside_trace();
   return *innermost_graph;
 }
 
@@ -84,9 +87,9 @@ const T& code_at(Id position) {
   return *static_cast<const T*>(graph().code[position].get());
 }
 
-SKIPGRAD_API const Node& Value::node() const { return graph().node(*this); }
-SKIPGRAD_API int Value::index() const { return graph().values[id].index; }
-SKIPGRAD_API const Type& Value::type() const { return graph().type(*this); }
+SKIPGRAD_API const Node& Value::node() const { return open_graph().graph.node(*this); }
+SKIPGRAD_API int Value::index() const { return open_graph().graph.values[id].index; }
+SKIPGRAD_API const Type& Value::type() const { return open_graph().graph.type(*this); }
 SKIPGRAD_API const Shape& Value::shape() const { return type().shape; }
 SKIPGRAD_API int Value::rank() const { return shape().rank(); }
 SKIPGRAD_API DType Value::dtype() const { return type().dtype; }
@@ -97,7 +100,10 @@ SKIPGRAD_API Value Value::input(int index) const { return node().operands[index]
 SKIPGRAD_API int Value::input_count() const { return node().operands.size(); }
 SKIPGRAD_API Value Value::result(int index) const { return node().results[index]; }
 
-inline bool has_kind(Value value, std::uint64_t kind) { return value.node().op.kind->id == kind && value.index() == 0; }
+inline bool has_kind(Value value, std::uint64_t kind) {
+  const Graph& g = open_graph().graph;
+  return g.node(value).op.kind->id == kind && g.values[value.id].index == 0;
+}
 
 template <class K>
 bool Value::is() const {

@@ -95,6 +95,7 @@ struct Graph {
   // These follow from the rest, and only spare a search.
   List<Value> slot_leaves;       // by slot
   Table known;                   // values, by whatever makes two of them equal
+  Table known_shapes;            // among the attributes
   List<Provenance> provenances;  // of the first values: as many as have been asked for
 
   Graph(const Graph&) = default;
@@ -113,10 +114,26 @@ struct Graph {
 
   /// The number of values.
   Id size() const { return static_cast<Id>(values.size()); }
-  Node& node(Value value) { return nodes[values[value.id].node]; }
-  const Node& node(Value value) const { return nodes[values[value.id].node]; }
-  const Type& type(Value value) const { return values[value.id].type; }
+  [[gnu::always_inline]] Node& node(Value value) { return nodes[values[value.id].node]; }
+  [[gnu::always_inline]] const Node& node(Value value) const { return nodes[values[value.id].node]; }
+  [[gnu::always_inline]] const Type& type(Value value) const { return values[value.id].type; }
   Slot& slot(SlotId id) const { return *slots[id.index]; }
+
+  /// Leaves only what the graph owns, which is all that kernels need.
+  void drop_nodes() {
+    nodes = {};
+    values = {};
+    known = {};
+    known_shapes = {};
+    provenances = {};
+  }
+
+  /// Roughly.
+  Index own_bytes() const {
+    constexpr Index kAttributes = 128;  // of one op, with what owns them
+    return static_cast<Index>(nodes.size() * sizeof(Node) + values.size() * sizeof(ValueInfo)) +
+           std::ssize(attributes) * kAttributes;
+  }
 
   Id deeper(Id a, Id b) const { return frames[a].depth >= frames[b].depth ? a : b; }
 

@@ -48,44 +48,71 @@ inline List<Value> sources_first() {
   return order;
 }
 
-/// The values that `starts` picks, and all that they lead to through values that `passes`.
-inline ValueSet reach(const ValueTest& starts, bool downstream, Edges edges, const ValueTest& passes) {
-  struct Edge {
-    Id to;
-    Id earlier;  // the one before it from the same value
-  };
-  const Id size = graph().size();
-  List<Edge> onward;  // only if it goes downstream
-  List<Id> last_edges(size, kNoId);
+/// Calls `f` with the id of each value that a node's result is computed from, in this step or the one before.
+template <class F>
+[[gnu::always_inline]] inline void for_each_edge(const Graph& g, Id id, Edges edges, const F& f) {
+  const Node& node = g.node({id});
+  if (node.store) f(node.store.id);
+  if (g.values[id].index > 0) return f(node.results.begin()->id);
+  for (const Operand& operand : node.operands) f(operand.value.id);
+  if (edges == Edges::data) return;
+  f(node.live.id);
+  f(node.exact_rows.id);
+}
+
+/// The values that `starts` picks, and all that they are computed from through values that `passes`.
+inline ValueSet ancestors(const ValueTest& starts, Edges edges, const ValueTest& passes = nullptr) {
+  const Graph& g = graph();
+  ValueSet found(g.size(), 0);
   List<Id> pending;
-  ValueSet found(size, 0);
-  const auto across_steps = [&](Id id) {
-    Sources sources = sources_of({id}, edges);
-    if (const Value store = Value{id}.node().store) sources.push_back(store);
-    return sources;
-  };
-  for (Id id = 0; id < size; ++id) {
-    for (const Value source : downstream ? across_steps(id) : Sources())
-      onward.push_back({id, std::exchange(last_edges[source.id], static_cast<Id>(onward.size()))});
+  for (Id id = 0; id < g.size(); ++id) {
     if (starts({id})) found[pending.push_back(id)] = 1;
   }
-  const auto visit = [&](Id id) {
-    if (!found[id] && (!passes || passes({id}))) found[pending.push_back(id)] = 1;
-  };
   while (!pending.empty()) {
     const Id id = pending.back();
     pending.pop_back();
-    for (const Value source : downstream ? Sources() : across_steps(id)) visit(source.id);
-    for (Id edge = last_edges[id]; edge != kNoId; edge = onward[edge].earlier) visit(onward[edge].to);
+    for_each_edge(g, id, edges, [&](Id source) {
+      if (!found[source] && (!passes || passes({source}))) found[pending.push_back(source)] = 1;
+    });
   }
   return found;
 }
 
+/// The values that `starts` picks, and all that are computed from them through values that `passes`.
+///
+/// Most values come after their sources, so one sweep settles them. It lists the edges only of the values that it has
+/// not found, and those are followed if a later value turns out to lead back to them.
 inline ValueSet descendants(const ValueTest& starts, Edges edges, const ValueTest& passes = nullptr) {
-  return reach(starts, true, edges, passes);
-}
-inline ValueSet ancestors(const ValueTest& starts, Edges edges, const ValueTest& passes = nullptr) {
-  return reach(starts, false, edges, passes);
+  struct Edge {
+    Id to;
+    Id earlier;  // the one before it from the same value
+  };
+  const Graph& g = graph();
+  ValueSet found(g.size(), 0);
+  List<Edge> waiting;
+  List<Id> last_edges(g.size(), kNoId);
+  List<Id> pending;
+  for (Id id = 0; id < g.size(); ++id) {
+    bool has_found_source = false;
+    for_each_edge(g, id, edges, [&](Id source) { has_found_source = has_found_source || found[source]; });
+    if (starts({id}) || (has_found_source && (!passes || passes({id})))) {
+      found[id] = 1;
+      if (last_edges[id] != kNoId) pending.push_back(id);
+    } else if (!has_found_source) {
+      for_each_edge(g, id, edges, [&](Id source) {
+        waiting.push_back({id, std::exchange(last_edges[source], static_cast<Id>(waiting.size()))});
+      });
+    }
+  }
+  while (!pending.empty()) {
+    const Id id = pending.back();
+    pending.pop_back();
+    for (Id edge = last_edges[id]; edge != kNoId; edge = waiting[edge].earlier) {
+      const Id reader = waiting[edge].to;
+      if (!found[reader] && (!passes || passes({reader}))) found[pending.push_back(reader)] = 1;
+    }
+  }
+  return found;
 }
 
 inline ValueSet needed_by(const List<Value>& roots) {

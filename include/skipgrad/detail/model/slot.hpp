@@ -29,6 +29,8 @@ struct GradientHistory {
   bool is_stale = false;
 };
 
+struct PackedWeights;
+
 /// The storage of a parameter or a state.
 struct Slot {
   std::string name;
@@ -43,9 +45,10 @@ struct Slot {
   bool must_stay_finite = true;  // of a state
   Gradient gradient;
   GradientHistory history;
-  const Slot* first_of_streams = nullptr;  // of the states that hold the same streams together, if there are several
-  std::weak_ptr<const Slot> filled_by;     // of a table of a cache: the weight of the layer whose keys it holds
-  const Slot* fallback = nullptr;          // the state whose value it takes from a checkpoint that lacks its own
+  const Slot* first_of_streams = nullptr;     // of the states that hold the same streams together, if there are several
+  std::weak_ptr<const Slot> filled_by;        // of a table of a cache: the weight of the layer whose keys it holds
+  const Slot* fallback = nullptr;             // the state whose value it takes from a checkpoint that lacks its own
+  List<std::weak_ptr<PackedWeights>> packed;  // what plans have made of it: see cpu/packed_weights.hpp
 
   Index bytes() const { return shape.size() * bytes_of(dtype); }
   const std::byte* data() const { return value_.data(); }

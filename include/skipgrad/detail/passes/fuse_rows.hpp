@@ -24,17 +24,23 @@ class RowFusion {
       : placements_(compilation.placements),
         fusing_(placements_),
         recomputes_(compilation.options.passes.recompute),
-        is_saved_(placements_.size(), 0) {}
+        is_saved_(placements_.size(), 0),
+        reads_(placements_.size(), 0) {}
 
   void run(const List<Value>& roots, const List<Scheduled>& order) {
     List<List<Value>> chains = ChainFinder(order, fusing_, placements_).take();
+    for (const Value root : roots) ++reads_[fusing_.source(root).id];
     for (const Scheduled& each : order) {
-      if (!each.is_loop() && each.node.node().is_backward())
-        for_each_source(each.node, [&](Value source) { is_saved_[source.id] = 1; });
+      if (each.is_loop()) continue;
+      const bool is_backward = each.node.node().is_backward();
+      for_each_source(each.node, [&](Value source) {
+        ++reads_[source.id];
+        if (is_backward) is_saved_[source.id] = 1;
+      });
     }
     // A program that repeats a node of another makes that one's inputs results, so only then is their number known.
     do {
-      plan_recipes(chains, order, roots);
+      plan_recipes(chains);
       count_readers(order, roots);
       for (const Planned& planned : std::exchange(recipes_, {})) {
         if (outputs_of(planned).size() > kMaxOperands) {
@@ -62,12 +68,12 @@ class RowFusion {
     chains.push_back({middle, chain.end()});
   }
 
-  void plan_recipes(List<List<Value>>& chains, const List<Scheduled>& order, const List<Value>& roots) {
+  void plan_recipes(List<List<Value>>& chains) {
     while (!chains.empty()) {
       const List<Value> chain = chains.back();
       chains.pop_back();
       const Recipe recipe = recipe_for(chain);
-      if (fits(recipe, chain, order, roots)) {
+      if (fits(recipe, chain)) {
         recipes_.push_back({chain, recipe});
       } else if (chain.size() == 1) {
         recipes_.push_back({chain, Recipe{chain, chain[0]}});
@@ -114,8 +120,7 @@ class RowFusion {
   }
 
   /// Whether a node has room for its operands and results.
-  bool fits(const Recipe& recipe, const List<Value>& chain, const List<Scheduled>& order,
-            const List<Value>& roots) const {
+  bool fits(const Recipe& recipe, const List<Value>& chain) const {
     constexpr std::size_t kLongest = 64;
     if (chain.size() > kLongest) return false;
     List<Operand> inputs;
@@ -127,16 +132,16 @@ class RowFusion {
       }
     }
     if (inputs.size() > kMaxOperands || results <= kMaxOperands) return inputs.size() <= kMaxOperands;
-    List<Value> outputs;
-    const auto is_member = [&](Value node) { return contains(chain, node); };
-    const auto note = [&](Value source) {
-      if (is_member(source.result(0)) && !contains(outputs, source)) outputs.push_back(source);
-    };
-    for (const Value root : roots) note(fusing_.source(root));
-    for (const Scheduled& each : order) {
-      if (!each.is_loop() && !is_member(each.node)) for_each_source(each.node, note);
+    List<Value> own_reads;
+    for (const Value member : chain) for_each_source(member, [&](Value source) { own_reads.push_back(source); });
+    int outputs = 0;
+    for (const Value member : chain) {
+      for (const Value result : member.node().results) {
+        const bool is_read_outside = reads_[result.id] > std::count(own_reads.begin(), own_reads.end(), result);
+        if (is_read_outside) ++outputs;
+      }
     }
-    return outputs.size() <= kMaxOperands;
+    return outputs <= kMaxOperands;
   }
 
   /// Whether rows that are not stored stand for zeros in it.
@@ -223,6 +228,7 @@ class RowFusion {
   Fusing fusing_;
   bool recomputes_;
   ValueSet is_saved_;  // for the backward pass
+  List<int> reads_;    // by value: before any fusion
   List<int> readers_;  // by value: the programs and other nodes that will read it from memory
   List<Planned> recipes_;
 };

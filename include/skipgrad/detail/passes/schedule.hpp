@@ -39,7 +39,13 @@ class Scheduler {
       : hoist_(hoist),
         placements_(placements),
         visits_(placements.size()),
-        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)) {}
+        learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)),
+        chunked_loops_(graph().frames.size()),
+        members_(graph().frames.size()) {
+    for (Id loop = 0; loop < std::ssize(graph().frames); ++loop) {
+      if (graph().frames[loop].is_chunked) chunked_loops_[graph().frames[loop].parent].push_back(loop);
+    }
+  }
 
   List<Scheduled> run(const List<Value>& roots) {
     List<Id> pending;
@@ -70,6 +76,12 @@ class Scheduler {
     int number = 0;        // these three are Tarjan's
     int lowest = 0;
     std::size_t next = 0;
+
+    // These are for tying chunks.
+    Range component{};         // its places in the order that is being tied
+    bool has_numbers = false;  // it is in a loop, and is not made from flags alone there
+    bool is_inside = false;    // the chunked loop at hand
+    int level = 0;
   };
 
   Id producer(Value value) const {
@@ -154,34 +166,39 @@ class Scheduler {
     return stepwise;
   }
 
+  static bool is_in_phase(Value value, Phase phase) { return value.node().phase == phase || value.node().is_mask; }
+
+  /// The loop just inside `scope` that is or holds `frame`, or kTopFrame if there is none.
+  static Id loop_inside(Id scope, Id frame) {
+    while (frame != kTopFrame && graph().frames[frame].parent != scope) frame = graph().frames[frame].parent;
+    return frame;
+  }
+
   /// Ties together the nodes that one phase has in a chunked loop, so that none is hoisted and kept for all the chunks.
   /// A level counts the times that the way to a node has left them: nodes of one level can share a loop.
   void tie_chunks(const List<List<Id>>& found, Id loop, Phase phase) {
     const bool reverse = graph().frames[loop].reverse != (phase == Phase::backward);
-    List<int> levels(visits_.size(), 0);
-    ValueSet inside(visits_.size(), 0);
     List<Id> rings;  // by level: one of its nodes
     for (const List<Id>& component : found) {
       bool fits = true;
       bool belongs = false;  // masks of the arguments alone do not, as they are small
       for (const Id id : component) {
         const Value value{id};
-        const bool is_in_phase = value.node().phase == phase || value.node().is_mask;
         const bool runs_other_way =
             value.is<StoreCarry>() && value.frame() == loop && value.as<StoreCarry>().reverse != reverse;
         const bool is_free = visits_[id].tie == kNoId && !runs_other_way;
-        fits = fits && graph().encloses(loop, value.frame()) && is_in_phase && is_free;
+        fits = fits && graph().encloses(loop, value.frame()) && is_in_phase(value, phase) && is_free;
         belongs = belongs || value.dtype() != DType::boolean;
-        for (const Id source : visits_[id].sources) belongs = belongs || inside[source];
+        for (const Id source : visits_[id].sources) belongs = belongs || visits_[source].is_inside;
       }
       int level = 0;
       for (const Id id : component) {
         for (const Id source : visits_[id].sources)
-          level = std::max(level, levels[source] + (inside[source] && !fits ? 1 : 0));
+          level = std::max(level, visits_[source].level + (visits_[source].is_inside && !fits ? 1 : 0));
       }
       for (const Id id : component) {
-        levels[id] = level;
-        inside[id] = fits && belongs ? 1 : 0;
+        visits_[id].level = level;
+        visits_[id].is_inside = fits && belongs;
       }
       if (!fits || !belongs) continue;
       while (std::ssize(rings) <= level) rings.push_back(kNoId);
@@ -193,26 +210,78 @@ class Scheduler {
         std::swap(own, visits_[rings[level]].tie);
       }
     }
+    for (const List<Id>& component : found) {
+      for (const Id id : component) {
+        visits_[id].level = 0;
+        visits_[id].is_inside = false;
+      }
+    }
+  }
+
+  /// Writes some components into `order`, from the place `at` on.
+  void lay_down(const List<List<Id>>& found, Index at, List<Id>& order) {
+    for (const List<Id>& component : found) {
+      const Range places{at, at + std::ssize(component)};
+      for (const Id id : component) {
+        visits_[id].component = places;
+        order[at++] = id;
+      }
+    }
+  }
+
+  /// Lists, for each loop just inside `scope`, the nodes that may belong in its chunks. `order` has sources first.
+  void find_members(const List<List<Id>>& order, Id scope) {
+    for (const List<Id>& component : order) {
+      bool has_numbers = false;
+      for (const Id id : component) {
+        has_numbers = has_numbers || Value{id}.dtype() != DType::boolean;
+        for (const Id source : visits_[id].sources) has_numbers = has_numbers || visits_[source].has_numbers;
+      }
+      for (const Id id : component) {
+        const Id loop = loop_inside(scope, Value{id}.frame());
+        visits_[id].has_numbers = has_numbers && loop != kTopFrame;
+        if (visits_[id].has_numbers) members_[loop].push_back(id);
+      }
+    }
+  }
+
+  /// A tie changes the order only between the first and the last node that it joins. So each loop sees just that
+  /// stretch, and a model of many loops is not ordered anew for each.
+  void tie_chunked_loops(List<Id>& nodes, Id scope) {
+    for (const Id loop : chunked_loops_[scope]) members_[loop].clear();
+    const List<List<Id>> untied = components(nodes, scope);
+    find_members(untied, scope);
+    List<Id> order(nodes.size());
+    lay_down(untied, 0, order);
+    for (const Id loop : chunked_loops_[scope]) {
+      for (const Phase phase : {Phase::forward, Phase::backward}) {
+        Range places{std::ssize(order), 0};
+        for (const Id id : members_[loop]) {
+          if (!is_in_phase({id}, phase) || visits_[id].tie != kNoId) continue;
+          places = {std::min(places.begin, visits_[id].component.begin),
+                    std::max(places.end, visits_[id].component.end)};
+        }
+        if (places.begin >= places.end) continue;
+        List<Id> stretch(order.begin() + places.begin, order.begin() + places.end);
+        tie_chunks(components(stretch, scope), loop, phase);
+        lay_down(components(stretch, scope), places.begin, order);
+      }
+    }
   }
 
   void schedule(List<Id>& nodes, Id scope) {
-    const Graph& g = graph();
     for (const Id id : nodes) {
       visits_[id].tie = kNoId;
       // Within one step of its own loop, a load no longer waits for its store.
       if (Value{id}.node().store && Value{id}.frame() == scope) visits_[id].sources.pop_back();
     }
-    for (Id loop = 0; loop < std::ssize(g.frames); ++loop) {
-      if (!g.frames[loop].is_chunked || g.frames[loop].parent != scope) continue;
-      for (const Phase phase : {Phase::forward, Phase::backward}) tie_chunks(components(nodes, scope), loop, phase);
-    }
+    if (!chunked_loops_[scope].empty()) tie_chunked_loops(nodes, scope);
     for (List<Id>& component : components(nodes, scope)) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
         order_.push_back({Scheduled::Is::node, {component[0]}});
         continue;
       }
-      Scheduled start{.is = Scheduled::Is::loop, .loop = Value{component[0]}.frame()};
-      while (start.loop != kTopFrame && g.frames[start.loop].parent != scope) start.loop = g.frames[start.loop].parent;
+      Scheduled start{.is = Scheduled::Is::loop, .loop = loop_inside(scope, Value{component[0]}.frame())};
       if (start.loop == kTopFrame)
         fail("compile", {"the graph has a cycle outside its loops. This is a bug in skipgrad."});
       for (const Id id : component) {
@@ -230,6 +299,8 @@ class Scheduler {
   const List<Placement>& placements_;
   List<Visit> visits_;
   ValueSet learned_;
+  List<List<Id>> chunked_loops_;  // by the frame that they are just inside
+  List<List<Id>> members_;        // by chunked loop
   List<Scheduled> order_;
 };
 

@@ -47,8 +47,8 @@ struct CallTypes {
   const char* name;  // for errors
   int row_axes;
   int threads;  // that have scratch
-  std::array<RowType, kMaxOperands> inputs;
-  std::array<RowType, kMaxOperands> outputs;
+  List<RowType> inputs;
+  List<RowType> outputs;
 };
 
 /// What a kernel is given: some adjacent stored rows. Most kernels need only `rows`, `in` and `out`.

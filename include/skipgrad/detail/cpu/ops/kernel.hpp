@@ -94,9 +94,20 @@ inline Kernel prepare_kernel(Value value) {
 
 inline Formula formula_of(const Op& op, DType dtype) { return op.kind->implementation->formula(op.attributes, dtype); }
 
+/// A copy of a shape that outlives the graph's nodes. Equal shapes have one.
+inline const Shape* lasting(const Shape& shape) {
+  const std::string_view sizes(reinterpret_cast<const char*>(shape.begin()), shape.rank() * sizeof(Index));
+  Id& position = graph().known_shapes.entry(sizes);
+  if (position == kNoId) {
+    give_to_graph(shape);
+    position = static_cast<Id>(graph().attributes.size()) - 1;
+  }
+  return static_cast<const Shape*>(graph().attributes[position].get());
+}
+
 inline RowType row_type(Value value, int row_axes) {
   const Index size = value.shape().from(row_axes).size();
-  return {size, size * bytes_of(value.dtype()), value.dtype(), &value.shape()};
+  return {size, size * bytes_of(value.dtype()), value.dtype(), lasting(value.shape())};
 }
 
 /// The table for Call::gemm.

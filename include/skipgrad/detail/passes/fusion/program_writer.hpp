@@ -184,7 +184,7 @@ class ProgramWriter {
         {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
-      step.types.inputs[i] = row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0);
+      step.types.inputs.push_back(row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0));
     }
     const int own_output = output_index(d.node);
     const auto is_in_place = [&] {
@@ -202,14 +202,14 @@ class ProgramWriter {
                               : Place{};
       known_.push_back({result, place});
       step.outputs.push_back(place);
-      step.types.outputs[i] = row_type(result, d.row_axes);
+      step.types.outputs.push_back(row_type(result, d.row_axes));
     }
     const Index own_rows = d.node.shape().before(node.row_axes).from(recipe_.row_axes).size();
     program.total.flops += cost_of(d.node).flops * own_rows;
     program.total.effort += cost_of(d.node).effort * own_rows + row_bytes(d.node);
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
     is_random_ = is_random_ || node.op.varies();
-    program.steps.push_back(step);
+    program.steps.push_back(std::move(step));
     offers_.push_back(offered(step, d));
   }
 
