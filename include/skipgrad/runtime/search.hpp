@@ -1,7 +1,7 @@
 #pragma once
 
-// Searches of short lists. Each is one plain loop, where its namesake in <algorithm> is five nested templates around an
-// unrolled one, for every test that it is given.
+// Searches of short lists. Each is one plain loop, where its namesake in `<algorithm>` is five nested templates around
+// an unrolled one, for every test that it is given.
 
 namespace skipgrad::detail {
 
