@@ -16,7 +16,7 @@ struct Passes {
   bool skip_zeros = true;     ///< skip products with a carry that is still zero
   bool fuse_rows = true;      ///< run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
   bool recompute = true;      ///< compute a large, cheap value again in each such chain that reads it
-  /// keep what depends on parameters alone until one changes; not in `backward`, which a step follows
+  /// keep what depends on parameters alone until one changes; not in `backward` or `accumulate`, which a step follows
   bool keep = true;
 
   /// Every optimisation off: the same results up to rounding, more slowly.

@@ -44,6 +44,8 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
   const Gradients gradients = goal.gradients;
   const bool finds_nan = options.debug.find_nan;
   const bool may_fuse = !finds_nan;  // the search for NaN looks at each op's own result
+  // A step soon outdates what training would cache, and the packed weights alone are two more copies of the model.
+  const bool trains = gradients == Gradients::plain || accumulates(gradients);
   return {
       {"warn_of_loss_masks", warn_of_loss_masks, true, Changes::no_edges},
       {"weigh_part", goal.weigh, accumulates(gradients), Changes::graph},
@@ -67,7 +69,7 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
       {"note_padded_work", note_padded_work, true, Changes::no_edges},
       {"fuse_rows", fuse_rows, on.fuse_rows && may_fuse, Changes::graph},
       {"order_nodes", order_nodes, on.fuse_rows && may_fuse, Changes::no_edges},
-      {"find_cached", find_cached, on.keep && gradients != Gradients::plain, Changes::no_edges},
+      {"find_cached", find_cached, on.keep && !trains, Changes::no_edges},
   };
 }
 
