@@ -22,7 +22,8 @@ TEST_CASE("no flipped bit hides a second one, in a checkpoint or in weights", "[
       std::string damaged = bytes;
       damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ (1 << bit % 8));
       try {
-        sg::detail::SafetensorsFile(name, damaged).check_sum();
+        const sg::detail::SafetensorsFile file(name, damaged);
+        sg::detail::Transfers(file).run();
         ++accepted;
       } catch (const sg::Error&) {
       }

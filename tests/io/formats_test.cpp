@@ -140,11 +140,11 @@ TEST_CASE("both readers either read a damaged file or refuse it", "[formats][fuz
   const int checkpoints =
       fuzz<sg::Error>(read_file(FIXTURES "/checkpoint_v1.safetensors"), [](const std::string& bytes) {
         const sg::detail::SafetensorsFile file("file", bytes);
-        for (const auto& [name, tensor] : file.tensors) sg::detail::decode(name, tensor, sg::detail::DType::f32);
+        for (const auto& entry : file.tensors) sg::detail::read_one_tensor<float>(file, entry.first);
       });
-  const int arrays =
-      fuzz<sg::Error>(npy_bytes("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n", "123456789012"),
-                      [](const std::string& bytes) { sg::detail::parse_npy("file", bytes, sg::detail::DType::i32); });
+  const int arrays = fuzz<sg::Error>(
+      npy_bytes("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n", "123456789012"),
+      [](const std::string& bytes) { sg::detail::read_npy<int>(sg::detail::MemoryInput("file", bytes)); });
   CHECK((checkpoints > 0 && arrays > 0));
 }
 

@@ -18,6 +18,11 @@ inline std::string tracked_key(std::size_t index, const View& view, const Tracke
   return join({optimizer_key(index), ".", view.name_of(*tracked.slot), ".", part});
 }
 
+/// A parameter has its moments once it has been stepped.
+inline std::array<const char*, 3> stored_moments(const Optimizer& optimizer, const Tracked& tracked) {
+  return tracked.steps > 0 ? OptimizerAccess::moment_names(optimizer, tracked) : std::array<const char*, 3>{};
+}
+
 inline void save_checkpoint(const Path& path, const View& view, const std::vector<const Optimizer*>& optimizers,
                             Metadata metadata) {
   for (const auto& entry : metadata) {
@@ -41,15 +46,15 @@ inline void save_checkpoint(const Path& path, const View& view, const std::vecto
                 {find_encoding(&Encoding::name, "I64"), {}, as_text(&tracked.steps, sizeof(Index))});
       if (state.learning_rates.size() > 1)
         metadata[tracked_key(i, view, tracked, "group")] = std::to_string(tracked.group);
-      const auto names = OptimizerAccess::moment_names(*optimizers[i], tracked);
-      for (std::size_t m = 0; m < names.size() && tracked.steps > 0; ++m) {
+      const auto names = stored_moments(*optimizers[i], tracked);
+      for (std::size_t m = 0; m < names.size(); ++m) {
         if (names[m])
           add_entry(tensors, tracked_key(i, view, tracked, names[m]),
                     encode(tracked.slot->dtype, tracked.slot->shape, tracked.moments[m].data()));
       }
     }
   }
-  write_safetensors(path, tensors, std::move(metadata));
+  SafetensorsWriter(tensors).write(path, std::move(metadata));
 }
 
 inline const std::string& required(const SafetensorsFile& file, const std::string& key) {
@@ -91,6 +96,7 @@ inline List<double> rates_by_parameters(const SafetensorsFile& file, std::size_t
   return rates;
 }
 
+/// Returns the stored state without its moments. Those are staged for the optimizer's own, whose memory they reuse.
 inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loading, std::size_t index, const View& view,
                                      const Optimizer& optimizer) {
   const std::string key = optimizer_key(index);
@@ -98,7 +104,7 @@ inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loadi
     fail(file.name(), {"optimizer ", index, " is ", required(file, key + ".kind"), " in the file, but ",
                        OptimizerAccess::kind(optimizer), " here."});
   }
-  const OptimizerState& now = OptimizerAccess::state(optimizer);
+  OptimizerState& now = OptimizerAccess::state(optimizer);
   const Index groups = std::ssize(now.learning_rates);
   const Bytes rates = loading.read(key + ".learning_rates", DType::f64, {groups});
   OptimizerState state{static_cast<Index>(required_count(file, key + ".steps")),
@@ -106,25 +112,43 @@ inline OptimizerState read_optimizer(const SafetensorsFile& file, Loading& loadi
                        {rates.as<double>(), rates.as<double>() + groups}};
   for (const double rate : state.learning_rates) require_range("a stored learning rate", rate, 0, kUnbounded);
   state.learning_rates = rates_by_parameters(file, index, view, now, state.learning_rates);
-  for (const Tracked& tracked : now.tracked) {
+  for (Tracked& tracked : now.tracked) {
     const std::string step_key = tracked_key(index, view, tracked, "step");
     const double steps = *loading.read(step_key, DType::f64, {}).as<double>();
     if (!(steps >= 0 && steps < 0x1p53)) fail(file.where(step_key), {steps, " is not a count."});
     state.tracked.push_back({tracked.slot, tracked.group, static_cast<Index>(steps)});
-    const auto names = OptimizerAccess::moment_names(optimizer, tracked);
-    for (std::size_t m = 0; m < names.size() && steps >= 1; ++m) {
+    const auto names = stored_moments(optimizer, state.tracked.back());
+    for (std::size_t m = 0; m < names.size(); ++m) {
       if (names[m])
-        state.tracked.back().moments[m] =
-            loading.read(tracked_key(index, view, tracked, names[m]), tracked.slot->dtype, tracked.slot->shape);
+        loading.stage(tracked.moments[m], tracked_key(index, view, tracked, names[m]), tracked.slot->dtype,
+                      tracked.slot->shape);
     }
   }
   return state;
+}
+
+/// Gives the optimizer the state from `read_optimizer`, with the moments that have been loaded since.
+inline void restore_optimizer(Optimizer& optimizer, OptimizerState state) {
+  OptimizerState& now = OptimizerAccess::state(optimizer);
+  for (std::size_t i = 0; i < state.tracked.size(); ++i) {
+    const auto names = stored_moments(optimizer, state.tracked[i]);
+    for (std::size_t m = 0; m < names.size(); ++m) {
+      if (names[m]) state.tracked[i].moments[m] = std::move(now.tracked[i].moments[m]);
+    }
+  }
+  now = std::move(state);
 }
 
 inline Metadata user_metadata(const SafetensorsFile& file) {
   Metadata metadata = file.metadata;
   std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with(kReservedPrefix); });
   return metadata;
+}
+
+inline Metadata read_user_metadata(const SafetensorsFile& file) {
+  check_version(file);
+  file.check_header();
+  return user_metadata(file);
 }
 
 inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
@@ -146,7 +170,7 @@ inline Metadata load_checkpoint(const SafetensorsFile& file, const View& view,
   Metadata metadata = user_metadata(file);
 
   loading.commit();
-  for (std::size_t i = 0; i < states.size(); ++i) OptimizerAccess::state(*optimizers[i]) = std::move(states[i]);
+  for (std::size_t i = 0; i < states.size(); ++i) restore_optimizer(*optimizers[i], std::move(states[i]));
   for (const SlotPtr& slot : view.store->slots) {
     if (view.covers(*slot)) slot->gradient.clear();
   }
@@ -178,18 +202,17 @@ void save(const std::filesystem::path& path, const Parameters<T>& parameters, co
   detail::save_checkpoint(path, detail::Access::view(parameters), optimizers, std::move(metadata));
 }
 
-/// All or nothing. Give the optimizers in the order in which they were saved, or none. Returns the user's metadata.
+/// Checks the whole file before it changes anything, and then reads it into place. Give the optimizers in the order in
+/// which they were saved, or none. Returns the user's metadata.
 template <class T, std::derived_from<Optimizer>... Optimizers>
 Metadata load(const std::filesystem::path& path, const Parameters<T>& parameters, Optimizers&... optimizers) {
   return detail::load_checkpoint(detail::SafetensorsFile(path), detail::Access::view(parameters), {&optimizers...});
 }
 
-/// The metadata alone, which may be needed to build the model.
+/// The metadata alone, which may be needed to build the model. It checks the header, and does not see damage to
+/// tensors.
 inline Metadata load_metadata(const std::filesystem::path& path) {
-  const detail::SafetensorsFile file(path);
-  detail::check_version(file);
-  file.check_sum();
-  return detail::user_metadata(file);
+  return detail::read_user_metadata(detail::SafetensorsFile(path));
 }
 
 }  // namespace skipgrad

@@ -94,15 +94,10 @@ inline Encoded encode(DType dtype, const Shape& shape, const void* data) {
   return {encoding_of(dtype), shape, as_text(data, shape.size() * bytes_of(dtype))};
 }
 
-/// Rounds each entry to the nearest, and of two to the even one. The result's bytes are those of `storage`.
-inline Encoded as_bf16(const Encoded& from, std::vector<std::uint16_t>& storage) {
-  for (Index i = 0; i < from.shape.size(); ++i) {
-    const auto x = static_cast<float>(from.encoding->read(from.bytes.data() + i * from.encoding->bytes));
-    const auto bits = std::bit_cast<std::uint32_t>(x);
-    storage.push_back(
-        static_cast<std::uint16_t>((std::isnan(x) ? bits | 0x400000U : bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U));
-  }
-  return {find_encoding(&Encoding::name, "BF16"), from.shape, as_text(storage.data(), 2 * std::ssize(storage))};
+/// Rounds to the nearest, and of two to the even one.
+inline std::uint16_t to_bf16(float x) {
+  const auto bits = std::bit_cast<std::uint32_t>(x);
+  return static_cast<std::uint16_t>((std::isnan(x) ? bits | 0x400000U : bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U);
 }
 
 /// Sizes from a file, checked so that their product is safe to take.
@@ -120,27 +115,42 @@ inline Shape checked_shape(const std::string& where, std::span<const std::uint64
   return shape;
 }
 
-/// Rounding to a narrower float is allowed. Anything else that would change a value is an error.
-inline Bytes decode(const std::string& where, const Encoded& from, DType to) {
-  const Encoding& encoding = *from.encoding;
+inline void require_loadable(const std::string& where, const Encoding& encoding, DType to) {
   if (!encoding.read || (encoding.is_real && !is_real(to)))
     fail(where, {"it is ", encoding.name, ", which cannot be loaded as ", to, "."});
-  const Index size = from.shape.size();
-  Bytes out(size * bytes_of(to));
-  if (from.encoding == encoding_of(to) && to != DType::boolean) {
-    copy_bytes(out.data(), from.bytes.data(), out.size());
-    return out;
+}
+
+/// Rounding to a narrower float is allowed. Anything else that would change a value is an error.
+template <class T>
+T checked_entry(const std::string& where, double value) {
+  const bool fits =
+      !std::isfinite(value) || (value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max());
+  if (!fits) fail(where, {"its value ", value, " does not fit ", dtype_of<T>, "."});
+  return static_cast<T>(value);
+}
+
+/// Throws if `decode_block` would.
+inline void require_fit(const std::string& where, const Encoding& encoding, std::string_view block, DType to) {
+  const bool is_no_wider = encoding.is_real && encoding.bytes <= bytes_of(to);
+  if (is_no_wider || &encoding == encoding_of(to)) return;
+  with_element(to, [&]<class T>(T) {
+    for (Index at = 0; at < std::ssize(block); at += encoding.bytes)
+      checked_entry<T>(where, encoding.read(block.data() + at));
+  });
+}
+
+/// Converts the block that starts `offset` bytes into a loadable tensor, and writes it to its place in `tensor`.
+inline void decode_block(const std::string& where, const Encoding& encoding, Index offset, std::string_view block,
+                         DType to, void* tensor) {
+  if (&encoding == encoding_of(to) && to != DType::boolean) {
+    copy_bytes(static_cast<char*>(tensor) + offset, block.data(), std::ssize(block));
+    return;
   }
   with_element(to, [&]<class T>(T) {
-    for (Index i = 0; i < size; ++i) {
-      const double value = encoding.read(from.bytes.data() + i * encoding.bytes);
-      const bool fits = !std::isfinite(value) ||
-                        (value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max());
-      if (!fits) fail(where, {"its value ", value, " does not fit ", to, "."});
-      out.as<T>()[i] = static_cast<T>(value);
-    }
+    T* out = static_cast<T*>(tensor) + offset / encoding.bytes;
+    for (Index at = 0; at < std::ssize(block); at += encoding.bytes)
+      *out++ = checked_entry<T>(where, encoding.read(block.data() + at));
   });
-  return out;
 }
 
 }  // namespace skipgrad::detail

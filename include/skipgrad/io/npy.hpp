@@ -9,6 +9,7 @@
 #include "skipgrad/graph/parameters.hpp"
 #include "skipgrad/io/encoding.hpp"
 #include "skipgrad/io/foreign.hpp"
+#include "skipgrad/io/input.hpp"
 
 namespace skipgrad {
 namespace detail {
@@ -79,47 +80,78 @@ class NpyHeader {
   std::string_view rest_;
 };
 
-inline Bytes to_row_major(const Bytes& data, const Shape& shape, Index bytes) {
+template <class T>
+Tensor<T> to_row_major(const Tensor<T>& column_major) {
+  const Shape& shape = column_major.shape();
   Shape strides;
   for (int axis = 0; axis < shape.rank(); ++axis) strides.push_back(shape.before(axis).size());
-  Bytes out(data.size());
+  auto out = Tensor<T>::empty(shape);
   const StridedWalk<1> walk(shape, {strides});
   walk.for_each_run([&](Index flat, const auto& at) {
-    copy_strided(out.data() + flat * bytes, data.data() + at[0] * bytes, walk.run_length(), walk.run_strides()[0],
-                 bytes);
+    copy_strided(reinterpret_cast<std::byte*>(out.data() + flat),
+                 reinterpret_cast<const std::byte*>(column_major.data() + at[0]), walk.run_length(),
+                 walk.run_strides()[0], Index{sizeof(T)});
   });
   return out;
 }
 
-inline std::pair<Shape, Bytes> parse_npy(const std::string& where, std::string file, DType dtype) {
-  if (!file.starts_with(kNpyMagic)) {
-    refuse_known_format(where, file);
+/// The array in a file, as its header describes it.
+struct NpyArray {
+  const Encoding* encoding;
+  Shape shape;
+  Extent bytes;
+  bool is_big_endian;
+  bool is_column_major;
+};
+
+inline NpyArray find_npy_array(const Input& input) {
+  const std::string& where = input.name();
+  const std::string first = input.start();
+  if (!first.starts_with(kNpyMagic)) {
+    refuse_known_format(where, first);
     fail(where, {"it is not a .npy file."});
   }
-  if (file.size() < 12) fail(where, {"it is truncated within its header."});
-  const int version = static_cast<unsigned char>(file[6]);
+  if (first.size() < 12) fail(where, {"it is truncated within its header."});
+  const int version = static_cast<unsigned char>(first[6]);
   if (version < 1 || version > 3)
     fail(where, {"its format version is ", version, ", but versions 1 to 3 can be read."});
-  const std::size_t start = version == 1 ? 10 : 12;
-  const std::size_t length =
-      version == 1 ? read_unaligned<std::uint16_t>(&file[8]) : read_unaligned<std::uint32_t>(&file[8]);
-  if (length > file.size() - start) fail(where, {"it is truncated within its header."});
-  const NpyHeader header(where, std::string_view(file).substr(start, length));
+  const Index start = version == 1 ? 10 : 12;
+  const Index length =
+      version == 1 ? read_unaligned<std::uint16_t>(&first[8]) : read_unaligned<std::uint32_t>(&first[8]);
+  if (length > input.size() - start) fail(where, {"it is truncated within its header."});
+  const std::string text = input.text({start, length});
+  const NpyHeader header(where, text);
 
   const std::string_view type = *header.type;
   const Encoding* encoding =
       type.find_first_of("<>|=") == 0 ? find_encoding(&Encoding::numpy, type.substr(1)) : nullptr;
   if (!encoding) fail(where, {"its type \"", type, "\" is not a float, an integer or bool."});
-  const Encoded encoded{encoding, *header.shape, std::string_view(file).substr(start + length)};
-  const Index wanted = encoded.shape.size() * encoding->bytes;
-  if (std::ssize(encoded.bytes) != wanted) {
-    fail(where, {std::ssize(encoded.bytes) < wanted ? "it is truncated: " : "it has trailing bytes: ", encoded.shape,
-                 " takes ", wanted, " bytes, not ", encoded.bytes.size(), "."});
+  const Extent bytes{start + length, input.size() - start - length};
+  const Index wanted = header.shape->size() * encoding->bytes;
+  if (bytes.size != wanted) {
+    fail(where, {bytes.size < wanted ? "it is truncated: " : "it has trailing bytes: ", *header.shape, " takes ",
+                 wanted, " bytes, not ", bytes.size, "."});
   }
-  for (auto at = file.end() - wanted; type[0] == '>' && at != file.end(); at += encoding->bytes)
-    std::reverse(at, at + encoding->bytes);
-  Bytes data = decode(where, encoded, dtype);
-  return {encoded.shape, *header.column_major ? to_row_major(data, encoded.shape, bytes_of(dtype)) : std::move(data)};
+  return {encoding, *header.shape, bytes, type[0] == '>', *header.column_major};
+}
+
+template <class T>
+Tensor<T> read_npy(const Input& input) {
+  const NpyArray array = find_npy_array(input);
+  const Encoding& encoding = *array.encoding;
+  require_loadable(input.name(), encoding, dtype_of<T>);
+  auto tensor = Tensor<T>::empty(array.shape);
+  std::string swapped;
+  input.for_each_block(array.bytes, [&](Index offset, std::string_view block) {
+    if (array.is_big_endian) {
+      swapped = block;
+      for (auto at = swapped.begin(); at != swapped.end(); at += encoding.bytes) std::reverse(at, at + encoding.bytes);
+      block = swapped;
+    }
+    decode_block(input.name(), encoding, offset, block, dtype_of<T>, tensor.data());
+  });
+  if (array.is_column_major) return to_row_major(tensor);
+  return tensor;
 }
 
 /// All that comes before the data.
@@ -140,15 +172,16 @@ inline std::string npy_header(const Encoded& tensor) {
 template <class T>
 void save_npy(const std::filesystem::path& path, const Tensor<T>& tensor) {
   const detail::Encoded encoded = detail::encode(detail::dtype_of<T>, tensor.shape(), tensor.data());
-  detail::replace_file(path, {detail::npy_header(encoded), encoded.bytes});
+  detail::Replacement file(path);
+  file.write(detail::npy_header(encoded));
+  file.write(encoded.bytes);
+  file.commit();
 }
 
 /// Reads a NumPy array, and converts its entries to `T`.
 template <class T>
 Tensor<T> load_npy(const std::filesystem::path& path) {
-  const auto [shape, data] =
-      detail::parse_npy(detail::name_of(path), detail::read_whole_file(path), detail::dtype_of<T>);
-  return detail::tensor_from<T>(shape, data.data());
+  return detail::read_npy<T>(detail::FileInput(path));
 }
 
 }  // namespace skipgrad

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "skipgrad/graph/parameters.hpp"
-#include "skipgrad/io/encoding.hpp"
+#include "skipgrad/io/checksum.hpp"
 #include "skipgrad/io/foreign.hpp"
-#include "skipgrad/runtime/random.hpp"
+#include "skipgrad/io/input.hpp"
 
 namespace skipgrad {
 
@@ -19,7 +19,6 @@ using Metadata = std::map<std::string, std::string>;
 namespace detail {
 
 using Json = nlohmann::json;
-using EncodedTensors = std::map<std::string, Encoded>;
 
 /// Refuses, before any tree is built, what a tree would hide or be swollen by: repeated names, depth and long lists.
 class HeaderScreen : public Json::json_sax_t {
@@ -74,62 +73,36 @@ class HeaderScreen : public Json::json_sax_t {
 
 inline constexpr std::size_t kLargestHeader = 100'000'000;
 
-inline constexpr const char* kChecksumKey = "skipgrad.checksum";
+/// A tensor in a file.
+struct StoredTensor {
+  const Encoding* encoding = nullptr;
+  Shape shape;
+  Extent bytes;
+};
 
-/// Of all that a file means. Each step is one-to-one in the word that it takes, so no damage within one word goes
-/// unseen.
-inline std::string checksum_of(const EncodedTensors& tensors, const Metadata& metadata) {
-  std::uint64_t sum = 0;
-  const auto add = [&](std::string_view bytes) {
-    sum = mix(sum, bytes.size());
-    for (; bytes.size() >= 8; bytes.remove_prefix(8)) sum = mix(sum, read_unaligned<std::uint64_t>(bytes.data()));
-    sum = mix(sum, bytes);
-  };
-  for (const auto& [name, tensor] : tensors) {
-    add(name);
-    add(tensor.encoding->name);
-    add(to_string(tensor.shape));
-    add(tensor.bytes);
-  }
-  for (const auto& [key, text] : metadata) {
-    if (key != kChecksumKey) {
-      add(key);
-      add(text);
-    }
-  }
-  return std::to_string(sum);
-}
-
-/// Damage to a longer stretch of the header would hardly leave it valid JSON.
-inline bool is_damaged_checksum_key(std::string_view key) {
-  constexpr int kMostDamagedBytes = 4;
-  const std::string_view whole = kChecksumKey;
-  if (key.size() != whole.size()) return false;
-  int damaged = 0;
-  for (std::size_t i = 0; i < key.size(); ++i) damaged += key[i] != whole[i] ? 1 : 0;
-  return damaged <= kMostDamagedBytes;
-}
-
-/// A whole file in memory, checked against every rule of the format.
+/// An open file whose header has been checked against every rule of the format. Its tensors are read on demand.
 class SafetensorsFile {
  public:
-  EncodedTensors tensors;
+  std::map<std::string, StoredTensor> tensors;
   Metadata metadata;
 
-  explicit SafetensorsFile(const Path& path) : SafetensorsFile(name_of(path), read_whole_file(path)) {}
+  explicit SafetensorsFile(const Path& path) : SafetensorsFile(std::make_unique<FileInput>(path)) {}
+  SafetensorsFile(std::string name, std::string bytes)
+      : SafetensorsFile(std::make_unique<MemoryInput>(std::move(name), std::move(bytes))) {}
   SafetensorsFile(const SafetensorsFile&) = delete;
   SafetensorsFile& operator=(const SafetensorsFile&) = delete;
 
-  SafetensorsFile(std::string name, std::string bytes) : name_(std::move(name)), bytes_(std::move(bytes)) {
-    if (bytes_.size() < 8)
-      fail(name_, {"it is truncated: ", bytes_.size(), " bytes are too few for a safetensors file."});
-    const auto length = read_unaligned<std::uint64_t>(bytes_.data());
-    const bool has_header = length <= bytes_.size() - 8 && bytes_[8] == '{';
-    if (!has_header) refuse_known_format(name_, bytes_);
+  explicit SafetensorsFile(std::unique_ptr<const Input> input) : input_(std::move(input)), name_(input_->name()) {
+    const Index size = input_->size();
+    if (size < 8) fail(name_, {"it is truncated: ", size, " bytes are too few for a safetensors file."});
+    const std::string start = input_->start();
+    const auto length = read_unaligned<std::uint64_t>(start.data());
+    const bool header_fits = std::cmp_less_equal(length, size - 8);
+    if (!header_fits || start[8] != '{') refuse_known_format(name_, start);
     if (length > kLargestHeader) fail(name_, {"its header's length is oversized. Is it a safetensors file?"});
-    if (length > bytes_.size() - 8) fail(name_, {"it is truncated within its header of ", length, " bytes."});
-    const std::string_view header = std::string_view(bytes_).substr(8, length);
-    data_ = std::string_view(bytes_).substr(8 + length);
+    if (!header_fits) fail(name_, {"it is truncated within its header of ", length, " bytes."});
+    const std::string header = input_->text({8, static_cast<Index>(length)});
+    data_ = {8 + std::ssize(header), size - 8 - std::ssize(header)};
     if (!header.starts_with('{') || header.find('\0') != std::string_view::npos)
       fail(name_, {"its header is not a JSON object padded with spaces."});
     HeaderScreen screen(name_);
@@ -145,12 +118,30 @@ class SafetensorsFile {
     check_coverage();
   }
 
-  /// A file without a checksum passes, unless it is the key itself that was hit.
-  void check_sum() const {
-    if (const auto stored = metadata.find(kChecksumKey); stored != metadata.end()) {
-      if (stored->second == checksum_of(tensors, metadata)) return;
-      fail(name_, {"it is damaged: its checksum does not match. If you edited it, remove the metadata \"", kChecksumKey,
-                   "\"."});
+  const Input& input() const { return *input_; }
+  const std::string& name() const { return name_; }
+  std::string where(const std::string& tensor) const { return join({name_, ": \"", tensor, "\""}); }
+
+  /// Converts a loadable tensor into `out`, and returns the checksum of its bytes.
+  Checksum read(const std::string& tensor, DType dtype, void* out) const {
+    const StoredTensor& from = tensors.at(tensor);
+    const std::string place = where(tensor);
+    Checksum sum;
+    input_->for_each_block(from.bytes, [&](Index offset, std::string_view block) {
+      sum.add_block(block);
+      decode_block(place, *from.encoding, offset, block, dtype, out);
+    });
+    return sum;
+  }
+
+  /// Removing this one key turns off the checksums of the parts too.
+  bool has_checksum() const { return metadata.contains(kChecksumKey); }
+
+  /// Checks the whole file, given the sum of all its tensors. One without a checksum passes, unless its key was hit.
+  void check_sum(Checksum of_tensors) const {
+    if (has_checksum()) {
+      require_sum(of_tensors, kChecksumKey);
+      return;
     }
     for (const auto& entry : metadata) {
       if (is_damaged_checksum_key(entry.first))
@@ -158,10 +149,54 @@ class SafetensorsFile {
     }
   }
 
-  const std::string& name() const { return name_; }
-  std::string where(const std::string& tensor) const { return join({name_, ": \"", tensor, "\""}); }
+  /// Checks the names, types, shapes and metadata. If the only checksum is that of the whole file, that takes reading
+  /// all the tensors, which is done only if they are small.
+  void check_header() const {
+    constexpr Index kMostBytesToCheck = Index{1} << 20;
+    const bool needs_tensors = has_checksum() && !has_checksums_of_parts();
+    if (needs_tensors && data_.size > kMostBytesToCheck) return;
+    Checksum sum;
+    for (const auto& [tensor, stored] : tensors) {
+      sum.add_description(tensor, *stored.encoding, stored.shape, stored.bytes.size);
+      if (needs_tensors)
+        input_->for_each_block(stored.bytes, [&](Index /*offset*/, std::string_view block) { sum.add_block(block); });
+    }
+    if (has_checksums_of_parts()) {
+      require_sum(sum, kHeaderChecksumKey);
+    } else {
+      check_sum(sum);
+    }
+  }
+
+  /// Checks what `read` returned against the list in the header, which `check_header` vouches for.
+  void check_tensor(const std::string& tensor, Checksum of_bytes) const {
+    if (!has_checksums_of_parts()) return;
+    std::string_view list = text_of(kTensorChecksumsKey);
+    for (auto earlier = tensors.begin(); earlier->first != tensor; ++earlier) list.remove_prefix(list.find(' ') + 1);
+    if (list.substr(0, list.find(' ')) != of_bytes.text()) fail_on_checksum(where(tensor));
+  }
 
  private:
+  /// Either key counts, so that damage to the other one is noticed.
+  bool has_checksums_of_parts() const {
+    return has_checksum() && (metadata.contains(kHeaderChecksumKey) || metadata.contains(kTensorChecksumsKey));
+  }
+
+  std::string_view text_of(const char* key) const {
+    const auto found = metadata.find(key);
+    return found == metadata.end() ? std::string_view() : std::string_view(found->second);
+  }
+
+  void require_sum(Checksum of_tensors, const char* key) const {
+    of_tensors.add_metadata(metadata, key);
+    if (of_tensors.text() != text_of(key)) fail_on_checksum(name_);
+  }
+
+  [[noreturn]] static void fail_on_checksum(const std::string& place) {
+    fail(place,
+         {"it is damaged: its checksum does not match. If you edited it, remove the metadata \"", kChecksumKey, "\"."});
+  }
+
   void read_metadata(const Json& object) {
     if (!object.is_object() && !object.is_null()) fail(name_, {"its metadata is not an object."});
     for (const auto& entry : object.items()) {
@@ -192,80 +227,53 @@ class SafetensorsFile {
     const std::vector<std::uint64_t> offsets = counts(place, entry, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1])
       fail(place, {"its data_offsets are not a start and a later end."});
-    if (offsets[1] > data_.size())
-      fail(place, {"its data_offsets end beyond the ", data_.size(),
+    if (std::cmp_greater(offsets[1], data_.size))
+      fail(place, {"its data_offsets end beyond the ", data_.size,
                    " bytes of data: they are oversized, or the file is truncated."});
-    const std::string_view bytes = data_.substr(offsets[0], offsets[1] - offsets[0]);
-    if (encoding->bytes > 0 && std::ssize(bytes) != shape.size() * encoding->bytes)
+    const Extent bytes{data_.offset + static_cast<Index>(offsets[0]), static_cast<Index>(offsets[1] - offsets[0])};
+    if (encoding->bytes > 0 && bytes.size != shape.size() * encoding->bytes)
       fail(place,
-           {"its data_offsets span ", bytes.size(), " bytes, which is not the size of ", encoding->name, shape, "."});
+           {"its data_offsets span ", bytes.size, " bytes, which is not the size of ", encoding->name, shape, "."});
     tensors[tensor] = {encoding, shape, bytes};
   }
 
   void check_coverage() const {
-    std::vector<std::tuple<const char*, std::size_t, const std::string*>> spans;
-    for (const auto& [tensor, encoded] : tensors)
-      spans.emplace_back(encoded.bytes.data(), encoded.bytes.size(), &tensor);
+    std::vector<std::tuple<Index, Index, const std::string*>> spans;
+    for (const auto& [tensor, stored] : tensors) spans.emplace_back(stored.bytes.offset, stored.bytes.size, &tensor);
     std::sort(spans.begin(), spans.end());
-    const char* next = data_.data();
+    Index next = data_.offset;
     for (const auto& [start, size, tensor] : spans) {
       if (start != next)
         fail(where(*tensor),
              {start < next ? "its data overlaps another tensor's." : "there is a gap before its data."});
       next += size;
     }
-    if (next != data_.data() + data_.size()) fail(name_, {"it has trailing bytes after the last tensor."});
+    if (next != input_->size()) fail(name_, {"it has trailing bytes after the last tensor."});
   }
 
+  std::unique_ptr<const Input> input_;
   std::string name_;
-  std::string bytes_;
-  std::string_view data_;
+  Extent data_;
   std::map<std::string, Encoding> unknown_;
 };
 
-inline void write_safetensors(const Path& path, const EncodedTensors& tensors, Metadata metadata) {
-  metadata[kChecksumKey] = checksum_of(tensors, metadata);
-  Json header = Json::object();
-  header["__metadata__"] = metadata;
-  std::vector<std::string_view> pieces(2);
-  std::size_t offset = 0;
-  for (const Index width : {8, 4, 2, 1}) {  // the widest first, so that every tensor is aligned
-    for (const auto& [name, tensor] : tensors) {
-      if (tensor.encoding->bytes != width) continue;
-      if (name == "__metadata__") fail(name_of(path), {"no tensor can be named __metadata__."});
-      header[name] = {{"dtype", tensor.encoding->name},
-                      {"shape", std::vector<Index>(tensor.shape.begin(), tensor.shape.end())},
-                      {"data_offsets", {offset, offset + tensor.bytes.size()}}};
-      offset += tensor.bytes.size();
-      pieces.push_back(tensor.bytes);
-    }
-  }
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const Json::exception&) {
-    fail(name_of(path), {"names and metadata must be valid UTF-8."});
-  }
-  text.resize(static_cast<std::size_t>(round_up(std::ssize(text), 8)), ' ');
-  if (text.size() > kLargestHeader)
-    fail(name_of(path), {"names and metadata take more than the format's ", kLargestHeader, " bytes."});
-  const std::uint64_t length = text.size();
-  pieces[0] = as_text(&length, sizeof(length));
-  pieces[1] = text;
-  replace_file(path, pieces);
+template <class T>
+Tensor<T> read_one_tensor(const SafetensorsFile& file, const std::string& name) {
+  file.check_header();
+  const auto found = file.tensors.find(name);
+  if (found == file.tensors.end()) fail(file.where(name), {"it is missing."});
+  require_loadable(file.where(name), *found->second.encoding, dtype_of<T>);
+  auto tensor = Tensor<T>::empty(found->second.shape);
+  file.check_tensor(name, file.read(name, dtype_of<T>, tensor.data()));
+  return tensor;
 }
 
 }  // namespace detail
 
-/// Reads one entry of a safetensors file.
+/// Reads one entry of a safetensors file. It checks the header and that entry, and does not see damage to the others.
 template <class T>
 Tensor<T> load_tensor(const std::filesystem::path& path, const std::string& name) {
-  const detail::SafetensorsFile file(path);
-  file.check_sum();
-  const auto found = file.tensors.find(name);
-  if (found == file.tensors.end()) detail::fail(file.where(name), {"it is missing."});
-  return detail::tensor_from<T>(found->second.shape,
-                                detail::decode(file.where(name), found->second, detail::dtype_of<T>).data());
+  return detail::read_one_tensor<T>(detail::SafetensorsFile(path), name);
 }
 
 }  // namespace skipgrad

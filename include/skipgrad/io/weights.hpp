@@ -2,10 +2,8 @@
 
 // Weights alone, as a PyTorch state_dict holds them.
 
-#include <functional>
-#include <list>
-
-#include "skipgrad/io/safetensors.hpp"
+#include "skipgrad/io/safetensors_writer.hpp"
+#include "skipgrad/io/transfers.hpp"
 
 namespace skipgrad {
 
@@ -84,23 +82,25 @@ inline EncodedTensors encode_slots(const View& view, const WeightOptions& option
   return tensors;
 }
 
-/// Reads and checks everything before anything is changed.
+/// Matches a file's tensors with their destinations. Nothing is changed before `commit`.
 class Loading {
  public:
-  explicit Loading(const SafetensorsFile& file) : file_(file) {
+  explicit Loading(const SafetensorsFile& file) : file_(file), transfers_(file) {
     for (const auto& entry : file.tensors) unread_.insert(entry.first);
   }
 
+  /// For a small tensor that is needed at once.
   Bytes read(const std::string& name, DType dtype, const Shape& shape) {
-    const auto found = file_.tensors.find(name);
-    if (found == file_.tensors.end()) fail(file_.where(name), {"it is missing from the file."});
-    if (found->second.shape != shape)
-      fail(file_.where(name), {"its shape is ", found->second.shape, " in the file, but ", shape, " here."});
-    unread_.erase(name);
-    return decode(file_.where(name), found->second, dtype);
+    require_loadable(file_.where(name), *claim(name, shape).encoding, dtype);
+    Bytes value(shape.size() * bytes_of(dtype));
+    file_.read(name, dtype, value.data());
+    return value;
   }
 
-  void stage(Bytes& destination, Bytes value) { staged_.emplace_back(&destination, std::move(value)); }
+  void stage(Bytes& destination, const std::string& name, DType dtype, const Shape& shape) {
+    claim(name, shape);
+    transfers_.add(name, dtype, destination);
+  }
 
   void stage_slots(const View& view, const WeightOptions& options, bool with_carried) {
     const auto tied = tied_names(view, options);
@@ -116,7 +116,7 @@ class Loading {
       }
       if (!has(source) && slot->fallback) source = kCarriedPrefix + view.name_of(*slot->fallback);
       if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
-      stage(slot->write(), read(source, slot->dtype, slot->shape));
+      stage(slot->write(), source, slot->dtype, slot->shape);
       if (slot->may_be_tied) tables_.push_back(source);
     }
   }
@@ -126,7 +126,7 @@ class Loading {
   void skip_tied_copies() {
     std::erase_if(unread_, [&](const std::string& name) {
       const auto is_twin = [&](const std::string& table) { return are_equal(name, table); };
-      return !is_uniform(file_.tensors.at(name)) && std::any_of(tables_.begin(), tables_.end(), is_twin);
+      return std::any_of(tables_.begin(), tables_.end(), is_twin) && !is_uniform(file_.tensors.at(name));
     });
   }
 
@@ -139,29 +139,38 @@ class Loading {
       fail(file_.where(*unread_.begin()),
            {"it is unexpected: nothing here has that name. With load_weights, name it in .rename, .tied or .ignore."});
     }
-    file_.check_sum();
-    for (auto& [destination, value] : staged_) *destination = std::move(value);
+    transfers_.run();
   }
 
  private:
   bool has(const std::string& name) const { return file_.tensors.contains(name); }
 
+  const StoredTensor& claim(const std::string& name, const Shape& shape) {
+    const auto found = file_.tensors.find(name);
+    if (found == file_.tensors.end()) fail(file_.where(name), {"it is missing from the file."});
+    if (found->second.shape != shape)
+      fail(file_.where(name), {"its shape is ", found->second.shape, " in the file, but ", shape, " here."});
+    unread_.erase(name);
+    return found->second;
+  }
+
   /// Whether all its entries are alike, as those of two untrained matrices may be by chance.
-  static bool is_uniform(const Encoded& tensor) {
-    const auto width = static_cast<std::size_t>(tensor.encoding->bytes);
-    return tensor.bytes.empty() || tensor.bytes.ends_with(tensor.bytes.substr(0, tensor.bytes.size() - width));
+  bool is_uniform(const StoredTensor& tensor) const {
+    const Index width = tensor.encoding->bytes;
+    const auto [offset, size] = tensor.bytes;
+    return size == 0 || file_.input().are_equal({offset, size - width}, {offset + width, size - width});
   }
 
   bool are_equal(const std::string& first, const std::string& second) const {
-    const Encoded& a = file_.tensors.at(first);
-    const Encoded& b = file_.tensors.at(second);
-    return a.encoding == b.encoding && a.shape == b.shape && a.bytes == b.bytes;
+    const StoredTensor& a = file_.tensors.at(first);
+    const StoredTensor& b = file_.tensors.at(second);
+    return a.encoding == b.encoding && a.shape == b.shape && file_.input().are_equal(a.bytes, b.bytes);
   }
 
   const SafetensorsFile& file_;
   std::set<std::string> unread_;
   std::vector<std::string> tables_;  // the tensors that were read into parameters that may be tied
-  std::vector<std::pair<Bytes*, Bytes>> staged_;
+  Transfers transfers_;
 };
 
 inline constexpr int kFormatVersion = 1;
@@ -178,16 +187,11 @@ inline bool check_version(const SafetensorsFile& file) {
 }
 
 inline void save_weights(const Path& path, const View& view, const WeightOptions& options) {
-  EncodedTensors tensors = encode_slots(view, options, false);
-  std::list<std::vector<std::uint16_t>> rounded;
-  for (auto& [name, tensor] : tensors) {
-    if (options.bf16 && tensor.encoding->is_real) tensor = as_bf16(tensor, rounded.emplace_back());
-  }
-  write_safetensors(path, tensors, {{"format", "pt"}});
+  const EncodedTensors tensors = encode_slots(view, options, false);
+  SafetensorsWriter(tensors, options.bf16).write(path, {{"format", "pt"}});
 }
 
-inline void load_weights(const Path& path, const View& view, const WeightOptions& options) {
-  const SafetensorsFile file(path);
+inline void load_weights(const SafetensorsFile& file, const View& view, const WeightOptions& options) {
   Loading loading(file);
   loading.stage_slots(view, options, false);
   loading.skip_tied_copies();
@@ -209,11 +213,12 @@ void save_weights(const std::filesystem::path& path, const Parameters<T>& parame
   detail::save_weights(path, detail::Access::view(parameters), options);
 }
 
-/// All or nothing. It also takes the weights out of a checkpoint.
+/// Checks the whole file before it changes anything, and then reads it into place. It also takes the weights out of a
+/// checkpoint.
 template <class T>
 void load_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
                   const WeightOptions& options = {}) {
-  detail::load_weights(path, detail::Access::view(parameters), options);
+  detail::load_weights(detail::SafetensorsFile(path), detail::Access::view(parameters), options);
 }
 
 }  // namespace skipgrad

@@ -1,16 +1,15 @@
 #pragma once
 
-// Reading a file whole, and replacing one safely.
+// The system's calls for files, and replacing a file safely.
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <string>
 #include <system_error>
-#include <vector>
 
 #include "skipgrad/tensor/platform/system.hpp"
 
@@ -28,12 +27,33 @@ using Path = std::filesystem::path;
 
 namespace platform {
 
+/// What shows that an open file was written to. Renaming or removing it changes nothing here.
+struct FileStamp {
+  Index size = -1;  // if the system cannot tell
+  std::int64_t seconds = 0;
+  std::int64_t nanoseconds = 0;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+inline constexpr Index kMostBytesPerCall = Index{1} << 30;
+
 #if defined(_WIN32)
+inline int open_to_read(const Path& path) { return _wopen(path.c_str(), _O_RDONLY | _O_BINARY | _O_NOINHERIT); }
+inline bool seek(int file, Index offset) { return _lseeki64(file, offset, SEEK_SET) >= 0; }
+inline Index read_some(int file, Index offset, char* to, Index most) {
+  return seek(file, offset) ? _read(file, to, static_cast<unsigned>(std::min(most, kMostBytesPerCall))) : -1;
+}
+inline FileStamp stamp_of(int file) {
+  struct _stat64 status {};
+  if (_fstat64(file, &status) != 0) return {};
+  return {status.st_size, status.st_mtime};
+}
 inline int create_new(const Path& path, bool /*is_private*/) {
   return _wopen(path.c_str(), _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE);
 }
 inline Index write_some(int file, std::string_view bytes) {
-  return _write(file, bytes.data(), static_cast<unsigned>(std::min<std::size_t>(bytes.size(), 1U << 30U)));
+  return _write(file, bytes.data(), static_cast<unsigned>(std::min<std::size_t>(bytes.size(), kMostBytesPerCall)));
 }
 inline bool sync(int file) { return _commit(file) == 0; }
 inline void close(int file) { _close(file); }
@@ -41,11 +61,28 @@ inline void sync_folder(const Path& /*folder*/) {}
 inline bool may_write(const Path& path) { return _waccess(path.c_str(), 2) == 0; }
 inline bool copy_access(const Path& /*from*/, int /*file*/) { return true; }
 #else
+inline int open_to_read(const Path& path) { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }
+inline bool seek(int file, Index offset) { return ::lseek(file, static_cast<off_t>(offset), SEEK_SET) >= 0; }
+inline Index read_some(int file, Index offset, char* to, Index most) {
+  return ::pread(file, to, static_cast<std::size_t>(std::min(most, kMostBytesPerCall)), static_cast<off_t>(offset));
+}
+
+inline FileStamp stamp_of(int file) {
+  struct stat status {};
+  if (::fstat(file, &status) != 0) return {};
+#if defined(__APPLE__)
+  const timespec written = status.st_mtimespec;
+#else
+  const timespec written = status.st_mtim;
+#endif
+  return {status.st_size, written.tv_sec, written.tv_nsec};
+}
+
 inline int create_new(const Path& path, bool is_private) {
   return ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
 }
 inline Index write_some(int file, std::string_view bytes) {
-  return ::write(file, bytes.data(), std::min<std::size_t>(bytes.size(), 1U << 30U));
+  return ::write(file, bytes.data(), std::min<std::size_t>(bytes.size(), kMostBytesPerCall));
 }
 
 inline bool sync(int file) {
@@ -117,23 +154,14 @@ inline std::string name_of(const Path& path) {
   return {name.begin(), name.end()};
 }
 
-[[noreturn]] inline void fail_on_file(const Path& path, const char* action,
-                                      std::error_code cause = {errno, std::generic_category()}) {
+inline std::error_code last_error() { return {errno, std::generic_category()}; }
+
+[[noreturn]] inline void fail_on_file(const Path& path, const char* action, std::error_code cause = last_error()) {
   fail(name_of(path), {"cannot ", action, ": ", cause.message(), "."});
 }
 
 inline std::string_view as_text(const void* data, Index bytes) {
   return {static_cast<const char*>(data), static_cast<std::size_t>(bytes)};
-}
-
-inline std::string read_whole_file(const Path& path) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error) && !error) fail(name_of(path), {"is not a regular file."});
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file) fail_on_file(path, "be opened");
-  std::string bytes(static_cast<std::size_t>(file.tellg()), '\0');
-  if (!file.seekg(0).read(bytes.data(), std::ssize(bytes))) fail(name_of(path), {"could not be read to its end."});
-  return bytes;
 }
 
 /// The file that a chain of links ends at, which need not exist.
@@ -150,37 +178,58 @@ inline Path follow_links(const Path& path) {
 }
 
 /// Writes beside `path`, syncs, and renames. Whatever stops it, `path` holds either its old contents or the new.
-inline void replace_file(const Path& path, const std::vector<std::string_view>& pieces) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const Path target = follow_links(path);
-  const bool exists = fs::exists(target, error);
-  if (exists && !fs::is_regular_file(target, error))
-    fail(name_of(path), {"cannot be replaced: it is not a regular file."});
-  if (exists && !platform::may_write(target))
-    fail(name_of(path), {"cannot be replaced: it is read-only. Make it writable, or save under another name."});
-  Path temporary;
-  int file = -1;
-  for (int attempt = 0; file < 0; ++attempt) {
-    temporary = Path(target).concat(join({".", platform::process_id(), "-", attempt, ".tmp"}));
-    file = platform::create_new(temporary, exists);
-    if (file < 0 && errno != EEXIST) fail_on_file(path, "be written");
+class Replacement {
+ public:
+  explicit Replacement(const Path& path) : path_(path), target_(follow_links(path)) {
+    std::error_code ignored;
+    const bool exists = std::filesystem::exists(target_, ignored);
+    if (exists && !std::filesystem::is_regular_file(target_, ignored))
+      fail(name_of(path), {"cannot be replaced: it is not a regular file."});
+    if (exists && !platform::may_write(target_))
+      fail(name_of(path), {"cannot be replaced: it is read-only. Make it writable, or save under another name."});
+    for (int attempt = 0; file_ < 0; ++attempt) {
+      temporary_ = Path(target_).concat(join({".", platform::process_id(), "-", attempt, ".tmp"}));
+      file_ = platform::create_new(temporary_, exists);
+      if (file_ < 0 && errno != EEXIST) fail_on_file(path, "be written");
+    }
+    if (exists && !platform::copy_access(target_, file_)) error_ = last_error();
   }
-  bool is_whole = !exists || platform::copy_access(target, file);
-  for (std::string_view piece : pieces) {
-    while (is_whole && !piece.empty()) {
-      const Index count = platform::write_some(file, piece);
-      is_whole = count >= 0 || errno == EINTR;
-      piece.remove_prefix(static_cast<std::size_t>(std::max<Index>(count, 0)));
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() {
+    if (file_ >= 0) platform::close(file_);
+    std::error_code ignored;
+    if (!is_committed_) std::filesystem::remove(temporary_, ignored);
+  }
+
+  // These two leave an error for `commit` to throw, so that a C library may call them.
+  void write(std::string_view bytes) {
+    while (!error_ && !bytes.empty()) {
+      const Index count = platform::write_some(file_, bytes);
+      if (count < 0 && errno != EINTR) error_ = last_error();
+      bytes.remove_prefix(static_cast<std::size_t>(std::max<Index>(count, 0)));
     }
   }
-  error = is_whole && platform::sync(file) ? std::error_code() : std::error_code(errno, std::generic_category());
-  platform::close(file);  // Windows renames no open file
-  if (!error) fs::rename(temporary, target, error);
-  if (!error) return platform::sync_folder(target.parent_path());
-  std::error_code ignored;
-  fs::remove(temporary, ignored);
-  fail_on_file(path, "be written", error);
-}
+  void seek(Index offset) {
+    if (!error_ && !platform::seek(file_, offset)) error_ = last_error();
+  }
+
+  void commit() {
+    if (!error_ && !platform::sync(file_)) error_ = last_error();
+    platform::close(std::exchange(file_, -1));  // Windows renames no open file
+    if (!error_) std::filesystem::rename(temporary_, target_, error_);
+    if (error_) fail_on_file(path_, "be written", error_);
+    is_committed_ = true;
+    platform::sync_folder(target_.parent_path());
+  }
+
+ private:
+  Path path_;
+  Path target_;
+  Path temporary_;
+  int file_ = -1;
+  std::error_code error_;  // the first
+  bool is_committed_ = false;
+};
 
 }  // namespace skipgrad::detail
