@@ -5,3 +5,6 @@ long allocations();
 
 /// How many of those it has not given back.
 long live_allocations();
+
+/// How many bytes all of those calls asked for.
+long long allocated_bytes();

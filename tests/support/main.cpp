@@ -12,6 +12,7 @@ namespace {
 
 std::atomic<long> allocation_count{0};
 std::atomic<long> release_count{0};
+std::atomic<long long> byte_count{0};
 
 void release(void* memory) {
   if (memory) ++release_count;
@@ -24,6 +25,7 @@ void release(void* memory) {
 
 void* counted(std::size_t size, std::size_t alignment) {
   ++allocation_count;
+  byte_count += static_cast<long long>(size);
 #if defined(_WIN32)
   return _aligned_malloc(size, alignment);
 #else
@@ -42,6 +44,7 @@ void* counted_or_throw(std::size_t size, std::size_t alignment) {
 
 long allocations() { return allocation_count; }
 long live_allocations() { return allocation_count - release_count; }
+long long allocated_bytes() { return byte_count; }
 
 [[gnu::noinline]] void* operator new(std::size_t size) { return counted_or_throw(size, alignof(std::max_align_t)); }
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
