@@ -149,3 +149,45 @@ TEST_CASE("sampling keeps the classes that its options leave", "[cache]") {
   check_close(shares({.top_p = 0.65}), {0, 4 / 7.0, 0, 3 / 7.0}, 0.01);
   CHECK_THROWS_WITH(shares({.top_p = 0}), mentions("top_p"));
 }
+
+TEST_CASE("a cache in a branch takes the steps of the side that is on, and is not copied", "[cache]") {
+  const sg::Passes passes = GENERATE(sg::Passes(), sg::Passes::none());
+  const sg::Parameters<double> params(1);
+  const sg::MultiheadAttention layer(params / "layer", 4, 1, {.causal = true});
+  using Cache = sg::KeyValueCache<double>;
+  const auto first = [](const Flags& on) { return sg::select(on, 0, 0); };
+  // Each is a branch, and then the same with no branch.
+  using Program = std::function<Real(Real, Flags, const Cache&)>;
+  const std::vector<std::pair<Program, Program>> programs{
+      {[&](Real x, Flags on, const Cache& cache) {
+         return sg::cond(
+             first(on), [&] { return layer(x, cache); }, [&] { return x; });
+       },
+       [&](Real x, Flags on, const Cache& cache) {
+         return sg::where(first(on), layer(sg::masked(x, first(on)), cache), x);
+       }},
+      {[&](Real x, Flags on, const Cache& cache) { return sg::gated(on, x, [&](Real v) { return layer(v, cache); }); },
+       [&](Real x, Flags on, const Cache& cache) {
+         return sg::where(sg::reshape(on, {2, 1, 1}), layer(sg::masked(x, on), cache), x);
+       }},
+      {[&](Real x, Flags on, const Cache& cache) {
+         return sg::cond(
+             first(on), [&] { return layer(x, cache); }, [&] { return layer(-x, cache); });
+       },
+       [&](Real x, Flags on, const Cache& cache) { return layer(sg::where(first(on), x, -x), cache); }}};
+  for (std::size_t i = 0; i < programs.size(); ++i) {
+    CAPTURE(i);
+    const Cache large = layer.cache(params / ("large" + std::to_string(i)), 2, 5000);
+    const Cache small = layer.cache(params / ("small" + std::to_string(i)), 2, 8);
+    const auto branch =
+        sg::compile([&](Real x, Flags on) { return programs[i].first(x, on, large); }, {.passes = passes});
+    const auto plain = sg::compile([&](Real x, Flags on) { return programs[i].second(x, on, small); });
+    for (const int bits : {3, 0, 1, 2, 3}) {
+      const Bools on({2}, {(bits & 1) != 0, (bits & 2) != 0});
+      const Doubles x = random_tensor({2, 1, 4}, bits);
+      check_close(branch(x, on), plain(x, on));
+      CHECK(large.lengths() == small.lengths());
+      CHECK(branch.stats().bytes < 32000);  // a tenth of one table
+    }
+  }
+}

@@ -114,3 +114,60 @@ TEST_CASE("updates take effect together, where live, and only if finite", "[stat
   })(Doubles({2, 3}, {5, 6, 7, 8, 9, 10}), mask_from({"110", "000"}));
   check_close(a.value(), {6, 2});
 }
+
+TEST_CASE("streams with ids cost no more in a branch than outside one", "[state]") {
+  const sg::Parameters<double> params(1);
+  const sg::Gru<double> gru(params / "gru", 2, 8);
+  const sg::Stateful inside(params / "inside", gru, 2000);
+  const sg::Stateful outside(params / "outside", gru, 2000);
+  const auto branch = sg::compile([&](Real x, Ids ids, Flags on) {
+    return sg::cond(
+        on, [&] { return sg::sum(inside(x, {.ids = ids}).outputs); }, [&] { return sg::sum(x); });
+  });
+  const auto plain = sg::compile([&](Real x, Ids ids) { return sg::sum(outside(x, {.ids = ids}).outputs); });
+  const Doubles x = random_tensor({2, 3, 2}, 1);
+  const Ints ids({2}, {1500, 7});
+  for (const bool on : {true, false, true}) {
+    const Doubles got = branch(x, ids, on);
+    if (on) check_close(got, plain(x, ids));
+    check_close(inside.states(sg::Mode::evaluation)[0].value(), outside.states(sg::Mode::evaluation)[0].value());
+    CHECK(branch.stats().bytes < plain.stats().bytes + 4000);
+    CHECK(branch.stats().memory_bytes < plain.stats().memory_bytes + 4000);
+  }
+}
+
+TEST_CASE("choices between rows, in any branch, write only the rows that change", "[state]") {
+  constexpr Index kRows = 50;
+  constexpr Index kWidth = 400;
+  const sg::Parameters<double> params;
+  const auto state = params.add_state("state", Doubles::ones({kRows, kWidth}));
+  const auto f = sg::compile([&](Real x, Ids row, Flags on) {
+    const Real all = sg::expand(x, {kRows, kWidth});
+    const Real old = state;
+    const Ids rows = sg::unsqueeze(sg::arange(kRows), 1);
+    const auto then = [&] {
+      state.update(sg::where(rows == row, all, old));
+      state.update(sg::masked(all * 2, rows == row + 1));
+      return x;
+    };
+    const auto otherwise = [&] {
+      state.update(sg::where(rows != row, old, 0));
+      return x;
+    };
+    return sg::cond(on, then, otherwise);
+  });
+  Doubles want = state.value();
+  const auto check_rows = [&](double third, double fourth) {
+    std::fill_n(&want(3, 0), kWidth, third);
+    std::fill_n(&want(4, 0), kWidth, fourth);
+    CHECK(state.value() == want);
+    CHECK(f.stats().bytes < kRows * kWidth * 8 / 2);
+  };
+  f(5, 3, true);
+  check_rows(5, 10);
+  f(7, 4, false);
+  check_rows(5, 0);
+  f(kNan, 3, true);
+  check_rows(5, 0);
+  CHECK(f.stats().withheld_updates == 1);
+}

@@ -86,6 +86,7 @@ inline bool hold_same_streams(const Slot& a, const Slot& b) {
 inline Index commit_finite_streams(const Memory& memory, List<char>& spoiled) {
   const List<Commit>& commits = memory.plan->updates;
   Index withheld = 0;
+  const Slot* counted = nullptr;  // a state may have several commits, which are adjacent
   for (const Commit& commit : commits) {
     std::fill(spoiled.begin(), spoiled.end(), 0);
     for (const Commit& other : commits) {
@@ -97,7 +98,9 @@ inline Index commit_finite_streams(const Memory& memory, List<char>& spoiled) {
       if (!spoiled[stream]) update.write(from, to, bytes);
       is_whole = is_whole && !spoiled[stream];
     });
-    withheld += is_whole ? 0 : 1;
+    if (is_whole || commit.slot == counted) continue;
+    counted = commit.slot;
+    ++withheld;
   }
   return withheld;
 }

@@ -2,6 +2,7 @@
 
 // Gives each result zeros where it is dead, and memory apart from the arguments and states. An update that replaces
 // only some rows of a state is split into those rows, so that it can be written in place once the call has succeeded.
+// A branch around it is one more flag on the rows, and a state that is updated in several ways gets a write for each.
 //
 // Before:
 //   %2 = argument : float[4, 3]
@@ -19,6 +20,7 @@
 //   outputs {results=[%8]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
+#include "skipgrad/detail/primitives/effects/state.hpp"
 #include "skipgrad/detail/primitives/indexing/lookup.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
 
@@ -31,28 +33,72 @@ inline Value apart_from_leaves(Value result) {
   return data.is<ArgumentLeaf>() || is_state(data) ? in_frame(result, kTopFrame) : result;
 }
 
-inline StateUpdate as_changed_rows(const StateUpdate& update) {
-  const Value value = update.value;
-  const auto is_own_state = [&](int input) {
-    return slot_of(data_of(value.input(input))) == &graph().slot(update.slot);
-  };
-  if (value.is<ReplaceRows>() && is_own_state(0))
-    return {update.slot, by_rows(value.input(3), 1), value.input(2), value.input(1)};
+/// Some rows of a state, and the value that they take. The parts of one update do not overlap.
+struct UpdatePart {
+  Value value;
+  Mask rows;
+};
 
-  const int row_axes = value.node().row_axes;
-  const bool picks_rows = (value.is<Where>() || value.is<ReplaceWhere>()) && row_axes < value.rank();
-  if (!picks_rows || !is_own_state(1) || value.input(2).shape() != value.shape()) return update;
-  return {update.slot, by_rows(restrict(value.input(2), raw_mask(value.input(0))), row_axes), value.input(0)};
+/// Follows the choices between whole rows that a new value was made by.
+inline List<UpdatePart> parts_of(Value value) {
+  constexpr std::size_t kMostParts = 16;  // choices that share their sides have exponentially many
+  List<UpdatePart> parts{{value, kAll}};
+  for (std::size_t i = 0; i < parts.size();) {
+    const Mask rows = parts[i].rows;
+    parts[i].value = chosen_within(parts[i].value, rows);
+    const Value data = data_of(parts[i].value);
+    const bool picks_rows = is_choice(data) && shape_of(raw_mask(data.input(0))).rank() < data.rank();
+    if (!picks_rows || parts.size() == kMostParts) {
+      ++i;
+      continue;
+    }
+    const Mask flags = raw_mask(data.input(0));
+    parts[i] = {data.input(1), rows & ~flags};
+    parts.push_back({data.input(2), rows & flags});
+  }
+  return parts;
+}
+
+/// The writes that come to the same as an update, and leave out the rows that it keeps.
+inline List<StateUpdate> as_changed_rows(const StateUpdate& update) {
+  const Shape shape = update.value.shape();
+  const auto is_own_state = [&](Value x) { return slot_of(data_of(x)) == &graph().slot(update.slot); };
+  const auto writes_by_ids = [&](const UpdatePart& part) {
+    const Value data = data_of(part.value);
+    const bool is_all_or_none = shape_of(part.rows).rank() == 0;
+    return data.is<ReplaceRows>() && is_all_or_none && is_own_state(chosen_within(data.input(0), part.rows));
+  };
+  const auto keeps_rows = [&](const UpdatePart& part) { return is_own_state(part.value) || writes_by_ids(part); };
+  const List<UpdatePart> parts = parts_of(update.value);
+  if (!any_of(parts, keeps_rows)) return {update};
+
+  List<StateUpdate> writes;
+  for (const UpdatePart& part : parts) {
+    if (part.rows == kNone || is_own_state(part.value)) continue;
+    if (writes_by_ids(part)) {
+      const Value data = data_of(part.value);
+      const Value ids = data.input(1);
+      const Value flags = spread(raw_mask(data.input(2)) & part.rows, ids.shape());
+      writes.push_back({update.slot, by_rows(restrict(data.input(3), part.rows), 1), flags, ids});
+    } else {
+      const int axes = shape.rank() - 1;
+      const Value rows = by_rows(restrict(expand(part.value, shape), part.rows), axes);
+      writes.push_back({update.slot, rows, spread(part.rows, shape.before(axes))});
+    }
+  }
+  return writes;
 }
 
 inline void prepare_outputs(Compilation& compilation) {
   for (Value& result : compilation.graph.results) result = apart_from_leaves(zero_fill(result));
-  for (StateUpdate& update : compilation.graph.updates) {
-    update = as_changed_rows(update);
-    for (Value* part : {&update.value, &update.flags, &update.ids}) {
+  List<StateUpdate> writes;
+  for (const StateUpdate& update : compilation.graph.updates) writes.append(as_changed_rows(update));
+  for (StateUpdate& write : writes) {
+    for (Value* part : {&write.value, &write.flags, &write.ids}) {
       if (*part) *part = apart_from_leaves(*part);
     }
   }
+  compilation.graph.updates = writes;
 }
 
 }  // namespace skipgrad::detail

@@ -15,10 +15,27 @@ inline Value overwritten(Value current, Value value, Id outside) {
   return latest.close(overwritten(latest.load(), value, loop), kAll, kAll);
 }
 
-/// A state with the updates made so far.
+/// Whether the data of `x` is picked from two values by flags.
+inline bool is_choice(Value x) { return data_of(x).is<Where>() || data_of(x).is<ReplaceWhere>(); }
+
+/// A value that equals `x` on the entries `within`, without the choices that are known to go one way there.
+inline Value chosen_within(Value x, Mask within) {
+  while (is_choice(x)) {
+    const Value choice = data_of(x);
+    const Mask flags = raw_mask(choice.input(0));
+    const bool is_taken = implies(within, flags);
+    const bool is_settled = is_taken || implies(within, ~flags);
+    const Value side = choice.input(is_taken ? 2 : 1);
+    if (!is_settled || side.shape() != x.shape()) break;
+    x = side;
+  }
+  return x;
+}
+
+/// A state with the updates made so far. Those of a branch's other side are left out, as they would cost a copy.
 SKIPGRAD_API Value pending_state(const SlotPtr& slot) {
   for (const StateUpdate& update : graph().updates) {
-    if (&graph().slot(update.slot) == slot.get()) return stop_gradient(update.value);
+    if (&graph().slot(update.slot) == slot.get()) return stop_gradient(chosen_within(update.value, scope().branch));
   }
   return leaf_of(slot);
 }
