@@ -174,6 +174,72 @@ TEST_CASE("cross_entropy weighs classes, also in the parts of a batch", "[losses
                     mentions("3 classes"));
 }
 
+TEST_CASE("class weights add little to the memory of cross_entropy", "[losses]") {
+  const double smoothing = GENERATE(0.0, 0.1);
+  const sg::Parameters<double> params(1);
+  const sg::Linear head(params / "head", 4, 500);
+  const auto learned = params.add("weights", Doubles::ones({500}));
+  const auto memory = [&](const std::function<sg::ClassWeights()>& weights) {
+    const auto f = sg::compile([&](const Real& x, const Ids& targets, const Flags& live) {
+      return sg::cross_entropy(head(x), targets, {.label_smoothing = smoothing, .weight = weights()}, live);
+    });
+    f.backward(Doubles::ones({64, 4}), Ints::ones({64}), random_mask({64}, 1));
+    return f.stats().memory_bytes;
+  };
+  const Index most = memory([] { return sg::ClassWeights(); }) * 5 / 4;
+  CHECK(memory([] { return sg::ClassWeights(Doubles::ones({500})); }) < most);
+  CHECK(memory([&] { return sg::ClassWeights(Real(learned)); }) < most);
+}
+
+TEST_CASE("weighted cross_entropy has the values and the derivatives of its formula", "[losses]") {
+  const double smoothing = GENERATE(0.0, 0.3);
+  const sg::Parameters<double> params;
+  const auto scores = params.add("scores", random_tensor({2, 2, 11}, 1));
+  const auto weights = params.add("weights", random_tensor({11}, 2, 0.5, 2));
+  Doubles bans = Doubles::zeros({2, 2, 11});
+  bans(0, 1, 4) = bans(1, 1, 10) = -kInfinity;
+  const Ints ids({2, 2}, {0, 10, -1, 3});
+  const auto loss = [&](const Real& x, const Real& w, const Ids& targets) {
+    return sg::cross_entropy(x, targets, {.label_smoothing = smoothing, .weight = w}, targets >= 0);
+  };
+  const auto first = [&](const Real& ban, const Ids& targets) { return loss(ban + scores, weights, targets); };
+  const auto formula = [&](const Real& ban, const Ids& targets) {
+    const Real losses = sg::masked(-sg::log_softmax(ban + scores, -1), ban == 0) * weights;
+    const Real chosen = sg::one_hot<double>(sg::masked(targets, targets >= 0), 11);
+    const Real each = sg::sum(losses * chosen, -1) * (1 - smoothing) + sg::mean(losses, -1) * smoothing;
+    return sg::sum(each) / sg::sum(chosen * weights);
+  };
+  check_close(sg::compile(first)(bans, ids), sg::compile(formula)(bans, ids));
+  check_close(sg::compile(first, {.passes = {.pack = false}})(bans, ids), sg::compile(formula)(bans, ids));
+  check_gradients(params, first, bans, ids);
+  const auto second = [&](const Real& ban, const Ids& targets) {
+    const Real x = ban + scores;
+    const Real w = weights;
+    const Real y = loss(x, w, targets);
+    return sg::sum(sg::square(sg::grad(y, x))) + sg::sum(sg::square(sg::grad(y, w)));
+  };
+  check_gradients(params, second, bans, ids);
+  const auto in_loop = [&](const Real& ban, const Ids& targets) {
+    const auto step = [&](const Real& total, const Real& x) {
+      const Real next = total + loss(x, weights, sg::select(targets, 1, 0));
+      return std::pair{next, next};
+    };
+    return sg::scan(sg::zeros<double>({}), ban + scores, step).first;
+  };
+  check_gradients(params, in_loop, bans, ids);
+}
+
+TEST_CASE("an impossible target of weight 0 adds nothing of its own", "[losses]") {
+  const double smoothing = GENERATE(0.0, 0.5);
+  const auto f = sg::compile([&](const Real& scores, const Ids& targets) {
+    return sg::cross_entropy(scores, targets,
+                             {.reduction = sg::Reduction::sum, .label_smoothing = smoothing, .weight = {1, 0, 3}});
+  });
+  const auto [loss, gradients] = f.argument_gradients(Doubles({1, 3}, {0, -kInfinity, 0}), Ints({1}, {1}));
+  check_close(loss, {smoothing * 2 * std::log(2)});
+  check_close(std::get<0>(gradients), {smoothing / 2, 0, -smoothing / 2});
+}
+
 TEST_CASE("a target of 0 on a score of minus infinity adds nothing", "[losses]") {
   const auto f = sg::compile([](const Real& scores, const Real& targets) {
     return sg::cross_entropy(scores, targets, {.label_smoothing = 0.1}) +

@@ -45,8 +45,8 @@ inline Vocabulary all_kinds() {
   all.add_kinds<LeaveOutDead, Matmul, BatchedMatmul, WeightGradient, AddWeightGradients>();
   // reduction/
   all.add_kinds<RunningSum, RunningSumOfRows, NeedEarlierRows, RunningOr, UpToLast, Extreme, SharedExtreme, NormScale,
-                Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, StandardizeGradient,
-                Standardize, SumAxis, SumStoredRows, SumRows>();
+                Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, ClassLossesGradient,
+                ClassWeightsGradient, ClassLosses, StandardizeGradient, Standardize, SumAxis, SumStoredRows, SumRows>();
   // window/
   all.add_kinds<ConvWeightGradient, Convolve, SumTaps, LargestTap, WindowMask, CoverWindows>();
   return all;

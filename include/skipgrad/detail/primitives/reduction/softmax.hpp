@@ -51,6 +51,14 @@ SKIPGRAD_API Value softmax(Value x, int axis, bool logarithm) {
                    x.live());
 }
 
+/// Minus the log-probability of each row's target, in basic ops.
+inline Value target_losses(Value logarithms, Value targets, Mask live) {
+  const int last = logarithms.rank() - 1;
+  const Value index = unsqueeze(targets, last);
+  return -reshape(move_by_index(logarithms, last, index, live, logarithms.shape(), false, "cross_entropy"),
+                  targets.shape());
+}
+
 /// The base of the kinds whose first inputs are scores and targets.
 struct OverClasses {
   double smoothing;
@@ -71,9 +79,7 @@ struct CrossEntropy : OverClasses {
     const Value scores = restrict(result.input(0), result.live());
     const int last = scores.rank() - 1;
     const Value logarithms = basic_softmax(scores, true);
-    const Value targets = unsqueeze(result.input(1), last);
-    const Value picked = move_by_index(logarithms, last, targets, result.live(), scores.shape(), false, kName);
-    Value losses = -reshape(picked, result.shape());
+    const Value losses = target_losses(logarithms, result.input(1), result.live());
     if (smoothing == 0) return {losses};
     const Value possible =
         restrict(logarithms, raw_mask(not_equal(scores, scalar(scores.dtype(), kMinusInfinity<double>))));

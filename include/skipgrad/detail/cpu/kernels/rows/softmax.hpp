@@ -28,6 +28,23 @@ struct ClassRows {
   T smoothing;
 };
 
+/// A RowSummary, with the sum of the weights of the possible classes.
+template <class T>
+struct WeightedSummary {
+  static constexpr Index kSize = RowSummary<T>::kSize + 1;
+  RowSummary<T> softmax;
+  T weight;
+};
+
+template <class T>
+struct WeightedRows {
+  Index rows;
+  Index classes;
+  const T* scores;     // [rows, classes]
+  const int* targets;  // [rows]
+  const T* weights;    // [classes]
+};
+
 namespace SKIPGRAD_SET {
 
 /// It may miss a NaN, which then shows in the sum of exponentials.
@@ -138,11 +155,69 @@ void cross_entropy_gradient_rows(const ClassRows<T>& r, const RowSummary<T>* sum
                                cotangents[row], out + row * r.classes);
 }
 
+/// `term`, with 0 for the classes that are impossible.
+template <class T>
+Vec<T> if_possible(Vec<T> score, Vec<T> term) {
+  return xsimd::select(score == Vec<T>(kMinusInfinity<T>), Vec<T>(T{0}), term);
+}
+
+/// Each row's loss against its target, and its weighted loss against all the possible classes alike.
+template <class T>
+void class_losses_rows(const WeightedRows<T>& r, T* losses, T* even_losses, WeightedSummary<T>* summaries) {
+  for (Index row = 0; row < r.rows; ++row) {
+    const T* scores = r.scores + row * r.classes;
+    RowSummary<T>& softmax = summaries[row].softmax;
+    losses[row] = cross_entropy_row(scores, r.classes, r.targets[row], T{0}, softmax);
+    const auto over_possible = [&](const auto& term) {
+      return sum_over<T>(r.classes, [&](Lanes<T> lanes) {
+        const Vec<T> score = lanes.load(scores, kMinusInfinity<T>);
+        return if_possible<T>(score, term(score, lanes.load(r.weights)));
+      });
+    };
+    const T log_total = std::log(softmax.total);
+    const auto loss = [&](Vec<T> score, Vec<T> weight) { return weight * (log_total - (score - softmax.top)); };
+    softmax.possible = over_possible([](Vec<T> /*score*/, Vec<T> /*weight*/) { return Vec<T>(T{1}); });
+    summaries[row].weight = over_possible([](Vec<T> /*score*/, Vec<T> weight) { return weight; });
+    even_losses[row] = over_possible(loss) / softmax.possible;
+  }
+}
+
+template <class T>
+void class_losses_gradient_rows(const WeightedRows<T>& r, const WeightedSummary<T>* summaries, const T* cotangents,
+                                const T* even_cotangents, T* out) {
+  for (Index row = 0; row < r.rows; ++row, out += r.classes) {
+    const T* scores = r.scores + row * r.classes;
+    const RowSummary<T> softmax = summaries[row].softmax;
+    const T share = even_cotangents[row] / softmax.possible;
+    const Vec<T> scale((cotangents[row] + share * summaries[row].weight) / softmax.total);
+    for_lanes<T>(r.classes, [&](Lanes<T> lanes) {
+      const Vec<T> score = lanes.load(scores);
+      const Vec<T> even = if_possible<T>(score, lanes.load(r.weights) * -share);
+      lanes.store(out, fused_multiply_add(math::exp_of_negative<T>(score - softmax.top), scale, even));
+    });
+    out[r.targets[row]] -= cotangents[row];
+  }
+}
+
+/// Adds what one row's even loss gives to the gradients of `count` weights.
+template <class T>
+void add_class_weights_gradient(const T* scores, Index count, RowSummary<T> softmax, T cotangent, T* out) {
+  const T log_total = std::log(softmax.total);
+  const T share = cotangent / softmax.possible;
+  for_lanes<T>(count, [&](Lanes<T> lanes) {
+    const Vec<T> score = lanes.load(scores);
+    lanes.store(out, lanes.load(out) + if_possible<T>(score, (log_total - (score - softmax.top)) * share));
+  });
+}
+
 }  // namespace SKIPGRAD_SET
 
 SKIPGRAD_KERNEL(softmax_rows);
 SKIPGRAD_KERNEL(softmax_gradient_rows);
 SKIPGRAD_KERNEL(cross_entropy_rows);
 SKIPGRAD_KERNEL(cross_entropy_gradient_rows);
+SKIPGRAD_KERNEL(class_losses_rows);
+SKIPGRAD_KERNEL(class_losses_gradient_rows);
+SKIPGRAD_KERNEL(add_class_weights_gradient);
 
 }  // namespace skipgrad::detail
