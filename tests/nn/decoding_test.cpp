@@ -69,3 +69,83 @@ TEST_CASE("a wide beam finds the best of all sequences, and finished rows stop c
   };
   CHECK(flops(400) - flops(200) <= 200 * 6 * 4);  // one comparison for each beam and step
 }
+
+TEST_CASE("the steps after every row has ended cost nothing", "[decoding]") {
+  const Index beams = GENERATE(1, 3);
+  const bool has_cache = GENERATE(true, false);
+  const sg::Parameters<double> params(1);
+  const sg::Embedding embed(params / "embed", 4, 4);
+  const sg::MultiheadAttention layer(params / "layer", 4, 1, {.causal = true});
+  // The next token is the last one less 1, so a row that starts with n has n tokens.
+  const auto scores = [](const Real& y, const Ids& last) { return y + sg::one_hot<double>(last - 1, 4) * 50; };
+  const auto bytes = [&](Index max_length) {
+    const auto cache = layer.cache(params / std::to_string(max_length), 2, max_length);
+    const auto along_path = [&](const sg::CachePath& path, const Ids& last) {
+      const auto [y, next] = layer(sg::unsqueeze(embed(last), 2), cache, path);
+      return std::pair{next, scores(sg::squeeze(y, 2), last)};
+    };
+    const auto over_steps = [&](const std::pair<Ids, Ids>& state, const Ids& last) {
+      const Ids text = sg::where(sg::arange(max_length) == state.second, sg::unsqueeze(last, 2), state.first);
+      const Real seen = embed(sg::masked(text, text >= 0));
+      const Real y = layer(sg::unsqueeze(embed(last), 2), seen, seen).context;
+      return std::pair{std::pair{text, state.second + 1}, scores(sg::squeeze(y, 2), last)};
+    };
+    const auto decode = sg::compile([&](const Ids& start) {
+      const auto search = [&](const auto& initial, const auto& step) {
+        const sg::DecodeOptions options{.max_length = max_length, .beams = beams};
+        return beams == 1 ? sg::greedy_decode(initial, start, step, options).tokens
+                          : sg::beam_search(initial, start, step, options).tokens;
+      };
+      const Ids tokens = has_cache ? search(cache.path(), along_path)
+                                   : search(std::pair{sg::full({2, max_length}, -1), sg::full({2, 1}, 0)}, over_steps);
+      return sg::slice(sg::unmask(tokens, -1), 1, 0, 4);
+    });
+    // A short call leaves nothing behind for a longer one, nor that for it.
+    check_close(decode(Ints({2}, {1, 1})), {0, -1, -1, -1, 0, -1, -1, -1});
+    check_close(decode(Ints({2}, {2, 3})), {1, 0, -1, -1, 2, 1, 0, -1});
+    check_close(decode(Ints({2}, {2, 1})), {1, 0, -1, -1, 0, -1, -1, -1});
+    return decode.stats().bytes;
+  };
+  CHECK(bytes(400) <= 4 * bytes(100));  // the steps that do run have a history of max_length
+}
+
+TEST_CASE("a step that updates a state does so for each token, and ended rows load nothing", "[decoding]") {
+  const sg::Parameters<double> params;
+  const auto latest = params.add_state("latest", Doubles::zeros({2, 1}));
+  const auto step = [&](std::tuple<> state, const Ids& last) {
+    latest.update(sg::cast<double>(last) + 10);
+    return std::pair{state, sg::one_hot<double>(last - 1, 4) * 50};
+  };
+  const auto bytes = [&](Index max_length) {
+    const auto decode = sg::compile([&](const Ids& start) {
+      return sg::greedy_decode(std::tuple(), start, step, {.max_length = max_length}).lengths;
+    });
+    check_close(decode(Ints({2}, {3, 1})), {3, 1});
+    check_close(latest.value(), {11, 11});
+    return decode.stats().bytes;
+  };
+  CHECK(bytes(400) <= 4 * bytes(100));
+}
+
+TEST_CASE("decoding inside a loop or a branch ends anew each time", "[decoding]") {
+  const sg::Passes passes = GENERATE(sg::Passes(), sg::Passes::none(), sg::Passes{.hoist = false});
+  const auto count_down = [](std::tuple<> state, const Ids& last) {
+    return std::pair{state, sg::one_hot<double>(last - 1, 5) * 50};
+  };
+  const auto lengths = [&](const Ids& start) {
+    return sg::beam_search(std::tuple(), start, count_down, {.max_length = 9, .beams = 2}).lengths;
+  };
+  const auto f = sg::compile(
+      [&](const Ids& starts, const Flags& on) {
+        const auto step = [&](const Ids& total, const Ids& start) {
+          const Ids found = sg::cond(
+              on, [&] { return lengths(start); }, [&] { return start * 0; });
+          return std::pair{total + found, found};
+        };
+        return sg::scan(sg::full({2}, 0), starts, step).second;
+      },
+      {.passes = passes});
+  const Ints starts({2, 3}, {1, 4, 2, 2, 1, 1});
+  check_close(f(starts, true), starts);
+  check_close(f(starts, false), Ints::zeros({2, 3}));
+}

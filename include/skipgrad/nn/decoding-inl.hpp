@@ -29,15 +29,18 @@ SKIPGRAD_API std::pair<Value, Value> search(List<Value> initial, Value start, DT
   }
   const Value impossible = scalar(dtype, kMinusInfinity<double>);
   const Mask first_beam = pad_mask(start.live(), 1, 0, 1, beams[1]);
-  List<Value> carries{where(first_beam, scalar(dtype, 0), impossible, beams),
-                      full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
-                      full(DType::i32, {rows, options.max_length + 2}, 0),
-                      expand(unsqueeze(zero_fill(start), 1), beams)};
-  carries.append(initial);
+  const Value first_scores = where(first_beam, scalar(dtype, 0), impossible, beams);
+  List<Value> others{full(DType::i32, beams + Shape{options.max_length}, 0), expand(impossible, {rows}),
+                     full(DType::i32, {rows, options.max_length + 2}, 0),
+                     expand(unsqueeze(zero_fill(start), 1), beams)};
+  others.append(initial);
 
-  const Loop loop(carries, {}, options.max_length, {});
+  Loop loop({first_scores}, {}, options.max_length, {});
+  const Mask alive = as_mask(less(impossible, loop.carries()[kScores]));
+  const Mask running = any_over(alive, beams, {rows});
+  // Histories and paths are as long as the loop, so a row that has ended must not even load them.
+  loop.carry_while(running, others);
   const List<Value>& now = loop.carries();
-  const Mask alive = as_mask(less(impossible, now[kScores]));
   List<Value> state(now.begin() + kSearchCarries, now.end());
   for (Value& leaf : state) leaf = restrict(leaf, alive);
   const List<Value> before = state;
@@ -46,7 +49,6 @@ SKIPGRAD_API std::pair<Value, Value> search(List<Value> initial, Value start, DT
   state.pop_back();
   if (scores.rank() != 3 || scores.shape().before(2) != beams)
     fail("decoding", {"the step gave scores of ", scores.shape(), ", not ", beams, " by classes."});
-  const Mask running = any_over(alive, beams, {rows});
   const Value log_probabilities = softmax(restrict(scores, alive), -1, true);
   List<Value> next =
       beam_step({unmask(log_probabilities, impossible), now[kScores], now[kHistories], now[kBestScore], now[kBest]},

@@ -1,6 +1,7 @@
 #pragma once
 
 // Decoding inside the graph: a scan whose mask is computed as it goes, so finished rows and pruned beams cost nothing.
+// It stops when every row has finished.
 
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/ops/gather.hpp"

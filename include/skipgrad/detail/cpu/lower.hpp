@@ -3,6 +3,7 @@
 // Turns a schedule into instructions.
 
 #include "skipgrad/detail/cpu/buffers.hpp"
+#include "skipgrad/detail/cpu/early_exit.hpp"
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 
 namespace skipgrad::detail {
@@ -27,6 +28,10 @@ class Lowering {
         lower_node(each.node, at, instruction);
       }
       plan_.instructions.push_back(std::move(instruction));
+    }
+    for (int at = 0; at < lifetimes_.length(); ++at) {
+      if (plan_.instructions[at].is_loop())
+        plan_.instructions[at].body.exit_layout = buffers_.layout_index(exit_layout(compilation_, lifetimes_, at));
     }
     for (const Value result : plan_.graph.results) plan_.results.push_back(buffers_.buffer_of(result));
     for (const StateUpdate& update : plan_.graph.updates) plan_.updates.push_back(lower_update(update));

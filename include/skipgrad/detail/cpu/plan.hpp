@@ -70,6 +70,7 @@ struct ChunkBuffer {
 struct LoopBody {
   int end = 0;  // its instructions are those that follow it, up to here
   bool reverse = false;
+  int exit_layout = kAbsent;           // it stops after a step at which this has no row
   List<GuardedAlias> guarded_aliases;  // decided as it starts
   List<DoubleBuffer> double_buffers;   // decided at each step
   List<ChunkBuffer> chunk_buffers;     // if its steps are chunks

@@ -148,6 +148,7 @@ class Workspace {
       for (const DoubleBuffer& pair : loop.double_buffers)
         swap_halves(pair, step, i == 0, i + 1 < steps.size() ? step + onward : kAbsent, memory_, skipped_);
       run_block(at + 1, loop.end, step, guard);
+      if (loop.exit_layout != kAbsent && memory_.layouts[loop.exit_layout].range({step, step + 1}).size() == 0) break;
     }
   }
 

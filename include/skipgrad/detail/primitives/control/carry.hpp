@@ -42,7 +42,9 @@ struct StoreCarry : Carrying {
   static constexpr int kLoad = 1;
   static constexpr int kNext = 2;
   bool reverse;  // whether the loop runs from its last step to its first
-  SKIPGRAD_ATTRIBUTES(reverse)
+  /// After a step at which it stores no row, no carry on its cycle changes again, so the loop may stop there.
+  bool ends_loop = false;
+  SKIPGRAD_ATTRIBUTES(reverse, ends_loop)
 };
 
 /// Inputs: the open and the store.
@@ -68,12 +70,15 @@ class Carry {
 
   Value load() const { return load_; }
 
+  /// See StoreCarry::ends_loop.
+  void let_end_loop() { ends_loop_ = true; }
+
   /// Stores the entries `written` of `next` at each step, and returns the final value.
   Value close(Value next, Mask written, Mask live) const {
     const Shape& shape = load_.shape();
     const Mask rows = any_over(written, shape, shape.before(axes_));
     if (rows != written) next = emit_where(written, next, load_, shape, rows);
-    const Value store = add(StoreCarry{{}, reverse_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
+    const Value store = add(StoreCarry{{}, reverse_, ends_loop_}, {looked_up(open_), unread(load_), next}, kAll, loop_);
     graph().node(store).exact_rows = rows;
     graph().node(load_).store = store;
     return add(CloseCarry{}, {open_, unread(store)}, live, open_.frame());
@@ -88,6 +93,7 @@ class Carry {
   Id loop_ = kNoId;
   bool reverse_ = false;
   bool is_mask_ = false;
+  bool ends_loop_ = false;
   int axes_ = 0;
   Value open_;
   Value load_;

@@ -67,14 +67,17 @@ class Loop {
     for (Value& x : inputs_) x = restrict(x, running_);
     g.frames[loop_].running = running_for(0);
     carry_rows_ = stated_or_guessed("carry_row_axes", options.carry_row_axes, initial);
+    for (const Value x : initial) add_carry(x, running_for(carry_rows_[carries_.size()]));
+  }
+
+  /// For a loop with no inputs, whose first carry alone says which rows are still `running`, and advances in just
+  /// those. Adds carries that exist only in those rows. The loop may then stop once there is none.
+  void carry_while(Mask running, const List<Value>& initial) {
+    loop_carries_.front().let_end_loop();
     for (const Value x : initial) {
-      const Mask live = x.live() & running_for(carry_rows_[carries_.size()]) & scope().branch;
-      loop_carries_.push_back(
-          {x, loop_, options.reverse, any_over(live, x.shape(), x.shape().before(row_axes_of(x.shape())))});
-      const Value carry = restrict(loop_carries_.back().load(), live);
-      const Variation ways = along_axes({0, carry_rows_[carries_.size()]}) | along_steps(loop_);
-      carries_.push_back(inputs_.empty() ? carry
-                                         : alias(carry, {.says = Remark::carry, .first = inputs_[0], .added = ways}));
+      initial_.push_back(x);
+      carry_rows_.push_back(0);
+      add_carry(x, running);
     }
   }
 
@@ -167,6 +170,17 @@ class Loop {
     std::size_t two_readings;
     int random_ops;
   };
+
+  void add_carry(Value initial, Mask running) {
+    const Shape shape = initial.shape();
+    const Mask live = initial.live() & running & scope().branch;
+    const Mask loaded = any_over(live, shape, shape.before(row_axes_of(shape)));
+    loop_carries_.push_back({initial, loop_, graph().frames[loop_].reverse, loaded});
+    const Value carry = restrict(loop_carries_.back().load(), live);
+    const Variation ways = along_axes({0, carry_rows_[carries_.size()]}) | along_steps(loop_);
+    carries_.push_back(inputs_.empty() ? carry
+                                       : alias(carry, {.says = Remark::carry, .first = inputs_[0], .added = ways}));
+  }
 
   /// A value that lacks some of the row axes runs while any row along them does.
   Mask running_for(int row_axes) const { return any_over(running_, rows_, rows_.before(row_axes)); }
