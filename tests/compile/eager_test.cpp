@@ -19,6 +19,33 @@ TEST_CASE("tensors take ops at once", "[eager]") {
   check_close(sg::compile([&](const Float& v) { return v + sg::constant(sg::sum(x)); })(1.F), {22});
 }
 
+TEST_CASE("small ops on tensors plan once, whatever the number beside them", "[eager]") {
+  const Floats x = random_tensor<float>({16}, 1);
+  const auto affine = [&](double factor) { return x * factor + 1; };
+  affine(2);
+  const long before = allocations();
+  const Floats y = affine(0.1);
+  CHECK(allocations() - before <= 4);  // two numbers and two results
+  CHECK(y == sg::at_once([](const Float& v) { return v * 0.1 + 1; }, x));
+}
+
+TEST_CASE("tensors are joined as Vars are", "[eager]") {
+  const Doubles a = random_tensor({2, 3, 4}, 1);
+  const Doubles b = random_tensor({2, 3, 4}, 2);
+  for (int axis = -3; axis < 3; ++axis) {
+    const std::vector uneven{a, sg::slice(b, axis, 0, 0), sg::slice(b, axis, 1)};
+    CHECK(sg::concat(uneven, axis) == sg::at_once([&](const auto& all) { return sg::concat(all, axis); }, uneven));
+  }
+  const std::vector alike{a, b, a};
+  for (int axis = -4; axis < 4; ++axis)
+    CHECK(sg::stack(alike, axis) == sg::at_once([&](const auto& all) { return sg::stack(all, axis); }, alike));
+  CHECK(sg::stack({Ints::scalar(4), Ints::scalar(5)}) == Ints({2}, {4, 5}));
+  CHECK_THROWS_WITH(sg::concat({a, sg::slice(b, 1, 1)}, 0), mentions("differ outside axis 0"));
+  CHECK_THROWS_WITH(sg::stack({a, sg::slice(b, 0, 1)}), mentions("differ"));
+  CHECK_THROWS_WITH(sg::stack(std::vector<Doubles>{}), mentions("nothing to join"));
+  CHECK_THROWS_AS(sg::stack(alike, 4), sg::Error);
+}
+
 TEST_CASE("sequences are padded into values and a mask", "[eager]") {
   const auto [ids, live] =
       sg::pad_sequences(std::vector<std::vector<int>>{{7, 8}, {}, {9}}, {.left = true, .value = -1});

@@ -1,4 +1,5 @@
-// Random programs, each held against the same program with every pass off, and against finite differences.
+// Random programs, each held against the same program with every pass off, against finite differences, and on
+// several shapes in turn against a fresh function for each.
 
 #include "support/refusals.hpp"
 #include "support/seeds.hpp"
@@ -15,7 +16,8 @@ class RandomProgram {
     holes_ = holes;
     rows_ = rows;
     flag_ = flag;
-    std::vector<Real> values{sg::masked(x, holes) * params_.at("bias"), params_.at("dense")};
+    const Real dense = sg::slice(sg::slice(params_.at("dense"), 0, 0, x.shape()[0]), 1, 0, x.shape()[1]);
+    std::vector<Real> values{sg::masked(x, holes) * params_.at("bias"), dense};
     grow(values, 2 + random_.below(7), 0);
     const Real last = chance(2) ? sg::masked(values.back(), mask_for(values.back())) : values.back();
     return sg::mean(sg::tanh(last)) +
@@ -139,6 +141,40 @@ class RandomProgram {
   Flags flag_;
 };
 
+void add_parameters(const sg::Parameters<double>& params, const Shape& shape) {
+  params.add_uniform("weight", {shape[2], shape[2]}, 1);
+  params.add_uniform("bias", {shape[2]}, 1);
+  params.add_uniform("dense", shape, 1);
+}
+
+/// Nothing that one shape leaves in a function may change a bit of what the next gives.
+void check_shapes_in_turn(std::uint64_t seed, const Shape& largest, bool flag) {
+  const auto outcomes = [&](bool is_fresh_each_time) {
+    const sg::Parameters<double> params(seed);
+    add_parameters(params, largest);
+    const auto compiled = [&] {
+      return sg::compile(
+          [&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); },
+          {.threads = 1, .print_warnings = false});
+    };
+    std::optional step(compiled());
+    const Shape smaller{(largest[0] + 1) / 2, (largest[1] + 1) / 2, largest[2]};
+    std::vector<double> all;
+    for (const Shape& shape : {smaller, largest, smaller}) {
+      if (is_fresh_each_time) step.emplace(compiled());
+      const Bools holes = random_mask(shape.before(2), seed, 0.7);
+      const Bools rows = random_mask(shape.before(1), seed + 1);
+      const Doubles x = poisoned(random_tensor(shape, seed), holes);
+      all.push_back((*step)({.seed = seed}, x, holes, rows, flag).item());
+      all.push_back(step->backward({.seed = seed}, x, holes, rows, flag).item());
+      for (const double entry : take_gradients(params)) all.push_back(entry);
+      params.at("weight").assign(params.at("weight").value() / 2);
+    }
+    return all;
+  };
+  check_close(outcomes(false), outcomes(true), 0);
+}
+
 void check_random_program(std::uint64_t seed) {
   sg::Random random(seed, 2);
   const auto size = [&](Index most) { return random.below(25) == 0 ? 0 : 1 + random.below(most); };
@@ -150,9 +186,7 @@ void check_random_program(std::uint64_t seed) {
 
   const auto outcome = [&](sg::Passes passes, bool differences) {
     const sg::Parameters<double> params(seed);
-    params.add_uniform("weight", {shape[2], shape[2]}, 1);
-    params.add_uniform("bias", {shape[2]}, 1);
-    params.add_uniform("dense", shape, 1);
+    add_parameters(params, shape);
     const auto step =
         sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); },
                     {.threads = 1, .passes = passes, .print_warnings = false});
@@ -172,6 +206,7 @@ void check_random_program(std::uint64_t seed) {
     return all;
   };
   check_close(outcome({}, true), outcome(sg::Passes::none(), false));
+  if (seed % 8 == 0) check_shapes_in_turn(seed, shape, flag);
 }
 
 }  // namespace

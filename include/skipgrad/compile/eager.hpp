@@ -59,12 +59,12 @@ auto combine(const F& op, const A& a, const B& b) {
     return with_kept_plans(op, a.shape() == b.shape() ? size : size * static_cast<double>(b.size()), a, b);
   } else if constexpr (IsTensor<B>) {
     if constexpr (Real<typename B::value_type>) {
-      return combine(op, B::full({}, static_cast<typename B::value_type>(a)), b);
+      return combine(op, B::scalar(static_cast<typename B::value_type>(a)), b);
     } else {
       return at_once([&](const auto& y) { return op(a, y); }, b);
     }
   } else if constexpr (Real<typename A::value_type>) {
-    return combine(op, a, A::full({}, static_cast<typename A::value_type>(b)));
+    return combine(op, a, A::scalar(static_cast<typename A::value_type>(b)));
   } else {
     return at_once([&](const auto& x) { return op(x, b); }, a);
   }
@@ -361,13 +361,13 @@ auto permute(const X& x, const std::vector<int>& order) {
 /// Joins along an axis.
 template <detail::IsTensor X>
 X concat(const std::vector<X>& parts, int axis = 0) {
-  if (parts.empty()) detail::fail("concat", {"it needs at least one part."});
+  if (parts.empty()) detail::fail("concat", {"there is nothing to join."});
   const Shape& first = parts[0].shape();
   axis = first.resolve(axis, "concat");
   Index length = 0;
   for (const X& part : parts) {
-    if (part.shape().rank() != first.rank() || part.shape().with(axis, first[axis]) != first)
-      detail::fail("concat", {first, " and ", part.shape(), " differ on an axis other than ", axis, "."});
+    if (part.shape().rank() != first.rank() || part.shape().without(axis) != first.without(axis))
+      detail::fail("concat", {first, " and ", part.shape(), " differ outside axis ", axis, "."});
     length += part.shape()[axis];
   }
   return detail::interleave(parts, first.with(axis, length), axis);
@@ -382,7 +382,7 @@ X concat(std::initializer_list<X> parts, int axis = 0) {
 /// Joins along a new axis.
 template <detail::IsTensor X>
 X stack(const std::vector<X>& parts, int axis = 0) {
-  if (parts.empty()) detail::fail("stack", {"it needs at least one part."});
+  if (parts.empty()) detail::fail("stack", {"there is nothing to join."});
   const Shape& first = parts[0].shape();
   axis = (first + Shape{1}).resolve(axis, "stack");
   for (const X& part : parts) {

@@ -36,7 +36,8 @@ struct Stats {
   Index nodes = 0;             ///< instructions in the last call's plan
   Index flops = 0;             ///< that the last call's kernels ran
   Index withheld_updates = 0;  ///< states in which the last call left a stream as it was, as its update was not finite
-  Index memory_bytes = 0;      ///< reserved for intermediate values; only what live rows touch becomes resident
+  Index memory_bytes =
+      0;            ///< reserved for intermediate values and packed weights; only what live rows touch becomes resident
   Index bytes = 0;  ///< that the last call's kernels and mask logic read and wrote, each operand counted once
 };
 
