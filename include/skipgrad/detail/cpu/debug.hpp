@@ -8,8 +8,8 @@ namespace skipgrad::detail {
 
 inline void check_for_nan(const Plan& plan, const Instruction& instruction, const Call& call) {
   const Node& node = plan.graph.node(instruction.value);
+  if (!node.is_probed && !(node.is_fold() && is_real(call.out_row().dtype))) return;
   const RowType& type = call.out_row();
-  if (!node.is_probed && !(node.is_fold() && is_real(type.dtype))) return;
   const bool* counts = node.is_fold() ? nullptr : call.in<bool>(node.operands.size() - 1);
   for (Index i = 0; i < (node.is_fold() ? 1 : call.rows) * type.size; ++i) {
     if ((counts && !counts[i]) || !with_real(type.dtype, [&]<class T>(T) { return std::isnan(call.out<T>()[i]); }))
