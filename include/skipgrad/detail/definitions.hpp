@@ -38,7 +38,6 @@
 SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/autodiff/checkpoint.hpp"
 #include "skipgrad/detail/autodiff/differentiate.hpp"
-#include "skipgrad/detail/ir/verify.hpp"
 #include "skipgrad/detail/model/store-inl.hpp"
 #include "skipgrad/detail/primitives/all.hpp"
 SKIPGRAD_END_COLD

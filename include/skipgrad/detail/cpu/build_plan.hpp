@@ -3,8 +3,11 @@
 // From a traced graph to a plan.
 
 #include "skipgrad/detail/cpu/lower.hpp"
-#include "skipgrad/detail/cpu/verify.hpp"
 #include "skipgrad/detail/passes/pipeline.hpp"
+
+#if defined(SKIPGRAD_VERIFY)
+#include "skipgrad/detail/cpu/verify.hpp"
+#endif
 
 namespace skipgrad::detail {
 

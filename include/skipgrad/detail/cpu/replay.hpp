@@ -104,10 +104,8 @@ class Workspace {
   SKIPGRAD_NOINLINE void start_profile() {
     constexpr int kLaps = 64;
     seconds_.assign(plan().instructions.size(), 0);
-    std::array<double, kLaps> laps{};
-    for (double& each : laps) each = lap();
-    std::nth_element(laps.begin(), laps.begin() + kLaps / 2, laps.end());
-    clock_cost_ = laps[kLaps / 2];
+    clock_cost_ = lap();
+    for (int i = 0; i < kLaps; ++i) clock_cost_ = std::min(clock_cost_, lap());
     lap();
   }
 

@@ -23,8 +23,12 @@
 #include "skipgrad/detail/passes/settle_precision.hpp"
 #include "skipgrad/detail/passes/share_lookups.hpp"
 #include "skipgrad/detail/passes/skip_zeros.hpp"
-#include "skipgrad/detail/passes/verify_demand.hpp"
 #include "skipgrad/detail/passes/weigh_part.hpp"
+
+#if defined(SKIPGRAD_VERIFY)
+#include "skipgrad/detail/ir/verify.hpp"
+#include "skipgrad/detail/passes/verify_demand.hpp"
+#endif
 
 namespace skipgrad::detail {
 

@@ -35,20 +35,43 @@ namespace skipgrad::detail {
 template <class K>
 using KernelOf = decltype(kernel_for(std::declval<const K&>()));
 
-template <class K>
-KernelOf<K> make_kernel([[maybe_unused]] Value result) {
-  if constexpr (std::is_empty_v<KernelOf<K>>) {
-    return {};
-  } else if constexpr (std::is_aggregate_v<KernelOf<K>>) {
-    return {result.as<K>()};
-  } else {
-    return KernelOf<K>(result);
+/// `K` is void if the struct does not hold its op's attributes. All the kinds that it serves then share this code.
+template <class Struct, class K>
+struct Preparation {
+  static Struct make([[maybe_unused]] Value result) {
+    if constexpr (std::is_empty_v<Struct>) {
+      return {};
+    } else if constexpr (std::is_void_v<K>) {
+      return Struct(result);
+    } else {
+      return {result.as<K>()};
+    }
   }
-}
+
+  static const void* prepare(Value result) { return give_to_graph(make(result)); }
+  static Cost cost(Value result) { return make(result).cost(result); }
+  static Execution execution(Value result) { return make(result).execution(result); }
+
+  static constexpr Implementation implementation() {
+    Implementation made{runs_of<Struct>()};
+    if constexpr (!std::is_empty_v<Struct>) made.prepare = prepare;
+    if constexpr (requires { Struct::cost(Value()); }) {
+      made.cost = Struct::cost;
+    } else if constexpr (requires { &Struct::cost; }) {
+      made.cost = cost;
+    }
+    if constexpr (requires { Struct::execution(Value()); }) {
+      made.execution = Struct::execution;
+    } else if constexpr (requires { &Struct::execution; }) {
+      made.execution = execution;
+    }
+    return made;
+  }
+};
 
 template <class K>
-const void* prepare_for(Value result) {
-  return give_to_graph(make_kernel<K>(result));
+Formula formula_of_kind(const void* attributes, DType dtype) {
+  return formula_for(*static_cast<const K*>(attributes), dtype);
 }
 
 template <class K>
@@ -56,21 +79,9 @@ constexpr Implementation implement() {
   Implementation made;
   if constexpr (requires { typename KernelOf<K>; }) {
     using Struct = KernelOf<K>;
-    made.runs = runs_of<Struct>();
-    if constexpr (!std::is_empty_v<Struct>) made.prepare = prepare_for<K>;
-    if constexpr (requires { Struct::cost(Value()); }) {
-      made.cost = Struct::cost;
-    } else if constexpr (requires { &Struct::cost; }) {
-      made.cost = [](Value result) { return make_kernel<K>(result).cost(result); };
-    }
-    if constexpr (requires { Struct::execution(Value()); }) {
-      made.execution = Struct::execution;
-    } else if constexpr (requires { &Struct::execution; }) {
-      made.execution = [](Value result) { return make_kernel<K>(result).execution(result); };
-    }
-    if constexpr (std::is_base_of_v<WithSetting, K>) {
-      made.formula = [](const void* op, DType dtype) { return formula_for(*static_cast<const K*>(op), dtype); };
-    }
+    constexpr bool kHoldsAttributes = std::is_aggregate_v<Struct> && !std::is_empty_v<Struct>;
+    made = Preparation<Struct, std::conditional_t<kHoldsAttributes, K, void>>::implementation();
+    if constexpr (std::is_base_of_v<WithSetting, K>) made.formula = formula_of_kind<K>;
   }
   return made;
 }

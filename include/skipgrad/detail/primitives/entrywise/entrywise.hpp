@@ -35,14 +35,16 @@ struct Binary : WithSetting {
   static constexpr Traits kTraits{.entrywise = true, .formula = Takes::two};
 };
 
-template <std::derived_from<WithSetting> K>
+template <class K>
+  requires std::is_base_of_v<WithSetting, K>
 Op formula_op(double setting) {
   K op;
   op.setting = setting;
   return op;
 }
 
-template <std::derived_from<Binary> K>
+template <class K>
+  requires std::is_base_of_v<Binary, K>
 Value binary(Value a, Value b, double setting = 0) {
   return emit_pair(formula_op<K>(setting), K::kName, a, b, a.dtype());
 }
