@@ -214,7 +214,7 @@ TEST_CASE("weighted cross_entropy has the values and the derivatives of its form
   check_gradients(params, first, bans, ids);
   const auto second = [&](const Real& ban, const Ids& targets) {
     const Real x = ban + scores;
-    const Real w = weights;
+    const Real& w = weights;
     const Real y = loss(x, w, targets);
     return sg::sum(sg::square(sg::grad(y, x))) + sg::sum(sg::square(sg::grad(y, w)));
   };

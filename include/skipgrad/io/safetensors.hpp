@@ -239,6 +239,7 @@ class SafetensorsFile {
 
   void check_coverage() const {
     std::vector<std::tuple<Index, Index, const std::string*>> spans;
+    spans.reserve(tensors.size());
     for (const auto& [tensor, stored] : tensors) spans.emplace_back(stored.bytes.offset, stored.bytes.size, &tensor);
     std::sort(spans.begin(), spans.end());
     Index next = data_.offset;

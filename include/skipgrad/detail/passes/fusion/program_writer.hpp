@@ -209,8 +209,8 @@ class ProgramWriter {
     program.total.effort += cost_of(d.node).effort * own_rows + row_bytes(d.node);
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
     is_random_ = is_random_ || node.op.varies();
-    program.steps.push_back(std::move(step));
     offers_.push_back(offered(step, d));
+    program.steps.push_back(std::move(step));
   }
 
   /// The input that a step lets its result take, if it reads that just once.
