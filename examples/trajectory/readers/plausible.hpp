@@ -55,10 +55,10 @@ inline std::string oddity(const Movement& movement, const Notation& notation) {
   const Point extent = movement.extent();
   if (movement.longest_track < kShortestTellingTrack) return "";
   if (extent.length() == 0) return "everyone stands at one point. Are x and y the right columns? See --columns";
-  const double far = extent.length() / 3;
+  const double long_jump = extent.length() / 3;
   const Index steps = std::ssize(movement.steps);
-  const Index jumps = movement.steps.end() - std::ranges::upper_bound(movement.steps, far);
-  if (100 * jumps > steps || (jumps > 0 && far > 100 * movement.usual_step())) {
+  const Index jumps = movement.steps.end() - std::ranges::upper_bound(movement.steps, long_jump);
+  if (100 * jumps > steps || (jumps > 0 && long_jump > 100 * movement.usual_step())) {
     return text_of("people jump across the scene in ", jumps, " of ", steps,
                    " steps. Is the id column right, does an "
                    "id mean one person, and does no number stand for a missing position?");

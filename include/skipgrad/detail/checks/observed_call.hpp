@@ -23,14 +23,14 @@ struct Observed {
     return found;
   }
 
-  /// What lies at the positions of a value of a `small` shape, or nothing if that does not fit.
-  std::optional<Observed> cropped(const Shape& small, bool at_end) const {
+  /// What lies at the positions of a value of a `smaller` shape, or nothing if that does not fit.
+  std::optional<Observed> cropped(const Shape& smaller, bool at_end) const {
     const bool fits =
-        small.rank() == shape.rank() && std::equal(small.begin(), small.end(), shape.begin(), std::less_equal());
+        smaller.rank() == shape.rank() && std::equal(smaller.begin(), smaller.end(), shape.begin(), std::less_equal());
     if (!fits) return std::nullopt;
-    Observed part{small, dtype};
+    Observed part{smaller, dtype};
     for (Index i = 0; i < shape.size(); ++i) {
-      if (same_position(i, shape, small, at_end) < 0) continue;
+      if (same_position(i, shape, smaller, at_end) < 0) continue;
       part.entries.push_back(entries[i]);
       part.live.push_back(live[i]);
     }
