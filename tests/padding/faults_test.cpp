@@ -161,6 +161,34 @@ TEST_CASE("a scalar that leaves a closed gate is 0", "[padding][gates]") {
   check_close(f(Doubles::ones({2}), first, Bools({2}, {false, true})), {1});
 }
 
+TEST_CASE("a side value that is the same at every step is dead at those that skip its branch", "[padding][gates]") {
+  const auto f = sg::compile([](const Real& steady, const Real& x, const Flags& open) {
+    const auto step = [&](const Real& total, const std::tuple<Real, Flags>& in) {
+      Real side;
+      Real side_scalar;
+      sg::gated(std::get<1>(in), std::get<0>(in), [&](const Real& kept) {
+        side = steady * 2;
+        side_scalar = sg::sum(steady);
+        return kept + side;
+      });
+      return std::pair{total + side_scalar, side};
+    };
+    return sg::scan(sg::zeros<double>({}), std::tuple{x, open}, step, {.axis = 0});
+  });
+  const auto [total, sides] = f(Doubles::ones({2}), Doubles::ones({3, 2}), Bools({3}, {true, false, true}));
+  CHECK(total.item() == 4);
+  check_close(sides, {2, 2, 0, 0, 2, 2});
+}
+
+TEST_CASE("a gate on a batch of one step keeps its flags on the steps", "[padding][gates]") {
+  const auto f = sg::compile([](const Real& given, const Flags& live, const Flags& keep) {
+    const Real x = sg::gated(keep, sg::masked(given, live), [](const Real& kept) { return sg::sin(kept); });
+    const Real memory = sg::masked(x, keep);
+    return x + sg::matmul(sg::unsqueeze(sg::sum(memory, -1), 1), memory);  // a sum over no step is a live 0
+  });
+  check_close(f(Doubles::full({1, 1, 1}, 3), Bools::ones({1, 1}), Bools::zeros({1, 1})), {3});
+}
+
 TEST_CASE("a gradient rule is ordinary traced code", "[padding][custom]") {
   const sg::Parameters<double> params(1);
   const auto w = params.add("w", Doubles::ones({2, 2}));

@@ -119,7 +119,8 @@ inline Variation source_of(Value result, int input, int way) {
   if (way == kFirstGap) return result.rank() > 0 && source_of(result, input, 0) == along_axis(0) ? gap_before(0) : 0;
   if (way > kFirstGap) return (source_of(result, input, way - kFirstGap - 1) & kAlongAxes) << (kFirstGap + 1U);
 
-  const bool is_single_number = node.is_entrywise() && from.shape().size() == 1;
+  // A number that is read whole lines up with the right. What is read by rows, as the flags of a choice are, does not.
+  const bool is_single_number = node.is_entrywise() && from.shape().size() == 1 && node.read(input) != Read::rows;
   const int axis = is_single_number ? way - result.rank() + from.rank() : source_axis(result, input, way);
   if (axis < 0 || axis >= from.rank()) return 0;
   const bool is_resized = from.shape()[axis] != result.shape()[way];

@@ -18,7 +18,9 @@ inline Value emit(const Op& op, const Type& type, Node node) {
     return ignoring(flags, [&](Value atom) { return !g.encloses(atom.frame(), node.frame); });
   };
   node.live = node.live & outside(scope().branch);
-  node.in_use = outside(scope().in_use);
+  // If such a node is handed out on the side, it is still dead at the steps that skip the branch. But one that merges
+  // may be made again outside it.
+  node.in_use = op.traits().merges ? outside(scope().in_use) : scope().in_use;
   return add_node(op, type, node);
 }
 
