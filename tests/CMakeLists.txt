@@ -58,10 +58,10 @@ if(SKIPGRAD_TEST_FILES STREQUAL .)
   skipgrad_require(FastFloat)
   skipgrad_require(RapidJSON)
   target_link_libraries(skipgrad_tests PRIVATE ZLIB::ZLIB date::date FastFloat::fast_float skipgrad_rapidjson)
-  # The tests of the passes include internal headers, whose inline definitions this linker takes for a clash with the
-  # library's own.
-  target_link_options(skipgrad_tests PRIVATE $<$<BOOL:${MINGW}>:LINKER:--allow-multiple-definition>)
 endif()
+# The tests of passes and kernels include internal headers, whose inline definitions this linker takes for a clash with
+# the library's own.
+target_link_options(skipgrad_tests PRIVATE $<$<BOOL:${MINGW}>:LINKER:--allow-multiple-definition>)
 if(TARGET skipgrad::npz)
   target_link_libraries(skipgrad_tests PRIVATE skipgrad::npz)
   target_compile_definitions(skipgrad_tests PRIVATE SKIPGRAD_TESTS_NPZ)
