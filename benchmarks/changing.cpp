@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "crf_tagger.hpp"
 #include "harness.hpp"
 
 namespace bench::changing {
@@ -80,16 +81,11 @@ void transformer(benchmark::State& state, int threads, Feed feed) {
 /// The model of `step/crf`, on 57 to 96 steps.
 void crf(benchmark::State& state, int threads, Feed feed) {
   constexpr Index kRows = 48;
-  constexpr Index kTags = 33;
-  const sg::Parameters<float> params(1);
-  const sg::Gru encoder(params / "encoder", 96, 160, {.bidirectional = true});
-  const sg::Linear head(params / "head", 320, kTags);
-  const sg::Crf field(params / "crf", kTags);
-  const auto loss = [&](Real x, Flags live, Ids tags) {
-    return -sg::mean(field.log_likelihood(head(encoder(sg::masked(x, live)).outputs), tags));
-  };
-  time_training(state, threads, feed, 57, params, loss, [&](Index steps) {
-    return std::tuple{normal({kRows, steps, 96}, 1), Ragged{kRows, steps, 2}.live(), ids({kRows, steps}, kTags, 2)};
+  const CrfTagger model;
+  const auto loss = [&](Real x, Flags live, Ids tags) { return model.loss(sg::masked(x, live), tags); };
+  time_training(state, threads, feed, 57, model.params, loss, [&](Index steps) {
+    return std::tuple{normal({kRows, steps, CrfTagger::kFeatures}, 1), Ragged{kRows, steps, 2}.live(),
+                      ids({kRows, steps}, CrfTagger::kTags, 2)};
   });
 }
 

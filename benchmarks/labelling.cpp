@@ -1,5 +1,6 @@
 // Tagging with a CRF, and transcription with CTC.
 
+#include "crf_tagger.hpp"
 #include "harness.hpp"
 
 namespace bench::labelling {
@@ -7,17 +8,12 @@ namespace {
 
 void crf(benchmark::State& state, int threads, bool masked) {
   constexpr Ragged kBatch{48, 96, 2};
-  constexpr Index kTags = 33;
-  const sg::Parameters<float> params(1);
-  const sg::Gru encoder(params / "encoder", 96, 160, {.bidirectional = true});
-  const sg::Linear head(params / "head", 320, kTags);
-  const sg::Crf field(params / "crf", kTags);
-  const auto loss = [&](Real x, Flags live, Ids tags) {
-    return -sg::mean(field.log_likelihood(head(encoder(masked ? sg::masked(x, live) : x).outputs), tags));
-  };
-  sg::Adam adam(params);
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kBatch.rows, kBatch.steps, 96}, 1),
-             kBatch.live(), ids({kBatch.rows, kBatch.steps}, kTags, 2));
+  const CrfTagger model;
+  const auto loss = [&](Real x, Flags live, Ids tags) { return model.loss(masked ? sg::masked(x, live) : x, tags); };
+  sg::Adam adam(model.params);
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads,
+             normal({kBatch.rows, kBatch.steps, CrfTagger::kFeatures}, 1), kBatch.live(),
+             ids({kBatch.rows, kBatch.steps}, CrfTagger::kTags, 2));
 }
 
 void ctc(benchmark::State& state, int threads, bool masked) {
