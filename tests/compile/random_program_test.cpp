@@ -206,7 +206,7 @@ void check_random_program(std::uint64_t seed) {
     return all;
   };
   check_close(outcome({}, true), outcome(sg::Passes::none(), false));
-  if (seed % 8 == 0) check_shapes_in_turn(seed, shape, flag);
+  check_shapes_in_turn(seed, shape, flag);
 }
 
 }  // namespace

@@ -206,8 +206,8 @@ class ShortList {
   friend bool operator==(const ShortList&, const ShortList&) = default;
 
  private:
+  int size_ = 0;  // first, so that a short one takes one cache line
   std::array<T, N> items_{};
-  int size_ = 0;
 };
 
 }  // namespace skipgrad::detail

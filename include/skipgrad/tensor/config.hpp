@@ -17,8 +17,9 @@
 #define SKIPGRAD_DEFINITIONS 1
 #endif
 
-// These are there to save compile time: see "Building" in docs/architecture.md.
-#if defined(SKIPGRAD_NO_HINTS)
+// These are there to save compile time: see "Building" in docs/architecture.md. The library is compiled once, and
+// plans a third faster without them.
+#if defined(SKIPGRAD_NO_HINTS) || defined(SKIPGRAD_LIBRARY)
 #define SKIPGRAD_NOINLINE
 #define SKIPGRAD_BEGIN_COLD
 #define SKIPGRAD_END_COLD

@@ -17,6 +17,34 @@ inline int masked_axes_of_carry(Value store) {
   return own > 0 ? own : store.node().row_axes;
 }
 
+/// A table by value whose changes can be taken back, in time that follows their number and not its size.
+template <class T>
+class Undoable {
+ public:
+  Undoable() = default;
+  Undoable(Id size, T initial) : items_(size, initial) {}
+
+  T operator[](Value value) const { return items_[value.id]; }
+  const List<T>& items() const { return items_; }
+  void grow(Id size) { items_.resize(std::max<std::size_t>(size, items_.size())); }
+
+  void set(Value value, T item) { changes_.push_back({value, std::exchange(items_[value.id], item)}); }
+
+  std::size_t changes() const { return changes_.size(); }
+  void undo_all_but(std::size_t kept_changes) {
+    for (; changes_.size() > kept_changes; changes_.pop_back()) items_[changes_.back().value.id] = changes_.back().old;
+  }
+
+ private:
+  struct Change {
+    Value value;
+    T old;
+  };
+
+  List<T> items_;
+  List<Change> changes_;
+};
+
 class CarryMasks {
  public:
   /// Returns a function that puts the walker's state back as it is now.

@@ -61,16 +61,16 @@ class GradientWalk {
     // A carry's cotangent is first taken to be live along the axes of its own mask. If that proves wrong, the next walk
     // follows it along more.
     do {
-      cotangents_.assign(varies.size(), {});
+      cotangents_ = {static_cast<Id>(varies.size()), {}};
       found_.terms.clear();
       found_.side_effects.clear();
       guessed_well_ = true;
       for (const auto [output, cotangent] : seeds) give(output, cotangent);
       masks_.walk([&](Value value) { visit(value); },
                   [&]() -> Closure<void()> {
-                    return [this, cotangents = cotangents_, terms = found_.terms.size(),
+                    return [this, changes = cotangents_.changes(), terms = found_.terms.size(),
                             effects = found_.side_effects.size()] {
-                      cotangents_ = cotangents;
+                      cotangents_.undo_all_but(changes);
                       found_.terms.resize(terms);
                       found_.side_effects.resize(effects);
                     };
@@ -81,7 +81,7 @@ class GradientWalk {
   Cotangents take() { return std::move(found_); }
 
   /// Of a value that is no leaf. It is empty if there is none.
-  Value cotangent(Value value) const { return cotangents_[value.id]; }
+  Value cotangent(Value value) const { return cotangents_[value]; }
 
   /// Whether it is a carry or an input of a loop that is still being traced.
   static bool enters_open_loop(Value value) {
@@ -101,7 +101,7 @@ class GradientWalk {
     const List<Value> results = op.kind->definition(op.attributes, back.result);
     const Id end = graph().size();
     found_.reached.resize(end);
-    cotangents_.resize(end);
+    cotangents_.grow(end);
     for (Id id = first; id < end; ++id) {
       for (const Value source : sources_of({id}, Edges::data))
         found_.reached[id] |= found_.reached[source.id] && passes_gradient({id}) ? 1 : 0;
@@ -115,7 +115,7 @@ class GradientWalk {
     if (value.is<StoreCarry>()) return begin_carry(value);
     if (value.is<LoadCarry>()) return end_carry(value);
     if (!value.is<CloseCarry>()) return apply_rule(value);
-    cotangents_[value.input(1).id] = cotangents_[value.id];
+    cotangents_.set(value.input(1), cotangents_[value]);
   }
 
   void give(Value to, Value gradient) {
@@ -129,7 +129,7 @@ class GradientWalk {
     if (to.node().is_leaf()) {
       found_.terms.push_back({to, gradient});
     } else {
-      cotangents_[to.id] = add_cotangents(cotangents_[to.id], gradient);
+      cotangents_.set(to, add_cotangents(cotangents_[to], gradient));
     }
   }
 
@@ -142,9 +142,9 @@ class GradientWalk {
 
   void apply_rule(Value value) {
     const Node& node = value.node();
-    Backward back{.result = value, .cotangent = cotangents_[value.id]};
+    Backward back{.result = value, .cotangent = cotangents_[value]};
     bool any = false;
-    for (const Value result : node.results) any = back.cotangents.push_back(cotangents_[result.id]) || any;
+    for (const Value result : node.results) any = back.cotangents.push_back(cotangents_[result]) || any;
     for (const Operand& operand : node.operands) back.wanted.push_back(found_.reached[operand.value.id]);
     if (!any || !contains(back.wanted, true)) return;
     if (!node.op.kind->gradient) fail_for_no_gradient(node.name());
@@ -178,7 +178,7 @@ class GradientWalk {
 
   /// The cotangent of a carry runs through the loop the other way.
   void begin_carry(Value store) {
-    const Value at_end = cotangents_[store.id];
+    const Value at_end = cotangents_[store];
     const Mask live = masks_.begin(store, fitted(at_end ? at_end.live() : kNone, store), mask_shape(store));
     const Carry& carry = carries_[store.id] =
         Carry(at_end ? at_end : restrict(full(store.dtype(), store.shape(), 0), kNone), store.frame(),
@@ -189,7 +189,7 @@ class GradientWalk {
   void end_carry(Value load) {
     const Value store = load.node().store;
     const Carry& carry = carries_[store.id];
-    const Value from_body = cotangents_[load.id];
+    const Value from_body = cotangents_[load];
     const Mask used = from_body ? from_body.live() : kNone;
     const Mask passed = masks_.after_step(store) & ~store.node().exact_rows;
     const Value total = add_cotangents(from_body, restrict(carry.load(), passed & used));
@@ -202,7 +202,7 @@ class GradientWalk {
   Cotangents found_;
   List<int> mask_axes_;  // by store: the axes that its cotangent's mask has proved to need
   bool guessed_well_ = true;
-  List<Value> cotangents_;
+  Undoable<Value> cotangents_;
   List<Carry> carries_;  // by store
 };
 

@@ -127,7 +127,8 @@ class PlanCache {
     Index own_bytes() const {
       Index bytes = 0;
       for (const Variant& variant : variants) {
-        const bool is_new_trace = &variant == variants.begin() || variant.trace != variants.front().trace;
+        const auto has_same_trace = [&](const Variant& other) { return other.trace == variant.trace; };
+        const bool is_new_trace = std::none_of(variants.begin(), &variant, has_same_trace);
         bytes += variant.plan->own_bytes() + (is_new_trace ? variant.trace->graph.own_bytes() : 0);
       }
       return bytes;
@@ -177,12 +178,12 @@ class PlanCache {
   /// Most of a graph's bytes are its nodes, which only explanations and the search for NaN read.
   std::shared_ptr<const Plan> plan_for(const Variant& variant, const Request& request) const {
     const auto build = [trace = variant.trace, wanted = variant.wanted, gradients = request.gradients,
-                        weigh = request.weigh, options = options_] {
+                        weigh = request.weigh, options = options_](bool takes_notes) {
       const auto is_trained = [&](Value leaf) { return leaf.is<SlotLeaf>() && wanted[leaf.as<SlotLeaf>().of.index]; };
-      return build_plan(trace->graph, {gradients, is_trained, weigh}, options);
+      return build_plan(trace->graph, {gradients, is_trained, weigh, takes_notes}, options);
     };
-    const std::shared_ptr<Plan> plan = build();
-    plan->with_nodes = build;
+    const std::shared_ptr<Plan> plan = build(false);
+    plan->with_nodes = [build] { return build(true); };
     plan->sources = {};
     if (!options_.debug.find_nan) plan->graph.drop_nodes();
     return plan;

@@ -60,17 +60,12 @@ class OpenGraph {
 inline Graph& graph() { return open_graph().graph; }
 inline Scope& scope() { return open_graph().scope; }
 
-inline const void* give_to_graph(const void* object, void (*destroy)(const void*)) {
+inline const void* give_to_graph(const void* object, void (*destroy)(const void*), Index bytes) {
   const Owner owner = own(object, destroy);
-  graph().attributes.push_back(owner);
-  return object;
+  return graph().attributes.take(owner, bytes);
 }
 
-inline const void* copy_to_graph(const void* data, std::size_t bytes) {
-  void* copy = ::operator new(bytes);
-  copy_bytes(copy, data, static_cast<Index>(bytes));
-  return give_to_graph(copy, free_plain);
-}
+inline const void* copy_to_graph(const void* data, std::size_t bytes) { return graph().attributes.copy(data, bytes); }
 
 inline const char* copy_to_graph(const std::string& text) {
   return static_cast<const char*>(copy_to_graph(text.c_str(), text.size() + 1));
@@ -88,7 +83,7 @@ const T& code_at(Id position) {
 }
 
 SKIPGRAD_API const Node& Value::node() const { return open_graph().graph.node(*this); }
-SKIPGRAD_API int Value::index() const { return open_graph().graph.values[id].index; }
+SKIPGRAD_API int Value::index() const { return open_graph().graph.index(*this); }
 SKIPGRAD_API const Type& Value::type() const { return open_graph().graph.type(*this); }
 SKIPGRAD_API const Shape& Value::shape() const { return type().shape; }
 SKIPGRAD_API int Value::rank() const { return shape().rank(); }
@@ -102,7 +97,7 @@ SKIPGRAD_API Value Value::result(int index) const { return node().results[index]
 
 inline bool has_kind(Value value, std::uint64_t kind) {
   const Graph& g = open_graph().graph;
-  return g.node(value).op.kind->id == kind && g.values[value.id].index == 0;
+  return g.node(value).op.kind->id == kind && g.index(value) == 0;
 }
 
 template <class K>
@@ -139,12 +134,17 @@ inline Value data_of(Value x) {
 
 /// The place in Graph::known of the nodes that are equal to this one.
 inline Id& equal_node(const Node& node, const Type& type) {
-  std::string key = join({node.op.kind->id, describe(node.op, graph()), type.shape});
-  for (const Operand& operand : node.operands) key += join({operand.value.id, ","});
+  const auto bytes_of_items = [](const auto* begin, const auto* end) {
+    return std::string_view(reinterpret_cast<const char*>(begin), (end - begin) * sizeof(*begin));
+  };
+  std::string key = node.op.kind->visit_attributes ? describe(node.op, graph()) : std::string();
+  key += bytes_of_items(type.shape.begin(), type.shape.end());
+  for (const Operand& operand : node.operands) key += bytes_of_items(&operand.value, &operand.value + 1);
   if (node.op.traits().multiplies && node.precision) key += node.precision->name;
   const Index phase = node.is_mask ? -1 : static_cast<Index>(node.phase);  // the two phases share only masks
   return graph().known.entry(
-      key, {static_cast<Index>(type.dtype), node.live.id, node.row_axes, node.frame, node.inner_frame, phase});
+      key, {static_cast<Index>(node.op.kind->id), type.shape.rank(), node.operands.size(),
+            static_cast<Index>(type.dtype), node.live.id, node.row_axes, node.frame, node.inner_frame, phase});
 }
 
 /// Adds a node with one result, and returns that. Unlike `emit`, it ignores the open branches.

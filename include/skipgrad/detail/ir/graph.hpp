@@ -4,8 +4,9 @@
 
 #include <string>
 
-#include "skipgrad/detail/ir/node.hpp"
+#include "skipgrad/detail/ir/node_store.hpp"
 #include "skipgrad/detail/model/slot.hpp"
+#include "skipgrad/runtime/holdings.hpp"
 #include "skipgrad/runtime/table.hpp"
 
 namespace skipgrad::detail {
@@ -67,16 +68,7 @@ struct Provenance {
   bool through_unmask = false;  // it is made, entry by entry, from what the user has unmasked
 };
 
-/// Which result of which node a value is.
-struct ValueInfo {
-  Id node;
-  int index;
-  Type type;
-};
-
-struct Graph {
-  StableList<Node> nodes;
-  StableList<ValueInfo> values;
+struct Graph : NodeStore {
   List<Frame> frames{Frame{}};
 
   // What goes in and comes out.
@@ -90,12 +82,13 @@ struct Graph {
   List<SlotPtr> slots;
   List<Owner> code;  // such as a user's kernel
 
-  List<Owner> attributes;  // of the ops
+  Holdings attributes;  // of the ops, and what their kernels prepare
 
   // These follow from the rest, and only spare a search.
   List<Value> slot_leaves;       // by slot
   Table known;                   // values, by whatever makes two of them equal
-  Table known_shapes;            // among the attributes
+  List<const Shape*> shapes;     // among the attributes
+  Table known_shapes;            // their positions
   List<Provenance> provenances;  // of the first values: as many as have been asked for
 
   Graph(const Graph&) = default;
@@ -107,33 +100,23 @@ struct Graph {
       Node leaf{.frame = kTopFrame, .is_mask = true, .priority = size()};
       leaf.op.kind = &kKind<ConstantLeaf>;
       leaf.op.name = ConstantLeaf::kName;
-      leaf.op.attributes = attributes.push_back(own(new ConstantLeaf{{DType::boolean, std::string(1, flag)}})).get();
+      leaf.op.attributes = attributes.take(own(new ConstantLeaf{{DType::boolean, std::string(1, flag)}}), 0);
       append(leaf, {});
     }
   }
 
-  /// The number of values.
-  Id size() const { return static_cast<Id>(values.size()); }
-  [[gnu::always_inline]] Node& node(Value value) { return nodes[values[value.id].node]; }
-  [[gnu::always_inline]] const Node& node(Value value) const { return nodes[values[value.id].node]; }
-  [[gnu::always_inline]] const Type& type(Value value) const { return values[value.id].type; }
   Slot& slot(SlotId id) const { return *slots[id.index]; }
 
   /// Leaves only what the graph owns, which is all that kernels need.
   void drop_nodes() {
-    nodes = {};
-    values = {};
+    clear();
     known = {};
+    shapes = {};
     known_shapes = {};
     provenances = {};
   }
 
-  /// Roughly.
-  Index own_bytes() const {
-    constexpr Index kAttributes = 128;  // of one op, with what owns them
-    return static_cast<Index>(nodes.size() * sizeof(Node) + values.size() * sizeof(ValueInfo)) +
-           std::ssize(attributes) * kAttributes;
-  }
+  Index own_bytes() const { return stored_bytes() + attributes.bytes(); }
 
   Id deeper(Id a, Id b) const { return frames[a].depth >= frames[b].depth ? a : b; }
 
@@ -152,39 +135,6 @@ struct Graph {
       }
     }
     return all;
-  }
-
-  /// Adds a node as it is, with one new result, and returns that.
-  Value append(const Node& added, const Type& result_type) {
-    nodes.push_back(added).results = {};
-    return add_result(static_cast<Id>(nodes.size()) - 1, result_type);
-  }
-
-  /// Gives the node of `first` one more result.
-  Value add_result(Value first, const Type& result_type) { return add_result(values[first.id].node, result_type); }
-
-  /// For a pass: makes an existing value one more result of the node of `first`.
-  void move_result(Value moved, Value first) {
-    values[moved.id].node = values[first.id].node;
-    values[moved.id].index = node(first).results.size();
-    node(first).results.push_back(moved);
-  }
-
-  /// For a pass: makes existing values the results of a new node.
-  void replace_nodes(const Node& node) {
-    nodes.push_back(node);
-    for (int i = 0; i < node.results.size(); ++i) {
-      values[node.results[i].id].node = static_cast<Id>(nodes.size()) - 1;
-      values[node.results[i].id].index = i;
-    }
-  }
-
- private:
-  Value add_result(Id to, const Type& result_type) {
-    const Value result{size()};
-    values.push_back({to, nodes[to].results.size(), result_type});
-    nodes[to].results.push_back(result);
-    return result;
   }
 };
 

@@ -28,6 +28,7 @@ inline Value leaf_of(const SlotPtr& slot) {
 SKIPGRAD_API Value constant(const Type& type, const void* data) {
   ConstantLeaf leaf{{type.dtype, std::string(static_cast<std::size_t>(type.shape.size() * bytes_of(type.dtype)), 0)}};
   copy_bytes(leaf.entries.bytes.data(), data, std::ssize(leaf.entries.bytes));
+  graph().attributes.count(std::ssize(leaf.entries.bytes));
   return add_node(leaf, type, {});
 }
 

@@ -58,8 +58,11 @@ inline Id& known_choice(Mask flag, Mask yes, Mask no) {
 }
 
 inline Mask choose(Mask flag, Mask yes, Mask no) {
-  if (flag == kAll || yes == no) return yes;
+  if (flag == kAll) return yes;
   if (flag == kNone) return no;
+  if (yes == flag) yes = kAll;
+  if (no == flag) no = kNone;
+  if (yes == no) return yes;
   if (yes == kAll && no == kNone) return flag;
   Id& known = known_choice(flag, yes, no);
   if (known != kNoId) return {known};
@@ -71,6 +74,15 @@ inline Mask choose(Mask flag, Mask yes, Mask no) {
   Id& unique = known_choice({atom}, high, low);
   if (unique == kNoId) unique = decide(atom, high, low, 1 + weight(high) + weight(low)).id;
   return {known = unique};
+}
+
+/// Whether `inner` is true only where `outer` is, by their diagrams alone. Unlike `choose`, it adds no node.
+inline bool is_within(Mask inner, Mask outer) {
+  if (inner == outer || inner == kNone || outer == kAll) return true;
+  if (inner == kAll || outer == kNone) return false;
+  const Id atom = std::max(top(inner), top(outer));
+  return is_within(given(inner, atom, true), given(outer, atom, true)) &&
+         is_within(given(inner, atom, false), given(outer, atom, false));
 }
 
 inline Mask with_origin(Mask atom, const Origin& origin) {
@@ -108,10 +120,24 @@ inline Mask operator|(Mask a, Mask b) { return choose(a, kAll, b); }
 inline Mask operator~(Mask a) { return choose(a, kNone, kAll); }
 
 /// Whether `a` is known to be live only where `b` is.
-inline bool implies(Mask a, Mask b) { return a == b || (a & ~b) == kNone; }
+inline bool implies(Mask a, Mask b) {
+  if (a == b || diagram::is_within(diagram::bounded(a), diagram::bounded(b))) return true;
+  const bool has_hidden_logic = value_of(a).node().logic.has_any || value_of(b).node().logic.has_any;
+  return has_hidden_logic && (a & ~b) == kNone;
+}
 
 using AtomTest = Callback<bool(Value)>;
 using AtomMap = Callback<Mask(Value)>;
+
+/// Shows each atom at least once, and the newest last.
+inline void for_each_atom(Mask mask, const Callback<void(Value)>& visit) {
+  if (mask == kAll || mask == kNone) return;
+  mask = diagram::bounded(mask);
+  const Id atom = diagram::top(mask);
+  for_each_atom(diagram::given(mask, atom, true), visit);
+  for_each_atom(diagram::given(mask, atom, false), visit);
+  visit({atom});
+}
 
 /// Replaces every atom. Moving each atom's axes this way moves the mask's, and keeps its logic visible.
 inline Mask map_atoms(Mask mask, const AtomMap& replace) {
@@ -143,7 +169,7 @@ inline bool proves(Mask known, Mask mask) {
   Id& proved = graph().known.entry("proves", {known.id, mask.id});
   if (proved != kNoId) return proved == 1;
   const Mask within = without_any(mask);
-  proved = detail::choose(mask, kNone, known) == kNone || (within != mask && proves(known, within)) ? 1 : 0;
+  proved = is_within(bounded(known), bounded(mask)) || (within != mask && proves(known, within)) ? 1 : 0;
   for (Mask rest = known; proved == 0 && rest != kAll && rest != kNone && given(rest, top(rest), false) == kNone;) {
     const Value atom{top(rest)};
     if (atom.is<Decision>() && proves({atom.input(0).id}, mask)) proved = 1;
@@ -201,13 +227,12 @@ inline Mask ignoring(Mask mask, const AtomTest& unwanted) {
 inline Mask reduce_atoms(Mask mask, const AtomTest& varies, const AtomMap& reduce) {
   Value steady;
   bool any_varies = false;
-  map_atoms(mask, [&](Value atom) {
+  for_each_atom(mask, [&](Value atom) {
     if (varies(atom)) {
       any_varies = true;
     } else {
       steady = atom;
     }
-    return Mask{atom.id};
   });
   if (!any_varies) return mask;
   if (!steady) return reduce(value_of(mask));

@@ -48,6 +48,7 @@ inline Mask any_over(Mask mask, const Shape& from, const Shape& to) {
   for (int axis = 0; axis < from.rank(); ++axis) {
     if (from[axis] == 0 && extent(to, axis) == 1) return kNone;
   }
+  if (mask == kAll || mask == kNone) return mask;
   const auto reduce = [&](Value part) {
     const Shape own = trimmed(part.shape());
     Shape shape;

@@ -158,7 +158,7 @@ inline constexpr Kind kKind = [] {
 }();
 
 // These give an object, or a copy of some bytes, to the open graph, and return where it is.
-inline const void* give_to_graph(const void* object, void (*destroy)(const void*));
+inline const void* give_to_graph(const void* object, void (*destroy)(const void*), Index bytes);
 inline const void* copy_to_graph(const void* data, std::size_t bytes);
 
 /// Gives it a copy of any struct.
@@ -168,7 +168,8 @@ template <class T>
   if constexpr (std::is_trivially_copyable_v<T>) {
     return copy_to_graph(&given, sizeof(T));
   } else {
-    return give_to_graph(new T(given), [](const void* owned) { delete static_cast<const T*>(owned); });
+    return give_to_graph(
+        new T(given), [](const void* owned) { delete static_cast<const T*>(owned); }, sizeof(T));
   }
 }
 

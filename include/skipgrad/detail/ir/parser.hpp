@@ -19,7 +19,7 @@ class GraphParser {
     visit_outputs(in_.present(), graph());
     if (!in_.is_at_end()) in_.refuse({"something follows the outputs"});
     for (Id id = kFirstPrinted; id <= in_.highest(); ++id) {
-      if (id >= graph().size() || graph().values[id].node == kNoId) in_.refuse({"%", id, " is never made"});
+      if (!graph().is_made({id})) in_.refuse({"%", id, " is never made"});
     }
     for (Id id = kFirstPrinted; id < graph().size(); ++id) index({id});
   }
@@ -51,10 +51,10 @@ class GraphParser {
     if (in_.take("(")) read_operands(node);
     in_.expect(":");
     for (const Value result : node.results) {
-      while (graph().size() <= result.id) graph().values.push_back({kNoId, 0, {}});
-      if (graph().values[result.id].node != kNoId) in_.refuse({"a value is made twice"});
+      while (graph().size() <= result.id) graph().add_value({});
+      if (graph().is_made(result)) in_.refuse({"a value is made twice"});
       const DType dtype = in_.read_dtype();
-      graph().values[result.id].type = {in_.read<Shape>(), dtype};
+      graph().set_type(result, {in_.read<Shape>(), dtype});
       in_.take(",");
     }
     set_facts(in_.read<NodeFacts>(), node);

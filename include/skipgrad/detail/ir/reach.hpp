@@ -12,52 +12,61 @@ using ValueTest = Callback<bool(Value)>;
 
 enum class Edges : bool { data, data_and_masks };
 
-using Sources = ShortList<Value, kMaxOperands + 3>;
+inline bool any_value(const ValueTest& test) {
+  for (Id id = 0; id < graph().size(); ++id) {
+    if (test({id})) return true;
+  }
+  return false;
+}
 
-/// What a value is computed from within one step. A further result hangs on its node's first.
+/// Calls `f` with the id of each value that one is computed from within a step. A further result hangs on its node's
+/// first.
+template <class F>
+[[gnu::always_inline]] inline void for_each_source(const Graph& g, Id id, Edges edges, const F& f) {
+  const Node& node = g.node({id});
+  if (g.index({id}) > 0) return f(node.results.begin()->id);
+  for (const Operand& operand : node.operands) f(operand.value.id);
+  if (edges == Edges::data) return;
+  f(node.live.id);
+  f(node.exact_rows.id);
+}
+
+/// A `for_each_source` that also gives a load's store, in the step before.
+template <class F>
+[[gnu::always_inline]] inline void for_each_edge(const Graph& g, Id id, Edges edges, const F& f) {
+  if (const Value store = g.node({id}).store) f(store.id);
+  for_each_source(g, id, edges, f);
+}
+
+using Sources = ShortList<Value, kMaxOperands + 2>;
+
 inline Sources sources_of(Value value, Edges edges) {
-  const Node& node = value.node();
-  if (value.index() > 0) return {node.results[0]};
   Sources sources;
-  for (const Operand& operand : node.operands) sources.push_back(operand.value);
-  if (edges == Edges::data) return sources;
-  sources.push_back({node.live.id});
-  sources.push_back({node.exact_rows.id});
+  for_each_source(graph(), value.id, edges, [&](Id source) { sources.push_back({source}); });
   return sources;
 }
 
 /// Every value after its sources, and otherwise in the order of tracing. A pass may have made a value read a later one.
 inline List<Value> sources_first() {
   enum State : char { kUnseen, kOpen, kListed };
-  List<char> states(graph().size(), kUnseen);
+  const Graph& g = graph();
+  List<char> states(g.size(), kUnseen);
   List<Value> order;
+  order.reserve(g.size());
   List<Value> pending;
-  for (Id id = graph().size() - 1; id >= 0; --id) pending.push_back({id});
-  while (!pending.empty()) {
-    const Value value = pending.back();
+  for (Id next = 0; next < g.size() || !pending.empty();) {
+    const Value value = pending.empty() ? pending.push_back({next++}) : pending.back();
     const char state = std::exchange(states[value.id], states[value.id] == kUnseen ? kOpen : kListed);
     if (state == kOpen) order.push_back(value);
     if (state != kUnseen) {
       pending.pop_back();
       continue;
     }
-    for (const Value source : sources_of(value, Edges::data_and_masks)) {
-      if (states[source.id] == kUnseen) pending.push_back(source);
-    }
+    for_each_source(g, value.id, Edges::data_and_masks, [&](Id source) {
+      if (states[source] == kUnseen) pending.push_back({source});
+    });
   }
   return order;
-}
-
-/// Calls `f` with the id of each value that a node's result is computed from, in this step or the one before.
-template <class F>
-[[gnu::always_inline]] inline void for_each_edge(const Graph& g, Id id, Edges edges, const F& f) {
-  const Node& node = g.node({id});
-  if (node.store) f(node.store.id);
-  if (g.values[id].index > 0) return f(node.results.begin()->id);
-  for (const Operand& operand : node.operands) f(operand.value.id);
-  if (edges == Edges::data) return;
-  f(node.live.id);
-  f(node.exact_rows.id);
 }
 
 /// The values that `starts` picks, and all that they are computed from through values that `passes`.

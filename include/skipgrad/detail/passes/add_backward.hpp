@@ -20,11 +20,20 @@
 
 namespace skipgrad::detail {
 
-/// Each addition runs as soon as its terms exist, so that they need not be stored for long.
+inline Value add_to_gradient(Value leaf, Value term) {
+  const Override<Id> priority(scope().priority, term.node().priority);
+  const Mask present = live_rows(term, 0);
+  return emit(AccumulateGradient{leaf.as<SlotLeaf>().of}, leaf.type(),
+              {.operands = {zero_fill(term, present)}, .live = present, .exact_rows = present});
+}
+
+/// Each use of a parameter adds to its gradient as soon as it can, so that its term need not be stored, and may be
+/// summed right into the gradient. Only terms that cover a part of a parameter, as those of slices do, are joined
+/// first.
 inline List<Value> accumulate_gradients(const Cotangents& cotangents) {
   Graph& g = graph();
   List<Value> sinks;
-  List<Value> totals(g.size());
+  List<Value> joined(g.size());
   for (const auto [leaf, term] : cotangents.terms) {
     if (!leaf.is<SlotLeaf>()) continue;
     const Override<Id> priority(scope().priority, term.node().priority);
@@ -35,18 +44,14 @@ inline List<Value> accumulate_gradients(const Cotangents& cotangents) {
                             .live = rows.live(),
                             .row_axes = term.node().row_axes,
                             .exact_rows = rows.live()}));
+    } else if (shape_of(term.live()).rank() == 0) {
+      sinks.push_back(add_to_gradient(leaf, term));
     } else {
-      totals[leaf.id] = add_cotangents(totals[leaf.id], term);
+      joined[leaf.id] = add_cotangents(joined[leaf.id], term);
     }
   }
-  for (Index i = std::ssize(g.slot_leaves); i-- > 0;) {
-    const Value leaf = g.slot_leaves[i];
-    const Value total = totals[leaf.id];
-    if (!total) continue;
-    const Override<Id> priority(scope().priority, total.node().priority);
-    const Mask present = live_rows(total, 0);
-    sinks.push_back(emit(AccumulateGradient{leaf.as<SlotLeaf>().of}, leaf.type(),
-                         {.operands = {zero_fill(total, present)}, .live = present, .exact_rows = present}));
+  for (const Value leaf : g.slot_leaves) {
+    if (joined[leaf.id]) sinks.push_back(add_to_gradient(leaf, joined[leaf.id]));
   }
   return sinks;
 }

@@ -27,6 +27,7 @@ namespace skipgrad::detail {
 
 /// It comes after demand, as a copy must run on the rows of its original.
 inline void recompute_checkpoints(Compilation& compilation) {
+  if (!any_value([](Value value) { return value.node().is_checkpointed; })) return;
   Graph& g = compilation.graph;
   List<Mask>& demand = compilation.demand;
   const ValueSet& needed = compilation.analyses.needed();
@@ -45,8 +46,7 @@ inline void recompute_checkpoints(Compilation& compilation) {
         while (std::ssize(demand) <= g.size()) demand.push_back(kAll);
         if (result.id < std::ssize(demand)) demand.back() = demand[result.id];
       }
-      copies[result.id] = {g.size()};
-      g.values.push_back(ValueInfo(g.values[result.id]));
+      copies[result.id] = g.add_value(result.type());
       result = copies[result.id];
     }
     g.replace_nodes(node);

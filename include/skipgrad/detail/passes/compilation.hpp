@@ -31,6 +31,7 @@ struct Goal {
   Gradients gradients = Gradients::none;
   ValueTest is_trained{};  // picks the slots' leaves that get gradients
   void (*weigh)(Compilation&) = nullptr;
+  bool takes_notes = false;  // for explain()
 };
 
 /// Facts that follow from the graph. Each is found when it is first asked for, and stays as it is during a pass.

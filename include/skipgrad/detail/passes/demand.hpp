@@ -48,12 +48,13 @@ class DemandWalk {
 
   /// Returns the demand on each value.
   List<Mask> run() {
-    for (const Value root : graph().roots()) demand_[root.id] = kAll;
+    for (const Value root : graph().roots()) demand_.set(root, kAll);
     for (List<Value> backward = in_phase(Phase::backward); !backward.empty(); backward.pop_back())
       visit(backward.back());
-    carries_.walk([&](Value value) { visit(value); },
-                  [&]() -> Closure<void()> { return [this, saved = demand_] { demand_ = saved; }; });
-    return std::move(demand_);
+    carries_.walk(
+        [&](Value value) { visit(value); },
+        [&]() -> Closure<void()> { return [this, changes = demand_.changes()] { demand_.undo_all_but(changes); }; });
+    return demand_.items();
   }
 
  private:
@@ -82,13 +83,10 @@ class DemandWalk {
   bool takes_none(Value value) const { return !needed_[value.id] || (feeds_mask_[value.id] && !learned_[value.id]); }
 
   void visit(Value value) {
-    Mask& demand = demand_[value.id];
-    if (takes_none(value)) {
-      demand = kAll;
-      return;
-    }
-    if (exact_[value.id]) demand = kAll;
-    if (feeds_mask_[value.id]) demand = early(demand);
+    if (takes_none(value)) return demand_.set(value, kAll);
+    if (exact_[value.id]) demand_.set(value, kAll);
+    if (feeds_mask_[value.id]) demand_.set(value, early(demand_[value]));
+    const Mask demand = demand_[value];
     const Node& node = value.node();
     const Mask domain = demand & node.live;
     push_to_mask(value, node.live, demand);
@@ -96,7 +94,7 @@ class DemandWalk {
     if (value.index() > 0) {
       push(value, value.result(0), rows_of(value, domain, node.row_axes));
     } else if (carries && value.is<CloseCarry>()) {
-      if (!takes_none(value.input(1))) demand_[value.input(1).id] = domain;
+      if (!takes_none(value.input(1))) demand_.set(value.input(1), domain);
     } else if (carries && value.is<StoreCarry>()) {
       begin_carry(value, demand);
     } else if (carries && value.is<LoadCarry>()) {
@@ -133,7 +131,7 @@ class DemandWalk {
     if (to.rank() > 1)
       mask = ignoring(mask, [&](Value atom) { return trimmed(atom.shape()).rank() == to.rank() && is_learned(atom); });
     const Id inner = from.node().inner_frame;
-    demand_[to.id] = demand_[to.id] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame());
+    demand_.set(to, demand_[to] | any_step(mask, inner == kNoId ? from.frame() : inner, to.frame()));
   }
 
   void push_to_mask(Value value, Mask mask, Mask demand) {
@@ -153,8 +151,8 @@ class DemandWalk {
     const Value store = load.node().store;
     const Node& node = store.node();
     const Mask passed = carries_.after_step(store) & ~node.exact_rows;
-    demand_[load.input(0).id] =
-        carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id]));
+    demand_.set(load.input(0),
+                carries_.close(store, early(passed) | rows_of(load, early(used), carry_axes_[store.id])));
   }
 
   const List<Value>& order_;
@@ -162,7 +160,7 @@ class DemandWalk {
   ValueSet learned_;  // depends on a parameter
   ValueSet feeds_mask_;
   ValueSet exact_;
-  List<Mask> demand_;
+  Undoable<Mask> demand_;
   List<int> carry_axes_;  // by store: those along which its demand is followed
   CarryMasks carries_;
 };

@@ -57,7 +57,8 @@ class GradientFusion {
     const Value sum = addition.input(0);
     const SlotId slot = addition.as<AccumulateGradient>().to;
     Id& known = sink_for(sum);
-    if (const Value sink{known}; sink && precision_of(sink) == precision_of(sum) && has_room(sink, sum.input(1))) {
+    const Value sink{known};
+    if (sink && precision_of(sink) == precision_of(sum) && has_room(sink, sum.input(1)) && !adds_to(sink, slot)) {
       AddWeightGradients op = sink.as<AddWeightGradients>();
       op.weights.push_back(slot);
       op.skips_zeros = op.skips_zeros || sum.as<WeightGradient>().skips_zeros;
@@ -78,6 +79,13 @@ class GradientFusion {
     return {known};
   }
 
+  /// The kernel writes its targets side by side, so a parameter may be only one of them.
+  static bool adds_to(Value sink, SlotId slot) {
+    const auto is_same = [&](SlotId other) { return other.index == slot.index; };
+    const AddWeightGradients& op = sink.as<AddWeightGradients>();
+    return any_of(op.weights, is_same) || any_of(op.biases, is_same);
+  }
+
   static bool has_room(Value sink, Value right) {
     Index width = outer_width(right);
     for (int i = 1; i < sink.input_count(); ++i) width += outer_width(sink.input(i));
@@ -91,8 +99,9 @@ class GradientFusion {
     const Value sink{sink_for(sum)};
     if (!sink || sum.shape().size() != sum.input(0).shape()[-1]) return false;
     AddWeightGradients op = sink.as<AddWeightGradients>();
-    if (op.biases.size() == AddWeightGradients::kMostTargets) return false;
-    op.biases.push_back(addition.as<AccumulateGradient>().to);
+    const SlotId slot = addition.as<AccumulateGradient>().to;
+    if (op.biases.size() == AddWeightGradients::kMostTargets || adds_to(sink, slot)) return false;
+    op.biases.push_back(slot);
     graph().node(sink).op = op;
     return true;
   }

@@ -27,6 +27,10 @@ namespace skipgrad::detail {
 
 inline void note_mask_stops(Compilation& compilation) {
   const List<Mask>& demand = compilation.demand;
+  List<Value> order = sources_first();
+  // Its questions add masks, and an explanation must show the very plan that a call runs.
+  Graph copy = compilation.graph;
+  const OpenGraph open(copy);
   const ValueSet is_data = descendants([](Value v) { return v.is<ArgumentLeaf>(); }, Edges::data);
   // Counting flags reads no padding.
   const auto is_number = [](Value v) { return v.dtype() != DType::boolean; };
@@ -42,7 +46,7 @@ inline void note_mask_stops(Compilation& compilation) {
   const auto add = [&](Id id, Index rows) {
     if (!has(id, rows)) masked_rows[id].push_back(rows);
   };
-  for (List<Value> order = compilation.analyses.order(); !order.empty(); order.pop_back()) {
+  for (; !order.empty(); order.pop_back()) {
     const Value value = order.back();
     const Id id = value.id;
     const Node& node = value.node();

@@ -67,6 +67,8 @@ class Scheduler {
   }
 
  private:
+  static constexpr Index kIdInRank = (Index{1} << 31) - 1;
+
   struct Visit {
     List<Id> sources;  // for a load, its store comes last
     Index rank = 0;    // by phase, priority and id
@@ -103,11 +105,18 @@ class Scheduler {
     return Value{id}.is<MakeLayout>() && Value{id}.frame() == kTopFrame && !learned_[id];
   }
 
+  void sort_by_rank(List<Id>& nodes) const {
+    List<Index> ranks;  // side by side, as the visits of a large graph do not fit the cache
+    ranks.reserve(nodes.size());
+    for (const Id id : nodes) ranks.push_back(visits_[id].rank);
+    std::sort(ranks.begin(), ranks.end());
+    for (std::size_t i = 0; i < nodes.size(); ++i) nodes[i] = static_cast<Id>(ranks[i] & kIdInRank);
+  }
+
   /// The strongly connected components of `nodes`, sources first and otherwise by phase and priority. So the whole
   /// forward pass, where errors are found, comes before anything is added to a gradient.
   List<List<Id>> components(List<Id>& nodes, Id scope) {
-    const auto is_sooner = [&](Id a, Id b) { return visits_[a].rank < visits_[b].rank; };
-    std::partial_sort(nodes.begin(), nodes.end(), nodes.end(), is_sooner);  // a third of std::sort's code
+    sort_by_rank(nodes);
     for (const Id id : nodes) {
       Visit& visit = visits_[id];
       visit.pending = true;

@@ -22,6 +22,7 @@
 namespace skipgrad::detail {
 
 inline void settle_precision(Compilation& compilation) {
+  if (!any_value([](Value value) { return value.node().precision != nullptr; })) return;
   const ValueSet varying =
       descendants([](Value v) { return v.is<ArgumentLeaf>() || v.frame() != kTopFrame || is_state(v); }, Edges::data);
   const ValueSet learned = descendants([](Value v) { return v.is<SlotLeaf>(); }, Edges::data);

@@ -99,10 +99,10 @@ inline const Shape* lasting(const Shape& shape) {
   const std::string_view sizes(reinterpret_cast<const char*>(shape.begin()), shape.rank() * sizeof(Index));
   Id& position = graph().known_shapes.entry(sizes);
   if (position == kNoId) {
-    give_to_graph(shape);
-    position = static_cast<Id>(graph().attributes.size()) - 1;
+    position = static_cast<Id>(graph().shapes.size());
+    graph().shapes.push_back(static_cast<const Shape*>(give_to_graph(shape)));
   }
-  return static_cast<const Shape*>(graph().attributes[position].get());
+  return graph().shapes[position];
 }
 
 inline RowType row_type(Value value, int row_axes) {

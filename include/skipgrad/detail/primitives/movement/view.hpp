@@ -44,13 +44,11 @@ inline Value value_for_var(Value x) {
 
 /// For a pass: makes a value a view of another with the same meaning, so that all its readers read that.
 inline void replace(Value old, Value with) {
-  Graph& g = graph();
   Node view{.operands = {with}, .live = old.live(), .frame = old.frame(), .op = MaskView{}, .results = {old}};
   view.phase = old.node().phase;
   view.priority = old.node().priority;
   view.in_use = old.node().in_use;
-  g.nodes.push_back(view);
-  g.values[old.id] = {static_cast<Id>(g.nodes.size()) - 1, 0, old.type()};
+  graph().replace_nodes(view);
 }
 
 /// A user's flags as a mask for `shape`.
