@@ -20,6 +20,14 @@ if(SKIPGRAD_ZIP_LIBRARY AND SKIPGRAD_ZIP_HEADERS AND NOT TARGET skipgrad_zip)
 endif()
 skipgrad_add_opt_in(npz skipgrad_zip)
 
+# protozero is headers alone, and has no CMake package.
+find_path(SKIPGRAD_PROTOZERO_HEADERS protozero/pbf_writer.hpp)
+if(SKIPGRAD_PROTOZERO_HEADERS AND NOT TARGET skipgrad_protozero)
+  add_library(skipgrad_protozero INTERFACE IMPORTED GLOBAL)
+  target_include_directories(skipgrad_protozero INTERFACE "${SKIPGRAD_PROTOZERO_HEADERS}")
+endif()
+skipgrad_add_opt_in(tensorboard skipgrad_protozero)
+
 # Even when it is told to be quiet, FindMPI reports on its search.
 set(skipgrad_log_level "${CMAKE_MESSAGE_LOG_LEVEL}")
 set(CMAKE_MESSAGE_LOG_LEVEL NOTICE)

@@ -9,7 +9,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${SKIPGRAD_BUILD_DIR:-$root/.build}
 build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen3/Eigen/Core:libeigen3-dev
   xsimd/xsimd.hpp:libxsimd-dev nlohmann/json.hpp:nlohmann-json3-dev zlib.h:zlib1g-dev date/date.h:libhowardhinnant-date-dev
-  rapidjson/rapidjson.h:rapidjson-dev fast_float/fast_float.h:libfast-float-dev zip.h:libzip-dev)
+  rapidjson/rapidjson.h:rapidjson-dev fast_float/fast_float.h:libfast-float-dev zip.h:libzip-dev
+  protozero/pbf_writer.hpp:libprotozero-dev)
 # shellcheck disable=SC2034
 libcxx_needs=(../lib/llvm-16/include/c++/v1/span:libc++-16-dev ../lib/llvm-16/include/c++/v1/cxxabi.h:libc++abi-16-dev)
 # shellcheck disable=SC2034

@@ -1,6 +1,7 @@
 #pragma once
 
-// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp, skipgrad/mpi.hpp and skipgrad/tensor/eigen.hpp.
+// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp, skipgrad/tensorboard.hpp, skipgrad/mpi.hpp and
+// skipgrad/tensor/eigen.hpp.
 
 #include "skipgrad/compile/eager.hpp"
 #include "skipgrad/compile/function.hpp"

@@ -6,6 +6,7 @@
 
 #include <skipgrad/io.hpp>
 #include <skipgrad/skipgrad.hpp>
+#include <skipgrad/tensorboard.hpp>
 
 #include "trajectory/forecaster.hpp"
 // This one must also be free to come last.

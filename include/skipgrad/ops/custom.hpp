@@ -14,22 +14,24 @@ template <class T>
 using GradientRule = std::function<std::vector<Var<T>>(const std::vector<Var<T>>& inputs, const Var<T>& result,
                                                        const Var<T>& cotangent)>;
 
-/// Some live rows, side by side. Each is the features of an input, or of the result.
+/// What a CustomOp's kernel is given: some of the live rows, packed one after another. A row holds the entries along
+/// all the axes after `row_axes`, so the rows of different inputs, and of the result, may differ in size.
 template <class T>
 struct Rows {
-  Index count;                       ///< the entries in each array
-  std::span<const T* const> inputs;  ///< one array for each input
-  T* result;                         ///< to be filled
+  Index count;                       ///< the number of rows, not of entries
+  std::span<const T* const> inputs;  ///< for each input, `count` rows of that input's size
+  T* result;                         ///< `count` rows of `features.size()` entries each, all to be written
 };
 
-/// An entry-wise op with a kernel of your own, for `apply`.
+/// An op with a kernel of your own, for `apply`. The kernel computes each row of the result from the same row of every
+/// input. Within a row it may mix entries freely, as a softmax or a dot product does.
 template <class T>
 struct CustomOp {
   std::string name = "custom";  ///< for errors and plans
-  int row_axes = 0;  ///< leading axes that the inputs and the result share, and along which rows are independent
-  Shape features{};  ///< the result's other axes
+  int row_axes = 0;             ///< how many leading axes index the rows. With 0, each whole input is one row.
+  Shape features{};             ///< the shape of one row of the result
   std::function<void(const Rows<T>&)> kernel{};  ///< may run on several threads at once, each with its own rows
-  GradientRule<T> gradient{};                    ///< may be left out
+  GradientRule<T> gradient{};                    ///< without one, differentiating the op is an error
 };
 namespace detail {
 
@@ -67,8 +69,9 @@ Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T
                                   detail::TypedRule<T>{op.gradient}.or_none()));
 }
 
-/// `result` as it is, but its gradient goes to `inputs` by `rule` and nowhere else. They share `row_axes` axes of
-/// independent rows with it; 0 is always right, but stops masks.
+/// Returns `result`, but replaces its backward pass: `rule` gives the gradients of `inputs`, and nothing else gets one.
+/// `row_axes` is the number of leading axes along which the rows of `inputs` and `result` are independent. 0 is always
+/// correct, but the backward pass can then skip no dead rows here.
 template <detail::Real T>
 Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vector<Var<T>>>& inputs, int row_axes,
                        const std::type_identity_t<GradientRule<T>>& rule) {
