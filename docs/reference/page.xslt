@@ -10,7 +10,7 @@
 
   <xsl:template match="/">
     <xsl:value-of select="concat('# ', $title, '&#10;&#10;')"/>
-    <xsl:text>Made from the headers by `docs/reference/make`. See the [overview](../api.md), and the [rules for masks](../masks.md).&#10;</xsl:text>
+    <xsl:text>Made from the headers by `docs/reference/make`. See the [overview](../api.md), and the [rules for masks](masks.md).&#10;In what the examples print, a dead entry is 0 and a bool is 0 or 1.&#10;</xsl:text>
     <xsl:for-each select="//compounddef[@kind = 'file'][contains($folders, concat(' ', str:tokenize(location/@file, '/')[2], ' '))]">
       <xsl:sort select="location/@file"/>
       <xsl:variable name="own" select="$names[location/@file = current()/location/@file]"/>
@@ -62,14 +62,37 @@
     <xsl:text>&gt; </xsl:text>
   </xsl:template>
 
+  <!-- A last parameter of type Place records the caller's line for error messages. Nobody passes it, so it is not shown. -->
+  <xsl:template name="arguments">
+    <xsl:variable name="type" select="normalize-space(str:replace(str:replace(str:replace(string(param[last()]/type), 'const ', ''), '&amp;', ''), 'detail::', ''))"/>
+    <xsl:variable name="start" select="normalize-space(param[last()]/type)"/>
+    <xsl:choose>
+      <xsl:when test="$type = 'Place'">
+        <xsl:variable name="before">
+          <xsl:choose>
+            <xsl:when test="count(param) = 1">(</xsl:when>
+            <xsl:otherwise><xsl:value-of select="substring-before(argsstring, concat(', ', $start))"/></xsl:otherwise>
+          </xsl:choose>
+        </xsl:variable>
+        <xsl:variable name="after">
+          <xsl:if test="@const = 'yes'"> const</xsl:if>
+          <xsl:if test="@noexcept = 'yes'"> noexcept</xsl:if>
+        </xsl:variable>
+        <xsl:value-of select="concat($before, ')', $after)"/>
+      </xsl:when>
+      <xsl:otherwise><xsl:value-of select="argsstring"/></xsl:otherwise>
+    </xsl:choose>
+  </xsl:template>
+
   <xsl:template name="signature">
+    <xsl:variable name="arguments"><xsl:call-template name="arguments"/></xsl:variable>
     <xsl:variable name="text">
       <xsl:apply-templates select="templateparamlist"/>
       <xsl:if test="@static = 'yes'">static </xsl:if>
       <xsl:choose>
         <xsl:when test="@kind = 'enum'">enum class <xsl:value-of select="name"/> { <xsl:for-each select="enumvalue"><xsl:if test="position() > 1">, </xsl:if><xsl:value-of select="name"/></xsl:for-each> }</xsl:when>
         <xsl:when test="@kind = 'typedef'">using <xsl:value-of select="concat(name, ' = ', type)"/></xsl:when>
-        <xsl:otherwise><xsl:value-of select="concat(type, ' ', name, argsstring, ' ', initializer)"/></xsl:otherwise>
+        <xsl:otherwise><xsl:value-of select="concat(type, ' ', name, $arguments, ' ', initializer)"/></xsl:otherwise>
       </xsl:choose>
     </xsl:variable>
     <!-- Doxygen spaces a signature in its own way. -->

@@ -1,4 +1,4 @@
-// Random programs, held against a naive interpreter of docs/masks.md that shares no code with the library.
+// Random programs, held against a naive interpreter of docs/reference/masks.md. It shares no code with the library.
 
 #include "oracle/shrink.hpp"
 #include "support/catch.hpp"

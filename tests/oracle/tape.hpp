@@ -9,7 +9,7 @@
 
 namespace oracle {
 
-/// Thrown for a program that is malformed, ill-conditioned, or asks what docs/masks.md leaves open.
+/// Thrown for a program that is malformed, ill-conditioned, or asks what docs/reference/masks.md leaves open.
 struct Unsettled {};
 
 inline void require(bool settled) {
