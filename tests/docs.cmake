@@ -7,7 +7,8 @@
 #   ```error    after it is the message of the sg::Error that it must throw, compared in the same way.
 #
 # A ```cpp block on the line after <!-- quote: PATH --> is not run. It must be consecutive lines of that file.
-# An ```output block after a ```sh block that is just `examples/run NAME` is checked by programs/examples.
+# An ```output block after a ```sh block that is just `examples/run NAME` is checked by programs/examples, in
+# the tutorial and in docs/recipes/NAME.md.
 
 # Takes the next fenced block off `text`. Sets `language`, `block`, `prose` (the text before it) and `line` (its first).
 # `language` is END if there is none.
@@ -42,6 +43,7 @@ endfunction()
 function(skipgrad_add_page page)
   file(READ ${PROJECT_SOURCE_DIR}/${page} text)
   string(REGEX REPLACE "^docs/|\\.md$" "" name ${page})
+  cmake_path(GET page STEM stem)
   set(number 0)
   set(line 1)
   set(block "")
@@ -52,7 +54,7 @@ function(skipgrad_add_page page)
     elseif(NOT language STREQUAL "cpp")
       set(command "${language} ${block}")
       skipgrad_next_block()
-      if(language STREQUAL "output" AND command MATCHES "^sh examples/run [a-z0-9_]+\n$")
+      if(language STREQUAL "output" AND command MATCHES "^sh examples/run ${stem}\n$")
         skipgrad_next_block()
       endif()
       continue()
