@@ -16,6 +16,8 @@ libcxx_needs=(../lib/llvm-16/include/c++/v1/span:libc++-16-dev ../lib/llvm-16/in
 # shellcheck disable=SC2034
 windows_needs=(x86_64-w64-mingw32-g++-posix:g++-mingw-w64-x86-64-posix wine:wine ../lib/wine/wine64:wine64
   ../x86_64-w64-mingw32/include/zlib.h:libz-mingw-w64-dev)
+# shellcheck disable=SC2034
+site_needs=(mkdocs:mkdocs ../share/mkdocs/themes/material/base.html:mkdocs-material)
 cores=$(getconf _NPROCESSORS_ONLN)
 if command -v nproc >/dev/null; then cores=$(nproc); fi # it also heeds the affinity
 

@@ -91,6 +91,11 @@ function(skipgrad_add_page page)
       endif()
     endforeach()
     string(MAKE_C_IDENTIFIER "docs_${name}_${number}" scope)
+    if(includes MATCHES "<skipgrad/(npz|tensorboard)\\.hpp>")
+      if(NOT TARGET skipgrad::${CMAKE_MATCH_1})
+        continue() # its dependency is missing
+      endif()
+    endif()
     string(APPEND code_${kind} ${includes} "namespace ${scope} {\n${program}}\n"
                                "${test} { check_docs_program(${scope}::run, {${claim}}); }\n")
   endwhile()
