@@ -55,6 +55,7 @@
 #include "skipgrad/ops/softmax.hpp"
 #include "skipgrad/ops/state.hpp"
 #include "skipgrad/ops/view.hpp"
+#include "skipgrad/ops/watch.hpp"
 #include "skipgrad/ops/where.hpp"
 #include "skipgrad/ops/windows.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"

@@ -265,7 +265,8 @@ TEST_CASE("a warning is printed once, unless it is silenced", "[padding][debug]"
     });
   };
   const std::string text = printed(careless, true);
-  CHECK(text.starts_with("skipgrad: warning: a mask on the loss reaches"));
+  CHECK(text.starts_with("skipgrad: warning: "));
+  CHECK_THAT(text, mentions("faults_test.cpp:") && mentions(": a mask on the loss reaches"));
   CHECK(std::ranges::count(text, '\n') == 1);
   CHECK(printed(careless, false).empty());
   CHECK(

@@ -33,6 +33,13 @@ class Engine {
     return {idle_.back()->bound_plan(), idle_.back()->seconds()};
   }
 
+  /// Shows what the last call has left, while no other can change that.
+  void inspect(const char* asker, Callback<void(const Trace&, const Memory&)> look) const {
+    const std::scoped_lock lock(mutex_);
+    if (!last_trace_) fail(asker, {"it reads what the last call has left, so that call must have succeeded."});
+    look(*last_trace_, idle_.back()->memory());
+  }
+
   Variant variant(std::span<const Argument> arguments, const Request& request, const Traceable& traceable) {
     const std::scoped_lock lock(mutex_);
     return cache_.find(arguments, request, traceable);
@@ -47,6 +54,7 @@ class Engine {
   List<std::shared_ptr<Workspace>> idle_;  // the last one served the last call
   std::size_t workspaces_ = 0;
   Stats last_;
+  std::shared_ptr<const Trace> last_trace_;  // if that call succeeded, and none has begun since
   Caller caller_;
 };
 
@@ -65,17 +73,37 @@ SKIPGRAD_API Request make_request(Gradients gradients, const CallOptions* option
 
 SKIPGRAD_API Stats stats_of(const Engine& engine) { return engine.stats(); }
 
-SKIPGRAD_API std::string explain(const Engine& engine) {
-  return Explanation(*engine.last_call("explain").first->with_nodes()).listing();
+SKIPGRAD_API std::string explain(const Engine& engine, GroupBy by) {
+  return Explanation(*engine.last_call("explain").first->with_nodes()).listing(by);
 }
 SKIPGRAD_API std::string graphviz(const Engine& engine) {
   return Explanation(*engine.last_call("graphviz").first->with_nodes()).graphviz();
 }
 
-SKIPGRAD_API std::string profile(const Engine& engine) {
+SKIPGRAD_API std::string profile(const Engine& engine, GroupBy by) {
   const auto [plan, seconds] = engine.last_call("profile");
   if (!plan->options.debug.profile) fail("profile", {"compile the function with {.debug = {.profile = true}}."});
-  return Explanation(*plan->with_nodes()).profile(seconds);
+  return Explanation(*plan->with_nodes()).profile(seconds, by);
+}
+
+SKIPGRAD_API std::string summary(const Engine& engine) {
+  std::string text;
+  engine.inspect("summary", [&](const Trace& trace, const Memory& memory) { text = Summary(trace, memory).text(); });
+  return text;
+}
+
+SKIPGRAD_API void read_watched(const Engine& engine, const std::string& name, DType dtype,
+                               Callback<void*(const Shape&)> destination) {
+  engine.inspect("watched", [&](const Trace& /*trace*/, const Memory& memory) {
+    const WatchedBuffers& found = find_watched(*memory.plan, name);
+    if (found.type.dtype != dtype)
+      fail("watched", {"\"", name, "\" holds ", found.type.dtype, ". Read it with watched<", found.type.dtype, ">."});
+    for (const int buffer : {found.value, found.gradient}) {
+      if (buffer == kAbsent) continue;
+      const Packed& stored = memory.values[buffer];
+      stored.read(0, 0, stored.step_bytes, static_cast<std::byte*>(destination(found.type.shape)));
+    }
+  });
 }
 
 SKIPGRAD_API std::vector<std::string> warnings_of(const Engine& engine) {
@@ -87,6 +115,7 @@ SKIPGRAD_API Lease::Lease(Engine& engine, std::span<const Argument> arguments, c
                           const Traceable& traceable)
     : engine_(engine) {
   const std::scoped_lock lock(engine.mutex_);
+  engine.last_trace_ = nullptr;
   const Variant& variant = engine.cache_.find(arguments, request, traceable);
   trace_ = variant.trace;
   plan_ = variant.plan;
@@ -111,6 +140,7 @@ SKIPGRAD_API Lease::Lease(Engine& engine, std::span<const Argument> arguments, c
 SKIPGRAD_API Lease::~Lease() {
   const std::scoped_lock lock(engine_.mutex_);
   engine_.last_ = stats_;
+  engine_.last_trace_ = has_succeeded_ ? std::move(trace_) : nullptr;
   engine_.idle_.push_back(held_);
 }
 
@@ -123,6 +153,7 @@ SKIPGRAD_API void Lease::run(std::span<const Argument> arguments, const Request&
   stats_.nodes = std::ssize(plan_->instructions);
   stats_.flops = workspace.flops();
   stats_.bytes = workspace.bytes();
+  has_succeeded_ = true;
 }
 
 }  // namespace skipgrad::detail

@@ -18,9 +18,14 @@ std::shared_ptr<Engine> make_engine(const CompileOptions& options);
 Request make_request(Gradients gradients, const CallOptions* options);
 Stats stats_of(const Engine& engine);
 // These describe the last call.
-std::string explain(const Engine& engine);
+std::string explain(const Engine& engine, GroupBy by);
 std::string graphviz(const Engine& engine);
-std::string profile(const Engine& engine);
+std::string profile(const Engine& engine, GroupBy by);
+std::string summary(const Engine& engine);
+
+/// `destination` is called for the value, and then for its gradient if it has one.
+void read_watched(const Engine& engine, const std::string& name, DType dtype,
+                  Callback<void*(const Shape&)> destination);
 std::vector<std::string> warnings_of(const Engine& engine);
 
 /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
@@ -51,6 +56,7 @@ class Lease {
   std::shared_ptr<const Plan> plan_;
   std::shared_ptr<Workspace> held_;
   Stats stats_;
+  bool has_succeeded_ = false;
 };
 
 }  // namespace skipgrad::detail

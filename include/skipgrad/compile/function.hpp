@@ -6,14 +6,24 @@
 
 namespace skipgrad {
 
+/// What `Function::watched` returns. Both have 0 where they are dead. A value in a `scan` has the steps as its first
+/// axis, and with `keep_every` the chunks before those.
+template <class T>
+struct Watched {
+  Tensor<T> value;  ///< all of it, even the rows that the function's results do not need
+  /// Of the loss, which `accumulate` multiplies by the part's weight. It is absent after a forward call, or if the loss
+  /// does not depend on the value.
+  std::optional<Tensor<T>> grad;
+};
+
 /// A function of Vars, called with Tensors and numbers, or with trees of them. It returns the same tree, of Tensors,
 /// with 0 where dead. Copies share their plans.
 template <class F>
 class Function {
  public:
   /// What `compile` calls. Nothing is traced until the first call.
-  Function(F function, const CompileOptions& options)
-      : function_(detail::share(new F(std::move(function)))), engine_(detail::make_engine(options)) {}
+  Function(F function, const CompileOptions& options, Place place = caller())
+      : function_(detail::share(new F(std::move(function)))), engine_(detail::make_engine(options)), place_(place) {}
   // Moving copies, so that the source stays usable.
   Function(const Function&) = default;
   Function& operator=(const Function&) = default;
@@ -75,15 +85,31 @@ class Function {
   // These describe the plan of the last call.
 
   /// Its instructions with their shapes, masks and memory, what was hoisted, and where masks stopped.
-  std::string explain() const { return detail::explain(*engine_); }
+  std::string explain(GroupBy by = GroupBy::op) const { return detail::explain(*engine_, by); }
   /// The last call's graph, in the DOT language.
   std::string graphviz() const { return detail::graphviz(*engine_); }
 
   /// The places where padding may change a result.
   std::vector<std::string> warnings() const { return detail::warnings_of(*engine_); }
 
-  /// The time that each op took.
-  std::string profile() const { return detail::profile(*engine_); }
+  /// The time that each op, layer or line took.
+  std::string profile(GroupBy by = GroupBy::op) const { return detail::profile(*engine_, by); }
+
+  /// A table of the layers: their outputs' shapes, their parameter counts, and the share of their padded work that the
+  /// last call did.
+  std::string summary() const { return detail::summary(*engine_); }
+
+  /// A value that `watch` has named, as the last call left it.
+  template <class T = float>
+  Watched<T> watched(const std::string& name) const {
+    std::vector<Tensor<T>> read;
+    detail::read_watched(*engine_, name, detail::dtype_of<T>, [&](const Shape& shape) -> void* {
+      return read.emplace_back(Tensor<T>::empty(shape)).data();
+    });
+    Watched<T> found{std::move(read[0]), std::nullopt};
+    if (read.size() > 1) found.grad = std::move(read[1]);
+    return found;
+  }
 
  private:
   friend struct detail::Access;
@@ -150,7 +176,7 @@ class Function {
 
   template <Purpose kPurpose, class Signature, class Trees>
   auto run(const detail::Request& request, std::span<const detail::Argument> arguments) const {
-    const detail::Traceable traceable{function_.get(), &Signature::trace};
+    const detail::Traceable traceable{function_.get(), &Signature::trace, place_};
     if constexpr (kPurpose == Purpose::pin) {
       return Pinned(*engine_, arguments, traceable);
     } else {
@@ -172,13 +198,14 @@ class Function {
 
   std::shared_ptr<F> function_;
   std::shared_ptr<detail::Engine> engine_;
+  Place place_;  // for the errors that no one op is the cause of
 };
 
 /// `function` is traced once for each set of argument shapes. C++ values that it captures are frozen then.
 /// Training traces it again at doubling intervals, and throws if one of those has changed.
 template <class F>
-Function<F> compile(F function, const CompileOptions& options = {}) {
-  return {std::move(function), options};
+Function<F> compile(F function, const CompileOptions& options = {}, Place place = caller()) {
+  return {std::move(function), options, place};
 }
 
 }  // namespace skipgrad

@@ -23,6 +23,13 @@ struct Passes {
   static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false, false}; }
 };
 
+/// How `explain` and `profile` group a plan's instructions.
+enum class GroupBy {
+  op,     // `explain` keeps the order in which they run
+  layer,  // the innermost layer that each was traced in
+  line,   // of your program
+};
+
 /// Each of these slows every call.
 struct Debug {
   bool find_nan = false;  ///< throw at the first op that gives a NaN in a live entry that is needed

@@ -26,6 +26,7 @@
 #include <utility>
 #include <vector>
 
+#include "skipgrad/detail/ir/at.hpp"
 #include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/runtime/closure.hpp"
@@ -44,6 +45,7 @@ SKIPGRAD_END_COLD
 
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
+#include "skipgrad/detail/cpu/memory.hpp"
 #include "skipgrad/detail/cpu/ops/all.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/detail/cpu/request.hpp"
@@ -52,6 +54,7 @@ SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/cpu/build_plan.hpp"
 #include "skipgrad/detail/cpu/explain.hpp"
 #include "skipgrad/detail/cpu/plan_cache.hpp"
+#include "skipgrad/detail/cpu/summary.hpp"
 SKIPGRAD_END_COLD
 
 #include "skipgrad/detail/cpu/execute.hpp"

@@ -48,22 +48,28 @@ class BahdanauAttention {
   /// `hidden_size` is the width in which queries and keys are added.
   BahdanauAttention(const Parameters<T>& parameters, Index query_size, Index memory_size, Index hidden_size,
                     BahdanauOptions options = {})
-      : query_(parameters / "query", query_size, hidden_size, {.bias = false}),
+      : name_("BahdanauAttention", detail::Access::view(parameters)),
+        query_(parameters / "query", query_size, hidden_size, {.bias = false}),
         key_(parameters / "key", memory_size, hidden_size),
         score_(parameters / "score", hidden_size, 1, {.bias = false}),
         scoring_(options.activation == ScoreActivation::tanh ? detail::Scoring::tanh : detail::Scoring::relu) {}
 
   /// annotations: [rows..., positions, memory_size], masked.
-  AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
+  AttentionMemory<T> prepare(const Var<T>& annotations, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return {key_(annotations), annotations};
+  }
 
   /// query: [rows..., query_size]. It may have more axes after the memory's rows, such as steps or beams.
-  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
+  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory, Place place = caller()) const {
+    const detail::At at(place, name_);
     const auto [context, weights] =
         detail::attend(scoring_, query_(query), memory.keys, memory.values, reshape(score_.weight(), {-1}));
     return {Var<T>(context), Var<T>(weights)};
   }
 
  private:
+  detail::LayerName name_;
   Linear<T> query_;
   Linear<T> key_;
   Linear<T> score_;
@@ -72,7 +78,8 @@ class BahdanauAttention {
 
 /// score = query . key, on keys and values that are given as they are.
 template <detail::Real T>
-Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory) {
+Attended<T> dot_attention(const Var<T>& query, const AttentionMemory<T>& memory, Place place = caller()) {
+  const detail::At at(place);
   const auto [context, weights] =
       detail::attend(detail::Scoring::dot, query, memory.keys, memory.values, detail::operand<T>(0));
   return {Var<T>(context), Var<T>(weights)};
@@ -84,16 +91,22 @@ class LuongAttention {
  public:
   /// Adds the matrix that projects the memory to the queries' width.
   LuongAttention(const Parameters<T>& parameters, Index query_size, Index memory_size)
-      : key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
+      : name_("LuongAttention", detail::Access::view(parameters)),
+        key_(parameters / "key", memory_size, query_size, {.bias = false}) {}
 
   /// Projects `annotations`, [rows..., positions, memory_size], once for all queries. Dead positions get no weight.
-  AttentionMemory<T> prepare(const Var<T>& annotations) const { return {key_(annotations), annotations}; }
+  AttentionMemory<T> prepare(const Var<T>& annotations, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return {key_(annotations), annotations};
+  }
   /// `query` is [rows..., query_size], or has an axis of queries before the last. A dead query has a dead result.
-  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory) const {
+  Attended<T> operator()(const Var<T>& query, const AttentionMemory<T>& memory, Place place = caller()) const {
+    const detail::At at(place, name_);
     return dot_attention(query, memory);
   }
 
  private:
+  detail::LayerName name_;
   Linear<T> key_;
 };
 
@@ -114,26 +127,31 @@ class AttentionCell {
     auto fields() const { return std::tuple{state, context, weights}; }
   };
 
-  AttentionCell(const Parameters<value_type>& parameters, Index in, Index hidden, Index memory_size,
+  AttentionCell(const char* kind, const Parameters<value_type>& parameters, Index in, Index hidden, Index memory_size,
                 Index attention_size, BahdanauOptions options)
-      : attention_(parameters / "attention", hidden, memory_size, attention_size, options),
+      : name_(kind, Access::view(parameters)),
+        attention_(parameters / "attention", hidden, memory_size, attention_size, options),
         cell_(parameters / "cell", in + memory_size, hidden) {}
 
   /// Zeros, for those rows.
   State initial_state(const Shape& rows) const { return cell_.initial_state(rows); }
   /// Projects annotations [rows, positions, memory_size] once, for all the steps.
-  AttentionMemory<value_type> prepare(const Var<value_type>& annotations) const {
+  AttentionMemory<value_type> prepare(const Var<value_type>& annotations, Place place = caller()) const {
+    const At at(place, name_);
     return attention_.prepare(annotations);
   }
 
   /// One step on x [rows, in]. It gives `state`, `context` and `weights`.
-  Step operator()(const Var<value_type>& x, const State& state, const AttentionMemory<value_type>& memory) const {
+  Step operator()(const Var<value_type>& x, const State& state, const AttentionMemory<value_type>& memory,
+                  Place place = caller()) const {
+    const At at(place, name_);
     const Var<value_type> query(restrict(cell_.output(state), live_rows(x, x.rank() - 1)));
     const auto [context, weights] = attention_(query, memory);
     return {cell_({x, context}, state), context, weights};
   }
 
  private:
+  LayerName name_;
   BahdanauAttention<value_type> attention_;
   Cell cell_;
 };
@@ -148,7 +166,8 @@ class AttentionLstmCell : public detail::AttentionCell<LstmCell<T>> {
   /// `attention_size` is the hidden width of its BahdanauAttention.
   AttentionLstmCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
                     BahdanauOptions options = {})
-      : detail::AttentionCell<LstmCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
+      : detail::AttentionCell<LstmCell<T>>("AttentionLstmCell", parameters, in, hidden, memory_size, attention_size,
+                                           options) {}
 };
 
 /// A GRU cell that reads a context beside its input. `cell.prepare(annotations)` makes the memory, and `cell(x,
@@ -159,7 +178,8 @@ class AttentionGruCell : public detail::AttentionCell<GruCell<T>> {
   /// `attention_size` is the hidden width of its BahdanauAttention.
   AttentionGruCell(const Parameters<T>& parameters, Index in, Index hidden, Index memory_size, Index attention_size,
                    BahdanauOptions options = {})
-      : detail::AttentionCell<GruCell<T>>(parameters, in, hidden, memory_size, attention_size, options) {}
+      : detail::AttentionCell<GruCell<T>>("AttentionGruCell", parameters, in, hidden, memory_size, attention_size,
+                                          options) {}
 };
 
 }  // namespace skipgrad

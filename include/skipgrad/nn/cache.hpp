@@ -92,7 +92,8 @@ class KeyValueCache {
 
   /// For steps of [rows, steps, ...] that are about to be added, the position of each live one: for an Embedding.
   template <class U>
-  Var<int> positions(const Var<U>& steps) const {
+  Var<int> positions(const Var<U>& steps, Place place = caller()) const {
+    const detail::At at(place);
     return Var<int>(detail::CacheStep(tables_, steps, 0).positions);
   }
 

@@ -112,16 +112,20 @@ class LstmCell {
 
   /// Adds the weights for `in` inputs and `hidden` units.
   LstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
-      : weights_("LstmCell", parameters, in, hidden, 4, options) {}
+      : name_("LstmCell", detail::Access::view(parameters)), weights_("LstmCell", parameters, in, hidden, 4, options) {}
 
   /// Zeros for rows of this shape.
   State initial_state(const Shape& rows) const { return weights_.zero_lstm_state(rows); }
 
   /// x: [rows..., in].
-  State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
+  State operator()(const Var<T>& x, const State& state, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return (*this)({x}, state);
+  }
 
   /// The input is given in parts, as if joined along the last axis.
-  State operator()(std::initializer_list<Var<T>> x, const State& state) const {
+  State operator()(std::initializer_list<Var<T>> x, const State& state, Place place = caller()) const {
+    const detail::At at(place, name_);
     using detail::Value;
     const Value bias = weights_.input_bias
                            ? detail::or_absent(weights_.input_bias) + detail::or_absent(weights_.hidden_bias)
@@ -136,6 +140,7 @@ class LstmCell {
   static Var<T> output(const State& state) { return state.h; }
 
  private:
+  detail::LayerName name_;
   detail::CellWeights<T> weights_;
 };
 
@@ -151,7 +156,7 @@ class GruCell {
 
   /// Adds the weights for `in` inputs and `hidden` units.
   GruCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
-      : weights_("GruCell", parameters, in, hidden, 3, options) {
+      : name_("GruCell", detail::Access::view(parameters)), weights_("GruCell", parameters, in, hidden, 3, options) {
     detail::require_no_projection("GruCell", options);
   }
 
@@ -159,10 +164,14 @@ class GruCell {
   State initial_state(const Shape& rows) const { return {zeros<T>(rows + Shape{weights_.units()})}; }
 
   /// The next state. `x` is [rows..., in].
-  State operator()(const Var<T>& x, const State& state) const { return (*this)({x}, state); }
+  State operator()(const Var<T>& x, const State& state, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return (*this)({x}, state);
+  }
 
   /// The input is given in parts, as if joined along the last axis.
-  State operator()(std::initializer_list<Var<T>> x, const State& state) const {
+  State operator()(std::initializer_list<Var<T>> x, const State& state, Place place = caller()) const {
+    const detail::At at(place, name_);
     const auto from_input =
         chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), state)), 3, -1);
     const auto from_state = chunk(Var<T>(weights_.recur(state.h, detail::or_absent(weights_.hidden_bias))), 3, -1);
@@ -176,6 +185,7 @@ class GruCell {
   static Var<T> output(const State& state) { return state.h; }
 
  private:
+  detail::LayerName name_;
   detail::CellWeights<T> weights_;
 };
 
@@ -191,7 +201,8 @@ class LayerNormLstmCell {
 
   /// Adds the weights for `in` inputs and `hidden` units.
   LayerNormLstmCell(const Parameters<T>& parameters, Index in, Index hidden, const CellOptions& options = {})
-      : weights_("LayerNormLstmCell", parameters, in, hidden, 4, {.bias = false, .suffix = options.suffix}),
+      : name_("LayerNormLstmCell", detail::Access::view(parameters)),
+        weights_("LayerNormLstmCell", parameters, in, hidden, 4, {.bias = false, .suffix = options.suffix}),
         input_norm_(parameters / ("norm_ih" + options.suffix), 4 * hidden, {.bias = options.bias}),
         hidden_norm_(parameters / ("norm_hh" + options.suffix), 4 * hidden, {.bias = options.bias}),
         cell_norm_(parameters / ("norm_cell" + options.suffix), hidden, {.bias = options.bias}) {
@@ -202,7 +213,8 @@ class LayerNormLstmCell {
   State initial_state(const Shape& rows) const { return weights_.zero_lstm_state(rows); }
 
   /// The next state. `x` is [rows..., in].
-  State operator()(const Var<T>& x, const State& state) const {
+  State operator()(const Var<T>& x, const State& state, Place place = caller()) const {
+    const detail::At at(place, name_);
     const Var<T> from_input(weights_.project("LayerNormLstmCell", {x}, {}, state));
     const auto gates = chunk(input_norm_(from_input) + hidden_norm_(Var<T>(weights_.recur(state.h, {}))), 4, -1);
     const Var<T> c = sigmoid(gates[1]) * state.c + sigmoid(gates[0]) * tanh(gates[2]);
@@ -213,6 +225,7 @@ class LayerNormLstmCell {
   static Var<T> output(const State& state) { return state.h; }
 
  private:
+  detail::LayerName name_;
   detail::CellWeights<T> weights_;
   LayerNorm<T> input_norm_;
   LayerNorm<T> hidden_norm_;

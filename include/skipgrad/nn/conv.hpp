@@ -39,24 +39,25 @@ template <class T, class Size, bool Transposed = false>
 class Conv {
  public:
   /// The channels are the last axis, of `x` and of the result.
-  Var<T> operator()(const Var<T>& x) const {
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const At at(place, name_);
     const WindowSizes sizes{{weight_.shape()[-2], weight_.shape()[-1]},
                             pair_of(options_.stride),
                             pair_of(options_.padding),
                             pair_of(options_.dilation),
                             options_.causal};
     if constexpr (Transposed) {
-      return Var<T>(
-          convolve_transposed(name_, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_), options_.groups));
+      return Var<T>(convolve_transposed(name_.kind, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_),
+                                        options_.groups));
     } else {
-      return Var<T>(convolve(name_, x, weight_, or_absent(bias_), sizes, options_.groups));
+      return Var<T>(convolve(name_.kind, x, weight_, or_absent(bias_), sizes, options_.groups));
     }
   }
 
  protected:
   Conv(const char* name, const Parameters<T>& parameters, Index in, Index out, const Shape& kernel,
        const ConvOptions<Size>& options, Size output_padding = 0)
-      : name_(name), options_(options), output_padding_(output_padding) {
+      : name_(name, Access::view(parameters)), options_(options), output_padding_(output_padding) {
     require_positive(name, {in, out, kernel[0], kernel[-1], options.groups});
     if (in % options.groups != 0 || out % options.groups != 0)
       fail(name, {in, " and ", out, " channels do not divide into ", options.groups, " groups."});
@@ -65,7 +66,7 @@ class Conv {
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
   }
 
-  const char* name_;
+  LayerName name_;
   ConvOptions<Size> options_;
   Size output_padding_;
   Parameter<T> weight_;

@@ -54,7 +54,8 @@ template <class T>
 class Crf {
  public:
   /// The parameters start within 0.1 of 0.
-  Crf(const Parameters<T>& parameters, Index tags, const CrfOptions& options = {}) : tags_(tags) {
+  Crf(const Parameters<T>& parameters, Index tags, const CrfOptions& options = {})
+      : name_("Crf", detail::Access::view(parameters)), tags_(tags) {
     detail::require_positive("Crf", {tags});
     start_ = parameters.add_uniform("start_transitions", {tags}, 0.1);
     end_ = parameters.add_uniform("end_transitions", {tags}, 0.1);
@@ -72,7 +73,8 @@ class Crf {
 
   /// [rows...]: the log-probability of the path `tags`, [rows..., steps]. A step counts where both are live. Train on
   /// `-mean(log_likelihood(scores, tags))`. A forbidden path gives minus infinity, and in training an error.
-  Var<T> log_likelihood(const Var<T>& scores, const Var<int>& tags) const {
+  Var<T> log_likelihood(const Var<T>& scores, const Var<int>& tags, Place place = caller()) const {
+    const detail::At at(place, name_);
     if (scores.shape().before(step_axis(scores) + 1) != tags.shape())
       detail::fail("Crf", {"scores of ", scores.shape(), " do not fit tags of ", tags.shape(), "."});
     const Var<T> rows = masked(whole_steps(scores), mask_of(tags));
@@ -87,7 +89,8 @@ class Crf {
   }
 
   /// [rows...]: the logarithm of the sum over all paths of their exponentiated scores.
-  Var<T> log_partition(const Var<T>& scores) const {
+  Var<T> log_partition(const Var<T>& scores, Place place = caller()) const {
+    const detail::At at(place, name_);
     const int axis = step_axis(scores);
     const Var<T> table = slice(moves(), 0, 0, tags_);
     const Var<T> lift = finite_top(table, 0);
@@ -108,10 +111,14 @@ class Crf {
   }
 
   /// The probability of each tag at each step, with the shape and the mask of the scores.
-  Var<T> marginals(const Var<T>& scores) const { return grad(with_some_path(log_partition(scores)), scores); }
+  Var<T> marginals(const Var<T>& scores, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return grad(with_some_path(log_partition(scores)), scores);
+  }
 
   /// The path with the highest score, by Viterbi's algorithm.
-  CrfPath<T> decode(const Var<T>& scores) const {
+  CrfPath<T> decode(const Var<T>& scores, Place place = caller()) const {
+    const detail::At at(place, name_);
     const int axis = step_axis(scores);
     const Var<T> table = slice(moves(), 0, 0, tags_);
     const auto advance = [&](const Var<T>& ahead, const Var<T>& step) {
@@ -180,6 +187,7 @@ class Crf {
     return sum(emitted + move(previous, tags), {axis, axis + 1}) + squeeze(move(final, tags_), -1);
   }
 
+  detail::LayerName name_;
   Index tags_;
   Parameter<T> start_;
   Parameter<T> end_;

@@ -41,7 +41,9 @@ inline void require_frames(const char* op, const Shape& frames, int blank) {
 /// [rows..., frames, classes]. Their masks say which frames and labels there are, and may have holes. A row without a
 /// live frame is dead, and one without a live label has an empty target. A live label must not be the blank.
 template <detail::Real T>
-Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const CtcOptions& options = {}) {
+Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const CtcOptions& options = {},
+                Place place = caller()) {
+  const detail::At at(place);
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
   const Shape& shape = log_probabilities.shape();
   detail::require_frames("ctc_loss", shape, options.blank);
@@ -93,7 +95,8 @@ Var<T> ctc_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
 /// The likeliest class of each live frame of `scores`, [rows..., frames, classes], without repeats and blanks. The
 /// result is [rows..., frames], and each row's labels are its first entries: the others are dead.
 template <detail::Real T>
-Var<int> ctc_greedy_decode(const Var<T>& scores, int blank = 0) {
+Var<int> ctc_greedy_decode(const Var<T>& scores, int blank = 0, Place place = caller()) {
+  const detail::At at(place);
   detail::require_frames("ctc_greedy_decode", scores.shape(), blank);
   const int axis = scores.rank() - 2;
   const auto keep_new = [&](const Var<int>& before, const Var<int>& best) {

@@ -58,13 +58,17 @@ auto decode(const State& initial, const Var<int>& start, Step& step, const Decod
 /// -> pair{state, scores}` sees an axis of beams after the rows, and gives unnormalised scores of [rows, beams,
 /// classes]. A row stops only when no longer hypothesis can still win.
 template <class State, class Step>
-auto beam_search(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options) {
+auto beam_search(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options,
+                 Place place = caller()) {
+  const detail::At at(place);
   return detail::decode(initial, start, step, options, false);
 }
 
 /// Takes the likeliest token at each step. `step` is the same as for beam_search, and sees one beam.
 template <class State, class Step>
-auto greedy_decode(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options) {
+auto greedy_decode(const State& initial, const Var<int>& start, Step&& step, const DecodeOptions& options,
+                   Place place = caller()) {
+  const detail::At at(place);
   return detail::decode(initial, start, step, options, true);
 }
 

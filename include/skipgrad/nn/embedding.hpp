@@ -12,7 +12,8 @@ Value embedding(Value ids, Value table);
 
 /// The rows of a table. An id out of range is an error where it is live, and ignored where it is dead.
 template <detail::Real T>
-Var<T> embedding(const Var<int>& ids, const Var<T>& table) {
+Var<T> embedding(const Var<int>& ids, const Var<T>& table, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::embedding(ids, table));
 }
 
@@ -21,23 +22,29 @@ template <class T>
 class Embedding {
  public:
   /// Adds `weight`, [count, features], drawn from the standard normal distribution.
-  Embedding(const Parameters<T>& parameters, Index count, Index features) {
+  Embedding(const Parameters<T>& parameters, Index count, Index features)
+      : name_("Embedding", detail::Access::view(parameters)) {
     detail::require_positive("Embedding", {count, features});
     weight_ = parameters.add_normal("weight", {count, features});
     detail::Access::slot(weight_)->may_be_tied = true;
   }
   /// Uses an existing table, as tied weights do.
-  explicit Embedding(Parameter<T> weight) : weight_(std::move(weight)) {
+  explicit Embedding(Parameter<T> weight)
+      : name_("Embedding", *detail::Access::slot(weight)), weight_(std::move(weight)) {
     detail::Access::slot(weight_)->may_be_tied = true;
   }
 
   /// [rows...] to [rows..., features]. A dead id gives a dead row and may hold anything; a live one must be in range.
-  Var<T> operator()(const Var<int>& ids) const { return embedding(ids, weight_); }
+  Var<T> operator()(const Var<int>& ids, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return embedding(ids, weight_);
+  }
 
   /// The table, [count, features].
   const Parameter<T>& weight() const { return weight_; }
 
  private:
+  detail::LayerName name_;
   Parameter<T> weight_;
 };
 

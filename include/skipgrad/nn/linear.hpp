@@ -27,7 +27,9 @@ Value or_absent(const std::optional<Parameter<T>>& parameter) {
 
 /// x[..., in] times the transpose of weight[out, in], plus bias[out].
 template <detail::Real T>
-Var<T> linear(const Var<T>& x, const Var<T>& weight, const std::optional<std::type_identity_t<Var<T>>>& bias = {}) {
+Var<T> linear(const Var<T>& x, const Var<T>& weight, const std::optional<std::type_identity_t<Var<T>>>& bias = {},
+              Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::checked_linear(x, weight, bias ? detail::Value(*bias) : detail::Value{}));
 }
 
@@ -41,7 +43,8 @@ template <class T>
 class Linear {
  public:
   /// Adds `weight`, [out, in], and `bias`, [out], initialised as in PyTorch.
-  Linear(const Parameters<T>& parameters, Index in, Index out, LinearOptions options = {}) {
+  Linear(const Parameters<T>& parameters, Index in, Index out, LinearOptions options = {})
+      : name_("Linear", detail::Access::view(parameters)) {
     detail::require_positive("Linear", {in, out});
     weight_ = parameters.add_uniform("weight", {out, in}, detail::fan_in_bound(in));
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, detail::fan_in_bound(in));
@@ -49,12 +52,13 @@ class Linear {
 
   /// On parameters that exist already, to tie weights.
   explicit Linear(Parameter<T> weight, std::optional<std::type_identity_t<Parameter<T>>> bias = {})
-      : weight_(std::move(weight)), bias_(std::move(bias)) {
+      : name_("Linear", *detail::Access::slot(weight)), weight_(std::move(weight)), bias_(std::move(bias)) {
     detail::Access::slot(weight_)->may_be_tied = true;
   }
 
   /// [rows..., in] to [rows..., out]. Dead rows stay dead, and cost nothing.
-  Var<T> operator()(const Var<T>& x) const {
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
     return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_)));
   }
 
@@ -64,6 +68,7 @@ class Linear {
   const std::optional<Parameter<T>>& bias() const { return bias_; }
 
  private:
+  detail::LayerName name_;
   Parameter<T> weight_;
   std::optional<Parameter<T>> bias_;
 };

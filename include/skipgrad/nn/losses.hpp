@@ -151,34 +151,43 @@ inline Value difference(const char* loss, Value prediction, Value target, const 
 
 /// The squared difference of two values of one shape. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
-Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {},
+                Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(
       detail::reduce_loss(square(Var<T>(detail::difference("mse_loss", prediction, target, live))), options.reduction));
 }
 
 /// The mean squared difference of two values of one shape, over live entries.
 template <detail::Real T>
-Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> mse_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {},
+                Place place = caller()) {
+  const detail::At at(place);
   return mse_loss(prediction, target, LossOptions{}, live);
 }
 
 /// The absolute difference of two values of one shape. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
-Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {}) {
+Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, LossOptions options, const OptionalMask& live = {},
+               Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(
       detail::reduce_loss(abs(Var<T>(detail::difference("l1_loss", prediction, target, live))), options.reduction));
 }
 
 /// The mean absolute difference of two values of one shape, over live entries.
 template <detail::Real T>
-Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {},
+               Place place = caller()) {
+  const detail::At at(place);
   return l1_loss(prediction, target, LossOptions{}, live);
 }
 
 /// scores: [rows..., classes], not normalised. targets: [rows...], the ids of classes.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossEntropyOptions& options,
-                     const OptionalMask& live = {}) {
+                     const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_classes("cross_entropy", scores.shape(), targets.shape(), options.label_smoothing);
   const detail::Value ids = detail::apply_mask("cross_entropy", targets, live);
   if (const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>))
@@ -189,7 +198,9 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossE
 
 /// The mean cross-entropy of `scores`, [rows..., classes], against the ids of classes, with the default options.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const detail::LossMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const detail::LossMask& live = {},
+                     Place place = caller()) {
+  const detail::At at(place);
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
@@ -197,7 +208,8 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const detail
 /// probability of 0 adds nothing, even on a score of minus infinity.
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEntropyOptions& options,
-                     const OptionalMask& live = {}) {
+                     const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_shape("cross_entropy", scores.shape(), targets.shape());
   detail::require_classes("cross_entropy", scores.shape(), scores.shape().before(std::max(0, scores.rank() - 1)),
                           options.label_smoothing);
@@ -210,14 +222,17 @@ Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const CrossEnt
 
 /// The mean cross-entropy of `scores` against a probability for each class, with the default options.
 template <detail::Real T>
-Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const detail::LossMask& live = {}) {
+Var<T> cross_entropy(const Var<T>& scores, const Var<T>& targets, const detail::LossMask& live = {},
+                     Place place = caller()) {
+  const detail::At at(place);
   return cross_entropy(scores, targets, CrossEntropyOptions{}, live);
 }
 
 /// Minus the entry of `log_probabilities`, [rows..., classes], that each of `targets`, [rows...], names.
 template <detail::Real T>
 Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const NllOptions& options,
-                const OptionalMask& live = {}) {
+                const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_classes("nll_loss", log_probabilities.shape(), targets.shape());
   const detail::Value weights = detail::Access::value(options.weight, detail::dtype_of<T>);
   return Var<T>(detail::reduce_loss(
@@ -226,13 +241,17 @@ Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const 
 
 /// The mean negative log-likelihood of `targets`, the ids of classes, with the default options.
 template <detail::Real T>
-Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const detail::LossMask& live = {}) {
+Var<T> nll_loss(const Var<T>& log_probabilities, const Var<int>& targets, const detail::LossMask& live = {},
+                Place place = caller()) {
+  const detail::At at(place);
   return nll_loss(log_probabilities, targets, NllOptions{}, live);
 }
 
 /// target * (log(target) - log_probabilities) for each entry, and 0 where the target is 0.
 template <detail::Real T>
-Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions options, const OptionalMask& live = {}) {
+Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions options, const OptionalMask& live = {},
+              Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_shape("kl_div", log_probabilities.shape(), target.shape());
   detail::Value terms =
       detail::kl_div(log_probabilities, detail::apply_mask("kl_div", target, live), options.log_target);
@@ -243,13 +262,17 @@ Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, KlOptions o
 
 /// The Kullback-Leibler loss, target * (log(target) - log_probabilities), with the default options.
 template <detail::Real T>
-Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> kl_div(const Var<T>& log_probabilities, const Var<T>& target, const detail::LossMask& live = {},
+              Place place = caller()) {
+  const detail::At at(place);
   return kl_div(log_probabilities, target, KlOptions{}, live);
 }
 
 /// Half the squared difference up to `delta`, and linear beyond. An entry counts if it is live in both, and in `live`.
 template <detail::Real T>
-Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions options, const OptionalMask& live = {}) {
+Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions options, const OptionalMask& live = {},
+                  Place place = caller()) {
+  const detail::At at(place);
   if (!(options.delta > 0)) detail::fail("huber_loss", {"delta must be above 0, not ", options.delta, "."});
   const Var<T> error(detail::difference("huber_loss", prediction, target, live));
   const Var<T> inner =
@@ -259,7 +282,9 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, HuberOptions o
 
 /// The mean Huber loss, which is quadratic for small differences and linear for large ones, with the default options.
 template <detail::Real T>
-Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::LossMask& live = {},
+                  Place place = caller()) {
+  const detail::At at(place);
   return huber_loss(prediction, target, HuberOptions{}, live);
 }
 
@@ -267,7 +292,8 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::
 /// A live probability or target outside 0 to 1 is an error.
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options,
-                            const OptionalMask& live = {}) {
+                            const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_shape("binary_cross_entropy", probability.shape(), target.shape());
   const detail::Value p = detail::apply_mask("binary_cross_entropy", probability, live);
   return Var<T>(detail::reduce_loss(detail::binary_cross_entropy(p, target), options.reduction));
@@ -275,7 +301,9 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, Los
 
 /// The mean binary cross-entropy of probabilities against their targets, over live entries.
 template <detail::Real T>
-Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, const detail::LossMask& live = {},
+                            Place place = caller()) {
+  const detail::At at(place);
   return binary_cross_entropy(probability, target, LossOptions{}, live);
 }
 
@@ -283,7 +311,8 @@ Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, con
 /// and in `live`.
 template <detail::Real T>
 Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, LossOptions options,
-                                        const OptionalMask& live = {}) {
+                                        const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_shape("binary_cross_entropy_with_logits", logits.shape(), target.shape());
   const Var<T> x(detail::apply_mask("binary_cross_entropy_with_logits", logits, live));
   return Var<T>(detail::reduce_loss(detail::logit_cross_entropy(x, target), options.reduction));
@@ -291,14 +320,17 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
 
 /// The mean binary cross-entropy of the logits' sigmoid against their targets, over live entries.
 template <detail::Real T>
-Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const detail::LossMask& live = {}) {
+Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& target, const detail::LossMask& live = {},
+                                        Place place = caller()) {
+  const detail::At at(place);
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
 }
 
 /// A live variance below 0 is an error.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
-                         GaussianOptions options, const OptionalMask& live = {}) {
+                         GaussianOptions options, const OptionalMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_shape("gaussian_nll_loss", prediction.shape(), variance.shape());
   const Var<T> error(detail::difference("gaussian_nll_loss", prediction, target, live));
   const Var<T> bounded(detail::bounded_variance(variance, error, options.eps));
@@ -310,7 +342,8 @@ Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const V
 /// The mean negative log-likelihood of `target` under a normal distribution, with the default options.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
-                         const detail::LossMask& live = {}) {
+                         const detail::LossMask& live = {}, Place place = caller()) {
+  const detail::At at(place);
   return gaussian_nll_loss(prediction, target, variance, GaussianOptions{}, live);
 }
 

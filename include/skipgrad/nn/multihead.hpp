@@ -61,7 +61,9 @@ Attended<T> attend_with(const char* op, const Var<T>& queries, const Var<T>& key
 template <detail::Real T>
 Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
                                          DotProductOptions options = {},
-                                         const std::type_identity_t<AttentionPairs<T>>& pairs = {}) {
+                                         const std::type_identity_t<AttentionPairs<T>>& pairs = {},
+                                         Place place = caller()) {
+  const detail::At at(place);
   return detail::attend_with("scaled_dot_product_attention", queries, keys, values, options, pairs);
 }
 
@@ -73,7 +75,8 @@ class MultiheadAttention {
  public:
   /// Adds the projections under PyTorch's names. `heads` must divide `features`.
   MultiheadAttention(const Parameters<T>& parameters, Index features, Index heads, DotProductOptions options = {})
-      : options_(with_heads(options, features, heads)),
+      : name_("MultiheadAttention", detail::Access::view(parameters)),
+        options_(with_heads(options, features, heads)),
         sizes_{features, features / heads * *options_.key_heads, features / heads * *options_.key_heads},
         weights_(add_weights(parameters)),
         bias_(options.bias ? std::optional(parameters.add("in_proj_bias", Tensor<T>::zeros({features + 2 * sizes_[1]})))
@@ -84,7 +87,8 @@ class MultiheadAttention {
 
   /// Each is [rows..., steps, features]. The weights are [rows..., heads, steps, positions].
   Attended<T> operator()(const Var<T>& queries, const Var<T>& keys, const Var<T>& values,
-                         const AttentionPairs<T>& pairs = {}) const {
+                         const AttentionPairs<T>& pairs = {}, Place place = caller()) const {
+    const detail::At at(place, name_);
     const Var<T> q = project(queries, 0);
     const Var<T> k = project(keys, 1);
     const auto [context, weights] =
@@ -93,7 +97,10 @@ class MultiheadAttention {
   }
 
   /// Self-attention over `x`, [rows..., steps, features]. Dead steps neither attend nor are attended to.
-  Attended<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return (*this)(x, x, x, pairs); }
+  Attended<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}, Place place = caller()) const {
+    const detail::At at(place, name_);
+    return (*this)(x, x, x, pairs);
+  }
 
   /// A cache that fits this layer, for `rows` sequences of up to `capacity` steps.
   KeyValueCache<T> cache(const Parameters<T>& parameters, Index rows, Index capacity) const {
@@ -101,20 +108,24 @@ class MultiheadAttention {
   }
 
   /// Self-attention for steps that follow those in the cache, which takes them. It has no dropout and no gradient.
-  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
+  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, Place place = caller()) const {
+    const detail::At at(place, name_);
     detail::CacheStep step(cache.tables(), x, 1);
     return (*this)(x, step);
   }
 
   /// Self-attention inside a loop, for one step, x of [rows..., 1, features], that follows those in the cache and on
   /// `path`. It has no dropout and no gradient, and the cache stays as it is.
-  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path,
+                          Place place = caller()) const {
+    const detail::At at(place, name_);
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, step), step.next_path()};
   }
 
   /// For stacks of layers that share one cache.
-  Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
+  Var<T> operator()(const Var<T>& x, detail::CacheStep& step, Place place = caller()) const {
+    const detail::At at(place, name_);
     step.claim(detail::Access::slot(weights_[0]));
     const Var<T> q = project(x, 0);
     const Var<T> k = project(x, 1);
@@ -162,6 +173,7 @@ class MultiheadAttention {
     return linear(x, weight, bias_ ? std::optional(own(*bias_)) : std::nullopt);
   }
 
+  detail::LayerName name_;
   DotProductOptions options_;
   std::array<Index, 3> sizes_;  // of the projected queries, keys and values
   std::array<Parameter<T>, 3> weights_;

@@ -62,17 +62,20 @@ class LayerNorm {
  public:
   /// Adds its parameters, for a last axis of `features`.
   LayerNorm(const Parameters<T>& parameters, Index features, LayerNormOptions options = {})
-      : features_(features),
+      : name_("LayerNorm", detail::Access::view(parameters)),
+        features_(features),
         eps_(options.eps),
         affine_("LayerNorm", parameters, features, options.elementwise_affine, options.bias) {}
 
   /// Normalises each row of [rows..., features] by the mean and variance of its live entries. The mask is kept.
-  Var<T> operator()(const Var<T>& x) const {
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
     detail::require_features("LayerNorm", x.shape(), features_);
     return affine_.of_standardized(x, eps_, true);
   }
 
  private:
+  detail::LayerName name_;
   Index features_;
   double eps_;
   detail::Affine<T> affine_;
@@ -90,17 +93,20 @@ class RmsNorm {
  public:
   /// Adds its parameters, for a last axis of `features`.
   RmsNorm(const Parameters<T>& parameters, Index features, RmsNormOptions options = {})
-      : features_(features),
+      : name_("RmsNorm", detail::Access::view(parameters)),
+        features_(features),
         eps_(options.eps.value_or(std::numeric_limits<T>::epsilon())),
         affine_("RmsNorm", parameters, features, options.elementwise_affine, false) {}
 
   /// Divides each row of [rows..., features] by the root mean square of its live entries. The mask is kept.
-  Var<T> operator()(const Var<T>& x) const {
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
     detail::require_features("RmsNorm", x.shape(), features_);
     return affine_.of_standardized(x, eps_, false);
   }
 
  private:
+  detail::LayerName name_;
   Index features_;
   double eps_;
   detail::Affine<T> affine_;
@@ -120,14 +126,16 @@ class BatchNorm {
  public:
   /// Adds its parameters, for a last axis of `features`.
   BatchNorm(const Parameters<T>& parameters, Index features, BatchNormOptions options = {})
-      : options_(options),
+      : name_("BatchNorm", detail::Access::view(parameters)),
+        options_(options),
         affine_("BatchNorm", parameters, features, options.affine, true),
         mean_(parameters.add_state("running_mean", Tensor<T>::zeros({features}))),
         variance_(parameters.add_state("running_var", Tensor<T>::ones({features}))),
         batches_(parameters.add_state("num_batches_tracked", Tensor<int>::scalar(0))) {}
 
   /// Normalises [rows..., features] by the live rows' statistics in training, and by the running ones in evaluation.
-  Var<T> operator()(const Var<T>& x) const {
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
     detail::require_features("BatchNorm", x.shape(), mean_.shape()[0]);
     if (x.rank() < 2) detail::fail("BatchNorm", {"the input is ", x.shape(), ", but it needs [rows..., features]."});
     if (!is_training()) return affine_(x - mean_, 1 / sqrt(variance_ + options_.eps));
@@ -155,6 +163,7 @@ class BatchNorm {
     return (1 - options_.momentum) * Var<T>(pending(running)) + options_.momentum * batch;
   }
 
+  detail::LayerName name_;
   BatchNormOptions options_;
   detail::Affine<T> affine_;
   State<T> mean_;

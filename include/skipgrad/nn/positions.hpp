@@ -19,21 +19,24 @@ Value rotary(Value x, Value positions, Index heads, double base, bool interleave
 /// For x of [rows..., steps, features], each live step's number among the live ones, from 0. The result broadcasts to
 /// [rows..., steps], and is dead where the step is. Give it to an Embedding for learned positions.
 template <class T>
-Var<int> live_positions(const Var<T>& x) {
+Var<int> live_positions(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   if (x.rank() < 2) detail::fail("live_positions", {x.shape(), " is not [rows..., steps, features]."});
   return Var<int>(detail::live_positions(x));
 }
 
 /// [positions..., features]: feature 2i is sin(position * base^(-2i / features)), and feature 2i + 1 the cosine.
 template <detail::Real T>
-Var<T> sinusoidal_positions(const Var<int>& positions, Index features, double base = 10000) {
+Var<T> sinusoidal_positions(const Var<int>& positions, Index features, double base = 10000, Place place = caller()) {
+  const detail::At at(place);
   if (features < 1) detail::fail("sinusoidal_positions", {"it needs at least 1 feature, not ", features, "."});
   return Var<T>(detail::sinusoids(positions, features, base, detail::dtype_of<T>));
 }
 
 /// The encoding of the live positions of x, [rows..., steps, features], to be added to it.
 template <detail::Real T>
-Var<T> sinusoidal_positions(const Var<T>& x, double base = 10000) {
+Var<T> sinusoidal_positions(const Var<T>& x, double base = 10000, Place place = caller()) {
+  const detail::At at(place);
   const Var<int> positions = live_positions(x);
   return sinusoidal_positions<T>(positions, x.shape()[-1], base);
 }
@@ -48,7 +51,8 @@ struct RotaryOptions {
 /// broadcast to [rows..., steps], and are by default the live ones.
 template <detail::Real T>
 Var<T> rotary(const Var<T>& x, Index heads = 1, RotaryOptions options = {},
-              const std::optional<Var<int>>& positions = {}) {
+              const std::optional<Var<int>>& positions = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::rotary(x, positions ? detail::Value(*positions) : detail::Value{}, heads, options.base,
                                options.interleaved));
 }

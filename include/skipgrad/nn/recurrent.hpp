@@ -48,7 +48,7 @@ class Recurrent {
   /// Adds a cell for each layer and direction.
   SKIPGRAD_NOINLINE Recurrent(const Parameters<value_type>& parameters, Index in, Index hidden,
                               const RecurrentOptions& options = {})
-      : options_(options) {
+      : name_("Recurrent", detail::Access::view(parameters)), options_(options) {
     detail::require_positive("Recurrent", {options.layers});
     const Index outputs = options.proj_size > 0 ? options.proj_size : hidden;
     for (int layer = 0; layer < options.layers; ++layer) {
@@ -62,7 +62,7 @@ class Recurrent {
   }
 
   /// One layer of a cell that exists already.
-  explicit Recurrent(Cell cell) : cells_{std::move(cell)} {}
+  explicit Recurrent(Cell cell) : name_("Recurrent"), cells_{std::move(cell)} {}
   // Moving copies, so that the source stays usable.
   Recurrent(const Recurrent&) = default;
   Recurrent& operator=(const Recurrent&) = default;
@@ -78,18 +78,20 @@ class Recurrent {
   }
 
   /// x: [rows..., steps, in].
-  SKIPGRAD_NOINLINE Result operator()(const Var<value_type>& x) const {
+  SKIPGRAD_NOINLINE Result operator()(const Var<value_type>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
     return (*this)(x, initial_state(x.shape().before(step_axis(x))));
   }
 
   /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further
   /// back.
-  SKIPGRAD_NOINLINE Result operator()(Var<value_type> x, State state,
-                                      const std::optional<Var<bool>>& reset = {}) const {
+  SKIPGRAD_NOINLINE Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {},
+                                      Place place = caller()) const {
+    const detail::At at(place, name_);
     check(state, reset ? "reset" : nullptr);
     step_axis(x);
     if (reset && reset->shape() != x.shape().without(-1))
-      detail::fail("Recurrent", {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
+      detail::fail(name_.kind, {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
     const std::vector<Var<bool>> resets(reset ? 1 : 0, reset ? unmask(*reset) : Var<bool>());
     for (int layer = 0; layer < options_.layers; ++layer) {
       if (layer > 0) x = dropout(x, options_.dropout);
@@ -112,7 +114,8 @@ class Recurrent {
   }
 
   /// One step, with x and the outputs lacking the axis of steps. Dead rows keep their state.
-  SKIPGRAD_NOINLINE Result step(Var<value_type> x, State state) const {
+  SKIPGRAD_NOINLINE Result step(Var<value_type> x, State state, Place place = caller()) const {
+    const detail::At at(place, name_);
     check(state, "step");
     const detail::Mask running = detail::live_rows(x, x.rank() - 1);
     for (int layer = 0; layer < options_.layers; ++layer) {
@@ -124,16 +127,20 @@ class Recurrent {
     return {x, state};
   }
 
+ protected:
+  /// Says what a derived layer is called in errors.
+  void set_kind(const char* kind) { name_.kind = kind; }
+
  private:
   int directions() const { return options_.bidirectional ? 2 : 1; }
 
   void check(const State& state, const char* one_way_use) const {
     if (state.size() != cells_.size()) {
-      detail::fail("Recurrent",
+      detail::fail(name_.kind,
                    {"it needs ", cells_.size(), " states, one for each layer and direction, not ", state.size(), "."});
     }
     if (one_way_use && options_.bidirectional)
-      detail::fail("Recurrent", {"a bidirectional layer cannot ", one_way_use, ": it reads whole sequences."});
+      detail::fail(name_.kind, {"a bidirectional layer cannot ", one_way_use, ": it reads whole sequences."});
   }
 
   static typename Cell::State choose_rows(detail::Mask flags, const typename Cell::State& yes,
@@ -141,12 +148,13 @@ class Recurrent {
     return detail::with_leaves(no, detail::choose_rows(flags, detail::leaves_of(yes), detail::leaves_of(no)));
   }
 
-  static int step_axis(const Var<value_type>& x) {
+  int step_axis(const Var<value_type>& x) const {
     if (x.rank() < 2)
-      detail::fail("Recurrent", {"the input is ", x.shape(), ", but it needs [rows..., steps, features]."});
+      detail::fail(name_.kind, {"the input is ", x.shape(), ", but it needs [rows..., steps, features]."});
     return x.rank() - 2;
   }
 
+  detail::LayerName name_;
   RecurrentOptions options_;
   std::vector<Cell> cells_;
 };
@@ -157,7 +165,9 @@ class Lstm : public Recurrent<LstmCell<T>> {
  public:
   /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   Lstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
-      : Recurrent<LstmCell<T>>(parameters, in, hidden, options) {}
+      : Recurrent<LstmCell<T>>(parameters, in, hidden, options) {
+    this->set_kind("Lstm");
+  }
 };
 
 /// PyTorch's `GRU` with `batch_first`, and its parameters' names. Recurrent has the calls.
@@ -166,7 +176,9 @@ class Gru : public Recurrent<GruCell<T>> {
  public:
   /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   Gru(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
-      : Recurrent<GruCell<T>>(parameters, in, hidden, options) {}
+      : Recurrent<GruCell<T>>(parameters, in, hidden, options) {
+    this->set_kind("Gru");
+  }
 };
 
 /// Layers of LayerNormLstmCell. Recurrent has the calls.
@@ -175,7 +187,9 @@ class LayerNormLstm : public Recurrent<LayerNormLstmCell<T>> {
  public:
   /// From [rows..., steps, in] to [rows..., steps, hidden], or twice that if bidirectional.
   LayerNormLstm(const Parameters<T>& parameters, Index in, Index hidden, const RecurrentOptions& options = {})
-      : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {}
+      : Recurrent<LayerNormLstmCell<T>>(parameters, in, hidden, options) {
+    this->set_kind("LayerNormLstm");
+  }
 };
 
 #if defined(SKIPGRAD_COMPILED)

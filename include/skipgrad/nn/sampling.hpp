@@ -21,7 +21,8 @@ Value sample(Value scores, const SamplingOptions& options);
 /// Draws a class for each row of unnormalised log-probabilities. A live row with NaN, or with nothing but minus
 /// infinity, is an error.
 template <detail::Real T>
-Var<int> sample(const Var<T>& scores, const SamplingOptions& options = {}) {
+Var<int> sample(const Var<T>& scores, const SamplingOptions& options = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<int>(detail::sample(scores, options));
 }
 

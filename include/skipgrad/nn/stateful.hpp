@@ -78,14 +78,15 @@ class Stateful {
 
   /// Adds States that carry `layer`'s state for `streams` rows from call to call.
   Stateful(const Parameters<value_type>& parameters, Layer layer, Index streams, StatefulOptions options = {})
-      : layer_(std::move(layer)) {
+      : name_("Stateful", detail::Access::view(parameters)), layer_(std::move(layer)) {
     if (layer_.bidirectional()) detail::fail("Stateful", {"a bidirectional layer cannot carry its state on in time."});
     carried_ = detail::CarriedStates(detail::Access::view(parameters), "training", streams, options,
                                      [&](Index count) { return detail::leaves_of(layer_.initial_state({count})); });
   }
 
   /// x: [rows, steps, in]. A row with no live step keeps its state.
-  auto operator()(const Var<value_type>& x, const Streams& streams = {}) const {
+  auto operator()(const Var<value_type>& x, const Streams& streams = {}, Place place = caller()) const {
+    const detail::At at(place, name_);
     const detail::CarriedState& carried = in(is_training() ? Mode::training : Mode::evaluation);
     const detail::Value ids = carried.address(x, streams.ids ? detail::Value(*streams.ids) : detail::Value{});
     const auto start = detail::with_leaves(layer_.initial_state(x.shape().before(1)), carried.read(ids));
@@ -117,6 +118,7 @@ class Stateful {
  private:
   const detail::CarriedState& in(Mode mode) const { return carried_.in(mode); }
 
+  detail::LayerName name_;
   Layer layer_;
   detail::CarriedStates carried_;
 };

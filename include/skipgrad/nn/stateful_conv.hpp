@@ -22,7 +22,9 @@ class StatefulConv1d {
  public:
   /// Adds a State that holds the last steps of `streams` rows, for a causal `layer`.
   StatefulConv1d(const Parameters<T>& parameters, const Conv1d<T>& layer, Index streams, StatefulOptions options = {})
-      : layer_(layer.without_padding()), stride_(layer.stride()) {
+      : name_("StatefulConv1d", detail::Access::view(parameters)),
+        layer_(layer.without_padding()),
+        stride_(layer.stride()) {
     pasts_ = detail::CarriedStates(detail::Access::view(parameters), "stream", streams, options, [&](Index count) {
       return detail::leaves_of(zeros<T>({count, layer.span() - 1, layer.in_channels()}));
     });
@@ -31,7 +33,8 @@ class StatefulConv1d {
   }
 
   /// x: [rows, steps, channels]. A row with no live step keeps its past. `reset` has a flag for each row.
-  Var<T> operator()(const Var<T>& x, const Streams& streams = {}) const {
+  Var<T> operator()(const Var<T>& x, const Streams& streams = {}, Place place = caller()) const {
+    const detail::At at(place, name_);
     const detail::CarriedState& carried = pasts_.in(is_training() ? Mode::training : Mode::evaluation);
     const detail::Value ids = carried.address(x, streams.ids ? detail::Value(*streams.ids) : detail::Value{});
     Var<T> past(carried.read(ids)[0]);
@@ -49,6 +52,7 @@ class StatefulConv1d {
   void reset(const Tensor<bool>& which, std::optional<Mode> mode = {}) const { pasts_.reset(which, mode); }
 
  private:
+  detail::LayerName name_;
   Conv1d<T> layer_;
   Index stride_;
   detail::CarriedStates pasts_;

@@ -36,9 +36,10 @@ class TransformerBlock {
   }
 
  protected:
-  TransformerBlock(const Parameters<T>& parameters, Index features, Index heads, const TransformerOptions& options,
-                   int norms)
-      : options_(options),
+  TransformerBlock(const char* kind, const Parameters<T>& parameters, Index features, Index heads,
+                   const TransformerOptions& options, int norms)
+      : name_(kind, Access::view(parameters)),
+        options_(options),
         self_attention_(parameters / "self_attn", features, heads, with_own(options.self_attention)),
         widen_(parameters / "linear1", features, options.dim_feedforward, {options.bias}),
         narrow_(parameters / "linear2", options.dim_feedforward, features, {options.bias}),
@@ -75,6 +76,8 @@ class TransformerBlock {
     });
   }
 
+  LayerName name_;
+
  private:
   Var<T> activate(const Var<T>& x) const {
     if (options_.activation == Activation::relu) return relu(x);
@@ -102,8 +105,9 @@ class TransformerStack {
  protected:
   Index depth() const { return std::ssize(layers_); }
 
-  TransformerStack(const Parameters<T>& parameters, Index features, Index heads, Index layers,
-                   const TransformerOptions& options) {
+  TransformerStack(const char* kind, const Parameters<T>& parameters, Index features, Index heads, Index layers,
+                   const TransformerOptions& options)
+      : name_(kind, Access::view(parameters)) {
     require_positive("Transformer", {layers});
     for (Index i = 0; i < layers; ++i)
       layers_.emplace_back(parameters / "layers" / std::to_string(i), features, heads, options);
@@ -117,6 +121,8 @@ class TransformerStack {
     for (const Layer& layer : layers_) x = layer(x, more...);
     return norm_ ? (*norm_)(x) : x;
   }
+
+  LayerName name_;
 
  private:
   std::vector<Layer> layers_;
@@ -132,27 +138,32 @@ class TransformerEncoderLayer : public detail::TransformerBlock<T> {
   /// Adds the parameters under PyTorch's names. `heads` must divide `features`.
   TransformerEncoderLayer(const Parameters<T>& parameters, Index features, Index heads,
                           const TransformerOptions& options = {})
-      : detail::TransformerBlock<T>(parameters, features, heads, options, 2) {}
+      : detail::TransformerBlock<T>("TransformerEncoderLayer", parameters, features, heads, options, 2) {}
 
   /// [rows..., steps, features] to the same. Dead steps stay dead, cost nothing, and are not attended to.
-  Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const {
+  Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     return this->feed_forward(this->attend_to_self(x, pairs));
   }
 
   /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
-  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
+  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, 1);
     return (*this)(x, step);
   }
 
   /// Continues `path` through the cache, as each beam of a search does.
-  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path,
+                          Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, step), step.next_path()};
   }
 
   /// For stacks of layers that share one cache.
-  Var<T> operator()(const Var<T>& x, detail::CacheStep& step) const {
+  Var<T> operator()(const Var<T>& x, detail::CacheStep& step, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     return this->feed_forward(this->attend_to_self(x, step));
   }
 };
@@ -165,31 +176,36 @@ class TransformerDecoderLayer : public detail::TransformerBlock<T> {
   /// Adds the parameters under PyTorch's names. `heads` must divide `features`.
   TransformerDecoderLayer(const Parameters<T>& parameters, Index features, Index heads,
                           const TransformerOptions& options = {})
-      : detail::TransformerBlock<T>(parameters, features, heads, options, 3),
+      : detail::TransformerBlock<T>("TransformerDecoderLayer", parameters, features, heads, options, 3),
         across_(parameters / "multihead_attn", features, heads, this->with_own({})) {}
 
   /// `x`, [rows..., steps, features], attends to itself and to the live steps of `memory`. The result has its shape and
   /// mask.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const AttentionPairs<T>& pairs = {},
-                    const AttentionPairs<T>& memory_pairs = {}) const {
+                    const AttentionPairs<T>& memory_pairs = {}, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     return attend_across(this->attend_to_self(x, pairs), memory, memory_pairs);
   }
 
   /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
-  Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache) const {
+  Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
+                    Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, 1);
     return (*this)(x, memory, step);
   }
 
   /// Continues `path` through the cache, as each beam of a search does.
-  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
-                          const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache, const CachePath& path,
+                          Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, 1, &path);
     return {(*this)(x, memory, step), step.next_path()};
   }
 
   /// For stacks of layers that share one cache.
-  Var<T> operator()(const Var<T>& x, const Var<T>& memory, detail::CacheStep& step) const {
+  Var<T> operator()(const Var<T>& x, const Var<T>& memory, detail::CacheStep& step, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     return attend_across(this->attend_to_self(x, step), memory, {});
   }
 
@@ -209,19 +225,25 @@ class TransformerEncoder : public detail::TransformerStack<T, TransformerEncoder
   /// Adds `layers` layers, each with parameters of its own.
   TransformerEncoder(const Parameters<T>& parameters, Index features, Index heads, Index layers,
                      const TransformerOptions& options = {})
-      : TransformerEncoder::TransformerStack(parameters, features, heads, layers, options) {}
+      : TransformerEncoder::TransformerStack("TransformerEncoder", parameters, features, heads, layers, options) {}
 
   /// [rows..., steps, features] to the same. Dead steps stay dead, cost nothing, and are not attended to.
-  Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}) const { return this->apply(x, pairs); }
+  Var<T> operator()(const Var<T>& x, const AttentionPairs<T>& pairs = {}, Place place = caller()) const {
+    const detail::At at(place, this->name_);
+    return this->apply(x, pairs);
+  }
 
   /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
-  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache) const {
+  Var<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, this->depth());
     return this->apply(x, step);
   }
 
   /// Continues `path` through the cache, as each beam of a search does.
-  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const KeyValueCache<T>& cache, const CachePath& path,
+                          Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, this->depth(), &path);
     return {this->apply(x, step), step.next_path()};
   }
@@ -234,24 +256,28 @@ class TransformerDecoder : public detail::TransformerStack<T, TransformerDecoder
   /// Adds `layers` layers, each with parameters of its own.
   TransformerDecoder(const Parameters<T>& parameters, Index features, Index heads, Index layers,
                      const TransformerOptions& options = {})
-      : TransformerDecoder::TransformerStack(parameters, features, heads, layers, options) {}
+      : TransformerDecoder::TransformerStack("TransformerDecoder", parameters, features, heads, layers, options) {}
 
   /// `x`, [rows..., steps, features], attends to itself and to the live steps of `memory`. The result has its shape and
   /// mask.
   Var<T> operator()(const Var<T>& x, const Var<T>& memory, const AttentionPairs<T>& pairs = {},
-                    const AttentionPairs<T>& memory_pairs = {}) const {
+                    const AttentionPairs<T>& memory_pairs = {}, Place place = caller()) const {
+    const detail::At at(place, this->name_);
     return this->apply(x, memory, pairs, memory_pairs);
   }
 
   /// Continues the cache's sequences by the live steps of `x`, and adds those to the cache.
-  Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache) const {
+  Var<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
+                    Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, this->depth());
     return this->apply(x, memory, step);
   }
 
   /// Continues `path` through the cache, as each beam of a search does.
-  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache,
-                          const CachePath& path) const {
+  Continued<T> operator()(const Var<T>& x, const Var<T>& memory, const KeyValueCache<T>& cache, const CachePath& path,
+                          Place place = caller()) const {
+    const detail::At at(place, this->name_);
     detail::CacheStep step(cache.tables(), x, this->depth(), &path);
     return {this->apply(x, memory, step), step.next_path()};
   }

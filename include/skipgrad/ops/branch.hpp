@@ -44,7 +44,8 @@ constexpr void require_same_trees() {
 
 /// Runs one of two branches, chosen at run time. They take no arguments, and return the same tree of Vars.
 template <class Then, class Otherwise>
-auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise) {
+auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise, Place place = caller()) {
+  const detail::At at(place);
   detail::require_same_trees<decltype(then()), decltype(otherwise())>();
   std::optional<std::remove_cvref_t<decltype(then())>> tree;
   const auto leaves = detail::cond(
@@ -54,7 +55,8 @@ auto cond(const Var<bool>& flag, Then&& then, Otherwise&& otherwise) {
 
 /// `branch(x)` for the rows that are kept, and `x` for the others. `keep` is a scalar or a mask; `x` may be a tree.
 template <class Tree, class Branch>
-auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
+auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch, Place place = caller()) {
+  const detail::At at(place);
   using Returned = std::remove_cvref_t<decltype(branch(detail::with_leaves(x, {})))>;
   detail::require_same_trees<Returned, Tree>();
   std::optional<Returned> tree;
@@ -66,13 +68,15 @@ auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
 
 /// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.
 template <detail::Real T>
-Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep) {
+Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::gate_gradient(x, keep));
 }
 
 /// Leaves `x` as it is, and multiplies its gradient. A negative factor reverses it.
 template <detail::Real T>
-Var<T> scale_gradient(const Var<T>& x, const detail::Scalar<T>& factor) {
+Var<T> scale_gradient(const Var<T>& x, const detail::Scalar<T>& factor, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::scale_gradient(x, factor.value()));
 }
 

@@ -12,7 +12,8 @@ Value cumsum(Value x, int axis);
 
 /// Reads dead entries as 0, and keeps the mask.
 template <detail::Number T>
-Var<T> cumsum(const Var<T>& x, int axis) {
+Var<T> cumsum(const Var<T>& x, int axis, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::cumsum(x, axis));
 }
 

@@ -58,7 +58,8 @@ struct TypedRule {
 
 /// Runs a kernel of your own on the live rows. A row is live if it is in every input; dead entries within it read as 0.
 template <detail::Real T>
-Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T>>>& inputs) {
+Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T>>>& inputs, Place place = caller()) {
+  const detail::At at(place);
   if (!op.kernel) detail::fail(op.name, {"it has no kernel."});
   const auto kernel = [run = op.kernel, count = inputs.size()](Index rows, const std::byte* const* in, std::byte* out) {
     std::array<const T*, detail::kMostCustomInputs> pointers{};
@@ -74,7 +75,8 @@ Var<T> apply(const CustomOp<T>& op, const std::type_identity_t<std::vector<Var<T
 /// correct, but the backward pass can then skip no dead rows here.
 template <detail::Real T>
 Var<T> custom_gradient(const Var<T>& result, const std::type_identity_t<std::vector<Var<T>>>& inputs, int row_axes,
-                       const std::type_identity_t<GradientRule<T>>& rule) {
+                       const std::type_identity_t<GradientRule<T>>& rule, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(
       detail::custom_gradient(result, {inputs.begin(), inputs.end()}, row_axes, detail::TypedRule<T>{rule}.or_none()));
 }

@@ -23,64 +23,74 @@ Value pow(Value base, Value exponent);
 
 /// e to the power of each entry.
 template <detail::Real T>
-Var<T> exp(const Var<T>& x) {
+Var<T> exp(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::exp(x));
 }
 
 /// exp(x) - 1, exact near 0 too.
 template <detail::Real T>
-Var<T> expm1(const Var<T>& x) {
+Var<T> expm1(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::expm1(x));
 }
 
 /// log(exp(a) + exp(b)). Equal operands share the gradient, infinite ones too.
 template <class A, class B>
   requires detail::RealOperands<A, B>
-auto logaddexp(const A& a, const B& b) {
+auto logaddexp(const A& a, const B& b, Place place = caller()) {
+  const detail::At at(place);
   return detail::apply_binary(detail::logaddexp, a, b);
 }
 
 /// The natural logarithm of each entry.
 template <detail::Real T>
-Var<T> log(const Var<T>& x) {
+Var<T> log(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::log(x));
 }
 
 /// log(1 + x), exact near 0 too.
 template <detail::Real T>
-Var<T> log1p(const Var<T>& x) {
+Var<T> log1p(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::log1p(x));
 }
 
 /// The sine of each entry, in radians.
 template <detail::Real T>
-Var<T> sin(const Var<T>& x) {
+Var<T> sin(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::sin(x));
 }
 
 /// The cosine of each entry, in radians.
 template <detail::Real T>
-Var<T> cos(const Var<T>& x) {
+Var<T> cos(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::cos(x));
 }
 
 /// The error function of each entry.
 template <detail::Real T>
-Var<T> erf(const Var<T>& x) {
+Var<T> erf(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::erf(x));
 }
 
 /// The angle of the point (x, y), from -pi to pi. Shapes broadcast, and an entry is live where both sides are.
 template <class A, class B>
   requires detail::RealOperands<A, B>
-auto atan2(const A& y, const B& x) {
+auto atan2(const A& y, const B& x, Place place = caller()) {
+  const detail::At at(place);
   return detail::apply_binary(detail::atan2, y, x);
 }
 
 /// Each base to its exponent. Either may be a number. Shapes broadcast, and an entry is live where both sides are.
 template <class A, class B>
   requires detail::RealOperands<A, B>
-auto pow(const A& base, const B& exponent) {
+auto pow(const A& base, const B& exponent, Place place = caller()) {
+  const detail::At at(place);
   return detail::apply_binary(detail::pow, base, exponent);
 }
 

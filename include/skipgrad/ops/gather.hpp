@@ -17,7 +17,8 @@ void require_fits_int(const char* op, double number);
 }  // namespace detail
 
 /// 0, 1, ..., count - 1.
-inline Var<int> arange(Index count) {
+inline Var<int> arange(Index count, Place place = caller()) {
+  const detail::At at(place);
   if (count > 0) detail::require_fits_int("arange", static_cast<double>(count - 1));
   auto numbers = Tensor<int>::empty({count});
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -26,19 +27,22 @@ inline Var<int> arange(Index count) {
 
 /// The entries of `x` that `index` names along an axis. Each is live if its index and the entry are.
 template <class T>
-Var<T> gather(const Var<T>& x, int axis, const Var<int>& index) {
+Var<T> gather(const Var<T>& x, int axis, const Var<int>& index, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::gather(x, axis, index));
 }
 
 /// `x`, plus the live entries of `source` at the places that `index` names along an axis.
 template <detail::Number T>
-Var<T> scatter_add(const Var<T>& x, int axis, const Var<int>& index, const Var<T>& source) {
+Var<T> scatter_add(const Var<T>& x, int axis, const Var<int>& index, const Var<T>& source, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::checked_scatter_add(x, axis, index, source));
 }
 
 /// Adds a last axis of `classes`.
 template <detail::Real T>
-Var<T> one_hot(const Var<int>& ids, Index classes) {
+Var<T> one_hot(const Var<int>& ids, Index classes, Place place = caller()) {
+  const detail::At at(place);
   const Var<int> index = unsqueeze(ids, -1);
   const Var<T> none = masked(zeros<T>(index.shape().with(-1, classes)), mask_of(ids));
   return scatter_add(none, -1, index, full(index.shape(), T{1}));

@@ -27,13 +27,15 @@ List<Value> variables_of(const Tree& tree) {
 /// The gradient of the sum of the live entries of `y` with respect to `x`: an earlier Var, a parameter, or a tree of
 /// them. It has the shape and the mask of `x`, and is 0 where `y` does not reach.
 template <class Y, class X>
-auto grad(const Y& y, const X& x) {
+auto grad(const Y& y, const X& x, Place place = caller()) {
+  const detail::At at(place);
   return detail::with_leaves(x, detail::pull_back(detail::leaves_of(y), detail::variables_of(x), {}));
 }
 
 /// A cotangent, which is shaped like `y`, times the Jacobian. Its dead entries add nothing. The result is like `x`.
 template <class Y, class X, class Cotangent>
-auto vjp(const Y& y, const X& x, const Cotangent& cotangent) {
+auto vjp(const Y& y, const X& x, const Cotangent& cotangent, Place place = caller()) {
+  const detail::At at(place);
   const auto outputs = detail::leaves_of(y);
   const auto cotangents = detail::leaves_of(cotangent);
   detail::require_like("vjp", "cotangent", cotangents, outputs);
@@ -42,14 +44,16 @@ auto vjp(const Y& y, const X& x, const Cotangent& cotangent) {
 
 /// The Jacobian times a tangent, which is shaped like `x`. Its dead entries add nothing. The result is like `y`.
 template <class Y, class X, class Tangent>
-auto jvp(const Y& y, const X& x, const Tangent& tangent) {
+auto jvp(const Y& y, const X& x, const Tangent& tangent, Place place = caller()) {
+  const detail::At at(place);
   return detail::with_leaves(
       y, detail::push_forward(detail::leaves_of(y), detail::variables_of(x), detail::leaves_of(tangent)));
 }
 
 /// The Hessian of the sum of the live entries of `y`, times a vector that is shaped like `x`. The result is like `x`.
 template <class Y, class X, class Vector>
-auto hvp(const Y& y, const X& x, const Vector& vector) {
+auto hvp(const Y& y, const X& x, const Vector& vector, Place place = caller()) {
+  const detail::At at(place);
   return skipgrad::jvp(skipgrad::grad(y, x), x, vector);
 }
 
@@ -58,14 +62,16 @@ auto hvp(const Y& y, const X& x, const Vector& vector) {
 /// nothing; a parameter has none. `row_axes` may ask for fewer, or for the last too. The plan holds one gradient for
 /// each output.
 template <detail::Real T>
-Var<T> jacobian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}) {
+Var<T> jacobian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::jacobian(y, detail::variables_of(x)[0], row_axes));
 }
 
 /// For each row of x, [rows..., inputs...], the second derivatives of the sum of `y`: [rows..., inputs..., inputs...].
 /// The rows are those of `jacobian`.
 template <detail::Real T>
-Var<T> hessian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}) {
+Var<T> hessian(const Var<T>& y, const Var<T>& x, std::optional<int> row_axes = {}, Place place = caller()) {
+  const detail::At at(place);
   return skipgrad::jacobian(skipgrad::grad(y, x), x, row_axes);
 }
 

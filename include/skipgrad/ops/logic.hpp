@@ -10,8 +10,6 @@ namespace detail {
 
 Value less(Value a, Value b);
 Value less_equal(Value a, Value b);
-Value equal(Value a, Value b);
-Value not_equal(Value a, Value b);
 Value logical_and(Value a, Value b);
 Value logical_or(Value a, Value b);
 Value logical_not(Value a);
@@ -20,68 +18,72 @@ Value cast(Value x, DType to, const char* op);
 }  // namespace detail
 
 /// Compares each pair. Either side may be a number. Shapes broadcast, and an entry is live where both sides are.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator<(const A& a, const B& b) {
-  return detail::apply_binary<bool>(detail::less, a, b);
+/// `==` and `!=` do so too.
+template <class T>
+Var<bool> operator<(const Var<T>& a, detail::VarOrNumberAt<T> b) {
+  return detail::apply_operator<bool, T>(detail::less, a, b);
+}
+/// With a number on the left.
+template <class T>
+Var<bool> operator<(detail::NumberAt<T> a, const Var<T>& b) {
+  return detail::apply_operator<bool, T>(detail::less, a, b);
 }
 
 /// Compares under the rules of `<`.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator<=(const A& a, const B& b) {
-  return detail::apply_binary<bool>(detail::less_equal, a, b);
+template <class T>
+Var<bool> operator<=(const Var<T>& a, detail::VarOrNumberAt<T> b) {
+  return detail::apply_operator<bool, T>(detail::less_equal, a, b);
+}
+/// With a number on the left.
+template <class T>
+Var<bool> operator<=(detail::NumberAt<T> a, const Var<T>& b) {
+  return detail::apply_operator<bool, T>(detail::less_equal, a, b);
 }
 
 /// Compares under the rules of `<`.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator>(const A& a, const B& b) {
-  return b < a;
+template <class T>
+Var<bool> operator>(const Var<T>& a, detail::VarOrNumberAt<T> b) {
+  return detail::apply_operator<bool, T>(detail::less, b, a);
+}
+/// With a number on the left.
+template <class T>
+Var<bool> operator>(detail::NumberAt<T> a, const Var<T>& b) {
+  return detail::apply_operator<bool, T>(detail::less, b, a);
 }
 
 /// Compares under the rules of `<`.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator>=(const A& a, const B& b) {
-  return b <= a;
+template <class T>
+Var<bool> operator>=(const Var<T>& a, detail::VarOrNumberAt<T> b) {
+  return detail::apply_operator<bool, T>(detail::less_equal, b, a);
 }
-
-/// Compares under the rules of `<`.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator==(const A& a, const B& b) {
-  return detail::apply_binary<bool>(detail::equal, a, b);
-}
-
-/// Compares under the rules of `<`.
-template <class A, class B>
-  requires detail::Pairable<A, B>
-Var<bool> operator!=(const A& a, const B& b) {
-  return detail::apply_binary<bool>(detail::not_equal, a, b);
+/// With a number on the left.
+template <class T>
+Var<bool> operator>=(detail::NumberAt<T> a, const Var<T>& b) {
+  return detail::apply_operator<bool, T>(detail::less_equal, b, a);
 }
 
 /// Where both hold. Shapes broadcast, and an entry is live where both sides are. Both are always traced.
 template <std::same_as<bool> T>
-Var<T> operator&&(const Var<T>& a, const Var<T>& b) {
-  return Var<T>(detail::logical_and(a, b));
+Var<T> operator&&(const Var<T>& a, detail::VarAt<T> b) {
+  return detail::apply_operator<T, T>(detail::logical_and, a, b);
 }
 
 /// Where either holds, under the rules of `&&`.
 template <std::same_as<bool> T>
-Var<T> operator||(const Var<T>& a, const Var<T>& b) {
-  return Var<T>(detail::logical_or(a, b));
+Var<T> operator||(const Var<T>& a, detail::VarAt<T> b) {
+  return detail::apply_operator<T, T>(detail::logical_or, a, b);
 }
 
 /// Where it does not hold. The mask is kept.
-template <std::same_as<bool> T>
-Var<T> operator!(const Var<T>& a) {
-  return Var<T>(detail::logical_not(a));
+inline Var<bool> operator!(detail::VarSide<bool> a) {
+  const detail::At at(a.place);
+  return Var<bool>(detail::logical_not(a.value()));
 }
 
 /// To int it truncates, and a live entry that does not fit, or is NaN, is an error.
 template <detail::Element To, class From>
-Var<To> cast(const Var<From>& x) {
+Var<To> cast(const Var<From>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<To>(detail::cast(x, detail::dtype_of<To>, "cast"));
 }
 

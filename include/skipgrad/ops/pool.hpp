@@ -27,25 +27,29 @@ inline WindowSizes pool_sizes(Size2d size, const PoolOptions& options) {
 
 /// The largest live entry of each window along the steps of [rows..., steps, channels].
 template <detail::Real T>
-Var<T> max_pool1d(const Var<T>& x, Index size, const PoolOptions& options = {}) {
+Var<T> max_pool1d(const Var<T>& x, Index size, const PoolOptions& options = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::pool("max_pool1d", x, 1, detail::pool_sizes(size, options), true));
 }
 
 /// The mean of each window's live entries along the steps of [rows..., steps, channels].
 template <detail::Real T>
-Var<T> avg_pool1d(const Var<T>& x, Index size, const PoolOptions& options = {}) {
+Var<T> avg_pool1d(const Var<T>& x, Index size, const PoolOptions& options = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::pool("avg_pool1d", x, 1, detail::pool_sizes(size, options), false));
 }
 
 /// The largest live entry of each window of [rows..., height, width, channels].
 template <detail::Real T>
-Var<T> max_pool2d(const Var<T>& x, Size2d size, const PoolOptions& options = {}) {
+Var<T> max_pool2d(const Var<T>& x, Size2d size, const PoolOptions& options = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::pool("max_pool2d", x, 2, detail::pool_sizes(size, options), true));
 }
 
 /// The mean of each window's live entries in [rows..., height, width, channels].
 template <detail::Real T>
-Var<T> avg_pool2d(const Var<T>& x, Size2d size, const PoolOptions& options = {}) {
+Var<T> avg_pool2d(const Var<T>& x, Size2d size, const PoolOptions& options = {}, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::pool("avg_pool2d", x, 2, detail::pool_sizes(size, options), false));
 }
 

@@ -19,9 +19,10 @@ void print(const std::string& label, Value x, const std::function<void(const std
 template <class T>
 Var<T> print(
     const std::string& label, const Var<T>& x,
-    const std::function<void(const std::string&)>& write = [](const std::string& text) {
-      std::fputs(text.c_str(), stderr);
-    }) {
+    const std::function<void(const std::string&)>& write =
+        [](const std::string& text) { std::fputs(text.c_str(), stderr); },
+    Place place = caller()) {
+  const detail::At at(place);
   detail::print(label, x, write);
   return x;
 }

@@ -19,34 +19,42 @@ Value dropout(Value x, Value p);
 
 /// Uniform on [0, 1).
 template <detail::Real T>
-Var<T> rand(const Shape& shape) {
+Var<T> rand(const Shape& shape, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::draw(shape, detail::dtype_of<T>, false));
 }
 
 /// Draws from the standard normal distribution, anew on each call.
 template <detail::Real T>
-Var<T> randn(const Shape& shape) {
+Var<T> randn(const Shape& shape, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::draw(shape, detail::dtype_of<T>, true));
 }
 
 /// True with probability `p`, which broadcasts to `shape`.
 template <detail::Real T>
-Var<bool> bernoulli(const Var<T>& p, const Shape& shape) {
+Var<bool> bernoulli(const Var<T>& p, const Shape& shape, Place place = caller()) {
+  const detail::At at(place);
   return rand<T>(shape) < Var<T>(detail::expand(detail::probability("bernoulli", p), shape));
 }
 
 /// True with the probability of each entry of `p`. The mask is kept.
 template <detail::Real T>
-Var<bool> bernoulli(const Var<T>& p) {
+Var<bool> bernoulli(const Var<T>& p, Place place = caller()) {
+  const detail::At at(place);
   return bernoulli(p, p.shape());
 }
 
 /// True with probability `p`.
-inline Var<bool> bernoulli(double p, const Shape& shape) { return bernoulli(full<double>({}, p), shape); }
+inline Var<bool> bernoulli(double p, const Shape& shape, Place place = caller()) {
+  const detail::At at(place);
+  return bernoulli(full<double>({}, p), shape);
+}
 
 /// In training, zeroes each entry with probability `p` and scales the others up to keep the mean.
 template <detail::Real T>
-Var<T> dropout(const Var<T>& x, const detail::Scalar<T>& p = 0.5) {
+Var<T> dropout(const Var<T>& x, const detail::Scalar<T>& p = 0.5, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(p.known() != 0.0 && is_training() ? detail::dropout(x, p.value()) : detail::Value(x));
 }
 
@@ -58,7 +66,8 @@ struct StochasticDepthOptions {
 /// x + branch(x). In training the branch runs with probability `survival`, and is divided by that.
 template <detail::Real T, class Branch>
 Var<T> stochastic_depth(const Var<T>& x, const detail::Scalar<T>& survival, Branch&& branch,
-                        StochasticDepthOptions options = {}) {
+                        StochasticDepthOptions options = {}, Place place = caller()) {
+  const detail::At at(place);
   const auto residual = [&](const Var<T>& rows) {
     Var<T> y = branch(rows);
     if (y.shape() != x.shape())

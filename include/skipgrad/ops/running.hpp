@@ -17,25 +17,29 @@ Value prod(Value x, const std::vector<int>& axes, bool keepdim);
 
 /// The running product of the live entries along an axis. Dead entries stay dead.
 template <detail::Number T>
-Var<T> cumprod(const Var<T>& x, int axis) {
+Var<T> cumprod(const Var<T>& x, int axis, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::cumprod(x, axis));
 }
 
 /// The values alone. Of equal entries the last gets the gradient.
 template <detail::Number T>
-Var<T> cummax(const Var<T>& x, int axis) {
+Var<T> cummax(const Var<T>& x, int axis, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::cummax(x, axis));
 }
 
 /// The logarithm of the running sum of exponentials, without overflow. Dead entries are left out, and stay dead.
 template <detail::Real T>
-Var<T> logcumsumexp(const Var<T>& x, int axis) {
+Var<T> logcumsumexp(const Var<T>& x, int axis, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::logcumsumexp(x, axis));
 }
 
 /// A reduction. Over no live entry it is dead, unless it reduces to a scalar, which is then 1.
 template <detail::Number T>
-Var<T> prod(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
+Var<T> prod(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::prod(x, axes.list(), keepdim));
 }
 

@@ -32,8 +32,13 @@ struct LoopValues {
 LoopValues scan(const LoopValues& given, Index steps, const ScanOptions& options,
                 Callback<LoopValues(const LoopValues&)> body);
 
+/// A pair, a tuple of two, or a struct, which then must have two members.
+template <class Returned>
+concept CarryAndOutputs = std::is_aggregate_v<Returned> || std::tuple_size<Returned>::value == 2;
+
 /// `body(values)` returns the next carry and the outputs.
 template <class Carry, class Body>
+  requires CarryAndOutputs<std::remove_cvref_t<std::invoke_result_t<const Body&, LoopValues>>>
 auto scan_trees(const Carry& initial, const List<Value>& inputs, Index steps, const ScanOptions& options,
                 const Body& body) {
   const auto outputs_of = [](const auto& returned) {
@@ -53,6 +58,16 @@ auto scan_trees(const Carry& initial, const List<Value>& inputs, Index steps, co
   return std::pair{with_leaves(initial, results.carries), with_leaves(*tree, results.others)};
 }
 
+/// It returns a pair all the same, so that this error is the only one.
+template <class Carry, class Body>
+auto scan_trees(const Carry& initial, const List<Value>& /*inputs*/, Index /*steps*/, const ScanOptions& /*options*/,
+                const Body& /*body*/) {
+  static_assert(
+      sizeof(Body) == 0,
+      "skipgrad: a scan's body must return std::pair{next_carry, output}. For no output, give std::tuple<>()");
+  return std::pair{initial, initial};
+}
+
 }  // namespace detail
 
 /// Runs `body(carry, input) -> pair{carry, output}` along an axis of `inputs`, and returns the final carry and the
@@ -60,7 +75,8 @@ auto scan_trees(const Carry& initial, const List<Value>& inputs, Index steps, co
 /// A row with no live step has a dead final carry, unless the initial one was data.
 template <class Carry, class Inputs, class Body>
   requires(!std::is_arithmetic_v<Inputs>)
-auto scan(const Carry& initial, const Inputs& inputs, Body&& body, ScanOptions options = {}) {
+auto scan(const Carry& initial, const Inputs& inputs, Body&& body, ScanOptions options = {}, Place place = caller()) {
+  const detail::At at(place);
   return detail::scan_trees(initial, detail::leaves_of(inputs), 0, options, [&](const detail::LoopValues& values) {
     return body(detail::with_leaves(initial, values.carries), detail::with_leaves(inputs, values.others));
   });
@@ -68,7 +84,8 @@ auto scan(const Carry& initial, const Inputs& inputs, Body&& body, ScanOptions o
 
 /// Runs `body(carry) -> pair{carry, output}` a fixed number of times.
 template <class Carry, class Body>
-auto scan(const Carry& initial, Index steps, Body&& body, ScanOptions options = {}) {
+auto scan(const Carry& initial, Index steps, Body&& body, ScanOptions options = {}, Place place = caller()) {
+  const detail::At at(place);
   return detail::scan_trees(initial, {}, steps, options, [&](const detail::LoopValues& values) {
     return body(detail::with_leaves(initial, values.carries));
   });

@@ -16,13 +16,15 @@ Value softmax(Value x, int axis, bool logarithm);
 
 /// Over the live entries of an axis.
 template <detail::Real T>
-Var<T> softmax(const Var<T>& x, int axis = -1) {
+Var<T> softmax(const Var<T>& x, int axis = -1, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::softmax(x, axis, false));
 }
 
 /// The logarithm of `softmax`, without overflow. Dead entries are left out, and stay dead.
 template <detail::Real T>
-Var<T> log_softmax(const Var<T>& x, int axis = -1) {
+Var<T> log_softmax(const Var<T>& x, int axis = -1, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::softmax(x, axis, true));
 }
 

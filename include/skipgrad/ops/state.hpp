@@ -19,7 +19,10 @@ class State : public detail::Resident<T> {
   using detail::Resident<T>::Resident;
 
   /// Takes effect when the call succeeds. Dead entries keep their value, and of several updates the last live one wins.
-  void update(const Var<T>& value) const { detail::update_state(this->slot(), value); }
+  void update(const Var<T>& value, Place place = caller()) const {
+    const detail::At at(place);
+    detail::update_state(this->slot(), value);
+  }
 };
 
 }  // namespace skipgrad

@@ -20,25 +20,29 @@ Value stop_gradient(Value x);
 
 /// Marks dead the entries where `live` is false. The mask aligns with the left of the shape.
 template <class T>
-Var<T> masked(const Var<T>& x, const Var<bool>& live) {
+Var<T> masked(const Var<T>& x, const Var<bool>& live, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::masked("masked", x, live));
 }
 
 /// Which entries are live, in the shape of `x`.
 template <class T>
-Var<bool> mask_of(const Var<T>& x) {
+Var<bool> mask_of(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<bool>(detail::mask_of(x, x.rank()));
 }
 
 /// A mask over the first `axes` axes of `x`: true where any entry along the other axes is live.
 template <class T>
-Var<bool> mask_of(const Var<T>& x, int axes) {
+Var<bool> mask_of(const Var<T>& x, int axes, Place place = caller()) {
+  const detail::At at(place);
   return Var<bool>(detail::mask_of(x, axes));
 }
 
 /// Returns the value and mask of `x`, but no gradient passes back, and the work for it is not done.
 template <class T>
-Var<T> stop_gradient(const Var<T>& x) {
+Var<T> stop_gradient(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
   return Var<T>(detail::stop_gradient(x));
 }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "skipgrad/tensor/config.hpp"
+#include "skipgrad/tensor/place.hpp"
 
 namespace skipgrad {
 
@@ -58,8 +58,11 @@ SKIPGRAD_NOINLINE inline std::string join(std::initializer_list<MessagePart> par
 }
 
 [[noreturn]] SKIPGRAD_NOINLINE inline void fail(MessagePart where, std::initializer_list<MessagePart> what) {
-  throw Error(join({"skipgrad: ", where, ": ", join(what)}));
+  throw Error(located(join({kErrorStart, where, ": ", join(what)}), current_site));
 }
+
+/// For an error that a kernel has thrown, which knows no line.
+SKIPGRAD_NOINLINE inline void locate(Error& error, const Site* site) { error = Error(located(error.what(), site)); }
 
 }  // namespace detail
 }  // namespace skipgrad

@@ -112,6 +112,7 @@ class GradientWalk {
 
   void visit(Value value) {
     if (!found_.reached[value.id] || value.index() > 0 || value.node().is_leaf() || !passes_gradient(value)) return;
+    const At at(value.node().site);
     if (value.is<StoreCarry>()) return begin_carry(value);
     if (value.is<LoadCarry>()) return end_carry(value);
     if (!value.is<CloseCarry>()) return apply_rule(value);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The search for NaN, and the comparison of two traces.
+// The search for NaN, watched values, and the comparison of two traces.
 
 #include "skipgrad/detail/cpu/plan.hpp"
 
@@ -17,6 +17,16 @@ inline void check_for_nan(const Plan& plan, const Instruction& instruction, cons
     fail(node.name(), {"it is the first op to give a NaN, in %", instruction.value.id, " ", *type.shape, " of the ",
                        node.is_backward() ? "backward" : "forward", " pass. explain() shows its inputs."});
   }
+}
+
+inline const WatchedBuffers& find_watched(const Plan& plan, const std::string& name) {
+  std::string names;
+  for (const WatchedBuffers& each : plan.watched) {
+    if (each.name == name) return each;
+    names += join({names.empty() ? "It has " : ", ", "\"", each.name, "\""});
+  }
+  fail("watched", {"the function has no value named \"", name, "\". ",
+                   names.empty() ? "Name one with x = watch(\"name\", x)" : names, "."});
 }
 
 inline bool same_value(const Graph& old_graph, const Graph& new_graph, Value value) {
@@ -47,6 +57,7 @@ inline void check_same_trace(const Graph& cached, const Graph& fresh) {
   const bool has_same_updates =
       std::equal(cached.updates.begin(), cached.updates.end(), fresh.updates.begin(), fresh.updates.end(), same_update);
   if (has_same_values && has_same_loops && has_same_updates) return;
+  const Override<const Site*> at(current_site, first.id < fresh.size() ? fresh.node(first).site : nullptr);
   fail("retrace", {"the function no longer does what was traced",
                    first.id == fresh.size()
                        ? ""

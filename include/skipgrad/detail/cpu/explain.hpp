@@ -2,8 +2,6 @@
 
 // Descriptions of a plan, for people.
 
-#include <vector>
-
 #include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/detail/ir/leaves.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
@@ -15,20 +13,10 @@ class Explanation {
  public:
   explicit Explanation(const Plan& plan) : plan_(plan), graph_(plan.graph), open_(graph_) {}
 
-  std::string listing() const {
+  std::string listing(GroupBy by) const {
     std::string text = join({plan_.instructions.size(), " instructions, ", plan_.arena_bytes,
                              " bytes; vector instructions: ", vector_instructions(), "\n"});
-    std::vector<int> open_loops;
-    for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
-      while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
-      const Instruction& instruction = plan_.instructions[at];
-      text += std::string(2 * open_loops.size(), ' ');
-      text += !instruction.is_loop()
-                  ? describe(instruction)
-                  : join({"loop of ", instruction.steps, " steps", instruction.body.reverse ? ", last first" : ""});
-      text += '\n';
-      if (instruction.is_loop()) open_loops.push_back(instruction.body.end);
-    }
+    text += by == GroupBy::op ? in_order() : in_groups(by);
     for (const std::string& note : plan_.notes) text += join({"note: ", note, "\n"});
     for (const std::string& warning : plan_.warnings) text += join({"warning: ", warning, "\n"});
     return text;
@@ -58,35 +46,85 @@ class Explanation {
   }
 
   /// `seconds` is by instruction.
-  std::string profile(const List<double>& seconds) const {
-    List<std::string> ops;
-    List<double> times;  // of each of those
-    Table positions;
+  std::string profile(const List<double>& seconds, GroupBy by) const {
+    const List<Group> groups = groups_of(by);
+    List<double> times;  // by group
     double total = 0;
-    for (std::size_t at = 0; at < seconds.size(); total += seconds[at++]) {
-      const Instruction& instruction = plan_.instructions[at];
-      if (instruction.is_loop()) continue;
-      const std::string op = join({instruction.types.name, " ", instruction.value.shape()});
-      Id& position = positions.entry(op);
-      if (position == Table::kUnset) {
-        position = static_cast<Id>(ops.size());
-        ops.push_back(op);
-        times.push_back(0);
-      }
-      times[position] += seconds[at];
+    for (const Group& group : groups) {
+      double& time = times.push_back(0);
+      for (const int at : group.members) time += seconds[at];
+      total += time;
     }
-    std::string text = "        ms  share  op\n";
-    for (std::size_t printed = 0; printed < ops.size(); ++printed) {
+    std::string text = join({"        ms  share  ", word_at("op layer line", static_cast<Index>(by)), "\n"});
+    for (std::size_t printed = 0; printed < groups.size(); ++printed) {
       double* slowest = std::max_element(times.begin(), times.end());
       const double time = std::exchange(*slowest, -1);
       std::array<char, 64> numbers{};
       std::snprintf(numbers.data(), numbers.size(), "%10.3f %5.1f%%  ", 1e3 * time, 100 * time / total);
-      text += join({numbers.data(), ops[slowest - times.begin()], "\n"});
+      text += join({numbers.data(), groups[slowest - times.begin()].name, "\n"});
     }
     return text;
   }
 
  private:
+  struct Group {
+    std::string name;
+    List<int> members;  // instructions
+  };
+
+  static std::string group_of(const Instruction& instruction, GroupBy by) {
+    if (by == GroupBy::op) return join({instruction.types.name, " ", instruction.value.shape()});
+    const Site* site = instruction.types.site;
+    const std::string name = by == GroupBy::line ? line_of(site) : name_of_layer(site ? site->layer : nullptr);
+    if (!name.empty()) return name;
+    return by == GroupBy::line ? "(no line)" : "(no layer)";
+  }
+
+  /// In the order of their first instructions.
+  List<Group> groups_of(GroupBy by) const {
+    List<Group> groups;
+    Table positions;
+    for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
+      if (plan_.instructions[at].is_loop()) continue;
+      const std::string name = group_of(plan_.instructions[at], by);
+      Id& position = positions.entry(name);
+      if (position == Table::kUnset) {
+        position = static_cast<Id>(groups.size());
+        groups.push_back({name, {}});
+      }
+      groups[position].members.push_back(at);
+    }
+    return groups;
+  }
+
+  std::string in_order() const {
+    std::string text;
+    List<int> open_loops;
+    for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
+      while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
+      const Instruction& instruction = plan_.instructions[at];
+      text += std::string(2 * open_loops.size(), ' ');
+      text += !instruction.is_loop()
+                  ? describe(instruction)
+                  : join({"loop of ", instruction.steps, " steps", instruction.body.reverse ? ", last first" : ""});
+      text += '\n';
+      if (instruction.is_loop()) open_loops.push_back(instruction.body.end);
+    }
+    return text;
+  }
+
+  std::string in_groups(GroupBy by) const {
+    std::string text;
+    for (const Group& group : groups_of(by)) {
+      text += group.name + ":\n";
+      for (const int at : group.members) {
+        const Instruction& instruction = plan_.instructions[at];
+        text += join({"  ", describe(instruction), instruction.parent == kAbsent ? "" : "; in a loop", "\n"});
+      }
+    }
+    return text;
+  }
+
   Value producer(Value value) const {
     const Value source = plan_.sources[value.id];
     return source.index() > 0 ? source.result(0) : source;

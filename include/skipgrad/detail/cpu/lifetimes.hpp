@@ -46,11 +46,7 @@ class Lifetimes {
     }
     // The caller reads these after the last instruction.
     for (const Value result : compilation.graph.results) use(result, length());
-    for (const StateUpdate& update : compilation.graph.updates) {
-      for (const Value part : {update.value, update.flags, update.ids}) {
-        if (part) use(part, length());
-      }
-    }
+    for (const Value value : compilation.graph.read_after_call()) use(value, length());
     for (Id id = 0; id < std::ssize(compilation.cached); ++id)
       lifetimes_[id].is_cached = compilation.cached[Value{id}.result(0).id];
   }

@@ -5,6 +5,7 @@
 #include "skipgrad/detail/cpu/buffers.hpp"
 #include "skipgrad/detail/cpu/early_exit.hpp"
 #include "skipgrad/detail/cpu/ops/packing.hpp"
+#include "skipgrad/detail/primitives/effects/watch.hpp"
 
 namespace skipgrad::detail {
 
@@ -36,6 +37,7 @@ class Lowering {
     }
     for (const Value result : plan_.graph.results) plan_.results.push_back(buffers_.buffer_of(result));
     for (const StateUpdate& update : plan_.graph.updates) plan_.updates.push_back(lower_update(update));
+    for (const WatchedValue& each : plan_.graph.watched) plan_.watched.push_back(lower_watched(each));
     buffers_.finish();
   }
 
@@ -55,14 +57,25 @@ class Lowering {
         buffer(update.ids)};
   }
 
+  WatchedBuffers lower_watched(const WatchedValue& watched) {
+    const std::string& label = watched.watch.as<Watch>().label;
+    std::string name = label;
+    const auto has_that_name = [&](const WatchedBuffers& other) { return other.name == name; };
+    for (int use = 2; any_of(plan_.watched, has_that_name); ++use) name = join({label, "#", use});
+    return {name, watched.value.type(), buffers_.buffer_of(watched.value),
+            watched.gradient ? buffers_.buffer_of(watched.gradient) : kAbsent};
+  }
+
   /// The frame whose steps a node's kernel runs over.
   static Id frame_of_rows(const Node& node) { return node.is_fold() ? node.inner_frame : node.frame; }
 
   void lower_node(Value value, int at, Instruction& instruction) {
     const Node& node = value.node();
+    const At site(node.site);
     const Placement& placement = placements_[value.id];
     instruction.value = value;
     instruction.types.name = node.name();
+    instruction.types.site = node.site;
     instruction.types.row_axes = node.row_axes;
     instruction.types.threads = plan_.options.threads;
     instruction.steps = ratio(total_steps(frame_of_rows(node)), total_steps(lifetimes_.frame_around(at)));

@@ -126,6 +126,14 @@ struct Commit {
   int ids = kAbsent;
 };
 
+/// Where a call leaves a value that the user has named.
+struct WatchedBuffers {
+  std::string name;
+  Type type;
+  int value;  // buffers
+  int gradient;
+};
+
 /// All that a call needs. It is fixed once made, and the same for every mask.
 struct Plan {
   explicit Plan(const Graph& trace) : graph(trace) {}
@@ -137,6 +145,7 @@ struct Plan {
   List<Reservation> reservations;
   List<int> results;  // buffers: the function's results, then a part's weight or the arguments' gradients
   List<Commit> updates;
+  List<WatchedBuffers> watched;
   List<const Slot*> cached_from;  // the parameters that cached instructions read
   List<std::shared_ptr<PackedWeights>> packed_weights;
   List<Slot*> trained;  // the parameters that it may add gradients to

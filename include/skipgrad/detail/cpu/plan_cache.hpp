@@ -19,6 +19,7 @@ struct Trace {
   /// Calls the function, in the mode that the tracer has been given.
   void record(std::span<const Argument> arguments, const Traceable& traceable, const MixedPrecision* precision) {
     const OpenGraph open(graph, &tracer);
+    const At at(traceable.place);
     scope().precision = precision;
     List<Value>& leaves = graph.arguments;
     for (const Argument& argument : arguments)
@@ -169,6 +170,7 @@ class PlanCache {
       ++traces_;
     }
     for (const Slot* slot : variant.trace->slots) variant.wanted.push_back(request.wants(*slot));
+    const At at(traceable.place);
     variant.plan = plan_for(variant, request);
     if (print_warnings_) print_new(variant.plan->warnings);
     entry.variants.move_to_front(entry.variants.push_back(std::move(variant)));

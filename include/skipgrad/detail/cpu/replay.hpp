@@ -116,10 +116,15 @@ class Workspace {
       if (skipped_[at]) continue;
       if (!instruction.is_loop()) {
         guard.allow(at);
-        if (instruction.is_cached) {
-          skipped_[at] = run_cached(instruction) ? 1 : 0;
-        } else {
-          run_kernel(instruction, steps, step);
+        try {
+          if (instruction.is_cached) {
+            skipped_[at] = run_cached(instruction) ? 1 : 0;
+          } else {
+            run_kernel(instruction, steps, step);
+          }
+        } catch (Error& error) {
+          locate(error, instruction.types.site);
+          throw;
         }
         if (!seconds_.empty()) seconds_[at] += std::max(0.0, lap() - clock_cost_);
         continue;

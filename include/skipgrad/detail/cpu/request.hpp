@@ -19,6 +19,7 @@ struct Argument {
 struct Traceable {
   void* function;
   Owner (*trace)(void* function, const List<Value>& arguments, List<Value>& results);
+  Place place = caller();  // of `compile`
 };
 
 /// What a call asks for, besides its shapes.

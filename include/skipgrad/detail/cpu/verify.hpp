@@ -23,6 +23,7 @@ class MemoryVerifier {
     for (int at = 0; at < std::ssize(plan_.instructions); ++at) check_uses(at);
     List<int> results = plan_.results;
     for (const Commit& update : plan_.updates) results.append({update.values, update.flags, update.ids});
+    for (const WatchedBuffers& each : plan_.watched) results.append({each.value, each.gradient});
     for (const int buffer : results) {
       if (buffer != kAbsent) use(buffer, static_cast<int>(plan_.instructions.size()));
     }

@@ -3,6 +3,7 @@
 // Adding nodes. A Value is only a number, so that ops on values read as mathematics; it refers to the graph that is
 // open on its thread.
 
+#include "skipgrad/detail/ir/at.hpp"
 #include "skipgrad/detail/ir/attribute_writer.hpp"
 
 namespace skipgrad::detail {
@@ -17,6 +18,7 @@ struct Scope {
   Id priority = kNoId;  // by default a node comes last
   const MixedPrecision* precision = nullptr;
   bool is_checkpointed = false;
+  const Site* site = nullptr;  // the graph owns it
 
   Scope outside_branches() const {
     Scope outside = *this;
@@ -69,6 +71,45 @@ inline const void* copy_to_graph(const void* data, std::size_t bytes) { return g
 
 inline const char* copy_to_graph(const std::string& text) {
   return static_cast<const char*>(copy_to_graph(text.c_str(), text.size() + 1));
+}
+
+inline bool is_in_library(Place place) {
+  const std::string_view file = place.file();
+  const std::size_t root = file.rfind("skipgrad/");
+  if (root == std::string_view::npos || !file.ends_with(".hpp")) return false;
+  const auto holds_it = [&](std::string_view folder) { return file.substr(root).starts_with(folder); };
+  return any_of(std::array{"skipgrad/ops/", "skipgrad/nn/", "skipgrad/graph/", "skipgrad/compile/", "skipgrad/train/",
+                           "skipgrad/detail/"},
+                holds_it);
+}
+
+SKIPGRAD_API At::At(const Site* site) : outer_for_nodes_(innermost_graph ? scope().site : nullptr) {
+  if (site) current_site = scope().site = site;
+}
+
+SKIPGRAD_API At::At(Place place) : At(nullptr) {
+  if (!is_in_library(place)) enter({place.file(), place.line(), outer_for_nodes_ ? outer_for_nodes_->layer : nullptr});
+}
+
+SKIPGRAD_API At::At(Place place, const LayerName& layer) : At(place) {
+  if (!innermost_graph) return;
+  Site site = scope().site ? *scope().site : Site{};
+  const bool is_part_of_same = site.layer && site.layer->path == layer.path;  // as a cell is of its Lstm
+  if (is_part_of_same) return;
+  const LayerCall call{layer.kind, copy_to_graph(layer.path), site.layer};
+  site.layer = static_cast<const LayerCall*>(give_to_graph(call));
+  enter(site);
+}
+
+SKIPGRAD_API At::~At() {
+  current_site = outer_for_errors_;
+  if (innermost_graph) scope().site = outer_for_nodes_;
+}
+
+SKIPGRAD_API void At::enter(const Site& site) {
+  own_ = site;
+  current_site = &own_;
+  if (innermost_graph) current_site = scope().site = static_cast<const Site*>(give_to_graph(site));
 }
 
 /// Returns the position by which an op names some code.
@@ -160,6 +201,7 @@ inline Value add_node(const Op& op, const Type& type, Node node) {
   node.phase = around.phase;
   node.is_checkpointed = around.is_checkpointed;
   node.precision = around.precision;
+  node.site = around.site;
   node.priority = around.priority == kNoId ? g.size() : around.priority;
   if (op.traits().merges) {
     Id& equal = equal_node(node, type);

@@ -58,6 +58,14 @@ struct StateUpdate {
   SKIPGRAD_ATTRIBUTES(slot, value, flags, ids)
 };
 
+/// A value that the user has named. passes/prepare_outputs.hpp lists these, and passes/add_backward.hpp sets the last.
+struct WatchedValue {
+  Value watch;
+  Value value;
+  Value gradient{};
+  SKIPGRAD_ATTRIBUTES(watch, value, gradient)
+};
+
 /// Where a value's axes came from: see ir/provenance.hpp.
 struct Provenance {
   Variation own = 0;            // the ways that were not added for broadcasting
@@ -75,6 +83,7 @@ struct Graph : NodeStore {
   List<Value> arguments;
   List<Value> results;
   List<StateUpdate> updates;
+  List<WatchedValue> watched;
   List<Value> effects;               // sinks, and other values that a call must compute
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
 
@@ -129,6 +138,17 @@ struct Graph : NodeStore {
   List<Value> roots() const {
     List<Value> all = results;
     all.append(effects);
+    all.append(read_after_call());
+    return all;
+  }
+
+  /// Those of them that are read after the last instruction, besides the results.
+  List<Value> read_after_call() const {
+    List<Value> all;
+    for (const WatchedValue& each : watched) {
+      all.push_back(each.value);
+      if (each.gradient) all.push_back(each.gradient);
+    }
     for (const StateUpdate& update : updates) {
       for (const Value part : {update.value, update.flags, update.ids}) {
         if (part) all.push_back(part);

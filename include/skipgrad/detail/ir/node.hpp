@@ -138,6 +138,7 @@ struct Node {
   bool is_probed = false;                     // its last operand is only for the search for NaN
   bool is_checkpointed = false;               // the backward pass computes it again
   const MixedPrecision* precision = nullptr;  // that it was traced under
+  const Site* site = nullptr;                 // of the user's op that it is, or that it was made for
 
   const char* name() const { return op.name; }
   Read read(int input) const { return operands[input].read; }

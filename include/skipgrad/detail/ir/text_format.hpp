@@ -69,8 +69,8 @@ inline void visit_frame(AttributeVisitor& visitor, Frame& frame) {
 }
 
 inline void visit_outputs(AttributeVisitor& visitor, Graph& g) {
-  visit_record(visitor, "results, effects, updates, carries_whole_batch", g.results, g.effects, g.updates,
-               g.carries_whole_batch);
+  visit_record(visitor, "results, effects, updates, watched, carries_whole_batch", g.results, g.effects, g.updates,
+               g.watched, g.carries_whole_batch);
 }
 
 }  // namespace skipgrad::detail

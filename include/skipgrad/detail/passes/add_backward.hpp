@@ -17,11 +17,13 @@
 #include "skipgrad/detail/autodiff/vjp.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/effects/accumulate.hpp"
+#include "skipgrad/detail/primitives/effects/watch.hpp"
 
 namespace skipgrad::detail {
 
 inline Value add_to_gradient(Value leaf, Value term) {
   const Override<Id> priority(scope().priority, term.node().priority);
+  const At at(term.node().site);
   const Mask present = live_rows(term, 0);
   return emit(AccumulateGradient{leaf.as<SlotLeaf>().of}, leaf.type(),
               {.operands = {zero_fill(term, present)}, .live = present, .exact_rows = present});
@@ -37,6 +39,7 @@ inline List<Value> accumulate_gradients(const Cotangents& cotangents) {
   for (const auto [leaf, term] : cotangents.terms) {
     if (!leaf.is<SlotLeaf>()) continue;
     const Override<Id> priority(scope().priority, term.node().priority);
+    const At at(term.node().site);
     if (term.is<LookUpGradient>()) {  // an optimizer may go by the rows that it touched, so this is no option
       const Value rows = term.input(0);
       sinks.push_back(emit(AddToRows{leaf.as<SlotLeaf>().of}, rows.type(),
@@ -62,11 +65,15 @@ inline Value dense_cotangent(const Cotangents& cotangents, Value leaf) {
   return total ? zero_fill(total) : full(leaf.dtype(), leaf.shape(), 0);
 }
 
+/// A cotangent that is the same at every step may lie outside its value's loop.
+inline Value watched_gradient(Value watch, Value cotangent) { return as_watched(in_frame(cotangent, watch.frame())); }
+
 inline void add_backward(Compilation& compilation) {
   Graph& g = compilation.graph;
   if (g.results.empty()) fail("backward", {"the function returns nothing to differentiate."});
   const Value loss = g.results[0];
   if (loss.shape().size() != 1 || !is_real(loss.dtype())) {
+    const At at(loss.node().site);
     fail("backward", {"the first result must be one float or double, but it is ", loss.dtype(), loss.shape(),
                       ". Reduce it with mean or sum."});
   }
@@ -76,12 +83,16 @@ inline void add_backward(Compilation& compilation) {
   const Goal& goal = compilation.goal;
   const bool of_arguments = goal.gradients == Gradients::of_arguments;
   const auto is_wanted = [&](Value v) {
+    if (v.is<Watch>()) return is_real(v.dtype());
     return v.is<SlotLeaf>() ? goal.is_trained(v) : of_arguments && v.is<ArgumentLeaf>() && is_real(v.dtype());
   };
   const Value given = compilation.loss_cotangent;
   const Value seed = expand(given ? given : scalar(loss.dtype(), 1), loss.shape());
-  const Cotangents cotangents =
-      GradientWalk({{loss, seed}}, is_wanted, given ? Derivatives::weighted : Derivatives::first).take();
+  GradientWalk walk({{loss, seed}}, is_wanted, given ? Derivatives::weighted : Derivatives::first);
+  for (WatchedValue& each : g.watched) {
+    if (const Value cotangent = walk.cotangent(each.watch)) each.gradient = watched_gradient(each.watch, cotangent);
+  }
+  const Cotangents cotangents = walk.take();
 
   g.effects.append(accumulate_gradients(cotangents));
   g.effects.append(cotangents.side_effects);

@@ -97,6 +97,7 @@ inline void rewrite(Compilation& compilation, Callback<void(Value)> pattern) {
     const Node& node = value.node();
     const Override<Scope> beside(scope(),
                                  {.phase = node.phase, .priority = node.priority, .precision = node.precision});
+    const At at(node.site);
     pattern(value);
   }
 }

@@ -98,6 +98,7 @@ class EpilogueFusion {
     node.operands = product.node().operands;
     node.row_axes = product.node().row_axes;
     node.precision = product.node().precision;
+    node.site = product.node().site;
     if (more) node.operands.push_back(more);
     const bool is_relu = op.epilogue && op.epilogue->is<Relu>();
     node.op = Op(op, is_relu ? "matmul_relu" : Matmul::kName);

@@ -69,6 +69,7 @@ class GradientFusion {
     const Node& fold = sum.node();
     const Override<Id> priority(scope().priority, addition.node().priority);
     const Override<const MixedPrecision*> precision(scope().precision, fold.precision);
+    const At at(fold.site);
     const AddWeightGradients op{.weights = {slot}, .skips_zeros = sum.as<WeightGradient>().skips_zeros};
     known = add_node(op, sum.input(0).type(),
                      {.operands = fold.operands,

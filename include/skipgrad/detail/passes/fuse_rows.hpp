@@ -218,7 +218,8 @@ class RowFusion {
               .frame = last.frame,
               .op = writer.op(),
               .phase = last.phase,
-              .priority = last.priority};
+              .priority = last.priority,
+              .site = last.site};
     for (const Operand& operand : writer.operands) node.operands.push_back(operand);
     for (const Value output : recipe.outputs) node.results.push_back(output);
     fused.push_back(node);

@@ -79,6 +79,7 @@ inline void choose_layouts(Compilation& compilation) {
   placements.resize(needed.size());
   for (const Value value : compilation.analyses.order()) {
     const Node& node = value.node();
+    const At site(node.site);
     Placement& at = placements[value.id];
     at.source = value;
     if (!needed[value.id] || node.is_leaf() || value.is<OpenCarry>()) continue;

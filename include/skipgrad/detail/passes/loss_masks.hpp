@@ -106,6 +106,14 @@ inline List<Variation> axes_of_masks(const List<WaysOf>& met, const ValueSet& up
   return reached;
 }
 
+inline std::string start_of_warning(const Site* site) {
+  std::string text;
+  for (const std::string& part : {line_of(site), name_of_layer(site ? site->layer : nullptr)}) {
+    if (!part.empty()) text += part + ": ";
+  }
+  return text;
+}
+
 /// Warns of the first op that reads padding, as the mend is the same for all.
 inline void warn_of_loss_masks(Compilation& compilation) {
   const List<WaysOf> met = met_by_masks(needed_by(compilation.graph.results));
@@ -127,7 +135,8 @@ inline void warn_of_loss_masks(Compilation& compilation) {
             (suspects & along_axis(axis)) != 0 && computes_along(value, source.input, axis, feeds_carry);
         if (!is_mixed || !is_unmasked_input(input, axis)) continue;
         compilation.warnings.push_back(
-            join({"a mask on the loss reaches ", value.node().op.traits().moves_steps ? "a scan" : label_of(value),
+            join({start_of_warning(value.node().site), "a mask on the loss reaches ",
+                  value.node().op.traits().moves_steps ? "a scan" : label_of(value),
                   ", which mixes the entries along axis ", axis, " of ", input.shape(),
                   ". These are not masked, so it reads the padding: mask the input, not only the loss."}));
         return;

@@ -21,6 +21,7 @@
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/effects/state.hpp"
+#include "skipgrad/detail/primitives/effects/watch.hpp"
 #include "skipgrad/detail/primitives/indexing/lookup.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
 
@@ -89,7 +90,18 @@ inline List<StateUpdate> as_changed_rows(const StateUpdate& update) {
   return writes;
 }
 
+inline void list_watched(Graph& g) {
+  for (const Value effect : std::exchange(g.effects, {})) {
+    if (effect.is<Watch>()) {
+      g.watched.push_back({effect, as_watched(effect)});
+    } else {
+      g.effects.push_back(effect);
+    }
+  }
+}
+
 inline void prepare_outputs(Compilation& compilation) {
+  list_watched(compilation.graph);
   for (Value& result : compilation.graph.results) result = apart_from_leaves(zero_fill(result));
   List<StateUpdate> writes;
   for (const StateUpdate& update : compilation.graph.updates) writes.append(as_changed_rows(update));

@@ -117,6 +117,7 @@ inline Weighing weigh_by_classes(const List<Value>& means, DType dtype) {
 
 /// The weight is a double: the live count or the total weight of the loss's mean, or what comes with the call.
 inline Weighing weighing_of(Value loss, bool given) {
+  const At at(loss.node().site);
   if (graph().carries_whole_batch) {
     fail("accumulate",
          {"a Stateful layer would take each part for the continuation of the one before. Give it stream ids."});

@@ -20,6 +20,7 @@
 #include "skipgrad/detail/primitives/effects/print.hpp"
 #include "skipgrad/detail/primitives/effects/refusal.hpp"
 #include "skipgrad/detail/primitives/effects/state.hpp"
+#include "skipgrad/detail/primitives/effects/watch.hpp"
 #include "skipgrad/detail/primitives/entrywise/activations.hpp"
 #include "skipgrad/detail/primitives/entrywise/arithmetic.hpp"
 #include "skipgrad/detail/primitives/entrywise/bounds.hpp"

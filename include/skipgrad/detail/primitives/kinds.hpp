@@ -27,7 +27,7 @@ inline Vocabulary all_kinds() {
   // custom/
   all.add_kinds<UserCode, CustomGradient, StandIn>();
   // effects/
-  all.add_kinds<AccumulateGradient, GivenWeight, GradientOfFirst, Print, Refusal>();
+  all.add_kinds<AccumulateGradient, GivenWeight, GradientOfFirst, Print, Refusal, Watch>();
   // entrywise/
   add_unary_kinds<Relu, LeakyRelu, Sigmoid, Tanh, Silu, Gelu, Softplus, Exp, Expm1, Log, Log1p, LogOfTotal, Sin, Cos,
                   Erf, LeastVariance, Square, Sqrt, Deviation, Rsqrt, Abs, Round, Floor, Ceil, Sign>(all);

@@ -49,6 +49,7 @@ struct CallTypes {
   int threads;  // that have scratch
   List<RowType> inputs;
   List<RowType> outputs;
+  const Site* site;  // for errors and profiles
 };
 
 /// What a kernel is given: some adjacent stored rows. Most kernels need only `rows`, `in` and `out`.

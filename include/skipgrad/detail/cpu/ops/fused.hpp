@@ -118,7 +118,12 @@ struct Program {
         part.subrows = call.subrows * step.subrows;
         part.rows_per_step = call.rows_per_step * step.subrows;
         part.first_row = (call.first_row + first) * step.subrows;
-        step.kernel(part);
+        try {
+          step.kernel(part);
+        } catch (Error& error) {
+          locate(error, step.types.site);
+          throw;
+        }
       }
     }
   }

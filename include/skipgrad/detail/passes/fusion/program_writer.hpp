@@ -178,7 +178,7 @@ class ProgramWriter {
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
     Program::Step step{
         d.broadcast ? Kernel{run_kernel<BroadcastKernel>, give_to_graph(*d.broadcast)} : prepare_kernel(d.node),
-        {node.name(), d.row_axes, 1, {}, {}},
+        {node.name(), d.row_axes, 1, {}, {}, node.site},
         subrows,
         {},
         {}};

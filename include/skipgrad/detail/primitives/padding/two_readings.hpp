@@ -52,8 +52,10 @@ inline void settle_two_readings() {
   List<Value> outcomes = g.results;
   for (const StateUpdate& update : g.updates) outcomes.push_back(update.value);
   const ValueSet needed = needed_by(outcomes);
-  for (const TwoReadings& join : std::exchange(tracer().two_readings, {}))
+  for (const TwoReadings& join : std::exchange(tracer().two_readings, {})) {
+    const At at(join.joined.node().site);
     refuse_where(positions_in_use(join, outcomes, needed) & join.padding, join.op, {join.error});
+  }
 }
 
 }  // namespace skipgrad::detail
