@@ -103,7 +103,11 @@ function(skipgrad_add_page page)
   set(code_mpi "${code_mpi}" PARENT_SCOPE)
 endfunction()
 
-set(patterns README.md docs/*.md docs/recipes/*.md docs/reference/examples/*.md)
+set(patterns README.md docs/*.md docs/recipes/*.md)
+# The reference's examples are slow to compile under the sanitizers, and the tests of ops and layers run the same code there.
+if(NOT SKIPGRAD_SANITIZE)
+  list(APPEND patterns docs/reference/examples/*.md)
+endif()
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB pages RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
 set(code_test "#include <skipgrad/io.hpp>\n#include \"support/docs.hpp\"\n")

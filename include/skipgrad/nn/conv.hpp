@@ -77,7 +77,7 @@ class Conv {
 template <class T>
 class StatefulConv1d;
 
-/// x: [rows..., steps, channels].
+/// PyTorch's `Conv1d` with the channels last, from [rows..., steps, in] to [rows..., steps, out].
 template <class T>
 class Conv1d : public detail::Conv<T, Index> {
  public:
@@ -122,7 +122,7 @@ class ConvTranspose2d : public detail::Conv<T, Size2d, true> {
                               {o.stride, o.padding, o.dilation, o.groups, o.bias}, o.output_padding) {}
 };
 
-/// x: [rows..., height, width, channels].
+/// PyTorch's `Conv2d` with the channels last, from [rows..., height, width, in] to [rows..., height, width, out].
 template <class T>
 class Conv2d : public detail::Conv<T, Size2d> {
  public:

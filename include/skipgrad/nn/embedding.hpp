@@ -16,7 +16,8 @@ Var<T> embedding(const Var<int>& ids, const Var<T>& table) {
   return Var<T>(detail::embedding(ids, table));
 }
 
-/// Parameter: weight [count, features]. The cost of its gradient follows the ids, not the table.
+/// A lookup table from ids to vectors. Parameter: weight [count, features]. The time for its gradient depends on the
+/// number of ids, not on the table's size.
 template <class T>
 class Embedding {
  public:

@@ -36,7 +36,7 @@ struct LinearOptions {
   bool bias = true;  ///< whether a learned vector is added
 };
 
-/// Parameters: weight [out, in] and bias [out].
+/// A fully connected layer. Parameters: weight [out, in] and bias [out].
 template <class T>
 class Linear {
  public:

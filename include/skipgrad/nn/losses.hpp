@@ -175,7 +175,8 @@ Var<T> l1_loss(const Var<T>& prediction, const Var<T>& target, const detail::Los
   return l1_loss(prediction, target, LossOptions{}, live);
 }
 
-/// scores: [rows..., classes], not normalised. targets: [rows...], the ids of classes.
+/// The cross-entropy of `scores`, which are logits of [rows..., classes], against `targets`, which are class ids of
+/// [rows...].
 template <detail::Real T>
 Var<T> cross_entropy(const Var<T>& scores, const Var<int>& targets, const CrossEntropyOptions& options,
                      const OptionalMask& live = {}) {
@@ -263,8 +264,8 @@ Var<T> huber_loss(const Var<T>& prediction, const Var<T>& target, const detail::
   return huber_loss(prediction, target, HuberOptions{}, live);
 }
 
-/// As in PyTorch, a logarithm is no less than -100. The form with logits needs no such bound.
-/// A live probability or target outside 0 to 1 is an error.
+/// The binary cross-entropy of probabilities against their targets. As in PyTorch, each logarithm is clamped at -100;
+/// the form with logits needs no such bound. A live probability or target outside 0 to 1 is an error.
 template <detail::Real T>
 Var<T> binary_cross_entropy(const Var<T>& probability, const Var<T>& target, LossOptions options,
                             const OptionalMask& live = {}) {
@@ -295,7 +296,8 @@ Var<T> binary_cross_entropy_with_logits(const Var<T>& logits, const Var<T>& targ
   return binary_cross_entropy_with_logits(logits, target, LossOptions{}, live);
 }
 
-/// A live variance below 0 is an error.
+/// The negative log-likelihood of `target` under a normal distribution with this mean and variance. A live variance
+/// below 0 is an error.
 template <detail::Real T>
 Var<T> gaussian_nll_loss(const Var<T>& prediction, const Var<T>& target, const Var<T>& variance,
                          GaussianOptions options, const OptionalMask& live = {}) {

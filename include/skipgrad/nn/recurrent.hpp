@@ -27,7 +27,7 @@ List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
 
 }  // namespace detail
 
-/// Layers of a cell, each a `scan` along the axis before the features.
+/// A recurrent network made of any cell. Each layer is a `scan` along the axis before the features.
 template <class Cell>
 class Recurrent {
  public:

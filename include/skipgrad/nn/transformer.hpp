@@ -125,7 +125,7 @@ class TransformerStack {
 
 }  // namespace detail
 
-/// Parameters: self_attn, linear1, linear2, norm1 and norm2.
+/// PyTorch's `TransformerEncoderLayer`, with `batch_first`. Parameters: self_attn, linear1, linear2, norm1 and norm2.
 template <class T>
 class TransformerEncoderLayer : public detail::TransformerBlock<T> {
  public:
@@ -157,8 +157,8 @@ class TransformerEncoderLayer : public detail::TransformerBlock<T> {
   }
 };
 
-/// It has multihead_attn and norm3 too. As in PyTorch it is causal only if asked: `{.self_attention = {.causal =
-/// true}}`.
+/// PyTorch's `TransformerDecoderLayer`, with `batch_first`. It has an encoder layer's parameters, and also
+/// multihead_attn and norm3. As in PyTorch it is causal only if asked: `{.self_attention = {.causal = true}}`.
 template <class T>
 class TransformerDecoderLayer : public detail::TransformerBlock<T> {
  public:

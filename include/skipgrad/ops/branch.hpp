@@ -64,7 +64,8 @@ auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch) {
   return detail::with_leaves(*tree, leaves);
 }
 
-/// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.
+/// Returns `x` unchanged, but backpropagates only where `keep`, a scalar or a mask, is true. The backward pass skips
+/// the other rows.
 template <detail::Real T>
 Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep) {
   return Var<T>(detail::gate_gradient(x, keep));

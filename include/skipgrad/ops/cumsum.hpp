@@ -10,7 +10,7 @@ Value cumsum(Value x, int axis);
 
 }  // namespace detail
 
-/// Reads dead entries as 0, and keeps the mask.
+/// The running sum of the live entries along an axis. Dead entries stay dead.
 template <detail::Number T>
 Var<T> cumsum(const Var<T>& x, int axis) {
   return Var<T>(detail::cumsum(x, axis));

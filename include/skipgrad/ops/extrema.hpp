@@ -34,7 +34,8 @@ Var<T> min(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::reduce_to_extreme(x, axes.list(), keepdim, false));
 }
 
-/// Over several axes, or by default all, the position counts through them in row-major order.
+/// The index of the largest live entry. Over several axes, or by default all, it counts through them in row-major
+/// order.
 template <detail::Number T>
 Var<int> argmax(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<int>(detail::position_of_extreme(x, axes.list(), keepdim, true));
@@ -52,19 +53,20 @@ Var<T> norm(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::norm(x, axes.list(), keepdim));
 }
 
-/// Over nothing but minus infinity it is minus infinity, with a gradient of zero.
+/// log(sum(exp(x))) over the live entries, without overflow. If all are minus infinity, so is the result, and its
+/// gradient is 0.
 template <detail::Real T>
 Var<T> logsumexp(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::logsumexp(x, axes.list(), keepdim));
 }
 
-/// Divides by the number of live entries less `correction`.
+/// The variance of the live entries. It divides by their number minus `correction`.
 template <detail::Real T>
 Var<T> var(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
   return Var<T>(detail::variance(x, axes.list(), keepdim, correction));
 }
 
-/// The root of `var`. Where that is 0, its gradient is 0.
+/// The standard deviation, which is the square root of `var`. Where that is 0, its gradient is 0.
 template <detail::Real T>
 Var<T> stddev(const Var<T>& x, const Axes& axes = {}, bool keepdim = false, double correction = 1) {
   return Var<T>(detail::deviation(var(x, axes, keepdim, correction)));

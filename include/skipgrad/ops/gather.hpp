@@ -36,7 +36,7 @@ Var<T> scatter_add(const Var<T>& x, int axis, const Var<int>& index, const Var<T
   return Var<T>(detail::checked_scatter_add(x, axis, index, source));
 }
 
-/// Adds a last axis of `classes`.
+/// One-hot encodes ids along a new last axis of size `classes`.
 template <detail::Real T>
 Var<T> one_hot(const Var<int>& ids, Index classes) {
   const Var<int> index = unsqueeze(ids, -1);

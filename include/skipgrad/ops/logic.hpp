@@ -79,7 +79,7 @@ Var<T> operator!(const Var<T>& a) {
   return Var<T>(detail::logical_not(a));
 }
 
-/// To int it truncates, and a live entry that does not fit, or is NaN, is an error.
+/// Converts each entry to another type. A cast to int truncates, and throws if a live entry is NaN or does not fit.
 template <detail::Element To, class From>
 Var<To> cast(const Var<From>& x) {
   return Var<To>(detail::cast(x, detail::dtype_of<To>, "cast"));

@@ -39,7 +39,7 @@ Sorted<T> sort(const Var<T>& x, int axis = -1, bool descending = false) {
   return {gather(x, axis, indices), indices};
 }
 
-/// The `count` largest, or smallest, in order.
+/// The `count` largest or smallest live entries along an axis, in order, and their indices.
 template <detail::Number T>
 Sorted<T> topk(const Var<T>& x, Index count, int axis = -1, bool largest = true) {
   const Var<int> indices(detail::argsort("topk", x, axis, count, largest));

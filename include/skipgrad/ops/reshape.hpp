@@ -23,7 +23,7 @@ Value fill_value(const char* op, DType dtype, double value);
 
 }  // namespace detail
 
-/// One size may be -1.
+/// Gives the same entries a new shape. One size may be -1, and is then inferred.
 template <class T>
 Var<T> reshape(const Var<T>& x, const Shape& shape) {
   return Var<T>(detail::checked_reshape(x, shape));
@@ -94,7 +94,7 @@ Var<T> zeros(const Shape& shape) {
   return full(shape, T{0});
 }
 
-/// Takes only the shape from `x`: the result is filler, and live everywhere.
+/// Zeros in the shape of `x`. They do not take its mask: they are live everywhere, as a constant is.
 template <class T>
 Var<T> zeros_like(const Var<T>& x) {
   return Var<T>(detail::full_like(x, 0));

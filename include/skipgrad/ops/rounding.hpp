@@ -28,7 +28,7 @@ Var<T> ceil(const Var<T>& x) {
   return Var<T>(detail::ceil(x));
 }
 
-/// Halves go to the even neighbour.
+/// Rounds each entry to the nearest whole number. Halves go to the even neighbour.
 template <detail::Real T>
 Var<T> round(const Var<T>& x) {
   return Var<T>(detail::round(x));

@@ -21,7 +21,7 @@ Var<T> cumprod(const Var<T>& x, int axis) {
   return Var<T>(detail::cumprod(x, axis));
 }
 
-/// The values alone. Of equal entries the last gets the gradient.
+/// The running maximum of the live entries along an axis, without indices. In a tie, the last entry gets the gradient.
 template <detail::Number T>
 Var<T> cummax(const Var<T>& x, int axis) {
   return Var<T>(detail::cummax(x, axis));
@@ -33,7 +33,7 @@ Var<T> logcumsumexp(const Var<T>& x, int axis) {
   return Var<T>(detail::logcumsumexp(x, axis));
 }
 
-/// A reduction. Over no live entry it is dead, unless it reduces to a scalar, which is then 1.
+/// The product of the live entries along the axes. If there is none it is dead, except that a scalar result is 1.
 template <detail::Number T>
 Var<T> prod(const Var<T>& x, const Axes& axes = {}, bool keepdim = false) {
   return Var<T>(detail::prod(x, axes.list(), keepdim));

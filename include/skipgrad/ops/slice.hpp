@@ -51,7 +51,7 @@ std::vector<Var<T>> split(const Var<T>& x, const std::vector<Index>& sizes, int 
   return detail::as_vars<T>(detail::split(x, {sizes.begin(), sizes.end()}, axis));
 }
 
-/// `count` equal pieces.
+/// Splits an axis into `count` equal pieces.
 template <class T>
 std::vector<Var<T>> chunk(const Var<T>& x, Index count, int axis = 0) {
   const Index size = x.shape()[x.shape().resolve(axis, "chunk")];

@@ -14,7 +14,7 @@ Value softmax(Value x, int axis, bool logarithm);
 
 }  // namespace detail
 
-/// Over the live entries of an axis.
+/// The softmax of the live entries along an axis. Dead entries get no probability, and stay dead.
 template <detail::Real T>
 Var<T> softmax(const Var<T>& x, int axis = -1) {
   return Var<T>(detail::softmax(x, axis, false));

@@ -18,7 +18,8 @@ Value stop_gradient(Value x);
 
 }  // namespace detail
 
-/// Marks dead the entries where `live` is false. The mask aligns with the left of the shape.
+/// Marks the entries of `x` as dead (padding) where `live` is false. The axes of `live` line up with the first axes of
+/// `x`.
 template <class T>
 Var<T> masked(const Var<T>& x, const Var<bool>& live) {
   return Var<T>(detail::masked("masked", x, live));
