@@ -66,7 +66,8 @@ auto gated(const Var<bool>& keep, const Tree& x, Branch&& branch, Place place = 
   return detail::with_leaves(*tree, leaves);
 }
 
-/// Leaves `x` whole. Its gradient passes only where `keep`, a scalar or a mask, is true; the other rows cost nothing.
+/// Returns `x` unchanged, but backpropagates only where `keep`, a scalar or a mask, is true. The backward pass skips
+/// the other rows.
 template <detail::Real T>
 Var<T> gate_gradient(const Var<T>& x, const Var<bool>& keep, Place place = caller()) {
   const detail::At at(place);

@@ -80,7 +80,7 @@ inline Var<bool> operator!(detail::VarSide<bool> a) {
   return Var<bool>(detail::logical_not(a.value()));
 }
 
-/// To int it truncates, and a live entry that does not fit, or is NaN, is an error.
+/// Converts each entry to another type. A cast to int truncates, and throws if a live entry is NaN or does not fit.
 template <detail::Element To, class From>
 Var<To> cast(const Var<From>& x, Place place = caller()) {
   const detail::At at(place);

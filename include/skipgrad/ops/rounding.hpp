@@ -30,7 +30,7 @@ Var<T> ceil(const Var<T>& x, Place place = caller()) {
   return Var<T>(detail::ceil(x));
 }
 
-/// Halves go to the even neighbour.
+/// Rounds each entry to the nearest whole number. Halves go to the even neighbour.
 template <detail::Real T>
 Var<T> round(const Var<T>& x, Place place = caller()) {
   const detail::At at(place);
