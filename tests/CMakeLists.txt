@@ -71,6 +71,10 @@ if(TARGET skipgrad::tensorboard)
 endif()
 add_test(NAME programs COMMAND skipgrad_tests [programs])
 add_test(NAME units COMMAND skipgrad_tests ~[programs])
+if(NOT SKIPGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME compile_errors COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/compile_errors ${CMAKE_CXX_COMPILER} -std=c++20
+                                       -DSKIPGRAD_COMPILED -I${PROJECT_SOURCE_DIR}/include)
+endif()
 
 if(TARGET skipgrad::mpi AND MPIEXEC_EXECUTABLE)
   add_executable(skipgrad_mpi_tests programs/mpi_test.cpp ${CMAKE_CURRENT_BINARY_DIR}/docs_mpi.cpp)

@@ -44,8 +44,8 @@ sg::Tensor<T> spread_over(double lowest, double highest, std::uint64_t seed) {
 }
 
 template <class T>
-double worst_ulps(sg::Var<T> (*function)(const sg::Var<T>&), long double (*exact)(long double)) {
-  const auto apply = sg::compile([=](sg::Var<T> x) { return function(x); });
+double worst_ulps(sg::Var<T> (*function)(const sg::Var<T>&, sg::Place), long double (*exact)(long double)) {
+  const auto apply = sg::compile([=](sg::Var<T> x) { return function(x, sg::caller()); });
   double worst = 0;
   for (const sg::Tensor<T>& x : {spread_over<T>(-6, 3, 1), spread_over<T>(-30, 30, 2)})
     worst = std::max(worst, worst_ulps(apply(x), [&](Index i) { return exact(x(i)); }));
