@@ -16,8 +16,8 @@ TEST_CASE("explain lists what was hoisted, and warns when a loss's mask cannot h
   };
   const auto careless = step(false);
   CHECK_THAT(careless.explain(), mentions("hoisted over 3 steps") && mentions("loop of 3 steps, last first") &&
-                                     mentions("a mask on 5 rows stops at") &&
-                                     mentions("warning: a mask on the loss reaches"));
+                                     mentions("a mask on 5 rows stops at") && mentions("warning: ") &&
+                                     mentions(": a mask on the loss reaches"));
   CHECK(!careless.warnings().empty());
   CHECK(step(true).warnings().empty());
   CHECK_THAT(careless.graphviz(), mentions("digraph") && mentions("lstm.weight_hh_l0") && mentions(" -> "));

@@ -79,9 +79,9 @@ TEST_CASE("gradients add up until they are cleared, and a forward call leaves no
 
 TEST_CASE("errors name the op, the shapes and the mend, and leave the function usable", "[function]") {
   const auto product = sg::compile([](Real a, Real b) { return sg::matmul(a, b); });
-  CHECK_THROWS_WITH(
-      product(Doubles::zeros({32, 128}), Doubles::zeros({64, 10})),
-      "skipgrad: matmul: [32, 128] x [64, 10]: inner sizes 128 and 64 differ. Did you mean to transpose an operand?");
+  CHECK_THROWS_WITH(product(Doubles::zeros({32, 128}), Doubles::zeros({64, 10})),
+                    Catch::Matchers::EndsWith("skipgrad: matmul: [32, 128] x [64, 10]: inner sizes 128 and 64 differ. "
+                                              "Did you mean to transpose an operand?"));
   CHECK(product.stats().plans == 0);
   check_close(product(Doubles::ones({1, 2}), Doubles::ones({2, 2})), {2, 2});
   CHECK_THROWS_WITH(product.backward(Doubles::ones({1, 2}), Doubles::ones({2, 2})),

@@ -89,9 +89,10 @@ class Summary {
     if (!has_layer) rows_.push_back({slot.name, slot.name, to_string(slot.shape), slot.shape.size()});
   }
 
-  /// Work that has no rows, such as packing a weight, has no padding either, and is left out.
+  /// It leaves out work on flags and ids, which is small, and work that has no rows, such as packing a weight.
   void note_work(const Instruction& instruction, const Memory& memory) {
     if (instruction.does != Instruction::Does::call_kernel || instruction.types.row_axes == 0) return;
+    if (!is_real(instruction.types.outputs[0].dtype)) return;
     Index steps = instruction.steps;
     for (int loop = instruction.parent; loop != kAbsent; loop = memory.plan->instructions[loop].parent)
       steps *= memory.plan->instructions[loop].steps;

@@ -15,9 +15,9 @@
 //   %3 = argument{position=1} : bool[4]
 //   %4 = masked(%2) : float[4, 3] {live=%3}
 //   %5 = tanh(%4) : float[4, 3] {rows=1 live=%3}
-//   %7 = constant{entries=float(0)} : float[]
-//   %8 = unmask(%3, whole %7, %5) : float[4, 3] {rows=1}
-//   outputs {results=[%8]}
+//   %6 = constant{entries=float(0)} : float[]
+//   %7 = unmask(%3, whole %6, %5) : float[4, 3] {rows=1}
+//   outputs {results=[%7]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/effects/state.hpp"

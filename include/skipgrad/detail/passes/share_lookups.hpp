@@ -18,12 +18,12 @@
 //   %8, %9 = number_ids{count=5}(%2, %7) : int[9], int[6]
 //   %10 = mask_of_ids(%8, %7) : bool[6] {is_mask=true}
 //   %11 = masked(%9) : int[6] {live=%10}
-//   %13 = constant{entries=int(0)} : int[]
-//   %14 = unmask(%10, whole %13, %11) : int[6] {rows=1}
-//   %15 = look_up(%14, whole %3) : float[6, 32] {name="embedding" rows=1 live=%10}
-//   %16 = matmul(%15, panels %4) : float[6, 2] {rows=1 live=%10}
-//   %17 = look_up_stored{given=%8}(%8, lookup %16) : float[9, 2] {name="embedding" rows=1}
-//   %6 = masked(%17) : float[9, 2]
+//   %12 = constant{entries=int(0)} : int[]
+//   %13 = unmask(%10, whole %12, %11) : int[6] {rows=1}
+//   %14 = look_up(%13, whole %3) : float[6, 32] {name="embedding" rows=1 live=%10}
+//   %15 = matmul(%14, panels %4) : float[6, 2] {rows=1 live=%10}
+//   %16 = look_up_stored{given=%8}(%8, lookup %15) : float[9, 2] {name="embedding" rows=1}
+//   %6 = masked(%16) : float[9, 2]
 //   outputs {results=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
