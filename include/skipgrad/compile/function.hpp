@@ -6,13 +6,13 @@
 
 namespace skipgrad {
 
-/// What `Function::watched` returns. Both have 0 where they are dead. A value in a `scan` has the steps as its first
-/// axis, and with `keep_every` the chunks before those.
+/// What `Function::watched` returns. Padding reads as 0 in the value and in the gradient. A value inside a `scan` gains
+/// a first axis for the steps. With `keep_every = k` it gains two, of [steps / k, k].
 template <class T>
 struct Watched {
   Tensor<T> value;  ///< all of it, even the rows that the function's results do not need
-  /// Of the loss, which `accumulate` multiplies by the part's weight. It is absent after a forward call, or if the loss
-  /// does not depend on the value.
+  /// The gradient of the loss. It is absent after a forward call, or if the loss does not depend on the value. After
+  /// `accumulate` it is multiplied by that call's weight, which by default is its count of live entries.
   std::optional<Tensor<T>> grad;
 };
 

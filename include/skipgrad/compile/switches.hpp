@@ -6,7 +6,7 @@ namespace skipgrad {
 struct Passes {
   bool demand = true;        ///< skip the rows that nothing downstream needs
   bool pack = true;          ///< store and compute live rows only
-  bool hoist = true;         ///< run what is off a loop's cycle once, over all its steps
+  bool hoist = true;         ///< run an op of a loop that does not depend on the carry once, for all the steps together
   bool fuse = true;          ///< apply sums and activations inside matrix products, and add to gradients there
   bool reuse_memory = true;  ///< share memory between values whose lives do not overlap
 
@@ -16,11 +16,14 @@ struct Passes {
   bool skip_zeros = true;     ///< skip products with a carry that is still zero
   bool fuse_rows = true;      ///< run chains of entry-wise ops, broadcasts and reductions on a few rows at a time
   bool recompute = true;      ///< compute a large, cheap value again in each such chain that reads it
-  /// keep what depends on parameters alone until one changes; not in `backward` or `accumulate`, which a step follows
+  /// in forward calls, cache what depends on parameters alone until one of them changes
   bool keep = true;
+  bool merge_equal = true;  ///< compute a value once if the function computes it twice
 
   /// Every optimisation off: the same results up to rounding, more slowly.
-  static Passes none() { return {false, false, false, false, false, false, false, false, false, false, false, false}; }
+  static Passes none() {
+    return {false, false, false, false, false, false, false, false, false, false, false, false, false};
+  }
 };
 
 /// How `explain` and `profile` group a plan's instructions.
@@ -32,7 +35,7 @@ enum class GroupBy {
 
 /// Each of these slows every call.
 struct Debug {
-  bool find_nan = false;  ///< throw at the first op that gives a NaN in a live entry that is needed
+  bool find_nan = false;  ///< throw at the first op that gives a NaN, unless it is padding or no result uses it
   /// look for a captured value that has changed at every call, not just now and then in training
   bool retrace = false;
   bool profile = false;  ///< time each op, for Function::profile

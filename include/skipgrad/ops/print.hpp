@@ -14,8 +14,8 @@ void print(const std::string& label, Value x, const std::function<void(const std
 
 }  // namespace detail
 
-/// Prints a value in every call, and at every step of a loop, with "--" where it is dead. That makes all its live
-/// entries needed. Returns `x`.
+/// Prints a value in every call, and at every step of a loop, with "--" where it is dead. All its live entries are
+/// then computed, even those that no result uses. Returns `x`.
 template <class T>
 Var<T> print(
     const std::string& label, const Var<T>& x,

@@ -63,7 +63,8 @@ struct StochasticDepthOptions {
   bool per_row = false;  ///< draw for each index of axis 0, not once for the batch
 };
 
-/// x + branch(x). In training the branch runs with probability `survival`, and is divided by that.
+/// x + branch(x). In training the branch runs with probability `survival`, and its result is divided by
+/// `survival`.
 template <detail::Real T, class Branch>
 Var<T> stochastic_depth(const Var<T>& x, const detail::Scalar<T>& survival, Branch&& branch,
                         StochasticDepthOptions options = {}, Place place = caller()) {

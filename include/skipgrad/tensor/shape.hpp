@@ -155,8 +155,8 @@ SKIPGRAD_NOINLINE inline Shape broadcast(const char* op, const Shape& a, const S
     const Index left = -axis <= a.rank() ? a[axis] : 1;
     const Index right = -axis <= b.rank() ? b[axis] : 1;
     if (left != right && left != 1 && right != 1) {
-      fail(op, {a, " and ", b, " do not broadcast: sizes ", left, " and ", right,
-                " differ. Shapes align on the right; use unsqueeze to add an axis."});
+      fail(op, {a, " and ", b, " do not broadcast: sizes ", left, " and ", right, " differ, on axis ", axis,
+                ". Shapes align on the right; use unsqueeze to add an axis."});
     }
     out.push_back(left == 1 ? right : left);
   }

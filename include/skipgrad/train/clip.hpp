@@ -4,7 +4,8 @@
 
 namespace skipgrad {
 
-/// Scales the gradients down so that their joint length is at most `most`, and returns the length that they had.
+/// Takes all the gradients as one vector, and scales it down if its L2 norm is above `most`. Returns the norm that it
+/// had before, as PyTorch does.
 /// If that is not finite they are left for the optimizer to refuse.
 double clip_grad_norm(const Views& parameters, double most);
 

@@ -15,7 +15,7 @@ inline void check_for_nan(const Plan& plan, const Instruction& instruction, cons
     if ((counts && !counts[i]) || !with_real(type.dtype, [&]<class T>(T) { return std::isnan(call.out<T>()[i]); }))
       continue;
     fail(node.name(), {"it is the first op to give a NaN, in %", instruction.value.id, " ", *type.shape, " of the ",
-                       node.is_backward() ? "backward" : "forward", " pass. explain() shows its inputs."});
+                       node.is_backward() ? "backward" : "forward", " pass. To see its inputs, give them to print."});
   }
 }
 

@@ -83,7 +83,4 @@ inline Mask any_step(Mask mask, Id inner, Id outer) {
   });
 }
 
-/// The rows, over the first `axes` axes, that hold a live entry.
-SKIPGRAD_API Mask live_rows(Value x, int axes) { return any_over(x.live(), x.shape(), x.shape().before(axes)); }
-
 }  // namespace skipgrad::detail

@@ -9,12 +9,14 @@
 #include "skipgrad/detail/passes/expand_definitions.hpp"
 #include "skipgrad/detail/passes/find_cached.hpp"
 #include "skipgrad/detail/passes/fold_transposes.hpp"
+#include "skipgrad/detail/passes/fuse_attention.hpp"
 #include "skipgrad/detail/passes/fuse_epilogues.hpp"
 #include "skipgrad/detail/passes/fuse_gradients.hpp"
 #include "skipgrad/detail/passes/fuse_rows.hpp"
 #include "skipgrad/detail/passes/layouts.hpp"
 #include "skipgrad/detail/passes/loss_masks.hpp"
 #include "skipgrad/detail/passes/mask_stops.hpp"
+#include "skipgrad/detail/passes/merge_equal.hpp"
 #include "skipgrad/detail/passes/nan_probes.hpp"
 #include "skipgrad/detail/passes/pack_weights.hpp"
 #include "skipgrad/detail/passes/padded_work.hpp"
@@ -24,6 +26,7 @@
 #include "skipgrad/detail/passes/share_lookups.hpp"
 #include "skipgrad/detail/passes/skip_zeros.hpp"
 #include "skipgrad/detail/passes/weigh_part.hpp"
+#include "skipgrad/detail/passes/widen_zeros.hpp"
 
 #if defined(SKIPGRAD_VERIFY)
 #include "skipgrad/detail/ir/verify.hpp"
@@ -56,9 +59,12 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
       {"bypass_aliases", bypass_aliases, true, Changes::graph},
       {"prepare_outputs", prepare_outputs, true, Changes::graph},
       {"expand_definitions", expand_definitions, !on.fused_kernels, Changes::graph},
+      {"fuse_attention", fuse_attention, on.fused_kernels && may_fuse, Changes::graph},
       {"fold_transposes", fold_transposes, true, Changes::graph},
       {"share_lookups", share_lookups, on.share_lookups, Changes::graph},
+      {"merge_equal", merge_equal, on.merge_equal, Changes::graph},
       {"add_backward", add_backward, gradients != Gradients::none, Changes::graph},
+      {"widen_zeros", widen_zeros, on.fuse_rows && may_fuse, Changes::graph},
       {"settle_precision", settle_precision, true, Changes::no_edges},
       {"skip_zeros", skip_zeros, on.skip_zeros, Changes::no_edges},
       {"pack_weights", pack_weights, true, Changes::graph},

@@ -57,6 +57,7 @@
 #include "skipgrad/detail/primitives/reduction/cumsum.hpp"
 #include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #include "skipgrad/detail/primitives/reduction/order.hpp"
+#include "skipgrad/detail/primitives/reduction/recurrence.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 #include "skipgrad/detail/primitives/reduction/running.hpp"
 #include "skipgrad/detail/primitives/reduction/softmax.hpp"

@@ -40,13 +40,14 @@ inline Vocabulary all_kinds() {
                 AddToRows, LookUp, DistinctIds, ReplaceRows>();
   // movement/
   all.add_kinds<Copy, Reshape, ReshapeRows, PadLines, Concat, Unslice, Slice, Split, Fill, Expand, Permute, Flip,
-                MaskView, StopGradient, Where, ZeroFill, ReplaceWhere, ByRows>();
+                MaskView, MaskedZeros, StopGradient, Where, ZeroFill, ReplaceWhere, ByRows>();
   // product/
   all.add_kinds<LeaveOutDead, Matmul, BatchedMatmul, WeightGradient, AddWeightGradients>();
   // reduction/
   all.add_kinds<RunningSum, RunningSumOfRows, NeedEarlierRows, RunningOr, UpToLast, Extreme, SharedExtreme, NormScale,
                 Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, ClassLossesGradient,
                 ClassWeightsGradient, ClassLosses, StandardizeGradient, Standardize, SumAxis, SumStoredRows, SumRows>();
+  all.add_kinds<SumAcrossRows, LinearRecurrence, LogSumExpBefore>();
   // window/
   all.add_kinds<ConvWeightGradient, Convolve, SumTaps, LargestTap, WindowMask, CoverWindows>();
   return all;

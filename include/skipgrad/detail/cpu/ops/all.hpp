@@ -24,6 +24,8 @@
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/cpu/ops/positions.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
+#include "skipgrad/detail/cpu/ops/recurrence.hpp"
+#include "skipgrad/detail/cpu/ops/sum_across.hpp"
 #include "skipgrad/detail/cpu/ops/sums.hpp"
 #include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
 #include "skipgrad/detail/cpu/ops/windows.hpp"

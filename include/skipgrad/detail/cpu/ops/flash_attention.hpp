@@ -3,6 +3,7 @@
 // Finds each sequence's live tokens for the kernels of dot-product attention, and shares the heads out among threads.
 
 #include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
 #include "skipgrad/detail/primitives/attention/heads.hpp"
 
@@ -44,6 +45,7 @@ struct HeadKernels : MultiheadOp {
       step_ = id / op_.rows.size();
       row_ = id % op_.rows.size();
       key_count_ = query_count_ = 0;
+      has_hidden_pairs_ = false;
       Index next = op_.capacity > 0 ? list_cached() : 0;
       const bool* live = flags_of(kKeyFlags, op_.positions);
       Packed::Cursor keys = tokens_of(kKeys, op_.positions);
@@ -76,6 +78,7 @@ struct HeadKernels : MultiheadOp {
       query.keys = {0, key_count_};
       if (op_.window > 0) query.keys.begin = keys_before(place - op_.window + 1);
       if (op_.causal || op_.window > 0) query.keys.end = keys_before(place + (op_.causal ? 1 : op_.window));
+      if (op_.has_pairs) query.keys = listed_keys(query);
       queries_[query_count_++] = query;
     }
 
@@ -99,9 +102,7 @@ struct HeadKernels : MultiheadOp {
 
     /// Returns the pairs that the kernel computed. `h` has the head and the gradients.
     SKIPGRAD_NOINLINE Index run(Index (*attend)(const KeyHead<T>&, T*), KeyHead<T> h, Range queries) {
-      const auto bias = [&](Index head, const QueryToken<T>& q, Range keys, T* out, Index stride) {
-        write_bias(head, q.position, keys, out, stride);
-      };
+      const auto bias = [&](Index head, const QueryToken<T>& q, T* out) { write_bias(head, q, out); };
       const auto draws = [&](Index head, const QueryToken<T>& q) {
         return key_of_row(*op_.draws, call_, step_, (row_ * op_.sizes.heads + head) * op_.steps + q.position);
       };
@@ -111,7 +112,8 @@ struct HeadKernels : MultiheadOp {
       h.multiply_rounded = call_.gemm<T>().multiply_tile;
       h.queries = queries_ + queries.begin;
       h.query_count = queries.size();
-      if (op_.has_pairs || op_.has_bias) h.bias = bias;
+      h.hidden = hidden();
+      if (has_hidden_pairs_ || op_.has_bias) h.bias = bias;
       if (op_.draws) h.draws = draws;
       const Index tokens = queries.size() * h.group() + key_count_;
       bytes += tokens * (h.width + h.value_width) * Index{sizeof(T)} * (h.d_queries ? 2 : 1);
@@ -172,17 +174,55 @@ struct HeadKernels : MultiheadOp {
       return shape[-1] == 1 ? 0 : 1;
     }
 
-    void write_bias(Index head, Index query, Range keys, T* out, Index stride) const {
-      if (keys.size() == 0) return;
-      const Range span{keys_[keys.begin].position, keys_[keys.end - 1].position + 1};
-      *line_ = 0;
-      *flags_ = true;
-      const Index bias_step = op_.has_bias ? read_line(kBias, head, query, span, line_) : 0;
-      const Index flag_step = op_.has_pairs ? read_line(kPairs, head, query, span, flags_) : 0;
-      for (Index i = keys.begin; i < keys.end; ++i, out += stride) {
-        const Index at = keys_[i].position - span.begin;
-        const std::array<T, 2> choices{kMinusInfinity<T>, line_[at * bias_step]};
-        *out = choices[flags_[at * flag_step]];
+    Range positions_of_keys(Range keys) const { return {keys_[keys.begin].position, keys_[keys.end - 1].position + 1}; }
+
+    /// A query's keys from the first that the mask on pairs lets it see to the last. So a causal mask or a window that
+    /// is given as flags costs as little as the options of those names.
+    Range listed_keys(const QueryToken<T>& query) {
+      const Shape& shape = *call_.in_row(kPairs).shape;
+      if (query.keys.size() <= 0) return query.keys;
+      if (shape[-3] > 1 || shape[-1] == 1) {
+        has_hidden_pairs_ = true;
+        return query.keys;
+      }
+      const Range span = positions_of_keys(query.keys);
+      read_line(kPairs, 0, query.position, span, line_);
+      const std::string_view flags(reinterpret_cast<const char*>(line_), span.size());
+      const std::size_t first = flags.find('\1');
+      if (first == std::string_view::npos) return {0, 0};
+      std::size_t end = std::min(flags.find('\0', first), flags.size());
+      if (flags.find('\1', end) != std::string_view::npos) {
+        end = flags.rfind('\1') + 1;
+        has_hidden_pairs_ = true;
+      }
+      return {keys_before(span.begin + static_cast<Index>(first)), keys_before(span.begin + static_cast<Index>(end))};
+    }
+
+    /// Where minus infinity must stay a bias like any other, plus infinity marks the hidden pairs. As a bias, that
+    /// gives NaN, and so is written as NaN.
+    T hidden() const { return op_.is_written_by_hand ? -kMinusInfinity<T> : kMinusInfinity<T>; }
+
+    void write_bias(Index head, const QueryToken<T>& query, T* out) const {
+      const Index count = query.keys.size();
+      if (count <= 0) return;
+      const KeyToken<T>* const keys = keys_ + query.keys.begin;
+      const Range span = positions_of_keys(query.keys);
+      if (!op_.has_bias) {
+        std::fill_n(out, count, T{0});
+      } else if (span.size() == count && (*call_.in_row(kBias).shape)[-1] > 1) {
+        read_line(kBias, head, query.position, span, out);
+      } else {
+        const Index stride = read_line(kBias, head, query.position, span, line_);
+        for (Index i = 0; i < count; ++i) out[i] = line_[(keys[i].position - span.begin) * stride];
+      }
+      const T marker = hidden();
+      if (op_.is_written_by_hand && op_.has_bias && !kernel::are_finite<T>(out, count))
+        std::replace(out, out + count, marker, std::numeric_limits<T>::quiet_NaN());
+      if (!has_hidden_pairs_) return;
+      const Index stride = read_line(kPairs, head, query.position, span, flags_);
+      for (Index i = 0; i < count; ++i) {
+        const std::array<T, 2> choices{marker, out[i]};
+        out[i] = choices[flags_[(keys[i].position - span.begin) * stride]];
       }
     }
 
@@ -199,6 +239,7 @@ struct HeadKernels : MultiheadOp {
     Index row_ = 0;
     Index key_count_ = 0;
     Index query_count_ = 0;
+    bool has_hidden_pairs_ = false;  // among the keys of some query
   };
 
   template <class T>

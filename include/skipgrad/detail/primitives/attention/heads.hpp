@@ -101,8 +101,11 @@ struct MultiheadOp {
   bool has_bias;
   Index capacity = 0;  // of each row of a cache, whose keys come before the given ones
   bool has_path = false;
+  /// It stands for basic ops, and so means just what they do: a bias of minus infinity hides no pair, and a token that
+  /// is in no visible pair has no gradient.
+  bool is_written_by_hand = false;
   SKIPGRAD_ATTRIBUTES(sizes, rows, steps, positions, scale, causal, window, dropout, draws, has_places, has_pairs,
-                      has_bias, capacity, has_path)
+                      has_bias, capacity, has_path, is_written_by_hand)
 
   bool varies() const { return draws.has_value(); }
 };
@@ -167,7 +170,21 @@ struct AttendHeads : ByQueries {
     const Value result = back.result;
     const int axis = rows.rank();
     const Mask keys = raw_mask(back.input(kKeyFlags));
-    const Mask queries = live_rows(back.cotangent, axis + 1) & any_over(keys, rows + Shape{positions}, rows);
+    Mask queries = live_rows(back.cotangent, axis + 1) & any_over(keys, rows + Shape{positions}, rows);
+    const Shape shape = rows + Shape{sizes.heads, steps, positions};
+    const auto live_pairs = [&] {
+      AttentionRule rule = rule_of(result);
+      if (is_written_by_hand) rule.bias = {};
+      const Mask both = shift_axes(queries, axis, true) & shift_axes(shift_axes(keys, axis, true), axis, true);
+      return both & visible_pairs(rule, shape);
+    };
+    Mask seen = keys & keys_of(result, queries);
+    if (is_written_by_hand && has_pairs) {
+      const Mask pairs = shift_axes(live_pairs(), axis, false);  // it has one head
+      const Shape of_head = shape.without(axis);
+      seen = seen & shift_axes(any_over(pairs, of_head, of_head.with(axis, 1)), axis, false);
+      queries = queries & any_over(pairs, of_head, of_head.with(axis + 1, 1));
+    }
     Operands operands = result.node().operands;
     operands[kQueries] = looked_up(back.input(kQueries));
     for (const Value more :
@@ -177,16 +194,38 @@ struct AttendHeads : ByQueries {
                              {.operands = operands, .live = any_over(queries, result.shape(), rows), .row_axes = axis});
     back.gradients[kQueries] = by_positions(with_mask(first, queries));
     for (const Input input : {kKeys, kValues})
-      back.gradients[input] =
-          by_positions(with_mask(emit_result(first, back.input(input).type()), keys & keys_of(result, queries)));
-    const Shape shape = rows + Shape{sizes.heads, steps, positions};
+      back.gradients[input] = by_positions(with_mask(emit_result(first, back.input(input).type()), seen));
     const Value of_scores = emit_result(first, {shape, result.dtype()});
-    back.give(kBias, [&] {
-      const Mask both = shift_axes(queries, axis, true) & shift_axes(shift_axes(keys, axis, true), axis, true);
-      return with_mask(of_scores, both & visible_pairs(rule_of(result), shape));
-    });
+    back.give(kBias, [&] { return with_mask(of_scores, live_pairs()); });
   }
 };
+
+/// The operands of an AttendHeads. The last three may be empty.
+struct HeadOperands {
+  Value queries;
+  Value keys;
+  Value values;
+  Mask memory;  // the positions whose key and value are live
+  Value places;
+  Value pairs;
+  Value bias;
+};
+
+inline Value emit_attention(const AttendHeads& kind, const HeadOperands& given, Mask live, Id frame) {
+  const auto if_given = [](Value x) { return x ? looked_up(x) : unread(value_of(kAll)); };
+  const Shape tokens = given.queries.shape().without(-1);
+  const DType dtype = given.queries.dtype();
+  const Value context = emit(kind, {tokens + Shape{kind.sizes.heads * kind.sizes.value_width}, dtype},
+                             {.operands = {by_positions(given.queries), looked_up(by_positions(given.keys)),
+                                           looked_up(by_positions(given.values)),
+                                           looked_up(spread(given.memory, given.keys.shape().without(-1))),
+                                           if_given(given.places), if_given(given.pairs), if_given(given.bias)},
+                              .live = live,
+                              .row_axes = tokens.rank(),
+                              .frame = frame});
+  emit_result(context, {tokens + Shape{kind.sizes.heads * MultiheadOp::kSummarySize}, dtype});
+  return context;
+}
 
 /// Whether the axis before the steps of a mask or a bias, which lacks one of the weights' axes, is the last of the rows
 /// and not the heads.
@@ -313,17 +352,9 @@ inline std::pair<Value, Value> attend_heads(const char* op, Value queries, Value
                         values.shape()[-1] / rule.key_heads};
   const AttendHeads kind{{{sizes, rows, pairs[-2], pairs[-1], rule.scale, rule.causal, rule.window, rule.dropout, draws,
                            static_cast<bool>(rule.places), listed != kAll, static_cast<bool>(rule.bias)}}};
-  const auto if_given = [](Value x) { return x ? looked_up(x) : unread(value_of(kAll)); };
-  const Value context =
-      emit(kind, {basic.shape(), queries.dtype()},
-           {.operands = {by_positions(queries), looked_up(by_positions(keys)), looked_up(by_positions(values)),
-                         looked_up(spread(memory, keys.shape().without(-1))), if_given(rule.places),
-                         if_given(kind.has_pairs ? spread(listed, padded(shape_of(listed), pairs.rank())) : Value{}),
-                         if_given(rule.bias)},
-            .live = live,
-            .row_axes = axis + 1,
-            .frame = draws ? scope().frame : kNoId});
-  emit_result(context, {basic.shape().with(-1, rule.heads * MultiheadOp::kSummarySize), queries.dtype()});
+  const Value flags = kind.has_pairs ? spread(listed, padded(shape_of(listed), pairs.rank())) : Value{};
+  const Value context = emit_attention(kind, {queries, keys, values, memory, rule.places, flags, rule.bias}, live,
+                                       draws ? scope().frame : kNoId);
   return {context_beside(context, weights, weigh), weights};
 }
 

@@ -78,6 +78,12 @@ inline Value add_cotangents(Value a, Value b) {
   if (!a || a.live() == kNone) return b ? b : a;
   if (!b || b.live() == kNone) return a;
   const Mask either = a.live() | b.live();
+  if (b.is<MaskedZeros>()) std::swap(a, b);
+  if (a.is<MaskedZeros>() && a.shape() == b.shape()) {
+    const int axes = a.as<MaskedZeros>().row_axes;
+    if (b.is<MaskedZeros>() && b.as<MaskedZeros>().row_axes == axes) b = b.input(0);
+    if (spares_zeros(a, b.live())) return masked_zeros(add_cotangents(a.input(0), b), axes, either);
+  }
   if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
     // A cotangent that the user gave may be the variable of a later derivative, which must still lead through it.
     const auto unmasked = [](Value x) {

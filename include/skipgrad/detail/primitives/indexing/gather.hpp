@@ -14,6 +14,7 @@ Value move_by_index(Value data, int axis, Value index, Mask live, const Shape& t
 /// Inputs: the index; whether each entry of it is live; and the table to gather from, or the picks to scatter.
 struct MoveByIndex {
   static constexpr const char* kName = "move_by_index";
+  static constexpr Traits kTraits{.fuses = true};
   bool scatters;
   SKIPGRAD_ATTRIBUTES(scatters)
 
@@ -36,7 +37,8 @@ struct MoveByIndex {
     };
     // An entry that nothing picked has no gradient, which matters if what made it is NaN.
     const Value picked = scatter(spread(g.live(), index.shape()));
-    back.gradients[2] = restrict(scatter(g), as_mask(picked));
+    const Value sums = scatter(g);
+    back.gradients[2] = masked_zeros(sums, axis, sums.live() & as_mask(picked));
   }
 };
 

@@ -19,7 +19,37 @@ inline Value with_mask(Value x, Mask live) {
   return live == x.live() ? x : emit(MaskView{}, x.type(), {.operands = {x}, .live = live});
 }
 
-SKIPGRAD_API Value restrict(Value x, Mask mask) { return with_mask(x, x.live() & mask); }
+/// A view whose mask hides only zeros, and leaves some entry in each live row of its input. So to fill it, or to find
+/// its rows, takes no flag for each entry.
+struct MaskedZeros {
+  static constexpr const char* kName = "masked_zeros";
+  static constexpr Traits kTraits = MaskView::kTraits;
+  int row_axes;  // along which alone its input's mask varies
+  SKIPGRAD_ATTRIBUTES(row_axes)
+
+  static void gradient(Backward& back) { MaskView::gradient(back); }
+};
+
+inline Value masked_zeros(Value rows, int row_axes, Mask live) {
+  return emit(MaskedZeros{row_axes}, rows.type(), {.operands = {rows}, .live = live});
+}
+
+/// Whether a mask keeps or drops whole rows of a MaskedZeros.
+inline bool spares_zeros(Value x, Mask mask) {
+  return x.is<MaskedZeros>() && shape_of(mask).rank() <= x.as<MaskedZeros>().row_axes;
+}
+
+SKIPGRAD_API Value restrict(Value x, Mask mask) {
+  const Mask live = x.live() & mask;
+  if (live == x.live() || !spares_zeros(x, mask)) return with_mask(x, live);
+  return masked_zeros(restrict(x.input(0), mask), x.as<MaskedZeros>().row_axes, live);
+}
+
+/// The rows, over the first `axes` axes, that hold a live entry.
+SKIPGRAD_API Mask live_rows(Value x, int axes) {
+  if (x.is<MaskedZeros>() && axes <= x.as<MaskedZeros>().row_axes) x = x.input(0);
+  return any_over(x.live(), x.shape(), x.shape().before(axes));
+}
 
 /// A view of `x` that is a value of its own while the function is traced: to stand for another Var, or to bear a
 /// remark. No plan has it: see passes/bypass_aliases.hpp.
@@ -37,7 +67,8 @@ inline Value alias(Value x, const Remark& remark = {}) {
 /// the paths of the user's program.
 inline Value value_for_var(Value x) {
   const bool is_shared = has_var(x) || (x.node().is_leaf() && !x.is<ArgumentLeaf>());
-  if (is_shared && is_real(x.dtype())) x = alias(x);
+  const bool is_seen_through = x.is<MaskedZeros>();
+  if ((is_shared || is_seen_through) && is_real(x.dtype())) x = alias(x);
   tracer().notes_on(x).has_var = true;
   return tracer().vars.push_back(x);
 }

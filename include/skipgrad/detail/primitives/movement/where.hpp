@@ -60,6 +60,7 @@ SKIPGRAD_API Value where(Mask flags, Value yes, Value no, const Shape& shape, Ma
 
 /// Live on `onto`, and zero where `x` is dead.
 inline Value zero_fill(Value x, Mask onto = kAll) {
+  if (spares_zeros(x, onto)) x = x.input(0);
   if (implies(onto, x.live())) return with_mask(x, onto);
   return emit_where(x.live(), x, scalar(x.dtype(), 0), x.shape(), onto, true);
 }

@@ -5,6 +5,7 @@
 #include "skipgrad/detail/primitives/control/loop.hpp"
 #include "skipgrad/detail/primitives/entrywise/activations.hpp"
 #include "skipgrad/detail/primitives/entrywise/bounds.hpp"
+#include "skipgrad/detail/primitives/reduction/recurrence.hpp"
 #include "skipgrad/detail/primitives/reduction/reduce.hpp"
 
 namespace skipgrad::detail {
@@ -36,7 +37,9 @@ SKIPGRAD_API Value cummax(Value x, int axis) {
 }
 
 SKIPGRAD_API Value logcumsumexp(Value x, int axis) {
-  return running(x, x.shape().resolve(axis, "logcumsumexp"), -HUGE_VAL, logaddexp).second;
+  axis = x.shape().resolve(axis, "logcumsumexp");
+  const bool is_within_rows = axis == x.rank() - 1 && x.shape()[axis] > 1;
+  return is_within_rows ? logcumsumexp_within_rows(x) : running(x, axis, -HUGE_VAL, logaddexp).second;
 }
 
 SKIPGRAD_API Value prod(Value x, const AxisList& axes, bool keepdim) {

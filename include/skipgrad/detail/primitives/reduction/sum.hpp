@@ -19,6 +19,16 @@ struct SumStoredRows : SumAxis {
   static constexpr const char* kName = "sum_stored_rows";
 };
 
+/// A sum along axes that come before a masked one, as over one member of a pair. It looks up the rows that are stored.
+struct SumAcrossRows {
+  static constexpr const char* kName = "sum_across_rows";
+  static constexpr Traits kTraits = SumAxis::kTraits;
+  int end;  // of the summed axes
+  SKIPGRAD_ATTRIBUTES(end)
+
+  static void gradient(Backward& back) { SumAxis::gradient(back); }
+};
+
 /// Adds each live row, at every step, to the row `row % kept` of a [kept, width] result.
 struct SumRows {
   static constexpr const char* kName = "sum_rows";
@@ -60,6 +70,12 @@ inline Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
     if (masked > axis && masked < end && from.before(end).from(masked).size() != 1) axis = masked;
     const Shape to = padded(from.before(axis), end) + from.from(end);
     const Mask live = any_over(x.live(), from, to);
+    constexpr Index kNarrowestRow = 2;
+    if (masked > end && masked < from.rank() && from.from(masked).size() >= kNarrowestRow && from.size() > 0) {
+      x = emit(SumAcrossRows{end}, {to, x.dtype()},
+               {.operands = {looked_up(zero_fill(by_rows(x, masked), live))}, .live = live, .row_axes = masked});
+      continue;
+    }
     x = masked > axis && masked <= end && end < from.rank() && from.size() > 0
             ? emit(SumStoredRows{}, {to, x.dtype()},
                    {.operands = {looked_up(zero_fill(by_rows(x, end), live))}, .live = live, .row_axes = axis})

@@ -32,7 +32,7 @@ struct QueryToken {
   SoftmaxSummary<T>* summary;  // [heads], or null
   const T* cotangent;          // [heads, value_width], in the backward pass
   Index position;
-  Range keys;  // that causality and the window leave, among the KeyTokens
+  Range keys;  // that causality, the window and the mask on pairs leave, among the KeyTokens
 };
 
 template <class T>
@@ -44,8 +44,10 @@ struct KeyHead : HeadSizes {
   const QueryToken<T>* queries;
   Index query_count;
 
-  /// If set, `(head, query, keys, out, stride)` writes what is added to their scores: minus infinity hides a pair.
-  Callback<void(Index, const QueryToken<T>&, Range, T*, Index)> bias{};
+  /// If set, `(head, query, out)` writes what is added to the scores of that query's keys, or `hidden` for a pair that
+  /// is not seen.
+  Callback<void(Index, const QueryToken<T>&, T*)> bias{};
+  T hidden = -std::numeric_limits<T>::infinity();
   /// If set, `(head, query)` is the key of that row of weights in the dropout.
   Callback<std::uint64_t(Index, const QueryToken<T>&)> draws{};
   T dropout = 0;

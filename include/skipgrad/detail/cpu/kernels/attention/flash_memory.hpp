@@ -23,13 +23,15 @@ Index row_room(Index width) {
 template <class T>
 struct TileMemory {
   Index size = 0;
-  T* keys;                        // [keys, width], side by side
-  T* values;                      // [keys, value_width]
-  T* line;                        // [2, keys], for a QueryRow
-  T* queries;                     // [width, lanes], scaled
-  T* total;                       // [value_width, lanes] of the context; or [width, lanes] of the queries' gradient
-  T* scores;                      // [tile keys, lanes]
-  T* extra;                       // [tile keys, lanes]: what is added to the scores, and then dropout's factors
+  T* keys;     // [keys, width], side by side
+  T* values;   // [keys, value_width]
+  T* line;     // [2, keys], for a QueryRow
+  T* queries;  // [width, lanes], scaled
+  T* total;    // [value_width, lanes] of the context; or [width, lanes] of the queries' gradient
+  T* scores;   // [tile keys, lanes]
+  T* extra;    // [tile keys, lanes]: what is added to the scores, and then dropout's factors
+  T* biases;   // [lanes, bias_room]: for each query, by key
+  Index bias_room;
   T* d_scores = nullptr;          // [tile keys, lanes]
   T* cotangents = nullptr;        // [value_width, lanes]
   T* query_panels = nullptr;      // of [queries, width]
@@ -49,6 +51,8 @@ struct TileMemory {
     values = take(key_count * row_room<T>(h.value_width));
     line = take(2 * key_count);
     extra = take(kTileKeys * kPanel<T>);
+    bias_room = row_room<T>(round_up(key_count + kLanes<T>, kAlignment / Index{sizeof(T)}));
+    biases = take(kPanel<T> * bias_room);
     if (!backward) return;
     d_scores = take(kTileKeys * kPanel<T>);
     cotangents = take(h.value_width * kPanel<T>);

@@ -36,14 +36,14 @@ class QueryRow {
         bias_(h.bias ? scratch + count_ : nullptr),
         draws_(h.draws ? h.draws(head, q) : 0),
         dropping_(h.dropout) {
-    if (bias_) h.bias(head, q, q.keys, bias_, 1);
+    if (bias_) h.bias(head, q, bias_);
     const T* query = q.query + head * h.width;
     for_lanes<T>(count_, [&](Lanes<T> own) {
       const Vec<T> scores =
           dots(query, h.keys + q.keys.begin + own.at, own.count, count_ - own.at - own.count) * h.scale;
-      const Vec<T> bias = bias_ ? own.load(bias_, kMinusInfinity<T>) : Vec<T>(T{0});
-      const auto hidden = bias == Vec<T>(kMinusInfinity<T>);
-      own.store(scores_, xsimd::select(hidden, bias, scores + bias));
+      const Vec<T> bias = bias_ ? own.load(bias_, h.hidden) : Vec<T>(T{0});
+      const auto hidden = bias == Vec<T>(h.hidden);
+      own.store(scores_, xsimd::select(hidden, Vec<T>(kMinusInfinity<T>), scores + bias));
       sees_any_ = sees_any_ || !xsimd::all(hidden);
     });
   }
@@ -119,7 +119,7 @@ class QueryRow {
     return sum_each<T>(sums, std::make_index_sequence<kLanes<T>>());
   }
 
-  bool is_hidden(Index i) const { return bias_ && bias_[i] == kMinusInfinity<T>; }
+  bool is_hidden(Index i) const { return bias_ && bias_[i] == h_.hidden; }
   T kept(Index i) const { return dropping_.factor(draws_, h_.keys[q_.keys.begin + i].position); }
 
   const KeyHead<T>& h_;

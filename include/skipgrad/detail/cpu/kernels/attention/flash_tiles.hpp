@@ -38,6 +38,7 @@ class QueryTiles {
       seen_by_all_ = {std::max(seen_by_all_.begin, own.begin), std::min(seen_by_all_.end, own.end)};
       draws_[i] = h.draws && i < count_ ? h.draws(head, q_[i]) : 0;
     }
+    for (Index i = 0; h.bias && i < count_; ++i) h.bias(head, q_[i], m.biases + i * m.bias_room + q_[i].keys.begin);
     to_lanes(&QueryToken<T>::query, h.width, h.scale, m.queries);
   }
 
@@ -150,10 +151,7 @@ class QueryTiles {
 
   [[gnu::noinline]] bool find_scores(Range keys) const {
     const bool is_plain = !h_.bias && keys.begin >= seen_by_all_.begin && keys.end <= seen_by_all_.end;
-    if (h_.bias) {
-      zero_bytes(m_.extra, keys.size() * lanes_ * Index{sizeof(T)});
-      for (Index i = 0; i < count_; ++i) h_.bias(head_, q_[i], keys, m_.extra + i, lanes_);
-    }
+    if (h_.bias) turn_biases(keys);
     bool sees_any = is_plain;
     for (Index lane = 0; !is_plain && lane < lanes_; lane += kLanes<T>) {
       std::array<std::array<T, kLanes<T>>, 2> bounds{};  // from the tile's first key, so that they are exact
@@ -162,18 +160,34 @@ class QueryTiles {
         bounds[1][i - lane] = static_cast<T>(q_[i].keys.end - keys.begin);
       }
       const Vec<T> hidden(kMinusInfinity<T>);
+      const Vec<T> marker(h_.hidden);
+      const bool has_bias = static_cast<bool>(h_.bias);
       auto seen = hidden != hidden;  // NOLINT(misc-redundant-expression)
       Vec<T> key(T{0});
       for (Index at = lane; at < keys.size() * lanes_; at += lanes_, key += T{1}) {
-        const Vec<T> extra = xsimd::select((key >= load(bounds[0].data())) & (key < load(bounds[1].data())),
-                                           h_.bias ? load(m_.extra + at) : Vec<T>(T{0}), hidden);
-        extra.store_unaligned(m_.extra + at);
-        seen = seen | ~(extra == hidden);
+        const Vec<T> extra = has_bias ? load(m_.extra + at) : Vec<T>(T{0});
+        const auto is_seen = (key >= load(bounds[0].data())) & (key < load(bounds[1].data())) & ~(extra == marker);
+        xsimd::select(is_seen, extra, hidden).store_unaligned(m_.extra + at);
+        seen = seen | is_seen;
       }
       sees_any = sees_any || xsimd::any(seen);
     }
     if (sees_any) over_features(m_.keys, h_.width, keys, m_.queries, is_plain ? nullptr : m_.extra, m_.scores);
     return sees_any;
+  }
+
+  /// Transposes the queries' biases into a tile. It holds anything for the keys outside a query's own.
+  [[gnu::noinline]] void turn_biases(Range keys) const {
+    for (Index lane = 0; lane < lanes_; lane += kLanes<T>) {
+      for (Index first = 0; first < keys.size(); first += kLanes<T>) {
+        Square square;
+        for (Index i = 0; i < kLanes<T>; ++i)
+          square[i] = load(m_.biases + (lane + i) * m_.bias_room + keys.begin + first);
+        transpose(square);
+        for (Index i = 0; i < std::min(kLanes<T>, keys.size() - first); ++i)
+          square[i].store_unaligned(m_.extra + (first + i) * lanes_ + lane);
+      }
+    }
   }
 
   /// It may miss a NaN, which then shows in the sum.
