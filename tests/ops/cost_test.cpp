@@ -81,6 +81,26 @@ TEST_CASE("every op's work follows the live steps, or its plan says that it cann
   }
 }
 
+TEST_CASE("moving whole rows along the steps, and summing over one member of a pair, follow the live steps",
+          "[ops][cost][large]") {
+  using Model = std::function<Float(const Float&)>;
+  const auto by_rows = [](const Float& x) { return sg::expand(sg::argmax(x, -1, true), x.shape()); };
+  const std::vector<std::pair<std::string, Model>> models{
+      {"gather", [&](const Float& x) { return sg::gather(x, 1, by_rows(x)); }},
+      {"scatter_add", [&](const Float& x) { return sg::scatter_add(x, 1, by_rows(x), x); }},
+      {"roll", [](const Float& x) { return sg::roll(x, 3, 1); }},
+      {"sum", [](const Float& x) { return sg::sum(sg::unsqueeze(x, 2) * sg::unsqueeze(sg::slice(x, 1, 0, 3), 1), 1); }},
+  };
+  for (const auto& model : models) {
+    INFO(model.first);
+    const Shares shares = shares_of([&](const auto& input) {
+      return model.second(input({kBatch, kLength, kFeatures}));
+    });
+    CHECK(shares.flops <= 0.2);
+    CHECK(shares.bytes <= 0.2);
+  }
+}
+
 TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
   const sg::Parameters<float> p(1);
   constexpr Index kWidth = kFeatures;

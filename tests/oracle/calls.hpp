@@ -112,11 +112,12 @@ inline Value head_attention(const Site& s) {
   return attended(s, sg::scaled_dot_product_attention(s[0], s[1], s[2], options, {s.flags(3), s[4]}));
 }
 
-inline Value gather_rows(const Site& s) {
+/// Operand 1, repeated along the axes that it lacks.
+inline Ids index_of_rows(const Site& s) {
   Ids index = s.ids(1);
   const int axis = index.rank() - 1;
   while (index.rank() < s[0].rank()) index = sg::unsqueeze(index, -1);
-  return sg::gather(s[0], axis, sg::expand(index, s[0].shape().with(axis, index.shape()[axis])));
+  return sg::expand(index, s[0].shape().with(axis, index.shape()[axis]));
 }
 
 inline Value scan(const Site& s) {
@@ -265,7 +266,8 @@ inline const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"logcumsumexp", CALL(sg::logcumsumexp(s[0], s.setting(0)))},
       {"roll", CALL(sg::roll(s[0], -1, s.setting(0)))},
       {"sort", CALL(sg::sort(s[0], s.setting(0)).values)},
-      {"gather_rows", gather_rows},
+      {"gather_rows", CALL(sg::gather(s[0], s.ids(1).rank() - 1, index_of_rows(s)))},
+      {"scatter_rows", CALL(sg::scatter_add(s[0], s.ids(1).rank() - 1, index_of_rows(s), s[2]))},
       {"convolve_transposed", CALL(s.layer())},
       {"last_live", CALL(sg::last_live(s[0], s.setting(0)))},
       {"layer_norm", CALL(s.layer())},

@@ -116,12 +116,8 @@ inline Results gather(const Call& call) {
   });
 }
 
-inline Results scatter_add(const Call& call) {
-  const Array& index = call[1];
-  const Array& source = call[2];
-  const int axis = index_axis(call);
+inline Array scattered(Array sums, int axis, const Array& index, const Array& source) {
   require(source.shape == index.shape);
-  Array sums = call[0];
   const bool is_data = is_masked_throughout(sums, index) && is_masked_throughout(sums, source);
   for_each_position(sums.shape, [&](const Position& at) {  // filler may die with a whole line of either
     const bool has_both = !live_only(index.line(at, axis)).empty() && !live_only(source.line(at, axis)).empty();
@@ -135,6 +131,20 @@ inline Results scatter_add(const Call& call) {
     sum = sum + source[at];
   });
   return sums;
+}
+
+inline Results scatter_add(const Call& call) { return scattered(call[0], index_axis(call), call[1], call[2]); }
+
+/// By an index over the leading axes, which is expanded along the others.
+inline Results scatter_rows(const Call& call) {
+  const Array& index = call[1];
+  const Array& source = call[2];
+  const int axis = index.rank() - 1;
+  require(axis >= 0 && starts_with(source.shape, index.shape) && source.rank() == call[0].rank() &&
+          without(source.shape, axis) == without(call[0].shape, axis));
+  Array expanded(source.shape, [&](const Position& at) { return index[at]; });
+  expanded.follows_steps = index.follows_steps;
+  return scattered(call[0], axis, expanded, source);
 }
 
 inline Results embedding(const Call& call) {
@@ -225,6 +235,13 @@ inline void scatter_add(Builder& b, const std::string& op) {
   if (b.attempt([&] { b.emit(statement); })) return;
   statement.operands[0] = masked_throughout(b, statement.operands[0], b[statement.operands[0]].rank());
   b.emit(statement);
+}
+
+inline void scatter_rows(Builder& b, const std::string& op) {
+  const Name x = b.real(1);
+  const int axis = b.axis_of(x);
+  const Sizes shape = with(b.shape_of(x), axis, b.size());
+  b.emit({op, {x, b.ids(leading(shape, axis + 1), b.shape_of(x)[axis]), b.real_like(shape)}});
 }
 
 inline void embedding(Builder& b, const std::string& op) {

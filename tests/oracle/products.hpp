@@ -259,6 +259,25 @@ inline void matmul(Builder& b, const std::string& op) {
   emit_product_with(b, op, x, b.one_in(8) ? Sizes{shape.back()} : joined(batch, {shape.back(), b.size()}));
 }
 
+/// A softmax between two products, which the library may run as one op if it has at least 4 queries and keys.
+inline void attention_by_hand(Builder& b, const std::string& /*op*/) {
+  const Sizes rows = b.shape(1 + b.below(2));
+  const auto length = [&] { return b.one_in(3) ? b.size() : 4 + b.below(2); };
+  const int steps = length();
+  const int positions = length();
+  const int width = b.size();
+  const auto tokens = [&](const Sizes& shape, const Sizes& flags) {
+    const Name x = b.one_in(2) ? b.real_like(joined(rows, shape)) : b.parameter(joined(rows, shape));
+    return b.one_in(2) ? x : b.emit({"masked", {x, b.new_flags(joined(b.with_some_ones(rows), flags))}});
+  };
+  const Name queries = tokens({steps, width}, {steps});
+  Name scores = emit_product(b, {"matmul", {queries, tokens({width, positions}, {1, positions})}});
+  if (b.one_in(2)) scores = b.emit({"add", {scores, b.partner_of(scores)}});
+  if (b.one_in(2)) scores = b.emit({"masked", {scores, b.new_flags(b.with_some_ones(b.shape_of(scores)))}});
+  const Name weights = b.emit({"softmax", {scores}, {rank_of(rows) + 1}});
+  emit_product(b, {"matmul", {weights, b.real_like(joined(rows, {positions, b.size()}))}});
+}
+
 inline void linear(Builder& b, const std::string& op) {
   const Name x = b.real(1);
   emit_product_with(b, op, x, {b.size(), b.shape_of(x).back()});

@@ -10,6 +10,14 @@ namespace padding {
 
 #define LAYER(...) []([[maybe_unused]] Site& s, const Real& x) -> Real { return __VA_ARGS__; }
 
+/// Causal, with a learned slope on the distance.
+inline Real biased_attention(Site& s, const Real& x) {
+  const Real place = sg::cast<double>(sg::live_positions(x));
+  const Real distance = sg::unsqueeze(place, 2) - sg::unsqueeze(place, 1);
+  const Real scores = sg::matmul(x, sg::transpose(sg::sin(x))) / 2 + distance * s.weight({});
+  return sg::matmul(sg::softmax(sg::masked(scores, distance >= 0)), sg::cos(x));
+}
+
 inline int some_axis(Site& s) { return static_cast<int>(s.pick(1, 2)); }
 inline sg::Axes some_axes(Site& s) { return std::array<sg::Axes, 5>{1, 2, {0, 1}, {1, 2}, {0, 1, 2}}[s.pick(0, 4)]; }
 
@@ -105,6 +113,9 @@ inline std::vector<Layer> op_layers() {
       {"flatten_channels_first",
        LAYER(sg::slice(sg::flatten_channels_first(sg::stack({x, sg::sin(x)}, 2), 2), 2, 0, s.features))},
       {"concat", joined, Layer::kJoins},
+      {"scatter rows",
+       LAYER(sg::scatter_add(x, 1, sg::expand(sg::argmax(sg::mean(x, 2, true), 1, true), x.shape()), sg::sin(x) / 3))},
+      {"sum over pairs", LAYER(sg::mean(sg::sin(sg::unsqueeze(x, 2) - sg::unsqueeze(x, 1) * 2), 1) + 0.1)},
       {"gather features", scattered},
       {"gather steps", best_step},
       {"Linear", LAYER(s.linear()(x))},
@@ -195,6 +206,7 @@ inline std::vector<Layer> attention_layers() {
       {"scaled_dot_product_attention",
        LAYER(sg::scaled_dot_product_attention(x, x, sg::cos(x), {.causal = s.coin()}).context)},
       {"attention by hand", LAYER(sg::matmul(sg::softmax(sg::matmul(x, sg::transpose(x))), x))},
+      {"attention by hand, with a bias and a mask", LAYER(biased_attention(s, x))},
       {"BahdanauAttention", additive},
       {"LuongAttention", pooled},
       {"AttentionGruCell", decoder},

@@ -71,6 +71,7 @@ struct ScatterRowsKernel {
       for (const bool adds : {false, true}) {
         for (Index k = 0; k < count; ++k) {
           if (!call.in<bool>(1)[i * count + k]) continue;
+          check_id("scatter_add", call.in<int>(0)[i * count + k], (*call.out_row().shape)[call.types->row_axes]);
           T* out = call.out<T>() + i * call.out_row().size + call.in<int>(0)[i * count + k] * width;
           if (adds) {
             add_to(out, reinterpret_cast<const T*>(call.lookups[2].find(step, (row * count + k) * bytes)), width);

@@ -71,7 +71,7 @@ inline Mask live_picks(Mask table_live, const Shape& table, int axis, Value inde
 
 Value gather_rows(Value x, Value index, Mask live);
 
-/// The gradient of GatherRows. Inputs: the index; which of it is live; and the rows. It writes picked rows alone.
+/// The transpose of GatherRows. Inputs: the index; which of it is live; and the rows. It writes picked rows alone.
 struct ScatterRows {
   static constexpr const char* kName = "scatter_rows";
 
@@ -83,24 +83,34 @@ struct ScatterRows {
   }
 
   static Mask needs(Value result, int /*input*/, Mask demand) { return whole_rows(result, demand); }
+
+  /// The places that are scattered to are not the rows' own.
+  static int source_axis(Value result, int input, int axis) {
+    const int row_axes = result.node().row_axes;
+    return axis < row_axes || (input == 2 && axis > row_axes) ? axis : -1;
+  }
+  static bool mixes(Value result, int /*input*/, int axis) { return axis == result.node().row_axes; }
 };
+
+/// Adds live rows, [rows..., count, ...], into a table by an index of [rows..., count]. It is live where one arrives.
+inline Value scatter_rows(Value rows, Value index, const Type& table) {
+  const int axis = index.rank() - 1;
+  rows = by_rows(rows, axis + 1);
+  const Value sums = emit(ScatterRows{}, table,
+                          {.operands = {index, spread(rows.live(), index.shape()), looked_up(rows)},
+                           .live = live_rows(rows, axis),
+                           .row_axes = axis});
+  const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, rows.live(),
+                                     table.shape.before(axis + 1), true, "scatter_add");
+  return by_rows(restrict(sums, as_mask(picked)), axis + 1);
+}
 
 /// Picks whole rows, [rows..., length, ...], by an index of [rows..., count]. Inputs: the index, and the table.
 struct GatherRows {
   static constexpr const char* kName = "gather_rows";
 
   static void gradient(Backward& back) {
-    const Value index = back.input(0);
-    const int axis = index.rank() - 1;
-    const Type& table = back.input(1).type();
-    const Value g = by_rows(back.cotangent, axis + 1);
-    const Value sums = emit(ScatterRows{}, table,
-                            {.operands = {index, spread(g.live(), index.shape()), looked_up(g)},
-                             .live = live_rows(g, axis),
-                             .row_axes = axis});
-    const Value picked = move_by_index(full(DType::boolean, index.shape(), 1), axis, index, g.live(),
-                                       table.shape.before(axis + 1), true, "scatter_add");
-    back.gradients[1] = by_rows(restrict(sums, as_mask(picked)), axis + 1);
+    back.gradients[1] = scatter_rows(back.cotangent, back.input(0), back.input(1).type());
   }
 
   static std::optional<Mask> needs(Value result, int input, Mask demand) {
@@ -150,6 +160,11 @@ inline Value scatter_add(Value x, int axis, Value index, Value source) {
   if (x.dtype() == DType::i32)
     return cast(scatter_add(widened(x), axis, index, widened(source)), DType::i32, "scatter_add");
   const Mask live = index.live() & source.live() & any_over(x.live(), x.shape(), x.shape().with(axis, 1));
+  const bool has_whole_rows = std::max(shape_of(x.live()).rank(), shape_of(live).rank()) <= axis + 1;
+  if (axis < x.rank() - 1 && has_whole_rows && x.shape().size() > 0 && source.shape().size() > 0) {
+    if (const Value rows = index_of_rows(index, axis))
+      return x + zero_fill(scatter_rows(restrict(source, live), zero_fill(rows), x.type()), x.live());
+  }
   return x + zero_fill(move_by_index(source, axis, index, live, x.shape(), true, "scatter_add"));
 }
 
