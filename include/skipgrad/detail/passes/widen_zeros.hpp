@@ -9,7 +9,7 @@
 //   %3 = argument{position=1} : bool[4]
 //   %4 = constant{entries=float(0)} : float[]
 //   %5 = pad{axis=1 parts=1}(%2) : float[4, 9] {rows=1 live=%3}
-//   %6 = unmask(%3, whole %4, %5) : float[4, 9] {rows=1}
+//   %6 = unmask(%3, whole %4, %5) : float[4, 9] {rows=1 is_backward=true}
 //   outputs {results=[%6]}
 // After:
 //   %2 = argument : float[4, 3]
@@ -41,7 +41,7 @@ inline Value on_wider_rows(Value sparse, Mask kept, Mask wider) {
 
 inline void widen_zeros(Compilation& compilation) {
   rewrite(compilation, [&](Value value) {
-    if (!value.is<ZeroFill>() || !is_real(value.dtype())) return;
+    if (!value.is<ZeroFill>() || !is_real(value.dtype()) || !value.node().is_backward()) return;
     const Value filled = last_input(value);
     Value sparse = filled;
     while (sparse.is<MaskView>()) sparse = sparse.input(0);
