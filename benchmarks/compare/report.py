@@ -102,7 +102,8 @@ def first_calls(rounds: int) -> str:
 def machine(peak: float) -> str:
     processor = re.search(r"Model name:\s*(.*)", subprocess.check_output(["lscpu"], text=True))
     instructions = run_once("step/small/1")["label"]
-    return f"{processor[1] if processor else 'A processor'} with {instructions}, whose cores each peak at {peak:.0f} GFLOP/s."
+    name = processor[1] if processor else "A processor"
+    return f"{name} with {instructions}, whose cores each peak at {peak:.0f} GFLOP/s."
 
 
 def main() -> None:
