@@ -12,7 +12,7 @@
 #include "skipgrad/detail/cpu/kernels/attention/additive.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/flash_tiles.hpp"
 #include "skipgrad/detail/cpu/kernels/attention/rotate.hpp"
-#include "skipgrad/detail/cpu/kernels/conv/windows.hpp"
+#include "skipgrad/detail/cpu/kernels/conv/direct.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"

@@ -1,7 +1,8 @@
 #pragma once
 
 // Makes one node of each chain of entry-wise ops, broadcasts and reductions within rows that has one layout. It comes
-// after the layouts, which stay as they are, and needs a first schedule to tell what runs in which loop.
+// after the layouts, which stay as they are, and needs a first schedule to tell what runs in which loop. The sums over
+// the rows of a chain become one more node, which takes in what only they need of it.
 //
 // Before:
 //   %2 = argument : float[4, 3]
@@ -15,13 +16,15 @@
 //   outputs {results=[%5]}
 
 #include "skipgrad/detail/passes/fusion/program_writer.hpp"
+#include "skipgrad/detail/passes/fusion/sum_groups.hpp"
 
 namespace skipgrad::detail {
 
 class RowFusion {
  public:
   explicit RowFusion(const Compilation& compilation)
-      : placements_(compilation.placements),
+      : compilation_(compilation),
+        placements_(compilation.placements),
         fusing_(placements_),
         recomputes_(compilation.options.passes.recompute),
         is_saved_(placements_.size(), 0),
@@ -29,6 +32,8 @@ class RowFusion {
 
   void run(const List<Value>& roots, const List<Scheduled>& order) {
     List<List<Value>> chains = ChainFinder(order, fusing_, placements_).take();
+    sums_ = SumGroups(compilation_, fusing_, chains);
+    chains.append(sums_.groups);
     for (const Value root : roots) ++reads_[fusing_.source(root).id];
     for (const Scheduled& each : order) {
       if (each.is_loop()) continue;
@@ -87,11 +92,16 @@ class RowFusion {
     readers_.assign(placements_.size(), 0);
     for (const Value root : roots) ++readers_[fusing_.source(root).id];
     for (const Scheduled& each : order) {
-      if (!each.is_loop() && !fusing_.is_member(each.node))
+      if (!each.is_loop() && !fusing_.is_member(each.node) && !sums_.is_grouped(each.node))
         for_each_source(each.node, [&](Value source) { ++readers_[source.id]; });
     }
     for (const Planned& planned : recipes_) {
       for (const Value source : inputs_of(planned.recipe)) ++readers_[source.id];
+    }
+    late_readers_ = readers_;
+    for (const Planned& planned : recipes_) {
+      if (!planned.recipe.is_of_sums()) continue;
+      for (const Value source : inputs_of(planned.recipe)) --late_readers_[source.id];
     }
   }
 
@@ -122,7 +132,7 @@ class RowFusion {
   /// Whether a node has room for its operands and results.
   bool fits(const Recipe& recipe, const List<Value>& chain) const {
     constexpr std::size_t kLongest = 64;
-    if (chain.size() > kLongest) return false;
+    if (chain.size() > kLongest || (recipe.is_of_sums() && !recipe.rows_input(fusing_))) return false;
     List<Operand> inputs;
     Index results = 0;
     for (const Value node : recipe.nodes) {
@@ -144,30 +154,10 @@ class RowFusion {
     return outputs <= kMaxOperands;
   }
 
-  /// Whether rows that are not stored stand for zeros in it.
-  bool is_filled(Value value) const {
-    value = data_of(value);
-    return value != fusing_.source(value) && (value.is<ZeroFill>() || is_filled(last_input(value)));
-  }
-
-  /// Whether a node could run again in the chain of `member`.
-  bool can_repeat(const Operand& operand, Value member) const {
-    const Value value = fusing_.source(operand.value);
-    const Node& node = value.node();
-    if (is_filled(operand.value) || node.results.size() > 1 || !Fusing::can_be_step(value, fusing_.least_axes(member)))
-      return false;
-    for (const Operand& own : node.operands) {
-      const bool whole = is_whole(own.read) || (value.is<Expand>() && Fusing::is_shared(value));
-      if (whole && own.value.frame() != kTopFrame) return false;
-    }
-    return value.is<Expand>() || value.is<Fill>() ||
-           (node.frame == member.frame() && cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value));
-  }
-
   /// Adds the nodes that make an operand again, if all that they read is small or is saved anyway.
   bool repeat(const Operand& operand, Value member, Index bytes, int depth, List<Value>& nodes) const {
     constexpr int kDeepest = 5;
-    if (depth == kDeepest || !can_repeat(operand, member)) return false;
+    if (depth == kDeepest || !fusing_.can_repeat(operand, member)) return false;
     const Value value = fusing_.source(operand.value);
     for (const Operand& own : value.node().operands) {
       const Value source = fusing_.source(own.value);
@@ -178,31 +168,48 @@ class RowFusion {
       nodes.resize(before);
       const bool is_saved = is_saved_[source.id] && member.node().is_backward() && !value.node().is_backward();
       if (!is_saved && !source.node().is_leaf()) return false;
+      if (is_unstored(own, member)) add_with_sources(source, member, nodes);
     }
     nodes.push_back(value);
     return true;
   }
 
+  /// Adds a node to the program of `member`, after those of its sources that run there too.
+  void add_with_sources(Value node, Value member, List<Value>& nodes) const {
+    for (const Operand& operand : node.node().operands) {
+      const Value value = fusing_.source(operand.value);
+      if (operand.read != Read::rows || contains(nodes, value.result(0)) || value.node().is_leaf()) continue;
+
+      const std::size_t before = nodes.size();
+      if (value.is<Expand>() && fusing_.can_repeat(operand, member)) {
+        nodes.push_back(value);
+      } else if (is_unstored(operand, member)) {
+        add_with_sources(value, member, nodes);
+      } else if (recomputes_ && is_large(value) && !repeat(operand, member, value.bytes(), 0, nodes)) {
+        nodes.resize(before);
+      }
+    }
+    nodes.push_back(node);
+  }
+
+  bool is_unstored(const Operand& operand, Value member) const {
+    return operand.read == Read::rows && sums_.is_unstored(fusing_.source(operand.value)) &&
+           fusing_.can_join(operand, member);
+  }
+
   Recipe recipe_for(const List<Value>& chain) const {
     const Value first = chain.front();
     Recipe recipe{{}, first};
-    for (const Value member : chain) {
-      for (const Operand& operand : member.node().operands) {
-        const Value value = fusing_.source(operand.value);
-        if (operand.read != Read::rows || recipe.has(value.result(0)) || value.node().is_leaf()) continue;
-
-        const std::size_t before = recipe.nodes.size();
-        if (value.is<Expand>() && can_repeat(operand, member)) {
-          recipe.nodes.push_back(value);
-        } else if (recomputes_ && is_large(value) && !repeat(operand, member, value.bytes(), 0, recipe.nodes)) {
-          recipe.nodes.resize(before);
-        }
-      }
-      recipe.nodes.push_back(member);
+    for (const Value member : chain) add_with_sources(member, member, recipe.nodes);
+    if (recipe.is_of_sums()) {
+      recipe.row_axes = first.node().row_axes;
+      return recipe;
     }
     // A part of a chain need not hang together, so its nodes may share fewer axes than each has rows.
-    for (const Value node : recipe.nodes)
-      recipe.row_axes = std::min({recipe.row_axes, Fusing::row_axes(node), common_axes(node.shape(), first.shape())});
+    for (const Value node : recipe.nodes) {
+      const int own = fusing_.is_looked_up(node, first) ? node.node().row_axes : Fusing::row_axes(node);
+      recipe.row_axes = std::min({recipe.row_axes, own, common_axes(node.shape(), first.shape())});
+    }
     return recipe;
   }
 
@@ -210,12 +217,14 @@ class RowFusion {
     Recipe& recipe = planned.recipe;
     recipe.outputs = outputs_of(planned);
     if (recipe.nodes.size() == 1 || recipe.outputs.empty()) return;
-    const ProgramWriter writer(recipe, fusing_, readers_);
+    const ProgramWriter writer(recipe, fusing_, late_readers_);
 
     const Node& last = planned.members.back().node();
     Node node{.live = placements_[recipe.first_member.id].stored,
               .row_axes = recipe.row_axes,
               .frame = last.frame,
+              .exact_rows = last.exact_rows,
+              .inner_frame = last.inner_frame,
               .op = writer.op(),
               .phase = last.phase,
               .priority = last.priority,
@@ -225,12 +234,15 @@ class RowFusion {
     fused.push_back(node);
   }
 
+  const Compilation& compilation_;
   const List<Placement>& placements_;
   Fusing fusing_;
+  SumGroups sums_;
   bool recomputes_;
   ValueSet is_saved_;  // for the backward pass
   List<int> reads_;    // by value: before any fusion
   List<int> readers_;  // by value: the programs and other nodes that will read it from memory
+  List<int> late_readers_;  // those but for sums, which tend to be done before a chain could write over the value
   List<Planned> recipes_;
 };
 

@@ -47,6 +47,7 @@ inline Vocabulary all_kinds() {
   all.add_kinds<RunningSum, RunningSumOfRows, NeedEarlierRows, RunningOr, UpToLast, Extreme, SharedExtreme, NormScale,
                 Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, ClassLossesGradient,
                 ClassWeightsGradient, ClassLosses, StandardizeGradient, Standardize, SumAxis, SumStoredRows, SumRows>();
+  all.add_kinds<NotLess, CountFlags>();
   // window/
   all.add_kinds<ConvWeightGradient, Convolve, SumTaps, LargestTap, WindowMask, CoverWindows>();
   return all;

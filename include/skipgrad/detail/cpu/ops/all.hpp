@@ -12,6 +12,7 @@
 #include "skipgrad/detail/cpu/ops/entrywise.hpp"
 #include "skipgrad/detail/cpu/ops/flash_attention.hpp"
 #include "skipgrad/detail/cpu/ops/fused.hpp"
+#include "skipgrad/detail/cpu/ops/fused_sums.hpp"
 #include "skipgrad/detail/cpu/ops/indexing.hpp"
 #include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/cpu/ops/loops.hpp"
@@ -25,6 +26,7 @@
 #include "skipgrad/detail/cpu/ops/positions.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
 #include "skipgrad/detail/cpu/ops/sums.hpp"
+#include "skipgrad/detail/cpu/ops/tap_finder.hpp"
 #include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
 #include "skipgrad/detail/cpu/ops/windows.hpp"
 

@@ -68,7 +68,7 @@ struct BroadcastKernel {
 struct Program {
   /// Where a step finds a value.
   struct Place {
-    enum class In : std::uint8_t { nothing, input, output, scratch };
+    enum class In : std::uint8_t { nothing, input, lookup, output, scratch };
     In in = In::nothing;
     int index = 0;  // of the input or output
     /// Of each of its rows, or 0 if it is read whole. In the scratch, where it starts for a block of one row.
@@ -92,10 +92,11 @@ struct Program {
   Cost total;
   Execution wishes;
 
-  void run(const Call& call) const {
+  /// Runs on some of the call's rows.
+  void run(const Call& call, Range rows) const {
     Call part = call;
     part.scratch_memory += block * temporaries;
-    for (Index first = 0; first < call.rows; first += block) {
+    for (Index first = rows.begin; first < rows.end; first += block) {
       const auto address = [&](const Place& place) {
         if (place.in == Place::In::scratch) return call.scratch_memory + place.bytes * block;
         if (place.in == Place::In::input) return const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes;
@@ -111,10 +112,13 @@ struct Program {
             __builtin_prefetch(reinterpret_cast<const void*>(next + i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         }
         const Step& step = steps[at];
-        for (int i = 0; i < step.inputs.size(); ++i) part.inputs[i] = address(step.inputs[i]);
+        for (int i = 0; i < step.inputs.size(); ++i) {
+          part.inputs[i] = address(step.inputs[i]);
+          if (step.inputs[i].in == Place::In::lookup) part.lookups[i] = call.lookups[step.inputs[i].index];
+        }
         for (int i = 0; i < step.outputs.size(); ++i) part.outputs[i] = address(step.outputs[i]);
         part.types = &step.types;
-        part.rows = std::min(block, call.rows - first) * step.subrows;
+        part.rows = std::min(block, rows.end - first) * step.subrows;
         part.subrows = call.subrows * step.subrows;
         part.rows_per_step = call.rows_per_step * step.subrows;
         part.first_row = (call.first_row + first) * step.subrows;
@@ -146,7 +150,7 @@ struct FusedKernel {
 
   Cost cost(Value /*result*/) const { return program->total; }
   Execution execution(Value /*result*/) const { return program->wishes; }
-  void run(const Call& call) const { program->run(call); }
+  void run(const Call& call) const { program->run(call, {0, call.rows}); }
 };
 FusedKernel kernel_for(const Fused&);
 

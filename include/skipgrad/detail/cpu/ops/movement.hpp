@@ -43,10 +43,10 @@ struct StridedViewKernel : StridedCopyKernel {
     const Index bytes = bytes_of(call.out_row().dtype);
     const Index row_bytes = call.out_row().bytes;
     const Index read_bytes = view.strides.end()[-1] == 0 ? bytes : row_bytes;
-    const bool has_one_source = walk.run_length() == walk.size() && walk.run_strides()[0] == 0;
+    const Index alike = walk.run_strides()[0] == 0 ? walk.run_length() : 1;  // adjacent rows with one source
     call.for_each_run([&](Index i, Index step, Index row, Index count) {
-      const Index copies = has_one_source ? count : 1;
-      for (Index j = 0; j < count; j += copies) {
+      for (Index j = 0, copies = 1; j < count; j += copies) {
+        if (alike > 1) copies = std::min(count - j, alike - (row + j) % alike);
         std::byte* out = call.outputs[0] + (i + j) * row_bytes;
         call.lookups[0].read(step, (view.offset + walk.offsets_of(row + j)[0]) * bytes, read_bytes, out);
         if (read_bytes < copies * row_bytes) repeat_bytes(out, read_bytes, copies * row_bytes);

@@ -6,7 +6,8 @@
 #include <functional>
 
 #include "skipgrad/detail/cpu/kernels/rows/spans.hpp"
-#include "skipgrad/detail/cpu/ops/kernel.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
+#include "skipgrad/detail/cpu/ops/entrywise.hpp"
 #include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #include "skipgrad/detail/primitives/reduction/order.hpp"
 
@@ -83,6 +84,53 @@ struct ExtremeKernel : Extreme {
   }
 };
 ExtremeKernel kernel_for(const Extreme&);
+
+struct IsNotLess {
+  bool operator()(auto a, auto b) const { return !(a < b); }
+};
+CompareKernel<IsNotLess> kernel_for(const NotLess&);
+
+struct CountFlagsKernel {
+  using Flag = std::uint8_t;
+  StridedWalk<1> walk;  // through the rows of the flags, to their counts
+  Index width;
+  bool counts_within_rows;
+
+  [[gnu::cold]] explicit CountFlagsKernel(Value result)
+      : walk(result.input(0).shape().without(-1), {strides_of(result.shape()).without(-1)}),
+        width(result.input(0).shape()[-1]),
+        counts_within_rows(result.shape()[-1] == 1) {}
+
+  Execution execution(Value /*result*/) const { return {.scratch = width, .counts_bytes = true}; }
+
+  void run(const Call& call) const {
+    const Lookup& flags = call.lookups[0];
+    const bool in_pieces = flags.packed->row_bytes < width;
+    Index read = 0;
+    zero_bytes(call.outputs[0], call.rows * call.out_row().bytes);
+    call.for_each_row([&](Index i, Index step, Index /*row*/) {
+      Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
+      for (Index row = 0; row < walk.size(); ++row) {
+        const std::byte* line = in_pieces ? call.scratch<std::byte>() : stored.next();
+        if (!line) continue;
+        if (in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
+        add_line(line, call.out<int>() + i * call.out_row().size + walk.offsets_of(row)[0]);
+        read += width;
+      }
+    });
+    *call.flops += read;
+    *call.bytes += read + call.rows * call.out_row().bytes;
+  }
+
+  void add_line(const std::byte* line, int* counts) const {
+    if (counts_within_rows) {
+      *counts += static_cast<int>(std::count(line, line + width, std::byte{1}));
+    } else {
+      map_spans(width, counts, std::plus<int>(), Span<int>(counts, 1), Span<Flag>(line, 1));
+    }
+  }
+};
+CountFlagsKernel kernel_for(const CountFlags&);
 
 struct OrderKernel : Order {
   static Cost cost(Value result) { return {.flops = row_size(result, 0), .effort = 200 * row_size(result, 0)}; }

@@ -48,19 +48,37 @@ struct SumStoredRowsKernel {
 };
 SumStoredRowsKernel kernel_for(const SumStoredRows&);
 
+/// A sum over rows first sums each stretch of this many, and then those sums. So threads can share the stretches.
+inline Index rows_in_stretch(Index width) {
+  constexpr Index kEntries = Index{32} << 10;
+  return round_up(ceil_div(kEntries, std::max<Index>(1, width)), 2 * kSumChunk);
+}
+
+/// The room for the stretches' sums of a SumRows, or of a node that has taken its place.
+inline Index stretch_sums_bytes(Value sum) {
+  const Node& node = sum.node();
+  const List<Frame>& frames = graph().frames;
+  const Index steps = frames[node.inner_frame].total_steps / std::max<Index>(1, frames[node.frame].total_steps);
+  const Index rows = steps * sum.input(0).shape().before(node.row_axes).size();
+  return ceil_div(rows, rows_in_stretch(sum.shape().size())) * sum.bytes();
+}
+
 struct SumRowsKernel {
   static Cost cost(Value result) { return {.flops = row_size(result, 0)}; }
 
   static Execution execution(Value result) {
     const Index terms = result.input(0).shape().size() * graph().frames[result.node().inner_frame].total_steps;
     const bool has_chunks = terms > kSumChunk * result.shape().size();
-    return {.scratch = has_chunks ? result.bytes() : row_size(result, 0) * bytes_of(result.dtype())};
+    const bool has_one_row = result.shape().size() == row_size(result, 0);
+    return {.scratch = has_chunks ? result.bytes() : row_size(result, 0) * bytes_of(result.dtype()),
+            .shared_scratch = has_one_row ? stretch_sums_bytes(result) : 0};
   }
 
   template <class T>
   static void run(const Call& call) {
     const Index width = call.in_row(0).size;
     const Index kept = call.out_row().size / width;
+    if (kept == 1 && call.rows > rows_in_stretch(width)) return sum_stretches<T>(call);
     if (kept > 1) zero_bytes(call.outputs[0], call.out_row().bytes);
     call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range columns, int part) {
       const T* in = call.in<T>(0) + columns.begin;
@@ -71,6 +89,21 @@ struct SumRowsKernel {
         sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(part));
       }
     });
+  }
+
+  template <class T>
+  static void sum_stretches(const Call& call) {
+    const Index width = call.in_row(0).size;
+    const Index stretch = rows_in_stretch(width);
+    const Index stretches = ceil_div(call.rows, stretch);
+    T* const sums = call.shared_scratch<T>();  // [stretches, width]
+    call.pool->split(stretches, 1, static_cast<double>(call.rows * width * 8), [&](Range own, int part) {
+      for (Index i = own.begin; i < own.end; ++i) {
+        kernel::sum_rows<T>(call.in<T>(0) + i * stretch * width, std::min(stretch, call.rows - i * stretch), width,
+                            width, sums + i * width, call.scratch<T>(part));
+      }
+    });
+    kernel::sum_rows<T>(sums, stretches, width, width, call.out<T>(), call.scratch<T>());
   }
 
   /// A block is `kept` adjacent rows, live or not. They are summed in chunks, as `sum_rows` sums rows.

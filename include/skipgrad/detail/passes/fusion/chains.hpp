@@ -24,10 +24,14 @@ class Fusing {
 
   Value source(Value value) const { return placements_[value.id].source; }
   Value layout(Value value) const { return placements_[value.id].layout; }
+  Value rows(Value node) const { return placements_[node.id].rows; }
   Value producer(Value value) const { return source(value).result(0); }
 
   /// The fewest row axes that a program with these rows can have.
-  int least_axes(Value node) const { return layout(node) ? std::max(1, layout(node).rank()) : 1; }
+  int least_axes(Value node) const {
+    if (node.node().is_fold()) return node.node().row_axes;
+    return layout(node) ? std::max(1, layout(node).rank()) : 1;
+  }
 
   /// Of an expansion, the leading axes that it leaves alone; or else those that its input lacks.
   static int row_axes(Value node) {
@@ -39,7 +43,6 @@ class Fusing {
 
   /// Whether it can be a step of a program with at least this many row axes.
   static bool can_be_step(Value value, int axes) {
-    constexpr Index kLargestRow = Index{64} << 10;
     const Node& node = value.node();
     const Traits& traits = node.op.traits();
     const bool is_plain = node.is_rowwise() && !node.is_mask && node.inner_frame == kNoId;
@@ -68,7 +71,47 @@ class Fusing {
     return reads_rows && runs_beside && layout(from) == layout(node) && is_member(from) && is_member(node);
   }
 
+  /// Whether it is an expansion that the program of `member` cannot broadcast, as it repeats some of that one's rows.
+  /// Its own kernel can still be a step, which looks up the source of each row.
+  bool is_looked_up(Value value, Value member) const {
+    constexpr Index kShortestRow = 16;  // entries that are worth a lookup in each program that reads them
+    const Node& node = value.node();
+    if (!value.is<Expand>() || node.read(0) != Read::lookup || can_be_step(value, least_axes(member))) return false;
+    const bool is_outside_loops = node.frame == kTopFrame && member.frame() == kTopFrame;
+    return is_outside_loops && node.row_axes >= least_axes(member) && row_size(value) >= kShortestRow &&
+           row_size(value) * bytes_of(value.dtype()) <= kLargestRow;
+  }
+
+  /// Whether the maker of an operand could run in the program of `member`, whatever that costs.
+  bool can_join(const Operand& operand, Value member) const {
+    const Value value = source(operand.value);
+    const Node& node = value.node();
+    if (is_filled(operand.value) || node.results.size() > 1) return false;
+    if (!can_be_step(value, least_axes(member))) return is_looked_up(value, member);
+    for (const Operand& own : node.operands) {
+      const bool whole = is_whole(own.read) || (value.is<Expand>() && is_shared(value));
+      if (whole && own.value.frame() != kTopFrame) return false;
+    }
+    return value.is<Expand>() || value.is<Fill>() || node.frame == member.frame();
+  }
+
+  /// Whether it could, and is cheap enough to run there again.
+  bool can_repeat(const Operand& operand, Value member) const {
+    const Value value = source(operand.value);
+    if (!can_join(operand, member)) return false;
+    return value.is<Expand>() || value.is<Fill>() ||
+           (cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value));
+  }
+
  private:
+  static constexpr Index kLargestRow = Index{64} << 10;  // bytes
+
+  /// Whether rows that are not stored stand for zeros in it.
+  bool is_filled(Value value) const {
+    value = data_of(value);
+    return value != source(value) && (value.is<ZeroFill>() || is_filled(last_input(value)));
+  }
+
   const List<Placement>& placements_;
 };
 

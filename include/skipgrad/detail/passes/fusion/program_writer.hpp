@@ -2,7 +2,7 @@
 
 // Turns some nodes into the steps of a Program, and gives their values places.
 
-#include "skipgrad/detail/cpu/ops/fused.hpp"
+#include "skipgrad/detail/cpu/ops/fused_sums.hpp"
 #include "skipgrad/detail/passes/fusion/chains.hpp"
 #include "skipgrad/detail/primitives/movement/copy.hpp"
 
@@ -16,6 +16,18 @@ struct Recipe {
   List<Value> outputs{};
 
   bool has(Value node) const { return contains(nodes, node); }
+  bool is_of_sums() const { return first_member.node().is_fold(); }
+
+  /// An input that is read by rows. It is empty if there is none.
+  Value rows_input(const Fusing& fusing) const {
+    for (const Value node : nodes) {
+      for (const Operand& operand : node.node().operands) {
+        if (operand.read == Read::rows && !node.is<Expand>() && !has(fusing.producer(operand.value)))
+          return operand.value;
+      }
+    }
+    return {};
+  }
 };
 
 class ProgramWriter {
@@ -24,12 +36,14 @@ class ProgramWriter {
       : recipe_(recipe), fusing_(fusing) {
     for (const Value node : recipe.nodes) drafts_.push_back(draft(node));
     drop_unused();
+    if (recipe.is_of_sums()) operands.push_back(recipe.rows_input(fusing));
     for (int at = 0; at < std::ssize(drafts_); ++at) write(at);
     constexpr Index kCachedBytes = Index{20} << 10;
     program.block = std::max<Index>(1, kCachedBytes / (program.temporaries + widest_));
+    if (recipe.is_of_sums()) program.block = round_up(program.block, AddRowsKernel::kRowsAtOnce);
     program.wishes.scratch += program.block * program.temporaries;
     program.wishes.writes = static_cast<int>(recipe.outputs.size());
-    offer_an_input(readers);
+    if (!recipe.is_of_sums()) offer_an_input(readers);
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (operands[i].read == Read::rows && leaves_cache(operands[i].value))
         program.cold.push_back(place_of_input(operands[i]));
@@ -42,7 +56,8 @@ class ProgramWriter {
   Op op() const {
     std::string names;
     for (const Program::Step& step : program.steps) names += join({names.empty() ? "" : ", ", step.types.name});
-    return Fused{add_code(own(new Program(program))), names, is_random_};
+    const Fused fused{add_code(own(new Program(program))), names, is_random_};
+    return recipe_.is_of_sums() ? Op(FusedSums{fused}) : Op(fused);
   }
 
   Program program;
@@ -73,6 +88,7 @@ class ProgramWriter {
   bool is_made(const Operand& operand) const {
     return operand.read == Read::rows && recipe_.has(operand.value.result(0));
   }
+  bool is_broadcast(Value node) const { return node.is<Expand>() && !fusing_.is_looked_up(node, recipe_.first_member); }
   Index row_bytes(Value value) const { return value.shape().from(recipe_.row_axes).size() * bytes_of(value.dtype()); }
   bool leaves_cache(Value value) const {
     return is_large(value) && row_bytes(value) * program.block >= 16 * kAlignment;
@@ -84,7 +100,7 @@ class ProgramWriter {
 
   Operand input_of(Value node, int index) const {
     Operand operand = node.node().operands[index];
-    if (node.is<Expand>()) operand.read = Fusing::is_shared(node) ? Read::whole : Read::rows;
+    if (is_broadcast(node)) operand.read = Fusing::is_shared(node) ? Read::whole : Read::rows;
     const Operand made{fusing_.source(operand.value), operand.read};
     return is_made(made) ? made : operand;
   }
@@ -93,10 +109,10 @@ class ProgramWriter {
     const Node& node = value.node();
     Draft d{value, {}, {}, node.row_axes, value.is<Reshape>() || value.is<Copy>() || value.is<ByRows>()};
     for (int i = 0; i < node.operands.size(); ++i) d.inputs.push_back(input_of(value, i));
-    const auto is_expanded = [&](const Operand& operand) { return is_made(operand) && operand.value.is<Expand>(); };
+    const auto is_expanded = [&](const Operand& operand) { return is_made(operand) && is_broadcast(operand.value); };
     const Takes takes = node.op.traits().formula;
     const bool is_binary = (takes == Takes::two || takes == Takes::cotangent) && is_real(value.dtype());
-    if (!value.is<Expand>() && !(is_binary && (is_expanded(d.inputs[0]) || is_expanded(d.inputs[1])))) return d;
+    if (!is_broadcast(value) && !(is_binary && (is_expanded(d.inputs[0]) || is_expanded(d.inputs[1])))) return d;
     // A formula reads the operand of an expansion as it is.
     if (!is_binary) d.inputs.push_back(d.inputs[0]);
     std::array<Shape, 2> shapes;
@@ -148,12 +164,14 @@ class ProgramWriter {
     }
     const auto index = position_of(operands, operand);
     if (index == std::ssize(operands)) operands.push_back(operand);
+    if (operand.read == Read::lookup) return {Place::In::lookup, index};
     return {Place::In::input, index, operand.read == Read::rows ? row_bytes(operand.value) : 0};
   }
 
   /// `offer` is the place of an input that the step may write over.
   Place place_of_result(Value value, int at, Place offer) {
     widest_ = std::max(widest_, row_bytes(value));
+    if (value.node().is_fold()) return {Place::In::output, output_index(value)};
     Value copy = value;  // it is made right where a copy of it is wanted
     for (int later = at + 1; later < std::ssize(drafts_) && output_index(copy) < 0; ++later) {
       if (drafts_[later].is_alias && drafts_[later].inputs[0].value == copy) copy = drafts_[later].node;
@@ -172,12 +190,18 @@ class ProgramWriter {
     return {Place::In::scratch, 0, found->start};
   }
 
+  static Kernel kernel_of(const Draft& d) {
+    if (d.broadcast) return {run_kernel<BroadcastKernel>, give_to_graph(*d.broadcast)};
+    if (d.node.node().is_fold()) return {runs_of<AddRowsKernel>().for_type(d.node.dtype())};
+    return prepare_kernel(d.node);
+  }
+
   void write(int at) {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
     Program::Step step{
-        d.broadcast ? Kernel{run_kernel<BroadcastKernel>, give_to_graph(*d.broadcast)} : prepare_kernel(d.node),
+        kernel_of(d),
         {node.name(), d.row_axes, 1, {}, {}, node.site},
         subrows,
         {},

@@ -73,11 +73,19 @@ struct ZeroWhereZero : Binary {
 /// For gradients whose formula gives NaN at a point where their limit, or convention, is 0.
 inline Value zero_where_zero(Value x, Value test) { return binary<ZeroWhereZero>(x, test); }
 
+/// `a | b`. A wide mask takes a pass to compute, so it is worth a search for one of the two that covers the other.
+inline Mask live_in_either(Mask a, Mask b) {
+  const bool are_wide = is_wide(shape_of(a)) && is_wide(shape_of(b));
+  if (are_wide && implies(a, b)) return b;
+  if (are_wide && implies(b, a)) return a;
+  return a | b;
+}
+
 /// Values meet where both are live; cotangents add wherever either is. Either may be absent.
 inline Value add_cotangents(Value a, Value b) {
   if (!a || a.live() == kNone) return b ? b : a;
   if (!b || b.live() == kNone) return a;
-  const Mask either = a.live() | b.live();
+  const Mask either = live_in_either(a.live(), b.live());
   if ((a.live() & b.live()) == kNone && a.shape() == b.shape()) {  // as from the two sides of a gate
     // A cotangent that the user gave may be the variable of a later derivative, which must still lead through it.
     const auto unmasked = [](Value x) {

@@ -74,6 +74,26 @@ inline Value with_gradient(const Op& op, Value x, Value reduced) {
   return emit(op, reduced.type(), {.operands = {x, stop_gradient(reduced)}, .live = reduced.live()});
 }
 
+/// Unlike LessEqual, it is true if either operand is NaN.
+struct NotLess : Comparison {
+  static constexpr const char* kName = "not_less";
+};
+
+/// Counts the true flags of a wide mask, along the axes on which its result has size 1. It reads the stored rows.
+struct CountFlags {
+  static constexpr const char* kName = "count_flags";
+  static constexpr Traits kTraits{.entrywise = true};
+};
+
+/// A `count_live` for a mask on single entries, which does not turn each flag into a number first.
+inline Value count_winners(Value winners, const Shape& kept) {
+  const Shape& shape = winners.shape();
+  const bool fits_ints = shape.size() <= std::numeric_limits<int>::max();
+  if (!is_wide(shape) || !fits_ints) return count_live(winners, kept, winners.dtype());
+  const Value counts = emit(CountFlags{}, {kept, DType::i32}, {.operands = {looked_up(spread(winners.live(), shape))}});
+  return cast(counts, winners.dtype(), "live_count");
+}
+
 /// Equal extremes share the gradient.
 struct SharedExtreme {
   static constexpr const char* kName = "shared_extreme";
@@ -84,8 +104,8 @@ struct SharedExtreme {
   void gradient(Backward& back) const {
     const Value x = back.input(0);
     const Value found = back.input(1);
-    const Value winners = restrict(x, ~raw_mask(largest ? less(x, found) : less(found, x)));
-    const Value share = back.cotangent / count_live(winners, found.shape(), x.dtype());
+    const Value winners = restrict(x, raw_mask(largest ? compare(NotLess{}, x, found) : compare(NotLess{}, found, x)));
+    const Value share = back.cotangent / count_winners(winners, found.shape());
     back.gradients[0] = restrict(expand(share, x.shape()), winners.live());
   }
 };

@@ -43,6 +43,19 @@ struct WindowAxis {
     return at >= 0 && at % stride == 0 && at / stride < count ? at / stride : -1;
   }
 
+  /// Those of some `windows` whose tap sees one of some `positions`.
+  Range windows_seeing(Range positions, Index tap, Range windows) const {
+    const auto first_from = [&](Index position) {
+      const Index distance = std::max<Index>(0, position - start_of(0) - tap * dilation);
+      return std::clamp(stride == 1 ? distance : ceil_div(distance, stride), windows.begin, windows.end);
+    };
+    return {first_from(positions.begin), first_from(positions.end)};
+  }
+
+  /// Under a stride, a position is seen only by the taps that have its phase.
+  Index phase_of_position(Index position) const { return (position + before + stride - shift) % stride; }
+  Index phase_of_tap(Index tap) const { return tap * dilation % stride; }
+
   bool keeps_size() const { return stride == 1 && before + after == span() - 1; }
 
   /// The windows of the sequence at these positions.
@@ -84,24 +97,14 @@ struct Windows {
     return shifted;
   }
 
-  /// For each tap, the position that a window sees; or in `reverse` the window that sees a position. It is -1 for none.
-  void find_taps(Index own, bool reverse, Index* found) const {
-    const Index own_width = reverse ? across.size : columns;
-    if (down.size == 1 && down.kernel == 1 && lines == 1 && down.before == 0 &&
-        (!reverse || across.stride == 1)) {  // a sequence
-      const Index step = reverse ? -across.dilation : across.dilation;
-      const Index end = reverse ? columns : across.size;
-      for (Index left = across.kernel, at = reverse ? own + across.before : across.start_of(own); left > 0;
-           --left, at += step)
-        *found++ = at < end ? std::max<Index>(at, -1) : -1;
-      return;
-    }
-    const Index line = own / own_width;
+  /// For each tap, the position that a window sees, or -1.
+  void find_taps(Index window, Index* found) const {
+    const Index line = lines == 1 ? 0 : window / columns;
     for (Index i = 0; i < down.kernel; ++i) {
-      const Index y = down.partner(line, i, reverse, lines);
+      const Index y = down.partner(line, i, false, lines);
       for (Index j = 0; j < across.kernel; ++j) {
-        const Index x = across.partner(own - line * own_width, j, reverse, columns);
-        *found++ = x < 0 || y < 0 ? -1 : y * (reverse ? columns : across.size) + x;
+        const Index x = across.partner(window - line * columns, j, false, columns);
+        *found++ = x < 0 || y < 0 ? -1 : y * across.size + x;
       }
     }
   }

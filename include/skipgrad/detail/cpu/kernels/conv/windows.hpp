@@ -10,12 +10,14 @@ namespace skipgrad::detail {
 
 template <class T>
 struct Taps {
-  const T* const* of_rows;  // [rows, count]; null for a tap that sees nothing live
+  const T* const* seen;  // [count, stride]; null for a tap that sees nothing live
+  Index stride;          // at least `rows`
   Index rows;
   Index count;
   Range channels;  // to work on
 
-  const T* at(Index row, Index tap) const { return of_rows[row * count + tap]; }
+  Index index_of(Index row, Index tap) const { return tap * stride + row; }
+  const T* at(Index row, Index tap) const { return seen[index_of(row, tap)]; }
 };
 
 namespace SKIPGRAD_SET {
@@ -23,13 +25,16 @@ namespace SKIPGRAD_SET {
 /// patches: [rows, taps, channels].
 template <class T>
 void unfold(const Taps<T> taps, T* patches) {
-  for (Index i = 0; i < taps.rows * taps.count; ++i, patches += taps.channels.size()) {
-    const T* from = taps.of_rows[i];
-    if (!from) zero_bytes(patches, taps.channels.size() * Index{sizeof(T)});
-    if (from)
-      for_lanes_peeled<T>(taps.channels.size(), [=, first = taps.channels.begin](Lanes<T> lanes) {
-        lanes.store(patches, lanes.load(from + first));
-      });
+  const Index width = taps.channels.size();
+  for (Index row = 0; row < taps.rows; ++row) {
+    for (Index tap = 0; tap < taps.count; ++tap, patches += width) {
+      if (const T* from = taps.at(row, tap)) {
+        from += taps.channels.begin;
+        for_lanes_peeled<T>(width, [=](Lanes<T> lanes) { lanes.store(patches, lanes.load(from)); });
+      } else {
+        zero_bytes(patches, width * Index{sizeof(T)});
+      }
+    }
   }
 }
 
@@ -110,16 +115,17 @@ void largest_taps(const Taps<T> taps, T* out, T* winners) {
   }
 }
 
-/// Sums each tap where the winner that goes with it names that tap.
+/// Sums each tap where the winner that goes with it names that tap. `winners` is laid out like the taps.
 template <class T>
 void sum_winning_taps(const Taps<T> taps, const T* const* winners, T* out) {
   const Index width = taps.channels.size();
-  for (Index row = 0; row < taps.rows; ++row, out += width, winners += taps.count) {
+  for (Index row = 0; row < taps.rows; ++row, out += width) {
     for_lanes<T>(width, [&](Lanes<T> lanes) {
       Vec<T> sum(T{0});
       for (Index tap = 0; tap < taps.count; ++tap) {
-        if (taps.at(row, tap) && winners[tap])
-          sum += xsimd::select(lanes.load(winners[tap]) == Vec<T>(static_cast<T>(tap)), lanes.load(taps.at(row, tap)),
+        const T* winner = taps.at(row, tap) ? winners[taps.index_of(row, tap)] : nullptr;
+        if (winner)
+          sum += xsimd::select(lanes.load(winner) == Vec<T>(static_cast<T>(tap)), lanes.load(taps.at(row, tap)),
                                Vec<T>(T{0}));
       }
       lanes.store(out, sum);

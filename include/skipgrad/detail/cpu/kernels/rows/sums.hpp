@@ -63,6 +63,25 @@ T dot(const T* a, const T* b, Index count) {
   return sum_over<T>(count, [&](Lanes<T> lanes) { return lanes.load(a) * lanes.load(b); });
 }
 
+/// Adds `rows` rows that are `stride` apart to a sum that has `done` rows already, a multiple of four. Its `total` and
+/// its `chunk`, both [width], start at 0. `add_chunks` must end a last chunk that is not full.
+template <class T>
+[[gnu::noinline]] void add_rows(const T* in, Index rows, Index stride, Index width, Index done, T* total, T* chunk) {
+  for (Index row = 0; row < rows;) {
+    const Index end = std::min(rows, row + kSumChunk - (done + row) % kSumChunk);
+    for (; row + 4 <= end; row += 4) {  // four at a time round less, and store less
+      const T* a = in + row * stride;
+      const T* b = a + 2 * stride;
+      for_lanes_peeled<T>(width, [=](Lanes<T> lanes) {
+        const Vec<T> four = (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(b) + lanes.load(b + stride));
+        lanes.store(chunk, lanes.load(chunk) + four);
+      });
+    }
+    for (; row < end; ++row) add_to(chunk, in + row * stride, width);
+    if ((done + row) % kSumChunk == 0) add_chunks(total, chunk, width);
+  }
+}
+
 /// out[width] = the sum of `rows` rows that are `stride` apart. chunk: [width] of scratch.
 template <class T>
 [[gnu::noinline]] void sum_rows(const T* in, Index rows, Index stride, Index width, T* out, T* chunk) {
@@ -71,22 +90,10 @@ template <class T>
     return;
   }
   zero_bytes(out, width * Index{sizeof(T)});
-  if (rows > kSumChunk) zero_bytes(chunk, width * Index{sizeof(T)});
-  for (Index first = 0; first < rows; first += kSumChunk) {
-    T* total = first == 0 ? out : chunk;
-    const Index end = std::min(rows, first + kSumChunk);
-    Index row = first;
-    for (; row + 4 <= end; row += 4) {  // four at a time round less, and store less
-      const T* a = in + row * stride;
-      const T* b = a + 2 * stride;
-      for_lanes<T>(width, [=](Lanes<T> lanes) {
-        const Vec<T> four = (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(b) + lanes.load(b + stride));
-        lanes.store(total, lanes.load(total) + four);
-      });
-    }
-    for (; row < end; ++row) add_to(total, in + row * stride, width);
-    if (first > 0) add_chunks(out, chunk, width);
-  }
+  if (rows < kSumChunk) return add_rows<T>(in, rows, stride, width, 0, nullptr, out);  // the one chunk is the total
+  zero_bytes(chunk, width * Index{sizeof(T)});
+  add_rows(in, rows, stride, width, 0, out, chunk);
+  if (rows % kSumChunk != 0) add_chunks(out, chunk, width);
 }
 
 /// Lane i of the result is the sum of the lanes of vector i, added in the order of `sum_lanes`.
@@ -166,6 +173,7 @@ void scale(T* values, Index count, T factor) {
 
 SKIPGRAD_KERNEL(add_to);
 SKIPGRAD_KERNEL(add_chunks);
+SKIPGRAD_KERNEL(add_rows);
 SKIPGRAD_KERNEL(dot);
 SKIPGRAD_KERNEL(sum_rows);
 SKIPGRAD_KERNEL(sum_each_block);
