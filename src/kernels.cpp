@@ -17,6 +17,7 @@
 #include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/choose.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/dropout.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/lstm.hpp"

@@ -6,6 +6,8 @@
 // A patch has 0 for what is dead, which gives NaN opposite a factor that is not finite. Then the sum is done again,
 // term by term.
 
+#include <numeric>
+
 #include "skipgrad/detail/cpu/kernels/conv/direct.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 #include "skipgrad/detail/cpu/ops/tap_finder.hpp"
@@ -110,8 +112,12 @@ struct ConvolveKernel : ConvolutionKernel {
     Index* const row_phases = tap_phases + block.count;
     Index* const own_taps = row_phases + block.rows;
     Index* const own_rows = own_taps + block.count;
-    for (Index tap = 0; is_first && tap < block.count; ++tap)
-      tap_phases[tap] = strides() > 1 ? finder.phase_of_tap(tap) : 0;
+    if (strides() == 1) {
+      std::iota(own_rows, own_rows + block.rows, 0);
+      std::iota(own_taps, own_taps + block.count, 0);
+      return multiply_directly(call, block, {own_rows, own_rows + block.rows}, {own_taps, own_taps + block.count}, result);
+    }
+    for (Index tap = 0; is_first && tap < block.count; ++tap) tap_phases[tap] = finder.phase_of_tap(tap);
     for (Index row = 0; row < block.rows; ++row) row_phases[row] = finder.phase_of_row(row);
     for (Index first = 0; first < block.rows; ++first) {
       const Index phase = row_phases[first];
@@ -272,7 +278,7 @@ struct ConvWeightGradientKernel : ConvolutionKernel {
   template <class T>
   SKIPGRAD_NOINLINE void sum_live_weight_terms(const Call& call) const {
     zero_bytes(call.outputs[0], call.out_row().bytes);
-    TapFinder<T> finder(*this, call, 0, has_entry_flags(call));
+    TapFinder<T> finder(*this, call, 0, true);
     finder.for_each_block([&](Index first, Taps<T> block) {
       for (Index row = 0; row < block.rows; ++row) {
         const auto* live = reinterpret_cast<const bool*>(finder.own_row(kOwnEntries, row));

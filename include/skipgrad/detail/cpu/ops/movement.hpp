@@ -2,6 +2,7 @@
 
 // The kernels of the ops that copy, repeat, pick and join entries.
 
+#include "skipgrad/detail/cpu/kernels/rows/choose.hpp"
 #include "skipgrad/detail/cpu/ops/masks.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
 
@@ -85,11 +86,16 @@ struct WhereKernel {
     const Index bytes = bytes_of(call.out_row().dtype);
     if (call.out_row().size == 1) {
       return with_element(call.out_row().dtype, [&]<class T>(T) {
-        using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
-        map_spans(
-            call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
-            Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
-            Span<Entry>(call.inputs[2], strides[1]));
+        if constexpr (Real<T>) {
+          kernel::choose_entries<T>(
+              {call.rows, call.in<std::uint8_t>(0), {call.in<T>(1), call.in<T>(2)}, strides, call.out<T>()});
+        } else {
+          using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
+          map_spans(
+              call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
+              Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
+              Span<Entry>(call.inputs[2], strides[1]));
+        }
       });
     }
     const Index row_bytes = call.out_row().bytes;

@@ -21,11 +21,11 @@ inline Index finder_bytes(const Tapping& op) {
 template <class T>
 class TapFinder {
  public:
-  /// `seen_row` works only if it `notes_sources`.
-  TapFinder(const Tapping& op, const Call& call, int worker = 0, bool notes_sources = false)
+  /// `own_row` and `seen_row` work only if it `notes_places`.
+  TapFinder(const Tapping& op, const Call& call, int worker = 0, bool notes_places = false)
       : op_(op),
         call_(call),
-        notes_sources_(notes_sources),
+        notes_places_(notes_places),
         stride_(std::min(block_rows(op), round_up(even_rows(call.rows, block_rows(op)), 6))),
         rows_(call.scratch<const T*>(worker)),
         found_(rows_ + op.sources()),
@@ -85,7 +85,7 @@ class TapFinder {
 
   /// Notes where some adjacent rows of one line are, as the block's rows from `first` on.
   void list_places(Index first, Index row, Index line, Range own) {
-    for (Index i = 0; i < own.size(); ++i) places_[first + i] = {step_, row + i, 0};
+    for (Index i = 0; notes_places_ && i < own.size(); ++i) places_[first + i] = {step_, row + i, 0};
     const WindowAxis& across = windows_.across;
     if (!op_.reverse || windows_.down.stride * across.stride == 1) return;
     const Index of_line = windows_.down.phase_of_position(line) * across.stride;
@@ -116,7 +116,7 @@ class TapFinder {
         } else {
           for (Index k = 0; k < count; ++k) found_[at + k * own_step] = rows_[source + k * source_step];
         }
-        for (Index k = 0; notes_sources_ && k < count; ++k) sources_[at + k * own_step] = source + k * source_step;
+        for (Index k = 0; notes_places_ && k < count; ++k) sources_[at + k * own_step] = source + k * source_step;
       }
     }
   }
@@ -139,18 +139,22 @@ class TapFinder {
     const Index count = op_.sources();
     const bool* live = read_flags(Tapping::kSourceFlags, count, flags_);
     const Lookup& source = call_.lookups[Tapping::kSource];
-    Packed::Cursor rows(*source.packed, source.own_step(step), image * count,
-                        (*call_.in_row(Tapping::kSource).shape)[-1] * Index{sizeof(T)});
-    for (Index i = 0; i < count; ++i) {
-      const auto* row = reinterpret_cast<const T*>(rows.next());
-      rows_[i] = !live || live[i] ? row : nullptr;
+    const Index channels = (*call_.in_row(Tapping::kSource).shape)[-1];
+    const T** const rows = rows_;
+    if (source.packed->layout) {
+      Packed::Cursor stored(*source.packed, source.own_step(step), image * count, channels * Index{sizeof(T)});
+      for (Index i = 0; i < count; ++i) rows[i] = reinterpret_cast<const T*>(stored.next());
+    } else {
+      const T* const first = reinterpret_cast<const T*>(source.find(step, 0)) + image * count * channels;
+      for (Index i = 0; i < count; ++i) rows[i] = first + i * channels;
     }
+    for (Index i = 0; live && i < count; ++i) rows[i] = live[i] ? rows[i] : nullptr;
     windows_ = op_.sliding.windows.of_image(read_flags(Tapping::kStarts, windows_.positions(), flags_ + count), 0);
   }
 
   const Tapping& op_;
   const Call& call_;
-  bool notes_sources_;
+  bool notes_places_;
   Index stride_;  // the rows of a full block
   const T** rows_;   // of the source, in the current image
   const T** found_;  // [taps, block]

@@ -78,7 +78,7 @@ struct SumTapsKernel : SumTaps {
   template <class T>
   void run(const Call& call) const {
     const bool has_winners = call.in_row(kOwn).shape->rank() > 0;
-    TapFinder<T> finder(*this, call, 0, has_winners && reverse);
+    TapFinder<T> finder(*this, call, 0, has_winners);
     auto* winners = reinterpret_cast<const T**>(call.scratch<std::byte>() + finder_bytes(*this));
     finder.for_each_block([&](Index first, Taps<T> block) {
       T* out = call.out<T>() + first * call.out_row().size;

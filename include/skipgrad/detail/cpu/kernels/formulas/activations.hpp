@@ -11,6 +11,8 @@ namespace skipgrad::detail {
 namespace formula {
 
 struct Relu {
+  static constexpr bool kIsCheap = true;
+
   template <class T>
   static Vec<T> value(Vec<T> x) {
     return math::at_least(x, T{0});

@@ -38,6 +38,7 @@ struct ZeroWhereZero {
 };
 
 struct Square {
+  static constexpr bool kIsCheap = true;
   static auto value(auto x) { return x * x; }
   static auto derivative(auto g, auto x) { return g * (x + x); }
 };

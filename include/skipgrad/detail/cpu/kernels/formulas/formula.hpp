@@ -5,7 +5,7 @@
 //   value(x) or value(a, b)         on vectors
 //   derivative(cotangent, saved)    if it has a single operand. Its kind says whether that or the result is saved.
 //   setting                         a double, if it has one
-//   kIsCheap                        if it is one instruction
+//   kIsCheap                        if it is one or two instructions, and so is its derivative
 //   kTakesInts                      if it works on ints too
 //
 // SKIPGRAD_FORMULA(its name) follows it.
@@ -83,41 +83,59 @@ template <class T, class F>
   }
 }
 
-template <class F, class T>
-void map_unary(const Entries& e) {
-  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) {
-    lanes.store(out, f.value(lanes.load(in)));
-  });
-}
-
-/// For a formula so cheap that the loop around it counts, on rows of whole vectors.
-template <class F, class T, bool StepsA, bool StepsB>
-[[gnu::noinline]] void map_whole_vectors(const Entries& e) {
+/// For a formula so cheap that the loop around it counts, on rows of whole vectors. `f` takes two vectors.
+template <class T, bool StepsA, bool StepsB, class F>
+[[gnu::noinline]] void map_whole_vectors(const Entries& e, const F f) {
+  constexpr Index kStrip = 64;  // rows that stay in the cache while each of their columns is done
+  // A run is all the entries, or a row. If rows are too short for a loop, it is a column of vectors in a strip of rows.
   const bool flat = e.is_flat();
-  const bool goes_down = !flat && e.width == kLanes<T>;
-  const Index count = goes_down ? e.rows : (flat ? e.rows : 1) * e.width / kLanes<T>;
+  const bool goes_down = !flat && e.width <= 4 * kLanes<T>;
+  const Index rows_in_run = flat ? e.rows : goes_down ? kStrip : 1;
+  const Index columns_in_run = goes_down ? kLanes<T> : e.width;
   const std::array steps = goes_down ? std::array{e.a.row, e.b.row, e.out_row}
                                      : std::array{StepsA * kLanes<T>, StepsB * kLanes<T>, kLanes<T>};
-  for (Index row = 0; row < (flat || goes_down ? 1 : e.rows); ++row) {
-    const T* a = static_cast<const T*>(e.a.data) + row * e.a.row;
-    const T* b = static_cast<const T*>(e.b.data) + row * e.b.row;
-    T* out = static_cast<T*>(e.out) + row * e.out_row;
-    for (Index left = count; left > 0; --left, a += steps[0], b += steps[1], out += steps[2])
-      F::value(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b))
-          .store_unaligned(out);
+  for (Index row = 0; row < e.rows; row += rows_in_run) {
+    const Index count = std::min(rows_in_run, e.rows - row) * columns_in_run / kLanes<T>;
+    for (Index column = 0; column < e.width; column += columns_in_run) {
+      const T* a = static_cast<const T*>(e.a.data) + row * e.a.row + StepsA * column;
+      const T* b = static_cast<const T*>(e.b.data) + row * e.b.row + StepsB * column;
+      T* out = static_cast<T*>(e.out) + row * e.out_row + column;
+#pragma GCC unroll 4
+      for (Index left = count; left > 0; --left, a += steps[0], b += steps[1], out += steps[2])
+        f(StepsA ? Vec<T>::load_unaligned(a) : Vec<T>(*a), StepsB ? Vec<T>::load_unaligned(b) : Vec<T>(*b))
+            .store_unaligned(out);
+    }
   }
 }
 
 template <class F>
 concept IsCheap = requires { requires F::kIsCheap; };
 
+template <class F, class T>
+void map_unary(const Entries& e) {
+  if constexpr (IsCheap<F>) {
+    if (e.width % kLanes<T> == 0) {
+      Entries twice = e;
+      twice.b = e.a;
+      return map_whole_vectors<T, true, true>(twice, [](Vec<T> x, Vec<T> /*same*/) { return F::value(x); });
+    }
+  }
+  for_each_vector<T>(e, [f = with_setting<F>(e.setting)](Lanes<T> lanes, const T* in, const T* /*none*/, T* out) {
+    lanes.store(out, f.value(lanes.load(in)));
+  });
+}
+
 template <class F, class T, bool IsDerivative>
 void map_binary(const Entries& e) {
-  if constexpr (IsCheap<F>) {
+  if constexpr (IsCheap<F> && IsDerivative) {
+    if (e.width % kLanes<T> == 0 && e.a.column == 1 && e.b.column == 1)
+      return map_whole_vectors<T, true, true>(e, [](Vec<T> g, Vec<T> saved) { return F::derivative(g, saved); });
+  } else if constexpr (IsCheap<F>) {
     if (e.width % kLanes<T> == 0 && e.a.column + e.b.column > 0) {
-      if (e.b.column == 0) return map_whole_vectors<F, T, true, false>(e);
-      if (e.a.column == 0) return map_whole_vectors<F, T, false, true>(e);
-      return map_whole_vectors<F, T, true, true>(e);
+      const auto value = [](Vec<T> a, Vec<T> b) { return F::value(a, b); };
+      if (e.b.column == 0) return map_whole_vectors<T, true, false>(e, value);
+      if (e.a.column == 0) return map_whole_vectors<T, false, true>(e, value);
+      return map_whole_vectors<T, true, true>(e, value);
     }
   }
   for_each_vector<T>(e, [f = with_setting<F>(e.setting), a_step = e.a.column, b_step = e.b.column](

@@ -10,9 +10,9 @@ namespace SKIPGRAD_SET {
 
 template <class T>
 bool are_finite(const T* data, Index count) {
-  auto bad = Vec<T>(T{0}) != Vec<T>(T{0});
-  for_lanes<T>(count, [&](Lanes<T> lanes) { bad = bad | ~(lanes.load(data) * T{0} == Vec<T>(T{0})); });
-  return !xsimd::any(bad);
+  Vec<T> bits(T{0});  // zeros of either sign, until a NaN joins them
+  for_lanes_peeled<T>(count, [&](Lanes<T> lanes) { bits = bits | lanes.load(data) * T{0}; });
+  return xsimd::all(bits == Vec<T>(T{0}));
 }
 
 /// The number of zeros that the data starts with.

@@ -63,20 +63,24 @@ T dot(const T* a, const T* b, Index count) {
   return sum_over<T>(count, [&](Lanes<T> lanes) { return lanes.load(a) * lanes.load(b); });
 }
 
+/// Four at a time round less, and store less.
+template <class T>
+[[gnu::always_inline]] inline void add_four_rows(T* total, const T* a, Index stride, Index width) {
+  const auto add = [=](Lanes<T> lanes) {
+    const T* b = a + 2 * stride;
+    const Vec<T> four = (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(b) + lanes.load(b + stride));
+    lanes.store(total, lanes.load(total) + four);
+  };
+  for_lanes_peeled<T>(width, add);
+}
+
 /// Adds `rows` rows that are `stride` apart to a sum that has `done` rows already, a multiple of four. Its `total` and
 /// its `chunk`, both [width], start at 0. `add_chunks` must end a last chunk that is not full.
 template <class T>
-[[gnu::noinline]] void add_rows(const T* in, Index rows, Index stride, Index width, Index done, T* total, T* chunk) {
+[[gnu::noinline, gnu::flatten]] void add_rows(const T* in, Index rows, Index stride, Index width, Index done, T* total, T* chunk) {
   for (Index row = 0; row < rows;) {
     const Index end = std::min(rows, row + kSumChunk - (done + row) % kSumChunk);
-    for (; row + 4 <= end; row += 4) {  // four at a time round less, and store less
-      const T* a = in + row * stride;
-      const T* b = a + 2 * stride;
-      for_lanes_peeled<T>(width, [=](Lanes<T> lanes) {
-        const Vec<T> four = (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(b) + lanes.load(b + stride));
-        lanes.store(chunk, lanes.load(chunk) + four);
-      });
-    }
+    for (; row + 4 <= end; row += 4) add_four_rows(chunk, in + row * stride, stride, width);
     for (; row < end; ++row) add_to(chunk, in + row * stride, width);
     if ((done + row) % kSumChunk == 0) add_chunks(total, chunk, width);
   }
