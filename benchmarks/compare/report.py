@@ -34,7 +34,7 @@ def ms(time: float | None) -> str:
 
 def run_once(name: str) -> Figures:
     """One benchmark in a process of its own: its counters, its time in ms, and the process's peak in MB."""
-    command = [compare.HERE.parent / "run", f"--benchmark_filter=^{name}(/|$)", "--benchmark_format=json"]
+    command = [str(compare.HERE.parent / "run"), f"--benchmark_filter=^{name}(/|$)", "--benchmark_format=json"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     assert process.stdout
     run = json.loads(process.stdout.read())["benchmarks"][0]

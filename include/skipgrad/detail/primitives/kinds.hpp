@@ -48,6 +48,7 @@ inline Vocabulary all_kinds() {
                 Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, ClassLossesGradient,
                 ClassWeightsGradient, ClassLosses, StandardizeGradient, Standardize, SumAxis, SumStoredRows, SumRows>();
   all.add_kinds<SumAcrossRows, LinearRecurrence, LogSumExpBefore>();
+  all.add_kinds<NotLess, CountFlags>();
   // window/
   all.add_kinds<ConvWeightGradient, Convolve, SumTaps, LargestTap, WindowMask, CoverWindows>();
   return all;

@@ -2,6 +2,7 @@
 
 // The kernels of the ops that copy, repeat, pick and join entries.
 
+#include "skipgrad/detail/cpu/kernels/rows/choose.hpp"
 #include "skipgrad/detail/cpu/ops/masks.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
 
@@ -43,10 +44,10 @@ struct StridedViewKernel : StridedCopyKernel {
     const Index bytes = bytes_of(call.out_row().dtype);
     const Index row_bytes = call.out_row().bytes;
     const Index read_bytes = view.strides.end()[-1] == 0 ? bytes : row_bytes;
-    const bool has_one_source = walk.run_length() == walk.size() && walk.run_strides()[0] == 0;
+    const Index alike = walk.run_strides()[0] == 0 ? walk.run_length() : 1;  // adjacent rows with one source
     call.for_each_run([&](Index i, Index step, Index row, Index count) {
-      const Index copies = has_one_source ? count : 1;
-      for (Index j = 0; j < count; j += copies) {
+      for (Index j = 0, copies = 1; j < count; j += copies) {
+        if (alike > 1) copies = std::min(count - j, alike - (row + j) % alike);
         std::byte* out = call.outputs[0] + (i + j) * row_bytes;
         call.lookups[0].read(step, (view.offset + walk.offsets_of(row + j)[0]) * bytes, read_bytes, out);
         if (read_bytes < copies * row_bytes) repeat_bytes(out, read_bytes, copies * row_bytes);
@@ -85,11 +86,16 @@ struct WhereKernel {
     const Index bytes = bytes_of(call.out_row().dtype);
     if (call.out_row().size == 1) {
       return with_element(call.out_row().dtype, [&]<class T>(T) {
-        using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
-        map_spans(
-            call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
-            Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
-            Span<Entry>(call.inputs[2], strides[1]));
+        if constexpr (Real<T>) {
+          kernel::choose_entries<T>(
+              {call.rows, call.in<std::uint8_t>(0), {call.in<T>(1), call.in<T>(2)}, strides, call.out<T>()});
+        } else {
+          using Entry = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;  // a dead flag may hold any bits
+          map_spans(
+              call.rows, call.out<Entry>(), [](std::uint8_t flag, Entry no, Entry yes) { return flag ? yes : no; },
+              Span<std::uint8_t>(flags, 1), Span<Entry>(call.inputs[1], strides[0]),
+              Span<Entry>(call.inputs[2], strides[1]));
+        }
       });
     }
     const Index row_bytes = call.out_row().bytes;
