@@ -16,11 +16,13 @@
 #include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/small_products.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/dropout.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/lstm.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/scattered.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
 

@@ -35,6 +35,7 @@
 #include "skipgrad/runtime/random.hpp"
 #include "skipgrad/runtime/table.hpp"
 #include "skipgrad/tensor/dtype.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 
 SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/autodiff/checkpoint.hpp"

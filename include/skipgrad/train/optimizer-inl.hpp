@@ -3,6 +3,7 @@
 #include "skipgrad/detail/definitions.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
 #include "skipgrad/runtime/thread_pool.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 #include "skipgrad/train/optimizer.hpp"
 
 namespace skipgrad {
@@ -22,11 +23,13 @@ void with_update(const StepPart& part, double weight_decay, const F& f) {
     const auto& [first, second, third] = part.tracked.moments;
     f(Update<T>{part.elements.size(),
                 at(slot.write()),
-                reinterpret_cast<const T*>(slot.gradient.data()) + part.elements.begin,
+                reinterpret_cast<T*>(slot.gradient.data()) + part.elements.begin,
                 {at(first), at(second), at(third)},
                 part.tracked.steps,
                 part.learning_rate,
-                weight_decay});
+                weight_decay,
+                part.rows.data(),
+                std::ssize(part.rows)});
   });
 }
 
@@ -112,7 +115,10 @@ SKIPGRAD_API void Optimizer::regroup() const {
 SKIPGRAD_API void Optimizer::add_moments(detail::Tracked& tracked) const {
   const auto names = moment_names(tracked.group);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] && tracked.moments[i].size() == 0) tracked.moments[i] = detail::Bytes::zeros(tracked.slot->bytes());
+    if (!names[i] || tracked.moments[i].size() > 0) continue;
+    tracked.moments[i] = detail::Bytes(tracked.slot->bytes());
+    detail::platform::prefer_huge_pages(tracked.moments[i]);  // or each row of a lazy step would miss the TLB
+    detail::zero_bytes(tracked.moments[i].data(), tracked.slot->bytes());
   }
 }
 
@@ -141,16 +147,22 @@ SKIPGRAD_API StepResult Optimizer::prepare() {
 
 SKIPGRAD_API void Optimizer::apply(detail::Tracked& tracked, double learning_rate) {
   ++tracked.steps;
-  const auto apply_to = [&](Index first, Index count) {
-    pool_->split(count, detail::kAlignment, static_cast<double>(count * 48), [&](detail::Range part, int) {
-      update({tracked, {first + part.begin, first + part.end}, learning_rate});
-    });
-  };
-  if (is_lazy(tracked.group)) {
-    tracked.slot->gradient.for_each_range(apply_to);
-  } else {
-    apply_to(0, tracked.slot->shape.size());
+  constexpr Index kWorkPerElement = 48;
+  detail::Gradient& gradient = tracked.slot->gradient;
+  const Index size = tracked.slot->shape.size();
+  if (!is_lazy(tracked.group) || !gradient.by_rows()) {
+    pool_->split(size, detail::kAlignment, static_cast<double>(size * kWorkPerElement),
+                 [&](detail::Range part, int) { update({tracked, part, learning_rate}); });
+    return;
   }
+  const std::span<const Index> rows(gradient.touched_rows().begin(), gradient.touched_rows().size());
+  if (rows.empty()) return;
+  const Index width = size / tracked.slot->shape[0];
+  pool_->split(std::ssize(rows), 1, static_cast<double>(std::ssize(rows) * width * kWorkPerElement),
+               [&](detail::Range part, int) {
+                 update({tracked, {0, width}, learning_rate, rows.subspan(part.begin, part.size())});
+               });
+  gradient.forget_rows();
 }
 
 }  // namespace skipgrad

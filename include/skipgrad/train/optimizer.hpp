@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <limits>
+#include <span>
 #include <string_view>
 
 #include "skipgrad/graph/parameters.hpp"
@@ -47,6 +48,8 @@ struct StepPart {
   const Tracked& tracked;
   Range elements;
   double learning_rate;
+  /// For a lazy rule: if there are any, it takes these rows, each as long as `elements`, and zeroes their gradient.
+  std::span<const Index> rows{};
 };
 
 inline void require_range(const char* what, double value, double low, double below) {

@@ -4,8 +4,23 @@
 
 #include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 
 namespace skipgrad::detail {
+
+SKIPGRAD_API void Gradient::open_rows() {
+  allocate();
+  known_finite_ = false;
+  if (present_) return;
+  if (!zeroed_) {
+    platform::prefer_huge_pages(memory_);  // or each of the scattered rows would miss the TLB
+    zero_bytes(data(), memory_.size());
+  }
+  forget_rows();
+  is_touched_.resize(rows_);
+  touched_.reserve(rows_);
+  present_ = by_rows_ = true;
+}
 
 SKIPGRAD_API void Gradient::scale(double factor) {
   known_finite_ = known_finite_ && std::abs(factor) <= 1;

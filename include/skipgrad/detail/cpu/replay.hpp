@@ -225,7 +225,7 @@ class Workspace {
 
   static void gather(unsigned which, const Call& call) {
     for (int i = 0; which >> i != 0; ++i) {
-      if ((which >> i & 1U) == 0) continue;
+      if ((which >> i & 1U) == 0 || call.gather_short_rows(i, const_cast<std::byte*>(call.inputs[i]))) continue;
       const Index bytes = call.in_row(i).bytes;
       call.for_each_run([&](Index at, Index step, Index row, Index count) {
         call.lookups[i].read(step, row * bytes, count * bytes, const_cast<std::byte*>(call.inputs[i]) + at * bytes);

@@ -18,7 +18,7 @@ class Gradient {
   bool by_rows() const { return present_ && by_rows_; }
   std::byte* data() const { return memory_.data(); }
 
-  /// Whoever has just written all of it may have seen that it is finite, which spares the optimizer a pass.
+  /// Whoever has just written to it may have seen that it is all finite, which spares the optimizer a pass.
   void vouch_finite() { known_finite_ = true; }
   bool known_finite() const { return known_finite_; }
 
@@ -34,21 +34,21 @@ class Gradient {
     return std::exchange(present_, true);
   }
 
-  /// Prepares for additions to some rows, each to be announced to `touch`.
-  void open_rows() {
-    allocate();
-    known_finite_ = false;
-    if (present_) return;
-    if (!zeroed_) zero_bytes(data(), memory_.size());
-    for (const Index row : touched_) is_touched_[row] = 0;
-    touched_.clear();
-    is_touched_.resize(rows_);
-    touched_.reserve(rows_);
-    present_ = by_rows_ = true;
-  }
+  /// Prepares for additions to some rows, each to be announced to `touch`. The back end defines this, in
+  /// cpu/gradients.hpp.
+  void open_rows();
 
   void touch(Index row) {
     if (by_rows_ && std::exchange(is_touched_[row], 1) == 0) touched_.push_back(row);
+  }
+
+  /// While it is `by_rows`, all its other rows are zero.
+  const List<Index>& touched_rows() const { return touched_; }
+
+  /// For whoever has just zeroed those rows, which spares `clear` a pass.
+  void forget_rows() {
+    for (const Index row : touched_) is_touched_[row] = 0;
+    touched_.clear();
   }
 
   /// Calls `f(first element, count)` for the parts that may be other than zero.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "skipgrad/detail/model/store.hpp"
+#include "skipgrad/tensor/platform/system.hpp"
 
 namespace skipgrad::detail {
 
@@ -44,6 +45,7 @@ SKIPGRAD_API SlotPtr View::add(const std::string& name, DType dtype, const Shape
   slot->dtype = dtype;
   slot->shape = shape;
   slot->write() = Bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
+  platform::prefer_huge_pages(slot->write());  // or each lookup in a large table would miss the TLB
   slot->draws = store->draws;
   slot->is_state = is_state;
   slot->gradient = Gradient(dtype, shape);

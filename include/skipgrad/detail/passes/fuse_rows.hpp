@@ -15,6 +15,7 @@
 //   outputs {results=[%5]}
 
 #include "skipgrad/detail/passes/fusion/program_writer.hpp"
+#include "skipgrad/detail/primitives/product/small_matmul.hpp"
 
 namespace skipgrad::detail {
 
@@ -160,8 +161,9 @@ class RowFusion {
       const bool whole = is_whole(own.read) || (value.is<Expand>() && Fusing::is_shared(value));
       if (whole && own.value.frame() != kTopFrame) return false;
     }
+    const bool is_cheap = cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value);
     return value.is<Expand>() || value.is<Fill>() ||
-           (node.frame == member.frame() && cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value));
+           (node.frame == member.frame() && (is_cheap || is_outer_product(value)));
   }
 
   /// Adds the nodes that make an operand again, if all that they read is small or is saved anyway.

@@ -8,6 +8,7 @@
 #include "skipgrad/detail/passes/demand.hpp"
 #include "skipgrad/detail/passes/expand_definitions.hpp"
 #include "skipgrad/detail/passes/find_cached.hpp"
+#include "skipgrad/detail/passes/find_small_products.hpp"
 #include "skipgrad/detail/passes/fold_transposes.hpp"
 #include "skipgrad/detail/passes/fuse_epilogues.hpp"
 #include "skipgrad/detail/passes/fuse_gradients.hpp"
@@ -22,6 +23,7 @@
 #include "skipgrad/detail/passes/schedule.hpp"
 #include "skipgrad/detail/passes/settle_precision.hpp"
 #include "skipgrad/detail/passes/share_lookups.hpp"
+#include "skipgrad/detail/passes/share_matrices.hpp"
 #include "skipgrad/detail/passes/skip_zeros.hpp"
 #include "skipgrad/detail/passes/weigh_part.hpp"
 
@@ -56,6 +58,7 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
       {"bypass_aliases", bypass_aliases, true, Changes::graph},
       {"prepare_outputs", prepare_outputs, true, Changes::graph},
       {"expand_definitions", expand_definitions, !on.fused_kernels, Changes::graph},
+      {"share_matrices", share_matrices, on.share_panels, Changes::graph},
       {"fold_transposes", fold_transposes, true, Changes::graph},
       {"share_lookups", share_lookups, on.share_lookups, Changes::graph},
       {"add_backward", add_backward, gradients != Gradients::none, Changes::graph},
@@ -64,6 +67,7 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
       {"pack_weights", pack_weights, true, Changes::graph},
       {"find_demand", find_demand, on.demand && on.pack, Changes::graph},
       {"recompute_checkpoints", recompute_checkpoints, gradients != Gradients::none, Changes::graph},
+      {"find_small_products", find_small_products, on.fused_kernels && may_fuse, Changes::graph},
       {"fuse_epilogues", fuse_epilogues, on.fuse && may_fuse, Changes::graph},
       {"fuse_gradients", fuse_gradients, on.fuse && may_fuse, Changes::graph},
       {"add_nan_probes", add_nan_probes, finds_nan, Changes::graph},

@@ -1,7 +1,8 @@
 #pragma once
 
 // Orders the nodes, and finds the loops that must really be run step by step: the cycles of the graph. Every other
-// node of a loop's body runs once, over the packed rows of all its steps. That is all there is to hoisting.
+// node of a loop's body runs once, over the packed rows of all its steps. That is hoisting, and
+// passes/hoisting.hpp has the exceptions.
 //
 // Before:
 //   loop 1 {steps=5}
@@ -29,6 +30,7 @@
 //   outputs {results=[%10]}
 //   # order: %4 %6 %7 loop 1 ( %5 %8 %9 ) %10
 
+#include "skipgrad/detail/passes/hoisting.hpp"
 #include "skipgrad/detail/passes/layouts.hpp"
 
 namespace skipgrad::detail {
@@ -38,6 +40,7 @@ class Scheduler {
   Scheduler(const List<Placement>& placements, bool hoist)
       : hoist_(hoist),
         placements_(placements),
+        hoisting_(placements),
         visits_(placements.size()),
         learned_(descendants([](Value v) { return slot_of(v) != nullptr; }, Edges::data_and_masks)),
         chunked_loops_(graph().frames.size()),
@@ -177,12 +180,6 @@ class Scheduler {
 
   static bool is_in_phase(Value value, Phase phase) { return value.node().phase == phase || value.node().is_mask; }
 
-  /// The loop just inside `scope` that is or holds `frame`, or kTopFrame if there is none.
-  static Id loop_inside(Id scope, Id frame) {
-    while (frame != kTopFrame && graph().frames[frame].parent != scope) frame = graph().frames[frame].parent;
-    return frame;
-  }
-
   /// Ties together the nodes that one phase has in a chunked loop, so that none is hoisted and kept for all the chunks.
   /// A level counts the times that the way to a node has left them: nodes of one level can share a loop.
   void tie_chunks(const List<List<Id>>& found, Id loop, Phase phase) {
@@ -285,7 +282,9 @@ class Scheduler {
       if (Value{id}.node().store && Value{id}.frame() == scope) visits_[id].sources.pop_back();
     }
     if (!chunked_loops_[scope].empty()) tie_chunked_loops(nodes, scope);
-    for (List<Id>& component : components(nodes, scope)) {
+    List<List<Id>> found = components(nodes, scope);
+    hoisting_.keep_in_loops(found, scope, [&](Id id) -> const List<Id>& { return visits_[id].sources; });
+    for (List<Id>& component : found) {
       if (component.size() == 1 && !needs_steps({component[0]}, scope)) {
         order_.push_back({Scheduled::Is::node, {component[0]}});
         continue;
@@ -306,6 +305,7 @@ class Scheduler {
 
   bool hoist_;
   const List<Placement>& placements_;
+  HoistingLimits hoisting_;
   List<Visit> visits_;
   ValueSet learned_;
   List<List<Id>> chunked_loops_;  // by the frame that they are just inside

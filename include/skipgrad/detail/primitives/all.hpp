@@ -52,6 +52,7 @@
 #include "skipgrad/detail/primitives/product/einsum.hpp"
 #include "skipgrad/detail/primitives/product/linear.hpp"
 #include "skipgrad/detail/primitives/product/matmul.hpp"
+#include "skipgrad/detail/primitives/product/small_matmul.hpp"
 #include "skipgrad/detail/primitives/product/weight_gradient.hpp"
 #include "skipgrad/detail/primitives/reduction/class_losses.hpp"
 #include "skipgrad/detail/primitives/reduction/cumsum.hpp"

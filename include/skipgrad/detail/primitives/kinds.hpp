@@ -42,7 +42,7 @@ inline Vocabulary all_kinds() {
   all.add_kinds<Copy, Reshape, ReshapeRows, PadLines, Concat, Unslice, Slice, Split, Fill, Expand, Permute, Flip,
                 MaskView, StopGradient, Where, ZeroFill, ReplaceWhere, ByRows>();
   // product/
-  all.add_kinds<LeaveOutDead, Matmul, BatchedMatmul, WeightGradient, AddWeightGradients>();
+  all.add_kinds<LeaveOutDead, Matmul, BatchedMatmul, SmallMatmul, WeightGradient, AddWeightGradients>();
   // reduction/
   all.add_kinds<RunningSum, RunningSumOfRows, NeedEarlierRows, RunningOr, UpToLast, Extreme, SharedExtreme, NormScale,
                 Norm, Order, SoftmaxGradient, Softmax, CrossEntropyGradient, CrossEntropy, ClassLossesGradient,

@@ -24,6 +24,7 @@
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/cpu/ops/positions.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
+#include "skipgrad/detail/cpu/ops/small_matmul.hpp"
 #include "skipgrad/detail/cpu/ops/sums.hpp"
 #include "skipgrad/detail/cpu/ops/weight_gradient.hpp"
 #include "skipgrad/detail/cpu/ops/windows.hpp"

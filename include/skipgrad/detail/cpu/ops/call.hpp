@@ -132,6 +132,16 @@ struct Call {
     }
   }
 
+  /// Copies an input's share of the call's rows, if they are short and its layout numbers them as the call's does.
+  /// Returns whether it did.
+  bool gather_short_rows(int input, std::byte* to) const {
+    const Packed& value = *lookups[input].packed;
+    const bool has_same_ids = layout && value.layout && layout->rows == value.layout->rows && lookups[input].repeat == 1;
+    if (!has_same_ids || value.row_bytes > kShortRow || first_row % subrows != 0 || rows % subrows != 0) return false;
+    value.read_short_rows(layout->ids + first_row / subrows, rows / subrows, to);
+    return true;
+  }
+
   /// A `for_each_run` that is compiled once, for kernels whose runs are long.
   SKIPGRAD_NOINLINE void for_each_run_shared(Callback<void(Index, Index, Index, Index)> f) const { for_each_run(f); }
 

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "skipgrad/detail/cpu/kernels/rows/scattered.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #include "skipgrad/detail/cpu/ops/kernel.hpp"
 #include "skipgrad/detail/primitives/indexing/embed.hpp"
@@ -95,6 +96,8 @@ struct LookUpKernel {
       check_id(call.name(), id, count);
       std::byte* out = call.outputs[0] + row * row_bytes;
       if (call.inputs[1]) {
+        const Index coming = call.in<int>(0)[std::min(row + kRowsAhead, call.rows - 1)];
+        if (coming >= 0 && coming < count) prefetch_row(call.inputs[1] + coming * row_bytes, row_bytes);
         copy_bytes(out, call.inputs[1] + id * row_bytes, row_bytes);
       } else {
         call.lookups[1].read(0, id * row_bytes, row_bytes, out);
@@ -109,15 +112,17 @@ struct SumByIds {
   static Cost cost(Value result) { return {.flops = row_size(result, 0)}; }
   static Execution execution(Value /*result*/) { return {.unsplit = true}; }
 
+  /// Returns whether the rows that it added to are finite.
   template <class T>
-  static void add_rows(const Call& call, T* table) {
+  static bool add_rows(const Call& call, T* table) {
     const Index width = call.in_row(0).size;
+    std::atomic<bool> finite{true};
     call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range part, int) {
-      const auto add_to = kernel::add_to<T>.pointer();
-      for (Index row = 0; row < call.rows; ++row)
-        add_to(table + call.in<int>(1)[row] * width + part.begin, call.in<T>(0) + row * width + part.begin,
-               part.size());
+      if (!kernel::add_to_named_rows<T>(table + part.begin, call.in<T>(0) + part.begin, call.in<int>(1), call.rows,
+                                        width, part.size()))
+        finite = false;
     });
+    return finite;
   }
 };
 
@@ -137,9 +142,11 @@ struct AddToRowsKernel : SumByIds {
 
   template <class T>
   void run(const Call& call) const {
-    slot->gradient.open_rows();
-    for (Index row = 0; row < call.rows; ++row) slot->gradient.touch(call.in<int>(1)[row]);
-    add_rows(call, reinterpret_cast<T*>(slot->gradient.data()));
+    Gradient& gradient = slot->gradient;
+    const bool was_finite = !gradient.present() || gradient.known_finite();
+    gradient.open_rows();
+    for (Index row = 0; row < call.rows; ++row) gradient.touch(call.in<int>(1)[row]);
+    if (add_rows(call, reinterpret_cast<T*>(gradient.data())) && was_finite) gradient.vouch_finite();
   }
 };
 AddToRowsKernel kernel_for(const AddToRows&);

@@ -97,11 +97,26 @@ struct StridedCopyKernel {
 
   void run(const Call& call) const {
     const Index bytes = bytes_of(call.out_row().dtype);
-    for (Index row = 0; row < call.rows; ++row) {
-      std::byte* out = call.outputs[0] + row * call.out_row().bytes;
-      const std::byte* in = call.inputs[0] + row * call.in_row(0).bytes + view.offset * bytes;
+    const Index in_bytes = call.in_row(0).bytes;
+    const Index out_bytes = call.out_row().bytes;
+    const Index length = walk.run_length();
+    const Index stride = walk.run_strides()[0];
+    const Index together = rows_copied_together(out_bytes);
+    for (Index first = 0; first < call.rows; first += together) {
+      const Index rows = std::min(together, call.rows - first);
       walk.for_each_run([&](Index flat, const auto& at) {
-        copy_strided(out + flat * bytes, in + at[0] * bytes, walk.run_length(), walk.run_strides()[0], bytes);
+        std::byte* out = call.outputs[0] + first * out_bytes + flat * bytes;
+        const std::byte* in = call.inputs[0] + first * in_bytes + (view.offset + at[0]) * bytes;
+        // The inner loop goes down the rows, unless a run is longer than that.
+        if (stride == 1) {
+          copy_pieces(out, out_bytes, in, in_bytes, rows, length * bytes);
+        } else if (length < rows) {
+          for (Index i = 0; i < length; ++i)
+            copy_pieces(out + i * bytes, out_bytes, in + i * stride * bytes, in_bytes, rows, bytes);
+        } else {
+          for (Index row = 0; row < rows; ++row)
+            copy_strided(out + row * out_bytes, in + row * in_bytes, length, stride, bytes);
+        }
       });
     }
   }

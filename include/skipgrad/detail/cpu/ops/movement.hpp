@@ -132,13 +132,19 @@ struct JoiningKernel : Joining {
     if (call.types->row_axes > axis) return fetch_rows(call);
     const Index bytes = call.out_row().bytes;
     const Index before = bytes / (*call.out_row().shape)[axis] * start;
-    for (Index row = 0; row < call.rows; ++row) {
-      std::byte* const out = call.outputs[0] + row * bytes;
-      zero_bytes(out, before);
-      Index at = before;
-      for (int i = 0; i < parts; at += call.in_row(i++).bytes)
-        copy_bytes(out + at, call.inputs[i] + row * call.in_row(i).bytes, call.in_row(i).bytes);
-      zero_bytes(out + at, bytes - at);
+    Index given = 0;
+    for (int i = 0; i < parts; ++i) given += call.in_row(i).bytes;
+    const Index together = rows_copied_together(bytes);
+    for (Index first = 0; first < call.rows; first += together) {
+      const Index rows = std::min(together, call.rows - first);
+      std::byte* out = call.outputs[0] + first * bytes;
+      if (given < bytes) zero_bytes(out, rows * bytes);
+      out += before;
+      for (int i = 0; i < parts; ++i) {
+        const Index own = call.in_row(i).bytes;
+        copy_pieces(out, bytes, call.inputs[i] + first * own, own, rows, own);
+        out += own;
+      }
     }
   }
 
@@ -163,10 +169,15 @@ JoiningKernel kernel_for(const Joining&);
 
 struct SplitKernel : Split {
   void run(const Call& call) const {
-    const std::byte* in = call.inputs[0];
-    for (Index row = 0; row < call.rows; ++row) {
-      for (int i = 0; i < parts; in += call.out_row(i++).bytes) {
-        if (call.outputs[i]) copy_bytes(call.outputs[i] + row * call.out_row(i).bytes, in, call.out_row(i).bytes);
+    const Index bytes = call.in_row(0).bytes;
+    const Index together = rows_copied_together(bytes);
+    for (Index first = 0; first < call.rows; first += together) {
+      const Index rows = std::min(together, call.rows - first);
+      const std::byte* in = call.inputs[0] + first * bytes;
+      for (int i = 0; i < parts; ++i) {
+        const Index own = call.out_row(i).bytes;
+        if (call.outputs[i]) copy_pieces(call.outputs[i] + first * own, own, in, bytes, rows, own);
+        in += own;
       }
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "skipgrad/detail/ir/op.hpp"
@@ -82,6 +83,22 @@ inline bool is_dense(const Layout* layout, Range steps, Range positions) {
   return true;
 }
 
+/// Rows of up to so many bytes are copied one by one, as finding runs of them would cost more.
+inline constexpr Index kShortRow = 64;
+
+/// A `copy_bytes` that spares a short row the call of memcpy.
+[[gnu::always_inline]] inline void copy_row(std::byte* to, const std::byte* from, Index bytes) {
+  if (bytes == 1) {
+    *to = *from;
+  } else if (bytes == 4) {
+    std::memmove(to, from, 4);
+  } else if (bytes % 8 == 0 && bytes <= kShortRow) {
+    for (Index at = 0; at < kShortRow && at < bytes; at += 8) std::memmove(to + at, from + at, 8);
+  } else {
+    copy_bytes(to, from, bytes);
+  }
+}
+
 /// A value's memory during a call.
 struct Packed {
   std::byte* data = nullptr;
@@ -127,13 +144,23 @@ struct Packed {
     const std::int32_t* positions_ = nullptr;
   };
 
+  /// Copies short rows of its layout, by their logical ids. Those that are not stored read as zero.
+  SKIPGRAD_NOINLINE void read_short_rows(const std::int32_t* ids, Index count, std::byte* to) const {
+    static constexpr std::array<std::byte, kShortRow> kZeros{};
+    const Packed own = *this;  // which the bytes that are written cannot alias
+    for (Index i = 0; i < count; ++i, to += own.row_bytes) {
+      const Index position = own.layout->positions[ids[i]];
+      copy_row(to, position < 0 ? kZeros.data() : own.at(position), own.row_bytes);
+    }
+  }
+
   /// Copies logical bytes of a step. Rows that are not stored read as zero, or are left out.
   void read(Index step, Index offset, Index count, std::byte* to, bool stored_only = false) const {
     if (count == 0) return;
-    if (!layout) return copy_bytes(to, at(step) + offset, count);
+    if (!layout) return copy_row(to, at(step) + offset, count);
     const std::int32_t* position = layout->positions + step * layout->rows + offset / row_bytes;
     Index within = offset % row_bytes;
-    if (within + count <= row_bytes && *position >= 0) return copy_bytes(to, at(*position) + within, count);
+    if (within + count <= row_bytes && *position >= 0) return copy_row(to, at(*position) + within, count);
     while (count > 0) {
       const Index start = *position++;
       Index run = row_bytes - within;

@@ -12,11 +12,6 @@
 
 namespace skipgrad::detail {
 
-/// Whether a value, with all its steps, is more than the caches hold for long.
-inline bool is_large(Value value) {
-  return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20;
-}
-
 /// What fusion asks of single nodes and edges.
 class Fusing {
  public:
@@ -115,9 +110,6 @@ class ChainFinder {
     int depth = 0;
     Id parent = kNoId;  // towards the node that stands for its chain, which has the chain's segment
   };
-
-  /// A smaller value costs more in a loop's steps than it does in memory.
-  static bool is_worth_a_step(Value value) { return value.bytes() >= Index{8} << 10; }
 
   Id chain_of(Value node) {
     Id at = node.id;

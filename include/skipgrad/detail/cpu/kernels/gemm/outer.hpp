@@ -172,9 +172,50 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   }
 }
 
+inline constexpr Index kNarrowHeight = 8;
+inline constexpr Index kNarrowWidth = 16;
+
+/// Adds the products of some rows to a gradient that is so small that it stays in registers, and nothing is packed.
+template <class T>
+[[gnu::noinline, gnu::flatten]] void add_narrow_chunk(const OuterProducts<T>& o, Range rows) {
+  for (const OuterSide<T>& side : o.sides) {
+    for_lanes<T>(side.width, [&](Lanes<T> lanes) {
+      std::array<Vec<T>, kNarrowHeight> sums;  // those past the height repeat the last
+#pragma GCC unroll 8
+      for (Vec<T>& sum : sums) sum = Vec<T>(T{0});
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        const Vec<T> right = lanes.load(side.right + row * side.width);
+#pragma GCC unroll 8
+        for (Index i = 0; i < kNarrowHeight; ++i)
+          sums[i] = fused_multiply_add(Vec<T>(o.left[row * o.left_stride + std::min(i, o.height - 1)]), right, sums[i]);
+      }
+      const std::array totals = sums;  // a variable index would keep `sums` in memory
+      for (Index i = 0; i < o.height; ++i) {
+        T* const out = side.out + i * side.width;
+        lanes.store(out, side.add || rows.begin > 0 ? lanes.load(out) + totals[i] : totals[i]);
+      }
+    });
+  }
+  if (!o.left_sums) return;
+  for_lanes<T>(o.height, [&](Lanes<T> lanes) {
+    Vec<T> total(T{0});
+    for (Index row = rows.begin; row < rows.end; ++row) total += lanes.load(o.left + row * o.left_stride);
+    lanes.store(o.left_sums, lanes.load(o.left_sums) + total);
+  });
+}
+
 template <class T, class Operands = ExactOperands<T>>
 void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
   if (o.height == 0) return;
+  // The stride is the whole height, however threads have divided that.
+  bool is_narrow = std::same_as<Operands, ExactOperands<T>> && o.left_stride <= kNarrowHeight;
+  for (const OuterSide<T>& side : o.sides) is_narrow = is_narrow && side.width <= kNarrowWidth;
+  if (is_narrow) {
+    constexpr Index kChunk = 128;
+    for (Index row = 0; row == 0 || row < o.rows; row += kChunk)
+      add_narrow_chunk(o, {row, std::min(o.rows, row + kChunk)});
+    return;
+  }
   const Index chunk = even_share(o.rows, Operands::outer_chunk() * Operands::kTermsInWord);
   for (Index column = 0; column == 0 || column < o.sides[0].width; column += kOuterBlock) {
     for (Index row = 0; row == 0 || row < o.rows; row += std::max<Index>(1, chunk))

@@ -101,6 +101,34 @@ template <class To, class From>
   return to;
 }
 
+/// The lanes in a piece of a vector, which is 16 bytes.
+template <class T>
+inline constexpr Index kPiece = 16 / sizeof(T);
+
+/// A vector whose pieces lie `stride` entries apart.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> load_pieces(const T* from, [[maybe_unused]] Index stride) {
+#if defined(__AVX2__)
+  const auto piece = [&](Index i) { return _mm_loadu_ps(reinterpret_cast<const float*>(from + i * stride)); };
+  const auto pair = [&](Index i) { return _mm256_insertf128_ps(_mm256_castps128_ps256(piece(i)), piece(i + 1), 1); };
+#if defined(__AVX512F__)
+  const __m512d front = _mm512_castpd256_pd512(_mm256_castps_pd(pair(0)));
+  return same_bits<Vec<T>>(_mm512_insertf64x4(front, _mm256_castps_pd(pair(2)), 1));
+#else
+  return same_bits<Vec<T>>(pair(0));
+#endif
+#else
+  std::array<T, kLanes<T>> lanes;
+  for (Index i = 0; i < kLanes<T> / kPiece<T>; ++i) std::memcpy(&lanes[i * kPiece<T>], from + i * stride, 16);
+  return Vec<T>::load_unaligned(lanes.data());
+#endif
+}
+
+template <class T>
+[[gnu::always_inline]] inline void store_piece(T* to, Vec<T> value, Index piece) {
+  std::memcpy(to, reinterpret_cast<const T*>(&value) + piece * kPiece<T>, 16);
+}
+
 /// One vector's worth of an array, or the shorter tail. Tails run the same vector code as the rest, so an element's
 /// bits do not depend on where it lies.
 template <class T>

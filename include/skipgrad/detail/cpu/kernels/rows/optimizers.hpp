@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "skipgrad/detail/cpu/kernels/math/math.hpp"
+#include "skipgrad/detail/cpu/kernels/rows/scattered.hpp"
 
 namespace skipgrad::detail {
 
@@ -13,11 +14,14 @@ template <class T>
 struct Update {
   Index count;
   T* value;
-  const T* gradient;
+  T* gradient;
   std::array<T*, 3> moments;
   Index steps;  // including this one
   double learning_rate;
   double weight_decay;
+  /// For a lazy step, which takes these rows of `count` elements instead, and zeroes their gradient.
+  const Index* rows;
+  Index row_count;
 };
 
 struct AdamFactors {
@@ -41,13 +45,31 @@ struct SgdFactors {
 
 namespace SKIPGRAD_SET {
 
+/// Calls `f(lanes)` for each vector of an update with two moments, which may be lazy.
+template <class T, class F>
+[[gnu::flatten]] inline void for_lanes_of_rows(const Update<T>& update, const F& f) {
+  const bool is_lazy = update.row_count > 0;
+  for (Index i = 0; i < (is_lazy ? update.row_count : 1); ++i) {
+    if (i + kRowsAhead < update.row_count) {
+      for (const T* array : {update.value, update.gradient, update.moments[0], update.moments[1]})
+        prefetch_row(array + update.rows[i + kRowsAhead] * update.count, update.count * Index{sizeof(T)});
+    }
+    const Index first = is_lazy ? update.rows[i] * update.count : 0;
+    for_lanes<T>(update.count, [&](Lanes<T> in_row) {
+      const Lanes<T> lanes{first + in_row.at, in_row.count};
+      f(lanes);
+      if (is_lazy) lanes.store(update.gradient, Vec<T>(T{0}));
+    });
+  }
+}
+
 template <class T>
 void adam_update(const AdamFactors options, const Update<T> update) {
   const auto constant = [](double value) { return Vec<T>(static_cast<T>(value)); };
   const auto steps = static_cast<double>(update.steps);
   const Vec<T> rate = constant(-update.learning_rate / (1 - std::pow(options.beta1, steps)));
   const Vec<T> correction = constant(1 / std::sqrt(1 - std::pow(options.beta2, steps)));
-  for_lanes<T>(update.count, [&](Lanes<T> lanes) {
+  for_lanes_of_rows(update, [&](Lanes<T> lanes) {
     Vec<T> value = lanes.load(update.value);
     Vec<T> gradient = lanes.load(update.gradient);
     if (options.decoupled) value *= constant(1 - update.learning_rate * update.weight_decay);

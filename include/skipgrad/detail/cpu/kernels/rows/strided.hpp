@@ -64,6 +64,34 @@ class StridedWalk {
   Index size_;
 };
 
+/// For a copy that takes a piece of several rows at a time: as many as stay in the cache until their last piece.
+inline Index rows_copied_together(Index row_bytes) {
+  constexpr Index kCachedBytes = 4096;
+  return 1 + kCachedBytes / (row_bytes + 1);
+}
+
+/// Copies a piece of `bytes` from each of some rows. The strides are in bytes. A call of memcpy would cost more than a
+/// short piece does, so those are copied as two words, which may overlap.
+SKIPGRAD_NOINLINE inline void copy_pieces(std::byte* to, Index to_stride, const std::byte* from, Index from_stride,
+                                          Index rows, Index bytes) {
+  const auto copy = [&]<class Word>(Word /*any*/) {
+    const Index last = bytes - Index{sizeof(Word)};
+    for (Index row = 0; row < rows; ++row, to += to_stride, from += from_stride) {
+      std::memcpy(to, from, sizeof(Word));
+      if (last > 0) std::memcpy(to + last, from + last, sizeof(Word));
+    }
+  };
+  if (bytes == 1) {
+    copy(std::uint8_t{});
+  } else if (bytes >= 4 && bytes < 8) {
+    copy(std::uint32_t{});
+  } else if (bytes >= 8 && bytes <= 16) {
+    copy(std::uint64_t{});
+  } else {
+    for (Index row = 0; row < rows; ++row) copy_bytes(to + row * to_stride, from + row * from_stride, bytes);
+  }
+}
+
 /// Copies `count` elements of 1, 4 or 8 bytes that lie `stride` elements apart.
 SKIPGRAD_NOINLINE inline void copy_strided(std::byte* to, const std::byte* from, Index count, Index stride,
                                            Index bytes) {
