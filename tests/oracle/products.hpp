@@ -250,7 +250,27 @@ inline void emit_product_with(Builder& b, const std::string& op, Name x, const S
   if (spiked) b.emit({"keep_finite", {result}});
 }
 
+/// Matrices that are live as a whole, at sizes on both sides of the limits of the kernels for small products.
+inline void whole_matrices(Builder& b, const std::string& op) {
+  const int count = b.one_in(4) ? 17 : 2;
+  const auto size = [&] { return count > 2 ? b.one_of<int>({1, 2, 4}) : b.one_of<int>({1, 1, 2, 8, 9, 33}); };
+  const int height = size();
+  const int columns = size();
+  const int depth = height * columns > 100 ? 1 + b.below(2) : size();
+  const Name flags = b.new_flags({count});
+  const auto matrices = [&](int down, int across) {
+    if (b.one_in(4)) return b.parameter({down, across});
+    return b.masked_input({.shape = {count, down, across}, .learned = true}, flags);
+  };
+  const Name left = matrices(height, depth);
+  const Name right = matrices(depth, columns);
+  const Name product =
+      depth == 1 && b.one_in(2) ? b.emit({"multiply", {left, right}}) : emit_product(b, {op, {left, right}});
+  if (depth == 1) b.emit({"add", {product, matrices(height, columns)}});
+}
+
 inline void matmul(Builder& b, const std::string& op) {
+  if (b.one_in(6)) return whole_matrices(b, op);
   const Name x = b.real(1);
   const Sizes& shape = b.shape_of(x);
   const int down = std::max(0, rank_of(shape) - 2);

@@ -59,6 +59,21 @@ inline std::vector<Layer> loop_layers() {
     };
     return sg::scan(sg::zeros<double>(x.shape().without(1)), x, body).second;
   };
+  // The widths lie on both sides of the limits of the kernels for small products.
+  const auto fast_weights = [](Site& s, const Real& x) {
+    const Index width = std::array<Index, 5>{2, 3, 8, 9, 33}[s.pick(0, 4)];
+    const Real spread = s.weight({s.features, width});
+    const Real mix = s.weight({width, width}) / static_cast<double>(width);
+    const bool broadcasts = s.coin();
+    const auto body = [&](const Real& memory, const Real& step) {
+      const Real row = sg::unsqueeze(sg::tanh(sg::matmul(step, spread)), 1);
+      const Real column = sg::matmul(mix, sg::transpose(row));
+      const Real next = sg::matmul(mix, memory) + (broadcasts ? column * row : sg::matmul(column, row));
+      const Real read = broadcasts ? sg::sum(next * row, 2) : sg::squeeze(sg::matmul(row, next), 1);
+      return std::pair{next, sg::tanh(sg::linear(read, spread) / static_cast<double>(width)) + 0.1};
+    };
+    return sg::scan(sg::zeros<double>({x.shape()[0], width, width}), x, body, {.keep_every = s.pick(0, 2)}).second;
+  };
   const auto decoded = [](Site& s, const Real& x) {
     const sg::Embedding<double> embed(s.fresh(), 3, s.features);
     const sg::Linear<double> head(s.fresh(), s.features, 3);
@@ -104,6 +119,7 @@ inline std::vector<Layer> loop_layers() {
       {"nested scan", nested},
       {"shared carry", shared, Layer::kMixesRows},
       {"social pooling", social, Layer::kMixesRows},
+      {"fast weights", fast_weights},
       {"decoding", decoded},
       {"Crf", tagged},
       {"ctc_loss", aligned},

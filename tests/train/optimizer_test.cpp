@@ -161,3 +161,26 @@ TEST_CASE("views are copied and blended by name", "[optimizer]") {
   params.add("target.extra", Doubles::zeros({1}));
   CHECK_THROWS_WITH(sg::copy_parameters(params / "online", params / "target"), mentions("online.extra"));
 }
+
+TEST_CASE("lazy Adam does to the rows that were used what Adam does, and leaves no gradient behind", "[optimizer]") {
+  constexpr Index kRows = 900;
+  const Index width = GENERATE(3, 37);
+  const int threads = GENERATE(1, 3);
+  // Each step uses every third row twice. Adam leaves the others alone too, as their moments stay zero.
+  Ints ids = Ints::empty({2 * kRows / 3});
+  for (Index i = 0; i < ids.size(); ++i) ids.data()[i] = static_cast<int>(i * 21 % kRows);
+  const auto trained = [&](bool lazy) {
+    const sg::Parameters<double> params(1);
+    const sg::Embedding<double> embed(params, kRows, width);
+    const auto step = sg::compile([&](Ids rows, Real scale) { return sg::sum(sg::sin(embed(rows)) * scale); });
+    sg::Adam adam(params, {.lazy = lazy});
+    adam.set_threads(threads);
+    for (const double scale : {1.0, kInfinity, -2.0, 0.5}) {
+      step.backward(ids, Doubles::scalar(scale));
+      step.backward(Ints({1}, {0}), Doubles::scalar(1));  // this finite part must not hide the other
+      CHECK(adam.step().applied == std::isfinite(scale));
+    }
+    return all_values(params);
+  };
+  check_close(trained(true), trained(false), 0);
+}

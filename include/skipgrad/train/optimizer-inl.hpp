@@ -151,8 +151,9 @@ SKIPGRAD_API void Optimizer::apply(detail::Tracked& tracked, double learning_rat
   detail::Gradient& gradient = tracked.slot->gradient;
   const Index size = tracked.slot->shape.size();
   if (!is_lazy(tracked.group) || !gradient.by_rows()) {
-    pool_->split(size, detail::kAlignment, static_cast<double>(size * kWorkPerElement),
-                 [&](detail::Range part, int) { update({tracked, part, learning_rate}); });
+    pool_->split(size, detail::kAlignment, static_cast<double>(size * kWorkPerElement), [&](detail::Range part, int) {
+      update({tracked, part, learning_rate});
+    });
     return;
   }
   const std::span<const Index> rows(gradient.touched_rows().begin(), gradient.touched_rows().size());

@@ -100,7 +100,8 @@ class SmallProductSearch {
     for (int axes = 1; axes < product.rank(); ++axes) {
       const SmallMatmul op{product.shape().from(axes).size() / columns, depth, columns, false,
                            matmul.stored == Stored::transposed};
-      const bool fills_lanes = op.most_entries() <= kTinyEntries && product.shape().before(axes).size() >= kFewestMatrices;
+      const bool fills_lanes =
+          op.most_entries() <= kTinyEntries && product.shape().before(axes).size() >= kFewestMatrices;
       if (fills_lanes && has_whole_rows(product, axes))
         return become(product, op, {product.input(0), whole(weight)}, axes);
     }

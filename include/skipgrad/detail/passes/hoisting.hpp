@@ -64,7 +64,7 @@ class HoistingLimits {
     int place = kNowhere;
     int first_reader = kNever;
     int last_reader = kNowhere;
-    bool is_read_by_cycle = false;                     // that first reader is one
+    bool is_read_by_cycle = false;                    // that first reader is one
     std::array<int, 2> in_cache{kNowhere, kNowhere};  // of a value, by phase: the last cycle that makes or reads it
   };
 
@@ -103,7 +103,8 @@ class HoistingLimits {
     const auto is_weight = [&](const Operand& operand) {
       return is_whole(operand.read) && operand.value.shape().size() > row_size(value);
     };
-    return !any_of(node.operands, is_weight);
+    const auto reads_other_steps = [](const Operand& operand) { return operand.read == Read::history; };
+    return !any_of(node.operands, is_weight) && !any_of(node.operands, reads_other_steps);
   }
 
   static bool runs_beside(Value node, Value member, Id scope) {

@@ -136,7 +136,8 @@ struct Call {
   /// Returns whether it did.
   bool gather_short_rows(int input, std::byte* to) const {
     const Packed& value = *lookups[input].packed;
-    const bool has_same_ids = layout && value.layout && layout->rows == value.layout->rows && lookups[input].repeat == 1;
+    const bool has_same_ids =
+        layout && value.layout && layout->rows == value.layout->rows && lookups[input].repeat == 1;
     if (!has_same_ids || value.row_bytes > kShortRow || first_row % subrows != 0 || rows % subrows != 0) return false;
     value.read_short_rows(layout->ids + first_row / subrows, rows / subrows, to);
     return true;

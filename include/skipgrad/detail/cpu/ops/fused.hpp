@@ -95,7 +95,6 @@ struct Program {
   void run(const Call& call) const {
     Call part = call;
     part.scratch_memory += block * temporaries;
-    const double per_step = 1 / static_cast<double>(steps.size());  // dividing at each step costs as much as a short one
     for (Index first = 0; first < call.rows; first += block) {
       const auto address = [&](const Place& place) {
         if (place.in == Place::In::scratch) return call.scratch_memory + place.bytes * block;
@@ -108,8 +107,7 @@ struct Program {
         for (const Place& place : cold) {
           const Index bytes = block * place.bytes;
           const auto next = reinterpret_cast<std::uintptr_t>(address(place)) + bytes;
-          const Index share = round_up(static_cast<Index>(static_cast<double>(bytes) * per_step) + 1, kAlignment);
-          for (Index i = at * share; i < std::min(bytes, (at + 1) * share); i += kAlignment)
+          for (Index i = round_up(bytes * at / count, kAlignment); i < bytes * (at + 1) / count; i += kAlignment)
             __builtin_prefetch(reinterpret_cast<const void*>(next + i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         }
         const Step& step = steps[at];

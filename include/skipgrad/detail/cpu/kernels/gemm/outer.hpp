@@ -189,10 +189,11 @@ template <class T>
         for (Index i = 0; i < kNarrowHeight; ++i)
           sums[i] = fused_multiply_add(Vec<T>(o.left[row * o.left_stride + std::min(i, o.height - 1)]), right, sums[i]);
       }
-      const std::array totals = sums;  // a variable index would keep `sums` in memory
-      for (Index i = 0; i < o.height; ++i) {
+#pragma GCC unroll 8
+      for (Index i = 0; i < kNarrowHeight; ++i) {
+        if (i >= o.height) continue;
         T* const out = side.out + i * side.width;
-        lanes.store(out, side.add || rows.begin > 0 ? lanes.load(out) + totals[i] : totals[i]);
+        lanes.store(out, side.add || rows.begin > 0 ? lanes.load(out) + sums[i] : sums[i]);
       }
     });
   }
