@@ -26,6 +26,7 @@
 #include "skipgrad/detail/cpu/ops/positions.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
 #include "skipgrad/detail/cpu/ops/recurrence.hpp"
+#include "skipgrad/detail/cpu/ops/small_matmul.hpp"
 #include "skipgrad/detail/cpu/ops/sum_across.hpp"
 #include "skipgrad/detail/cpu/ops/sums.hpp"
 #include "skipgrad/detail/cpu/ops/tap_finder.hpp"

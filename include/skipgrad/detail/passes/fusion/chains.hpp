@@ -9,13 +9,9 @@
 #include "skipgrad/detail/passes/schedule.hpp"
 #include "skipgrad/detail/primitives/movement/strided.hpp"
 #include "skipgrad/detail/primitives/movement/where.hpp"
+#include "skipgrad/detail/primitives/product/small_matmul.hpp"
 
 namespace skipgrad::detail {
-
-/// Whether a value, with all its steps, is more than the caches hold for long.
-inline bool is_large(Value value) {
-  return Shape{graph().frames[value.frame()].total_steps, value.bytes()}.size() > Index{4} << 20;
-}
 
 /// What fusion asks of single nodes and edges.
 class Fusing {
@@ -99,8 +95,8 @@ class Fusing {
   bool can_repeat(const Operand& operand, Value member) const {
     const Value value = source(operand.value);
     if (!can_join(operand, member)) return false;
-    return value.is<Expand>() || value.is<Fill>() ||
-           (cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value));
+    const bool is_cheap = cost_of(value).effort == 0 && cost_of(value).flops <= row_size(value);
+    return value.is<Expand>() || value.is<Fill>() || is_cheap || is_outer_product(value);
   }
 
  private:
@@ -158,9 +154,6 @@ class ChainFinder {
     int depth = 0;
     Id parent = kNoId;  // towards the node that stands for its chain, which has the chain's segment
   };
-
-  /// A smaller value costs more in a loop's steps than it does in memory.
-  static bool is_worth_a_step(Value value) { return value.bytes() >= Index{8} << 10; }
 
   Id chain_of(Value node) {
     Id at = node.id;
