@@ -70,14 +70,23 @@ struct DecisionKernel {
     const Index width = call.out_row().size;
     call.for_each_row([&](Index i, Index step, Index row) {
       const auto at = walk.offsets_of(row);
-      const auto flags = [&](int input) {
-        std::byte* line = call.scratch<std::byte>() + input * width;
-        call.lookups[input].read(step, at[input], steps[input] == 0 ? 1 : width, line);
-        return Span<Flag>(line, steps[input]);
+      const auto line = [&](int input) {
+        std::byte* own = call.scratch<std::byte>() + input * width;
+        call.lookups[input].read(step, at[input], steps[input] == 0 ? 1 : width, own);
+        return own;
       };
+      const std::byte* high = line(1);
+      const std::byte* low = line(2);
+      Flag* const out = call.out<Flag>() + i * width;
+      const bool is_one_flag =
+          steps[1] == 0 && steps[2] == 0 && *high == *low;  // as where both parts of a concat are live
+      if (is_one_flag) {
+        std::fill_n(out, width, static_cast<Flag>(*high));
+        return;
+      }
       map_spans(
-          width, call.out<Flag>() + i * width, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, flags(0),
-          flags(1), flags(2));
+          width, out, [](Flag a, Flag b, Flag c) { return decide(a, b, c); }, Span<Flag>(line(0), steps[0]),
+          Span<Flag>(high, steps[1]), Span<Flag>(low, steps[2]));
     });
   }
 };

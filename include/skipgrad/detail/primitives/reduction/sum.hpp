@@ -52,6 +52,26 @@ inline Value sum_leading(Value x, int summed, Id frame) {
                .inner_frame = x.frame()});
 }
 
+/// Sums the axes from `axis` up to `end`, which it keeps with size 1. Where the mask varies along them or after them,
+/// it reads just the rows that are stored.
+inline Value sum_adjacent(Value x, int axis, int end) {
+  const Shape from = x.shape();
+  const Type type{padded(from.before(axis), end) + from.from(end), x.dtype()};
+  const Mask live = any_over(x.live(), from, type.shape);
+  const int masked = shape_of(x.live()).rank();
+  const bool has_rows_to_skip = masked > axis && end < from.rank() && from.size() > 0;
+  if (!has_rows_to_skip)
+    return emit(SumAxis{}, type, {.operands = {zero_fill(x, live)}, .live = live, .row_axes = axis});
+
+  const int row_axes = std::clamp(masked, end, from.rank() - 1);
+  const Mask rows = masked > row_axes ? any_over(live, type.shape, type.shape.before(row_axes)) : live;
+  const Operands stored{looked_up(zero_fill(by_rows(x, row_axes), rows))};
+  const Value sums = row_axes == end
+                         ? emit(SumStoredRows{}, type, {.operands = stored, .live = rows, .row_axes = axis})
+                         : emit(SumAcrossRows{end}, type, {.operands = stored, .live = rows, .row_axes = row_axes});
+  return with_mask(sums, live);
+}
+
 /// Undoes broadcasting to `x` from `shape`, and from outside the loops within `frame`. A sum over none is dead.
 inline Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
   const Shape target = padded({}, x.rank() - shape.rank()) + shape;
@@ -64,22 +84,10 @@ inline Value sum_to(Value x, const Shape& shape, Id frame = kNoId) {
     int axis = end;
     while (axis > 0 && x.shape()[axis - 1] != target[axis - 1]) --axis;
     if (axis == end) continue;
-    const Shape from = x.shape();
     // Axes along which the mask varies are summed apart from those within the live rows.
     const int masked = shape_of(x.live()).rank();
-    if (masked > axis && masked < end && from.before(end).from(masked).size() != 1) axis = masked;
-    const Shape to = padded(from.before(axis), end) + from.from(end);
-    const Mask live = any_over(x.live(), from, to);
-    constexpr Index kNarrowestRow = 2;
-    if (masked > end && masked < from.rank() && from.from(masked).size() >= kNarrowestRow && from.size() > 0) {
-      x = emit(SumAcrossRows{end}, {to, x.dtype()},
-               {.operands = {looked_up(zero_fill(by_rows(x, masked), live))}, .live = live, .row_axes = masked});
-      continue;
-    }
-    x = masked > axis && masked <= end && end < from.rank() && from.size() > 0
-            ? emit(SumStoredRows{}, {to, x.dtype()},
-                   {.operands = {looked_up(zero_fill(by_rows(x, end), live))}, .live = live, .row_axes = axis})
-            : emit(SumAxis{}, {to, x.dtype()}, {.operands = {zero_fill(x, live)}, .live = live, .row_axes = axis});
+    if (masked > axis && masked < end && x.shape().before(end).from(masked).size() != 1) axis = masked;
+    x = sum_adjacent(x, axis, end);
   }
   if (!graph().encloses(x.frame(), frame)) x = sum_leading(x, 0, frame);
   return reshape(x, shape);
