@@ -11,7 +11,16 @@
 //   first=%2 second=%3}} %5 = softmax(%4) : float[2, 6, 6] {rows=2} %6 = batched_matmul(lookup %5, lookup %2, lookup
 //   all, lookup all) : float[2, 6, 3] {rows=2 remark={says=product first=%5 second=%2}} outputs {results=[%6]}
 // After:
-//   %2 = argument : float[4, 3]
+//   %2 = argument : float[2, 6, 3]
+//   %3 = argument{position=1} : float[2, 3, 6]
+//   %11 = mask_spread(all) : bool[2, 6] {is_mask=true}
+//   %10 = by_rows(%2) : float[2, 6, 3] {rows=2}
+//   %7 = permute{inverse=[0, 2, 1]}(%3) : float[2, 6, 3] {rows=1}
+//   %9 = by_rows(%7) : float[2, 6, 3] {rows=2}
+//   %8 = by_rows(%2) : float[2, 6, 3] {rows=2}
+//   %12, %13 = attention_heads{sizes={heads=1 key_heads=1 width=3 value_width=3} rows=[2] steps=6 positions=6 scale=1
+//   is_written_by_hand=true}(%8, lookup %9, lookup %10, lookup %11, unread all, unread all, unread all) : float[2, 6,
+//   3], float[2, 6, 2] {rows=2} %6 = masked(%12) : float[2, 6, 3] outputs {results=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/passes/fold_transposes.hpp"

@@ -11,6 +11,9 @@
 //   outputs {results=[%5]}
 // After:
 //   %2 = argument : float[4, 3]
+//   %3 = tanh(%2) : float[4, 3] {rows=1}
+//   %5 = multiply(%3, %3) : float[4, 3] {rows=1}
+//   outputs {results=[%5]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"

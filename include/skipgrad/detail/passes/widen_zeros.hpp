@@ -12,7 +12,14 @@
 //   %6 = unmask(%3, whole %4, %5) : float[4, 9] {rows=1 is_backward=true}
 //   outputs {results=[%6]}
 // After:
-//   %2 = argument : float[4, 3]
+//   %2 = argument : float[4, 1]
+//   %3 = argument{position=1} : bool[4]
+//   %7 = masked(%2) : float[4, 1] {live=%3 is_backward=true}
+//   %8 = constant{entries=float(0)} : float[] {is_backward=true}
+//   %9 = unmask(%3, whole %8, %7) : float[4, 1] {rows=1 is_backward=true}
+//   %10 = pad{axis=1 parts=1}(%9) : float[4, 9] {rows=1 is_backward=true}
+//   %6 = masked(%10) : float[4, 9] {is_backward=true}
+//   outputs {results=[%6]}
 
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/indexing/gather.hpp"
