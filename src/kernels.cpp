@@ -15,6 +15,7 @@
 #include "skipgrad/detail/cpu/kernels/conv/direct.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/losses.hpp"
 #include "skipgrad/detail/cpu/kernels/formulas/rounding.hpp"
+#include "skipgrad/detail/cpu/kernels/formulas/sequence.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/choose.hpp"

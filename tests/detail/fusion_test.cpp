@@ -59,3 +59,52 @@ TEST_CASE("a mask on rows stays one through shifts along the features", "[passes
   shifted(random_tensor({4, 6}, 1), random_mask({4}, 1));
   CHECK_THAT(shifted.explain(), !mentions("bool[4, 6]"));
 }
+
+namespace {
+
+/// The loss, and the gradients, of a normalisation by hand over all the live rows, and a maximum over each row's steps.
+template <class T>
+std::vector<double> normalised(const Shape& shape, const sg::Passes& passes, int threads) {
+  const sg::Parameters<T> params(1);
+  const auto weight = params.add_normal("weight", {shape[-1]});
+  const auto in = params.add_normal("in", shape);
+  const auto step = sg::compile(
+      [&](Flags live) {
+        const sg::Var<T> x = sg::masked(3 - in * weight, live);
+        const sg::Var<T> centred = x - sg::mean(x, {0, 1});
+        const sg::Var<T> y = sg::relu(centred / sg::sqrt(sg::mean(sg::square(centred), {0, 1}) + 1) * weight + 1);
+        return sg::sum(sg::max(y, 1)) + sg::sum(sg::square(y - sg::mean(y, 1, true)) * (2 / (y * y + 1)));
+      },
+      {.threads = threads, .passes = passes});
+  const double loss = step.backward(random_mask(shape.before(2), 2, 0.8)).item();
+  const bool fuses_sums = passes.fuse_rows && shape.before(2).size() >= 8 && shape[-1] > 1;
+  CHECK((step.explain().find("fused_sums") != std::string::npos) == fuses_sums);
+  std::vector<double> all = take_gradients(params);
+  all.push_back(loss);
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("fused sums and merged formulas change no bit, on any number of threads", "[passes]") {
+  const Shape shape = GENERATE(Shape{1, 7, 3}, Shape{2, 4, 3}, Shape{3, 50, 1}, Shape{3, 21, 16}, Shape{5, 9, 19},
+                               Shape{4, 330, 100}, Shape{3, 40, 640});
+  CAPTURE(shape.size());
+  const std::vector<double> apart = normalised<double>(shape, {.fuse_rows = false}, 1);
+  check_close(normalised<double>(shape, {}, 1), apart, 0);
+  check_close(normalised<double>(shape, {.recompute = false}, 3), apart, 0);
+  check_close(normalised<float>(shape, {}, 3), normalised<float>(shape, {.fuse_rows = false}, 2), 0);
+}
+
+TEST_CASE("a sum over rows takes in its chain, and stores none of it", "[passes]") {
+  const Index rows = GENERATE(31, 32, 33, 384, 385, 1000);  // around a chunk and a stretch
+  constexpr Index kWidth = 100;
+  const Doubles x = random_tensor({rows, kWidth}, 1);
+  const Doubles centre = random_tensor({kWidth}, 2);
+  std::vector<double> want(kWidth);
+  for (Index i = 0; i < x.size(); ++i) want[i % kWidth] += std::pow(x.data()[i] - centre(i % kWidth), 2);
+  const auto squares = sg::compile([](Real in, Real mean) { return sg::sum(sg::square(in - mean), 0); });
+  check_close(squares(x, centre), want, 1e-13);
+  CHECK(squares.stats().bytes < (rows + 4) * kWidth * Index{sizeof(double)});
+  CHECK(squares.stats().flops == 3 * x.size());
+}

@@ -134,3 +134,30 @@ TEST_CASE("gradient_check finds a rule whose second derivative alone is wrong", 
     if (right) CHECK(sg::gradient_check({.order = 3}, f, params, random_tensor({3}, 1)).passed);
   }
 }
+
+TEST_CASE("equal maxima share the gradient, and a loser has none, in rows of any width", "[gradients]") {
+  const Index width = GENERATE(15, 16, 70);
+  const int axis = GENERATE(0, 1, 2);
+  const Shape shape{3, 5, width};
+  const Bools live = mask_from({"11011", "00000", "01110"});
+  Doubles squares = random_tensor(shape, 1, 0, 3);
+  for (double& entry : squares) entry = std::floor(entry);  // the derivative of the root of 0 is infinite
+  const sg::Parameters<double> params;
+  const auto x = params.add("x", poisoned(squares, live));
+  sg::compile([&](Flags mask) { return sg::sum(sg::max(sg::sqrt(sg::masked(x, mask)), axis)); }).backward(live);
+
+  const Index stride = shape.from(axis + 1).size();
+  std::vector<double> want(squares.size());
+  for (Index i = 0; i < squares.size(); ++i) {
+    const double own = squares.data()[i];
+    bool wins = live.data()[i / width];
+    double equals = 0;
+    for (Index k = 0, other = i - i / stride % shape[axis] * stride; k < shape[axis]; ++k, other += stride) {
+      if (!live.data()[other / width]) continue;
+      wins = wins && squares.data()[other] <= own;
+      equals += squares.data()[other] == own ? 1 : 0;
+    }
+    if (wins) want[i] = 0.5 / std::sqrt(own) / equals;
+  }
+  check_close(take_gradients(params), want);
+}

@@ -127,7 +127,16 @@ inline Results cross_entropy(const Call& call) {
 
 namespace oracle::draw {
 
+/// Reduces many rows, or wide ones, after centring them. Fusion and the gradient of a maximum treat those differently.
+inline void reduction_of_centred(Builder& b, const std::string& op) {
+  const Name x = b.fresh({2, 3 + b.below(6), b.one_of<int>({2, 15, 16, 17})});
+  const auto some_axes = [&] { return b.one_of<int>({0b011, 0b011, 0b010, 0b100}); };
+  const Name centred = b.emit({"subtract", {x, b.emit({"mean", {x}, {some_axes(), 1}})}});
+  b.emit({op, {b.emit({"multiply", {centred, b.partner_of(centred)}})}, {some_axes(), b.below(2)}});
+}
+
 inline void reduction(Builder& b, const std::string& op) {
+  if (b.one_in(8)) return reduction_of_centred(b, op);
   const Name x = b.real(1);
   b.emit({op, {x}, {b.one_in(4) ? 1 + b.below(meaning::all_axes(b[x])) : 1 << b.axis_of(x), b.below(2)}});
 }

@@ -96,6 +96,13 @@ inline std::vector<Layer> loop_layers() {
     for (const char* name : {"running_mean", "running_var"}) s.states.push_back(params.state(name));
     return norm(x) + x / 2;
   };
+  // Fusion and the gradient of a maximum treat wide rows differently.
+  const auto wide_batch_norm = [](Site& s, const Real& x) {
+    const Index width = s.pick(15, 18);
+    const Real wide = sg::Linear<double>(s.fresh(), s.features, width)(x);
+    const Real y = sg::BatchNorm<double>(s.fresh(), width, {.eps = 0.1})(wide) + s.weight({width});
+    return sg::Linear<double>(s.fresh(), width, s.features)(sg::relu(y) - sg::max(y, 1, true) / 2);
+  };
   return {
       {"Lstm or Gru", recurrent},
       {"LayerNormLstm", last_state},
@@ -109,6 +116,7 @@ inline std::vector<Layer> loop_layers() {
       {"ctc_loss", aligned},
       {"forces", simulated},
       {"BatchNorm", batch_norm},
+      {"wide BatchNorm and max", wide_batch_norm},
   };
 }
 

@@ -32,6 +32,14 @@ inline std::vector<Layer> window_layers() {
     return sg::Conv1d<double>(s.fresh(), s.features, s.features, w.kernel,
                               {w.stride, w.padding, w.dilation, groups, true, w.causal})(x);
   };
+  // A convolution of many filters unfolds its taps, and one of few reads them in place.
+  const auto widened = [](Site& s, const Real& x) {
+    const Window w(s, false, true);
+    const Index filters = s.coin() ? s.pick(4, 9) : s.pick(128, 129);
+    const sg::Conv1d<double> conv(s.fresh(), s.features, filters, w.kernel,
+                                  {w.stride, w.padding, w.dilation, 1, true, w.causal});
+    return sg::Conv1d<double>(s.fresh(), filters, s.features, 1)(conv(x));
+  };
   const auto in_place = [](Site& s, const Real& x) {
     const bool causal = s.coin();
     const sg::ConvOptions<Index> options{.padding = causal ? 0 : 2, .dilation = 2, .causal = causal};
@@ -77,6 +85,7 @@ inline std::vector<Layer> window_layers() {
   };
   const unsigned moves = Layer::kWindows | Layer::kMovesSteps;
   return {{"Conv1d", conv1d, moves},
+          {"wide Conv1d", widened, moves},
           {"residual Conv1d", in_place, Layer::kWindows},
           {"ConvTranspose1d", transposed, moves},
           {"pad with own entries", own_pad, moves},

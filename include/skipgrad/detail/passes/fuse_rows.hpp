@@ -239,9 +239,9 @@ class RowFusion {
   Fusing fusing_;
   SumGroups sums_;
   bool recomputes_;
-  ValueSet is_saved_;  // for the backward pass
-  List<int> reads_;    // by value: before any fusion
-  List<int> readers_;  // by value: the programs and other nodes that will read it from memory
+  ValueSet is_saved_;       // for the backward pass
+  List<int> reads_;         // by value: before any fusion
+  List<int> readers_;       // by value: the programs and other nodes that will read it from memory
   List<int> late_readers_;  // those but for sums, which tend to be done before a chain could write over the value
   List<Planned> recipes_;
 };

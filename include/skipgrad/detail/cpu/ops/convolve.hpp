@@ -44,7 +44,8 @@ struct ConvolutionKernel : Convolution {
                                             Callback<void(Index, Index, T)> f) const {
     for (Index tap = 0; tap < block.count; ++tap) {
       if (!block.at(row, tap)) continue;
-      const auto* live = has_entry_flags(call) ? reinterpret_cast<const bool*>(finder.seen_row(kSourceEntries, row, tap)) : nullptr;
+      const auto* live =
+          has_entry_flags(call) ? reinterpret_cast<const bool*>(finder.seen_row(kSourceEntries, row, tap)) : nullptr;
       for (Index c = 0; c < groups * in; ++c) {
         for (Index filter = c / in * out; filter < (c / in + 1) * out && (!live || live[c]); ++filter)
           f(filter, tap * in + c % in, block.at(row, tap)[c]);
@@ -115,7 +116,8 @@ struct ConvolveKernel : ConvolutionKernel {
     if (strides() == 1) {
       std::iota(own_rows, own_rows + block.rows, 0);
       std::iota(own_taps, own_taps + block.count, 0);
-      return multiply_directly(call, block, {own_rows, own_rows + block.rows}, {own_taps, own_taps + block.count}, result);
+      return multiply_directly(call, block, {own_rows, own_rows + block.rows}, {own_taps, own_taps + block.count},
+                               result);
     }
     for (Index tap = 0; is_first && tap < block.count; ++tap) tap_phases[tap] = finder.phase_of_tap(tap);
     for (Index row = 0; row < block.rows; ++row) row_phases[row] = finder.phase_of_row(row);

@@ -3,7 +3,9 @@
 // A small program of other kinds' kernels. It runs on a few rows at a time, so what it makes on the way stays in the
 // cache. passes/fuse_rows.hpp writes it.
 
+#include "skipgrad/detail/cpu/kernels/formulas/sequence.hpp"
 #include "skipgrad/detail/cpu/ops/entrywise.hpp"
+#include "skipgrad/detail/cpu/ops/movement.hpp"
 
 namespace skipgrad::detail {
 
@@ -65,13 +67,27 @@ struct BroadcastKernel {
   }
 };
 
+/// The step that stands for several cheap formulas. All its arrays are given as outputs, even those that it only reads.
+struct SequenceKernel {
+  List<TileOperation> operations;
+  Index row_size;  // of the program's rows
+  Index width;     // of the rows that its operands repeat
+
+  template <class T>
+  void run(const Call& call) const {
+    kernel::run_formulas<T>(
+        {{operations.begin(), operations.size()}, call.rows * row_size, width, call.outputs.data()});
+  }
+};
+
 struct Program {
   /// Where a step finds a value.
   struct Place {
-    enum class In : std::uint8_t { nothing, input, lookup, output, scratch };
+    enum class In : std::uint8_t { nothing, input, lookup, output, scratch, repeated };
     In in = In::nothing;
     int index = 0;  // of the input or output
-    /// Of each of its rows, or 0 if it is read whole. In the scratch, where it starts for a block of one row.
+    /// Of each of its rows, or 0 if it is read whole. In the scratch, where it starts for a block of one row. Among
+    /// the repeated inputs, where it starts.
     Index bytes = 0;
 
     friend bool operator==(const Place&, const Place&) = default;
@@ -85,30 +101,46 @@ struct Program {
     ShortList<Place, kMaxOperands> outputs;
   };
 
+  /// A row or a scalar that a SequenceKernel reads. Each run first copies it to the scratch, with repeats after it.
+  struct Repeated {
+    int input;
+    Index bytes;
+    Index start;
+  };
+
   List<Step> steps;
-  List<Place> cold;       // the inputs and outputs that are too large to stay in the cache
-  Index block = 1;        // rows at a time
-  Index temporaries = 0;  // bytes of scratch for each of them; the steps' own scratch follows
+  List<Repeated> repeated;
+  List<Place> cold;          // the inputs and outputs that are too large to stay in the cache
+  Index block = 1;           // rows at a time
+  Index temporaries = 0;     // bytes of scratch for each of them
+  Index repeated_bytes = 0;  // of scratch after those; the steps' own scratch follows
   Cost total;
   Execution wishes;
 
   /// Runs on some of the call's rows.
   void run(const Call& call, Range rows) const {
     Call part = call;
-    part.scratch_memory += block * temporaries;
+    std::byte* const repeats = call.scratch_memory + block * temporaries;
+    part.scratch_memory = repeats + repeated_bytes;
+    for (const auto [input, bytes, start] : repeated) {
+      copy_bytes(repeats + start, call.inputs[input], bytes);
+      repeat_bytes(repeats + start, bytes, bytes + kLargestTileBytes);
+    }
+    const Index count = std::ssize(steps);
+    const double rows_to_fetch = static_cast<double>(block) / static_cast<double>(count);  // by each step
     for (Index first = rows.begin; first < rows.end; first += block) {
       const auto address = [&](const Place& place) {
         if (place.in == Place::In::scratch) return call.scratch_memory + place.bytes * block;
         if (place.in == Place::In::input) return const_cast<std::byte*>(call.inputs[place.index]) + first * place.bytes;
+        if (place.in == Place::In::repeated) return repeats + place.bytes;
         return place.in == Place::In::output ? call.outputs[place.index] + first * place.bytes : nullptr;
       };
-      const Index count = std::ssize(steps);
       for (Index at = 0; at < count; ++at) {
         // Each step fetches its share of the next block. After the last comes that of a loop's next step.
         for (const Place& place : cold) {
-          const Index bytes = block * place.bytes;
-          const auto next = reinterpret_cast<std::uintptr_t>(address(place)) + bytes;
-          for (Index i = round_up(bytes * at / count, kAlignment); i < bytes * (at + 1) / count; i += kAlignment)
+          const auto share = static_cast<Index>(rows_to_fetch * static_cast<double>(place.bytes));
+          const auto next = reinterpret_cast<std::uintptr_t>(address(place)) + block * place.bytes + at * share;
+          for (Index i = 0; i < share; i += kAlignment)
             __builtin_prefetch(reinterpret_cast<const void*>(next + i), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         }
         const Step& step = steps[at];

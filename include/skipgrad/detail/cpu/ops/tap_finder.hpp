@@ -102,15 +102,16 @@ class TapFinder {
     const Index own_step = reverse ? across.stride : 1;
     const Index source_step = reverse ? 1 : across.stride;
     for (Index j = 0; j < across.kernel; ++j) {
-      const Range windows =
-          reverse ? across.windows_seeing(own, j, {0, windows_.columns}) : across.windows_seeing({0, across.size}, j, own);
+      const Range windows = reverse ? across.windows_seeing(own, j, {0, windows_.columns})
+                                    : across.windows_seeing({0, across.size}, j, own);
       const Index count = windows.size();
       const Index position = across.start_of(windows.begin) + j * across.dilation;
       for (Index i = 0; i < windows_.down.kernel && count > 0; ++i) {
         const Index seen_line = windows_.down.partner(line, i, reverse, windows_.lines);
         if (seen_line < 0) continue;
         const Index at = (i * across.kernel + j) * stride_ + first + (reverse ? position : windows.begin) - own.begin;
-        const Index source = reverse ? seen_line * windows_.columns + windows.begin : seen_line * across.size + position;
+        const Index source =
+            reverse ? seen_line * windows_.columns + windows.begin : seen_line * across.size + position;
         if (across.stride == 1) {
           copy_bytes(found_ + at, rows_ + source, count * Index{sizeof(T*)});
         } else {
@@ -155,7 +156,7 @@ class TapFinder {
   const Tapping& op_;
   const Call& call_;
   bool notes_places_;
-  Index stride_;  // the rows of a full block
+  Index stride_;     // the rows of a full block
   const T** rows_;   // of the source, in the current image
   const T** found_;  // [taps, block]
   Index* sources_;   // [taps, block]: their numbers in their images

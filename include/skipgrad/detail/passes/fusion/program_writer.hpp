@@ -4,6 +4,7 @@
 
 #include "skipgrad/detail/cpu/ops/fused_sums.hpp"
 #include "skipgrad/detail/passes/fusion/chains.hpp"
+#include "skipgrad/detail/passes/fusion/merge_steps.hpp"
 #include "skipgrad/detail/primitives/movement/copy.hpp"
 
 namespace skipgrad::detail {
@@ -41,9 +42,13 @@ class ProgramWriter {
     constexpr Index kCachedBytes = Index{20} << 10;
     program.block = std::max<Index>(1, kCachedBytes / (program.temporaries + widest_));
     if (recipe.is_of_sums()) program.block = round_up(program.block, AddRowsKernel::kRowsAtOnce);
-    program.wishes.scratch += program.block * program.temporaries;
     program.wishes.writes = static_cast<int>(recipe.outputs.size());
     if (!recipe.is_of_sums()) offer_an_input(readers);
+    for (const Program::Step& step : program.steps) names_ += join({names_.empty() ? "" : ", ", step.types.name});
+    StepMerger(program, cheap_).run();
+    program.wishes.scratch += program.block * program.temporaries + program.repeated_bytes;
+    // A single loop runs through its arrays without a break, and the processor fetches ahead of that by itself.
+    if (program.steps.size() == 1 && recipe.first_member.frame() == kTopFrame) return;
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (operands[i].read == Read::rows && leaves_cache(operands[i].value))
         program.cold.push_back(place_of_input(operands[i]));
@@ -54,9 +59,7 @@ class ProgramWriter {
   }
 
   Op op() const {
-    std::string names;
-    for (const Program::Step& step : program.steps) names += join({names.empty() ? "" : ", ", step.types.name});
-    const Fused fused{add_code(own(new Program(program))), names, is_random_};
+    const Fused fused{add_code(own(new Program(program))), names_, is_random_};
     return recipe_.is_of_sums() ? Op(FusedSums{fused}) : Op(fused);
   }
 
@@ -200,12 +203,7 @@ class ProgramWriter {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
-    Program::Step step{
-        kernel_of(d),
-        {node.name(), d.row_axes, 1, {}, {}, node.site},
-        subrows,
-        {},
-        {}};
+    Program::Step step{kernel_of(d), {node.name(), d.row_axes, 1, {}, {}, node.site}, subrows, {}, {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
       step.types.inputs.push_back(row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0));
@@ -234,6 +232,7 @@ class ProgramWriter {
     program.wishes.scratch = std::max(program.wishes.scratch, execution.scratch);
     is_random_ = is_random_ || node.op.varies();
     offers_.push_back(offered(step, d));
+    cheap_.push_back(as_cheap_step(d.node, d.inputs, recipe_.row_axes));
     program.steps.push_back(std::move(step));
   }
 
@@ -274,7 +273,9 @@ class ProgramWriter {
   List<Draft> drafts_;
   List<Known> known_;
   List<Room> rooms_;
-  List<Place> offers_;  // by step
+  List<Place> offers_;                    // by step
+  List<std::optional<CheapStep>> cheap_;  // by step
+  std::string names_;
   Index widest_ = 0;
   bool is_random_ = false;
 };

@@ -98,8 +98,8 @@ class SumGroups {
     const bool is_member = facts.chain >= 0;
     const bool may_go = is_member && is_real(node.dtype()) && node.node().results.size() == 1;
     const bool moves = may_go && facts.group >= 0;
-    const bool runs_again = may_go && !moves && recomputes && is_summed_[facts.chain] &&
-                            facts.repeats < kMostRepeats && has_one_full_input(node);
+    const bool runs_again = may_go && !moves && recomputes && is_summed_[facts.chain] && facts.repeats < kMostRepeats &&
+                            has_one_full_input(node);
     facts.is_unstored = moves || runs_again;
     const bool is_in_group = moves || facts.is_grouped;
     const Value runs_with = is_in_group ? groups[facts.group][0] : node;

@@ -16,7 +16,7 @@ struct TapProduct {
   Taps<T> block;
   std::span<const Index> rows;  // of the block, to compute
   std::span<const Index> taps;  // to sum over
-  const T* zeros;             // what a null tap sees
+  const T* zeros;               // what a null tap sees
   Index filters;
   const T* panel;  // [all taps * channels, filters], packed
   const T* bias;   // [filters], or null
@@ -81,7 +81,8 @@ template <class T, int Vectors>
       const T* weights = p.panel + tap * channels.size() * kWidth;
       Index channel = channels.begin;
       do {
-        add_outer_product<T, kRows, Vectors>(sums, [&](int r) { return seen[r][channel]; }, weights);
+        add_outer_product<T, kRows, Vectors>(
+            sums, [&](int r) { return seen[r][channel]; }, weights);
         weights += kWidth;
       } while (++channel != channels.end);
     }
@@ -116,7 +117,8 @@ template <class T, int Rows, int Vectors>
   const T* const zeros = p.zeros;
   for (const T* seen : p.seen) {
     const T* const channels = (seen ? seen : zeros) + first;
-    add_outer_product<T, Rows, Vectors>(sums, [&](int r) { return channels[r]; }, cotangents);
+    add_outer_product<T, Rows, Vectors>(
+        sums, [&](int r) { return channels[r]; }, cotangents);
     cotangents += kWidth;
   }
 #pragma GCC unroll 32

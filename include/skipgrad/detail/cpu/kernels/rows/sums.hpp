@@ -77,7 +77,8 @@ template <class T>
 /// Adds `rows` rows that are `stride` apart to a sum that has `done` rows already, a multiple of four. Its `total` and
 /// its `chunk`, both [width], start at 0. `add_chunks` must end a last chunk that is not full.
 template <class T>
-[[gnu::noinline, gnu::flatten]] void add_rows(const T* in, Index rows, Index stride, Index width, Index done, T* total, T* chunk) {
+[[gnu::noinline, gnu::flatten]] void add_rows(const T* in, Index rows, Index stride, Index width, Index done, T* total,
+                                              T* chunk) {
   for (Index row = 0; row < rows;) {
     const Index end = std::min(rows, row + kSumChunk - (done + row) % kSumChunk);
     for (; row + 4 <= end; row += 4) add_four_rows(chunk, in + row * stride, stride, width);
