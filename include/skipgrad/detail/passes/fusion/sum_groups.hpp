@@ -105,8 +105,12 @@ class SumGroups {
     const Value runs_with = is_in_group ? groups[facts.group][0] : node;
     for (const Operand& operand : node.node().operands) {
       const bool takes_rows = (is_member || is_in_group) && operand.read == Read::rows;
-      const bool can_move = takes_rows && is_in_group && fusing.can_join(operand, runs_with);
-      const bool can_repeat = takes_rows && fusing.can_repeat(operand, runs_with);
+      // Its cost must still follow its live rows.
+      const Value own_rows = fusing.rows(fusing.source(operand.value));
+      const Value rows = fusing.rows(runs_with);
+      const bool is_as_fine = !own_rows || (rows && own_rows.rank() <= rows.rank());
+      const bool can_move = takes_rows && is_in_group && own_rows == rows && fusing.can_join(operand, runs_with);
+      const bool can_repeat = takes_rows && is_as_fine && fusing.can_repeat(operand, runs_with);
       const int repeats = runs_again ? facts.repeats + 1 : 0;
       note_reader(fusing.source(operand.value), can_move ? facts.group : kOutside, can_repeat ? repeats : kMostRepeats);
     }
