@@ -185,10 +185,12 @@ TEST_CASE("a loop over matrices stores one of them for each step, however its pr
   if (is_large) CHECK(fused.stats().memory_bytes < all_states * 3 / 2);
   if (broadcasts) return;
 
-  // Without any fusion, the order alone keeps the products with large matrices in their loops.
+  // Even without fusion, the loops keep their products with large matrices. Only three gradients are hoisted, which
+  // read saved matrices that no backward loop has in the cache.
   std::istringstream plan(apart.explain());
-  bool hoists_product = false;
-  for (std::string line; std::getline(plan, line);)
-    hoists_product = hoists_product || (mentions("batched_matmul").match(line) && mentions("hoisted").match(line));
-  CHECK(hoists_product == !is_large);
+  int hoisted = 0;
+  for (std::string line; std::getline(plan, line);) {
+    if (mentions("batched_matmul").match(line) && mentions("hoisted").match(line)) ++hoisted;
+  }
+  CHECK((is_large ? hoisted == 3 : hoisted > 3));
 }

@@ -10,7 +10,7 @@ struct Passes {
   bool fuse = true;          ///< apply sums and activations inside matrix products, and add to gradients there
   bool reuse_memory = true;  ///< share memory between values whose lives do not overlap
 
-  bool fused_kernels = true;  ///< run an LSTM's gates, softmax and the like by kernels of their own, not as basic ops
+  bool fused_kernels = true;  ///< give an LSTM's gates, softmax, small products and the like kernels of their own
   bool share_lookups = true;  ///< multiply each distinct id's embedding once
   bool share_panels = true;   ///< lay out a weight for its products once a call
   bool skip_zeros = true;     ///< skip products with a carry that is still zero

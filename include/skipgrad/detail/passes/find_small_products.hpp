@@ -1,9 +1,9 @@
 #pragma once
 
-// Finds the products of small matrices or vectors whose masks and demand vary only from one matrix to the next. Each
-// becomes a SmallMatmul, which needs no flags and no panels, reads a shared operand once, and can join a fused chain.
-// So do products that are written with broadcasts. This edits nodes in place, so it comes after the passes that call on
-// an op's rules.
+// Finds the products of small matrices or vectors whose masks and demand vary only from one matrix to the next, also
+// where they are written as broadcasts and sums. Each becomes a SmallMatmul, which needs no flags and no panels, and
+// can join a fused chain. Batched products of any size stop expanding a shared operand. This edits nodes in place, so
+// it comes after the passes that call on an op's rules.
 //
 // Before:
 //   %2 = argument : float[2, 4, 3]
@@ -42,6 +42,8 @@ class SmallProductSearch {
       visit_sum_of_products(value);
     } else if (value.is<Add>()) {
       visit_addition(value);
+    } else if (value.is<Permute>()) {
+      visit_transposition(value);
     }
   }
 
@@ -60,7 +62,7 @@ class SmallProductSearch {
     return axes > 0 && shape_of(value.live()).rank() <= axes && shape_of(compilation_.demand_on(value)).rank() <= axes;
   }
 
-  static void become(Value value, const SmallMatmul& op, const Operands& operands, int axes) {
+  static void become(Value value, const Op& op, const Operands& operands, int axes) {
     Node& node = graph().node(value);
     node.op = op;
     node.operands = operands;
@@ -81,12 +83,19 @@ class SmallProductSearch {
     const SmallMatmul op{product.shape()[-2], product.input(BatchedMatmul::kDepthFlags).shape()[-1],
                          product.shape()[-1], batched.transposes_left, batched.transposes_right};
     const bool has_vector = op.height == 1 || op.depth == 1 || op.columns == 1;
-    if (op.depth == 0 || op.most_entries() > (has_vector ? kMostEntries : kSmallEntries)) return;
+    const bool is_small = op.depth > 0 && op.most_entries() <= (has_vector ? kMostEntries : kSmallEntries);
     const auto has_every_term = [&](Mask factor) {
       return shape_of(factor).rank() <= axes && implies(product.live(), factor);
     };
-    if (has_whole_rows(product, axes) && has_every_term(batched.factors.left) && has_every_term(batched.factors.right))
-      become(product, op, {matrices(product.input(0), axes), matrices(product.input(1), axes)}, axes);
+    const bool is_plain =
+        has_whole_rows(product, axes) && has_every_term(batched.factors.left) && has_every_term(batched.factors.right);
+    if (is_small && is_plain)
+      return become(product, op, {matrices(product.input(0), axes), matrices(product.input(1), axes)}, axes);
+    for (const int input : {BatchedMatmul::kLeft, BatchedMatmul::kRight}) {
+      const Value given = data_of(product.input(input));
+      if (given.is<Expand>() && given.input(0).shape().from(axes) == given.shape().from(axes))
+        graph().node(product).operands[input].value = given.input(0);
+    }
   }
 
   /// Many rows times one tiny weight. Rows that are wanted together make one matrix, as far as that stays tiny.
@@ -173,6 +182,16 @@ class SmallProductSearch {
       operands.push_back(matrices(sum.input(1 - side), axes));
       return become(sum, op, operands, axes);
     }
+  }
+
+  /// Turning a row into a column, or back, moves no entry. As a reshape it does not break the chain of such products.
+  void visit_transposition(Value turned) const {
+    const int axes = turned.rank() - 2;
+    const Shape& inverse = turned.as<Permute>().inverse;
+    const bool keeps_batch = std::is_sorted(inverse.begin(), inverse.end() - 1) && inverse[-1] == axes;
+    const bool is_vector = turned.shape()[-2] == 1 || turned.shape()[-1] == 1;
+    if (!keeps_batch || !is_vector || !has_whole_rows(turned, axes)) return;
+    become(turned, Op(Reshape{}, Permute::kName), {turned.input(0)}, axes);
   }
 
   const Compilation& compilation_;

@@ -13,6 +13,13 @@
 //       first=%4 second=%2}}
 //   outputs {results=[%7]}
 // After:
+//   %2 = argument : float[2, 9, 1]
+//   %3 = parameter{of=@0"w"} : float[1, 8, 9]
+//   %8 = reshape(%3) : float[8, 9]
+//   %9 = reshape(%2) : float[2, 9] {rows=2}
+//   %10 = matmul{stored=transposed}(%9, transposed_panels %8) : float[2, 8] {rows=1}
+//   %11 = reshape(%10) : float[2, 8, 1] {rows=2}
+//   %7 = masked(%11) : float[2, 8, 1]
 //   outputs {results=[%7]}
 
 #include "skipgrad/detail/cpu/kernels/gemm/small_products.hpp"

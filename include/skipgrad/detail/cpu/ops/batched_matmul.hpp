@@ -2,6 +2,7 @@
 
 // Multiplies the live rows of each matrix of a batch, over the extents of its live depth and columns.
 
+#include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/primitives/product/matmul.hpp"
 
@@ -13,12 +14,18 @@ struct BatchedKernel : BatchedMatmul {
   Index height;
   Index depth;
   Index columns;
+  StridedWalk<2> batch;  // through the matrices of both operands, which may be broadcast along it
 
   [[gnu::cold]] explicit BatchedKernel(Value result)
       : BatchedMatmul(result.as<BatchedMatmul>()),
         height(result.shape()[-2]),
         depth(result.input(kDepthFlags).shape()[-1]),
-        columns(result.shape()[-1]) {}
+        columns(result.shape()[-1]),
+        batch(batch_of(result),
+              {strides_of(batch_of(result.input(kLeft))), strides_of(batch_of(result.input(kRight)))}) {}
+
+  static Shape batch_of(Value matrices) { return matrices.shape().before(matrices.rank() - 2); }
+
   Cost cost(Value /*result*/) const { return {.effort = 2 * depth * columns}; }
 
   /// In elements: the right operand as panels; it, or a chunk of the left one, as it is stored; and a line of that.
@@ -100,6 +107,7 @@ struct BatchedKernel : BatchedMatmul {
     SKIPGRAD_NOINLINE void enter(Index step, Index index) {
       step_ = step;
       index_ = index;
+      operand_indices_ = op_.batch.offsets_of(index);
       terms_ = read_extent(call_.lookups[kDepthFlags], step, index, op_.depth, has_term_);
       live_columns_ = read_extent(call_.lookups[kColumnFlags], step, index, op_.columns, has_term_ + op_.depth);
       const Index width = live_columns_.size();
@@ -119,7 +127,7 @@ struct BatchedKernel : BatchedMatmul {
       const Shape& shape = *call_.in_row(input).shape;
       const Index together = across.size() == shape[-1] ? down.size() : 1;
       for (Index i = down.begin; i < down.end; i += together, to += across.size()) {
-        call_.lookups[input].read(step_, ((index_ * shape[-2] + i) * shape[-1] + across.begin) * kSize,
+        call_.lookups[input].read(step_, ((operand_indices_[input] * shape[-2] + i) * shape[-1] + across.begin) * kSize,
                                   together * across.size() * kSize, reinterpret_cast<std::byte*>(to));
       }
     }
@@ -140,6 +148,7 @@ struct BatchedKernel : BatchedMatmul {
     bool* has_term_;
     Index step_ = -1;
     Index index_ = 0;  // in the batch
+    std::array<Index, 2> operand_indices_{};
     Range terms_;
     Range live_columns_;
     std::array<Index, kChunk> rows_;  // that wait

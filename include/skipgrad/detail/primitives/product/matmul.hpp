@@ -30,7 +30,8 @@ struct Matrices {
 
 Value batched_product(Matrices a, Matrices b);
 
-/// [batch..., height, depth] x [batch..., depth, columns], by the rows of the result.
+/// [batch..., height, depth] x [batch..., depth, columns], by the rows of the result. Once the gradients
+/// are made, a pass may give it an operand that is broadcast along the batch.
 struct BatchedMatmul {
   static constexpr const char* kName = "batched_matmul";
   static constexpr Traits kTraits{.multiplies = true};

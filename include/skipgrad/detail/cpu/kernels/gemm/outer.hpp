@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "skipgrad/detail/cpu/kernels/gemm/clamped_tile.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/gemm.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"
 
@@ -178,16 +179,16 @@ inline constexpr Index kNarrowWidth = 16;
 /// Adds the products of some rows to a gradient that is so small that it stays in registers, and nothing is packed.
 template <class T>
 [[gnu::noinline, gnu::flatten]] void add_narrow_chunk(const OuterProducts<T>& o, Range rows) {
+  const auto left_at = tile_offsets<kNarrowHeight>(0, o.height, 1);
   for (const OuterSide<T>& side : o.sides) {
     for_lanes<T>(side.width, [&](Lanes<T> lanes) {
-      std::array<Vec<T>, kNarrowHeight> sums;  // those past the height repeat the last
-#pragma GCC unroll 8
-      for (Vec<T>& sum : sums) sum = Vec<T>(T{0});
+      auto sums = zero_vectors<T, kNarrowHeight>();
       for (Index row = rows.begin; row < rows.end; ++row) {
+        const T* const left = o.left + row * o.left_stride;
         const Vec<T> right = lanes.load(side.right + row * side.width);
 #pragma GCC unroll 8
         for (Index i = 0; i < kNarrowHeight; ++i)
-          sums[i] = fused_multiply_add(Vec<T>(o.left[row * o.left_stride + std::min(i, o.height - 1)]), right, sums[i]);
+          sums[i] = fused_multiply_add(Vec<T>(left[left_at[i]]), right, sums[i]);
       }
 #pragma GCC unroll 8
       for (Index i = 0; i < kNarrowHeight; ++i) {

@@ -4,6 +4,7 @@
 // products do.
 
 #include "skipgrad/detail/cpu/kernels/gemm/across_lanes.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/clamped_tile.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 
 namespace skipgrad::detail {
@@ -95,9 +96,7 @@ template <class T>
     }
     for (Index i = 0; i < p.height; ++i) {
       for (Index j = 0; j < p.columns; ++j) {
-        std::array<Vec<T>, kLaneGroups> sums;
-#pragma GCC unroll 4
-        for (Vec<T>& sum : sums) sum = Vec<T>(T{0});
+        auto sums = zero_vectors<T, kLaneGroups>();
         for (Index k = 0; k < p.depth; ++k) {
 #pragma GCC unroll 4
           for (Index g = 0; g < kLaneGroups; ++g)
@@ -154,15 +153,14 @@ template <class T>
     const T* const vector = p.left.data + n * p.left.step;
     for (Index first = 0; first < p.columns; first += kLanes<T>) {
       const Lanes<T> own{first, std::min(kLanes<T>, p.columns - first)};
-      const T* const rows = p.right.data + n * p.right.step + first * p.depth;
-      std::array<Vec<T>, kLanes<T>> sums;
-#pragma GCC unroll 16
-      for (Vec<T>& sum : sums) sum = Vec<T>(T{0});
+      const T* const matrix = p.right.data + n * p.right.step;
+      const auto rows_at = tile_offsets<kLanes<T>>(first, p.columns, p.depth);
+      auto sums = zero_vectors<T, kLanes<T>>();
       for_lanes_peeled<T>(p.depth, [&](Lanes<T> lanes) {
         const Vec<T> factors = lanes.load(vector);
 #pragma GCC unroll 16
         for (Index i = 0; i < kLanes<T>; ++i)
-          sums[i] = fused_multiply_add(factors, lanes.load(rows + std::min(i, own.count - 1) * p.depth), sums[i]);
+          sums[i] = fused_multiply_add(factors, lanes.load(matrix + rows_at[i]), sums[i]);
       });
       own.store(p.out + n * p.columns, sum_each<T>(sums, std::make_index_sequence<kLanes<T>>()));
     }
@@ -177,31 +175,32 @@ struct RowsOfVectors {
   Index across;
 };
 
-/// One product, in tiles of registers. A tile that would pass an edge repeats the last row or vector.
+/// One product, in tiles of registers.
 template <class T, Index Rows, Index Vectors>
 [[gnu::noinline]] void multiply_in_tiles(const SmallProducts<T>& p, const T* left, RowsOfVectors<T> right, T* out) {
   const auto [down, across] = p.left_strides();
   const Index height = p.height;
+  const Index depth = p.depth;
   const Index columns = p.columns;
   const Index vectors = ceil_div(columns, kLanes<T>);
   for (Index top = 0; top < height; top += Rows) {
+    const auto left_at = tile_offsets<Rows>(top, height, down);
     for (Index first = 0; first < vectors; first += Vectors) {
-      const auto row = [&](Index i) { return std::min(top + i / Vectors, height - 1); };
-      const auto vector = [&](Index i) { return std::min(first + i % Vectors, vectors - 1); };
-      std::array<Vec<T>, Rows * Vectors> sums;
-#pragma GCC unroll 8
-      for (Vec<T>& sum : sums) sum = Vec<T>(T{0});
-      for (Index k = 0; k < p.depth; ++k) {
+      const auto right_at = tile_offsets<Vectors>(first, vectors, right.across);
+      auto sums = zero_vectors<T, Rows * Vectors>();
+      for (Index k = 0; k < depth; ++k) {
 #pragma GCC unroll 8
         for (Index i = 0; i < Rows * Vectors; ++i) {
-          const auto factors = Vec<T>::load_unaligned(right.data + k * right.down + vector(i) * right.across);
-          sums[i] = fused_multiply_add(Vec<T>(left[row(i) * down + k * across]), factors, sums[i]);
+          const auto factors = Vec<T>::load_unaligned(right.data + k * right.down + right_at[i % Vectors]);
+          sums[i] = fused_multiply_add(Vec<T>((left + k * across)[left_at[i / Vectors]]), factors, sums[i]);
         }
       }
 #pragma GCC unroll 8
       for (Index i = 0; i < Rows * Vectors; ++i) {
-        const Index at = vector(i) * kLanes<T>;
-        Lanes<T>{at, std::min(kLanes<T>, columns - at)}.store(out + row(i) * columns, sums[i]);
+        const Index row = top + i / Vectors;
+        const Index column = (first + i % Vectors) * kLanes<T>;
+        if (row < height && column < columns)
+          Lanes<T>{column, std::min(kLanes<T>, columns - column)}.store(out + row * columns, sums[i]);
       }
     }
   }
