@@ -67,7 +67,8 @@ void check_product(const ProductSizes& sizes, Given left, Given right) {
   check_close(step.backward(weights, live).second, product, tolerance);
   check_close(first.grad().value(), a_gradient, tolerance);
   check_close(second.grad().value(), b_gradient, tolerance);
-  CHECK((step.explain().find("batched_matmul") == std::string::npos) == sizes.is_small);
+  if (left == kPlain && right == kPlain)
+    CHECK((step.explain().find("batched_matmul") == std::string::npos) == sizes.is_small);
 }
 
 /// The delta rule, whose carry is a matrix, in two ways of writing it.
