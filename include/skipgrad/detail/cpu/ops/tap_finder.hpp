@@ -8,8 +8,14 @@
 
 namespace skipgrad::detail {
 
-/// The rows that are done at a time.
-inline Index block_rows(const Tapping& op) { return std::clamp<Index>(round_up(600 / op.taps(), 6), 24, 192); }
+/// The rows that are done at a time. In reverse under a stride there are more, so that each phase has enough of them.
+inline Index block_rows(const Tapping& op) {
+  constexpr Index kTaps = 600;  // of a phase in a block
+  constexpr Index kMostPhases = 16;
+  const Windows& windows = op.sliding.windows;
+  const Index phases = op.reverse ? std::min(kMostPhases, windows.down.stride * windows.across.stride) : 1;
+  return std::clamp<Index>(round_up(kTaps * phases / op.taps(), 6), 24, 192);
+}
 
 /// The scratch of a TapFinder.
 inline Index finder_bytes(const Tapping& op) {
