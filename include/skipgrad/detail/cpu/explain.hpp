@@ -75,7 +75,7 @@ class Explanation {
   static std::string group_of(const Instruction& instruction, GroupBy by) {
     if (by == GroupBy::op) return join({instruction.types.name, " ", instruction.value.shape()});
     const Site* site = instruction.types.site;
-    const std::string name = by == GroupBy::line ? line_of(site) : name_of_layer(site ? site->layer : nullptr);
+    std::string name = by == GroupBy::line ? line_of(site) : name_of_layer(site ? site->layer : nullptr);
     if (!name.empty()) return name;
     return by == GroupBy::line ? "(no line)" : "(no layer)";
   }

@@ -8,9 +8,13 @@ namespace skipgrad::detail {
 Value operator*(Value a, Value b);
 Value operator/(Value a, Value b);
 
-// These take a Value and nothing that converts to one, so that they do not compete with the operators of Vars.
-Value operator*(std::same_as<Value> auto a, double b) { return a * scalar(a.dtype(), b); }
-Value operator-(std::same_as<Value> auto x) { return x * -1; }
+/// A Value, and nothing that only converts to one. Operators on it do not compete with those of Vars.
+struct OnlyValue : Value {
+  OnlyValue(Value value) : Value(value) {}
+};
+
+SKIPGRAD_API Value operator*(OnlyValue a, double b) { return a * scalar(a.dtype(), b); }
+SKIPGRAD_API Value operator-(OnlyValue x) { return x * -1; }
 
 struct Add : Binary {
   static constexpr const char* kName = "add";
@@ -56,8 +60,8 @@ SKIPGRAD_API Value operator+(Value a, Value b) { return arithmetic<Add>(a, b); }
 SKIPGRAD_API Value operator-(Value a, Value b) { return arithmetic<Subtract>(a, b); }
 SKIPGRAD_API Value operator*(Value a, Value b) { return arithmetic<Multiply>(a, b); }
 SKIPGRAD_API Value operator/(Value a, Value b) { return binary<Divide>(a, b); }
-Value operator+(std::same_as<Value> auto a, double b) { return a + scalar(a.dtype(), b); }
-Value operator-(double a, std::same_as<Value> auto b) { return scalar(b.dtype(), a) - b; }
+SKIPGRAD_API Value operator+(OnlyValue a, double b) { return a + scalar(a.dtype(), b); }
+SKIPGRAD_API Value operator-(double a, OnlyValue b) { return scalar(b.dtype(), a) - b; }
 
 struct ZeroWhereZero : Binary {
   static constexpr const char* kName = "zero_where_zero";
