@@ -37,4 +37,16 @@ TEST_CASE("a checkpoint that names no groups, and has one past for both modes, o
     CHECK(f({.mode = mode}, Floats::ones({1, 1, 1})).item() == 17);
 }
 
+TEST_CASE("a checkpoint with named groups, a past for each mode and a checksum for each tensor opens whole",
+          "[checkpoint]") {
+  Run run({{"conv.bias", 1}, {"conv.weight", 1}});
+  sg::load(FIXTURES "/checkpoint_v1_tensor_checksums.safetensors", run.params, run.sgd);
+  CHECK(run.sgd.learning_rate(1) == 0.25);
+  CHECK(run.sgd.learning_rate(2) == 0.5);
+  // The weights are 2 and the bias 1. The past is 3 in training, and 5 in evaluation.
+  const auto f = sg::compile([&](Float x) { return run.conv(x); });
+  CHECK(f({.mode = sg::Mode::training}, Floats::ones({1, 1, 1})).item() == 9);
+  CHECK(f({.mode = sg::Mode::evaluation}, Floats::ones({1, 1, 1})).item() == 13);
+}
+
 }  // namespace groups

@@ -81,4 +81,28 @@ TEST_CASE("a scalar from a branch that is off is 0 in a later gate that keeps no
   CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("the rows of a padded value's flags are found without those flags", "[oracle]") {
+  const Program program{.inputs = {{.type = Type::flags, .shape = {1, 2}, .bound = 100, .name = 0},
+                                   {.shape = {1, 2, 16}, .learned = true, .name = 1},
+                                   {.type = Type::flags, .shape = {1, 1, 16}, .bound = 50, .name = 2}},
+                        .statements = {{"masked", {1, 0}, {}, {}, {3}},
+                                       {"masked", {3, 2}, {}, {}, {4}},
+                                       {"pad", {4}, {1, 1, 2}, {}, {5}}},
+                        .outputs = {{5, true, false}},
+                        .names = 6};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
+TEST_CASE("a second gradient in a scan's body may pass through a product that is the same at each step", "[oracle]") {
+  const Block squared{{5}, {{"matmul", {5, 5}, {1}, {}, {6}}}, {6}};
+  const Block slope{{4}, {{"derivative", {4, 4}, {0}, {squared}, {7}}}, {7}};
+  const Block body{{2, 3}, {{"derivative", {0, 2}, {1}, {slope}, {8}}}, {8, 8}};
+  const Program program{.inputs = {{.shape = {1, 1}, .learned = true, .name = 0}, {.shape = {1, 1}, .name = 1}},
+                        .statements = {{"scan", {0, 1}, {1, 1, 1, 1}, {body}, {9, 10}}},
+                        .outputs = {{9, true, true}},
+                        .names = 11,
+                        .has_gradients = true};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

@@ -49,7 +49,7 @@ inline Results gather_rows(const Call& call) {
   const int axis = index.rank() - 1;
   require(axis >= 0 && axis < x.rank() && starts_with(x.shape, leading(index.shape, axis)));
   return Array(with(x.shape, axis, index.shape[axis]), [&](const Position& at) {
-    require(!index[at].live || index[at].value < x.shape[axis]);
+    require(!index[at].live || (index[at].value >= 0 && index[at].value < x.shape[axis]));
     return index[at].live ? x[with(at, axis, static_cast<int>(index[at].value))] : Entry();
   });
 }

@@ -38,8 +38,9 @@ enum class Derivatives : std::uint8_t {
 /// `grad` in a loop's body is that of one step, so it cannot pass through an op that belongs to another loop.
 inline void require_within_open_loop(Value y) {
   const Node& node = y.node();
+  const bool folds_steps = node.is_fold() && node.inner_frame != node.frame;
   const bool is_tied_to_its_loop =
-      node.op.varies() || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<OpenCarry>() || node.is_fold();
+      node.op.varies() || y.is<CustomGradient>() || y.is<MoveSteps>() || y.is<OpenCarry>() || folds_steps;
   if (is_tied_to_its_loop && !y.is<SumRows>() && !graph().encloses(scope().frame, y.frame())) {
     fail("grad", {"it is taken in a scan's body, but would pass through ", node.name(),
                   " outside it. Move that into the body."});

@@ -44,13 +44,28 @@ inline Value rows_of_sink(Value sink, const List<Placement>& placements) {
   return layout_of(node.exact_rows & (follows_input ? computed : kAll), sink.shape(), node.frame);
 }
 
+/// Whether a mask is computed from `wide`, or from a wide mask that is newer.
+inline bool waits_for(Value mask, Value wide) {
+  if (mask.id < wide.id) return false;
+  if (is_wide(mask.shape())) return true;
+  Id& known = graph().known.entry("waits for", {mask.id, wide.id});
+  if (known == kNoId)
+    known = any_of(sources_of(mask, Edges::data), [&](Value source) { return waits_for(source, wide); }) ? 1 : 0;
+  return known == 1;
+}
+
+/// The rows of a wide mask that may hold a true flag, as far as that is known before it is computed.
+inline Mask rows_of_wide_mask(Value wide, int axes) {
+  return ignoring(steady_part(raw_mask(wide), along_axis(axes)), [&](Value atom) { return waits_for(atom, wide); });
+}
+
 inline Mask stored_rows(Value value, Mask demand) {
   const Node& node = value.node();
   const Shape& shape = value.shape();
   int axes = node.is_fold() ? 0 : node.row_axes;
   if (node.is_entrywise()) axes = std::min(axes, row_axes_of(shape));
   const bool is_wide_mask = axes > 0 && (value.is<Decision>() || value.is<SpreadMask>());
-  if (is_wide_mask) return steady_part(raw_mask(value), along_axis(axes));
+  if (is_wide_mask) return rows_of_wide_mask(value, axes);
   return node.is_mask ? kAll : any_over(node.live & demand, shape, shape.before(axes));
 }
 
