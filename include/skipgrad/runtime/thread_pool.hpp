@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -87,6 +88,7 @@ class ThreadPool {
     most_parts_ = threads_ <= kFewThreads ? threads_ : seats;
     avoided_core_ = platform::kNoCore;
     stopping_ = false;
+    stopped_ = 0;
     for (int seat = 0; seat < seats; ++seat) seats_[seat].claimed = seats_[seat].finished = announced_.load();
     try {
       for (int seat = 1; seat < seats; ++seat) workers_.push_back(std::thread([this, seat] { serve(seat); }));
@@ -100,6 +102,7 @@ class ThreadPool {
     stopping_ = true;
     announce();
     const bool inherited = process_ != platform::process_id();
+    if (!inherited) wake_until_stopped();
     for (std::thread& worker : workers_) {
       // A forked child has the handles but not the threads. It may neither join, detach nor destroy them.
       if (inherited) {
@@ -110,6 +113,17 @@ class ThreadPool {
     }
     workers_.clear();
     seated_ = 0;
+  }
+
+  /// Without futexes, as under MinGW, libstdc++ 12 can lose the notice to a worker that is just falling asleep. A job
+  /// survives that, as the caller takes the worker's share, but a join would wait forever. The deadline is for workers
+  /// that the system has ended already, as Windows does before it unloads a DLL at exit.
+  void wake_until_stopped() {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    while (stopped_ < std::ssize(workers_) && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::yield();
+      announced_.notify_all();
+    }
   }
 
   SKIPGRAD_NOINLINE void run(Callback<void(int)> job) {
@@ -164,9 +178,10 @@ class ThreadPool {
         }
       }
       seen = announced_.load();
-      if (stopping_) return;
+      if (stopping_) break;
       try_share(seat, seen);
     }
+    ++stopped_;
   }
 
   static void relax(int spins) {
@@ -186,6 +201,7 @@ class ThreadPool {
   std::atomic<std::uint32_t> announced_{0};
   std::atomic<bool> resting_{true};
   std::atomic<bool> stopping_{false};
+  std::atomic<int> stopped_{0};  // the workers that have seen `stopping_`
 };
 
 }  // namespace skipgrad::detail
