@@ -103,6 +103,7 @@ class TapFinder {
 
   /// Lists the taps of the same rows. Along a line, each tap sees evenly spaced rows of the source.
   void list_taps(Index first, Index line, Range own) {
+    if (own.size() == 1 && !op_.reverse) return list_taps_of_window(first, line, own.begin);
     const WindowAxis& across = windows_.across;
     const bool reverse = op_.reverse;
     const Index own_step = reverse ? across.stride : 1;
@@ -124,6 +125,21 @@ class TapFinder {
           for (Index k = 0; k < count; ++k) found_[at + k * own_step] = rows_[source + k * source_step];
         }
         for (Index k = 0; notes_places_ && k < count; ++k) sources_[at + k * own_step] = source + k * source_step;
+      }
+    }
+  }
+
+  /// A stream has one window in each call, which would not repay the search for each tap's run.
+  void list_taps_of_window(Index row, Index line, Index column) {
+    const WindowAxis& across = windows_.across;
+    for (Index i = 0; i < windows_.down.kernel; ++i) {
+      const Index seen_line = windows_.down.partner(line, i, false, windows_.lines);
+      for (Index j = 0; j < across.kernel && seen_line >= 0; ++j) {
+        const Index position = across.partner(column, j, false, windows_.columns);
+        if (position < 0) continue;
+        const Index at = (i * across.kernel + j) * stride_ + row;
+        sources_[at] = seen_line * across.size + position;
+        found_[at] = rows_[sources_[at]];
       }
     }
   }
