@@ -12,7 +12,7 @@ int main() {
   sg::Parameters<float> params(/*seed=*/1);
   sg::BahdanauAttention attention(params / "attention", /*query_size=*/64, /*memory_size=*/64, /*hidden_size=*/64);
   sg::GruCell cell(params / "cell", 64, 64);
-  // The same weights, for the versions that are written by hand.
+  // These layers share the weights of `attention`, so that attention written from basic ops gives its results.
   sg::Linear query(params.at("attention.query.weight"));
   sg::Linear key(params.at("attention.key.weight"), params.at("attention.key.bias"));
   sg::Linear score(params.at("attention.score.weight"));

@@ -30,7 +30,7 @@ inline std::optional<TileOperation::Does> tile_operation_for(Value node) {
   return std::nullopt;
 }
 
-/// The same formula, for a tile that is its second operand.
+/// An operation takes the values in registers as its first operand. Returns the one that takes them as its second.
 inline TileOperation::Does swapped(TileOperation::Does does) {
   using Does = TileOperation::Does;
   if (does == Does::subtract) return Does::subtract_swapped;
