@@ -1,6 +1,8 @@
 // Dense arrays of entries, with what is known of the masks that made them.
 #pragma once
 
+#include <set>
+
 #include "oracle/tape.hpp"
 
 namespace oracle {
@@ -172,6 +174,7 @@ struct Array {
   std::optional<Name> input;  // if it is one, untouched
   /// By axis, whether an argument makes it differ. Only the simplest ops keep track.
   std::optional<Sizes> is_data;
+  std::set<Name> chosen_by;      // the inputs that were conditions on the way to it, or that it unmasks
   bool follows_steps = false;    // it is made from a step of a loop, along whose steps anything else is filler
   bool through_unmask = false;   // it is flags that were just unmasked
   bool after_unstarted = false;  // it is made from a final carry of which a row died

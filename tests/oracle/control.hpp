@@ -129,7 +129,13 @@ inline Results cond(const Call& call) {
   const std::vector<Array> yes = call.interpreter.run(call.statement.blocks[0], {});
   const std::vector<Array> no = call.interpreter.run(call.statement.blocks[1], {});
   require(yes[0].shape == no[0].shape);
-  return std::vector{joined_by(flag, yes[0], no[0]), side_value(call, yes[1], flag.entries[0].is_true())};
+  // Filler takes the mask that the other branch would have if it were taken. This interpreter runs both under the flag
+  // as it is, which is the same unless that flag also chose the other's entries. tests/padding/joins_test.cpp has that.
+  const bool is_true = flag.entries[0].is_true();
+  const Array& other = is_true ? no[0] : yes[0];
+  const bool other_follows_flag = flag.input && other.chosen_by.contains(*flag.input);
+  require(!other_follows_flag || is_masked_throughout(is_true ? yes[0] : no[0], other));
+  return std::vector{joined_by(flag, yes[0], no[0]), side_value(call, yes[1], is_true)};
 }
 
 inline Results gated(const Call& call) {

@@ -105,4 +105,47 @@ TEST_CASE("a second gradient in a scan's body may pass through a product that is
   CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("a product keeps a mask on its columns that was given again, along a summed axis of size 1", "[oracle]") {
+  const Program program{.inputs = {{.type = Type::flags, .shape = {1, 8}, .bound = 50, .name = 0},
+                                   {.shape = {2, 8}, .learned = true, .name = 1},
+                                   {.shape = {1, 2}, .learned = true, .name = 2, .seed = 2},
+                                   {.shape = {2, 1}, .learned = true, .name = 3, .seed = 3},
+                                   {.type = Type::flags, .shape = {1, 1}, .bound = 100, .name = 9}},
+                        .statements = {{"masked", {1, 0}, {}, {}, {4}},
+                                       {"masked", {2, 9}, {}, {}, {10}},
+                                       {"matmul", {10, 4}, {0}, {}, {5}},
+                                       {"tanh", {5}, {}, {}, {6}},
+                                       {"masked", {6, 0}, {}, {}, {7}},
+                                       {"matmul", {3, 7}, {0}, {}, {8}}},
+                        .outputs = {{8, true, true}},
+                        .names = 11};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
+TEST_CASE("a product's gradient fits a mask that an inner scan took from outside the outer one", "[oracle]") {
+  const Block inner{{12, 13}, {{"min", {11}, {1, 0}, {}, {14}}}, {14}};
+  const Block outer{{6, 7, 8},
+                    {{"matmul", {7, 20}, {0}, {}, {9}},
+                     {"mean", {9}, {4, 0}, {}, {10}},
+                     {"mean", {10}, {2, 0}, {}, {24}},
+                     {"mean", {24}, {1, 0}, {}, {11}},
+                     {"scan", {11, 0}, {0, 1, 0}, {inner}, {15}}},
+                    {7, 15}};
+  const Program program{.inputs = {{.type = Type::flags, .shape = {2, 2}, .bound = 100, .name = 0},
+                                   {.shape = {2, 2, 2}, .learned = true, .name = 1},
+                                   {.shape = {2, 3, 2}, .learned = true, .name = 18, .seed = 1},
+                                   {.type = Type::flags, .shape = {2, 2, 2, 2}, .bound = 85, .name = 19},
+                                   {.shape = {2, 2, 2, 2}, .learned = true, .name = 20, .seed = 2},
+                                   {.shape = {2, 3, 3}, .learned = true, .name = 21, .seed = 3},
+                                   {.shape = {2}, .learned = true, .name = 22, .seed = 4}},
+                        .statements = {{"masked", {1, 0}, {}, {}, {2}},
+                                       {"matmul", {21, 18}, {0}, {}, {3}},
+                                       {"mean", {3}, {2, 1}, {}, {4}},
+                                       {"add", {2, 4}, {}, {}, {5}},
+                                       {"scan", {22, 5, 19}, {2, 1, 2, 1}, {outer}, {16, 17}}},
+                        .outputs = {{17, true, true}},
+                        .names = 25};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

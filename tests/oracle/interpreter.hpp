@@ -81,6 +81,8 @@ class Interpreter {
       for (const Name name : statement.operands) {
         result.after_unstarted |= (*this)[name].after_unstarted;
         result.follows_steps |= (*this)[name].follows_steps;
+        result.chosen_by.insert((*this)[name].chosen_by.begin(), (*this)[name].chosen_by.end());
+        if (result.through_unmask && (*this)[name].input) result.chosen_by.insert(*(*this)[name].input);
       }
     }
     if ((entry.traits & kLoose) != 0) allow_zero_gradients(statement, results);

@@ -73,6 +73,8 @@ inline Array joined_by(const Array& flags, const Array& yes, const Array& no) {
   const Array second = stretched_to(no, shape);
   Array result = chosen(flags, side_of_choice(flags, true, first, second), side_of_choice(flags, false, second, first));
   if (!flags.through_unmask && first.factors != second.factors) add_factors(result.factors, {Factor::opaque(shape)});
+  for (const Array* side : {&yes, &no}) result.chosen_by.insert(side->chosen_by.begin(), side->chosen_by.end());
+  if (flags.input) result.chosen_by.insert(*flags.input);
   return std::move(result).of_step(yes.follows_steps || no.follows_steps);
 }
 

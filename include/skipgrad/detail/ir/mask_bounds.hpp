@@ -55,8 +55,10 @@ inline Mask bound(Mask mask, Variation ways, Bound side) {
     if (!origin) return upper ? kAll : kNone;
     if (origin->only_covers() && !upper) return kNone;
     const Mask derived = origin->derive(bound(origin->source, origin->source_ways(ways), side));
-    // A cover that draws on the atom itself is no bound across the steps of the atom's loop.
-    if (origin->only_covers() && (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0) return {known = kAll.id};
+    // What is derived in a loop has that loop's steps, and those of the loops around it, even if it is the same at
+    // each.
+    const bool still_has_steps = (variation_of(value_of(derived)) & ways & ~kAlongAxes) != 0;
+    if (still_has_steps) return {known = (upper ? kAll : kNone).id};
     return {known = derived.id};
   }
   return {known = bound_of_decision(mask, side, [&](Mask part, Bound own) { return bound(part, ways, own); }).id};

@@ -99,12 +99,8 @@ inline List<WaysOf> roots_along(Value x, Variation ways) {
   return roots;
 }
 
-/// What is left of the mask of `x` without all that lies along some `axes`, even if they have size 1.
-inline Mask steady_along(Value x, Variation axes) {
-  const Mask steady = steady_part(x.live(), axes);
-  if (steady == kAll || (axes & short_axes(x)) == 0) return steady;
-  const Variation hidden = axes & short_axes(x) & padded_axes(x);
-  if (hidden == 0) return steady;
+/// The mask of `x` without the flags that lie along some `axes`, of which those that are `hidden` have size 1.
+inline Mask without_flags_along(Value x, Variation axes, Variation hidden) {
   // The same flags may mask another axis too, as those of the steps do in scores of [rows, 1, 1].
   const List<WaysOf> elsewhere = roots_along(x, short_axes(x) & ~axes);
   Roots roots;
@@ -112,7 +108,37 @@ inline Mask steady_along(Value x, Variation axes) {
     for (const WaysOf& other : elsewhere) root.ways &= other.value == root.value ? ~other.ways : root.ways;
     if (root.ways != 0) roots.push_back(fingerprint(root.value));
   }
-  return WithoutRoots(roots)(steady);
+  return WithoutRoots(roots)(steady_part(x.live(), axes));
+}
+
+/// The masked values that the user masked again on the way to `x`, entry by entry, and whose masks `x` still has.
+inline List<Value> masked_again_before(Value x) {
+  List<Value> found;
+  Table seen;
+  for (List<Value> pending{x}; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (!value.node().is_entrywise() || std::exchange(seen.entry("", {value.id}), 1) == 1) continue;
+    for (const Operand& operand : value.node().operands) {
+      const Value source = operand.value;
+      if (source.live() == kAll || source.shape() != x.shape() || !implies(x.live(), source.live())) continue;
+      if (value.node().remark.says == Remark::masked) found.push_back(source);
+      pending.push_back(source);
+    }
+  }
+  return found;
+}
+
+/// What is left of the mask of `x` without all that lies along some `axes`, even if they have size 1.
+inline Mask steady_along(Value x, Variation axes) {
+  const Mask steady = steady_part(x.live(), axes);
+  if (steady == kAll || (axes & short_axes(x)) == 0) return steady;
+  const Variation hidden = axes & short_axes(x) & padded_axes(x);
+  if (hidden == 0) return steady;
+  Mask left = without_flags_along(x, axes, hidden);
+  // Flags that lie along those axes may have masked it before, when they did not. That earlier mask stays.
+  for (const Value earlier : masked_again_before(x)) left = left & without_flags_along(earlier, axes, hidden);
+  return left;
 }
 
 }  // namespace skipgrad::detail

@@ -200,6 +200,24 @@ struct ScatterMaskKernel {
 ScatterMaskKernel kernel_for(const PadMask&);
 ScatterMaskKernel kernel_for(const AnyOverAxes&);
 
+/// Calls `f(row, flags)` for those of a wide mask's `rows` lines that are stored, and returns the flags that it read.
+/// The mask is the call's first input, and the scratch holds a line.
+template <class F>
+Index for_each_stored_line(const Call& call, Index step, Index rows, Index width, const F& f) {
+  const Lookup& flags = call.lookups[0];
+  const bool is_in_pieces = flags.packed->row_bytes < width;
+  Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
+  Index read = 0;
+  for (Index row = 0; row < rows; ++row) {
+    const std::byte* line = is_in_pieces ? call.scratch<std::byte>() : stored.next();
+    if (!line) continue;
+    if (is_in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
+    f(row, line);
+    read += width;
+  }
+  return read;
+}
+
 struct AnyOverWideKernel : ScatterMaskKernel {
   [[gnu::cold]] explicit AnyOverWideKernel(Value result) : ScatterMaskKernel(result) {
     walk = {view.shape.without(-1), {strides_of(view.shape).without(-1), view.strides.without(-1)}};
@@ -210,24 +228,17 @@ struct AnyOverWideKernel : ScatterMaskKernel {
   void run(const Call& call) const {
     using Flag = std::uint8_t;
     const Index width = view.shape[-1];
-    const Lookup& flags = call.lookups[0];
-    const bool in_pieces = flags.packed->row_bytes < width;
     Index read = call.rows * call.out_row().size;
     zero_bytes(call.outputs[0], read);
     call.for_each_row([&](Index i, Index step, Index /*row*/) {
-      Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
-      for (Index row = 0; row < walk.size(); ++row) {
-        const std::byte* line = in_pieces ? call.scratch<std::byte>() : stored.next();
-        if (!line) continue;
-        if (in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
+      read += for_each_stored_line(call, step, walk.size(), width, [&](Index row, const std::byte* line) {
         Flag* out = call.out<Flag>() + i * call.out_row().size + walk.offsets_of(row)[1];
         if (view.strides[-1] != 0) {
           map_spans(width, out, std::bit_or<Flag>(), Span<Flag>(out, 1), Span<Flag>(line, 1));
         } else if (std::memchr(line, 1, static_cast<std::size_t>(width))) {
           *out = 1;
         }
-        read += width;
-      }
+      });
     });
     *call.bytes += read;
   }

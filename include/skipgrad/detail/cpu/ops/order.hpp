@@ -8,6 +8,7 @@
 #include "skipgrad/detail/cpu/kernels/rows/spans.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/strided.hpp"
 #include "skipgrad/detail/cpu/ops/entrywise.hpp"
+#include "skipgrad/detail/cpu/ops/masks.hpp"
 #include "skipgrad/detail/primitives/reduction/extrema.hpp"
 #include "skipgrad/detail/primitives/reduction/order.hpp"
 
@@ -104,19 +105,12 @@ struct CountFlagsKernel {
   Execution execution(Value /*result*/) const { return {.scratch = width, .counts_bytes = true}; }
 
   void run(const Call& call) const {
-    const Lookup& flags = call.lookups[0];
-    const bool in_pieces = flags.packed->row_bytes < width;
     Index read = 0;
     zero_bytes(call.outputs[0], call.rows * call.out_row().bytes);
     call.for_each_row([&](Index i, Index step, Index /*row*/) {
-      Packed::Cursor stored(*flags.packed, flags.own_step(step), 0, width);
-      for (Index row = 0; row < walk.size(); ++row) {
-        const std::byte* line = in_pieces ? call.scratch<std::byte>() : stored.next();
-        if (!line) continue;
-        if (in_pieces) flags.read(step, row * width, width, call.scratch<std::byte>());
+      read += for_each_stored_line(call, step, walk.size(), width, [&](Index row, const std::byte* line) {
         add_line(line, call.out<int>() + i * call.out_row().size + walk.offsets_of(row)[0]);
-        read += width;
-      }
+      });
     });
     *call.flops += read;
     *call.bytes += read + call.rows * call.out_row().bytes;
