@@ -31,17 +31,15 @@ void run(benchmark::State& state, int threads, bool gated) {
   };
   const auto step = sg::compile(loss, options(threads));
   sg::Sgd sgd(params, {.learning_rate = 1e-4, .momentum = 0.9, .weight_decay = 1e-4});
-  sgd.set_threads(threads);
   const auto x = normal({kRows, kWidth}, 1);
   const auto labels = ids({kRows}, kClasses, 2);
   auto open = sg::Tensor<bool>::ones({kBlocks});
   step.backward(x, labels, open);  // so that every block has its memory before the timing
   sgd.step();
-  time(state, step, [&] {
+  const auto choose_gates = [&] {
     for (Index i = 0; i < kBlocks; ++i) open(i) = (i * 41 + sgd.steps() * 59) % kPeriod >= i + 1;
-    step.backward(x, labels, open);
-    if (!sgd.step()) state.SkipWithError("a gradient was not finite");
-  });
+  };
+  time_prepared_steps(state, choose_gates, step, sgd, threads, x, labels, open);
 }
 
 [[maybe_unused]] const bool registered = [] {

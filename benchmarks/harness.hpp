@@ -2,8 +2,10 @@
 
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <set>
 #include <skipgrad/skipgrad.hpp>
+#include <sstream>
 #include <string>
 
 namespace bench {
@@ -14,10 +16,19 @@ using Real = sg::Var<float>;
 using Flags = sg::Var<bool>;
 using Ids = sg::Var<int>;
 
-/// Registers NAME/THREADS for one thread, two, and all that there are. It runs `workload(state, threads, settings...)`.
+/// One thread, two, all that there are, and the counts that SKIPGRAD_THREADS lists between spaces.
+inline std::set<int> thread_counts() {
+  std::set counts{1, 2, sg::default_threads()};
+  const char* const asked = std::getenv("SKIPGRAD_THREADS");
+  std::istringstream words(asked ? asked : "");
+  for (int count = 0; words >> count;) counts.insert(count);
+  return counts;
+}
+
+/// Registers NAME/THREADS for each of those. It runs `workload(state, threads, settings...)`.
 template <class Workload, class... Settings>
 void add(const std::string& name, Workload workload, const Settings&... settings) {
-  for (const int threads : std::set{1, 2, sg::default_threads()}) {
+  for (const int threads : thread_counts()) {
     const std::string full_name = name + "/" + std::to_string(threads);
     benchmark::RegisterBenchmark(full_name.c_str(), workload, threads, settings...)
         ->UseRealTime()
@@ -58,15 +69,40 @@ void time(benchmark::State& state, const Function& function, const Run& run) {
   if (profiles()) std::fprintf(stderr, "%s%s", function.explain().c_str(), function.profile().c_str());
 }
 
-/// Times whole training steps on one batch.
+template <class F>
+double milliseconds(const F& run) {
+  const auto start = std::chrono::steady_clock::now();
+  run();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Times whole training steps, each after `prepare()`. It also counts the fastest step, and the fastest call without
+/// the optimizer, which is what a profile's estimate is for.
+template <class Prepare, class Function, class... Batch>
+void time_prepared_steps(benchmark::State& state, const Prepare& prepare, const Function& step,
+                         sg::Optimizer& optimizer, int threads, const Batch&... batch) {
+  optimizer.set_threads(threads);
+  double best_call = HUGE_VAL;
+  double best_step = HUGE_VAL;
+  time(state, step, [&] {
+    prepare();
+    const double call = milliseconds([&] { step.backward(batch...); });
+    const double update = milliseconds([&] {
+      if (!optimizer.step()) state.SkipWithError("a gradient was not finite");
+    });
+    best_call = std::min(best_call, call);
+    best_step = std::min(best_step, call + update);
+  });
+  state.counters["best_call_ms"] = best_call;
+  state.counters["best_step_ms"] = best_step;
+}
+
+/// The same on one batch.
 template <class Function, class... Batch>
 void time_steps(benchmark::State& state, const Function& step, sg::Optimizer& optimizer, int threads,
                 const Batch&... batch) {
-  optimizer.set_threads(threads);
-  time(state, step, [&] {
-    step.backward(batch...);
-    if (!optimizer.step()) state.SkipWithError("a gradient was not finite");
-  });
+  time_prepared_steps(
+      state, [] {}, step, optimizer, threads, batch...);
 }
 
 /// Rows of mixed lengths, of which one is full. Power 1 leaves about 55% of the steps live, 2 about 35%, and 0 all.

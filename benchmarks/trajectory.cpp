@@ -1,7 +1,5 @@
 // An LSTM encoder over 8 steps, and an LSTM decoder fed its own prediction for 12. Only the loss is given the mask.
 
-#include <chrono>
-
 #include "harness.hpp"
 
 namespace bench::trajectory {
@@ -60,13 +58,6 @@ void unmasked(benchmark::State& state, int threads, const Sizes& sizes) {
       sg::compile([&](Real past, Real future) { return sg::mse_loss(model(past), future); }, options(threads));
   sg::Adam adam(model.params);
   time_steps(state, step, adam, threads, model.past, model.future);
-}
-
-template <class F>
-double milliseconds(const F& run) {
-  const auto start = std::chrono::steady_clock::now();
-  run();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
 /// The backward pass's time with 10% of the rows open, as a share of that with all. With every gate closed, a call

@@ -12,10 +12,11 @@ from typing import Any
 
 import main as compare
 import plot
+import scaling
 import workloads
 
 DOCS = compare.HERE.parent.parent / "docs"
-TRAINING = [name for suite in ("recurrent", "models", "losses", "others") for name in workloads.SUITES[suite]]
+TRAINING = scaling.TRAINING
 INFERENCE = workloads.SUITES["inference"]
 PEERS = {"torch": "PyTorch", "jax": "JAX", "onnx": "ONNX Runtime"}
 
@@ -114,13 +115,12 @@ def main() -> None:
     (DOCS / "speed.svg").write_text(plot.picture(times) + "\n")
 
     masked = ["trajectory_100", "trajectory_40", "trajectory_10", "depth", "convolution"]
-    threaded = ["trajectory_100", "attention", "stateful", "depth", "small", "transformer", "long_causal"]
     tables: dict[str, Callable[[], str]] = {
         "machine": lambda: machine(peak),
         "training": lambda: against_peers(times, TRAINING, ["torch", "jax"]),
         "inference": lambda: against_peers(times, INFERENCE, ["torch", "onnx"]),
         "masked": lambda: against_step(["Masked", "Unmasked", "Ratio"], "unmasked/{}/1", masked, rounds),
-        "threads": lambda: against_step(["One thread", "Two", "Times as fast"], "step/{}/2", threaded, rounds),
+        "threads": lambda: scaling.table(scaling.WORKLOADS, scaling.ROUNDS),
         "precision": lambda: narrow_weights(rounds),
         "checkpointing": lambda: checkpointing(rounds),
         "first calls": lambda: first_calls(rounds),

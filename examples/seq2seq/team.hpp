@@ -56,8 +56,9 @@ class Team {
   void share(const sg::Parameters<float>& params, sg::Optimizer& optimizer) const {
     if (world_) world_->broadcast(params, optimizer);
   }
-  void join_gradients(const sg::Parameters<float>& params) {
-    if (world_) world_->all_reduce(params);
+  /// Leaves every rank with the gradients of all the ranks' batches, and returns this rank's own loss.
+  auto accumulate(const sg::Parameters<float>& params, const auto& step, const auto&... batch) {
+    return world_ ? world_->accumulate(params, step, batch...) : step.accumulate(batch...);
   }
 
  private:
@@ -88,7 +89,9 @@ struct Team {
   static std::vector<double> sum(const std::vector<double>& numbers) { return numbers; }
   static std::string from_first(const std::string& text) { return text; }
   static void share(const sg::Parameters<float>& /*params*/, sg::Optimizer& /*optimizer*/) {}
-  static void join_gradients(const sg::Parameters<float>& /*params*/) {}
+  static auto accumulate(const sg::Parameters<float>& /*params*/, const auto& step, const auto&... batch) {
+    return step.accumulate(batch...);
+  }
 };
 
 #endif

@@ -88,9 +88,9 @@ class Trainer {
       const sg::PaddedIds source = batches[i].pad(0, [&](Index example) { return sources_[example]; });
       const sg::PaddedIds target = batches[i].pad(1, [&](Index example) { return targets_[example]; });
       const auto tokens = static_cast<double>(std::ranges::count(target.live, true));
-      totals[0] += tokens * step_.accumulate(source.ids, source.live, target.ids, target.live).item();
+      const auto loss = team_.accumulate(translator_.params, step_, source.ids, source.live, target.ids, target.live);
+      totals[0] += tokens * loss.item();
       totals[1] += tokens;
-      team_.join_gradients(translator_.params);
       sg::clip_grad_norm(translator_.params, 1);
       adam_.set_learning_rate(kLearningRate * schedule(position_.epoch * std::ssize(batches) + i));
       adam_.step();

@@ -2,83 +2,12 @@
 
 // Data-parallel training over MPI. Every rank must make the same calls in the same order.
 
-#ifndef OMPI_SKIP_MPICXX
-#define OMPI_SKIP_MPICXX  // the C++ bindings need a library of their own
-#endif
-#include <mpi.h>
-
-#include <cstdio>
-#include <cstdlib>
 #include <exception>
-#include <optional>
 
-#include "skipgrad/tensor/platform/system.hpp"
+#include "skipgrad/compile/function.hpp"
+#include "skipgrad/detail/mpi/gradient_exchange.hpp"
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/optimizer.hpp"
-
-namespace skipgrad::detail {
-
-/// MPI returns a failure only if the program has chosen MPI_ERRORS_RETURN.
-inline void check_mpi(const char* call, int code) {
-  if (code == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  if (MPI_Error_string(code, text.data(), &length) != MPI_SUCCESS) length = 0;
-  fail(call, {"it failed with code ", code, ": ", std::string_view(text.data(), length)});
-}
-
-inline bool mpi_has_ended() {
-  int ended = 0;
-  return MPI_Finalized(&ended) != MPI_SUCCESS || ended != 0;
-}
-
-inline void require_mpi() {
-  if (mpi_has_ended())
-    fail("World", {"MPI has been finalised, and cannot start again. Call MPI_Finalize after the last use of a World."});
-}
-
-/// The record of an MPI that a World started. It is kept as the name of MPI_COMM_SELF, where every World finds it
-/// without a global, even from another shared library.
-struct MpiSession {
-  int process = platform::process_id();
-  int open_worlds = 0;
-  int thrown = 0;  // whether an exception ended the last World
-
-  /// Empty if the program started MPI itself.
-  static std::optional<MpiSession> find() {
-    std::array<char, MPI_MAX_OBJECT_NAME> name{};
-    int length = 0;
-    MpiSession found;
-    if (MPI_Comm_get_name(MPI_COMM_SELF, name.data(), &length) != MPI_SUCCESS ||
-        std::sscanf(name.data(), "skipgrad %d %d %d", &found.process, &found.open_worlds, &found.thrown) != 3)
-      return std::nullopt;
-    return found;
-  }
-
-  /// Returns MPI's code.
-  int store() const {
-    return MPI_Comm_set_name(MPI_COMM_SELF, join({"skipgrad ", process, " ", open_worlds, " ", thrown}).c_str());
-  }
-
-  /// Finalising waits for the other ranks. A rank that has failed skips it, so that its exit ends the job.
-  static void finish(int exit_status) {
-    if (exit_status != 0 || mpi_has_ended()) return;
-    const std::optional<MpiSession> session = find();
-    if (session && session->process == platform::process_id() && session->open_worlds == 0 && session->thrown == 0)
-      MPI_Finalize();
-  }
-
-  /// MPI starts only once in a process, so it must last for any later World.
-  static void finish_at_exit() {
-#if defined(__GLIBC__)
-    on_exit([](int status, void*) { finish(status); }, nullptr);
-#else
-    std::atexit([] { finish(0); });
-#endif
-  }
-};
-
-}  // namespace skipgrad::detail
 
 namespace skipgrad::mpi {
 
@@ -162,43 +91,23 @@ class World {
   void all_reduce(const Parameters<T>& parameters, Combine combine = Combine::mean) {
     const detail::List<detail::SlotPtr> slots = detail::Access::view(parameters).slots(false);
     agree(detail::mix(fingerprint(slots), static_cast<std::uint64_t>(combine)), "all_reduce", kDifferentModels);
-    const std::vector<double> census = take_census(slots, combine);
+    const Census census = take_census(slots, combine, false);
+    detail::GradientExchange<T> exchange(communicator_, census.reached, message_);
+    exchange.finish();
+    take_sums(exchange, census);
+  }
 
-    // One message holds each gradient that some rank has, and for a table, which of its rows were used.
-    Index size = 0;
-    for_each_reached(slots, census,
-                     [&](detail::Slot& slot, Index row_flags) { size += slot.shape.size() + row_flags; });
-    if (message_.size() < size * Index{sizeof(T)}) message_ = detail::Bytes(size * Index{sizeof(T)});
-    T* at = message_.as<T>();
-    for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) {
-      const Index count = slot.shape.size();
-      if (slot.gradient.present()) {
-        detail::copy_bytes(at, slot.gradient.data(), slot.bytes());
-      } else {
-        detail::zero_bytes(at, slot.bytes());
-      }
-      std::fill_n(at + count, row_flags, T{0});
-      if (row_flags > 0) slot.gradient.for_each_range([&](Index first, Index width) { at[count + first / width] = 1; });
-      at += count + row_flags;
-    });
-    add_up(message_.as<T>(), size, std::same_as<T, float> ? MPI_FLOAT : MPI_DOUBLE);
+  /// Does `step.accumulate(arguments...)` and then `all_reduce(parameters)`, but sends each gradient as soon as the
+  /// backward pass has finished it. The arguments may start with a `CallOptions`. If one rank's call throws, all do.
+  template <class T, class F, class... Arguments>
+  auto accumulate(const Parameters<T>& parameters, const Function<F>& step, const Arguments&... arguments) {
+    return overlap(parameters, Combine::mean, step, arguments...);
+  }
 
-    at = message_.as<T>();
-    for (const auto& slot : slots) slot->gradient.clear();
-    for_each_reached(slots, census, [&](detail::Slot& slot, Index row_flags) {
-      if (row_flags > 0) {
-        slot.gradient.open_rows();
-      } else {
-        slot.gradient.open_whole();
-      }
-      detail::copy_bytes(slot.gradient.data(), at, slot.bytes());
-      at += slot.shape.size();
-      for (Index row = 0; row < row_flags; ++row) {
-        if (*at++ > 0) slot.gradient.touch(row);
-      }
-      slot.gradient.is_accumulating = combine == Combine::mean;
-      slot.gradient.weight = census[kWeight];
-    });
+  /// Does `step.backward(arguments...)` and then `all_reduce(parameters, Combine::sum)`, overlapped as in `accumulate`.
+  template <class T, class F, class... Arguments>
+  auto backward(const Parameters<T>& parameters, const Function<F>& step, const Arguments&... arguments) {
+    return overlap(parameters, Combine::sum, step, arguments...);
   }
 
  private:
@@ -206,8 +115,46 @@ class World {
       "the ranks have different models: their names, shapes or types differ.";
   static constexpr Index kLargestMessage = Index{1} << 28;  // elements; MPI counts in int
 
-  // The census has these, and then two counts of ranks for each parameter: that reached it, and that reached it whole.
-  enum Census { kWeight, kMisused, kParameters };
+  /// What the ranks' gradients are together.
+  struct Census {
+    Combine combine;
+    double weight = 0;
+    detail::List<detail::Slot*> reached;  // by some rank
+    detail::List<detail::Slot*> tables;   // those of them that only lookups have reached
+  };
+
+  template <class T, class F, class... Arguments>
+  auto overlap(const Parameters<T>& parameters, Combine combine, const Function<F>& step,
+               const Arguments&... arguments) {
+    return overlap(parameters, combine, step, CallOptions{}, arguments...);
+  }
+
+  /// Nobody knows yet which parameters the ranks will reach, so all that are not frozen are sent.
+  template <class T, class F, class... Arguments>
+  auto overlap(const Parameters<T>& parameters, Combine combine, const Function<F>& step, const CallOptions& options,
+               const Arguments&... arguments) {
+    detail::List<detail::SlotPtr> slots;
+    detail::List<detail::Slot*> sent;
+    for (const detail::SlotPtr& slot : detail::Access::view(parameters).slots(false)) {
+      if (!slot->frozen) sent.push_back(slots.push_back(slot).get());
+    }
+    agree(detail::mix(~fingerprint(slots), static_cast<std::uint64_t>(combine)), "all_reduce",
+          "the ranks make different calls, or have different models: their names, shapes, types or frozen parts.");
+    detail::GradientExchange<T> exchange(communicator_, sent, message_);
+    const auto send_final = [&](detail::Callback<bool(const detail::Slot&)> is_final) { exchange.advance(is_final); };
+    auto results = [&] {
+      try {
+        return detail::Access::train(step, combine == Combine::mean, options, send_final, arguments...);
+      } catch (...) {
+        exchange.finish();  // the other ranks are waiting
+        take_census(slots, combine, true);
+        throw;
+      }
+    }();
+    exchange.finish();
+    take_sums(exchange, take_census(slots, combine, false));
+    return results;
+  }
 
   static std::uint64_t fingerprint(const detail::List<detail::SlotPtr>& slots) {
     std::uint64_t hash = 0;
@@ -284,28 +231,74 @@ class World {
     }
   }
 
-  std::vector<double> take_census(const detail::List<detail::SlotPtr>& slots, Combine combine) const {
-    std::vector<double> census(kParameters);
+  /// Throws if another rank has failed, unless this one has too.
+  Census take_census(const detail::List<detail::SlotPtr>& slots, Combine combine, bool has_failed) const {
+    // After these come two counts of ranks for each parameter: that reached it, and that reached it whole.
+    enum Count { kWeight, kMisused, kFailed, kParameters };
+    std::vector<double> counts(kParameters);
+    counts[kFailed] = has_failed ? 1 : 0;
     for (const auto& slot : slots) {
       const detail::Gradient& gradient = slot->gradient;
-      census[kWeight] = std::max(census[kWeight], gradient.weight);
-      if (gradient.present() && gradient.is_accumulating != (combine == Combine::mean)) census[kMisused] = 1;
-      census.insert(census.end(),
+      counts[kWeight] = std::max(counts[kWeight], gradient.weight);
+      if (gradient.present() && gradient.is_accumulating != (combine == Combine::mean)) counts[kMisused] = 1;
+      counts.insert(counts.end(),
                     {gradient.present() ? 1.0 : 0.0, gradient.present() && !gradient.by_rows() ? 1.0 : 0.0});
     }
-    add_up(census.data(), std::ssize(census), MPI_DOUBLE);
-    if (census[kMisused] > 0) {
+    add_up(counts.data(), std::ssize(counts), MPI_DOUBLE);
+    if (has_failed) return {};
+    if (counts[kFailed] > 0) {
+      detail::fail("all_reduce", {"another rank's call has failed. This rank keeps its own gradients: to go on with "
+                                  "another batch, call clear_grads() on every rank."});
+    }
+    if (counts[kMisused] > 0) {
       detail::fail("all_reduce", {"Combine::mean needs gradients from accumulate, not yet clipped, which know their "
                                   "live counts; Combine::sum needs them from backward."});
+    }
+    Census census{combine, counts[kWeight], {}, {}};
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (counts[kParameters + 2 * i] == 0) {
+        slots[i]->gradient.clear();
+        continue;
+      }
+      census.reached.push_back(slots[i].get());
+      if (counts[kParameters + 2 * i + 1] == 0) census.tables.push_back(slots[i].get());
     }
     return census;
   }
 
-  template <class F>
-  static void for_each_reached(const detail::List<detail::SlotPtr>& slots, const std::vector<double>& census,
-                               const F& f) {
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      if (census[kParameters + 2 * i] > 0) f(*slots[i], census[kParameters + 2 * i + 1] > 0 ? 0 : slots[i]->shape[0]);
+  /// A flag for each row of each table, which is set if some rank has used that row.
+  std::vector<int> used_rows(const detail::List<detail::Slot*>& tables) const {
+    std::vector<int> flags;
+    for (const detail::Slot* table : tables) {
+      const std::size_t first = flags.size();
+      flags.resize(first + table->shape[0]);
+      if (!table->gradient.by_rows()) continue;
+      for (const Index row : table->gradient.touched_rows()) flags[first + row] = 1;
+    }
+    add_up(flags.data(), std::ssize(flags), MPI_INT);
+    return flags;
+  }
+
+  template <class T>
+  void take_sums(const detail::GradientExchange<T>& exchange, const Census& census) const {
+    const std::vector<int> is_used = used_rows(census.tables);
+    exchange.deliver([&](detail::Slot& slot, const T* sum) {
+      if (!detail::contains(census.reached, &slot)) return;
+      slot.gradient.clear();
+      if (detail::contains(census.tables, &slot)) {
+        slot.gradient.open_rows();
+      } else {
+        slot.gradient.open_whole();
+      }
+      detail::copy_bytes(slot.gradient.data(), sum, slot.bytes());
+      slot.gradient.is_accumulating = census.combine == Combine::mean;
+      slot.gradient.weight = census.weight;
+    });
+    auto flag = is_used.begin();
+    for (detail::Slot* table : census.tables) {
+      for (Index row = 0; row < table->shape[0]; ++row) {
+        if (*flag++ > 0) table->gradient.touch(row);
+      }
     }
   }
 

@@ -59,6 +59,7 @@
 #include "skipgrad/ops/where.hpp"
 #include "skipgrad/ops/windows.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
+#include "skipgrad/runtime/executor.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 #include "skipgrad/runtime/random.hpp"
 #include "skipgrad/tensor/print.hpp"

@@ -1,6 +1,7 @@
-// Random programs, each held against the same program with every pass off, against finite differences, and on
-// several shapes in turn against a fresh function for each.
+// Random programs, each held against the same program with every pass off, against finite differences, on
+// several shapes in turn against a fresh function for each, and on many threads against one.
 
+#include "support/lent_threads.hpp"
 #include "support/refusals.hpp"
 #include "support/seeds.hpp"
 #include "support/support.hpp"
@@ -175,6 +176,30 @@ void check_shapes_in_turn(std::uint64_t seed, const Shape& largest, bool flag) {
   check_close(outcomes(false), outcomes(true), 0);
 }
 
+/// It has more rows, so that blocks differ in size.
+void check_threads(std::uint64_t seed, Shape shape, bool flag) {
+  shape = shape.with(0, shape[0] * static_cast<Index>(1 + seed % 3 * 7));
+  const Bools holes = random_mask(shape.before(2), seed, 0.7);
+  const Bools rows = random_mask(shape.before(1), seed + 1);
+  const Doubles x = poisoned(random_tensor(shape, seed), holes);
+  const auto bits = [&](int threads) {
+    const sg::Parameters<double> params(seed);
+    add_parameters(params, shape);
+    const auto step =
+        sg::compile([&](Real in, Flags a, Flags b, Flags c) { return RandomProgram(seed, params).loss(in, a, b, c); },
+                    {.threads = threads, .debug = {.split_all = threads > 1}, .print_warnings = false});
+    const double loss = step.backward(x, holes, rows, flag).item();
+    std::vector<double> all = take_gradients(params);
+    all.insert(all.end(), {loss, step(x, holes, rows, flag).item()});
+    return bits_of(all);
+  };
+  const std::vector<std::uint64_t> one = bits(1);
+  for (const int threads : {2, 7, 64}) {
+    CAPTURE(threads);
+    CHECK((bits(threads) == one));
+  }
+}
+
 void check_random_program(std::uint64_t seed) {
   sg::Random random(seed, 2);
   const auto size = [&](Index most) { return random.below(25) == 0 ? 0 : 1 + random.below(most); };
@@ -207,11 +232,13 @@ void check_random_program(std::uint64_t seed) {
   };
   check_close(outcome({}, true), outcome(sg::Passes::none(), false));
   check_shapes_in_turn(seed, shape, flag);
+  check_threads(seed, shape, flag);
 }
 
 }  // namespace
 
 TEST_CASE("random programs", "[programs]") {
+  const LentThreads lent(3);
   Refusals refusals;
   for_each_seed([&](std::uint64_t seed) {
     CAPTURE(seed);

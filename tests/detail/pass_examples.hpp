@@ -15,6 +15,7 @@ struct Example {
   const char* pass;
   std::vector<std::string> first{};  // the passes whose tables it reads
   Gradients gradients = Gradients::none;
+  int threads = 1;
 };
 
 inline const std::vector<Example> kExamples{
@@ -45,6 +46,7 @@ inline const std::vector<Example> kExamples{
     {"padded_work", "note_padded_work", {"choose_layouts", "order_nodes"}},
     {"fuse_rows", "fuse_rows", {"choose_layouts", "order_nodes"}},
     {"find_cached", "find_cached", {"choose_layouts", "order_nodes"}},
+    {"stages", "form_stages", {"choose_layouts", "order_nodes"}, Gradients::none, 2},
 };
 
 inline void run_named(const std::string& name, Compilation& compilation) {
@@ -61,7 +63,7 @@ inline std::string graph_after(const Example& example, const std::string& before
   const OpenGraph open(graph);
   verify_graph("reading", graph.roots());
   const auto every_slot = [](Value /*leaf*/) { return true; };
-  Compilation compilation{graph, {}, {example.gradients, every_slot, weigh_part}};
+  Compilation compilation{graph, {.threads = example.threads}, {example.gradients, every_slot, weigh_part}};
   for (const std::string& name : example.first) run_named(name, compilation);
   run_named(example.pass, compilation);
   return print_compilation(compilation);

@@ -118,8 +118,11 @@ Outcome outcome_of(const Program& program) {
     trace.run(program.statements);
     return results_of(program, trace);
   };
-  const auto step = sg::compile(
-      traced, {.threads = 1, .passes = program.passes ? sg::Passes() : sg::Passes::none(), .print_warnings = false});
+  const int threads = std::array{1, 1, 1, 2, 7, 64}[program.names % 6];
+  const auto step = sg::compile(traced, {.threads = threads,
+                                         .passes = program.passes ? sg::Passes() : sg::Passes::none(),
+                                         .debug = {.split_all = true},
+                                         .print_warnings = false});
   const auto call = [&](const auto&... arguments) {
     return program.backward ? step.backward(arguments...) : step(arguments...);
   };

@@ -169,7 +169,7 @@ void step_in_turns(const sg::Parameters<double>& params) {
 }
 
 /// The tight run fills `tight_steps`, by stage, for the padded one.
-std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& tight_steps) {
+std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& tight_steps, int threads = 1) {
   const sg::Parameters<double> params(p.seed);
   std::vector<sg::State<double>> states;
   const sg::Embedding<double> embed(params / "embed", 5, p.features);
@@ -203,7 +203,8 @@ std::vector<double> outcome(const Program& p, bool padded, std::vector<Index>& t
     return std::pair{total + x, count};
   };
   const Batch batch = make_batch(p, padded ? p.dead_rows : 0, padded ? p.dead_steps : 0);
-  const auto step = sg::compile(model, {.threads = 1, .print_warnings = false});
+  const auto step =
+      sg::compile(model, {.threads = threads, .debug = {.split_all = threads > 1}, .print_warnings = false});
   const auto backward = [&] {
     return step.backward(batch.x, batch.ids, batch.keep, batch.rows, batch.steps, batch.speakers);
   };
@@ -227,7 +228,11 @@ std::string verdict_on(const Program& program) {
     std::vector<Index> tight_steps;
     const std::vector<double> tight = outcome(program, false, tight_steps);
     if (std::ranges::any_of(tight, [](double entry) { return std::isnan(entry); })) return "the tight batch gives NaN";
-    return difference(outcome(program, true, tight_steps), tight, 1e-7);
+    const std::vector<double> padded = outcome(program, true, tight_steps);
+    const int threads = std::array{1, 1, 1, 1, 2, 7, 64}[program.seed % 7];
+    if (threads > 1 && bits_of(outcome(program, true, tight_steps, threads)) != bits_of(padded))
+      return "the bits differ on " + std::to_string(threads) + " threads";
+    return difference(padded, tight, 1e-7);
   } catch (const sg::Error& error) {
     return error.what();
   }

@@ -53,6 +53,7 @@ sg::Tensor<T> joined(const sg::Tensor<T>& top, const sg::Tensor<T>& bottom) {
 }  // namespace
 
 TEST_CASE("ranks with uneven and empty shards, other shapes and other gates match one process") {
+  const bool overlaps = GENERATE(false, true);
   Replica shared{sg::Parameters<double>(1 + world().rank())};
   Replica alone{sg::Parameters<double>(1)};
   world().broadcast(shared.params, shared.adam);
@@ -61,8 +62,12 @@ TEST_CASE("ranks with uneven and empty shards, other shapes and other gates matc
   const auto whole = sg::compile([&](Ids ids, Flags live, Flags gate) { return alone.loss(ids, live, gate); });
   for (int step = 0; step < 8; ++step) {
     const Part own(step, world().rank(), 2 + world().rank());
-    part.accumulate(own.ids, own.live, own.gate);
-    world().all_reduce(shared.params);
+    if (overlaps) {
+      world().accumulate(shared.params, part, own.ids, own.live, own.gate);
+    } else {
+      part.accumulate(own.ids, own.live, own.gate);
+      world().all_reduce(shared.params);
+    }
     shared.adam.step();
 
     Part all(step, 0, 5);
@@ -76,6 +81,46 @@ TEST_CASE("ranks with uneven and empty shards, other shapes and other gates matc
   }
   check_close(all_values(shared.params), all_values(alone.params), 1e-10);
   CHECK(all_values(shared.params / "never") == untouched);
+}
+
+TEST_CASE("buckets that leave during the backward pass hold the final gradients") {
+  const int threads = GENERATE(1, 2);
+  const sg::Parameters<double> params(1);
+  std::vector<sg::Linear<double>> layers;
+  layers.reserve(6);
+  for (int i = 0; i < 6; ++i) layers.emplace_back(params / std::to_string(i), 300, 300);
+  (params / "1").freeze();
+  const auto loss = [&](Real x) {
+    x = layers[4](x);  // so its gradient is finished last, out of order
+    for (const auto& layer : layers) x = sg::tanh(layer(x));
+    return sg::sum(x);
+  };
+  const auto step = sg::compile(loss, {.threads = threads});
+  const Doubles x = Doubles::full({8 + 20 * world().rank(), 300}, 0.1 * (1 + world().rank()));
+  const auto gradients = [&] {
+    std::vector<double> all;
+    for (const auto& parameter : params.list()) {
+      if (const auto gradient = parameter.grad()) all.insert(all.end(), gradient->begin(), gradient->end());
+    }
+    params.clear_grads();
+    return all;
+  };
+  step.backward(x);
+  const std::vector<double> expected = world().sum(gradients());
+  world().backward(params, step, sg::CallOptions{.seed = 1}, x);
+  check_close(gradients(), expected, 1e-12);
+}
+
+TEST_CASE("when one rank's overlapped call fails, all throw and can go on") {
+  const sg::Parameters<double> params(1);
+  const auto table = params.add("table", Doubles::ones({2, 1}));
+  const auto step = sg::compile([&](Ids ids) { return sg::sum(sg::embedding(ids, table)); });
+  const bool is_faulty = world().rank() == 0;
+  CHECK_THROWS_WITH(world().backward(params, step, Ints::full({1}, is_faulty ? 2 : 0)),
+                    mentions(is_faulty ? "embedding" : "another rank"));
+  params.clear_grads();
+  world().backward(params, step, Ints::full({1}, 1));
+  check_close(table.grad().value(), {0, 1.0 * world().size()});
 }
 
 TEST_CASE("a forward call sees a broadcast") {

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <future>
 #include <iostream>
+#include <mutex>
 #include <optional>
 
 #include "support/expected_output.hpp"

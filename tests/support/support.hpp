@@ -2,6 +2,7 @@
 
 #include <skipgrad/skipgrad.hpp>
 // The library comes first, as it does for a user who wants no false warnings.
+#include <bit>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -79,6 +80,13 @@ template <class A, class B = std::vector<double>>
 void check_close(const A& got, const B& want, double tolerance = 1e-9, int line = __builtin_LINE()) {
   INFO("at line " << line);
   CHECK(difference(got, want, tolerance) == std::string());
+}
+
+inline std::vector<std::uint64_t> bits_of(const std::vector<double>& numbers) {
+  std::vector<std::uint64_t> bits;
+  bits.reserve(numbers.size());
+  for (const double number : numbers) bits.push_back(std::bit_cast<std::uint64_t>(number));
+  return bits;
 }
 
 /// All the gradients end to end, with one infinity for each that is absent. Clears them.

@@ -13,7 +13,9 @@ class Engine {
   Engine(const PlanOptions& plan_options, const CompileOptions& options)
       : cache_(plan_options, options.precision.mixed(), options.max_plans, options.max_plan_bytes,
                options.print_warnings),
-        retraces_(options.debug.retrace) {}
+        retraces_(options.debug.retrace) {
+    caller_.source->threads = plan_options.threads;
+  }
 
   Stats stats() const {
     const std::scoped_lock lock(mutex_);
@@ -25,12 +27,19 @@ class Engine {
     return stats;
   }
 
-  /// The plan of the last call, even if that failed, and the seconds that its instructions took.
-  std::pair<std::shared_ptr<const Plan>, List<double>> last_call(const char* asker) const {
+  struct LastCall {
+    std::shared_ptr<const Plan> plan;
+    List<double> seconds;            // by instruction
+    std::optional<TaskTimes> tasks;  // if it succeeded
+  };
+
+  /// Even if it failed.
+  LastCall last_call(const char* asker) const {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty() || !idle_.back()->bound_plan())
       fail(asker, {"it describes the last call, and there has been none."});
-    return {idle_.back()->bound_plan(), idle_.back()->seconds()};
+    const Workspace& last = *idle_.back();
+    return {last.bound_plan(), last.seconds(), last_trace_ ? std::optional(last.task_times()) : std::nullopt};
   }
 
   /// Shows what the last call has left, while no other can change that.
@@ -74,16 +83,18 @@ SKIPGRAD_API Request make_request(Gradients gradients, const CallOptions* option
 SKIPGRAD_API Stats stats_of(const Engine& engine) { return engine.stats(); }
 
 SKIPGRAD_API std::string explain(const Engine& engine, GroupBy by) {
-  return Explanation(*engine.last_call("explain").first->with_nodes()).listing(by);
+  return Explanation(*engine.last_call("explain").plan->with_nodes()).listing(by);
 }
 SKIPGRAD_API std::string graphviz(const Engine& engine) {
-  return Explanation(*engine.last_call("graphviz").first->with_nodes()).graphviz();
+  return Explanation(*engine.last_call("graphviz").plan->with_nodes()).graphviz();
 }
 
 SKIPGRAD_API std::string profile(const Engine& engine, GroupBy by) {
-  const auto [plan, seconds] = engine.last_call("profile");
+  const auto [plan, seconds, tasks] = engine.last_call("profile");
   if (!plan->options.debug.profile) fail("profile", {"compile the function with {.debug = {.profile = true}}."});
-  return Explanation(*plan->with_nodes()).profile(seconds, by);
+  const int threads = plan->options.threads;
+  return Explanation(*plan->with_nodes()).profile(seconds, by) +
+         (tasks && threads > 1 ? estimate_for(*tasks, threads) : "");
 }
 
 SKIPGRAD_API std::string summary(const Engine& engine) {
@@ -107,7 +118,7 @@ SKIPGRAD_API void read_watched(const Engine& engine, const std::string& name, DT
 }
 
 SKIPGRAD_API std::vector<std::string> warnings_of(const Engine& engine) {
-  const auto plan = engine.last_call("warnings").first;
+  const auto plan = engine.last_call("warnings").plan;
   return {plan->warnings.begin(), plan->warnings.end()};
 }
 

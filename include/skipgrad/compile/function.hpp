@@ -123,6 +123,15 @@ class Function {
     return request;
   }
 
+  /// `accumulate` or `backward`, for someone who follows the gradients as they are finished.
+  template <class... Arguments>
+  auto train(bool accumulates, const CallOptions& options, detail::GradientListener listener,
+             const Arguments&... arguments) const {
+    detail::Request request = accumulates ? accumulating(&options) : detail::make_request(Gradients::plain, &options);
+    request.listener = listener;
+    return call(request, arguments...);
+  }
+
   template <Purpose kPurpose = Purpose::results, class... Arguments>
   auto call(const detail::Request& request, const Arguments&... arguments) const {
     if constexpr ((detail::IsLeafArgument<Arguments> && ...)) {

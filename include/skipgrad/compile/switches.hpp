@@ -38,7 +38,9 @@ struct Debug {
   bool find_nan = false;  ///< throw at the first op that gives a NaN, unless it is padding or no result uses it
   /// look for a captured value that has changed at every call, not just now and then in training
   bool retrace = false;
-  bool profile = false;  ///< time each op, for Function::profile
+  /// time each op and each task, for Function::profile. All the tasks then run in turn, on the calling thread.
+  bool profile = false;
+  bool split_all = false;  ///< cut even the smallest work for all the threads, to test that this changes no result
 };
 
 }  // namespace skipgrad

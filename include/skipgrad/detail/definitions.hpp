@@ -29,7 +29,9 @@
 #include "skipgrad/detail/ir/at.hpp"
 #include "skipgrad/detail/model/slot.hpp"
 #include "skipgrad/detail/model/store.hpp"
+#include "skipgrad/runtime/barrier_cost.hpp"
 #include "skipgrad/runtime/closure.hpp"
+#include "skipgrad/runtime/executor.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 #include "skipgrad/runtime/list.hpp"
 #include "skipgrad/runtime/random.hpp"
@@ -44,6 +46,8 @@ SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/primitives/all.hpp"
 SKIPGRAD_END_COLD
 
+#include "skipgrad/detail/cpu/blocks.hpp"
+#include "skipgrad/detail/cpu/gradient_passes.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
 #include "skipgrad/detail/cpu/memory.hpp"

@@ -19,6 +19,7 @@ struct Access {
   static const SlotPtr& slot(const auto& stored) { return stored.slot(); }
   static const auto& function(const auto& compiled) { return compiled.function_; }
   static auto& engine(const auto& compiled) { return *compiled.engine_; }
+  static auto train(const auto& compiled, const auto&... arguments) { return compiled.train(arguments...); }
   static Value value(const auto& weights, DType dtype) { return weights.value(dtype); }
 };
 

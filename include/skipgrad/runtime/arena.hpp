@@ -23,11 +23,20 @@ struct Reservation {
   int first = 0;
   int last = 0;
   Index offset = 0;
+  /// It holds one step of some rows, so a block of them can have its part elsewhere: see detail/cpu/stage_memory.hpp.
+  bool is_by_rows = false;
+  Index offset_in_group = -1;  // if blocks do have that
 };
 
 /// Under AddressSanitizer, poisons during a call all of the arena that the running instruction has not reserved.
 class ArenaGuard {
  public:
+#if defined(__SANITIZE_ADDRESS__) || SKIPGRAD_HAS_FEATURE(address_sanitizer)
+  static constexpr bool kActive = true;
+#else
+  static constexpr bool kActive = false;
+#endif
+
   ArenaGuard(const Bytes& arena, const List<Reservation>& reservations) : arena_(arena), reservations_(reservations) {}
   ArenaGuard(const ArenaGuard&) = delete;
   ArenaGuard& operator=(const ArenaGuard&) = delete;
@@ -44,13 +53,11 @@ class ArenaGuard {
 
  private:
 #if defined(__SANITIZE_ADDRESS__) || SKIPGRAD_HAS_FEATURE(address_sanitizer)
-  static constexpr bool kActive = true;
   void poison(Index offset, Index bytes, bool on) const {
     (on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(arena_.data() + offset,
                                                                        static_cast<std::size_t>(bytes));
   }
 #else
-  static constexpr bool kActive = false;
   static void poison(Index /*offset*/, Index /*bytes*/, bool /*on*/) {}
 #endif
 

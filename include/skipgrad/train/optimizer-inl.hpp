@@ -2,7 +2,6 @@
 
 #include "skipgrad/detail/definitions.hpp"
 #include "skipgrad/runtime/cpu_count.hpp"
-#include "skipgrad/runtime/thread_pool.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 #include "skipgrad/train/optimizer.hpp"
 
@@ -41,14 +40,14 @@ SKIPGRAD_API StepResult Optimizer::step() {
   const double factor = schedule_factor();
   const detail::FlushDenormals flush;
   const StepResult result = prepare();
+  if (result.applied) apply(factor);
+  passes_->rest();
   for (detail::Tracked& tracked : state_.tracked) {
-    if (result.applied && is_due(tracked)) apply(tracked, state_.learning_rates[tracked.group] * factor);
     detail::Slot& slot = *tracked.slot;
     if (is_due(tracked) && slot.history.source) ++slot.history.source->steps;
     slot.history.is_stale = false;
     slot.gradient.clear();
   }
-  pool_->rest();
   if (result.applied) {
     ++state_.steps;
     state_.skipped_in_a_row = 0;
@@ -80,8 +79,8 @@ SKIPGRAD_API void Optimizer::check_usage() const {
   }
 }
 
-SKIPGRAD_API std::shared_ptr<detail::ThreadPool> Optimizer::make_pool(int threads) {
-  return detail::share(new detail::ThreadPool(detail::resolve_threads(threads)));
+SKIPGRAD_API std::shared_ptr<detail::GradientPasses> Optimizer::make_passes(int threads) {
+  return detail::share(new detail::GradientPasses(detail::resolve_threads(threads)));
 }
 
 SKIPGRAD_API void Optimizer::track_new_parameters() const {
@@ -116,54 +115,54 @@ SKIPGRAD_API void Optimizer::add_moments(detail::Tracked& tracked) const {
   const auto names = moment_names(tracked.group);
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (!names[i] || tracked.moments[i].size() > 0) continue;
-    tracked.moments[i] = detail::Bytes(tracked.slot->bytes());
-    detail::platform::prefer_huge_pages(tracked.moments[i]);  // or each row of a lazy step would miss the TLB
+    tracked.moments[i] = detail::platform::huge_bytes(tracked.slot->bytes());
     detail::zero_bytes(tracked.moments[i].data(), tracked.slot->bytes());
   }
 }
 
 /// Everything that can fail comes before the first update.
 SKIPGRAD_API StepResult Optimizer::prepare() {
-  for (detail::Tracked& tracked : state_.tracked) {
-    if (!is_due(tracked)) continue;
-    detail::Slot& slot = *tracked.slot;
-    slot.gradient.settle();
-    if (!slot.gradient.present() || slot.gradient.known_finite()) continue;
-    std::atomic<bool> finite{true};
-    slot.gradient.for_each_range([&](Index first, Index count) {
-      pool_->split(count, detail::kAlignment, static_cast<double>(count * 8), [&](detail::Range part, int) {
-        if (!detail::all_finite(slot.dtype, slot.gradient.data() + (first + part.begin) * bytes_of(slot.dtype),
-                                part.size()))
-          finite = false;
-      });
-    });
-    if (!finite) return {false, slot.name};
+  passes_->slots.clear();
+  for (const detail::Tracked& tracked : state_.tracked) {
+    if (is_due(tracked)) passes_->slots.push_back(tracked.slot.get());
   }
+  passes_->end_batches();
+  if (const detail::Slot* slot = passes_->first_not_finite()) return {false, slot->name};
   for (detail::Tracked& tracked : state_.tracked) {
     if (is_due(tracked)) add_moments(tracked);
   }
   return {std::any_of(state_.tracked.begin(), state_.tracked.end(), detail::is_due)};
 }
 
-SKIPGRAD_API void Optimizer::apply(detail::Tracked& tracked, double learning_rate) {
-  ++tracked.steps;
-  constexpr Index kWorkPerElement = 48;
-  detail::Gradient& gradient = tracked.slot->gradient;
-  const Index size = tracked.slot->shape.size();
-  if (!is_lazy(tracked.group) || !gradient.by_rows()) {
-    pool_->split(size, detail::kAlignment, static_cast<double>(size * kWorkPerElement), [&](detail::Range part, int) {
-      update({tracked, part, learning_rate});
-    });
-    return;
+SKIPGRAD_API void Optimizer::apply(double schedule_factor) {
+  constexpr double kWorkPerElement = 48;
+  const auto goes_by_rows = [&](const detail::Tracked& tracked) {
+    return is_lazy(tracked.group) && tracked.slot->gradient.by_rows();
+  };
+  passes_->slots.clear();
+  for (detail::Tracked& tracked : state_.tracked) {
+    passes_->slots.push_back(tracked.slot.get());
+    if (is_due(tracked)) ++tracked.steps;
   }
-  const std::span<const Index> rows(gradient.touched_rows().begin(), gradient.touched_rows().size());
-  if (rows.empty()) return;
-  const Index width = size / tracked.slot->shape[0];
-  pool_->split(std::ssize(rows), 1, static_cast<double>(std::ssize(rows) * width * kWorkPerElement),
-               [&](detail::Range part, int) {
-                 update({tracked, {0, width}, learning_rate, rows.subspan(part.begin, part.size())});
-               });
-  gradient.forget_rows();
+  const auto size_of = [&](Index which) -> Index {
+    const detail::Tracked& tracked = state_.tracked[which];
+    if (!is_due(tracked)) return 0;
+    return goes_by_rows(tracked) ? tracked.slot->gradient.used_size() : tracked.slot->shape.size();
+  };
+  passes_->share(size_of, detail::kAlignment, kWorkPerElement, [&](Index which, detail::Range part) {
+    const detail::Tracked& tracked = state_.tracked[which];
+    const double learning_rate = state_.learning_rates[tracked.group] * schedule_factor;
+    if (!goes_by_rows(tracked)) return update({tracked, part, learning_rate});
+    // A row belongs to the part in which it starts.
+    const detail::Gradient& gradient = tracked.slot->gradient;
+    const Index width = gradient.row_size();
+    const Index* const rows = gradient.touched_rows().begin();
+    const std::span own(rows + detail::ceil_div(part.begin, width), rows + detail::ceil_div(part.end, width));
+    if (!own.empty()) update({tracked, {0, width}, learning_rate, own});
+  });
+  for (const detail::Tracked& tracked : state_.tracked) {
+    if (is_due(tracked) && goes_by_rows(tracked)) tracked.slot->gradient.forget_rows();
+  }
 }
 
 }  // namespace skipgrad

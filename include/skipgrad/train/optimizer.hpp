@@ -23,7 +23,7 @@ struct StepResult {
 
 namespace detail {
 
-class ThreadPool;
+class GradientPasses;
 struct OptimizerAccess;
 
 /// What an optimizer remembers about one parameter.
@@ -97,11 +97,11 @@ class Optimizer {
   /// 0, the default, means as many as this process may use. The results are the same bits for any number.
   void set_threads(int threads) {
     require_not_moved();
-    pool_ = make_pool(threads);
+    passes_ = make_passes(threads);
   }
 
  protected:
-  Optimizer() : pool_(make_pool(0)) {}
+  Optimizer() : passes_(make_passes(0)) {}
 
   /// Adds a group of parameters, for a kind of optimizer that keeps its options.
   SKIPGRAD_NOINLINE void add_views(const Views& views, double learning_rate) {
@@ -123,10 +123,10 @@ class Optimizer {
   virtual bool is_lazy(std::size_t group) const = 0;
   virtual void update(const detail::StepPart& part) const = 0;
 
-  static std::shared_ptr<detail::ThreadPool> make_pool(int threads);
+  static std::shared_ptr<detail::GradientPasses> make_passes(int threads);
 
   void require_not_moved() const {
-    if (!pool_) detail::fail("optimizer", {"it has been moved from. Use the one that it was moved to."});
+    if (!passes_) detail::fail("optimizer", {"it has been moved from. Use the one that it was moved to."});
   }
 
   std::size_t checked(std::size_t group) const {
@@ -149,13 +149,13 @@ class Optimizer {
   void add_moments(detail::Tracked& tracked) const;
   void check_usage() const;
   StepResult prepare();
-  void apply(detail::Tracked& tracked, double learning_rate);
+  void apply(double schedule_factor);
 
   detail::List<Views> groups_;
   mutable detail::OptimizerState state_;  // new parameters join it whenever it is looked at
   mutable std::size_t known_slots_ = kUnknown;
   Schedule schedule_;
-  std::shared_ptr<detail::ThreadPool> pool_;
+  std::shared_ptr<detail::GradientPasses> passes_;
 };
 
 namespace detail {

@@ -10,20 +10,18 @@
 //   in place         a result has its input's reservation; or, under a guard, its address: see cpu/in_place.hpp
 //   double buffer    a carry's next value is made where the next step loads it: see cpu/double_buffer.hpp
 //
+// In a plan with stages, cpu/stage_memory.hpp keeps apart what threads use at the same time.
+//
 // A view has no buffer at all, which passes/layouts.hpp has settled. Nor does what a fused chain makes on its way,
 // which is in that kernel's scratch. Packed weights lie outside the arena: see cpu/packed_weights.hpp.
 
 #include "skipgrad/detail/cpu/in_place.hpp"
-#include "skipgrad/detail/cpu/offsets.hpp"
 #include "skipgrad/detail/cpu/share_weights.hpp"
+#include "skipgrad/detail/cpu/stage_memory.hpp"
+#include "skipgrad/detail/passes/work.hpp"
 #include "skipgrad/detail/primitives/product/linear.hpp"
 
 namespace skipgrad::detail {
-
-inline Index total_steps(Id frame) { return graph().frames[frame].total_steps; }
-
-/// For sizes of which either may be 0.
-inline Index ratio(Index many, Index few) { return few == 0 ? 0 : many / few; }
 
 /// Adds to a plan as its instructions are made. There is one for each entry of the schedule, at the same position.
 class BufferAssignment {
@@ -45,8 +43,20 @@ class BufferAssignment {
 
   const Lifetimes& lifetimes() const { return lifetimes_; }
 
+  int reserve(Index steps, Index bytes, int first, int last) {
+    plan_.reservations.push_back({Shape{steps, bytes}.size(), first, last});
+    return static_cast<int>(plan_.reservations.size()) - 1;
+  }
+
   /// Memory for one instruction alone.
   int reserve_scratch(Index steps, Index bytes, int at) { return reserve(steps, bytes, at, at); }
+
+  /// The same, for rows that it gathers.
+  int reserve_rows(Index steps, Index bytes, int at) {
+    const int index = reserve(steps, bytes, at, at);
+    plan_.reservations[index].is_by_rows = true;
+    return index;
+  }
 
   int layout_index(Value layout) const { return layout ? indices_[layout.id] : kAbsent; }
 
@@ -71,15 +81,11 @@ class BufferAssignment {
       const Scheduled& each = compilation_.schedule[at];
       if (!each.is_loop() && each.node.is<StoreCarry>()) add_double_buffer(at);
     }
-    plan_.arena_bytes = plan_memory(plan_.reservations, lifetimes_.length(), reuses_memory);
+    plan_.arena_bytes = plan_.stages.empty() ? plan_memory(plan_.reservations, lifetimes_.length(), reuses_memory)
+                                             : plan_stage_memory(plan_);
   }
 
  private:
-  int reserve(Index steps, Index bytes, int first, int last) {
-    plan_.reservations.push_back({Shape{steps, bytes}.size(), first, last});
-    return static_cast<int>(plan_.reservations.size()) - 1;
-  }
-
   int reserve_for(const Lifetime& life, Index steps, Index bytes) {
     if (life.is_cached) return reserve(steps, bytes, 0, lifetimes_.length());
     if (life.escapes) return reserve(steps, bytes, lifetimes_.entry_in(kAbsent, life.made), life.last_outermost);
@@ -122,7 +128,10 @@ class BufferAssignment {
       buffer.reservation = plan_.buffers[indices_[life.overwrites.id]].reservation;
     } else {
       buffer.reservation = reserve_for(life, steps_held(value), value.bytes());
+      plan_.reservations[buffer.reservation].is_by_rows = !life.escapes && steps_held(value) == 1;
     }
+    const int loop = lifetimes_.parent(life.made);
+    if (loop != kAbsent && !life.escapes) plan_.instructions[loop].body.step_buffers.push_back(index);
     if (life.escapes && life.chunk_loop != kAbsent)
       plan_.instructions[life.chunk_loop].body.chunk_buffers.push_back({index, steps_held(value)});
     if (life.is_guarded) {
@@ -152,7 +161,10 @@ class BufferAssignment {
     LoopBody& body = plan_.instructions[loop].body;
     const Buffer loaded = plan_.buffers[indices_[load.id]];
     if (loaded.local)
-      plan_.reservations[loaded.reservation] = {2 * half_of_double_buffer(loaded.step_bytes), loop, body.end - 1};
+      plan_.reservations[loaded.reservation] = {.bytes = 2 * half_of_double_buffer(loaded.step_bytes),
+                                                .first = loop,
+                                                .last = body.end - 1,
+                                                .is_by_rows = true};
     plan_.instructions[at].outputs.push_back({.buffer = static_cast<int>(plan_.buffers.size())});
     plan_.buffers.push_back({.value = store, .step_bytes = loaded.step_bytes});
 

@@ -3,7 +3,7 @@
 // A carry is dense, so that rows can sit out a step. But mostly the same rows run at one step and the next, and
 // then the value is computed right where it is to be loaded, or copied there, and the dense carry is left out of date.
 
-#include "skipgrad/detail/cpu/memory.hpp"
+#include "skipgrad/detail/cpu/memory_view.hpp"
 
 namespace skipgrad::detail {
 
@@ -24,29 +24,28 @@ inline bool same_rows(const Layout* a, Index step_a, const Layout* b, Index step
 
 /// Before `step`, points the two halves of a double buffer at their memory, and says which of its instructions to skip.
 /// `next_step` is kAbsent at the last one.
-inline void swap_halves(const DoubleBuffer& pair, Index step, bool is_first, Index next_step, Memory& memory,
-                        List<char>& skipped) {
-  const Plan& plan = *memory.plan;
+inline void swap_halves(const DoubleBuffer& pair, Index step, bool is_first, Index next_step, const MemoryView& view) {
+  const Plan& plan = view.plan();
+  char* const skipped = view.skipped;
   const Instruction& store = plan.instructions[pair.store];
   const int buffer = plan.instructions[pair.load].outputs[0].buffer;
   const bool local = plan.buffers[buffer].local;
-  Packed& loaded = memory.values[buffer];
-  const auto half = [&](Index of) { return memory.own(buffer) + of % 2 * half_of_double_buffer(loaded.step_bytes); };
+  Packed& loaded = view.values[buffer];
   const auto position = [&](Index of) { return positions_of(loaded.layout, {of, of + 1}).begin; };
-  std::byte*& target = memory.values[store.outputs[0].buffer].data;
+  std::byte*& target = view.values[store.outputs[0].buffer].data;
   const bool has_arrived = !is_first && target;
   skipped[pair.load] = has_arrived ? 1 : 0;
-  if (local) loaded.data = half(step);
+  if (local) loaded.data = view.own_half(buffer, step);
   if (local && has_arrived) loaded.first = position(step);
 
   // The next store must cover the same rows too, or the dense carry would stay out of date.
-  const Layout* stored = memory.layout(store.rows);
+  const Layout* stored = view.memory.layout(store.rows);
   const bool goes_straight = next_step != kAbsent && same_rows(stored, step, loaded.layout, next_step) &&
                              (stored == loaded.layout || same_rows(stored, step, stored, next_step));
   target = nullptr;
-  if (goes_straight) target = local ? half(next_step) : loaded.at(position(next_step));
+  if (goes_straight) target = local ? view.own_half(buffer, next_step) : loaded.at(position(next_step));
   if (pair.next == kAbsent) return;
-  memory.values[pair.next].data = goes_straight ? target : memory.own(pair.next);
+  view.values[pair.next].data = goes_straight ? target : view.own(pair.next, step);
   const bool is_unread = pair.producer != kAbsent && next_step == kAbsent;
   if (pair.producer != kAbsent) skipped[pair.producer] = is_unread ? 1 : 0;
   skipped[pair.store] = goes_straight || is_unread ? 1 : 0;

@@ -5,8 +5,8 @@
 #include "skipgrad/detail/cpu/draws.hpp"
 #include "skipgrad/detail/cpu/gradients.hpp"
 #include "skipgrad/detail/cpu/plan_cache.hpp"
-#include "skipgrad/detail/cpu/replay.hpp"
 #include "skipgrad/detail/cpu/updates.hpp"
+#include "skipgrad/detail/cpu/workspace.hpp"
 
 namespace skipgrad::detail {
 
@@ -22,7 +22,7 @@ SKIPGRAD_NOINLINE inline void run_with_draws(Workspace& workspace, const Trace& 
                                              OwnDraws& own) {
   const CallDraws draws(workspace.plan(), trace, request, own);
   try {
-    workspace.run(arguments, draws.key(), request.weight);
+    workspace.run(arguments, draws.key(), request.weight, request.listener);
   } catch (...) {
     draws.give_back();
     throw;
@@ -40,7 +40,7 @@ SKIPGRAD_NOINLINE inline Index execute(Workspace& workspace, const Trace& trace,
     if (trace.tracer.random_ops > 0) {
       run_with_draws(workspace, trace, arguments, request, caller.draws);
     } else {
-      workspace.run(arguments, 0, request.weight);
+      workspace.run(arguments, 0, request.weight, request.listener);
     }
   } catch (...) {
     if (trains) workspace.gradients_before.restore(plan);

@@ -5,9 +5,23 @@
 #include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/detail/ir/leaves.hpp"
 #include "skipgrad/detail/primitives/control/carry.hpp"
+#include "skipgrad/runtime/barrier_cost.hpp"
 #include "skipgrad/runtime/instructions.hpp"
 
 namespace skipgrad::detail {
+
+/// The last lines of a profile.
+inline std::string estimate_for(const TaskTimes& tasks, int threads) {
+  const double barrier = barrier_cost(threads);
+  const double path = tasks.critical_path(threads, barrier);
+  std::array<char, 400> text{};
+  std::snprintf(text.data(), text.size(),
+                "cut for %d threads: %.3f ms of work, %.1f%% of it serial, and %ld barriers of %.2f us\n"
+                "critical path: %.3f ms, which is an estimate that leaves out memory bandwidth\n",
+                threads, 1e3 * tasks.work(), 100 * tasks.serial_work() / tasks.work(),
+                static_cast<long>(tasks.barriers()), 1e6 * barrier, 1e3 * path);
+  return text.data();
+}
 
 class Explanation {
  public:
@@ -97,10 +111,25 @@ class Explanation {
     return groups;
   }
 
+  /// By instruction.
+  List<std::string> headings_of_jobs() const {
+    List<std::string> headings(plan_.instructions.size());
+    for (const Stage& stage : plan_.stages) {
+      for (const Job& job : stage.jobs) {
+        headings[job.begin] =
+            join({"-- stage ", &stage - plan_.stages.begin(), ", job ", &job - stage.jobs.begin(),
+                  job.groups > 1 ? join({", in blocks of ", job.groups, " groups of rows"}) : "", "\n"});
+      }
+    }
+    return headings;
+  }
+
   std::string in_order() const {
     std::string text;
     List<int> open_loops;
+    const List<std::string> headings = headings_of_jobs();
     for (int at = 0; at < std::ssize(plan_.instructions); ++at) {
+      text += headings[at];
       while (!open_loops.empty() && open_loops.back() <= at) open_loops.pop_back();
       const Instruction& instruction = plan_.instructions[at];
       text += std::string(2 * open_loops.size(), ' ');

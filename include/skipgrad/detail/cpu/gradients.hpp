@@ -2,7 +2,6 @@
 
 // What a call does to the gradients of the parameters that it trains, besides adding to them.
 
-#include "skipgrad/detail/cpu/kernels/rows/sums.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 
@@ -20,14 +19,6 @@ SKIPGRAD_API void Gradient::open_rows() {
   is_touched_.resize(rows_);
   touched_.reserve(rows_);
   present_ = by_rows_ = true;
-}
-
-SKIPGRAD_API void Gradient::scale(double factor) {
-  known_finite_ = known_finite_ && std::abs(factor) <= 1;
-  for_each_span([&]<class T>(T* values, Index count) {
-    if (std::isnormal(static_cast<T>(factor))) return kernel::scale<T>(values, count, static_cast<T>(factor));
-    for (Index i = 0; i < count; ++i) values[i] = static_cast<T>(values[i] * factor);
-  });
 }
 
 /// A weighted sum of parts cannot take a plain gradient, nor the other way round.
@@ -54,7 +45,7 @@ class GradientsBefore {
     copies_.clear();
     for (std::size_t i = 0; i < plan.trained.size(); ++i) {
       Gradient& gradient = plan.trained[i]->gradient;
-      if (!plan.accumulates()) gradient.settle();  // after parts of no weight
+      if (!plan.accumulates()) gradient.end_batch();  // after parts of no weight
       was_present_[i] = gradient.present() ? 1 : 0;
       if (plan.may_fail_late) copies_.push_back(gradient.present() ? gradient : Gradient());
     }

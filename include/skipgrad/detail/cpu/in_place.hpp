@@ -36,7 +36,8 @@ class InPlaceSearch {
     const Operands& operands = schedule_[at].node.node().operands;
     const auto is_input = [&](Operand operand) { return lifetimes_.source(operand.value) == input; };
     const bool is_read_once = std::count_if(operands.begin(), operands.end(), is_input) == 1;
-    return life.last_reader == at && is_read_once && !life.is_cached;
+    const bool is_read_beside = lifetimes_.job(at) && lifetimes_.job(at)->stage == life.shared_in_stage;
+    return life.last_reader == at && is_read_once && !life.is_cached && !is_read_beside;
   }
 
   /// A guarded alias gets its address as its loop starts, and a load that holds one step may get a new one at each

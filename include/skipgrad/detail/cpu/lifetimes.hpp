@@ -13,7 +13,7 @@
 //   4  d = h(c)
 
 #include "skipgrad/detail/cpu/plan.hpp"
-#include "skipgrad/detail/passes/compilation.hpp"
+#include "skipgrad/detail/passes/stages/entries.hpp"
 
 namespace skipgrad::detail {
 
@@ -30,6 +30,8 @@ struct Lifetime {
   /// The loop over chunks whose step it never outlives, if any. It is then stored for one chunk at a time.
   int chunk_loop = kAbsent;
   bool is_cached = false;  // from call to call
+  /// The last stage in which two threads may use the same part of it at once.
+  int shared_in_stage = kAbsent;
 
   // cpu/in_place.hpp sets these. Where two values share memory, it also extends the fields above to cover both.
   Value overwrites;         // the input whose memory it takes
@@ -39,8 +41,12 @@ struct Lifetime {
 class Lifetimes {
  public:
   explicit Lifetimes(const Compilation& compilation)
-      : schedule_(compilation.schedule), placements_(compilation.placements), lifetimes_(placements_.size()) {
+      : schedule_(compilation.schedule),
+        placements_(compilation.placements),
+        lifetimes_(placements_.size()),
+        jobs_(schedule_.size() + 1, nullptr) {
     find_parents();
+    for (const ScheduledJob& job : compilation.jobs) std::fill(&jobs_[job.begin], &jobs_[job.end], &job);
     for (int at = 0; at < length(); ++at) {
       if (!schedule_[at].is_loop()) note_uses(at);
     }
@@ -57,6 +63,9 @@ class Lifetimes {
 
   /// The value that holds another's data, as a view has none of its own.
   Value source(Value value) const { return placements_[value.id].source; }
+
+  /// Null if the plan has no stages.
+  const ScheduledJob* job(int at) const { return jobs_[at]; }
 
   /// The position of the loop around a position, or kAbsent at the top.
   int parent(int at) const { return parents_[at]; }
@@ -101,6 +110,9 @@ class Lifetimes {
       life.chunk_loop = chunk_loop_around(life.made);
     }
     if (at != life.made) ++life.readers;
+    const ScheduledJob* const earlier = life.last_reader == kAbsent ? nullptr : jobs_[life.last_reader];
+    if (earlier && jobs_[at] && earlier != jobs_[at] && earlier->stage == jobs_[at]->stage)
+      life.shared_in_stage = earlier->stage;
     life.last_reader = at;
 
     // The reader, or the loop that holds it, in the body that holds the maker. There is none if it is outside that
@@ -123,6 +135,8 @@ class Lifetimes {
     if (placements_[value.id].rows) use(placements_[value.id].rows, at);
     for (const Operand& operand : value.node().operands) {
       if (operand.read != Read::none) use(operand.value, at);
+      const bool is_read_across_blocks = jobs_[at] && groups_of_read(value, operand.read) % jobs_[at]->groups != 0;
+      if (is_read_across_blocks) lifetimes_[source(operand.value).id].shared_in_stage = jobs_[at]->stage;
       if (operand.read != Read::history) continue;
       // Later steps read this one again, so all of them are kept.
       Lifetime& life = lifetimes_[source(operand.value).id];
@@ -133,8 +147,9 @@ class Lifetimes {
 
   const List<Scheduled>& schedule_;
   const List<Placement>& placements_;
-  List<int> parents_;         // by position, and one more for the caller
-  List<Lifetime> lifetimes_;  // by value
+  List<int> parents_;               // by position, and one more for the caller
+  List<Lifetime> lifetimes_;        // by value
+  List<const ScheduledJob*> jobs_;  // as parents_
 };
 
 }  // namespace skipgrad::detail

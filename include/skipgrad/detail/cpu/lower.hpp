@@ -4,6 +4,7 @@
 
 #include "skipgrad/detail/cpu/buffers.hpp"
 #include "skipgrad/detail/cpu/early_exit.hpp"
+#include "skipgrad/detail/cpu/lower_jobs.hpp"
 #include "skipgrad/detail/cpu/ops/packing.hpp"
 #include "skipgrad/detail/primitives/effects/watch.hpp"
 
@@ -38,10 +39,38 @@ class Lowering {
     for (const Value result : plan_.graph.results) plan_.results.push_back(buffers_.buffer_of(result));
     for (const StateUpdate& update : plan_.graph.updates) plan_.updates.push_back(lower_update(update));
     for (const WatchedValue& each : plan_.graph.watched) plan_.watched.push_back(lower_watched(each));
+    lower_stages();
     buffers_.finish();
+    describe_jobs(plan_);
+    find_final_gradients(plan_);
   }
 
  private:
+  /// A thread runs one kernel at a time, so instructions that may run side by side have the same scratch.
+  void lower_stages() {
+    for (const ScheduledJob& job : compilation_.jobs) {
+      if (job.begin == 0 || lifetimes_.job(job.begin - 1)->stage != job.stage) plan_.stages.push_back({});
+      plan_.stages.back().jobs.push_back({.begin = job.begin, .end = job.end, .groups = job.groups});
+    }
+    for (const Stage& stage : plan_.stages) {
+      if (stage.jobs.size() > 1 || stage.jobs[0].groups > 1) share_scratch(stage.begin(), stage.end());
+    }
+    for (int at = 0; at < lifetimes_.length(); ++at) {
+      if (plan_.instructions[at].scratch == kAbsent) share_scratch(at, at + 1);
+    }
+  }
+
+  void share_scratch(int begin, int end) {
+    Index stride = 0;
+    for (int at = begin; at < end; ++at) stride = std::max(stride, plan_.instructions[at].scratch_stride);
+    if (stride == 0) return;
+    const int scratch = buffers_.reserve(plan_.options.threads, stride, begin, end - 1);
+    for (int at = begin; at < end; ++at) {
+      plan_.instructions[at].scratch = scratch;
+      plan_.instructions[at].scratch_stride = stride;
+    }
+  }
+
   static void lower_loop(const Scheduled& loop, Instruction& instruction) {
     instruction.does = Instruction::Does::loop;
     instruction.steps = graph().frames[loop.loop].steps;
@@ -66,9 +95,6 @@ class Lowering {
             watched.gradient ? buffers_.buffer_of(watched.gradient) : kAbsent};
   }
 
-  /// The frame whose steps a node's kernel runs over.
-  static Id frame_of_rows(const Node& node) { return node.is_fold() ? node.inner_frame : node.frame; }
-
   void lower_node(Value value, int at, Instruction& instruction) {
     const Node& node = value.node();
     const At site(node.site);
@@ -77,9 +103,8 @@ class Lowering {
     instruction.types.name = node.name();
     instruction.types.site = node.site;
     instruction.types.row_axes = node.row_axes;
-    instruction.types.threads = plan_.options.threads;
     instruction.steps = ratio(total_steps(frame_of_rows(node)), total_steps(lifetimes_.frame_around(at)));
-    instruction.rows_per_step = (node.is_fold() ? value.input(0) : value).shape().before(node.row_axes).size();
+    instruction.rows_per_step = rows_per_step(value);
     instruction.subrows = ratio(instruction.rows_per_step, placement.rows ? placement.rows.shape().size() : 1);
     instruction.rows = buffers_.layout_index(placement.rows);
     instruction.result = buffers_.layout_index(placement.layout);
@@ -108,8 +133,8 @@ class Lowering {
     instruction.by_rows = !instruction.folds && !execution.unsplit;
     instruction.fetches = execution.fetches;
     instruction.scratch_stride = round_up(execution.scratch, kAlignment);
-    const Index scratch = Shape{plan_.options.threads, instruction.scratch_stride}.size() + execution.shared_scratch;
-    if (scratch > 0) instruction.scratch = buffers_.reserve_scratch(1, scratch, at);
+    if (execution.shared_scratch > 0)
+      instruction.shared_scratch = buffers_.reserve_scratch(1, execution.shared_scratch, at);
   }
 
   void add_inputs(int at, Instruction& instruction) {
@@ -133,7 +158,7 @@ class Lowering {
     const Value layout = placements_[input.id].layout;
     const bool has_same_rows = layout == placements_[instruction.value.id].rows && input.frame() == frame_of_rows(node);
     if (read == Read::rows && !has_same_rows)
-      port.gathered = buffers_.reserve_scratch(instruction.steps, input.bytes(), at);
+      port.gathered = buffers_.reserve_rows(instruction.steps, input.bytes(), at);
     if (is_whole(read) && layout) port.gathered = buffers_.reserve_scratch(1, input.bytes(), at);
     if (is_panels(read)) {
       const Index size = panels_size(input.type(), stored_for(read), precision_of(instruction.value));
@@ -173,8 +198,6 @@ class Lowering {
 
   /// For `stats()`, and to decide whether threads are worth waking.
   static void estimate_work(Instruction& instruction) {
-    constexpr Index kFlopsPerByte = 2;  // what a core could compute while it moves a byte
-    const Cost cost = cost_of(instruction.value);
     bool looks_up = false;
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
       const Read read = instruction.inputs[i].read;
@@ -182,9 +205,8 @@ class Lowering {
       if (is_whole(read)) instruction.fixed_bytes += instruction.types.inputs[i].bytes;
       looks_up = looks_up || read == Read::lookup;
     }
-    const Index moved = instruction.bytes + ratio(instruction.value.bytes(), instruction.rows_per_step);
-    instruction.flops = cost.flops;
-    instruction.work_per_row = static_cast<double>(cost.flops + cost.effort + kFlopsPerByte * moved);
+    instruction.flops = cost_of(instruction.value).flops;
+    instruction.work_per_row = work_per_row(instruction.value);
 
     Index& written = instruction.folds ? instruction.fixed_bytes : instruction.bytes;
     for (int i = 0; i < std::ssize(instruction.outputs); ++i) {

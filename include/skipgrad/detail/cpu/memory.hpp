@@ -17,8 +17,6 @@ struct Memory {
   std::byte* reserved(int reservation) const {
     return reservation == kAbsent ? nullptr : arena.data() + plan->reservations[reservation].offset;
   }
-  /// What the plan reserved for a buffer. A guarded alias or a double buffer may put it elsewhere.
-  std::byte* own(int buffer) const { return reserved(plan->buffers[buffer].reservation); }
   const Layout* layout(int index) const { return index == kAbsent ? nullptr : &layouts[index]; }
 
   /// If this throws, it is bound to no plan.
@@ -29,8 +27,7 @@ struct Memory {
       // has had to grow once is left room for the shapes to come.
       const Index room = arena.size() == 0 ? 0 : std::min(wanted->arena_bytes / 2, kMostRoom);
       arena = Bytes();  // first, so that the two never exist together
-      arena = Bytes(wanted->arena_bytes + room, {"the values of a plan"});
-      platform::prefer_huge_pages(arena);
+      arena = platform::huge_bytes(wanted->arena_bytes + room, {"the values of a plan"});
     }
     layouts.resize(wanted->layouts.size());
     values.resize(wanted->buffers.size());

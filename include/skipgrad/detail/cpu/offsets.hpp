@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "skipgrad/runtime/arena.hpp"
+#include "skipgrad/runtime/closure.hpp"
 
 namespace skipgrad::detail {
 
@@ -54,31 +55,39 @@ class Gaps {
   Index end_ = 0;
 };
 
+/// Sets the offsets of reservations whose times go from 0 to `length`, and returns the size of them all. Those that
+/// `goes_first` picks keep to a part of their own.
+inline Index place_reservations(List<Reservation>& reservations, int length, bool reuse,
+                                Callback<Index(const Reservation&)> padded_bytes,
+                                Callback<bool(const Reservation&)> goes_first) {
+  List<List<Reservation*>> starting(length + 1);
+  List<List<Reservation*>> ending(length + 1);
+  for (Reservation& each : reservations) {
+    starting[each.first].push_back(&each);
+    ending[reuse ? each.last : length].push_back(&each);
+  }
+  Gaps first;
+  Gaps second;
+  for (int at = 0; at <= length; ++at) {
+    for (Reservation* each : starting[at])
+      each->offset = (goes_first(*each) ? first : second).take(padded_bytes(*each));
+    for (Reservation* each : ending[at])
+      (goes_first(*each) ? first : second).give_back(each->offset, padded_bytes(*each));
+  }
+  for (Reservation& each : reservations) each.offset += goes_first(each) ? 0 : first.end();
+  return first.end() + second.end();
+}
+
 /// Sets the offsets for a plan of `length` instructions, and returns the arena's size.
 inline Index plan_memory(List<Reservation>& reservations, int length, bool reuse) {
   // The spare line keeps buffers whose sizes are powers of two from sharing cache sets.
-  const auto padded_bytes = [&](int index) { return round_up(reservations[index].bytes, kAlignment) + kAlignment; };
+  const auto padded_bytes = [](const Reservation& each) { return round_up(each.bytes, kAlignment) + kAlignment; };
   // Small temporaries keep to a part of their own, which stays in the cache while the rest fills up.
   constexpr Index kSmall = Index{512} << 10;
-  const auto is_temporary = [&](int index) {
-    return reservations[index].bytes <= kSmall && reservations[index].last <= reservations[index].first + kRecent;
+  const auto is_temporary = [](const Reservation& each) {
+    return each.bytes <= kSmall && each.last <= each.first + kRecent;
   };
-  List<List<int>> starting(length + 1);
-  List<List<int>> ending(length + 1);
-  for (int i = 0; i < std::ssize(reservations); ++i) {
-    starting[reservations[i].first].push_back(i);
-    ending[reuse ? reservations[i].last : length].push_back(i);
-  }
-  Gaps temporary;
-  Gaps lasting;
-  for (int at = 0; at <= length; ++at) {
-    for (const int i : starting[at])
-      reservations[i].offset = (is_temporary(i) ? temporary : lasting).take(padded_bytes(i));
-    for (const int i : ending[at])
-      (is_temporary(i) ? temporary : lasting).give_back(reservations[i].offset, padded_bytes(i));
-  }
-  for (int i = 0; i < std::ssize(reservations); ++i) reservations[i].offset += is_temporary(i) ? 0 : temporary.end();
-  return temporary.end() + lasting.end();
+  return place_reservations(reservations, length, reuse, padded_bytes, is_temporary);
 }
 
 }  // namespace skipgrad::detail

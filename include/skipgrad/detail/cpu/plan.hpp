@@ -74,6 +74,7 @@ struct LoopBody {
   int exit_layout = kAbsent;           // it stops after a step at which this has no row
   List<GuardedAlias> guarded_aliases;  // decided as it starts
   List<DoubleBuffer> double_buffers;   // decided at each step
+  List<int> step_buffers;              // those that hold one of its steps
   List<ChunkBuffer> chunk_buffers;     // if its steps are chunks
 };
 
@@ -95,10 +96,11 @@ struct Instruction {
   List<Port> outputs;
 
   Index rows_per_step = 1;
-  Index subrows = 1;     // kernel rows for each row of the layout
-  int rows = kAbsent;    // the layout that it runs over
-  int result = kAbsent;  // the layout that it builds; or that of a fold's result
-  int scratch = kAbsent;
+  Index subrows = 1;      // kernel rows for each row of the layout
+  int rows = kAbsent;     // the layout that it runs over
+  int result = kAbsent;   // the layout that it builds; or that of a fold's result
+  int scratch = kAbsent;  // reservations
+  int shared_scratch = kAbsent;
   Index scratch_stride = 0;
 
   Index flops = 0;        // per row
@@ -114,6 +116,55 @@ struct Instruction {
   PackedWeights* shared = nullptr;  // where those results are, if other plans read them too
 
   bool is_loop() const { return does == Does::loop; }
+};
+
+/// Work that follows the rows of one layout.
+struct Load {
+  int layout;
+  Index steps;
+  double work_per_position;  // with no layout, a position is a step
+  double work_of_weights;    // if there is any position
+};
+
+/// An operand that is read whole, and must be copied first unless all its rows are stored.
+struct WholeOperand {
+  int layout;
+  int reader;  // an instruction
+};
+
+/// Adjacent instructions that need nothing from the other jobs of their stage.
+struct Job {
+  int begin;
+  int end;
+  List<Load> loads{};
+  bool has_loop = false;
+  bool has_product = false;
+
+  // The rest is for a job that can run in blocks, each of some of its groups of rows.
+  Index groups = 1;
+  List<int> buffers{};  // that it uses
+  List<WholeOperand> whole_operands{};
+  double kernel_calls = 0;      // if it runs as one block...
+  double weight_bytes = 0;      // ...and what those read whole, which each block reads again
+  Index step_weight_bytes = 0;  // of one step of its loops
+  Index area = 0;               // the offset of the memory that it has to itself
+  Index area_of_group = 0;      // in bytes
+  Index area_between_blocks = 0;
+};
+
+/// Threads meet at the end of each.
+struct Stage {
+  List<Job> jobs;
+  double work = 0;  // if every row is live
+
+  int begin() const { return jobs.front().begin; }
+  int end() const { return jobs.back().end; }
+};
+
+/// After the instruction before `end`, a call adds no more to this parameter's gradient.
+struct FinalGradient {
+  Slot* slot;
+  int end;
 };
 
 /// How a state takes its update: `rows` rows of `values`, where `flags` are true, go to the rows that `ids` name.
@@ -140,6 +191,7 @@ struct Plan {
 
   Graph graph;  // owns the ops, and the shapes that the instructions name
   List<Instruction> instructions;
+  List<Stage> stages;  // empty if it is too small for threads. The instructions can run in their order too.
   List<Buffer> buffers;
   List<LayoutBuffer> layouts;
   List<Reservation> reservations;
@@ -148,7 +200,8 @@ struct Plan {
   List<WatchedBuffers> watched;
   List<const Slot*> cached_from;  // the parameters that cached instructions read
   List<std::shared_ptr<PackedWeights>> packed_weights;
-  List<Slot*> trained;  // the parameters that it may add gradients to
+  List<Slot*> trained;                  // the parameters that it may add gradients to
+  List<FinalGradient> final_gradients;  // of the same, soonest first
   Gradients gradients = Gradients::none;
   bool may_fail_late = false;  // its backward pass runs a user's code or a check, after some gradients were added to
   Index arena_bytes = 0;

@@ -22,6 +22,10 @@ struct Traceable {
   Place place = caller();  // of `compile`
 };
 
+/// Is called on the calling thread now and then during a backward pass, with a test of whether the call has made all
+/// its additions to a parameter's gradient.
+using GradientListener = Callback<void(Callback<bool(const Slot&)> is_final)>;
+
 /// What a call asks for, besides its shapes.
 struct Request {
   Gradients gradients = Gradients::none;
@@ -30,6 +34,7 @@ struct Request {
   const double* weight = nullptr;
   void (*weigh)(Compilation&) = nullptr;  // if it accumulates
   const std::uint64_t* seed = nullptr;    // of its draws, in place of the model's position
+  GradientListener listener = nullptr;
 
   bool trains() const { return gradients != Gradients::none && gradients != Gradients::of_arguments; }
 

@@ -10,6 +10,7 @@ namespace skipgrad::detail {
 
 /// No two live values are in one place:
 /// - Reservations that overlap in the arena do not overlap in time, and each spans every use of what it holds.
+/// - Two jobs of one stage have no memory in common that either writes.
 /// - An in-place output is made by its input's last reader, whose kernel offers that, and both have the same steps.
 /// - A double buffer moves a load, and the value that is stored, at each step. So neither holds all its steps if it
 ///   moves, and nothing is written in place over such a load.
@@ -20,6 +21,7 @@ class MemoryVerifier {
 
   void run() {
     check_arena();
+    for (const Stage& stage : plan_.stages) check_stage(stage);
     for (int at = 0; at < std::ssize(plan_.instructions); ++at) check_uses(at);
     List<int> results = plan_.results;
     for (const Commit& update : plan_.updates) results.append({update.values, update.flags, update.ids});
@@ -60,6 +62,45 @@ class MemoryVerifier {
       for (auto b = a + 1; b != by_start.end() && (*b)->first <= (*a)->last; ++b)
         apart = apart && (end <= (*b)->offset || (*b)->offset + (*b)->bytes <= (*a)->offset);
       if (!apart) fail("verify", {"two reservations overlap. This is a bug in skipgrad."});
+    }
+  }
+
+  void check_stage(const Stage& stage) const {
+    struct Use {
+      Range bytes;
+      const Job* job;
+      bool writes;
+    };
+    List<Use> uses;
+    for (const Job& job : stage.jobs) {
+      const auto add = [&](int index, bool writes) {
+        if (index == kAbsent || plan_.reservations[index].bytes == 0) return;
+        const Reservation& used = plan_.reservations[index];
+        uses.push_back({{used.offset, used.offset + used.bytes}, &job, writes});
+      };
+      for (int at = job.begin; at < job.end; ++at) {
+        const Instruction& instruction = plan_.instructions[at];
+        for (const Port& input : instruction.inputs) {
+          if (input.buffer != kAbsent) add(plan_.buffers[input.buffer].reservation, false);
+          add(input.gathered, true);
+        }
+        for (const Port& output : instruction.outputs) {
+          if (output.buffer != kAbsent) add(plan_.buffers[output.buffer].reservation, true);
+        }
+        for (const GuardedAlias& alias : instruction.body.guarded_aliases)
+          add(plan_.buffers[alias.input].reservation, true);
+        if (instruction.rows != kAbsent) add(plan_.layouts[instruction.rows].reservation, false);
+        if (instruction.does == Instruction::Does::build_layout)
+          add(plan_.layouts[instruction.result].reservation, true);
+        add(instruction.shared_scratch, true);
+      }
+    }
+    std::sort(uses.begin(), uses.end(), [](const Use& a, const Use& b) { return a.bytes.begin < b.bytes.begin; });
+    for (const Use* a = uses.begin(); a != uses.end(); ++a) {
+      for (const Use* b = a + 1; b != uses.end() && b->bytes.begin < a->bytes.end; ++b) {
+        if (a->job != b->job && (a->writes || b->writes))
+          fail("verify", {"two jobs of one stage share memory. This is a bug in skipgrad."});
+      }
     }
   }
 

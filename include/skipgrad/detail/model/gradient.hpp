@@ -51,35 +51,42 @@ class Gradient {
     touched_.clear();
   }
 
-  /// Calls `f(first element, count)` for the parts that may be other than zero.
-  template <class F>
-  void for_each_range(const F& f) const {
-    if (present_ && !by_rows_) f(Index{0}, size_);
-    if (!by_rows()) return;
-    for (const Index row : touched_) f(row * (size_ / rows_), size_ / rows_);
+  /// The elements that may be other than zero.
+  Index used_size() const {
+    if (!present_) return 0;
+    return by_rows_ ? std::ssize(touched_) * row_size() : size_;
   }
+  Index row_size() const { return rows_ == 0 ? 0 : size_ / rows_; }
 
-  /// Calls `f(pointer, count)` for the parts that may be other than zero.
+  /// Calls `f(pointer, count)` on some of those, which `used` counts through in their order.
   template <class F>
-  void for_each_span(const F& f) const {
+  void for_each_span(Range used, const F& f) const {
     with_real(dtype_, [&]<class T>(T) {
-      for_each_range([&](Index first, Index count) { f(memory_.as<T>() + first, count); });
+      if (!by_rows_) return f(memory_.as<T>() + used.begin, used.size());
+      for (Index at = used.begin, count = 0; at < used.end; at += count) {
+        const Index within = at % row_size();
+        count = std::min(row_size() - within, used.end - at);
+        f(memory_.as<T>() + touched_[at / row_size()] * row_size() + within, count);
+      }
     });
   }
 
-  /// The back end defines this, in cpu/gradients.hpp.
-  void scale(double factor);
-
-  /// Ends an accumulated batch: turns its weighted sum into its mean.
-  void settle() {
+  /// Ends an accumulated batch, and returns what its weighted sum must be multiplied by to become its mean.
+  double end_batch() {
+    const double factor = weight > 0 ? 1 / weight : 1;
     if (is_accumulating && weight == 0) clear();  // a mean over nothing has no gradient
-    if (weight > 0) scale(1 / weight);
     is_accumulating = false;
     weight = 0;
+    return factor;
   }
 
+  /// For whoever multiplies it.
+  void note_scaled(double factor) { known_finite_ = known_finite_ && std::abs(factor) <= 1; }
+
   SKIPGRAD_NOINLINE void clear() {
-    if (by_rows()) for_each_span([]<class T>(T* values, Index count) { zero_bytes(values, count * Index{sizeof(T)}); });
+    if (by_rows())
+      for_each_span({0, used_size()},
+                    []<class T>(T* values, Index count) { zero_bytes(values, count * Index{sizeof(T)}); });
     if (present_) zeroed_ = by_rows_;
     present_ = false;
     is_accumulating = false;

@@ -16,9 +16,10 @@ struct Draws {
   std::atomic<std::uint64_t> calls{0};  // that drew
 };
 
-/// Counts the steps that have applied one function's gradients.
+/// Stands for a function that makes gradients.
 struct GradientSource {
-  std::atomic<std::uint64_t> steps{0};
+  std::atomic<std::uint64_t> steps{0};  // that have applied them
+  int threads = 1;                      // that the function may use
 };
 
 /// Which function last added to a parameter's gradient.

@@ -44,8 +44,7 @@ SKIPGRAD_API SlotPtr View::add(const std::string& name, DType dtype, const Shape
   slot->name = full_name(name);
   slot->dtype = dtype;
   slot->shape = shape;
-  slot->write() = Bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
-  platform::prefer_huge_pages(slot->write());  // or each lookup in a large table would miss the TLB
+  slot->write() = platform::huge_bytes(slot->bytes(), {"\"", slot->name, "\", of ", shape});
   slot->draws = store->draws;
   slot->is_state = is_state;
   slot->gradient = Gradient(dtype, shape);

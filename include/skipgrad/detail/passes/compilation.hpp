@@ -26,6 +26,15 @@ struct Scheduled {
   bool is_loop() const { return is == Is::loop; }
 };
 
+/// A stretch of the schedule that needs nothing from the other jobs of its stage.
+struct ScheduledJob {
+  int stage;
+  int begin;
+  int end;
+  /// Cut the rows of each of its values into this many equal groups, and each group needs nothing from the others.
+  Index groups;
+};
+
 /// What a call asks of its plan.
 struct Goal {
   Gradients gradients = Gradients::none;
@@ -81,6 +90,7 @@ struct Compilation {
   List<Placement> placements{};  // choose_layouts: by value
   List<Scheduled> schedule{};    // order_nodes
   ValueSet cached{};             // find_cached: by the first result of a node
+  List<ScheduledJob> jobs{};     // form_stages, if threads can gain: in order
   List<std::string> notes{};     // for explain()
   List<std::string> warnings{};
 

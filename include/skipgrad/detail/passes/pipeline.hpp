@@ -27,6 +27,7 @@
 #include "skipgrad/detail/passes/share_lookups.hpp"
 #include "skipgrad/detail/passes/share_matrices.hpp"
 #include "skipgrad/detail/passes/skip_zeros.hpp"
+#include "skipgrad/detail/passes/stages.hpp"
 #include "skipgrad/detail/passes/weigh_part.hpp"
 #include "skipgrad/detail/passes/widen_zeros.hpp"
 
@@ -84,6 +85,7 @@ inline List<Pass> passes_for(const PlanOptions& options, const Goal& goal) {
       {"fuse_rows", fuse_rows, on.fuse_rows && may_fuse, Changes::graph},
       {"order_nodes", order_nodes, on.fuse_rows && may_fuse, Changes::no_edges},
       {"find_cached", find_cached, on.keep && !trains, Changes::no_edges},
+      {"form_stages", form_stages, !finds_nan, Changes::no_edges},
   };
 }
 

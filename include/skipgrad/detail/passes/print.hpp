@@ -49,6 +49,10 @@ inline std::string print_compilation(Compilation& compilation) {
                   printer.name_of(compilation.loss_cotangent), "\n"});
   }
   if (!compilation.schedule.empty()) text += print_schedule(compilation.schedule, printer);
+  for (const ScheduledJob& job : compilation.jobs) {
+    const std::string groups = job.groups > 1 ? join({", in ", job.groups, " groups of rows"}) : "";
+    text += join({"# stage ", job.stage, ": places ", job.begin, " to ", job.end - 1, groups, "\n"});
+  }
   for (const std::string& note : compilation.notes) text += join({"# note: ", note, "\n"});
   for (const std::string& warning : compilation.warnings) text += join({"# warning: ", warning, "\n"});
   return text;

@@ -65,6 +65,13 @@ inline void keep_off_core(std::thread& /*thread*/, int /*core*/) {}
 inline void prefer_huge_pages(const Bytes& /*memory*/) {}
 #endif
 
+/// Memory that is read all over, as an arena and a large table are.
+inline Bytes huge_bytes(Index size, std::initializer_list<MessagePart> purpose = {}) {
+  Bytes memory(size, purpose);
+  prefer_huge_pages(memory);
+  return memory;
+}
+
 /// For a loop that waits.
 inline void pause() {
 #if defined(__x86_64__)

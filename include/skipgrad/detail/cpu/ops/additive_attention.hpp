@@ -131,44 +131,47 @@ struct AttentionKernels : AttentionSizes {
   };
 
   /// The gradient of the keys, with d_scores as kWeights; or that of the values. It goes by rows of memory, so a row's
-  /// queries stay in the cache. A thread's scratch holds its terms; the first one's then holds the lists.
+  /// queries stay in the cache. A thread's scratch holds its terms, and the shared scratch the lists.
   template <class T>
-  void run_fold(const Call& call, bool of_keys, Index most_terms) const {
+  void run_fold(const Call& call, bool of_keys) const {
     const Scorer<T> scorer{scoring, width, call.in<T>(kV)};
     const Index size = of_keys ? width : features;
     const T* vectors = call.in<T>(of_keys ? kQuery : kDContext);
 
-    auto* latest = reinterpret_cast<Index*>(call.scratch<Term<T>>() + most_terms);  // [memories]
-    auto* links = reinterpret_cast<Link*>(latest + memories);                       // [call.rows]
+    auto* latest = call.shared_scratch<Index>();               // [memories]
+    auto* links = reinterpret_cast<Link*>(latest + memories);  // [call.rows]
     std::fill_n(latest, memories, -1);
     call.for_each_row([&](Index i, Index step, Index row) {
       const Index memory = row / queries_per_memory;
       links[i] = {std::exchange(latest[memory], i), step,
                   reinterpret_cast<const bool*>(call.lookups[kLive].find(step, memory * positions))};
     });
-    call.pool->split(memories, 1, static_cast<double>(call.rows * positions * size * 8), [&](Range part, int worker) {
-      Term<T>* const terms = call.scratch<Term<T>>(worker);
-      Index pairs = 0;
-      for (Index memory = part.begin; memory < part.end; ++memory) {
-        for (Index s = 0, at = memory * positions * size; s < positions; ++s, at += size) {
-          Term<T>* end = terms;
-          for (Index i = latest[memory]; i >= 0; i = links[i].previous) {
-            if (links[i].live && links[i].live[s])
-              *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
+    call.threads.split(
+        memories, 1, static_cast<double>(call.rows * positions * size * 8),
+        [&](Range part, int seat) {
+          Term<T>* const terms = call.scratch<Term<T>>(seat);
+          Index pairs = 0;
+          for (Index memory = part.begin; memory < part.end; ++memory) {
+            for (Index s = 0, at = memory * positions * size; s < positions; ++s, at += size) {
+              Term<T>* end = terms;
+              for (Index i = latest[memory]; i >= 0; i = links[i].previous) {
+                if (links[i].live && links[i].live[s])
+                  *end++ = {vectors + i * size, call.in<T>(kWeights)[i * positions + s]};
+              }
+              pairs += end - terms;
+              if (!of_keys || end == terms) {
+                kernel::weighted_sum<T>({terms, end}, size, call.out<T>() + at);
+                continue;
+              }
+              // A query with a cotangent was demanded, so its keys are stored; and they are the same at each of these
+              // steps.
+              const std::byte* key = call.lookups[kKeys].find(links[latest[memory]].step, at * Index{sizeof(T)});
+              kernel::key_gradient<T>(scorer, {terms, end}, reinterpret_cast<const T*>(key), call.out<T>() + at);
+            }
           }
-          pairs += end - terms;
-          if (!of_keys || end == terms) {
-            kernel::weighted_sum<T>({terms, end}, size, call.out<T>() + at);
-            continue;
-          }
-          // A query with a cotangent was demanded, so its keys are stored; and they are the same at each of these
-          // steps.
-          const std::byte* key = call.lookups[kKeys].find(links[latest[memory]].step, at * Index{sizeof(T)});
-          kernel::key_gradient<T>(scorer, {terms, end}, reinterpret_cast<const T*>(key), call.out<T>() + at);
-        }
-      }
-      *call.flops += pairs * 2 * size;
-    });
+          *call.flops += pairs * 2 * size;
+        },
+        Cut::uneven);
   }
 };
 
@@ -208,13 +211,14 @@ struct MemoryGradientKernel : AttentionKernels {
         most_terms(graph().frames[result.node().inner_frame].total_steps * queries_per_memory) {}
 
   Execution execution(Value /*result*/) const {
-    return {.scratch = most_terms * Index{sizeof(Term<double>)} + memories * Index{sizeof(Index)} +
-                       Shape{most_terms, memories, Index{sizeof(Link)}}.size()};
+    return {
+        .scratch = most_terms * Index{sizeof(Term<double>)},
+        .shared_scratch = memories * Index{sizeof(Index)} + Shape{most_terms, memories, Index{sizeof(Link)}}.size()};
   }
 
   template <class T>
   void run(const Call& call) const {
-    run_fold<T>(call, of_keys, most_terms);
+    run_fold<T>(call, of_keys);
   }
 };
 MemoryGradientKernel kernel_for(const MemoryGradient&);

@@ -8,7 +8,7 @@
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/ops/packed.hpp"
 #include "skipgrad/detail/ir/node.hpp"
-#include "skipgrad/runtime/thread_pool.hpp"
+#include "skipgrad/runtime/team.hpp"
 
 namespace skipgrad::detail {
 
@@ -46,7 +46,6 @@ struct RowType {
 struct CallTypes {
   const char* name;  // for errors
   int row_axes;
-  int threads;  // that have scratch
   List<RowType> inputs;
   List<RowType> outputs;
   const Site* site;  // for errors and profiles
@@ -60,9 +59,10 @@ struct Call {
   std::array<std::byte*, kMaxOperands> outputs;  // null for a further result that nothing reads
   std::array<Lookup, kMaxOperands> lookups;
 
-  std::byte* scratch_memory;  // Execution::scratch bytes for each thread
-  Index scratch_stride;
-  ThreadPool* pool;           // for ops that are not split by rows
+  std::byte* scratch_memory;  // this thread's Execution::scratch bytes. They do not last through a split.
+  Index scratch_stride;       // from one seat's to the next
+  std::byte* shared_memory;   // Execution::shared_scratch bytes
+  Threads threads;            // for ops that are not split by rows
   std::atomic<Index>* flops;  // for ops whose work depends on the data
   std::atomic<Index>* bytes;
   std::uint64_t random_key;    // of this call of the function
@@ -89,13 +89,18 @@ struct Call {
     return reinterpret_cast<T*>(outputs[index]);
   }
   template <class T>
-  T* scratch(int part = 0) const {
-    return reinterpret_cast<T*>(scratch_memory + part * scratch_stride);
+  T* scratch() const {
+    return reinterpret_cast<T*>(scratch_memory);
+  }
+  /// That of the thread which runs a part of a split.
+  template <class T>
+  T* scratch(int seat) const {
+    return reinterpret_cast<T*>(scratch_memory + (seat - threads.seat) * scratch_stride);
   }
 
   template <class T>
   T* shared_scratch() const {
-    return scratch<T>(types->threads);
+    return reinterpret_cast<T*>(shared_memory);
   }
 
   template <class T>

@@ -32,8 +32,12 @@ struct ConvolutionKernel : Convolution {
 
   /// A thread's scratch starts with a TapFinder's. Then comes this.
   template <class T>
-  T* own_scratch(const Call& call, int worker = 0) const {
-    return reinterpret_cast<T*>(call.scratch<std::byte>(worker) + finder_bytes(*this));
+  T* own_scratch(const Call& call, int seat) const {
+    return reinterpret_cast<T*>(call.scratch<std::byte>(seat) + finder_bytes(*this));
+  }
+  template <class T>
+  T* own_scratch(const Call& call) const {
+    return own_scratch<T>(call, call.threads.seat);
   }
   Index patch_bytes(DType dtype) const { return round_up(block_rows(*this) * depth() * bytes_of(dtype), kAlignment); }
   Index zeros_bytes(DType dtype) const { return round_up(groups * in * bytes_of(dtype), kAlignment); }
@@ -69,7 +73,7 @@ struct ConvolveKernel : ConvolutionKernel {
     const bool gains = is_narrow() && call.rows >= kFewestRows && !call.gemm<T>().stored_depth;
     const bool is_direct = !is_depthwise() && in > 0 && (gains || strides() > 1);
     if (is_direct) zero_bytes(own_scratch<T>(call), zeros_bytes(dtype_of<T>));
-    TapFinder<T> finder(*this, call, 0, has_entry_flags(call));
+    TapFinder<T> finder(*this, call, call.threads.seat, has_entry_flags(call));
     finder.for_each_block([&](Index first, Taps<T> block) {
       T* const result = call.out<T>() + first * groups * out;
       if (is_depthwise()) {
@@ -213,11 +217,11 @@ struct ConvWeightGradientKernel : ConvolutionKernel {
       return call.shared_scratch<T>() + group * panel.size(depth(), out) + column * depth();
     };
     zero_bytes(sums_of(0, 0), groups * panel.size(depth(), out) * Index{sizeof(T)});
-    call.pool->split(groups * panels * taps(), 1, work_of(call), [&](Range pieces, int worker) {
-      T* const zeros = own_scratch<T>(call, worker);
+    call.threads.split(groups * panels * taps(), 1, work_of(call), [&](Range pieces, int seat) {
+      T* const zeros = own_scratch<T>(call, seat);
       T* const cotangents = zeros + zeros_bytes(dtype_of<T>) / Index{sizeof(T)};
       zero_bytes(zeros, zeros_bytes(dtype_of<T>));
-      TapFinder<T>(*this, call, worker).for_each_block([&](Index first, Taps<T> block) {
+      TapFinder<T>(*this, call, seat).for_each_block([&](Index first, Taps<T> block) {
         for (Index piece = pieces.begin; piece < pieces.end; ++piece) {
           const Index tap = piece % block.count;
           const Index group = piece / block.count / panels;
@@ -254,10 +258,10 @@ struct ConvWeightGradientKernel : ConvolutionKernel {
     T* const sums = is_depthwise() ? call.shared_scratch<T>() : call.out<T>();
     zero_bytes(sums, call.out_row().bytes);
     const Index grain = groups == 1 || is_depthwise() ? kernel::panel_sizes<T>().lanes : out;
-    call.pool->split(width, grain, work_of(call), [&](Range filters, int worker) {
+    call.threads.split(width, grain, work_of(call), [&](Range filters, int seat) {
       Lookahead ahead;
-      T* const unfolded = own_scratch<T>(call, worker);
-      TapFinder<T>(*this, call, worker).for_each_block([&](Index first, Taps<T> block) {
+      T* const unfolded = own_scratch<T>(call, seat);
+      TapFinder<T>(*this, call, seat).for_each_block([&](Index first, Taps<T> block) {
         block.channels = filters;
         if (is_depthwise()) return kernel::sum_tap_products<T>(block, g + first * width, width, sums);
         for (Index filter = filters.begin; filter < filters.end; filter += out) {
@@ -280,7 +284,7 @@ struct ConvWeightGradientKernel : ConvolutionKernel {
   template <class T>
   SKIPGRAD_NOINLINE void sum_live_weight_terms(const Call& call) const {
     zero_bytes(call.outputs[0], call.out_row().bytes);
-    TapFinder<T> finder(*this, call, 0, true);
+    TapFinder<T> finder(*this, call, call.threads.seat, true);
     finder.for_each_block([&](Index first, Taps<T> block) {
       for (Index row = 0; row < block.rows; ++row) {
         const auto* live = reinterpret_cast<const bool*>(finder.own_row(kOwnEntries, row));

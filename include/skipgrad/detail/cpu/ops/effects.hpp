@@ -32,7 +32,7 @@ struct AccumulateGradientKernel {
     const bool adds = slot->gradient.open_whole();
     T* total = reinterpret_cast<T*>(slot->gradient.data());
     const Index size = slot->shape.size();
-    call.pool->split(size, kAlignment, static_cast<double>(16 * size), [&](Range part, int) {
+    call.threads.split(size, kAlignment, static_cast<double>(16 * size), [&](Range part, int) {
       const T* term = call.in<T>(0) + part.begin;
       add_or_copy(adds, total + part.begin, term, part.size());
     });

@@ -30,14 +30,14 @@ struct HeadKernels : MultiheadOp {
   template <class T>
   class Sequence {
    public:
-    Sequence(const HeadKernels& op, const Call& call, int worker)
+    Sequence(const HeadKernels& op, const Call& call, int seat)
         : op_(op),
           call_(call),
-          keys_(call.scratch<KeyToken<T>>(worker)),
+          keys_(call.scratch<KeyToken<T>>(seat)),
           queries_(reinterpret_cast<QueryToken<T>*>(keys_ + op.most_keys())),
           line_(reinterpret_cast<T*>(queries_ + op.steps)),
           flags_(reinterpret_cast<bool*>(line_ + op.most_keys())),
-          kernel_scratch_(reinterpret_cast<T*>(call.scratch<std::byte>(worker) + op.list_bytes())) {}
+          kernel_scratch_(reinterpret_cast<T*>(call.scratch<std::byte>(seat) + op.list_bytes())) {}
 
     /// Moves to a sequence by its logical id, with no queries. Returns false if it is there already.
     SKIPGRAD_NOINLINE bool enter(Index id) {
@@ -249,27 +249,27 @@ struct HeadKernels : MultiheadOp {
     return h;
   }
 
-  /// Sequences differ in length, so each thread takes the next item that is left. `f(sequence, item, next)`
-  /// returns the pairs that it computed. Among few items the next is not taken early, and is given as `items`.
+  /// `f(sequence, item, next)` returns the pairs that it computed. `next` is the item that the same thread runs next,
+  /// or `items` if that is not known.
   template <class T>
   SKIPGRAD_NOINLINE void share_out(const Call& call, Index items, Index queries, Index flops_per_pair,
                                    Callback<Index(Sequence<T>&, Index, Index)> f) const {
-    constexpr Index kManyItems = 15;
-    std::atomic<Index> next{0};
-    const Index flops_per_query = (most_keys() / 2 + 16) * flops_per_pair;
-    const double work = static_cast<double>(queries * sizes.heads) * static_cast<double>(flops_per_query);
-    call.pool->split(items, 1, work, [&](Range /*part*/, int worker) {
-      Sequence<T> sequence(*this, call, worker);
+    const auto run_part = [&](Range own, int seat) {
+      Sequence<T> sequence(*this, call, seat);
       Index pairs = 0;
-      for (Index item = next++; item < items;) {
-        const Index after = items > kManyItems ? next++ : items;
-        pairs += f(sequence, item, after);
-        item = items > kManyItems ? after : next++;
-      }
+      for (Index item = own.begin; item < own.end; ++item)
+        pairs += f(sequence, item, item + 1 < own.end ? item + 1 : items);
       *call.flops += pairs * flops_per_pair;
       *call.bytes += sequence.bytes;
-    });
+    };
+    call.threads.split(items, 1, static_cast<double>(queries) * static_cast<double>(effort_of_query(flops_per_pair)),
+                       run_part, Cut::uneven);
   }
+
+  /// A guess, as the live keys are not known yet.
+  Index effort_of_query(Index flops_per_pair) const { return sizes.heads * (most_keys() / 2 + 16) * flops_per_pair; }
+  Index forward_flops() const { return 2 * (sizes.width + sizes.value_width); }
+  Index backward_flops() const { return 6 * sizes.width + 4 * sizes.value_width; }
 
   /// Short sequences go whole to one thread, as neighbouring heads share cache lines and the lists.
   Index heads_at_once(Index sequences) const {
@@ -296,28 +296,27 @@ struct HeadKernels : MultiheadOp {
     const Index chunks = ceil_div(steps, kChunk);
     const Index together = heads_at_once(sequences);
     const Index each = chunks * sizes.key_heads / together;
-    share_out<T>(call, sequences * each, call.rows, 2 * (sizes.width + sizes.value_width),
-                 [&](Sequence<T>& s, Index item, Index next) {
-                   if (each == 1 && next < sequences) s.expect(call.id_of(firsts[next]) / steps, {kValues, kKeys});
-                   const Range own{firsts[item / each], firsts[item / each + 1]};
-                   const Index first = (chunks - 1 - item % chunks) * kChunk;  // under causality the last take longest
-                   if (first >= own.size()) return Index{0};
-                   if (s.enter(call.id_of(own.begin) / steps)) {
-                     for (Index i = own.begin; i < own.end; ++i) {
-                       s.add_query({call.in<T>(kQueries) + i * call.in_row(kQueries).size,
-                                    call.out<T>() + i * call.out_row().size,
-                                    call.outputs[1] ? call.out<SoftmaxSummary<T>>(1) + i * sizes.heads : nullptr,
-                                    nullptr,
-                                    call.id_of(i) % steps,
-                                    {}});
-                     }
-                   }
-                   Index pairs = 0;
-                   for (Index i = 0; i < together; ++i)
-                     pairs += s.run(kernel::attend_head<T>, key_head<T>(item % each / chunks * together + i),
-                                    {first, std::min(first + kChunk, own.size())});
-                   return pairs;
-                 });
+    share_out<T>(call, sequences * each, call.rows, forward_flops(), [&](Sequence<T>& s, Index item, Index next) {
+      if (each == 1 && next < sequences) s.expect(call.id_of(firsts[next]) / steps, {kValues, kKeys});
+      const Range own{firsts[item / each], firsts[item / each + 1]};
+      const Index first = (chunks - 1 - item % chunks) * kChunk;  // under causality the last take longest
+      if (first >= own.size()) return Index{0};
+      if (s.enter(call.id_of(own.begin) / steps)) {
+        for (Index i = own.begin; i < own.end; ++i) {
+          s.add_query({call.in<T>(kQueries) + i * call.in_row(kQueries).size,
+                       call.out<T>() + i * call.out_row().size,
+                       call.outputs[1] ? call.out<SoftmaxSummary<T>>(1) + i * sizes.heads : nullptr,
+                       nullptr,
+                       call.id_of(i) % steps,
+                       {}});
+        }
+      }
+      Index pairs = 0;
+      for (Index i = 0; i < together; ++i)
+        pairs += s.run(kernel::attend_head<T>, key_head<T>(item % each / chunks * together + i),
+                       {first, std::min(first + kChunk, own.size())});
+      return pairs;
+    });
   }
 
   /// The call's rows are sequences.
@@ -326,7 +325,7 @@ struct HeadKernels : MultiheadOp {
     const Index together = heads_at_once(call.rows);
     const Index each = sizes.key_heads / together;
     if (call.outputs[3]) zero_bytes(call.outputs[3], call.rows * call.out_row(3).bytes);
-    share_out<T>(call, call.rows * each, call.rows * steps, 6 * sizes.width + 4 * sizes.value_width,
+    share_out<T>(call, call.rows * each, call.rows * steps, backward_flops(),
                  [&](Sequence<T>& s, Index item, Index next) {
                    if (each == 1 && next < call.rows)
                      s.expect(call.id_of(next), {kCotangent, kContext, kQueries, kValues, kKeys});
@@ -364,6 +363,8 @@ struct HeadKernels : MultiheadOp {
 struct FlashAttentionKernel : HeadKernels {
   explicit FlashAttentionKernel(Value result) : HeadKernels{result.as<ByQueries>()} {}
 
+  Cost cost(Value /*result*/) const { return {.effort = effort_of_query(forward_flops())}; }
+
   Execution execution(Value result) const {
     Execution execution = execution_for(result.dtype(), false);
     execution.shared_scratch = (graph().frames[result.frame()].total_steps * rows.size() + 1) * Index{sizeof(Index)};
@@ -379,6 +380,8 @@ FlashAttentionKernel kernel_for(const ByQueries&);
 
 struct FlashGradientKernel : HeadKernels {
   explicit FlashGradientKernel(Value result) : HeadKernels{result.as<AttendHeadsGradient>()} {}
+
+  Cost cost(Value /*result*/) const { return {.effort = steps * effort_of_query(backward_flops()) / 2}; }
 
   Execution execution(Value result) const {
     Execution execution = execution_for(result.dtype(), true);

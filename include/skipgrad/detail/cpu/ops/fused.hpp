@@ -181,7 +181,16 @@ struct FusedKernel {
   explicit FusedKernel(Value result) : program(&code_at<Program>(result.as<Fused>().program)) {}
 
   Cost cost(Value /*result*/) const { return program->total; }
-  Execution execution(Value /*result*/) const { return program->wishes; }
+  Execution execution(Value result) const {
+    // Only its expansions look anything up.
+    int axes = Shape::kMaxRank;
+    for (const auto [input, read] : result.node().operands) {
+      if (read == Read::lookup) axes = std::min(axes, common_axes(input.shape(), result.shape()));
+    }
+    Execution wishes = program->wishes;
+    wishes.lookup_groups = groups_on(result, axes);
+    return wishes;
+  }
   void run(const Call& call) const { program->run(call, {0, call.rows}); }
 };
 FusedKernel kernel_for(const Fused&);

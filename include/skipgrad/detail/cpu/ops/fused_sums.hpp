@@ -45,9 +45,9 @@ struct FusedSumsKernel : FusedKernel {
     const Index stretches = ceil_div(call.rows, stretch);
     T* const totals = call.shared_scratch<T>();  // [sums, stretches, width]
     const auto work = static_cast<double>(call.rows * (program->total.flops + program->total.effort));
-    call.pool->split(stretches, 1, work, [&](Range own, int worker) {
+    call.threads.split(stretches, 1, work, [&](Range own, int seat) {
       Call part = call;
-      part.scratch_memory = call.scratch<std::byte>(worker);
+      part.scratch_memory = call.scratch<std::byte>(seat);
       for (int sum = 0; sum < sums; ++sum)
         part.outputs[sum] = part.scratch_memory + program_bytes() + 2 * call.out_row().bytes * sum;
       for (Index i = own.begin; i < own.end; ++i) {

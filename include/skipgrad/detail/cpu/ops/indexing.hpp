@@ -118,9 +118,9 @@ struct SumByIds {
   static bool add_rows(const Call& call, T* table) {
     const Index width = call.in_row(0).size;
     std::atomic<bool> finite{true};
-    call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range part, int) {
-      if (!kernel::add_to_named_rows<T>(table + part.begin, call.in<T>(0) + part.begin, call.in<int>(1), call.rows,
-                                        width, part.size()))
+    // Threads share out the ids, so each sum is in the order of the rows.
+    call.threads.split(IdClasses::kCount, 1, static_cast<double>(call.rows * width * 16), [&](Range classes, int) {
+      if (!kernel::add_to_named_rows<T>(table, call.in<T>(0), call.in<int>(1), call.rows, width, {classes}))
         finite = false;
     });
     return finite;
@@ -130,7 +130,9 @@ struct SumByIds {
 struct LookUpGradientKernel : SumByIds {
   template <class T>
   static void run(const Call& call) {
-    zero_bytes(call.outputs[0], call.out_row().bytes);
+    const Index bytes = call.out_row().bytes;
+    call.threads.split(bytes, kAlignment, static_cast<double>(2 * bytes),
+                       [&](Range part, int) { zero_bytes(call.outputs[0] + part.begin, part.size()); });
     add_rows(call, call.out<T>());
   }
 };

@@ -22,17 +22,28 @@ struct Cost {
   Index effort = 0;  // other work worth sharing between threads, in flops
 };
 
-/// What a kernel asks of the plan.
+/// What a kernel asks of the plan, and allows it.
 struct Execution {
   Index scratch = 0;          // bytes, for each thread
   Index shared_scratch = 0;   // bytes, for an op that is not split by rows
   int writes = 1;             // the results that the kernel writes even if nothing reads them
   int overwrites = -1;        // an input whose memory a result may take
   int overwriter = 0;         // that result
-  bool unsplit = false;       // the kernel wants all the rows at once, and may use Call::pool
+  bool unsplit = false;       // the kernel wants all the rows at once, and may use Call::threads
+  bool takes_blocks = false;  // it is unsplit, but can be given any block of the rows
   bool fetches = false;       // the kernel fetches Call::upcoming behind its arithmetic
   bool counts_bytes = false;  // the kernel adds what it touches to Call::bytes, as its rows do not tell
+  /// Cut its rows and each operand that it looks up into this many equal groups, and each group looks only at its own.
+  Index lookup_groups = 1;
 };
+
+/// For Execution::lookup_groups, if a kernel's lookups keep to a row's own place on its first axes.
+inline Index groups_on(Value result, int axes) {
+  return result.shape().before(std::min(axes, result.node().row_axes)).size();
+}
+
+/// The same, if they keep to the row itself.
+inline Index each_row_alone(Value result) { return groups_on(result, Shape::kMaxRank); }
 
 /// The kernel of one node, ready to run.
 struct Kernel {

@@ -20,7 +20,7 @@ void for_each_carried_run(const Call& call, Index row_bytes, const F& f) {
 }
 
 struct OpenCarryKernel : OpenCarry {
-  static Execution execution(Value /*result*/) { return {.overwrites = 0}; }
+  static Execution execution(Value result) { return {.overwrites = 0, .lookup_groups = each_row_alone(result)}; }
 
   void run(const Call& call) const {
     const Lookup& initial = call.lookups[0];
@@ -34,6 +34,8 @@ struct OpenCarryKernel : OpenCarry {
 OpenCarryKernel kernel_for(const OpenCarry&);
 
 struct LoadCarryKernel {
+  static Execution execution(Value result) { return {.lookup_groups = each_row_alone(result)}; }
+
   static void run(const Call& call) {
     for_each_carried_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
       copy_bytes(call.outputs[0] + at, kept, bytes);
@@ -43,6 +45,8 @@ struct LoadCarryKernel {
 LoadCarryKernel kernel_for(const LoadCarry&);
 
 struct StoreCarryKernel {
+  static Execution execution(Value result) { return {.lookup_groups = each_row_alone(result)}; }
+
   static void run(const Call& call) {
     if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * call.in_row(2).bytes);
     for_each_carried_run(call, call.in_row(2).bytes,
@@ -61,6 +65,8 @@ struct MoveStepsKernel : MoveSteps {
       : MoveSteps(result.as<MoveSteps>()),
         steps((inward ? result.input(0) : result).shape()[axis]),
         rows_after(result.shape().before(result.node().row_axes).from(inward ? axis : axis + 1).size()) {}
+
+  Execution execution(Value result) const { return {.lookup_groups = groups_on(result, axis)}; }
 
   void run(const Call& call) const {
     const Index row_bytes = call.out_row().bytes;

@@ -24,7 +24,10 @@ struct MatmulKernel : Matmul {
   static Cost cost(Value result) { return {.flops = 2 * row_size(result, 0) * row_size(result)}; }
 
   static Execution execution(Value result) {
-    return {.overwrites = result.as<Matmul>().addend == Addend::rows ? 2 : -1, .unsplit = true, .fetches = true};
+    return {.overwrites = result.as<Matmul>().addend == Addend::rows ? 2 : -1,
+            .unsplit = true,
+            .takes_blocks = true,
+            .fetches = true};
   }
 
   template <class T>
@@ -40,23 +43,30 @@ struct MatmulKernel : Matmul {
       return;
     }
     const auto work = static_cast<double>(call.rows * (2 * depth * columns + 8 * (depth + columns)));
-    if (!call.pool->would_split(work)) return run_part<T>(call, all_rows, all_columns);
+    if (!call.threads.would_split(work)) return run_part<T>(call, all_rows, all_columns);
     // A thread has its rows in its own cache already. But a weight that dwarfs them is better shared out instead.
     const Index panel = kernel::panel_sizes<T>().columns;
     const bool by_columns =
-        depth * columns > 2 * call.rows * (depth + columns) && columns >= call.pool->threads() * panel;
-    call.pool->split(by_columns ? columns : call.rows, by_columns ? panel : 1, work, [&](Range part, int) {
-      run_part<T>(call, by_columns ? all_rows : part, by_columns ? part : all_columns);
-    });
+        depth * columns > 2 * call.rows * (depth + columns) && columns >= call.threads.count_for(work) * panel;
+    if (by_columns)
+      return call.threads.split(columns, panel, work, [&](Range part, int) { run_part<T>(call, all_rows, part); });
+    // Each part reads all of the weight.
+    constexpr Index kRowsWorthAWeight = 48;
+    const Cut cut = call.rows >= 4 * kRowsWorthAWeight * call.threads.count_for(work) ? Cut::fine : Cut::fewest;
+    call.threads.split(
+        call.rows, 1, work, [&](Range part, int) { run_part<T>(call, part, all_columns); }, cut);
   }
 
-  /// The product of zeros is zero, unless the weight holds what would make it NaN.
+  /// Whether leaving out the product changes no bit, so that each block of rows may decide that alone. Zeros would make
+  /// NaN of an infinite weight, and could turn an addend of -0 into 0.
   template <class T>
-  static bool is_zero(const Call& call) {
+  bool is_zero(const Call& call) const {
     const Index size = call.rows * call.in_row(0).size;
-    return kernel::leading_zeros<T>(call.in<T>(0), size) == size &&
-           kernel::are_finite<T>(call.in<T>(1),
-                                 kernel::panel_sizes<T>().size(call.in_row(0).size, call.out_row().size));
+    if (kernel::leading_zeros<T>(call.in<T>(0), size) < size) return false;
+    const Index weights = kernel::panel_sizes<T>().size(call.in_row(0).size, call.out_row().size);
+    if (!kernel::are_finite<T>(call.in<T>(1), weights)) return false;
+    const Index addends = (addend == Addend::rows ? call.rows : 1) * call.out_row().size;
+    return addend == Addend::none || !kernel::has_minus_zero<T>(call.in<T>(2), addends);
   }
 
   template <class T>

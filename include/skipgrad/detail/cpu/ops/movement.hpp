@@ -15,6 +15,8 @@ struct CopyKernel {
 CopyKernel kernel_for(const Copy&);
 
 struct ReshapeRowsKernel {
+  static Execution execution(Value result) { return {.lookup_groups = each_row_alone(result)}; }
+
   static void run(const Call& call) {
     const Index bytes = call.out_row().bytes;
     call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
@@ -60,6 +62,13 @@ template <class View>
 struct ViewKernel : StridedViewKernel {
   [[gnu::cold]] explicit ViewKernel(Value result)
       : StridedViewKernel(result.as<View>().view(result.input(0).shape(), result.shape()), result) {}
+
+  Execution execution(Value result) const {
+    const Shape& from = result.input(0).shape();
+    int axes = 0;  // that it leaves as they are
+    while (axes < common_axes(from, result.shape()) && view.strides[axes] == strides_of(from)[axes]) ++axes;
+    return {.lookup_groups = groups_on(result, axes)};
+  }
 };
 ViewKernel<Expand> kernel_for(const Expand&);
 ViewKernel<Permute> kernel_for(const Permute&);
@@ -113,7 +122,7 @@ struct WhereKernel {
 WhereKernel kernel_for(const Where&);
 
 struct ReplaceWhereKernel {
-  static Execution execution(Value /*result*/) { return {.overwrites = 1}; }
+  static Execution execution(Value result) { return {.overwrites = 1, .lookup_groups = each_row_alone(result)}; }
 
   static void run(const Call& call) {
     const bool* flags = call.in<bool>(0);
@@ -134,6 +143,8 @@ struct ReplaceWhereKernel {
 ReplaceWhereKernel kernel_for(const ReplaceWhere&);
 
 struct JoiningKernel : Joining {
+  Execution execution(Value result) const { return {.lookup_groups = groups_on(result, axis)}; }
+
   void run(const Call& call) const {
     if (call.types->row_axes > axis) return fetch_rows(call);
     const Index bytes = call.out_row().bytes;

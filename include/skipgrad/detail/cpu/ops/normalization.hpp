@@ -119,7 +119,7 @@ struct ClassWeightsGradientKernel {
     const Index classes = call.out_row().size;
     zero_bytes(call.outputs[0], call.out_row().bytes);
     // Threads share out the classes, so each sum is in the order of the rows.
-    call.pool->split(classes, kAlignment, static_cast<double>(call.rows * classes * 8), [&](Range part, int) {
+    call.threads.split(classes, kAlignment, static_cast<double>(call.rows * classes * 8), [&](Range part, int) {
       for (Index row = 0; row < call.rows; ++row) {
         kernel::add_class_weights_gradient<T>(call.in<T>(0) + row * classes + part.begin, part.size(),
                                               call.in<WeightedSummary<T>>(1)[row].softmax, call.in<T>(2)[row],

@@ -22,7 +22,7 @@ struct Layout {
   Index used = 0;                     // positions given out so far in this call
   Index missing_steps = 0;            // not yet appended in this call
   std::int32_t* ids = nullptr;        // [steps * rows]: position -> logical id
-  std::int32_t* positions = nullptr;  // [steps * rows]: logical id -> position, or -1
+  std::int32_t* positions = nullptr;  // [steps * rows]: logical id -> position, or ~ that of the next stored row
   std::int32_t* bounds = nullptr;     // [steps, 2]: the positions of each step
 
   static Index bytes(Index steps, Index rows) {
@@ -40,17 +40,28 @@ struct Layout {
   }
 
   /// Appends one step, given its [rows] flags. A loop may append its steps in either direction.
-  void append(Index step, const bool* live) {
-    auto next = static_cast<std::int32_t>(used);
-    bounds[2 * step] = next;
-    for (Index row = 0; row < rows; ++row) {
+  void append(Index step, const bool* live) { end_step(step, number_rows(step, live, {0, rows}, used)); }
+
+  /// Gives the live ones among some rows of a step the positions from `first` on, and returns the end of those.
+  Index number_rows(Index step, const bool* live, Range own, Index first) const {
+    auto next = static_cast<std::int32_t>(first);
+    Index end_of_live = own.end;
+    while (end_of_live > own.begin && !live[end_of_live - 1]) --end_of_live;
+    for (Index row = own.begin; row < end_of_live; ++row) {
       const Index id = step * rows + row;
-      positions[id] = live[row] ? next : -1;
+      positions[id] = live[row] ? next : ~next;
       ids[next] = static_cast<std::int32_t>(id);  // overwritten unless live
       next += live[row] ? 1 : 0;
     }
-    bounds[2 * step + 1] = next;
-    used = next;
+    std::fill(positions + step * rows + end_of_live, positions + step * rows + own.end, ~next);
+    return next;
+  }
+
+  /// Once all its rows are numbered, up to the position `end`.
+  void end_step(Index step, Index end) {
+    bounds[2 * step] = static_cast<std::int32_t>(used);
+    bounds[2 * step + 1] = static_cast<std::int32_t>(end);
+    used = end;
     --missing_steps;
   }
 
@@ -72,6 +83,16 @@ struct Layout {
 
 /// The positions that hold `steps`. With no layout, a whole step is one row.
 inline Range positions_of(const Layout* layout, Range steps) { return layout ? layout->range(steps) : steps; }
+
+/// How many of the first `count` items of a step are stored, if each of the layout's rows has `per_row` of them.
+inline Index stored_among_first(const Layout* layout, Index step, Index count, Index per_row) {
+  if (!layout) return count;
+  const Index first = layout->bounds[2 * step];
+  const Index row = count / per_row;
+  if (row == layout->rows) return (layout->bounds[2 * step + 1] - first) * per_row;
+  const Index position = layout->positions[step * layout->rows + row];
+  return position < 0 ? (~position - first) * per_row : (position - first) * per_row + count % per_row;
+}
 
 /// Whether the rows at `positions` are all the rows of `steps`, in logical order.
 inline bool is_dense(const Layout* layout, Range steps, Range positions) {

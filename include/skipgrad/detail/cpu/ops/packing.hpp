@@ -25,7 +25,7 @@ SKIPGRAD_NOINLINE inline void write_panels(const Call& call, int input, Stored s
   const RowType& weight = call.in_row(input);
   const WeightSizes sizes(*weight.shape, stored);
   const Index depth = sizes.depth;
-  call.pool->split(
+  call.threads.split(
       sizes.columns, panel_sizes(weight.dtype).columns, static_cast<double>(weight.size * 16), [&](Range part, int) {
         with_real(weight.dtype, [&]<class T>(T) {
           T* out = reinterpret_cast<T*>(to) + part.begin * call.gemm<T>().words_for(depth);
@@ -46,6 +46,7 @@ struct MakePanels {
 };
 
 struct MakePanelsKernel : MakePanels {
+  static Cost cost(Value result) { return {.effort = 8 * row_size(result)}; }
   static Execution execution(Value /*result*/) { return {.unsplit = true}; }
 
   void run(const Call& call) const {

@@ -28,7 +28,9 @@ SumAxisKernel kernel_for(const SumAxis&);
 struct SumStoredRowsKernel {
   static Cost cost(Value result) { return {.effort = row_size(result, 0)}; }
   static Execution execution(Value result) {
-    return {.scratch = SumAxisKernel::execution(result).scratch, .counts_bytes = true};
+    return {.scratch = SumAxisKernel::execution(result).scratch,
+            .counts_bytes = true,
+            .lookup_groups = each_row_alone(result)};
   }
 
   template <class T>
@@ -80,13 +82,13 @@ struct SumRowsKernel {
     const Index kept = call.out_row().size / width;
     if (kept == 1 && call.rows > rows_in_stretch(width)) return sum_stretches<T>(call);
     if (kept > 1) zero_bytes(call.outputs[0], call.out_row().bytes);
-    call.pool->split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range columns, int part) {
+    call.threads.split(width, kAlignment, static_cast<double>(call.rows * width * 8), [&](Range columns, int seat) {
       const T* in = call.in<T>(0) + columns.begin;
       T* out = call.out<T>() + columns.begin;
       if (kept == 1) {
-        kernel::sum_rows<T>(in, call.rows, width, columns.size(), out, call.scratch<T>(part));
+        kernel::sum_rows<T>(in, call.rows, width, columns.size(), out, call.scratch<T>(seat));
       } else {
-        sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(part));
+        sum_blocks(call, in, kept, columns.size(), out, call.scratch<T>(seat));
       }
     });
   }
@@ -97,10 +99,10 @@ struct SumRowsKernel {
     const Index stretch = rows_in_stretch(width);
     const Index stretches = ceil_div(call.rows, stretch);
     T* const sums = call.shared_scratch<T>();  // [stretches, width]
-    call.pool->split(stretches, 1, static_cast<double>(call.rows * width * 8), [&](Range own, int part) {
+    call.threads.split(stretches, 1, static_cast<double>(call.rows * width * 8), [&](Range own, int seat) {
       for (Index i = own.begin; i < own.end; ++i) {
         kernel::sum_rows<T>(call.in<T>(0) + i * stretch * width, std::min(stretch, call.rows - i * stretch), width,
-                            width, sums + i * width, call.scratch<T>(part));
+                            width, sums + i * width, call.scratch<T>(seat));
       }
     });
     kernel::sum_rows<T>(sums, stretches, width, width, call.out<T>(), call.scratch<T>());

@@ -28,12 +28,12 @@ template <class T>
 class TapFinder {
  public:
   /// `own_row` and `seen_row` work only if it `notes_places`.
-  TapFinder(const Tapping& op, const Call& call, int worker = 0, bool notes_places = false)
+  TapFinder(const Tapping& op, const Call& call, int seat, bool notes_places = false)
       : op_(op),
         call_(call),
         notes_places_(notes_places),
         stride_(std::min(block_rows(op), round_up(even_rows(call.rows, block_rows(op)), 6))),
-        rows_(call.scratch<const T*>(worker)),
+        rows_(call.scratch<const T*>(seat)),
         found_(rows_ + op.sources()),
         sources_(reinterpret_cast<Index*>(found_ + block_rows(op) * op.taps())),
         places_(reinterpret_cast<Place*>(sources_ + block_rows(op) * op.taps())),

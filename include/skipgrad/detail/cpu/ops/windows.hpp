@@ -78,7 +78,7 @@ struct SumTapsKernel : SumTaps {
   template <class T>
   void run(const Call& call) const {
     const bool has_winners = call.in_row(kOwn).shape->rank() > 0;
-    TapFinder<T> finder(*this, call, 0, has_winners);
+    TapFinder<T> finder(*this, call, call.threads.seat, has_winners);
     auto* winners = reinterpret_cast<const T**>(call.scratch<std::byte>() + finder_bytes(*this));
     finder.for_each_block([&](Index first, Taps<T> block) {
       T* out = call.out<T>() + first * call.out_row().size;
@@ -102,7 +102,7 @@ struct LargestTapKernel : LargestTap {
 
   template <class T>
   void run(const Call& call) const {
-    TapFinder<T>(*this, call).for_each_block([&](Index first, Taps<T> block) {
+    TapFinder<T>(*this, call, call.threads.seat).for_each_block([&](Index first, Taps<T> block) {
       const Index at = first * call.out_row().size;
       kernel::largest_taps<T>(block, call.out<T>() + at, call.outputs[1] ? call.out<T>(1) + at : nullptr);
     });

@@ -203,7 +203,7 @@ class ProgramWriter {
     const Draft& d = drafts_[at];
     const Node& node = d.node.node();
     const Index subrows = d.node.shape().before(d.row_axes).from(recipe_.row_axes).size();
-    Program::Step step{kernel_of(d), {node.name(), d.row_axes, 1, {}, {}, node.site}, subrows, {}, {}};
+    Program::Step step{kernel_of(d), {node.name(), d.row_axes, {}, {}, node.site}, subrows, {}, {}};
     for (int i = 0; i < d.inputs.size(); ++i) {
       step.inputs.push_back(place_of_input(d.inputs[i]));
       step.types.inputs.push_back(row_type(d.inputs[i].value, d.inputs[i].read == Read::rows ? d.row_axes : 0));

@@ -14,11 +14,12 @@ inline constexpr Index kOuterBlock = 512;  // columns of the right operands pack
 
 template <class T>
 struct OuterSide {
-  const T* right;  // [rows, width]
-  Index width;
-  T* out;  // [height, width]
-  bool add;
-  Index zero_rows = 0;  // that `right` starts with, as a carry may
+  const T* right = nullptr;  // [rows, width]
+  Index width = 0;
+  T* out = nullptr;  // [height, width]
+  bool add = false;
+  Index zero_rows = 0;   // that `right` starts with, as a carry may
+  Index stride = width;  // of the rows of both, if these are only some of their columns
 };
 
 /// For each side, out (+)= transpose(left[rows, height]) x right: the form of a weight's gradient. Several sides must
@@ -31,6 +32,7 @@ struct OuterProducts {
   Index left_stride = 0;
   std::span<const OuterSide<T>> sides;
   T* left_sums = nullptr;  // [height], or null: the rows of `left` are added to it, which is a bias's gradient
+  Index widest = 0;        // of the whole sides, if other threads have some
 };
 
 namespace SKIPGRAD_SET {
@@ -117,7 +119,7 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
   const auto columns_of = [&](const OuterSide<T>& side) { return std::min(kOuterBlock, side.width - column); };
   Index width = 0;
   for (const OuterSide<T>& side : o.sides) {
-    Operands::to_panels(side.right + row * side.width + column, side.width, depth, columns_of(side),
+    Operands::to_panels(side.right + row * side.stride + column, side.stride, depth, columns_of(side),
                         panels + words * width);
     width += round_up(columns_of(side), kLanes<T>);
   }
@@ -144,15 +146,15 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
     const Index below = top + height < o.height ? top + height : 0;
     for (const OuterSide<T>& side : o.sides) {
       if (next_depth > 0)
-        bytes += fetch_share(side.right + next * side.width + column, side.width, next_depth, columns_of(side),
+        bytes += fetch_share(side.right + next * side.stride + column, side.stride, next_depth, columns_of(side),
                              top / kOuterStrip, strips);
       if (row == 0 || o.height * width * kSize > 2 * kWarmBytes)
-        bytes += fetch_share(side.out + below * side.width + column, side.width,
+        bytes += fetch_share(side.out + below * side.stride + column, side.stride,
                              std::min(kOuterStrip, o.height - below), columns_of(side), 0, 1);
     }
     const T* right = panels;
     for (const OuterSide<T>& side : o.sides) {
-      T* out = side.out + top * side.width + column;
+      T* out = side.out + top * side.stride + column;
       const Product<T> p{.rows = height,
                          .depth = words,
                          .columns = columns_of(side),
@@ -161,9 +163,9 @@ void add_outer_chunk(const OuterProducts<T>& o, Index row, Index depth, Index co
                          .left_step = kOuterStrip,
                          .right = right,
                          .start = side.add || row > 0 ? out : nullptr,
-                         .start_stride = side.width,
+                         .start_stride = side.stride,
                          .out = out,
-                         .out_stride = side.width,
+                         .out_stride = side.stride,
                          .skipped = finite ? side.zero_rows - row : 0};
       if (p.skipped < words || !p.start)
         Operands::multiply_strip(p, ahead, bytes * p.columns / std::max<Index>(1, width));
@@ -185,7 +187,7 @@ template <class T>
       auto sums = zero_vectors<T, kNarrowHeight>();
       for (Index row = rows.begin; row < rows.end; ++row) {
         const T* const left = o.left + row * o.left_stride;
-        const Vec<T> right = lanes.load(side.right + row * side.width);
+        const Vec<T> right = lanes.load(side.right + row * side.stride);
 #pragma GCC unroll 8
         for (Index i = 0; i < kNarrowHeight; ++i)
           sums[i] = fused_multiply_add(Vec<T>(left[left_at[i]]), right, sums[i]);
@@ -193,7 +195,7 @@ template <class T>
 #pragma GCC unroll 8
       for (Index i = 0; i < kNarrowHeight; ++i) {
         if (i >= o.height) continue;
-        T* const out = side.out + i * side.width;
+        T* const out = side.out + i * side.stride;
         lanes.store(out, side.add || rows.begin > 0 ? lanes.load(out) + sums[i] : sums[i]);
       }
     });
@@ -209,9 +211,10 @@ template <class T>
 template <class T, class Operands = ExactOperands<T>>
 void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead) {
   if (o.height == 0) return;
-  // The stride is the whole height, however threads have divided that.
-  bool is_narrow = std::same_as<Operands, ExactOperands<T>> && o.left_stride <= kNarrowHeight;
-  for (const OuterSide<T>& side : o.sides) is_narrow = is_narrow && side.width <= kNarrowWidth;
+  // It goes by the whole sizes, however threads have divided those.
+  bool is_narrow =
+      std::same_as<Operands, ExactOperands<T>> && o.left_stride <= kNarrowHeight && o.widest <= kNarrowWidth;
+  for (const OuterSide<T>& side : o.sides) is_narrow = is_narrow && side.stride <= kNarrowWidth;
   if (is_narrow) {
     constexpr Index kChunk = 128;
     for (Index row = 0; row == 0 || row < o.rows; row += kChunk)

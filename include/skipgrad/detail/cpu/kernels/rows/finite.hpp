@@ -1,6 +1,6 @@
 #pragma once
 
-// Scans of an array: whether it is all finite, and how many zeros it starts with.
+// Scans of an array: whether it is all finite, and what zeros it holds.
 
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 
@@ -24,10 +24,21 @@ SKIPGRAD_NOINLINE Index leading_zeros(const T* data, Index count) {
   return at;
 }
 
+template <class T>
+bool has_minus_zero(const T* data, Index count) {
+  Vec<T> signs(T{0});  // of the zeros
+  for_lanes_peeled<T>(count, [&](Lanes<T> lanes) {
+    const Vec<T> entries = lanes.load(data);
+    signs = signs | xsimd::select(entries == Vec<T>(T{0}), entries, Vec<T>(T{0}));
+  });
+  return xsimd::any((signs | Vec<T>(T{1})) < Vec<T>(T{0}));
+}
+
 }  // namespace SKIPGRAD_SET
 
 SKIPGRAD_KERNEL(are_finite);
 SKIPGRAD_KERNEL(leading_zeros);
+SKIPGRAD_KERNEL(has_minus_zero);
 
 SKIPGRAD_NOINLINE inline bool all_finite(DType dtype, const void* data, Index count) {
   return !is_real(dtype) ||

@@ -16,16 +16,30 @@ inline constexpr Index kRowsAhead = 12;
     __builtin_prefetch(static_cast<const std::byte*>(row) + at);
 }
 
+/// Some of the classes that ids fall into by a hash. Common ids tend to be neighbours, and it spreads those evenly.
+struct IdClasses {
+  static constexpr Index kCount = 256;
+  Range classes;
+
+  [[gnu::always_inline]] bool has(int id) const {
+    constexpr std::uint32_t kGoldenRatio = 0x9E3779B9U;
+    const Index own = static_cast<std::uint32_t>(id) * kGoldenRatio >> 24U;
+    return own >= classes.begin && own < classes.end;
+  }
+};
+
 namespace SKIPGRAD_SET {
 
-/// Adds `width` entries of each of the `terms` to the row of the `table` that its id names. Both have rows that are
-/// `stride` apart. Returns whether every sum is finite.
+/// Adds each of the `terms` whose id is in `chosen` to the row of the `table` that the id names. Both have rows of
+/// `width` entries. Returns whether every sum is finite.
 template <class T>
-bool add_to_named_rows(T* table, const T* terms, const int* ids, Index rows, Index stride, Index width) {
+bool add_to_named_rows(T* table, const T* terms, const int* ids, Index rows, Index width, IdClasses chosen) {
   Vec<T> zeros(T{0});  // or NaN
-  for (Index i = 0; i < rows; ++i, terms += stride) {
-    if (i + kRowsAhead < rows) prefetch_row(table + ids[i + kRowsAhead] * stride, width * Index{sizeof(T)});
-    T* const row = table + ids[i] * stride;
+  for (Index i = 0; i < rows; ++i, terms += width) {
+    if (i + kRowsAhead < rows && chosen.has(ids[i + kRowsAhead]))
+      prefetch_row(table + ids[i + kRowsAhead] * width, width * Index{sizeof(T)});
+    if (!chosen.has(ids[i])) continue;
+    T* const row = table + ids[i] * width;
     Vec<T> own(T{0});
     for_lanes<T>(width, [&](Lanes<T> lanes) {
       const Vec<T> sum = lanes.load(row) + lanes.load(terms);
