@@ -36,6 +36,7 @@ class Team {
   }
 
   int seats() const { return threads_; }
+  double scale() const { return scale_; }
 
   bool would_split(double work) const {
     return threads_ > 1 && work * scale_ >= (size_ == 0 ? kWorthWaking : 2 * kSmallestPart);

@@ -89,6 +89,8 @@ class StageRunner {
     const double threads_per_work = work > 0 ? team_.size() / work : 0;
     team_.run_jobs(std::ssize(shares), work, [&](Index index, int seat) {
       const Job& job = *shares[index].job;
+      constexpr double kShortJob = 20 * kSmallestPart;  // which a second fork would barely shorten
+      if (shares[index].work * team_.scale() < kShortJob) return run_job(job, {&team_, seat, 1}, 1, job.end);
       const double fair = shares[index].work * threads_per_work;
       const int for_blocks = std::max(1, static_cast<int>(std::lround(fair)));
       // The estimates are rough, so kernels are cut finer than is fair. But each part of a product repeats some work,
