@@ -71,11 +71,8 @@ class StageRunner {
     for (Share* next = shares_.begin(); next != shares_.end(); ++next) {
       for (Share* own = next; own != shares_.begin() && own[-1].work < own->work; --own) std::swap(own[-1], *own);
     }
-    // One that keeps every thread busy for a millisecond is cut most evenly when it has them all.
-    constexpr double kLongWork = 1e8;
     std::span<const Share> left(shares_.begin(), shares_.end());
-    for (; !left.empty() && !left[0].job->has_loop && left[0].work >= kLongWork * team_.size();
-         left = left.subspan(1)) {
+    for (; !left.empty() && is_better_alone(left[0], work); left = left.subspan(1)) {
       run_alone(*left[0].job);
       work -= left[0].work;
     }
@@ -83,6 +80,15 @@ class StageRunner {
       count = std::min<std::size_t>(left.size(), Fork::kMostParts);
       run_side_by_side(left.first(count), std::max(work, left[0].work));
     }
+  }
+
+  /// A job is cut most evenly when it has all the threads. That pays if it keeps them busy for a millisecond; or for a
+  /// twentieth of that, if it would be cut anyway.
+  bool is_better_alone(const Share& share, double work_of_stage) const {
+    constexpr double kLongWork = 1e8;
+    const double threads = team_.size();
+    const bool needs_several = share.work * threads >= 2 * work_of_stage;
+    return !share.job->has_loop && share.work >= (needs_several ? kLongWork / 20 : kLongWork) * threads;
   }
 
   void run_side_by_side(std::span<const Share> shares, double work) {
