@@ -19,6 +19,8 @@
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/small_products.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
+#include "skipgrad/detail/cpu/kernels/linalg/blocked.hpp"
+#include "skipgrad/detail/cpu/kernels/linalg/in_lanes.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/choose.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/dropout.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/finite.hpp"

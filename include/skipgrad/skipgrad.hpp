@@ -1,7 +1,7 @@
 #pragma once
 
-// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp, skipgrad/tensorboard.hpp, skipgrad/mpi.hpp and
-// skipgrad/tensor/eigen.hpp.
+// Everything but the opt-in headers: skipgrad/io.hpp, skipgrad/npz.hpp, skipgrad/tensorboard.hpp, skipgrad/mpi.hpp,
+// skipgrad/decompositions.hpp, skipgrad/signal.hpp and skipgrad/tensor/eigen.hpp.
 
 #include "skipgrad/compile/eager.hpp"
 #include "skipgrad/compile/function.hpp"
@@ -15,6 +15,7 @@
 #include "skipgrad/nn/ctc.hpp"
 #include "skipgrad/nn/ctc_search.hpp"
 #include "skipgrad/nn/decoding.hpp"
+#include "skipgrad/nn/distributions.hpp"
 #include "skipgrad/nn/embedding.hpp"
 #include "skipgrad/nn/linear.hpp"
 #include "skipgrad/nn/losses.hpp"
@@ -23,8 +24,10 @@
 #include "skipgrad/nn/positions.hpp"
 #include "skipgrad/nn/recurrent.hpp"
 #include "skipgrad/nn/sampling.hpp"
+#include "skipgrad/nn/sequential.hpp"
 #include "skipgrad/nn/stateful.hpp"
 #include "skipgrad/nn/stateful_conv.hpp"
+#include "skipgrad/nn/transducer.hpp"
 #include "skipgrad/nn/transformer.hpp"
 #include "skipgrad/ops/activations.hpp"
 #include "skipgrad/ops/arithmetic.hpp"
@@ -37,6 +40,8 @@
 #include "skipgrad/ops/extrema.hpp"
 #include "skipgrad/ops/gather.hpp"
 #include "skipgrad/ops/gradient.hpp"
+#include "skipgrad/ops/interpolate.hpp"
+#include "skipgrad/ops/linalg.hpp"
 #include "skipgrad/ops/logic.hpp"
 #include "skipgrad/ops/matmul.hpp"
 #include "skipgrad/ops/order.hpp"
@@ -69,7 +74,10 @@
 #include "skipgrad/train/blend.hpp"
 #include "skipgrad/train/buckets.hpp"
 #include "skipgrad/train/clip.hpp"
+#include "skipgrad/train/custom_optimizer.hpp"
 #include "skipgrad/train/gradient_check.hpp"
+#include "skipgrad/train/initial.hpp"
+#include "skipgrad/train/lbfgs.hpp"
 #include "skipgrad/train/optimizer.hpp"
 #include "skipgrad/train/padding_check.hpp"
 #include "skipgrad/train/rmsprop.hpp"

@@ -104,18 +104,23 @@ TEST_CASE("moving whole rows along the steps, and summing over one member of a p
 TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
   const sg::Parameters<float> p(1);
   constexpr Index kWidth = kFeatures;
+  // Additive attention's second derivative stores each pair of steps, so these take only two rows.
   const auto attending = [](const auto& cell) {
-    return [=](const Float& x) {
+    return [=](const Float& all) {
+      const Float x = sg::slice(all, 0, 0, 2);
       const auto memory = cell.prepare(x);
       const auto body = [&](const auto& state, const Float& step) {
         return std::pair{cell(step, state, memory).state, state.h};
       };
-      return sg::scan(cell.initial_state({kBatch}), x, body).second;
+      return sg::scan(cell.initial_state({2}), x, body).second;
     };
   };
   const auto outputs = [](const auto& layer) { return [=](const Float& x) { return layer(x).outputs; }; };
   const auto to_itself = [](const auto& layer) {
-    return [=](const Float& x) { return layer(x, layer.prepare(x)).context; };
+    return [=](const Float& all) {
+      const Float x = sg::slice(all, 0, 0, 2);
+      return layer(x, layer.prepare(x)).context;
+    };
   };
   const auto on_image = [](const auto& layer) {
     return [=](const Float& x) { return layer(sg::expand(sg::unsqueeze(x, 2), {kBatch, kLength, 3, kWidth})); };
@@ -129,6 +134,22 @@ TEST_CASE("every layer's work follows the live steps", "[cost][large]") {
       {"LayerNorm", sg::LayerNorm(p / "layer", kWidth)},
       {"RmsNorm", sg::RmsNorm(p / "rms", kWidth)},
       {"BatchNorm", sg::BatchNorm(p / "batch", kWidth)},
+      {"GroupNorm", sg::GroupNorm(p / "group", 4, kWidth)},
+      {"Sequential", sg::Sequential<float>(sg::Linear(p / "first", kWidth, kWidth), sg::Linear(p / "second", kWidth, 2))},
+      {"randn_like", [](const Float& x) { return x * sg::randn_like(x); }},
+      {"Conv1d with resets",
+       [conv = sg::Conv1d(p / "parted", kWidth, kWidth, 3, {.padding = 1})](const Float& x) {
+         return conv(x, sg::select(x, 2, 0) > 0.9);
+       }},
+      {"distributions",
+       [](const Float& x) {
+         const Float two = sg::slice(x, 2, 0, 2);
+         const sg::MultivariateNormal normal(two, sg::diag_embed(two));
+         const sg::Mixture mixture{sg::Categorical(x), sg::Normal(x, x)};
+         return mixture.log_prob(normal.log_prob(normal.rsample())) + sg::Categorical(x).entropy();
+       }},
+      {"rnnt_loss",
+       [](const Float& x) { return sg::rnnt_loss(sg::reshape(x, {kBatch, kLength, 4, -1}), sg::full({kBatch, 3}, 1)); }},
       {"dropout", [](const Float& x) { return sg::dropout(x); }},
       {"Conv1d", sg::Conv1d(p / "conv", kWidth, kWidth, 3, {.stride = 2, .dilation = 2, .groups = 2})},
       {"depthwise", sg::Conv1d(p / "depthwise", kWidth, kWidth, 5, {.groups = kWidth, .causal = true})},

@@ -5,8 +5,10 @@
 #include <skipgrad/skipgrad.hpp>
 // The library comes first, as it does for a user who wants no false warnings.
 #include <map>
+#include <skipgrad/signal.hpp>
 
 #include "oracle/program.hpp"
+#include "support/decompositions.hpp"
 
 namespace oracle::library {
 
@@ -207,6 +209,34 @@ inline Value recompute(const Site& s) {
   return sg::recompute([&](const Real& x) { return s.trace.run(s.statement.blocks[0], {x})[0]; })(s[0]);
 }
 
+/// Applies `f` to the matrix that meaning::of_submatrix describes, and gives the result that one's mask.
+inline Value on_submatrix(const Site& s, Real (*f)(const Real&, int)) {
+  const sg::Index size = s[0].shape()[-1];
+  const Flags lines = sg::unmask(s.flags(1));
+  const Flags entries = sg::unsqueeze(lines, -1) && sg::unsqueeze(lines, -2);
+  const Real part = sg::unmask(sg::tanh(s[0])) / (8 * static_cast<double>(size));
+  const Real a = part + sg::transpose(part) + sg::diag_embed(sg::cast<double>(sg::arange(size)) + 1);
+  return sg::masked(sg::expand(f(sg::masked(a, entries), s.setting(0)), a.shape()), entries);
+}
+
+inline Real inverse(const Real& a, int how) {
+  const Real identity = sg::expand(sg::eye<double>(a.shape()[-1]), a.shape());
+  if (how < 3) return inverse_by_decomposition(a, std::max(how, 0));
+  if (how == 3) return sg::solve(a, identity);
+  return how == 4 ? sg::cholesky_solve(identity, sg::cholesky(a)) : sg::inv(a);
+}
+
+inline Real log_determinant(const Real& a, int how) {
+  const Real found = how < 3 ? sg::logdet(a) : sg::slogdet(a).logabsdet;
+  return sg::unsqueeze(sg::unsqueeze(how == 0 ? sg::log(sg::det(a)) : found, -1), -1);
+}
+
+inline Value rnnt_loss(const Site& s) {
+  const sg::Shape shape = s[0].shape();
+  const Real logits = sg::expand(sg::unsqueeze(s[0], -2), shape.inserted(shape.rank() - 1, 2));
+  return sg::rnnt_loss(logits, sg::zeros<int>(shape.without(-1).with(-1, 1)), {sg::Reduction::none});
+}
+
 // A lambda for each of these would bury the calls.
 #define CALL(expression) [](const Site& s) -> Value { return expression; }
 
@@ -304,6 +334,23 @@ inline const std::map<std::string, Value (*)(const Site&)>& calls() {
       {"convolve", CALL(s.layer())},
       {"max_pool", CALL(pool(s, true))},
       {"avg_pool", CALL(pool(s, false))},
+      {"atan", CALL(sg::atan(s[0]))},
+      {"tan", CALL(sg::tan(s[0]))},
+      {"asin", CALL(sg::asin(s[0]))},
+      {"elu", CALL(sg::elu(s[0]))},
+      {"lgamma", CALL(sg::lgamma(s[0]))},
+      {"normal_density", CALL(sg::Normal(s[1], sg::exp(s[1])).log_prob(s[0]))},
+      {"index_select", CALL(sg::index_select(s[0], s.setting(0), s.ids(1)))},
+      {"interpolate", CALL(sg::interpolate(s[0], s.setting(0), {.scale_factor = 2}))},
+      {"stft", CALL(sg::stft(s[0], 2, sg::full({2}, 1.0), {1, false}).real)},
+      {"group_norm", CALL(sg::GroupNorm(sg::Parameters<double>(), 1, s[0].shape()[-1], {0.1, false})(s[0]))},
+      {"rnnt_loss", rnnt_loss},
+      {"inverse", CALL(on_submatrix(s, inverse))},
+      {"cholesky", CALL(on_submatrix(s, [](const Real& a, int /*how*/) { return sg::cholesky(a); }))},
+      {"matrix_exp", CALL(on_submatrix(s, [](const Real& a, int /*how*/) { return sg::matrix_exp(a / 10); }))},
+      {"logdet", CALL(on_submatrix(s, log_determinant))},
+      {"diagonal",
+       CALL(on_submatrix(s, [](const Real& a, int /*how*/) { return sg::unsqueeze(sg::diagonal(a), -1); }))},
       {"scan", scan},
       {"cond", cond},
       {"gated", gated},

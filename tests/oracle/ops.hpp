@@ -4,8 +4,10 @@
 #include "oracle/control.hpp"
 #include "oracle/gradients.hpp"
 #include "oracle/labelling.hpp"
+#include "oracle/matrices.hpp"
 #include "oracle/moves.hpp"
 #include "oracle/orders.hpp"
+#include "oracle/toolbox.hpp"
 #include "oracle/windows.hpp"
 
 namespace oracle {
@@ -118,6 +120,24 @@ inline const std::vector<Op>& all_ops() {
       {"convolve_transposed", 2, draw::convolve_transposed, meaning::convolve_transposed, kLoose},
       {"max_pool", 2, draw::pool, meaning::pool(false), kLoose},
       {"avg_pool", 2, draw::pool, meaning::pool(true), kLoose},
+
+      {"atan", 1, draw::unary, unary(meaning::arctangent)},
+      {"tan", 1, draw::unary, unary(meaning::tangent)},
+      {"asin", 1, draw::unary, unary(meaning::arcsine)},
+      {"elu", 1, draw::unary, unary(meaning::exponential_linear)},
+      {"lgamma", 1, draw::unary, unary(meaning::log_gamma)},
+      {"normal_density", 1, draw::binary, binary(meaning::normal_density)},
+      {"index_select", 1, draw::index_select, meaning::index_select, kLoose},
+      {"interpolate", 1, draw::along_axis, meaning::interpolate, kLoose},
+      {"stft", 1, draw::unary, meaning::stft, kLoose},
+      {"group_norm", 1, draw::unary, meaning::group_norm, kLoose},
+      {"rnnt_loss", 1, draw::sequences, meaning::rnnt_loss, kLoose},
+
+      {"inverse", 4, draw::matrices, meaning::of_submatrix(meaning::inverted), kLoose},
+      {"cholesky", 1, draw::matrices, meaning::of_submatrix(meaning::lower_root), kLoose},
+      {"matrix_exp", 1, draw::matrices, meaning::of_submatrix(meaning::exponential_series), kLoose},
+      {"logdet", 1, draw::matrices, meaning::of_submatrix(meaning::log_determinant), kLoose},
+      {"diagonal", 1, draw::matrices, meaning::of_submatrix(meaning::own_diagonal), kLoose},
 
       {"scan", 14, draw::scan, meaning::scan},
       {"cond", 3, draw::cond, meaning::cond},

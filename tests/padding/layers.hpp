@@ -4,6 +4,7 @@
 
 #include "padding/loop_layers.hpp"
 #include "padding/natural_layers.hpp"
+#include "padding/toolbox_layers.hpp"
 #include "padding/window_layers.hpp"
 
 namespace padding {
@@ -218,7 +219,7 @@ inline const std::vector<Layer>& layers() {
     std::vector<Layer> joined = op_layers();
     // Windows have the most ways to go wrong, so they are drawn twice as often.
     for (const auto& more : {attention_layers(), loop_layers(), window_layers(), window_layers(), joining_layers(),
-                             positional_layers(), final_state_layers()})
+                             positional_layers(), final_state_layers(), matrix_layers(), toolbox_layers()})
       joined.insert(joined.end(), more.begin(), more.end());
     return joined;
   }();

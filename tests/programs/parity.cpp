@@ -2,7 +2,9 @@
 // every layer, with weights that PyTorch saved there and again with weights of its own.
 
 #include <skipgrad/io.hpp>
+#include <skipgrad/signal.hpp>
 
+#include "ops/linalg_table.hpp"
 #include "ops/op_table.hpp"
 
 namespace {
@@ -129,7 +131,72 @@ std::optional<Model> loss_named(const std::string& name) {
   };
 }
 
+Real resampled(const Real& x) {
+  constexpr auto kLinear = sg::Interpolation::linear;
+  return sg::concat({sg::interpolate(x, 1, {.size = 7}), sg::interpolate(x, 1, {.size = 3, .mode = kLinear}),
+                     sg::interpolate(x, 1, {.size = 8, .mode = kLinear, .align_corners = true})},
+                    1);
+}
+
+Real spectra(const Real& x) {
+  std::vector<Real> parts;
+  for (const bool center : {true, false}) {
+    const auto frames = sg::stft(sg::reshape(x, {3, -1}), 8, sg::constant(sg::hann_window<double>(6)), {3, center});
+    parts.push_back(sg::reshape(sg::concat({frames.real, frames.imag, frames.abs()}, -1), {3, -1}));
+  }
+  const auto [real, imag] = sg::rfft(sg::transpose(x));
+  parts.push_back(sg::reshape(sg::irfft<double>({real * real - imag * imag, 2 * real * imag}, 5), {3, -1}));
+  return sg::concat(parts, 1);
+}
+
+Real densities(const Real& x) {
+  const Real mean = sg::select(x, 1, 0);
+  const Real other = sg::select(x, 1, 1);
+  const sg::Normal normal(mean, sg::exp(sg::select(x, 1, 2)));
+  const sg::Normal wider(other, sg::exp(sg::select(x, 1, 3)));
+  const sg::MultivariateNormal joint(mean, sg::matmul(sg::transpose(x), x));
+  const auto rooted = sg::MultivariateNormal<double>::from_scale_tril(other, sg::exp(sg::slice(x, 1, 0, 4)));
+  const sg::Categorical classes(mean);
+  const sg::Mixture mixture(sg::Categorical(sg::select(x, 2, 0)), sg::DiagonalNormal(x, sg::exp(x)));
+  return sg::stack({sg::sum(normal.log_prob(other) + normal.entropy() + kl_divergence(normal, wider), -1),
+                    joint.log_prob(other), rooted.log_prob(mean), joint.entropy(), kl_divergence(joint, rooted),
+                    classes.log_prob(sg::argmax(other, -1)), classes.entropy(),
+                    kl_divergence(classes, sg::Categorical(other)), mixture.log_prob(other)});
+}
+
+Real transducer(const Real& x, const Flags& live) {
+  const Real logits = sg::unsqueeze(sg::masked(x, live), 2) * sg::unsqueeze(sg::slice(x, 1, 0, 3), 1);
+  return sg::rnnt_loss(logits, sg::constant(Ints({3, 2}, {1, 0, 1, 0, 1, 0})));
+}
+
+/// Tiny and large matrices; and Hilbert's, which are ill-conditioned. A negative size stands for those.
+void record_matrix_ops(const Path& folder) {
+  for (const MatrixCase& op : linalg_table()) {
+    for (const Index size : {4, 40, -7, -20}) {
+      Doubles a = op.matrices(3, std::abs(size), 1);
+      for (Index at = 0; at < a.size() && size < 0; ++at) {
+        const Index i = at / a.shape()[2] % a.shape()[1];
+        const Index j = at % a.shape()[2];
+        a.data()[at] =
+            1 / static_cast<double>(i + j + 1) + (size == -20 && i == j ? 1e-7 * static_cast<double>(1 + i) : 0);
+      }
+      const sg::Parameters<double> params;
+      params.add("a", a);
+      params.add("b", random_tensor({3, a.shape()[1], 2}, 2));
+      record(folder / sg::detail::join({"matrix ", size, " ", op.name}), params, [&] {
+        const Real y = op.in_double(params.at("a"), params.at("b"));
+        return y / sg::stop_gradient(sg::max(sg::abs(y)));
+      });
+    }
+  }
+}
+
 Model layer_named(const std::string& name, const sg::Parameters<double>& p) {
+  if (name == "GroupNorm") return plain(sg::GroupNorm(p, 2, 4));
+  if (name == "resampled") return plain(&resampled);
+  if (name == "spectra") return plain(&spectra);
+  if (name == "densities") return plain(&densities);
+  if (name == "rnnt_loss") return transducer;
   if (const auto model = transformer_named(name, p)) return *model;
   const auto image = [](const Real& x) { return sg::reshape(x, {1, 3, 5, 4}); };
   if (name == "Linear") return plain(sg::Linear(p, 4, 3));
@@ -187,6 +254,7 @@ int main(int argc, char** argv) {
                              random_tensor(shape, x.size(), op.traits & OpCase::kPositive ? 0.2 : -1)));
     record(folder / ("op " + op.name), params, [&] { return op.in_double(x); });
   }
+  record_matrix_ops(folder);
   for (const std::string& name : std::span(words).subspan(2)) {
     const sg::Parameters<double> params(1);
     const Model model = layer_named(name, params);

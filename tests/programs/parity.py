@@ -1,11 +1,14 @@
 """parity.py PROGRAM FOLDER: holds what parity.cpp computes against PyTorch, in double."""
 
+import itertools
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.distributions as D
+import torch.linalg as L
 import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -61,6 +64,17 @@ OPS = {
     "einsum": lambda *x: torch.einsum("...d,fd->...f", *x),
     "einsum in batches": lambda *x: torch.einsum("bsd,bsf->bfd", *x),
     "einsum of three": lambda *x: torch.einsum("bsd,ee,d", *x),
+    "tan": torch.tan,
+    **{name: lambda x, name=name: getattr(torch, name)(x * 0.9) for name in ("asin", "acos")},
+    "atan": lambda x: (x * 9).atan(),
+    "lgamma": lambda x: (x * x * 20 + 0.1).lgamma(),
+    "lgamma below 0": lambda x: (x.tanh() * 0.4 - 2.5).lgamma(),
+    "elu": lambda x: F.elu(x * 3, 0.5),
+    "prelu": lambda x, slopes: F.prelu(x.mT, slopes).mT,
+    "glu": F.glu,
+    "index_select": lambda x, y: x.index_select(2, y.argsort()),
+    "interpolate": lambda x: F.interpolate(x.mT, scale_factor=2.5).mT,
+    "interpolate linearly": lambda x: F.interpolate(x.mT, scale_factor=2, mode="linear").mT,
     "cast": lambda x, y: (x > 0) * y,
     "where": lambda c, x, y: torch.where(c > 0, x, y),
     "where by rows": lambda c, x, y: torch.where(c <= 0, x, y + 0 * x),
@@ -246,7 +260,61 @@ def penalty(_, x):
 
 WEIGHT = torch.tensor([1, 2, 0.5, 4]).double()
 
+
+def resampled(_, x):
+    def to(size, **options):
+        return F.interpolate(x.mT, size, **options).mT
+
+    return torch.cat([to(7), to(3, mode="linear"), to(8, mode="linear", align_corners=True)], 1)
+
+
+def spectra(_, x):
+    signal = x.flatten(1)
+    window = torch.hann_window(6, dtype=x.dtype)
+    frames = [torch.stft(signal, 8, 3, 6, window, center=c, return_complex=True).mT for c in (True, False)]
+    parts = [
+        *(torch.cat([z.real, z.imag, z.abs()], -1) for z in frames),
+        torch.fft.irfft(torch.fft.rfft(x.mT).square(), 5),
+    ]
+    return torch.cat([part.flatten(1) for part in parts], 1)
+
+
+def densities(_, x):
+    mean, other = x[:, 0], x[:, 1]
+    normal, wider = D.Normal(mean, x[:, 2].exp()), D.Normal(other, x[:, 3].exp())
+    joint = D.MultivariateNormal(mean, x.mT @ x)
+    rooted = D.MultivariateNormal(other, scale_tril=x[:, :4].exp().tril())
+    classes = D.Categorical(logits=mean)
+    mixture = D.MixtureSameFamily(D.Categorical(logits=x[..., 0]), D.Independent(D.Normal(x, x.exp()), 1))
+    parts = [
+        (normal.log_prob(other) + normal.entropy() + D.kl_divergence(normal, wider)).sum(-1),
+        *(joint.log_prob(other), rooted.log_prob(mean), joint.entropy(), D.kl_divergence(joint, rooted)),
+        *(classes.log_prob(other.argmax(-1)), classes.entropy(), D.kl_divergence(classes, D.Categorical(logits=other))),
+        mixture.log_prob(other),
+    ]
+    return torch.stack(parts)
+
+
+def transducer(_, x):
+    """The lattice cell by cell, for the labels 1, 0 and the blank 3."""
+    scores = (x[:, :, None] * x[:, None, :3]).log_softmax(-1)
+    losses = []
+    for own, frames in zip(scores, LENGTHS.tolist(), strict=True):
+        alpha = {(0, 0): x.new_zeros(())}
+        for t, u in list(itertools.product(range(frames), range(3)))[1:]:
+            ways = [alpha[t - 1, u] + own[t - 1, u, 3]] if t > 0 else []
+            ways += [alpha[t, u - 1] + own[t, u - 1, 2 - u]] if u > 0 else []
+            alpha[t, u] = torch.stack(ways).logsumexp(0)
+        losses.append(-alpha[frames - 1, 2] - own[frames - 1, 2, 3])
+    return torch.stack(losses).mean()
+
+
 LAYERS = {
+    "GroupNorm": (nn.GroupNorm(2, 4), on_steps),
+    "resampled": (nn.Identity(), resampled),
+    "spectra": (nn.Identity(), spectra),
+    "densities": (nn.Identity(), densities),
+    "rnnt_loss": (nn.Identity(), transducer),
     "class_weights": (nn.Identity(), lambda _, x: F.cross_entropy(x.mT, x.argmin(-1), WEIGHT, label_smoothing=0.2)),
     "soft_targets": (
         nn.Identity(),
@@ -308,6 +376,69 @@ LAYERS = {
 }
 
 
+def through_eigh(a, _):
+    values, vectors = L.eigh(a)
+    return vectors * values.sin()[:, None] @ vectors.mT
+
+
+def through_svd(a, _):
+    u, s, vh = L.svd(a, full_matrices=False)
+    return u * s.sin()[:, None] @ vh
+
+
+def null_projector(a, _):
+    """PyTorch leaves out the gradient of a full SVD's spare vectors, so this goes by QR."""
+    q = L.qr(a).Q
+    return torch.eye(a.shape[1]) - q @ q.mT
+
+
+# By the names in linalg_table.hpp.
+MATRIX_OPS = {
+    "cholesky": lambda a, _: L.cholesky(a),
+    "upper cholesky": lambda a, _: L.cholesky(a, upper=True),
+    "solve": L.solve,
+    "solve for vectors": lambda a, b: L.solve(a, b[..., 0]),
+    "lower triangle": lambda a, b: L.solve_triangular(a, b, upper=False),
+    "unit upper triangle": lambda a, b: L.solve_triangular(a, b, upper=True, unitriangular=True),
+    "triangle on the right": lambda a, b: L.solve_triangular(a, b.mT, upper=True, left=False),
+    "cholesky_solve": lambda a, b: torch.cholesky_solve(b, L.cholesky(a)),
+    "upper cholesky_solve": lambda a, b: torch.cholesky_solve(b, a.triu(), upper=True),
+    "inv": lambda a, _: L.inv(a),
+    "det": lambda a, _: L.det(a / 3).tanh(),
+    "logdet": lambda a, _: a.logdet(),
+    "slogdet": lambda a, _: L.slogdet(-a).sign * L.slogdet(a).logabsdet,
+    "matrix_exp": lambda a, _: L.matrix_exp(a.tril() - 2 * a),
+    "diagonal": lambda a, _: L.diagonal(a),
+    "diagonal with an offset": lambda a, _: L.diagonal(a, offset=-1),
+    "diag_embed": lambda _, b: b[..., 0].diag_embed(),
+    "trace": lambda a, _: L.diagonal(a).sum(-1),
+    "q": lambda a, _: L.qr(a).Q,
+    "r": lambda a, _: L.qr(a).R,
+    "wide qr": lambda a, _: L.qr(a).Q.sin() @ L.qr(a).R,
+    "eigenvalues": lambda a, _: L.eigvalsh(a),
+    "eigh": through_eigh,
+    "singular values": lambda a, _: L.svdvals(a),
+    **dict.fromkeys(("svd", "tall svd", "wide svd"), through_svd),
+    "full svd": null_projector,
+}
+
+
+def compare_matrix_ops(folder):
+    """The error may be as large as the condition number makes PyTorch's own."""
+    stems = [path.with_suffix("") for path in folder.glob("matrix *.weights")]
+    for stem in stems:
+        leaves = {name: value.requires_grad_() for name, value in load_file(f"{stem}.weights").items()}
+        result = MATRIX_OPS[stem.name.split(" ", 2)[2]](leaves["a"], leaves["b"])
+        result = result / result.detach().abs().max()
+        gradients = torch.autograd.grad(result.sin().sum(), list(leaves.values()), materialize_grads=True)
+        ours = load_file(f"{stem}.outcome")
+        tolerance = 1e-12 + 1e-14 * L.cond(leaves["a"]).max()
+        for name, want in [("result", result), *zip(leaves, gradients, strict=True)]:
+            error = (ours[name] - want).abs().max()
+            assert error <= tolerance * (1 + want.abs().max()), f"{stem.name}: {name} is off by {error}"
+    return len(stems)
+
+
 def compare(stem, result, leaves):
     ours = load_file(f"{stem}.outcome")
     gradients = torch.autograd.grad(result.sin().sum(), list(leaves.values()), materialize_grads=True)
@@ -337,7 +468,10 @@ def main(program, folder):
         del weights["x"]
         layer.load_state_dict(weights)
         compare(folder / f"ours {name}", call(layer, x), {"x": x, **dict(layer.named_parameters())})
-    print(f"{len(stems)} ops and {len(LAYERS)} layers agree with PyTorch {torch.__version__}")
+    matrices = compare_matrix_ops(folder)
+    print(
+        f"{len(stems)} ops, {matrices} cases of linear algebra and {len(LAYERS)} layers agree with PyTorch {torch.__version__}"
+    )
 
 
 if __name__ == "__main__":

@@ -378,4 +378,51 @@ inline Array gaussian_nll_loss(const Array& a, const Array& b, const Array& vari
   return mean(log(variance) + square(a - b) / variance) / 2;
 }
 
+inline Array tan(const Array& x) {
+  return map(x, [](double v) { return std::tan(v); });
+}
+inline Array asin(const Array& x) {
+  return map(x, [](double v) { return std::asin(v); });
+}
+inline Array acos(const Array& x) {
+  return map(x, [](double v) { return std::acos(v); });
+}
+inline Array atan(const Array& x) {
+  return map(x, [](double v) { return std::atan(v); });
+}
+inline Array lgamma(const Array& x) {
+  return map(x, [](double v) { return std::lgamma(v); });
+}
+inline Array elu(const Array& x, double alpha) { return where(x > 0, x, alpha * expm1(x)); }
+inline Array prelu(const Array& x, const Array& slopes) { return maximum(x, 0) + slopes * minimum(x, 0); }
+inline Array glu(const Array& x) {
+  const auto halves = split(x, x.dims[-1] / 2, -1);
+  return halves[0] * sigmoid(halves[1]);
+}
+inline Array index_select(const Array& x, int axis, const Array& index) {
+  return generate(x.dims.with(axis, index.dims[0]),
+                  [&](const At& at) { return along(x, at, axis, static_cast<Index>(*index.entries[at[axis]])); });
+}
+
+/// By a scale factor alone.
+inline Array interpolate(const Array& x, int axis, const sg::InterpolateOptions& options) {
+  const auto scaled = [&](Index count) {
+    return static_cast<Index>(static_cast<double>(count) * options.scale_factor);
+  };
+  return generate(x.dims.with(axis, scaled(x.dims[axis])), [&](const At& at) -> Entry {
+    const At places = live_places(x, at, axis);
+    if (places.empty()) return {};
+    const Index step = at[axis] - scaled(places.front());
+    if (step < 0 || step >= scaled(places.back() - places.front() + 1)) return {};
+    const auto source = [&](double own) {
+      return along(x, at, axis, std::min(places.back(), places.front() + static_cast<Index>(own)));
+    };
+    if (options.mode == sg::Interpolation::nearest) return source(static_cast<double>(step) / options.scale_factor);
+    const double place = std::max(0.0, (static_cast<double>(step) + 0.5) / options.scale_factor - 0.5);
+    const double share = place - std::floor(place);
+    return source(place) && source(place + 1) ? Entry(*source(place) * (1 - share) + *source(place + 1) * share)
+                                              : Entry();
+  });
+}
+
 }  // namespace naive

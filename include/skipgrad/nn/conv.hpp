@@ -30,6 +30,8 @@ struct ConvTransposeOptions {
 namespace detail {
 
 Value convolve(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes, Index groups);
+Value convolve_between_resets(const char* op, Value x, Value reset, Value weight, Value bias, const WindowSizes& sizes,
+                              Index groups);
 Value convolve_transposed(const char* op, Value x, Value weight, Value bias, const WindowSizes& sizes,
                           WindowSizes::Pair extra, Index groups);
 
@@ -41,11 +43,7 @@ class Conv {
   /// The channels are the last axis, of `x` and of the result.
   Var<T> operator()(const Var<T>& x, Place place = caller()) const {
     const At at(place, name_);
-    const WindowSizes sizes{{weight_.shape()[-2], weight_.shape()[-1]},
-                            pair_of(options_.stride),
-                            pair_of(options_.padding),
-                            pair_of(options_.dilation),
-                            options_.causal};
+    const WindowSizes sizes = window_sizes();
     if constexpr (Transposed) {
       return Var<T>(convolve_transposed(name_.kind, x, weight_, or_absent(bias_), sizes, pair_of(output_padding_),
                                         options_.groups));
@@ -64,6 +62,14 @@ class Conv {
     const Shape shape = (Transposed ? Shape{in, out / options.groups} : Shape{out, in / options.groups}) + kernel;
     weight_ = parameters.add_uniform("weight", shape, fan_in_bound(shape.from(1).size()));
     if (options.bias) bias_ = parameters.add_uniform("bias", {out}, fan_in_bound(shape.from(1).size()));
+  }
+
+  WindowSizes window_sizes() const {
+    return {{weight_.shape()[-2], weight_.shape()[-1]},
+            pair_of(options_.stride),
+            pair_of(options_.padding),
+            pair_of(options_.dilation),
+            options_.causal};
   }
 
   LayerName name_;
@@ -85,6 +91,16 @@ class Conv1d : public detail::Conv<T, Index> {
   /// Adds `weight` and `bias` in PyTorch's shapes, for `in` and `out` channels.
   Conv1d(const Parameters<T>& parameters, Index in, Index out, Index kernel, const ConvOptions<Index>& options = {})
       : detail::Conv<T, Index>("Conv1d", parameters, in, out, {kernel}, options) {}
+
+  using detail::Conv<T, Index>::operator();
+
+  /// For several sequences in one row. One starts where `reset`, of [rows..., steps], is true, and a window reads the
+  /// others as padding. The layer must keep the number of steps.
+  Var<T> operator()(const Var<T>& x, const Var<bool>& reset, Place place = caller()) const {
+    const detail::At at(place, this->name_);
+    return Var<T>(detail::convolve_between_resets("Conv1d", x, reset, this->weight_, detail::or_absent(this->bias_),
+                                                  this->window_sizes(), this->options_.groups));
+  }
 
  private:
   friend StatefulConv1d<T>;

@@ -171,4 +171,56 @@ class BatchNorm {
   State<int> batches_;
 };
 
+/// For GroupNorm.
+struct GroupNormOptions {
+  double eps = 1e-5;   ///< added to the variance
+  bool affine = true;  ///< whether it learns a scale and a shift for each channel
+};
+
+/// Normalises each group of channels of each row, over all its live positions. With a group for each channel, it is
+/// PyTorch's `InstanceNorm`.
+template <class T>
+class GroupNorm {
+ public:
+  /// Adds its parameters, for a last axis of `channels`.
+  GroupNorm(const Parameters<T>& parameters, Index groups, Index channels, GroupNormOptions options = {})
+      : name_("GroupNorm", detail::Access::view(parameters)),
+        groups_(groups),
+        channels_(channels),
+        eps_(options.eps),
+        affine_("GroupNorm", parameters, channels, options.affine, true) {
+    if (groups <= 0 || channels % groups != 0)
+      detail::fail("GroupNorm", {channels, " channels do not divide into ", groups, " groups."});
+  }
+
+  /// Takes [rows, positions..., channels]. The mask is kept.
+  Var<T> operator()(const Var<T>& x, Place place = caller()) const {
+    const detail::At at(place, name_);
+    detail::require_features("GroupNorm", x.shape(), channels_);
+    if (x.rank() < 2) detail::fail("GroupNorm", {"the input is ", x.shape(), ", but it needs [rows, ..., channels]."});
+    // A large mean rounds by much of a small spread, so it is taken in two parts.
+    const Var<T> roughly_centred = x - stop_gradient(mean_by_group(x));
+    const Var<T> centred = roughly_centred - mean_by_group(roughly_centred);
+    return affine_(centred, rsqrt(mean_by_group(square(centred)) + eps_));
+  }
+
+ private:
+  /// [rows, 1..., channels]. It sums over the positions first, which skips the dead ones.
+  Var<T> mean_by_group(const Var<T>& x) const {
+    std::vector<int> positions(x.rank() - 2);
+    std::iota(positions.begin(), positions.end(), 1);
+    const Var<T> sums = positions.empty() ? x : sum(x, positions, true);
+    const Var<T> counts = positions.empty() ? cast<T>(mask_of(x)) : live_count(x, positions, true);
+    const Shape grouped = sums.shape().without(-1) + Shape{groups_, channels_ / groups_};
+    const Var<T> means = sum(reshape(sums, grouped), -1, true) / sum(reshape(counts, grouped), -1, true);
+    return reshape(expand(means, grouped), sums.shape());
+  }
+
+  detail::LayerName name_;
+  Index groups_;
+  Index channels_;
+  double eps_;
+  detail::Affine<T> affine_;
+};
+
 }  // namespace skipgrad

@@ -25,6 +25,16 @@ SKIPGRAD_API List<Value> choose_rows(Mask flags, List<Value> yes, const List<Val
   return yes;
 }
 
+SKIPGRAD_API Value before_resets(Value resets, Value x) {
+  const int axis = resets.rank() - 1;
+  const Mask live = live_rows(x, axis + 1);
+  const Value starts = cast(spread(as_mask(resets) & live, resets.shape()), DType::f64);
+  // Rolling brings the first step's flag round to the last, so the first is cleared.
+  const Value ordinals = cumsum(cast(spread(live, resets.shape()), DType::f64), axis);
+  const Value next = roll(restrict(starts * (ordinals + -1), live), -1, axis);
+  return spread(as_mask(less(scalar(DType::f64, 0), next)), resets.shape());
+}
+
 }  // namespace skipgrad::detail
 
 SKIPGRAD_END_COLD

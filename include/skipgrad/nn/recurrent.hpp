@@ -22,6 +22,9 @@ ScanOptions over_steps(Value x, const List<Value>& state, bool reverse, Index ke
 
 Value handed_out(Value result, Value made);
 
+/// True at each live step of `x` whose next live step has a reset.
+Value before_resets(Value resets, Value x);
+
 /// Leaf by leaf, `yes` in the rows where `flags` is true and `no` in the others.
 List<Value> choose_rows(Mask flags, List<Value> yes, const List<Value>& no);
 
@@ -84,15 +87,17 @@ class Recurrent {
   }
 
   /// Where `reset`, of [rows..., steps], is true, a row starts afresh before that step, and no gradient goes further
-  /// back.
+  /// back. The backward direction starts afresh at the live step before it.
   SKIPGRAD_NOINLINE Result operator()(Var<value_type> x, State state, const std::optional<Var<bool>>& reset = {},
                                       Place place = caller()) const {
     const detail::At at(place, name_);
-    check(state, reset ? "reset" : nullptr);
+    check(state, nullptr);
     step_axis(x);
     if (reset && reset->shape() != x.shape().without(-1))
       detail::fail(name_.kind, {"resets of ", reset->shape(), " do not fit an input of ", x.shape(), "."});
-    const std::vector<Var<bool>> resets(reset ? 1 : 0, reset ? unmask(*reset) : Var<bool>());
+    std::array<std::vector<Var<bool>>, 2> resets;  // by direction: none, or the flags
+    if (reset) resets[0].push_back(unmask(*reset));
+    if (reset && options_.bidirectional) resets[1].emplace_back(detail::before_resets(resets[0][0], x));
     for (int layer = 0; layer < options_.layers; ++layer) {
       if (layer > 0) x = dropout(x, options_.dropout);
       std::vector<Var<value_type>> outputs(directions());
@@ -105,7 +110,7 @@ class Recurrent {
           return std::pair{carry, cell.output(carry)};
         };
         std::tie(state[index], outputs[direction]) =
-            scan(state[index], std::pair{x, resets}, advance,
+            scan(state[index], std::pair{x, resets[direction]}, advance,
                  detail::over_steps(x, detail::leaves_of(state[index]), direction == 1, options_.keep_every));
       }
       x = concat(outputs, -1);

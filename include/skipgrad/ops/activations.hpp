@@ -2,7 +2,9 @@
 
 // Activations. Each keeps the shape and the mask, and dead rows cost nothing.
 
-#include "skipgrad/ops/entrywise.hpp"
+#include "skipgrad/ops/bounds.hpp"
+#include "skipgrad/ops/exponentials.hpp"
+#include "skipgrad/ops/slice.hpp"
 
 namespace skipgrad {
 
@@ -14,6 +16,12 @@ Value leaky_relu(Value x, double negative_slope);
 Value silu(Value x);
 Value gelu(Value x);
 Value softplus(Value x);
+
+/// min(x, 0), with the whole gradient at 0.
+template <class T>
+Var<T> negative_part(const Var<T>& x) {
+  return Var<T>(minimum(x, operand<T>(0), 1));
+}
 }  // namespace detail
 
 /// max(x, 0), entry by entry.
@@ -63,6 +71,28 @@ template <detail::Real T>
 Var<T> softplus(const Var<T>& x, Place place = caller()) {
   const detail::At at(place);
   return Var<T>(detail::softplus(x));
+}
+
+/// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+template <detail::Real T>
+Var<T> elu(const Var<T>& x, double alpha = 1, Place place = caller()) {
+  const detail::At at(place);
+  return relu(x) + alpha * expm1(detail::negative_part(x));
+}
+
+/// `leaky_relu` with slopes that can be learned: one, or one for each feature.
+template <detail::Real T>
+Var<T> prelu(const Var<T>& x, const Var<T>& slopes, Place place = caller()) {
+  const detail::At at(place);
+  return relu(x) + slopes * detail::negative_part(x);
+}
+
+/// The first half of an axis, times the sigmoid of the second.
+template <detail::Real T>
+Var<T> glu(const Var<T>& x, int axis = -1, Place place = caller()) {
+  const detail::At at(place);
+  const auto halves = chunk(x, 2, axis);
+  return halves[0] * sigmoid(halves[1]);
 }
 
 }  // namespace skipgrad

@@ -2,6 +2,7 @@
 
 // Exponentials, logarithms and trigonometry.
 
+#include "skipgrad/ops/arithmetic.hpp"
 #include "skipgrad/ops/powers.hpp"
 
 namespace skipgrad {
@@ -15,6 +16,7 @@ Value log1p(Value x);
 Value sin(Value x);
 Value cos(Value x);
 Value erf(Value x);
+Value polygamma(Value x, int order);
 Value atan2(Value y, Value x);
 Value logaddexp(Value a, Value b);
 Value pow(Value base, Value exponent);
@@ -84,6 +86,48 @@ template <class A, class B>
 auto atan2(const A& y, const B& x, Place place = caller()) {
   const detail::At at(place);
   return detail::apply_binary(detail::atan2, y, x);
+}
+
+/// The tangent of each entry, in radians.
+template <detail::Real T>
+Var<T> tan(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return sin(x) / cos(x);
+}
+
+/// The angle with this sine, from -pi / 2 to pi / 2.
+template <detail::Real T>
+Var<T> asin(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return atan2(x, sqrt((1 - x) * (1 + x)));
+}
+
+/// The angle with this cosine, from 0 to pi.
+template <detail::Real T>
+Var<T> acos(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return atan2(sqrt((1 - x) * (1 + x)), x);
+}
+
+/// The angle with this tangent, from -pi / 2 to pi / 2.
+template <detail::Real T>
+Var<T> atan(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return atan2(x, 1);
+}
+
+/// The logarithm of the gamma function's size.
+template <detail::Real T>
+Var<T> lgamma(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return Var<T>(detail::polygamma(x, -1));
+}
+
+/// The derivative of `lgamma`.
+template <detail::Real T>
+Var<T> digamma(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return Var<T>(detail::polygamma(x, 0));
 }
 
 /// Each base to its exponent. Either may be a number. Shapes broadcast, and an entry is live where both sides are.

@@ -32,6 +32,17 @@ Var<T> gather(const Var<T>& x, int axis, const Var<int>& index, Place place = ca
   return Var<T>(detail::gather(x, axis, index));
 }
 
+/// The slices of `x` that `index`, of [count], names along an axis. Each is live if its index and the slice are.
+template <class T>
+Var<T> index_select(const Var<T>& x, int axis, const Var<int>& index, Place place = caller()) {
+  const detail::At at(place);
+  axis = x.shape().resolve(axis, "index_select");
+  if (index.rank() != 1) detail::fail("index_select", {"the index is ", index.shape(), ", not [count]. Use gather."});
+  Var<int> lined_up = index;
+  while (lined_up.rank() < x.rank() - axis) lined_up = unsqueeze(lined_up, -1);
+  return gather(x, axis, expand(lined_up, x.shape().with(axis, index.shape()[0])));
+}
+
 /// `x`, plus the live entries of `source` at the places that `index` names along an axis.
 template <detail::Number T>
 Var<T> scatter_add(const Var<T>& x, int axis, const Var<int>& index, const Var<T>& source, Place place = caller()) {

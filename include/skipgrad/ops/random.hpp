@@ -31,6 +31,13 @@ Var<T> randn(const Shape& shape, Place place = caller()) {
   return Var<T>(detail::draw(shape, detail::dtype_of<T>, true));
 }
 
+/// Standard normal draws in the shape of `x`. Like `zeros_like`, they are filler.
+template <detail::Real T>
+Var<T> randn_like(const Var<T>& x, Place place = caller()) {
+  const detail::At at(place);
+  return zeros_like(x) + randn<T>(x.shape());
+}
+
 /// True with probability `p`, which broadcasts to `shape`.
 template <detail::Real T>
 Var<bool> bernoulli(const Var<T>& p, const Shape& shape, Place place = caller()) {

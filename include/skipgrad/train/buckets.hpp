@@ -3,8 +3,7 @@
 #include <numeric>
 #include <vector>
 
-#include "skipgrad/runtime/random.hpp"
-#include "skipgrad/tensor/tensor.hpp"
+#include "skipgrad/train/batches.hpp"
 
 namespace skipgrad {
 
@@ -46,21 +45,44 @@ struct BucketBatch {
   /// Pads one side. `sequence_of(example)` gives its ids.
   template <class F>
   PaddedIds pad(std::size_t side, const F& sequence_of) const {
+    auto [ids, live] = pad_entries<int>(side, {}, sequence_of);
+    return {std::move(ids), std::move(live)};
+  }
+
+  /// Pads one side to [rows, steps, features...]. `sequence_of(example)` gives a Tensor of [its steps, features...].
+  template <class F>
+  auto pad(std::size_t side, const Shape& features, const F& sequence_of) const {
+    const auto checked = [&](Index example) -> decltype(auto) {
+      decltype(auto) sequence = sequence_of(example);
+      if (sequence.rank() == 0 || sequence.shape().from(1) != features) {
+        detail::fail("Buckets",
+                     {"example ", example, " is ", sequence.shape(), ", but each step needs ", features, "."});
+      }
+      return sequence;
+    };
+    return pad_entries<std::remove_cvref_t<decltype(*sequence_of(0).data())>>(side, features, checked);
+  }
+
+ private:
+  template <class T, class F>
+  Padded<T> pad_entries(std::size_t side, const Shape& features, const F& sequence_of) const {
     if (side >= steps.size())
       detail::fail("Buckets", {"there is no side ", side, ": the batch has ", steps.size(), "."});
     if (std::ssize(examples) > rows) {
       detail::fail("Buckets", {examples.size(), " examples do not fit ", rows, " rows. Pad the batches of an epoch."});
     }
+    if (features.size() == 0) detail::fail("Buckets", {"steps of ", features, " have no entries."});
     const Index width = steps[side];
-    PaddedIds padded{Tensor<int>::zeros({rows, width}), Tensor<bool>::zeros({rows, width})};
+    Padded<T> padded{Tensor<T>::zeros(Shape{rows, width} + features), Tensor<bool>::zeros({rows, width})};
     for (Index row = 0; row < std::ssize(examples); ++row) {
       const auto& sequence = sequence_of(examples[row]);
-      if (std::ssize(sequence) > width && !truncates) {
-        detail::fail("Buckets", {"example ", examples[row], " has ", std::ssize(sequence),
-                                 " ids, more than the length that was given for it."});
+      const Index given = std::ssize(sequence) / features.size();
+      if (given > width && !truncates) {
+        detail::fail("Buckets", {"example ", examples[row], " has ", given, features.rank() == 0 ? " ids" : " steps",
+                                 ", more than the length that was given for it."});
       }
-      const Index length = std::min<Index>(width, std::ssize(sequence));
-      std::copy_n(std::begin(sequence), length, padded.ids.data() + row * width);
+      const Index length = std::min(width, given);
+      std::copy_n(std::begin(sequence), length * features.size(), padded.values.data() + row * width * features.size());
       std::fill_n(padded.live.data() + row * width, length, true);
     }
     return padded;

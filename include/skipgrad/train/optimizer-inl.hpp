@@ -144,6 +144,16 @@ SKIPGRAD_API void Optimizer::apply(double schedule_factor) {
     passes_->slots.push_back(tracked.slot.get());
     if (is_due(tracked)) ++tracked.steps;
   }
+  const auto rate_of = [&](const detail::Tracked& tracked) {
+    return state_.learning_rates[tracked.group] * schedule_factor;
+  };
+  if (!takes_parts()) {
+    passes_->rest();
+    for (const detail::Tracked& tracked : state_.tracked) {
+      if (is_due(tracked)) update_part({tracked, {0, tracked.slot->shape.size()}, rate_of(tracked)});
+    }
+    return;
+  }
   const auto size_of = [&](Index which) -> Index {
     const detail::Tracked& tracked = state_.tracked[which];
     if (!is_due(tracked)) return 0;
@@ -151,14 +161,14 @@ SKIPGRAD_API void Optimizer::apply(double schedule_factor) {
   };
   passes_->share(size_of, detail::kAlignment, kWorkPerElement, [&](Index which, detail::Range part) {
     const detail::Tracked& tracked = state_.tracked[which];
-    const double learning_rate = state_.learning_rates[tracked.group] * schedule_factor;
-    if (!goes_by_rows(tracked)) return update({tracked, part, learning_rate});
+    const double learning_rate = rate_of(tracked);
+    if (!goes_by_rows(tracked)) return update_part({tracked, part, learning_rate});
     // A row belongs to the part in which it starts.
     const detail::Gradient& gradient = tracked.slot->gradient;
     const Index width = gradient.row_size();
     const Index* const rows = gradient.touched_rows().begin();
     const std::span own(rows + detail::ceil_div(part.begin, width), rows + detail::ceil_div(part.end, width));
-    if (!own.empty()) update({tracked, {0, width}, learning_rate, own});
+    if (!own.empty()) update_part({tracked, {0, width}, learning_rate, own});
   });
   for (const detail::Tracked& tracked : state_.tracked) {
     if (is_due(tracked) && goes_by_rows(tracked)) tracked.slot->gradient.forget_rows();

@@ -121,7 +121,9 @@ class Optimizer {
   virtual std::array<const char*, 3> moment_names(std::size_t group) const = 0;
   virtual const char* kind() const = 0;
   virtual bool is_lazy(std::size_t group) const = 0;
-  virtual void update(const detail::StepPart& part) const = 0;
+  virtual void update_part(const detail::StepPart& part) const = 0;
+  /// Whether `update_part` may be given any part of a parameter, on any thread.
+  virtual bool takes_parts() const { return true; }
 
   static std::shared_ptr<detail::GradientPasses> make_passes(int threads);
 
@@ -196,7 +198,7 @@ class OptimizerOf : public Optimizer {
     if constexpr (requires(Options options) { options.lazy; }) return options_[group].lazy;
     return false;
   }
-  void update(const StepPart& part) const override { Rule::apply(options_[part.tracked.group], part); }
+  void update_part(const StepPart& part) const override { Rule::apply(options_[part.tracked.group], part); }
 
   List<Options> options_;
 };

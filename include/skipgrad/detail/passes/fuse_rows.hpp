@@ -77,6 +77,11 @@ class RowFusion {
     while (!chains.empty()) {
       const List<Value> chain = chains.back();
       chains.pop_back();
+      constexpr std::size_t kLongest = 64;  // as a recipe takes time in the square of its length
+      if (chain.size() > kLongest) {
+        halve(chain, chains);
+        continue;
+      }
       const Recipe recipe = recipe_for(chain);
       if (fits(recipe, chain)) {
         recipes_.push_back({chain, recipe});
@@ -131,8 +136,7 @@ class RowFusion {
 
   /// Whether a node has room for its operands and results.
   bool fits(const Recipe& recipe, const List<Value>& chain) const {
-    constexpr std::size_t kLongest = 64;
-    if (chain.size() > kLongest || (recipe.is_of_sums() && !recipe.rows_input(fusing_))) return false;
+    if (recipe.is_of_sums() && !recipe.rows_input(fusing_)) return false;
     List<Operand> inputs;
     Index results = 0;
     for (const Value node : recipe.nodes) {

@@ -34,10 +34,12 @@ inline Vocabulary all_kinds() {
   all.add_kinds<Gap, LogAddExp, Add, Subtract, Multiply, Divide, ZeroWhereZero, ShareOfMaximum, ShareOfMinimum, Maximum,
                 Minimum, CheckRange, Cast, Atan2, Pow, Less, LessEqual, Equal, NotEqual, BinaryCrossEntropyDerivative,
                 BinaryCrossEntropy, LogitCrossEntropyDerivative, LogitCrossEntropy, LstmGatesGradient, LstmGates, Draw,
-                Dropout, Remainder>();
+                Dropout, Remainder, Polygamma>();
   // indexing/
   all.add_kinds<NumberIds, NamedRows, LookUpStored, Embed, MoveByIndex, ScatterRows, GatherRows, LookUpGradient,
                 AddToRows, LookUp, DistinctIds, ReplaceRows>();
+  // linalg/
+  all.add_kinds<Lu, Solve, Determinant, Cholesky, CholeskyGradient, MatrixExp, Decompose, Diagonal, DiagonalMatrix>();
   // movement/
   all.add_kinds<Copy, Reshape, ReshapeRows, PadLines, Concat, Unslice, Slice, Split, Fill, Expand, Permute, Flip,
                 MaskView, MaskedZeros, StopGradient, Where, ZeroFill, ReplaceWhere, ByRows>();
@@ -51,6 +53,7 @@ inline Vocabulary all_kinds() {
   all.add_kinds<NotLess, CountFlags>();
   // window/
   all.add_kinds<ConvWeightGradient, Convolve, SumTaps, LargestTap, WindowMask, CoverWindows>();
+  all.add_kinds<Fourier, Frames, OverlapAdd>();
   return all;
 }
 
