@@ -26,7 +26,8 @@ void gaussian_process(benchmark::State& state, int threads, bool is_ragged, bool
   };
   // The lengths are spread evenly, and so that 45% of the points are live.
   std::vector<int> lengths(kRows, kPoints);
-  for (Index row = 0; row < kRows && is_ragged; ++row) lengths[row] = static_cast<int>(kPoints * (row * 13 % kRows * 6 + 5) / 111);
+  for (Index row = 0; row < kRows && is_ragged; ++row)
+    lengths[row] = static_cast<int>(kPoints * (row * 13 % kRows * 6 + 5) / 111);
   sg::Adam adam(params, {.learning_rate = 1e-4});
   time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({kRows, kPoints}, 1),
              normal({kRows, kPoints}, 2), sg::mask_from_lengths(lengths, kPoints));
@@ -59,7 +60,8 @@ void kalman_filter(benchmark::State& state, int threads) {
     return sg::mean(sg::scan(start, sg::masked(readings, live), advance).second);
   };
   sg::Adam adam(params, {.learning_rate = 1e-4});
-  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({shape.rows, shape.steps, 2}, 1), shape.live());
+  time_steps(state, sg::compile(loss, options(threads)), adam, threads, normal({shape.rows, shape.steps, 2}, 1),
+             shape.live());
 }
 
 /// What one iteration of iLQR asks for, 100 times: a learned model's next states and Jacobians along 50 steps, and a
@@ -71,8 +73,9 @@ void control(benchmark::State& state, int /*threads*/) {
   const sg::Parameters<float> params(1);
   const auto network = [&](const char* name, Index out) {
     const auto squash = [](const Real& x) { return sg::tanh(x); };
-    return sg::Sequential<float>(sg::Linear(params / name / "0", kInputs, 64), squash, sg::Linear(params / name / "1", 64, 64),
-                                 squash, sg::Linear(params / name / "2", 64, out));
+    return sg::Sequential<float>(sg::Linear(params / name / "0", kInputs, 64), squash,
+                                 sg::Linear(params / name / "1", 64, 64), squash,
+                                 sg::Linear(params / name / "2", 64, out));
   };
   const auto dynamics = network("dynamics", kStates);
   const auto cost = network("cost", 1);

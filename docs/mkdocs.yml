@@ -34,6 +34,9 @@ nav:
   - Guides:
       - docs/masks.md
       - docs/gradients.md
+      - docs/linalg.md
+      - docs/control.md
+      - docs/optimizers.md
       - docs/custom-ops.md
       - docs/transformers.md
       - docs/realtime.md

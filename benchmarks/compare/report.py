@@ -18,6 +18,7 @@ import workloads
 DOCS = compare.HERE.parent.parent / "docs"
 TRAINING = scaling.TRAINING
 INFERENCE = workloads.SUITES["inference"]
+LINALG = workloads.SUITES["linalg"]
 PEERS = {"torch": "PyTorch", "jax": "JAX", "onnx": "ONNX Runtime"}
 
 Figures = dict[str, Any]
@@ -111,14 +112,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=2)
     rounds = parser.parse_args().rounds
-    peak, times = compare.measure(TRAINING + INFERENCE, 1, rounds, with_ours=True)
-    (DOCS / "speed.svg").write_text(plot.picture(times) + "\n")
+    peak, times = compare.measure(TRAINING + INFERENCE + LINALG, 1, rounds, with_ours=True)
+    (DOCS / "speed.svg").write_text(plot.picture({name: times[name] for name in TRAINING + INFERENCE}) + "\n")
 
-    masked = ["trajectory_100", "trajectory_40", "trajectory_10", "depth", "convolution"]
+    masked = ["trajectory_100", "trajectory_40", "trajectory_10", "depth", "convolution", "process_45"]
     tables: dict[str, Callable[[], str]] = {
         "machine": lambda: machine(peak),
         "training": lambda: against_peers(times, TRAINING, ["torch", "jax"]),
         "inference": lambda: against_peers(times, INFERENCE, ["torch", "onnx"]),
+        "linear algebra": lambda: against_peers(times, LINALG, ["torch", "jax"]),
         "masked": lambda: against_step(["Masked", "Unmasked", "Ratio"], "unmasked/{}/1", masked, rounds),
         "threads": lambda: scaling.table(scaling.WORKLOADS, scaling.ROUNDS),
         "precision": lambda: narrow_weights(rounds),

@@ -49,6 +49,7 @@ SUITES = {
     "losses": ["penalty", "crf", "ctc"],
     "bf16": ["bf16/stateful", "bf16/transformer"],
     "others": [f"{kind}_{percent}" for kind in ("graph", "ode", "memory") for percent in (100, 15)],
+    "linalg": ["process_100", "process_45", "control"],
     "inference": ["generate_1", "generate_8", "stream_32", "stream_256", "frames"],
 }
 

@@ -138,9 +138,9 @@ double expanded_determinant(const naive::Array& a) {
 }  // namespace
 
 TEST_CASE("factors and solutions satisfy their definitions, on both sides of each threshold", "[ops][linalg]") {
-  const Index size = GENERATE(1, 2, 5, 8, 9, 16, 17, 37);
+  const Index size = GENERATE(1, 2, 3, 8, 9, 17);
   CAPTURE(size);
-  const Index batch = size <= 8 ? 19 : 2;  // more than a vector has lanes
+  const Index batch = size <= 3 ? 19 : 2;  // more than a vector has lanes
   const Doubles general =
       random_tensor({batch, size, size}, 1) + sg::at_once([&] { return sg::flip(sg::eye<double>(size), 0); });
   const Doubles right = random_tensor({batch, size, 3}, 2);

@@ -7,9 +7,7 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <future>
 #include <iostream>
-#include <mutex>
 #include <optional>
 
 #include "support/expected_output.hpp"

@@ -65,8 +65,8 @@ Var<T> rnnt_loss(const Var<T>& logits, const Var<int>& targets, const RnntOption
   }
   const int blank = options.blank < 0 ? options.blank + static_cast<int>(shape[-1]) : options.blank;
   detail::require_frames("rnnt_loss", shape, blank);
-  const auto places = detail::lattice_places<T>(Var<bool>(detail::live_places(logits)),
-                                                masked(targets, mask_of(logits, axis)), blank);
+  const auto places =
+      detail::lattice_places<T>(Var<bool>(detail::live_places(logits)), masked(targets, mask_of(logits, axis)), blank);
 
   // The sums over a frame's places subtract running totals. So they are in double, and minus infinity is only large.
   constexpr double kImpossible = -1e6;

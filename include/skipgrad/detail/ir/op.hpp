@@ -60,6 +60,7 @@ struct Traits {
   bool repeats = false;      // it broadcasts its input
   bool moves_steps = false;  // it turns an axis into the steps of a loop, or back
   bool loads_carry = false;  // it gives what the step before has stored
+  bool judges_rows = false;  // it throws for a faulty row, so it must never be run on a dead one
   bool only_covers = false;  // from a cover of a mask's source, `derive` gives no more than a cover of the mask
   Takes formula = Takes::no_formula;
 };

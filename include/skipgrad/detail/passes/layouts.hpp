@@ -106,7 +106,8 @@ inline void choose_layouts(Compilation& compilation) {
     } else if (node.is_sink()) {
       at.rows = rows_of_sink(value, placements);
     } else {
-      if (compilation.options.passes.pack) at.stored = stored_rows(value, compilation.demand_on(value));
+      if (compilation.options.passes.pack || node.op.traits().judges_rows)
+        at.stored = stored_rows(value, compilation.demand_on(value));
       at.layout = layout_of(at.stored, value.shape(), node.frame);
       at.rows = node.is_fold() ? layout_of(node.exact_rows, value.input(0).shape(), node.inner_frame) : at.layout;
       at.source = source_for(value, at.layout, placements);

@@ -63,8 +63,10 @@ struct SolveKernel : MatrixKernel {
     T* const stored = const_cast<T*>(call.in<T>(Solve::kFactors)) + group.row_of(0) * (side() + 1) * side();
     const Interleaved<T> lu = is_tiny ? group.to_lanes(Solve::kFactors, group.make(side(), side()))
                                       : Interleaved<T>{stored, x.rows, x.rows, side(), 1};
-    for (Index member = 0; member < group.members() && method.checks; ++member) {
-      if (lu.at(side(), side() - 1)[member] == 0) group.refuse(member, {kIsSingular});
+    if (method.checks) {
+      const T* const is_regular = lu.at(side(), side() - 1);
+      const Index faulty = std::find(is_regular, is_regular + group.members(), T{0}) - is_regular;
+      if (faulty < group.members()) group.refuse(faulty, {kIsSingular});
     }
     const auto lower = Triangle<T>::of(lu, false, true);
     const auto upper = Triangle<T>::of(lu, true);
@@ -108,13 +110,14 @@ struct DeterminantKernel : MatrixKernel {
   }
 
   template <class T>
-  double of_factors(const MatrixGroups<T>& group, Index member, const T* lu) const {
+  [[gnu::always_inline]] double of_factors(const MatrixGroups<T>& group, Index member, const T* lu) const {
     // The product is kept as a number of moderate size, times a power of two.
     double product = 1;
     int exponent = 0;
     const auto moderated = [&](double x) {
+      if (std::abs(x) > 1e-100 && std::abs(x) < 1e100) return x;
       int taken = 0;
-      if (std::abs(x) < 1e-100 || std::abs(x) > 1e100) x = std::frexp(x, &taken);
+      x = std::frexp(x, &taken);
       exponent += taken;
       return x;
     };
@@ -129,7 +132,8 @@ struct DeterminantKernel : MatrixKernel {
     if (measure == Measure::sign) return product == 0 ? 0 : product / std::abs(product);
     if (measure == Measure::log && product == 0) group.refuse(member, {kIsSingular});
     if (measure == Measure::log && product < 0) group.refuse(member, {"has a negative determinant. Use slogdet."});
-    return std::log(std::abs(product)) + exponent * std::numbers::ln2;
+    const auto size = static_cast<T>(std::abs(product));
+    return (std::isnormal(size) ? std::log(size) : std::log(std::abs(product))) + exponent * std::numbers::ln2;
   }
 };
 DeterminantKernel kernel_for(const Determinant&);

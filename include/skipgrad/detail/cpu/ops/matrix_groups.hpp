@@ -33,7 +33,7 @@ struct MatrixKernel {
     flags = {OnMatrices::kRowFlags, OnMatrices::kColumnFlags, has_right ? Solve::kRightFlags : -1};
     for (int& input : flags) {
       if (input >= 0 && result.node().read(input) == Read::none) input = -1;
-      is_ragged = is_ragged || (input >= 0 && row_size(result, input) != 1);
+      is_ragged = is_ragged || input >= 0;
     }
     is_tiny = longest() <= kTinySide;
   }
@@ -99,14 +99,12 @@ class MatrixGroups {
   /// The call's row that a member is.
   Index row_of(Index member) const { return first_ + member; }
 
-  /// Goes on to the next group that has something to compute, and returns whether there is one.
+  /// Goes on to the next group, and returns whether there is one.
   SKIPGRAD_NOINLINE bool next() {
-    do {
-      first_ += members_;
-      members_ = std::min(lanes(), call_.rows - first_);
-      made_ = 0;
-      for (Index member = 0; member < members_ && (op_.is_ragged || !op_.is_tiny); ++member) find_places(member);
-    } while (members_ > 0 && !op_.is_tiny && !is_live(0));
+    first_ += members_;
+    members_ = std::min(lanes(), call_.rows - first_);
+    made_ = 0;
+    for (Index member = 0; member < members_ && op_.is_ragged; ++member) find_places(member);
     return members_ > 0;
   }
 
@@ -124,15 +122,6 @@ class MatrixGroups {
     return lines == kRightColumns ? op_.sizes[lines] : op_.side();
   }
 
-  bool is_live(Index member) const {
-    for (const Lines lines : {kRows, kColumns, kRightColumns}) {
-      const int input = op_.flags[lines];
-      if (input >= 0 && (op_.is_ragged ? counts_[member][lines] == 0 : !call_.in<bool>(input)[row_of(member)]))
-        return false;
-    }
-    return op_.side() > 0;
-  }
-
   /// Counts `factor` times the square of each member's side, times its number of `lines`.
   void count_flops(double factor, Lines lines = kRows) {
     for (Index member = 0; member < (op_.is_ragged ? members_ : 1); ++member) {
@@ -142,9 +131,7 @@ class MatrixGroups {
     }
   }
 
-  /// Throws if a member is live.
-  SKIPGRAD_NOINLINE void refuse(Index member, std::initializer_list<MessagePart> fault) const {
-    if (!is_live(member)) return;
+  [[noreturn]] SKIPGRAD_NOINLINE void refuse(Index member, std::initializer_list<MessagePart> fault) const {
     const Shape batch = call_.out_row().shape->before(call_.types->row_axes);
     const Index id = call_.id_of(row_of(member));
     Shape place = batch;
@@ -249,12 +236,11 @@ class MatrixGroups {
     if (!op_.is_tiny) id_ = call_.id_of(first_);
     for (const Lines lines : {kRows, kColumns, kRightColumns}) {
       const int input = op_.flags[lines];
-      const Index given = input < 0 ? 0 : call_.in_row(input).size;
-      const bool* const live = input < 0 ? nullptr : call_.in<bool>(input) + row_of(member) * given;
+      const bool* const live = input < 0 ? nullptr : call_.in<bool>(input) + row_of(member) * op_.sizes[lines];
       int* const to = listed(member, lines);
       Index count = 0;
-      for (int i = 0; i < op_.sizes[lines] && op_.is_ragged; ++i) {
-        if (!live || live[given == 1 ? 0 : i]) to[count++] = i;
+      for (int i = 0; i < op_.sizes[lines]; ++i) {
+        if (!live || live[i]) to[count++] = i;
       }
       counts_[member][lines] = count;
     }

@@ -7,7 +7,6 @@ namespace skipgrad::detail {
 /// Inputs: the flags, the root, and its cotangent.
 struct CholeskyGradient : OnMatrices {
   static constexpr const char* kName = "cholesky_gradient";
-  static constexpr Traits kTraits{.fuses = true};
   enum MoreInputs { kCotangent = kMatrix + 1 };
 };
 
@@ -15,7 +14,6 @@ struct CholeskyGradient : OnMatrices {
 /// the true slope for each entry.
 struct Cholesky : OnMatrices {
   static constexpr const char* kName = "cholesky";
-  static constexpr Traits kTraits{.fuses = true};
 
   static void gradient(Backward& back) {
     const InFullPrecision exact;
@@ -27,7 +25,7 @@ struct Cholesky : OnMatrices {
 
   /// Nothing differentiates a backward pass.
   static Value by_kernel(const Filled& root, const Filled& g) {
-    Operands operands = matrix_operands(root, false);
+    Operands operands = matrix_operands(root);
     operands.push_back(matrix_operand(g.value, g.live));
     return with_mask(emit_on_matrices(CholeskyGradient{}, g.value.type(), operands, g.live, g.value.shape()),
                      g.live.entries());
@@ -46,7 +44,7 @@ SKIPGRAD_API Value cholesky(Value a, bool upper) {
   const Filled matrix = square_matrices(Cholesky::kName, a);
   const Submatrix live{matrix.live.axes, matrix.live.rows, matrix.live.rows};
   const Value root =
-      with_mask(emit_on_matrices(Cholesky{}, a.type(), matrix_operands(matrix, true), live, a.shape()), live.entries());
+      with_mask(emit_on_matrices(Cholesky{}, a.type(), matrix_operands(matrix), live, a.shape()), live.entries());
   return upper ? transposed(root) : root;
 }
 

@@ -51,6 +51,7 @@ inline Value over_gaps(Value x, Value gaps) {
 /// Its results are as in Factorization. Nothing reads one that the decomposition lacks.
 struct Decompose : OnMatrices {
   static constexpr const char* kName = "decompose";
+  static constexpr Traits kTraits{.judges_rows = true};
   enum Result { kLeft, kValues, kRight };
   Factors factors;
   Id routine;  // a Factorize in Graph::code
@@ -162,7 +163,7 @@ SKIPGRAD_API List<Value> decompose(const char* op, Value a, Factors factors, Fac
   const bool is_full = factors == Factors::full_svd;
   const Decompose kind{{}, factors, add_code(own(new Factorize(routine)))};
   const Value left = emit_on_matrices(Op(kind, op), {shape.with(-1, is_full ? shape[-2] : count), a.dtype()},
-                                      matrix_operands(matrix, true), matrix.live, shape);
+                                      matrix_operands(matrix), matrix.live, shape);
   const Value values = emit_result(left, {batch_of(a) + Shape{count}, a.dtype()});
   const Value right = emit_result(left, {shape.with(-2, is_full ? shape[-1] : count), a.dtype()});
   const FactorMasks masks(factors, matrix.live, a.type());

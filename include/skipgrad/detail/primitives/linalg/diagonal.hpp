@@ -73,8 +73,10 @@ SKIPGRAD_API Value diagonal(const char* op, Value a, Index offset) {
   const Value wanted = line_numbers(live.rows, axes, a.shape()[-2], DType::f64) + static_cast<double>(offset);
   const Value places = restrict(expand(numbered(a.shape()[-1]), batch + Shape{a.shape()[-1]}), live.columns);
   const Value count = count_live(places, batch + Shape{1}, DType::f64);
-  const Mask has_entry = live.rows & raw_mask(less_equal(scalar(DType::f64, 0), wanted)) & raw_mask(less(wanted, count));
-  const Value column = gather_along(argsort(op, places, axes, {}, false), axes, restrict(cast(wanted, DType::i32), has_entry));
+  const Mask has_entry =
+      live.rows & raw_mask(less_equal(scalar(DType::f64, 0), wanted)) & raw_mask(less(wanted, count));
+  const Value column =
+      gather_along(argsort(op, places, axes, {}, false), axes, restrict(cast(wanted, DType::i32), has_entry));
   const Value picked = move_by_index(matrix, axes + 1, unsqueeze(column, axes + 1), has_entry, a.shape(), false, op);
   const Value found = squeeze(picked, -1);
   return found.shape()[-1] == length ? found : slice(live_first(found, axes), axes, 0, length);

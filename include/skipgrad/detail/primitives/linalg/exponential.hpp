@@ -5,11 +5,10 @@
 
 namespace skipgrad::detail {
 
-Value exponential_of(const Filled& a, bool checks);
+Value exponential_of(const Filled& a);
 
 struct MatrixExp : OnMatrices {
   static constexpr const char* kName = "matrix_exp";
-  static constexpr Traits kTraits{.fuses = true};
 
   /// The upper right quarter of the exponential of [[A', G], [0, A']], by Mathias (1996). It is linear in G, which is
   /// scaled to size 1, as a large one would force more squarings and so lose digits.
@@ -29,18 +28,18 @@ struct MatrixExp : OnMatrices {
     const Mask lines =
         pad_mask(g.live.rows, axes, 0, size, 2 * size) | pad_mask(g.live.rows, axes, size, size, 2 * size);
     const Submatrix twice{axes, lines, lines};
-    const Value whole = exponential_of({with_mask(concat({top, bottom}, axes), twice.entries()), twice}, false);
+    const Value whole = exponential_of({with_mask(concat({top, bottom}, axes), twice.entries()), twice});
     const Value quarter = slice(slice(whole, axes, 0, size), axes + 1, size, size);
     back.gradients[kMatrix] = with_mask(quarter, g.live.entries()) * scale;
   }
 };
 
-inline Value exponential_of(const Filled& a, bool checks) {
+inline Value exponential_of(const Filled& a) {
   const Submatrix live{a.live.axes, a.live.rows, a.live.rows};
-  return with_mask(emit_on_matrices(MatrixExp{}, a.value.type(), matrix_operands(a, checks), live, a.value.shape()),
+  return with_mask(emit_on_matrices(MatrixExp{}, a.value.type(), matrix_operands(a), live, a.value.shape()),
                    live.entries());
 }
 
-SKIPGRAD_API Value matrix_exp(Value a) { return exponential_of(square_matrices(MatrixExp::kName, a), true); }
+SKIPGRAD_API Value matrix_exp(Value a) { return exponential_of(square_matrices(MatrixExp::kName, a)); }
 
 }  // namespace skipgrad::detail

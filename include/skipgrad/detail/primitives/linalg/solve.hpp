@@ -12,7 +12,7 @@ namespace skipgrad::detail {
 /// MatrixRoutines::lu leaves them. Whatever reads it gives its gradient straight to the matrix.
 struct Lu : OnMatrices {
   static constexpr const char* kName = "lu";
-  static constexpr Traits kTraits{.constant = true, .fuses = true};
+  static constexpr Traits kTraits{.constant = true, .fuses = true, .judges_rows = true};
 };
 
 enum class Form : std::uint8_t { general, lower, upper };
@@ -47,7 +47,7 @@ struct System {
 inline System general_system(const char* op, Value a) {
   const Filled matrix = square_matrices(op, a);
   const Value factors = emit_on_matrices(Op(Lu{}, op), {a.shape().with(-2, a.shape()[-2] + 1), a.dtype()},
-                                         matrix_operands(matrix, true), matrix.live, a.shape());
+                                         matrix_operands(matrix), matrix.live, a.shape());
   return {op, matrix, factors, {.checks = true}};
 }
 
@@ -60,7 +60,6 @@ Value solve_system(const System& system, Value right, Mask columns);
 /// The inverse of a matrix times a right side, or without one the inverse itself.
 struct Solve : OnMatrices {
   static constexpr const char* kName = "solve";
-  static constexpr Traits kTraits{.fuses = true};
   enum MoreInputs { kFactors = kMatrix + 1, kRightFlags, kRight };
   Method method;
   SKIPGRAD_ATTRIBUTES(method)
@@ -106,11 +105,10 @@ inline Value solve_system(const System& system, Value right, Mask columns) {
   const Submatrix& live = system.matrix.live;
   const Submatrix result{live.axes, system.inverse().rows, columns};
   const Value factors = expand(system.factors, batch + system.factors.shape().from(live.axes));
-  const bool checks = system.method.checks;
-  Operands operands{line_flags(live.rows, batch, own[-2], checks), line_flags(live.columns, batch, own[-1], checks),
+  Operands operands{line_flags(live.rows, batch, own[-2]), line_flags(live.columns, batch, own[-1]),
                     unread(system.matrix.value),
                     system.method.form == Form::general ? Operand(factors) : matrix_operand(factors, live),
-                    line_flags(columns, batch, shape[-1], checks)};
+                    line_flags(columns, batch, shape[-1])};
   if (right) operands.push_back(matrix_operand(right, {live.axes, system.inverse().columns, columns}));
   const Solve op{{}, system.method};
   return with_mask(emit_on_matrices(Op(op, system.op), {shape, factors.dtype()}, operands, result, shape),
@@ -205,7 +203,6 @@ Value determinant_of(const System& system, Measure measure);
 
 struct Determinant : OnMatrices {
   static constexpr const char* kName = "determinant";
-  static constexpr Traits kTraits{.fuses = true};
   enum MoreInputs { kFactors = kMatrix + 1 };
   Measure measure;
   SKIPGRAD_ATTRIBUTES(measure)
@@ -219,13 +216,18 @@ struct Determinant : OnMatrices {
     if (measure == Measure::value || measure == Measure::nudged) g = g * determinant_of(system, Measure::nudged);
     // The slope of the logarithm is infinite at a singular matrix.
     if (measure == Measure::log_of_size) g = g / square(determinant_of(system, Measure::sign));
-    back.gradients[kMatrix] = inverse_of(system) * reshape(g, g.shape() + Shape{1, 1});
+    const Value inverse = inverse_of(system);
+    // A tiny matrix is scaled faster as one row than as several short ones.
+    const bool is_one_row = !system.matrix.live.is_ragged() && inverse.shape()[-1] <= kTinySide;
+    const Value rows =
+        is_one_row ? reshape(inverse, g.shape() + Shape{inverse.shape().from(g.rank()).size()}) : inverse;
+    back.gradients[kMatrix] = reshape(rows * reshape(g, padded(g.shape(), rows.rank())), inverse.shape());
   }
 };
 
 inline Value determinant_of(const System& system, Measure measure) {
   const Value a = system.matrix.value;
-  Operands operands = matrix_operands(system.matrix, measure == Measure::log);
+  Operands operands = matrix_operands(system.matrix);
   operands[Determinant::kMatrix] = unread(a);
   operands.push_back(system.factors);
   const Value found = emit_on_matrices(Op(Determinant{{}, measure}, system.op), {batch_of(a), a.dtype()}, operands,

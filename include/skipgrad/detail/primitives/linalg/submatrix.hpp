@@ -98,9 +98,9 @@ inline Value weighted_triangle(Value a, const Submatrix& live, bool upper, doubl
   return a * minimum(maximum(inside, scalar(a.dtype(), 0), 1), scalar(a.dtype(), 1), 1);
 }
 
-/// The base of the kinds in which each row is a whole matrix. The first inputs are flags for the live lines, which a
-/// matrix that is not ragged gives as a single flag.
+/// The base of the kinds in which each row is a whole matrix. The first inputs are flags for the live lines.
 struct OnMatrices {
+  static constexpr Traits kTraits{.fuses = true, .judges_rows = true};
   enum Input { kRowFlags, kColumnFlags, kMatrix };
 
   static Submatrix submatrix(Value result) {
@@ -119,10 +119,9 @@ struct OnMatrices {
   }
 };
 
-/// A kernel needs the flags of matrices that are not ragged only to tell whether it may throw.
-inline Operand line_flags(Mask lines, const Shape& batch, Index count, bool checks) {
-  if (varies_along(lines, batch.rank())) return spread(lines, batch + Shape{count});
-  return checks && lines != kAll ? Operand(spread(lines, batch)) : unread(value_of(lines));
+/// Lines that are all live or all dead need no flags, but a gradient rule still finds their mask here.
+inline Operand line_flags(Mask lines, const Shape& batch, Index count) {
+  return varies_along(lines, batch.rank()) ? Operand(spread(lines, batch + Shape{count})) : unread(value_of(lines));
 }
 
 /// A large ragged matrix is read where its live rows are stored.
@@ -132,10 +131,10 @@ inline Operand matrix_operand(Value a, const Submatrix& live) {
 }
 
 /// The first operands of an OnMatrices.
-inline Operands matrix_operands(const Filled& a, bool checks) {
+inline Operands matrix_operands(const Filled& a) {
   const Shape& shape = a.value.shape();
-  return {line_flags(a.live.rows, batch_of(a.value), shape[-2], checks),
-          line_flags(a.live.columns, batch_of(a.value), shape[-1], checks), matrix_operand(a.value, a.live)};
+  return {line_flags(a.live.rows, batch_of(a.value), shape[-2]),
+          line_flags(a.live.columns, batch_of(a.value), shape[-1]), matrix_operand(a.value, a.live)};
 }
 
 /// Its result is live on whole matrices: those that have a live entry in `live`, which is a mask on `of`.

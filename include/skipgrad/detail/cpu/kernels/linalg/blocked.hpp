@@ -28,7 +28,8 @@ struct Blocked {
   }
 
   /// out -= left x right, where entry (i, k) of `left` is at i * down + k * across.
-  static void subtract_product(const T* left, Index down, Index across, Matrix right, Matrix out, T* work) {
+  static void subtract_product(const T* left, Index down, Index across, const Matrix& right, const Matrix& out,
+                               T* work) {
     to_panels(right.data, right.stride, right.rows, right.columns, work);
     for (T* at = work; at < work + panels_size<T>(right.rows, right.columns); at += kLanes<T>)
       (-V::load_unaligned(at)).store_unaligned(at);
@@ -47,7 +48,7 @@ struct Blocked {
                          ahead, 0);
   }
 
-  static void multiply(Matrix a, Matrix b, Matrix out, T* work) {
+  static void multiply(const Matrix& a, const Matrix& b, const Matrix& out, T* work) {
     to_panels(b.data, b.stride, b.rows, b.columns, work);
     Lookahead ahead;
     multiply_fetching<T>({.rows = out.rows,
@@ -84,7 +85,7 @@ struct Blocked {
     }
   }
 
-  static void solve(Triangle<T> triangle, Matrix b, T* work) {
+  static void solve(const Triangle<T>& triangle, const Matrix& b, T* work) {
     if (b.rows <= kSmall) {
       constexpr Index kVectors = 4;
       Index at = 0;
@@ -102,7 +103,7 @@ struct Blocked {
     solve(triangle.corner(second), b.some_rows(second), work);
   }
 
-  static void cholesky(Matrix a, T* work) {
+  static void cholesky(const Matrix& a, T* work) {
     if (a.rows <= kSmall) {
       for (Index k = 0; k < a.rows; ++k) {
         const T root = std::sqrt(*a.at(k, k));
@@ -129,7 +130,7 @@ struct Blocked {
   }
 
   /// Factors some columns, from the diagonal down. It swaps whole rows.
-  static void factor_columns(Matrix a, Range own, T* pivots, T* work) {
+  static void factor_columns(const Matrix& a, Range own, T* pivots, T* work) {
     if (own.size() > kSmall) {
       const Range first{own.begin, own.begin + first_half(own.size())};
       const Range second{first.end, own.end};
@@ -157,7 +158,7 @@ struct Blocked {
     }
   }
 
-  static void lu(Matrix a, T* pivots, T* work) {
+  static void lu(const Matrix& a, T* pivots, T* work) {
     factor_columns(a, {0, a.rows}, pivots, work);
     bool is_singular = false;
     T scale = 0;
@@ -182,16 +183,14 @@ struct Blocked {
     });
   }
 
-  static void swap_rows(Matrix b, const T* pivots, bool undoes) {
+  static void swap_rows(const Matrix& b, const T* pivots, bool undoes) {
     for (Index turn = 0; turn + 1 < b.rows; ++turn) {
       const Index row = undoes ? b.rows - 2 - turn : turn;
-      // The factors of a dead matrix may hold anything.
-      const bool is_inside = pivots[row] > 0 && pivots[row] < static_cast<T>(b.rows - row);
-      if (is_inside) swap_two(b, row, row + static_cast<Index>(pivots[row]));
+      swap_two(b, row, row + static_cast<Index>(pivots[row]));
     }
   }
 
-  static void transpose(Matrix from, Matrix to) {
+  static void transpose(const Matrix& from, const Matrix& to) {
     constexpr Index kSide = kLanes<T>;
     for (Index top = 0; top < from.rows; top += kSide) {
       const Lanes<T> down{top, std::min(kSide, from.rows - top)};

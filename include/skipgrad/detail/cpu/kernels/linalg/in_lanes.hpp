@@ -18,7 +18,7 @@ struct InLanes {
   /// entry -= a * b.
   static void subtract(T* entry, V a, V b) { fused_multiply_add(-a, b, get(entry)).store_unaligned(entry); }
 
-  static void cholesky(Matrix a, T* /*work*/) {
+  static void cholesky(const Matrix& a, T* /*work*/) {
     for (Index k = 0; k < a.rows; ++k) {
       const V root = square_root(get(a.at(k, k)));
       root.store_unaligned(a.at(k, k));
@@ -29,7 +29,7 @@ struct InLanes {
     }
   }
 
-  static void swap_with_partner(Matrix a, Index row, V distance) {
+  static void swap_with_partner(const Matrix& a, Index row, V distance) {
     for (Index below = row + 1; below < a.rows; ++below) {
       const auto swaps = distance == V(static_cast<T>(below - row));
       for (Index j = 0; j < a.columns; ++j) {
@@ -41,7 +41,7 @@ struct InLanes {
     }
   }
 
-  static void lu(Matrix a, T* pivots, T* /*work*/) {
+  static void lu(const Matrix& a, T* pivots, T* /*work*/) {
     const V zero(T{0});
     V is_regular(T{1});
     V scale = zero;
@@ -72,28 +72,43 @@ struct InLanes {
     is_regular.store_unaligned(pivots + (a.rows - 1) * kLanes<T>);
   }
 
-  static void swap_rows(Matrix b, const T* pivots, bool undoes) {
+  static void swap_rows(const Matrix& b, const T* pivots, bool undoes) {
     for (Index turn = 0; turn + 1 < b.rows; ++turn) {
       const Index row = undoes ? b.rows - 2 - turn : turn;
       swap_with_partner(b, row, get(pivots + row * kLanes<T>));
     }
   }
 
-  static void solve(Triangle<T> triangle, Matrix b, T* /*work*/) {
-    for (Index turn = 0; turn < b.rows; ++turn) {
-      const Index i = triangle.in_turn(turn);
-      for (Index j = 0; j < b.columns; ++j) {
-        V rest = get(b.at(i, j));
-        for (Index earlier = 0; earlier < turn; ++earlier) {
-          const Index k = triangle.in_turn(earlier);
-          rest = fused_multiply_add(-get(triangle.at(i, k)), get(b.at(k, j)), rest);
-        }
-        (triangle.has_unit_diagonal ? rest : divided(rest, get(triangle.at(i, i)))).store_unaligned(b.at(i, j));
+  /// `Size` is that of the triangle, or 0 for any. The shortest loops cost more than their arithmetic.
+  template <Index Size>
+  static void substitute(const Triangle<T>& triangle, const Matrix& b) {
+    const Index size = Size > 0 ? Size : b.rows;
+    const Index onward = triangle.is_upper ? -1 : 1;
+    const T* const corner = triangle.at(triangle.in_turn(0), triangle.in_turn(0));
+    const Index down = onward * triangle.down;
+    const Index across = onward * triangle.across;
+    const Index next_row = onward * b.stride * kLanes<T>;
+    const bool divides = !triangle.has_unit_diagonal;
+    T* column = b.at(triangle.in_turn(0), 0);
+    for (Index left = b.columns; left > 0; --left, column += kLanes<T>) {
+#pragma GCC unroll 4
+      for (Index i = 0; i < size; ++i) {
+        V rest = get(column + i * next_row);
+#pragma GCC unroll 4
+        for (Index k = 0; k < i; ++k)
+          rest = fused_multiply_add(-get(corner + i * down + k * across), get(column + k * next_row), rest);
+        (divides ? divided(rest, get(corner + i * (down + across))) : rest).store_unaligned(column + i * next_row);
       }
     }
   }
 
-  static void multiply(Matrix a, Matrix b, Matrix out, T* /*work*/) {
+  static void solve(const Triangle<T>& triangle, const Matrix& b, T* /*work*/) {
+    if (b.rows == 2) return substitute<2>(triangle, b);
+    if (b.rows == 3) return substitute<3>(triangle, b);
+    substitute<0>(triangle, b);
+  }
+
+  static void multiply(const Matrix& a, const Matrix& b, const Matrix& out, T* /*work*/) {
     for (Index i = 0; i < out.rows; ++i) {
       for (Index j = 0; j < out.columns; ++j) {
         V sum(T{0});
@@ -103,7 +118,7 @@ struct InLanes {
     }
   }
 
-  static void transpose(Matrix from, Matrix to) {
+  static void transpose(const Matrix& from, const Matrix& to) {
     for (Index i = 0; i < from.rows; ++i) {
       for (Index j = 0; j < from.columns; ++j) get(from.at(i, j)).store_unaligned(to.at(j, i));
     }

@@ -60,16 +60,16 @@ struct MatrixRoutines {
 
   Index lanes;
   /// Leaves U with a = U' U in the upper triangle. If `a` is not positive definite, a diagonal entry is 0 or NaN.
-  void (*cholesky)(Matrix a, T* work);
+  void (*cholesky)(const Matrix& a, T* work);
   /// LU with partial pivoting, in place. Pivot i is how far below row i its partner is. The last would always be 0, so
   /// it holds a flag instead: 1, or 0 if some pivot is no more than the rounding error of its own sum.
   /// A pivot of exactly 0 is made tiny, so that the determinant times the inverse is still the adjugate.
-  void (*lu)(Matrix a, T* pivots, T* work);
-  void (*swap_rows)(Matrix b, const T* pivots, bool undoes);
+  void (*lu)(const Matrix& a, T* pivots, T* work);
+  void (*swap_rows)(const Matrix& b, const T* pivots, bool undoes);
   /// In place.
-  void (*solve)(Triangle<T> triangle, Matrix b, T* work);
-  void (*multiply)(Matrix a, Matrix b, Matrix out, T* work);
-  void (*transpose)(Matrix from, Matrix to);
+  void (*solve)(const Triangle<T>& triangle, const Matrix& b, T* work);
+  void (*multiply)(const Matrix& a, const Matrix& b, const Matrix& out, T* work);
+  void (*transpose)(const Matrix& from, const Matrix& to);
 };
 
 }  // namespace skipgrad::detail
