@@ -470,7 +470,8 @@ def main(program, folder):
         compare(folder / f"ours {name}", call(layer, x), {"x": x, **dict(layer.named_parameters())})
     matrices = compare_matrix_ops(folder)
     print(
-        f"{len(stems)} ops, {matrices} cases of linear algebra and {len(LAYERS)} layers agree with PyTorch {torch.__version__}"
+        f"{len(stems)} ops, {matrices} cases of linear algebra and {len(LAYERS)} layers "
+        f"agree with PyTorch {torch.__version__}"
     )
 
 
