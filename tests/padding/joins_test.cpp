@@ -185,7 +185,7 @@ TEST_CASE("a value with flags on its features is no filler along them, however f
 
 TEST_CASE("filler in a cond takes the mask that the other branch would have if it were taken", "[padding][joins]") {
   const auto f = sg::compile([](Real x, Flags live, Flags flag) {
-    const Real filler = sg::zeros<double>(x.shape());
+    Real filler = sg::zeros<double>(x.shape());
     const Real filled_if_flagged = sg::where(sg::unmask(flag), filler, sg::masked(x, live));
     const Real chosen = sg::cond(
         flag, [&] { return filler; }, [&] { return sg::tanh(filled_if_flagged); });

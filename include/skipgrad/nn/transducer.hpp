@@ -44,7 +44,7 @@ LatticePlaces lattice_places(const Var<bool>& has_place, const Var<int>& targets
       must_be_zero("the count of blanks in a target", count(targets == blank));
 
   const Var<T> before = cumsum(cast<T>(has_place), -1) - 1 + zero;
-  const Var<int> and_blank = concat({unmask(labels, blank), full(targets.shape().with(-1, 1), blank)}, -1);
+  const Var<int> and_blank = skipgrad::concat({unmask(labels, blank), full(targets.shape().with(-1, 1), blank)}, -1);
   return {has_place && before <= length, has_place && before == length, gather(and_blank, -1, cast<int>(relu(before)))};
 }
 
