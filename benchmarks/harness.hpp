@@ -8,13 +8,9 @@
 #include <sstream>
 #include <string>
 
-namespace bench {
+#include "timing.hpp"
 
-namespace sg = skipgrad;
-using sg::Index;
-using Real = sg::Var<float>;
-using Flags = sg::Var<bool>;
-using Ids = sg::Var<int>;
+namespace bench {
 
 /// One thread, two, all that there are, and the counts that SKIPGRAD_THREADS lists between spaces.
 inline std::set<int> thread_counts() {
@@ -48,8 +44,6 @@ void add_in(sg::Precision narrow, const std::string& name, Workload workload, co
   });
 }
 
-/// With SKIPGRAD_PROFILE set, a benchmark also prints its plan and where its time goes.
-inline bool profiles() { return std::getenv("SKIPGRAD_PROFILE") != nullptr; }
 inline sg::CompileOptions options(int threads) {
   return {.threads = threads, .debug = {.profile = profiles()}, .precision = precision};
 }
@@ -67,13 +61,6 @@ void time(benchmark::State& state, const Function& function, const Run& run) {
   state.counters["flops"] = benchmark::Counter(flops, benchmark::Counter::kIsRate);
   state.counters["plan_MB"] = static_cast<double>(function.stats().memory_bytes) / 1e6;
   if (profiles()) std::fprintf(stderr, "%s%s", function.explain().c_str(), function.profile().c_str());
-}
-
-template <class F>
-double milliseconds(const F& run) {
-  const auto start = std::chrono::steady_clock::now();
-  run();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
 /// Times whole training steps, each after `prepare()`. It also counts the fastest step, and the fastest call without

@@ -27,6 +27,7 @@ if(SKIPGRAD_PROTOZERO_HEADERS AND NOT TARGET skipgrad_protozero)
   target_include_directories(skipgrad_protozero INTERFACE "${SKIPGRAD_PROTOZERO_HEADERS}")
 endif()
 skipgrad_add_opt_in(tensorboard skipgrad_protozero)
+skipgrad_add_opt_in(onnx skipgrad_protozero)
 
 # Even when it is told to be quiet, FindMPI reports on its search.
 set(skipgrad_log_level "${CMAKE_MESSAGE_LOG_LEVEL}")

@@ -100,3 +100,8 @@ endif()
 
 add_executable(skipgrad_parity EXCLUDE_FROM_ALL programs/parity.cpp)
 target_link_libraries(skipgrad_parity PRIVATE skipgrad_test_flags)
+
+if(TARGET skipgrad::onnx AND TARGET skipgrad::npz)
+  add_executable(skipgrad_onnx EXCLUDE_FROM_ALL programs/onnx.cpp)
+  target_link_libraries(skipgrad_onnx PRIVATE skipgrad_test_flags skipgrad::onnx skipgrad::npz)
+endif()

@@ -91,7 +91,7 @@ function(skipgrad_add_page page)
       endif()
     endforeach()
     string(MAKE_C_IDENTIFIER "docs_${name}_${number}" scope)
-    if(includes MATCHES "<skipgrad/(npz|tensorboard)\\.hpp>")
+    if(includes MATCHES "<skipgrad/(npz|tensorboard|onnx)\\.hpp>")
       if(NOT TARGET skipgrad::${CMAKE_MATCH_1})
         continue() # its dependency is missing
       endif()

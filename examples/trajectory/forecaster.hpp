@@ -112,7 +112,6 @@ class Forecaster {
     }
   }
 
- private:
   /// The positions, their spread, and the modes' paths and scores. What the model lacks is empty.
   using Outputs = std::array<Real, 4>;
 
@@ -125,6 +124,7 @@ class Forecaster {
             modes_ ? sg::log_softmax(futures.scores, -1) : none};
   }
 
+ private:
   /// Fills in a prediction from one person's part of the outputs.
   Prediction in_world(Prediction p, const std::array<Floats, 4>& outputs, Index slot, const Viewpoint& view) const {
     const auto& [positions, spread, paths, scores] = outputs;

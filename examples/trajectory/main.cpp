@@ -4,6 +4,7 @@
 #include "common/program.hpp"
 #include "trajectory/datasets.hpp"
 #include "trajectory/experiment.hpp"
+#include "trajectory/export.hpp"
 #include "trajectory/forecast_file.hpp"
 #include "trajectory/readers/flags.hpp"
 #include "trajectory/report.hpp"
@@ -29,6 +30,7 @@ struct Settings : CommonFlags {
   fs::path load;
   fs::path forecast;
   fs::path errors;
+  fs::path onnx;
   std::vector<const CLI::Option*> design_flags;  // --model, --observe, --predict and --modes
 
   std::string unit() const { return train.empty() && test.empty() ? "m" : "file's units"; }
@@ -79,6 +81,7 @@ void add_flags(CLI::App& app, Settings& s) {
                "The forecast has every mode with its probability, or the Gaussian's covariance")
       ->needs(forecast);
   app.add_option("--errors", s.errors, "CSV to write: the errors of each test window");
+  app.add_option("--export-onnx", s.onnx, "ONNX file to write the model to");
   add_reading_flags(app, s.reading);
 }
 
@@ -152,6 +155,7 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::
   }
   write_file(out / "paths.svg", draw_scenes(forecaster, data.test, s.unit()));
   progress("Wrote " + (out / "paths.svg").string());
+  if (!s.onnx.empty()) export_forecaster(forecaster, s.onnx);
   if (!s.forecast.empty()) write_file(s.forecast, forecast_csv(forecaster, data.test, s.uncertainty));
   Scoring scoring = s.scoring;
   scoring.seed = s.seed;
@@ -161,8 +165,11 @@ Score run_one(const Settings& s, const Dataset& data, const fs::path& out, std::
 
 void run(const Settings& s) {
   const Stopwatch clock;
-  if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty()))
-    throw std::runtime_error("--hold-out all trains five models: --load and --forecast need one scene");
+  if (s.hold_out == "all" && !(s.forecast.empty() && s.load.empty() && s.onnx.empty()))
+    throw std::runtime_error("--hold-out all trains five models: --load, --forecast and --export-onnx need one scene");
+  if (!s.onnx.empty() && !kCanExport) throw std::runtime_error("--export-onnx needs a build with protozero");
+  if (!s.onnx.empty() && s.onnx.extension() != ".onnx" && fs::exists(s.onnx))
+    reject(s.onnx, 0, "exists and is no .onnx file, so --export-onnx will not replace it");
   if (!s.errors.empty() && !s.forecast.empty() &&
       fs::weakly_canonical(fs::absolute(s.errors)) == fs::weakly_canonical(fs::absolute(s.forecast)))
     throw std::runtime_error("--errors and --forecast need different files");

@@ -5,15 +5,13 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <variant>
+#include <set>
 
+#include "skipgrad/io/named_tensors.hpp"
 #include "skipgrad/io/npy.hpp"
 #include "skipgrad/io/zip_source.hpp"
 
 namespace skipgrad {
-
-/// Tensors of any types, by name.
-using NamedTensors = std::map<std::string, std::variant<Tensor<float>, Tensor<double>, Tensor<int>, Tensor<bool>>>;
 
 namespace detail {
 
@@ -94,15 +92,34 @@ inline void write_npz(const Path& path, const std::map<std::string, Encoded>& en
 
 }  // namespace detail
 
-/// Writes at least one tensor, as numpy.savez does, or numpy.savez_compressed.
-inline void save_npz(const std::filesystem::path& path, const NamedTensors& tensors, bool compressed = false) {
+/// For `save_npz`.
+struct NpzOptions {
+  bool compressed = false;        ///< as by numpy.savez_compressed
+  std::set<std::string> int64{};  ///< the names of the tensors of `int` that are written with 64 bits
+};
+
+/// Writes at least one tensor, as numpy.savez does.
+inline void save_npz(const std::filesystem::path& path, const NamedTensors& tensors, const NpzOptions& options) {
   if (tensors.empty()) detail::fail(detail::name_of(path), {"there is no tensor to save."});
   std::map<std::string, detail::Encoded> entries;
   for (const auto& [name, any] : tensors) {
     entries[name + ".npy"] = std::visit(
         []<class T>(const Tensor<T>& x) { return detail::encode(detail::dtype_of<T>, x.shape(), x.data()); }, any);
   }
-  detail::write_npz(path, entries, compressed);
+  std::list<std::vector<std::int64_t>> widened;
+  for (const std::string& name : options.int64) {
+    const auto* ints = tensors.contains(name) ? std::get_if<Tensor<int>>(&tensors.at(name)) : nullptr;
+    if (!ints) detail::fail(detail::name_of(path), {"int64 names \"", name, "\", which is no tensor of int."});
+    const std::int64_t* wide = widened.emplace_back(ints->begin(), ints->end()).data();
+    entries[name + ".npy"] = {detail::find_encoding(&detail::Encoding::numpy, "i8"), ints->shape(),
+                              detail::as_text(wide, ints->size() * Index{sizeof(*wide)})};
+  }
+  detail::write_npz(path, entries, options.compressed);
+}
+
+/// Writes at least one tensor, as numpy.savez does, or numpy.savez_compressed.
+inline void save_npz(const std::filesystem::path& path, const NamedTensors& tensors, bool compressed = false) {
+  save_npz(path, tensors, NpzOptions{.compressed = compressed});
 }
 
 /// One array, compressed or not, converted as by load_npy.

@@ -122,6 +122,21 @@ SKIPGRAD_API std::vector<std::string> warnings_of(const Engine& engine) {
   return {plan->warnings.begin(), plan->warnings.end()};
 }
 
+SKIPGRAD_API std::shared_ptr<const Graph> trace_dense(const TraceRequest& request, Callback<bool(const char*)> knows) {
+  List<Argument> arguments;
+  for (const TraceRequest::Leaf& leaf : request.arguments) arguments.push_back({leaf.dtype, &leaf.shape, nullptr});
+  const auto trace = share(new Trace);
+  trace->graph.is_dense = true;
+  trace->record(arguments, request.traceable, nullptr);
+  const OpenGraph open(trace->graph);
+  Compilation compilation{trace->graph};
+  rewrite(compilation, [&](Value value) {
+    if (!knows(value.node().op.kind->name)) expand_definition(value);
+  });
+  for (Value& result : trace->graph.results) result = zero_fill(result);
+  return {trace, &trace->graph};
+}
+
 SKIPGRAD_API Lease::Lease(Engine& engine, std::span<const Argument> arguments, const Request& request,
                           const Traceable& traceable)
     : engine_(engine) {

@@ -11,6 +11,7 @@ namespace skipgrad::detail {
 
 class Engine;
 class Workspace;
+struct Graph;
 struct Plan;
 struct Trace;
 
@@ -27,6 +28,25 @@ std::string summary(const Engine& engine);
 void read_watched(const Engine& engine, const std::string& name, DType dtype,
                   Callback<void*(const Shape&)> destination);
 std::vector<std::string> warnings_of(const Engine& engine);
+
+/// A function, and the types of its arguments.
+struct TraceRequest {
+  struct Leaf {
+    DType dtype;
+    Shape shape;
+    bool is_length;
+  };
+  List<Leaf> arguments;
+  Traceable traceable;
+
+  TraceRequest(std::span<const Argument> given, const Traceable& function) : traceable(function) {
+    for (const Argument& each : given) arguments.push_back({each.dtype, *each.shape, each.is_length});
+  }
+};
+
+/// The forward graph for another runtime, which computes every entry. Its results are 0 where dead, and each fused op
+/// is replaced by its definition unless that runtime `knows` its kind.
+std::shared_ptr<const Graph> trace_dense(const TraceRequest& request, Callback<bool(const char*)> knows);
 
 /// One call's hold on a plan and a workspace. Concurrent calls each get their own workspace.
 class Lease {

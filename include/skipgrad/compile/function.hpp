@@ -114,7 +114,7 @@ class Function {
  private:
   friend struct detail::Access;
   using Gradients = detail::Gradients;
-  enum class Purpose { results, argument_gradients, pin };
+  enum class Purpose { results, argument_gradients, pin, trace };
 
   static detail::Request accumulating(const CallOptions* options) {
     detail::Request request =
@@ -130,6 +130,11 @@ class Function {
     detail::Request request = accumulates ? accumulating(&options) : detail::make_request(Gradients::plain, &options);
     request.listener = listener;
     return call(request, arguments...);
+  }
+
+  template <class... Arguments>
+  detail::TraceRequest trace_request(const Arguments&... arguments) const {
+    return call<Purpose::trace>({}, arguments...);
   }
 
   template <Purpose kPurpose = Purpose::results, class... Arguments>
@@ -188,6 +193,8 @@ class Function {
     const detail::Traceable traceable{function_.get(), &Signature::trace, place_};
     if constexpr (kPurpose == Purpose::pin) {
       return Pinned(*engine_, arguments, traceable);
+    } else if constexpr (kPurpose == Purpose::trace) {
+      return detail::TraceRequest(arguments, traceable);
     } else {
       detail::Lease lease(*engine_, arguments, request, traceable);
       const auto& tree = *static_cast<const typename Signature::Results*>(lease.result_tree());

@@ -45,7 +45,7 @@ SKIPGRAD_API Pinned::Pinned(detail::Engine& engine, std::span<const detail::Argu
   plan_->workspace.touch_memory();
 }
 
-SKIPGRAD_API Index Pinned::operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
+SKIPGRAD_API Index Pinned::operator()(std::span<const Input> inputs, std::span<const Output> outputs) {
   if (!plan_) detail::fail("Pinned", {"it has been moved from. Use the one that it was moved to, or pin again."});
   if (inputs.size() != plan_->inputs.size() || outputs.size() != plan_->outputs.size()) {
     detail::fail("Pinned", {"it takes ", plan_->inputs.size(), " inputs and ", plan_->outputs.size(), " outputs, not ",
@@ -55,9 +55,9 @@ SKIPGRAD_API Index Pinned::operator()(std::initializer_list<Input> inputs, std::
     detail::fail("Pinned", {"a state has been resized since the plan was pinned. Pin it again."});
   plan_->workspace.destinations.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    plan_->arguments[plan_->inputs[i].argument].data = plan_->inputs[i].checked("input ", i, inputs.begin()[i]);
+    plan_->arguments[plan_->inputs[i].argument].data = plan_->inputs[i].checked("input ", i, inputs[i]);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    plan_->workspace.destinations.push_back(plan_->outputs[i].checked("output ", i, outputs.begin()[i]));
+    plan_->workspace.destinations.push_back(plan_->outputs[i].checked("output ", i, outputs[i]));
   return detail::execute(plan_->workspace, *plan_->trace, plan_->arguments, {}, plan_->caller);
 }
 

@@ -46,7 +46,12 @@ class Pinned {
 
   /// The inputs and outputs are the leaves of the function's arguments and result, in order. Returns the number of
   /// withheld state updates.
-  Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs);
+  Index operator()(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
+    return (*this)(std::span(inputs.begin(), inputs.size()), std::span(outputs.begin(), outputs.size()));
+  }
+
+  /// The same, if their number is not known when the program is compiled.
+  Index operator()(std::span<const Input> inputs, std::span<const Output> outputs);
 
  private:
   std::shared_ptr<detail::PinnedPlan> plan_;

@@ -20,6 +20,9 @@ struct Access {
   static const auto& function(const auto& compiled) { return compiled.function_; }
   static auto& engine(const auto& compiled) { return *compiled.engine_; }
   static auto train(const auto& compiled, const auto&... arguments) { return compiled.train(arguments...); }
+  static auto trace_request(const auto& compiled, const auto&... arguments) {
+    return compiled.trace_request(arguments...);
+  }
   static Value value(const auto& weights, DType dtype) { return weights.value(dtype); }
 };
 

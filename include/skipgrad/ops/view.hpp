@@ -15,6 +15,7 @@ Mask as_mask(Value flags);
 Mask live_rows(Value x, int axes);
 Value mask_of(Value x, int axes);
 Value stop_gradient(Value x);
+bool is_masked_along(Value x, int axis);
 
 }  // namespace detail
 

@@ -87,6 +87,8 @@ struct Graph : NodeStore {
   List<Value> effects;               // sinks, and other values that a call must compute
   bool carries_whole_batch = false;  // some state takes each row for the continuation of the last call's
 
+  bool is_dense = false;  // it is for another runtime, which skips no row, so no mask is wide
+
   // All that lies outside the graph. Ops name these by their positions.
   List<SlotPtr> slots;
   List<Owner> code;  // such as a user's kernel

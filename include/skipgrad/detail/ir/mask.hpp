@@ -14,7 +14,7 @@ inline Id frame_of(Mask mask) { return value_of(mask).frame(); }
 
 /// A mask of this shape has rows that are worth skipping. It stores only those that can hold a true flag, as a row that
 /// is not stored reads as zero.
-inline bool is_wide(const Shape& shape) { return shape.rank() >= 3 && shape[-1] >= 16; }
+inline bool is_wide(const Shape& shape) { return shape.rank() >= 3 && shape[-1] >= 16 && !graph().is_dense; }
 
 /// atom ? high : low, all aligned on the left.
 struct Decision {

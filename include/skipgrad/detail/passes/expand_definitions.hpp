@@ -23,15 +23,17 @@
 
 namespace skipgrad::detail {
 
+inline void expand_definition(Value value) {
+  const Node& node = value.node();
+  if (!node.op.kind->definition) return;
+  const List<Value> results = node.op.kind->definition(node.op.attributes, value);
+  // A reader may count on a kernel's result to be stored, where a fill leaves its zeros out.
+  for (int i = 0; i < std::ssize(results); ++i)
+    replace(node.results[i], in_frame(restrict(results[i], node.live), node.frame));
+}
+
 inline void expand_definitions(Compilation& compilation) {
-  rewrite(compilation, [](Value value) {
-    const Node& node = value.node();
-    if (!node.op.kind->definition) return;
-    const List<Value> results = node.op.kind->definition(node.op.attributes, value);
-    // A reader may count on a kernel's result to be stored, where a fill leaves its zeros out.
-    for (int i = 0; i < std::ssize(results); ++i)
-      replace(node.results[i], in_frame(restrict(results[i], node.live), node.frame));
-  });
+  rewrite(compilation, [](Value value) { expand_definition(value); });
 }
 
 }  // namespace skipgrad::detail

@@ -330,7 +330,7 @@ inline std::pair<Value, Value> attend_heads(const char* op, Value queries, Value
   if (rule.window > 0) {
     for (const Value x : {queries, keys}) require_no_enclosed_padding(op, x, along_axis(axis));
   }
-  rule.window = std::min(rule.window, pairs[-2] + pairs[-1] + 1);
+  rule.window = std::min(rule.window, Index{1} << 30);  // so that a place plus this fits an int
   std::optional<DrawKey> draws;
   if (rule.dropout > 0) draws = next_draw_key(rule.shows_heads ? pairs.without(-1) : rows + Shape{pairs[-2]});
   const auto [basic, by_heads] = basic_attention(queries, keys, values, rule, draws, scope().frame);

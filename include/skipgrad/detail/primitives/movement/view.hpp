@@ -119,6 +119,8 @@ struct ViewWithSetting {
   }
 };
 
+SKIPGRAD_API bool is_masked_along(Value x, int axis) { return varies_along(x.live(), axis); }
+
 /// Which entries are live, over the first `axes` axes.
 SKIPGRAD_API Value mask_of(Value x, int axes) {
   if (axes < 0 || axes > x.rank()) fail("mask_of", {x.shape(), " does not have ", axes, " axes."});
