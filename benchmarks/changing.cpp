@@ -154,7 +154,7 @@ void serve(benchmark::State& state, int threads, Feed feed) {
     add(suite + "crf", crf, feed);
     add(suite + "crowd", crowd, feed);
     add(suite + "serve", serve, feed);
-    add_in(sg::Precision::int8_weights(), suite + "serve_int8", serve, feed);
+    add_in(sg::Precision::int8(), suite + "serve_int8", serve, feed);
   }
   return true;
 }();

@@ -103,7 +103,8 @@ void frames(benchmark::State& state, int /*threads*/) {
        {std::tuple{"generate_1", 1, 192}, {"generate_8", 8, 192}, {"generate_large", 1, 720}}) {
     add(std::string("step/") + name, generate, rows, width);
     add_in(sg::Precision::bf16_weights(), std::string("bf16/") + name, generate, rows, width);
-    add_in(sg::Precision::int8_weights(), std::string("int8/") + name, generate, rows, width);
+    add_in(sg::Precision::int8_weights(), std::string("int8_weights/") + name, generate, rows, width);
+    add_in(sg::Precision::int8(), std::string("int8/") + name, generate, rows, width);
   }
   for (const Index width : {32, 256}) {
     add("step/stream_" + std::to_string(width), stream, width);

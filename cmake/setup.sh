@@ -95,7 +95,7 @@ conda_environment() {
 }
 
 torch_python() { echo "$(conda_environment torch pytorch-cpu numpy safetensors packaging)/bin/python"; }
-onnx_python() { echo "$(conda_environment onnx python=3.12 onnxruntime onnx numpy pytorch-cpu huggingface_hub)/bin/python"; }
+onnx_python() { echo "$(conda_environment onnx python=3.12 onnxruntime onnx numpy pytorch-cpu transformers)/bin/python"; }
 
 # readme_program  Prints the README's first program.
 readme_program() { awk '/^```cpp/ { inside = 1; next } /^```/ && inside { exit } inside' "$root/README.md"; }

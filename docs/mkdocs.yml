@@ -43,6 +43,7 @@ nav:
       - docs/precision.md
       - docs/parallel.md
       - docs/files.md
+      - docs/onnx.md
       - docs/examples.md
   - Reference:
       - docs/api.md

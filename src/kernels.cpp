@@ -29,5 +29,6 @@
 #include "skipgrad/detail/cpu/kernels/rows/scattered.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/softmax.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/standardize.hpp"
+#include "skipgrad/detail/cpu/kernels/straight.hpp"
 
 #endif

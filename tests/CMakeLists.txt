@@ -2,7 +2,7 @@ set(SKIPGRAD_SANITIZE "" CACHE STRING "The tests' -fsanitize")
 set(SKIPGRAD_TEST_FILES . CACHE STRING "A regular expression that picks the test files")
 
 if("padding;oracle" MATCHES ${SKIPGRAD_TEST_FILES} AND NOT SKIPGRAD_TEST_FILES STREQUAL .)
-  string(APPEND SKIPGRAD_TEST_FILES |linalg) # it defines what support/decompositions.hpp declares
+  string(APPEND SKIPGRAD_TEST_FILES |linalg|onnx) # they define what support/decompositions.hpp and through_onnx.hpp declare
 endif()
 
 skipgrad_require(Catch2)

@@ -15,6 +15,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
+
 from workloads import Ragged, median_ms
 
 ROUNDS = 3
@@ -127,9 +128,8 @@ def main(program: str, files: list[Path]) -> None:
     for file in files:
         print(frames_row(program, file), flush=True)
 
-    print(
-        "\n| Model | Theirs, padded | Theirs, row by row | Ours | Theirs in int8, row by row | Ours in int8 | Largest difference |"
-    )
+    times = ["Theirs, padded", "Theirs, row by row", "Ours", "Theirs in int8, row by row", "Ours in int8"]
+    print(f"\n| Model | {' | '.join(times)} | Largest difference |")
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -76,11 +76,24 @@ def narrow_weights(rounds: int) -> str:
     rows = [
         [
             f"`{name}`",
-            *(ms(run["ms"]) for run in take_turns([f"{k}/{name}/1" for k in ("step", "bf16", "int8")], rounds)),
+            *(
+                ms(run["ms"])
+                for run in take_turns([f"{k}/{name}/1" for k in ("step", "bf16", "int8_weights", "int8")], rounds)
+            ),
         ]
         for name in ("generate_1", "generate_8", "generate_large")
     ]
-    return table(["Workload", "`float`", "bf16 weights", "int8 weights"], rows)
+    return table(["Workload", "`float`", "bf16 weights", "int8 weights", "`int8()`"], rows)
+
+
+def tiny_cells(rounds: int) -> str:
+    blocks = [f"blocks_{cell}_{width}" for cell in ("lstm", "gru") for width in (8, 16, 32)]
+    rows = []
+    for name in ["step/stream_32", "stateful/stream_32", *(f"step/{each}" for each in blocks)]:
+        ours, eigen = (run["ms"] for run in take_turns([f"{name}/1", f"eigen/{name.split('/')[1]}/1"], 2 * rounds))
+        samples = 1024 if "blocks" in name else 1000
+        rows.append([f"`{name}`", f"{1e6 * ours / samples:.0f}", f"{1e6 * eigen / samples:.0f}", f"{ours / eigen:.2f}"])
+    return table(["Benchmark", "skipgrad, ns", "Eigen, ns", "Ratio"], rows)
 
 
 def checkpointing(rounds: int) -> str:
@@ -123,6 +136,7 @@ def main() -> None:
         "linear algebra": lambda: against_peers(times, LINALG, ["torch", "jax"]),
         "masked": lambda: against_step(["Masked", "Unmasked", "Ratio"], "unmasked/{}/1", masked, rounds),
         "threads": lambda: scaling.table(scaling.WORKLOADS, scaling.ROUNDS),
+        "tiny cells": lambda: tiny_cells(rounds),
         "precision": lambda: narrow_weights(rounds),
         "checkpointing": lambda: checkpointing(rounds),
         "first calls": lambda: first_calls(rounds),

@@ -75,8 +75,7 @@ sg::NamedTensors time_text(const Path& file, const Path& arrays) {
   const auto ids = sg::load_npz<int>(arrays, "input_ids");
   const auto mask = sg::load_npz<int>(arrays, "attention_mask");
   sg::NamedTensors results;
-  for (const auto& [name, precision] :
-       {std::pair{"float", sg::Precision::full()}, {"int8", sg::Precision::int8_weights()}}) {
+  for (const auto& [name, precision] : {std::pair{"float", sg::Precision::full()}, {"int8", sg::Precision::int8()}}) {
     const auto function = sg::compile(encode, {.threads = 1, .debug = {.profile = profiles()}, .precision = precision});
     report(std::string("first_ms_") + name, milliseconds([&, key = name] { results[key] = function(ids, mask); }));
     report(std::string("ms_") + name, median_milliseconds([&] { function(ids, mask); }));

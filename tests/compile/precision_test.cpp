@@ -82,14 +82,16 @@ TEST_CASE("bf16 training is near float's, skips padding, and has the same bits o
 TEST_CASE("each precision's error against double is within its bound", "[precision]") {
   struct Form {
     sg::Precision precision;
-    double of_terms;    // the error, as a share of each term
-    double of_largest;  // and as a share of the input times an output's largest weight
+    double of_terms;              // the error, as a share of each term
+    double of_largest;            // and as a share of the input times an output's largest weight
+    double of_largest_input = 0;  // and as a share of the weight times the row's largest input
   };
   for (const Form& form : {Form{sg::Precision::bf16(), 0x1p-7, 0},
                            {sg::Precision::bf16_weights(), 0x1p-8, 0},
-                           {sg::Precision::int8_weights(), 0, 0.5 / 127}}) {
+                           {sg::Precision::int8_weights(), 0, 0.5 / 127},
+                           {sg::Precision::int8(), 0, 0.51 / 63, 0.51 / 127}}) {
     for (const auto& size :
-         std::vector<std::array<Index, 3>>{{1, 1, 1}, {1, 600, 200}, {8, 3, 67}, {13, 37, 17}, {101, 65, 130}}) {
+         std::vector<std::array<Index, 3>>{{1, 1, 1}, {1, 600, 200}, {8, 3, 67}, {13, 500, 33}, {101, 130, 130}}) {
       CAPTURE(form.precision.mixed()->name, size);
       const auto [rows, depth, columns] = size;
       Floats x = random_tensor<float>({rows, depth}, 1);
@@ -116,11 +118,13 @@ TEST_CASE("each precision's error against double is within its bound", "[precisi
         const Index row = i / columns;
         const Index column = i % columns;
         const double largest = sg::as_matrix(w).row(column).cwiseAbs().maxCoeff();
+        const double largest_input = sg::as_matrix(x).row(row).cwiseAbs().maxCoeff();
         double want = bias.value()(column);
         double bound = 1e-5;
         for (Index k = 0; k < depth; ++k) {
           want += double{x(row, k)} * w(column, k);
           bound += std::abs(x(row, k)) * ((form.of_terms + 1e-6) * std::abs(w(column, k)) + form.of_largest * largest);
+          bound += form.of_largest_input * largest_input * std::abs(w(column, k));
         }
         for (const float got : {y(row, column), z(row, column)})
           wrong += (std::isfinite(want) ? std::abs(got - want) <= bound : !std::isfinite(got)) ? 0 : 1;
@@ -132,8 +136,8 @@ TEST_CASE("each precision's error against double is within its bound", "[precisi
 
 TEST_CASE("a product keeps its precision when an op from outside is fused into it", "[precision]") {
   const sg::Parameters<float> params(1);
-  const sg::Linear layer(params, 20, 20);
-  const Floats x = random_tensor<float>({3, 20}, 1);
+  const sg::Linear layer(params, 128, 128);
+  const Floats x = random_tensor<float>({3, 128}, 1);
   const std::array all{sg::Precision::full(), sg::Precision::bf16(), sg::Precision::int8_weights()};
   for (const sg::Precision inner : all) {
     const auto f = [&](Float in) { return sg::relu(sg::with_precision(inner, [&] { return layer(in); })); };
@@ -142,21 +146,62 @@ TEST_CASE("a product keeps its precision when an op from outside is fused into i
   }
 }
 
-TEST_CASE("narrow weights follow their parameter, and are for parameters alone", "[precision]") {
+TEST_CASE("narrow weights follow their parameter, and are for large parameters alone", "[precision]") {
+  const auto starting = [](Index side, float first, float second) {
+    Floats w = Floats::zeros({side, side});
+    w(0, 0) = first;
+    w(0, 1) = second;
+    return w;
+  };
+  const sg::CompileOptions narrow{.precision = sg::Precision::int8_weights()};
   const sg::Parameters<float> params;
-  const auto weight = params.add("weight", Floats({1, 2}, {127, 0.4F}));
-  const auto step =
-      sg::compile([&](Float x) { return sg::linear(x, weight); }, {.precision = sg::Precision::int8_weights()});
-  const Floats x = Floats::ones({1, 2});
-  CHECK(step(x).item() == 127);
+  const auto weight = params.add("weight", starting(128, 127, 0.4F));
+  const auto step = sg::compile([&](Float x) { return sg::linear(x, weight); }, narrow);
+  const Floats x = Floats::ones({1, 128});
+  CHECK(step(x)(0, 0) == 127);
   CHECK_THAT(step.explain(), mentions("int8 weights"));
-  weight.assign(Floats({1, 2}, {254, 3.2F}));
-  Floats y = Floats::zeros({1, 1});
+  weight.assign(starting(128, 254, 3.2F));
+  Floats y = x;
   step.pin(x)({x}, {y});
-  CHECK(y.item() == 258);
-  const auto given =
-      sg::compile([](Float in, Float w) { return sg::linear(in, w); }, {.precision = sg::Precision::int8_weights()});
-  CHECK(given(x, weight.value()).item() == 257.2F);
+  CHECK(y(0, 0) == 258);
+  CHECK(sg::compile([](Float in, Float w) { return sg::linear(in, w); }, narrow)(x, weight.value())(0, 0) == 257.2F);
+  const auto small = params.add("small", starting(127, 254, 3.2F));
+  CHECK(sg::compile([&](Float in) { return sg::linear(in, small); }, narrow)(Floats::ones({1, 127}))(0, 0) == 257.2F);
+}
+
+TEST_CASE("narrow tables, convolutions and products are near float's, and skip padding", "[precision]") {
+  const sg::Parameters<float> params(1);
+  const sg::Embedding embed(params / "embed", 150, 132);
+  const sg::Conv1d conv(params / "conv", 132, 132, 2, {.causal = true});
+  const sg::TransformerEncoderLayer layer(params / "layer", 132, 2, {.dim_feedforward = 140});
+  const auto model = [&](Ids ids, Flags live) { return layer(conv(embed(sg::masked(ids, live)))); };
+  const Bools live = mask_from({"11111000", "10000000", "11111111"});
+  Ints ids = Ints::full(live.shape(), -1);
+  for (Index i = 0; i < ids.size(); ++i) ids.data()[i] = live.data()[i] ? static_cast<int>(6 * i) : -1;
+  const auto full = sg::compile(model);
+  const Floats want = full(ids, live);
+
+  for (const sg::Precision precision :
+       {sg::Precision::bf16_weights(), sg::Precision::int8_weights(), sg::Precision::int8()}) {
+    const std::string name = precision.mixed()->name;
+    CAPTURE(name);
+    const auto narrow = sg::compile(model, {.threads = 1, .precision = precision});
+    const Floats got = narrow(ids, live);
+    check_close(got, want, 0.06);
+    CHECK(narrow.stats().flops <= full.stats().flops);
+    std::istringstream lines(narrow.explain());
+    for (std::string line; std::getline(lines, line);) {
+      for (const char* op : {" embedding float", " conv float", " matmul"}) {
+        if (line.find(op) != std::string::npos && line.find("note:") != 0) CHECK_THAT(line, mentions(name));
+      }
+    }
+    check_close(sg::compile(model, {.threads = 3, .debug = {.split_all = true}, .precision = precision})(ids, live),
+                got, 0);
+    const Floats alone = narrow(Ints({1, 1}, {ids(1, 0)}), Bools::ones({1, 1}));
+    check_close(alone, std::span(&got(1, 0, 0), 132), 0.02);
+    CHECK(10 * narrow.stats().flops < full.stats().flops);
+    CHECK_THROWS_WITH(narrow(Ints({1, 1}, {150}), Bools::ones({1, 1})), mentions("150"));
+  }
 }
 
 }  // namespace precision

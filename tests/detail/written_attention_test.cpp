@@ -48,8 +48,12 @@ Outcome outcome_of(std::uint64_t seed, bool fuses) {
   std::vector<sg::Parameter<double>> gains;
   for (const char* name : {"queries", "keys", "values"}) gains.push_back(params.add(name, Doubles::scalar(1.5)));
   const auto bias = params.add("bias", tokens[3]);
+  const bool turns_as_onnx = coin();  // in one permutation with the heads, and then scaled
   const auto model = [&](Real q, Real k, Real v, Flags has_query, Flags has_key, Flags visible, Flags in_loss) {
-    Real scores = sg::matmul(sg::masked(q, has_query) * gains[0], sg::transpose(sg::masked(k, has_key) * gains[1]));
+    const Real keys = sg::masked(k, has_key) * gains[1];
+    const Real columns =
+        turns_as_onnx ? sg::permute(sg::transpose(keys, 1, 2), {0, 2, 3, 1}) * 0.5 : sg::transpose(keys);
+    Real scores = sg::matmul(sg::masked(q, has_query) * gains[0], columns);
     scores = has_bias ? (scores / 2 - bias) * 0.7 : scores;
     const Real weights = sg::dropout(sg::softmax(sg::masked(scores, visible)), dropout);
     const Real context = sg::matmul(weights, sg::masked(v, has_key) * gains[2]);

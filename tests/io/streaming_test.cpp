@@ -42,7 +42,7 @@ struct Model {
     return large == ramp(first, large.size()) && params.at("small").value() == ramp(first, 3);
   }
 
-  void load_weights(const SafetensorsFile& file) const {
+  void load_weights(const std::shared_ptr<const SafetensorsFile>& file) const {
     sg::detail::load_weights(file, sg::detail::Access::view(params), {});
   }
 };
@@ -69,8 +69,8 @@ class WatchedFile : public sg::detail::FileInput {
   Watch watch_;
 };
 
-SafetensorsFile watched(const fs::path& path, const WatchedFile::Watch& watch) {
-  return SafetensorsFile(std::make_unique<WatchedFile>(path, watch));
+std::shared_ptr<const SafetensorsFile> watched(const fs::path& path, const WatchedFile::Watch& watch) {
+  return std::make_shared<const SafetensorsFile>(std::make_unique<WatchedFile>(path, watch));
 }
 
 /// The file as another program would write it back, with those keys removed from its metadata.
@@ -146,9 +146,9 @@ TEST_CASE("the metadata and one tensor are read without the rest", "[streaming]"
   folder.write("foreign", without(bytes, {"skipgrad.checksum"}));
   for (const char* name : {"new", "older", "foreign"}) {
     Index bytes_read = 0;
-    const SafetensorsFile file = watched(folder / name, [&](Extent extent, char*) { bytes_read += extent.size; });
-    CHECK(sg::detail::read_user_metadata(file) == sg::Metadata{{"epoch", "7"}});
-    CHECK(sg::detail::read_one_tensor<float>(file, "small") == ramp(1, 3));
+    const auto file = watched(folder / name, [&](Extent extent, char*) { bytes_read += extent.size; });
+    CHECK(sg::detail::read_user_metadata(*file) == sg::Metadata{{"epoch", "7"}});
+    CHECK(sg::detail::read_one_tensor<float>(*file, "small") == ramp(1, 3));
     CHECK(bytes_read < 2000);
   }
 }
@@ -212,7 +212,7 @@ TEST_CASE("a file that changes or fails after it was checked", "[streaming]") {
   // The first pass makes reads 1 and 2 of the tensors, and the second 3 and 4.
   const auto load_with_fault = [&](int at_read, const std::function<void(char*)>& fault) {
     std::optional<int> reads;
-    const SafetensorsFile file = watched(path, [&](Extent, char* bytes) {
+    const auto file = watched(path, [&](Extent, char* bytes) {
       if (reads && ++*reads == at_read) fault(bytes);
     });
     reads = 0;

@@ -126,8 +126,19 @@ Outcome outcome_of(const Program& program) {
   const auto call = [&](const auto&... arguments) {
     return program.backward ? step.backward(arguments...) : step(arguments...);
   };
-  const auto [loss, shown] =
-      call(reals[0], reals[1], flags[0], flags[1], flags[2], flags[3], flags[4], flags[5], ids[0]);
+  const std::tuple batch{reals[0], reals[1], flags[0], flags[1], flags[2], flags[3], flags[4], flags[5], ids[0]};
+  auto [loss, shown] = std::apply(call, batch);
+  if (!program.backward && threads == 1) {
+    // These results come from a pinned call's second run, which goes straight if the program has no masks.
+    std::vector<sg::Pinned::Output> outputs{loss};
+    outputs.insert(outputs.end(), shown.begin(), shown.end());
+    const auto run_twice = [&](const auto&... arguments) {
+      sg::Pinned pinned = step.pin(arguments...);
+      const std::array<sg::Pinned::Input, sizeof...(arguments)> inputs{arguments...};
+      for (int i = 0; i < 2; ++i) pinned(inputs, outputs);
+    };
+    std::apply(run_twice, batch);
+  }
 
   Outcome outcome;
   outcome.loss = loss.item();

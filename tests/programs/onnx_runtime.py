@@ -109,9 +109,8 @@ def main():
             file = FOLDER / f"{name}_{opset}.onnx"
             torch.onnx.export(model.eval(), (x,), file, input_names=["x"], opset_version=opset, dynamo=False)
             check(file, ours(file, {"x": x.numpy()}), theirs(file, {"x": x.numpy()}))
-    print(
-        f"{len(exported) + 2} exported and {len(models)} imported models agree with ONNX Runtime {onnxruntime.__version__}"
-    )
+    counts = f"{len(exported) + 2} exported and {len(models)} imported models"
+    print(f"{counts} agree with ONNX Runtime {onnxruntime.__version__}")
 
 
 main()

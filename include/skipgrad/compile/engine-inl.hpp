@@ -117,6 +117,23 @@ SKIPGRAD_API void read_watched(const Engine& engine, const std::string& name, DT
   });
 }
 
+SKIPGRAD_API Index drop_unpacked_weights(const Engine& engine) {
+  const auto plan = engine.last_call("drop_unpacked_weights").plan;
+  const std::scoped_lock lock(packed_weights_mutex);
+  Index freed = 0;
+  for (const Buffer& buffer : plan->buffers) {
+    if (!buffer.is_only_packed || !buffer.slot->is_in_memory()) continue;
+    // A weight that no live row has needed yet is still to be packed.
+    const auto is_done = [&](const std::shared_ptr<PackedWeights>& packed) {
+      return packed->parameters[0] != buffer.slot || packed->is_current();
+    };
+    if (!all_of(plan->packed_weights, is_done)) continue;
+    freed += buffer.slot->bytes();
+    const_cast<Slot*>(buffer.slot)->drop();
+  }
+  return freed;
+}
+
 SKIPGRAD_API std::vector<std::string> warnings_of(const Engine& engine) {
   const auto plan = engine.last_call("warnings").plan;
   return {plan->warnings.begin(), plan->warnings.end()};

@@ -28,6 +28,7 @@ std::string summary(const Engine& engine);
 void read_watched(const Engine& engine, const std::string& name, DType dtype,
                   Callback<void*(const Shape&)> destination);
 std::vector<std::string> warnings_of(const Engine& engine);
+Index drop_unpacked_weights(const Engine& engine);
 
 /// A function, and the types of its arguments.
 struct TraceRequest {

@@ -99,6 +99,11 @@ class Function {
   /// last call did.
   std::string summary() const { return detail::summary(*engine_); }
 
+  /// For a model that only serves. It frees each parameter that the last call read only as packed weights, and returns
+  /// the bytes. Forward calls of any shape go on working. Any other use is an error until it is loaded or assigned
+  /// again. No call may be running meanwhile.
+  Index drop_unpacked_weights() const { return detail::drop_unpacked_weights(*engine_); }
+
   /// A value that `watch` has named, as the last call left it.
   template <class T = float>
   Watched<T> watched(const std::string& name) const {

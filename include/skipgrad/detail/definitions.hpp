@@ -16,6 +16,7 @@
 #include <exception>
 #include <functional>
 #include <limits>
+#include <mutex>
 #include <numbers>
 #include <numeric>
 #include <optional>
@@ -50,6 +51,7 @@ SKIPGRAD_END_COLD
 #include "skipgrad/detail/cpu/gradient_passes.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/mixed_precision.hpp"
 #include "skipgrad/detail/cpu/kernels/rows/optimizers.hpp"
+#include "skipgrad/detail/cpu/kernels/straight.hpp"
 #include "skipgrad/detail/cpu/memory.hpp"
 #include "skipgrad/detail/cpu/ops/all.hpp"
 #include "skipgrad/detail/cpu/plan.hpp"
@@ -59,6 +61,8 @@ SKIPGRAD_BEGIN_COLD
 #include "skipgrad/detail/cpu/build_plan.hpp"
 #include "skipgrad/detail/cpu/explain.hpp"
 #include "skipgrad/detail/cpu/plan_cache.hpp"
+#include "skipgrad/detail/cpu/straight/encode.hpp"
+#include "skipgrad/detail/cpu/straight/translate.hpp"
 #include "skipgrad/detail/cpu/summary.hpp"
 SKIPGRAD_END_COLD
 

@@ -36,7 +36,9 @@ Tensor<T> tensor_from(const Shape& shape, const void* data) {
 SKIPGRAD_NOINLINE inline void assign(Slot& slot, const Shape& shape, const void* data) {
   if (shape != slot.shape)
     fail("assign", {"\"", slot.name, "\" is ", slot.shape, ", but the new value is ", shape, "."});
-  copy_bytes(slot.write().data(), data, slot.bytes());
+  if (slot.storage().size() != slot.bytes()) slot.storage() = Bytes(slot.bytes(), {"\"", slot.name, "\""});
+  copy_bytes(slot.storage().data(), data, slot.bytes());
+  slot.replaced();
 }
 
 /// What parameters and states have in common.
@@ -127,11 +129,11 @@ class Parameters {
 
   /// Initial values depend on the seed and the full name alone, so adding a layer changes no other.
   Parameter<T> add_uniform(const std::string& name, const Shape& shape, double bound) const {
-    return add_drawn(name, shape, [&](Random& random) { return random.uniform(-bound, bound); });
+    return add_drawn(name, shape, [=](Random& random) { return random.uniform(-bound, bound); });
   }
   /// Adds a parameter drawn from a normal distribution around 0.
   Parameter<T> add_normal(const std::string& name, const Shape& shape, double deviation = 1) const {
-    return add_drawn(name, shape, [&](Random& random) { return deviation * random.normal(); });
+    return add_drawn(name, shape, [=](Random& random) { return deviation * random.normal(); });
   }
 
   /// The parameter of this name within the view. It is an error if there is none.
@@ -176,12 +178,15 @@ class Parameters {
  private:
   friend struct detail::Access;
 
+  /// It draws when the value is first needed, as loading often replaces it before.
   template <class Draw>
   Parameter<T> add_drawn(const std::string& name, const Shape& shape, const Draw& draw) const {
-    Random random(view_.store->draws->seed, detail::mix(0, view_.full_name(name)));
+    const Random start(view_.store->draws->seed, detail::mix(0, view_.full_name(name)));
     const detail::SlotPtr slot = view_.add(name, detail::dtype_of<T>, shape, nullptr, false);
-    T* values = slot->write().template as<T>();
-    for (Index i = 0, size = shape.size(); i < size; ++i) values[i] = static_cast<T>(draw(random));
+    slot->put_off({[start, draw, size = shape.size()](detail::Range /*all*/, std::byte* to) {
+      Random random = start;
+      for (Index i = 0; i < size; ++i) reinterpret_cast<T*>(to)[i] = static_cast<T>(draw(random));
+    }});
     return Parameter<T>(slot);
   }
 

@@ -30,13 +30,16 @@ const MixedPrecision* mixed_precision(const char* name) {
     constexpr bool kIsForWeights = !std::same_as<Form, Bf16Products>;
     const Bf16Choice choice = kIsForWeights ? Bf16Choice{} : fastest_bf16_unit();
     const bool is_available = chosen<MixedKernelsKey<Form>>()(kernels, choice.unit);
-    return MixedPrecision{name, kIsForWeights, is_available, choice.obstacle, &kernels};
+    const bool lacks_integers = std::same_as<Form, IntegerProducts> && !kernels.multiplies_integers;
+    return MixedPrecision{lacks_integers ? "int8 weights" : name, kIsForWeights, is_available, choice.obstacle,
+                          &kernels};
   }();
   return &made;
 }
 
 #if defined(SKIPGRAD_LIBRARY)
 template const MixedPrecision* mixed_precision<Bf16Products>(const char*);
+template const MixedPrecision* mixed_precision<IntegerProducts>(const char*);
 template const MixedPrecision* mixed_precision<std::uint16_t>(const char*);
 template const MixedPrecision* mixed_precision<std::int8_t>(const char*);
 #endif

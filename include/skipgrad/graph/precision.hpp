@@ -10,8 +10,9 @@ namespace detail {
 struct MixedPrecision;
 
 struct Bf16Products;
+struct IntegerProducts;
 
-/// `Form` is Bf16Products, or the type of a weight's entries.
+/// `Form` is one of those two, or the type of a weight's entries.
 template <class Form>
 const MixedPrecision* mixed_precision(const char* name);
 /// That of the ops that are traced next.
@@ -32,7 +33,8 @@ class Precision {
   static Precision bf16() {
     return Precision(detail::mixed_precision<Form>("bf16"));
   }
-  /// Forward and pinned calls keep the matrices that rows are multiplied by as bf16. Calls with gradients are `full`.
+  /// Forward and pinned calls keep the weights of products, convolutions and embeddings as bf16, except those that are
+  /// too small to gain. Calls with gradients are `full`.
   template <class Form = std::uint16_t>
   static Precision bf16_weights() {
     return Precision(detail::mixed_precision<Form>("bf16 weights"));
@@ -42,6 +44,12 @@ class Precision {
   template <class Form = std::int8_t>
   static Precision int8_weights() {
     return Precision(detail::mixed_precision<Form>("int8 weights"));
+  }
+  /// Like `int8_weights`, but each row that a weight multiplies is quantized too, and the products are of integers.
+  /// Both have a scale for each 64 or 128 terms. On a processor without instructions for that, it is `int8_weights`.
+  template <class Form = detail::IntegerProducts>
+  static Precision int8() {
+    return Precision(detail::mixed_precision<Form>("int8"));
   }
 
   Precision() = default;

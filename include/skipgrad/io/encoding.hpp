@@ -146,6 +146,15 @@ inline void decode_block(const std::string& where, const Encoding& encoding, Ind
     copy_bytes(static_cast<char*>(tensor) + offset, block.data(), std::ssize(block));
     return;
   }
+  if (encoding.name == "BF16" && to == DType::f32) {
+    // Most pretrained models come in this, so it goes in pieces of a size that the compiler vectorises.
+    constexpr Index kPiece = 32;
+    for (; std::ssize(block) >= 2 * kPiece; block.remove_prefix(2 * kPiece), offset += 2 * kPiece) {
+      const auto halves = read_unaligned<std::array<std::uint16_t, kPiece>>(block.data());
+      float* const out = static_cast<float*>(tensor) + offset / 2;
+      for (Index i = 0; i < kPiece; ++i) out[i] = std::bit_cast<float>(std::uint32_t{halves[i]} << 16U);
+    }
+  }
   with_element(to, [&]<class T>(T) {
     T* out = static_cast<T*>(tensor) + offset / encoding.bytes;
     for (Index at = 0; at < std::ssize(block); at += encoding.bytes)

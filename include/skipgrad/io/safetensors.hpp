@@ -23,7 +23,8 @@ using Json = nlohmann::json;
 /// Refuses, before any tree is built, what a tree would hide or be swollen by: repeated names, depth and long lists.
 class HeaderScreen : public Json::json_sax_t {
  public:
-  explicit HeaderScreen(std::string where) : where_(std::move(where)) {}
+  /// `part` is what its messages call the JSON.
+  HeaderScreen(std::string where, const char* part) : where_(std::move(where)), part_(part) {}
 
   bool null() override { return item(); }
   bool boolean(bool /*value*/) override { return item(); }
@@ -44,29 +45,30 @@ class HeaderScreen : public Json::json_sax_t {
   }
 
   bool key(string_t& name) override {
-    if (!names_.back().insert(name).second) fail(where_, {"the name \"", name, "\" is repeated in its header."});
+    if (!names_.back().insert(name).second) fail(where_, {"the name \"", name, "\" is repeated in its ", part_, "."});
     items_ = 0;
     return true;
   }
 
   bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    fail(where_, {"its header is not valid JSON, at byte ", position, "."});
+    fail(where_, {"its ", part_, " is not valid JSON, at byte ", position, "."});
   }
 
  private:
   bool item() {
     constexpr int kLongestList = 64;
-    if (++items_ > kLongestList) fail(where_, {"its header has a list of more than ", kLongestList, " items."});
+    if (++items_ > kLongestList) fail(where_, {"its ", part_, " has a list of more than ", kLongestList, " items."});
     return true;
   }
 
   bool enter() {
-    if (names_.size() == 3) fail(where_, {"its header is nested too deeply."});
+    if (names_.size() == 3) fail(where_, {"its ", part_, " is nested too deeply."});
     names_.emplace_back();
     return item();
   }
 
   std::string where_;
+  const char* part_;
   std::vector<std::set<std::string>> names_;
   int items_ = 0;
 };
@@ -92,6 +94,10 @@ class SafetensorsFile {
   SafetensorsFile(const SafetensorsFile&) = delete;
   SafetensorsFile& operator=(const SafetensorsFile&) = delete;
 
+  /// For tensors whose headers have been read and checked elsewhere.
+  SafetensorsFile(std::unique_ptr<const Input> input, std::map<std::string, StoredTensor> known, Metadata entries)
+      : tensors(std::move(known)), metadata(std::move(entries)), input_(std::move(input)), name_(input_->name()) {}
+
   explicit SafetensorsFile(std::unique_ptr<const Input> input) : input_(std::move(input)), name_(input_->name()) {
     const Index size = input_->size();
     if (size < 8) fail(name_, {"it is truncated: ", size, " bytes are too few for a safetensors file."});
@@ -105,7 +111,7 @@ class SafetensorsFile {
     data_ = {8 + std::ssize(header), size - 8 - std::ssize(header)};
     if (!header.starts_with('{') || header.find('\0') != std::string_view::npos)
       fail(name_, {"its header is not a JSON object padded with spaces."});
-    HeaderScreen screen(name_);
+    HeaderScreen screen(name_, "header");
     Json::sax_parse(header, &screen);
     const Json entries = Json::parse(header);
     for (const auto& entry : entries.items()) {
@@ -132,6 +138,22 @@ class SafetensorsFile {
       decode_block(place, *from.encoding, offset, block, dtype, out);
     });
     return sum;
+  }
+
+  /// Converts some bytes of what `read` would give, some time after the file was checked. Threads may do so together.
+  void read_later(const std::string& tensor, DType dtype, Range bytes, std::byte* out) const {
+    const StoredTensor& from = tensors.at(tensor);
+    const std::string place = where(tensor);
+    const Index width = from.encoding->bytes;
+    const Extent wanted{from.bytes.offset + bytes.begin / bytes_of(dtype) * width,
+                        bytes.size() / bytes_of(dtype) * width};
+    const Bytes buffer(std::min(wanted.size, kBlockBytes));
+    for (Index done = 0; done < wanted.size; done += kBlockBytes) {
+      const Index count = std::min(wanted.size - done, kBlockBytes);
+      input_->read({wanted.offset + done, count}, buffer.as<char>());
+      decode_block(place, *from.encoding, done, as_text(buffer.data(), count), dtype, out);
+    }
+    if (input_->has_changed()) fail(place, {"the file was written to after it had been loaded lazily. Load it again."});
   }
 
   /// Removing this one key turns off the checksums of the parts too.

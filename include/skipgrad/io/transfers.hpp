@@ -24,6 +24,11 @@ class Transfers {
     by_name_[name].push_back(std::move(transfer));
   }
 
+  void add(const std::string& name, Slot& slot) {
+    add(name, slot.dtype, slot.storage());
+    by_name_[name].back().slot = &slot;
+  }
+
   void run() {
     check();
     if (file_.input().has_changed()) fail(file_.name(), {"it was written to while it was being loaded."});
@@ -37,6 +42,7 @@ class Transfers {
     for (auto& [name, transfers] : by_name_) {
       for (Transfer& transfer : transfers) {
         if (!transfer.is_in_place()) *transfer.destination = std::move(*transfer.fresh);
+        if (transfer.slot) transfer.slot->replaced();
       }
     }
   }
@@ -46,6 +52,7 @@ class Transfers {
     DType dtype;
     Bytes* destination;
     std::optional<Bytes> fresh{};  // new memory is no second copy, so the first pass fills it
+    Slot* slot = nullptr;          // that the destination belongs to, if any
 
     bool is_in_place() const { return !fresh.has_value(); }
   };
@@ -90,6 +97,7 @@ class Transfers {
         if (sum != sums[offset / kBlockBytes + 1]) fail(where, {"it changed while it was being loaded."});
         has_overwritten_ = true;
         for (const Transfer& transfer : transfers) {
+          if (transfer.slot && transfer.slot->is_in_memory()) transfer.slot->write();  // in case this fails halfway
           if (transfer.is_in_place())
             decode_block(where, *from.encoding, offset, block, transfer.dtype, transfer.destination->data());
         }

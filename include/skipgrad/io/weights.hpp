@@ -3,7 +3,7 @@
 // Weights alone, as a PyTorch state_dict holds them.
 
 #include "skipgrad/io/safetensors_writer.hpp"
-#include "skipgrad/io/transfers.hpp"
+#include "skipgrad/io/shards.hpp"
 
 namespace skipgrad {
 
@@ -14,6 +14,9 @@ struct WeightOptions {
   /// {a parameter here, another name for it in the file}. Saving writes it under both, as load_state_dict wants.
   std::vector<std::pair<std::string, std::string>> tied{};
   bool bf16 = false;  ///< saving rounds real values to BF16, which halves a file of floats
+  /// loading leaves each large matrix in the file, which stays open. A forward call packs it from there, so it is in
+  /// memory only in that call's precision. Any other use reads it whole.
+  bool lazy = false;
 };
 
 namespace detail {
@@ -116,7 +119,7 @@ class Loading {
       }
       if (!has(source) && slot->fallback) source = kCarriedPrefix + view.name_of(*slot->fallback);
       if (!has(source) && slot->is_state && ("." + name).ends_with(".num_batches_tracked")) continue;
-      stage(slot->write(), source, slot->dtype, slot->shape);
+      stage_slot(*slot, source, options.lazy);
       if (slot->may_be_tied) tables_.push_back(source);
     }
   }
@@ -142,7 +145,28 @@ class Loading {
     transfers_.run();
   }
 
+  /// After `commit`. `file` is the one that was given.
+  void commit_lazy(const std::shared_ptr<const SafetensorsFile>& file) const {
+    for (const auto& [slot, name] : lazy_) {
+      const auto read = [file, tensor = name, dtype = slot->dtype](Range bytes, std::byte* to) {
+        file->read_later(tensor, dtype, bytes, to);
+      };
+      slot->put_off({read, true});
+    }
+  }
+
  private:
+  void stage_slot(Slot& slot, const std::string& name, bool is_lazy) {
+    constexpr Index kFewestLazyEntries = 16384;
+    const Encoding& encoding = *claim(name, slot.shape).encoding;
+    const bool always_fits = encoding.is_real && encoding.read && encoding.bytes <= bytes_of(slot.dtype);
+    if (is_lazy && always_fits && !slot.is_state && slot.shape.size() >= kFewestLazyEntries) {
+      lazy_.emplace_back(&slot, name);
+    } else {
+      transfers_.add(name, slot);
+    }
+  }
+
   bool has(const std::string& name) const { return file_.tensors.contains(name); }
 
   const StoredTensor& claim(const std::string& name, const Shape& shape) {
@@ -170,6 +194,7 @@ class Loading {
   const SafetensorsFile& file_;
   std::set<std::string> unread_;
   std::vector<std::string> tables_;  // the tensors that were read into parameters that may be tied
+  std::vector<std::pair<Slot*, std::string>> lazy_;
   Transfers transfers_;
 };
 
@@ -191,7 +216,9 @@ inline void save_weights(const Path& path, const View& view, const WeightOptions
   SafetensorsWriter(tensors, options.bf16).write(path, {{"format", "pt"}});
 }
 
-inline void load_weights(const SafetensorsFile& file, const View& view, const WeightOptions& options) {
+inline void load_weights(const std::shared_ptr<const SafetensorsFile>& opened, const View& view,
+                         const WeightOptions& options) {
+  const SafetensorsFile& file = *opened;
   Loading loading(file);
   loading.stage_slots(view, options, false);
   loading.skip_tied_copies();
@@ -202,6 +229,7 @@ inline void load_weights(const SafetensorsFile& file, const View& view, const We
   }
   if (check_version(file)) loading.skip("skipgrad");
   loading.commit();
+  loading.commit_lazy(opened);
 }
 
 }  // namespace detail
@@ -214,11 +242,13 @@ void save_weights(const std::filesystem::path& path, const Parameters<T>& parame
 }
 
 /// Checks the whole file before it changes anything, and then reads it into place. It also takes the weights out of a
-/// checkpoint.
+/// checkpoint. A path that ends in ".json" is the index of a model in several files.
 template <class T>
 void load_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
                   const WeightOptions& options = {}) {
-  detail::load_weights(detail::SafetensorsFile(path), detail::Access::view(parameters), options);
+  const auto file =
+      path.extension() == ".json" ? detail::open_shards(path) : std::make_shared<const detail::SafetensorsFile>(path);
+  detail::load_weights(file, detail::Access::view(parameters), options);
 }
 
 }  // namespace skipgrad

@@ -175,8 +175,8 @@ class GruCell {
     const auto from_input =
         chunk(Var<T>(weights_.project("GruCell", x, detail::or_absent(weights_.input_bias), state)), 3, -1);
     const auto from_state = chunk(Var<T>(weights_.recur(state.h, detail::or_absent(weights_.hidden_bias))), 3, -1);
-    const Var<T> reset = sigmoid(from_input[0] + from_state[0]);
     const Var<T> keep = sigmoid(from_input[1] + from_state[1]);
+    const Var<T> reset = sigmoid(from_input[0] + from_state[0]);
     const Var<T> candidate = tanh(from_input[2] + reset * from_state[2]);
     return {candidate + keep * (state.h - candidate)};
   }

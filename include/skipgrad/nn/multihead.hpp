@@ -28,6 +28,7 @@ struct DotProductOptions {
   bool bias = true;                       ///< of MultiheadAttention's projections
   std::optional<Index> kdim{};  ///< the features of MultiheadAttention's keys; by default those of its queries
   std::optional<Index> vdim{};  ///< the features of its values; by default those of its queries
+  bool stacked = true;          ///< its three projections share one weight, if they can
 };
 
 /// What one call says about pairs of a query and a key. Each broadcasts to the weights, or is [rows..., steps,
@@ -68,8 +69,8 @@ Attended<T> scaled_dot_product_attention(const Var<T>& queries, const Var<T>& ke
 }
 
 /// Parameters, as in PyTorch: in_proj_weight, in_proj_bias, out_proj.weight and out_proj.bias. With fewer key heads,
-/// the keys' and the values' parts of the first two are shorter. If `kdim` or `vdim` differs from the features,
-/// q_proj_weight, k_proj_weight and v_proj_weight take the place of the first.
+/// the keys' and the values' parts of the first two are shorter. If `kdim` or `vdim` differs from the features, or
+/// `stacked` is off, q_proj_weight, k_proj_weight and v_proj_weight take the place of the first.
 template <class T>
 class MultiheadAttention {
  public:
@@ -163,7 +164,8 @@ class MultiheadAttention {
   }
 
   bool is_stacked() const {
-    return options_.kdim.value_or(sizes_[0]) == sizes_[0] && options_.vdim.value_or(sizes_[0]) == sizes_[0];
+    return options_.stacked && options_.kdim.value_or(sizes_[0]) == sizes_[0] &&
+           options_.vdim.value_or(sizes_[0]) == sizes_[0];
   }
 
   Var<T> project(const Var<T>& x, int part) const {

@@ -5,7 +5,7 @@
 #include "skipgrad/detail/cpu/buffers.hpp"
 #include "skipgrad/detail/cpu/early_exit.hpp"
 #include "skipgrad/detail/cpu/lower_jobs.hpp"
-#include "skipgrad/detail/cpu/ops/packing.hpp"
+#include "skipgrad/detail/cpu/ops/narrow_tables.hpp"
 #include "skipgrad/detail/primitives/effects/watch.hpp"
 
 namespace skipgrad::detail {
@@ -41,6 +41,7 @@ class Lowering {
     for (const WatchedValue& each : plan_.graph.watched) plan_.watched.push_back(lower_watched(each));
     lower_stages();
     buffers_.finish();
+    find_only_packed();
     describe_jobs(plan_);
     find_final_gradients(plan_);
   }
@@ -57,6 +58,22 @@ class Lowering {
     }
     for (int at = 0; at < lifetimes_.length(); ++at) {
       if (plan_.instructions[at].scratch == kAbsent) share_scratch(at, at + 1);
+    }
+  }
+
+  void find_only_packed() {
+    const auto is_read = [&](int buffer) {
+      if (buffer != kAbsent) plan_.buffers[buffer].is_only_packed = false;
+    };
+    for (Buffer& buffer : plan_.buffers) buffer.is_only_packed = buffer.slot != nullptr;
+    for (const Instruction& instruction : plan_.instructions) {
+      if (instruction.shared && packs_in_blocks(instruction.value)) continue;
+      for (const Port& port : instruction.inputs) is_read(port.buffer);
+    }
+    for (const int buffer : plan_.results) is_read(buffer);
+    for (const WatchedBuffers& watched : plan_.watched) is_read(watched.value);
+    for (const Commit& commit : plan_.updates) {
+      for (const int buffer : {commit.values, commit.flags, commit.ids}) is_read(buffer);
     }
   }
 

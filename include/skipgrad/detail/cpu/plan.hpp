@@ -22,7 +22,9 @@ struct Buffer {
   int layout = kAbsent;
   Index row_bytes = 0;  // of the layout's rows
   Index step_bytes = 0;
-  Index steps = 1;     // of all the loops that it belongs to
+  Index steps = 1;  // of all the loops that it belongs to
+  bool is_only_packed =
+      false;           // a parameter that only shared packed weights are made from, so it need not be in memory
   bool local = false;  // holds only the steps that its instruction ran last
 };
 

@@ -29,11 +29,14 @@ inline void settle_aliases(const LoopBody& loop, const MemoryView& view) {
   }
 }
 
+/// Is shown a call in place of its kernel, with a bit for each input whose rows would be gathered first.
+using Recorder = Callback<void(const Instruction&, const Call&, unsigned)>;
+
 class Replay {
  public:
   /// It looks at no instruction from `horizon` on.
-  Replay(CallState& state, const MemoryView& view, Threads threads, int horizon)
-      : state_(state), view_(view), memory_(view.memory), threads_(threads), horizon_(horizon) {}
+  Replay(CallState& state, const MemoryView& view, Threads threads, int horizon, const Recorder* recorder = nullptr)
+      : state_(state), view_(view), memory_(view.memory), threads_(threads), horizon_(horizon), recorder_(recorder) {}
 
   /// What its instructions' rows tell. Kernels whose work depends on the data add to the call's counts themselves.
   Index flops() const { return flops_; }
@@ -161,7 +164,8 @@ class Replay {
     for (int i = 0; i < std::ssize(instruction.inputs) && call.rows > 0; ++i) {
       const Port& port = instruction.inputs[i];
       if (!is_panels(port.read)) continue;
-      write_panels(call, i, stored_for(port.read), memory_.reserved(port.panels));
+      write_panels(call, WeightRows(i), {0, (*call.in_row(i).shape)[0]}, stored_for(port.read),
+                   memory_.reserved(port.panels));
       call.inputs[i] = memory_.reserved(port.panels);
     }
   }
@@ -210,6 +214,7 @@ class Replay {
   bool run_kernel(const Instruction& instruction, Range steps, Index outer_step) {
     const bool folds = instruction.folds;
     Call call;  // left unset: clearing it would cost as much as a small kernel
+    if (recorder_) call.lookups = {};
     call.layout = memory_.layout(instruction.rows);
     const Range positions = positions_of(call.layout, steps);
     const Range stored =
@@ -254,6 +259,10 @@ class Replay {
     if (instruction.fetches && call.rows * instruction.flops >= kWorthFetching && !repeats_in_block)
       find_upcoming(view_, instruction, outer_step, horizon_, upcoming);
 
+    if (recorder_) {
+      (*recorder_)(instruction, call, gathered);
+      return true;
+    }
     if (instruction.by_rows || gathered != 0) run_by_rows(instruction, gathered, call);
     if (instruction.does == Instruction::Does::build_layout) {
       Layout& built = memory_.layouts[instruction.result];
@@ -271,6 +280,7 @@ class Replay {
   Memory& memory_;
   Threads threads_;
   int horizon_;
+  const Recorder* recorder_;
   Index flops_ = 0;
   Index bytes_ = 0;
 };

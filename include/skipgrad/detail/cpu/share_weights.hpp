@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "skipgrad/detail/cpu/lifetimes.hpp"
-#include "skipgrad/detail/cpu/ops/packing.hpp"
+#include "skipgrad/detail/cpu/ops/narrow_tables.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 
@@ -32,7 +32,7 @@ class WeightSharing {
   }
 
  private:
-  static bool packs(Value node) { return node.is<MakePanels>() || node.is<ConvPanels>(); }
+  static bool packs(Value node) { return packs_in_blocks(node) || node.is<ConvPanels>(); }
 
   /// Other cached nodes may run a user's code, which no text tells apart, or have sizes that follow the batch's.
   static bool only_moves_entries(Value node) {

@@ -23,6 +23,8 @@ class PendingUpdate {
 
   void write_all() const {
     std::byte* const state = slot_.write().data();
+    if (commit_.flags == kAbsent && commit_.ids == kAbsent && !values_.layout)
+      return copy_bytes(state, values_.at(0), commit_.row_bytes);
     for (Index row = 0; row < commit_.rows; ++row) {
       const Index target = target_of(row);
       if (target >= 0) values_.read(0, row * commit_.row_bytes, commit_.row_bytes, state + target * commit_.row_bytes);

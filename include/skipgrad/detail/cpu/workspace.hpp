@@ -33,8 +33,13 @@ class Workspace {
   const List<double>& seconds() const { return state_.stopwatch.seconds(); }
   const TaskTimes& task_times() const { return task_times_; }
 
-  /// Takes the page faults now.
-  void touch_memory() { zero_bytes(memory_.arena.data(), memory_.arena.size()); }
+  /// Takes the page faults now, and fetches the parameters that were put off.
+  void touch_memory() {
+    zero_bytes(memory_.arena.data(), memory_.arena.size());
+    for (const Buffer& buffer : plan().buffers) {
+      if (buffer.slot && !buffer.is_only_packed) buffer.slot->data();
+    }
+  }
 
   SKIPGRAD_NOINLINE void bind(const std::shared_ptr<const Plan>& plan) {
     if (plan == memory_.plan) return;
@@ -48,7 +53,7 @@ class Workspace {
       spoiled_streams.resize(std::max<Index>(std::ssize(spoiled_streams), extent(commit.slot->shape, 0)));
     leaves_.clear();
     for (int i = 0; i < std::ssize(plan->buffers); ++i) {
-      if (plan->buffers[i].reservation == kAbsent) leaves_.push_back(i);
+      if (plan->buffers[i].reservation == kAbsent && !plan->buffers[i].is_only_packed) leaves_.push_back(i);
     }
     memory_.bind(plan);
     stages_.bind();
@@ -56,15 +61,9 @@ class Workspace {
 
   SKIPGRAD_NOINLINE void run(std::span<const Argument> arguments, std::uint64_t random_key, const double* batch_weight,
                              GradientListener listener = nullptr) {
-    std::uint64_t versions = 0;  // each only grows
-    for (const Slot* slot : plan().cached_from) versions += slot->version();
-    if (std::exchange(versions_, versions) != versions) std::fill(skipped_.begin(), skipped_.end(), 0);
-    for (const int i : leaves_) {
-      const Buffer& buffer = plan().buffers[i];
-      const void* data = buffer.slot ? buffer.slot->data() : buffer.address;
-      if (buffer.argument != kAbsent) data = arguments[buffer.argument].data;
-      memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // only packed weights are written
-    }
+    if (const std::uint64_t now = versions(); std::exchange(versions_, now) != now)
+      std::fill(skipped_.begin(), skipped_.end(), 0);
+    bind_leaves(arguments);
     for (std::size_t i = 0; i < memory_.layouts.size(); ++i) {
       memory_.layouts[i].used = 0;
       memory_.layouts[i].missing_steps = plan().layouts[i].steps;
@@ -92,6 +91,24 @@ class Workspace {
     if (profiles) task_times_.stop();
   }
 
+  /// Shows `recorder` the calls that a run would make once its cached results are there. The plan must have no layout.
+  [[gnu::cold]] void rehearse(std::span<const Argument> arguments, Recorder recorder) {
+    bind_leaves(arguments);
+    const auto length = static_cast<int>(plan().instructions.size());
+    for (int at = 0; at < length; ++at) skipped_[at] = plan().instructions[at].is_cached ? 1 : 0;
+    state_.guard = nullptr;
+    Replay(state_, {memory_, memory_.values.begin(), skipped_.begin(), nullptr}, {&team_, 0, 1}, length, &recorder)
+        .run(0, length);
+    std::fill(skipped_.begin(), skipped_.end(), 0);
+  }
+
+  /// Changes whenever a parameter does that the cached results are made from.
+  std::uint64_t versions() const {
+    std::uint64_t sum = 0;  // each only grows
+    for (const Slot* slot : plan().cached_from) sum += slot->version();
+    return sum;
+  }
+
   /// Unpacks one of the plan's results, with zeros for the rows that are not stored.
   void read_result(std::size_t index, void* to) const {
     const Packed& value = memory_.values[plan().results[index]];
@@ -99,6 +116,15 @@ class Workspace {
   }
 
  private:
+  void bind_leaves(std::span<const Argument> arguments) {
+    for (const int i : leaves_) {
+      const Buffer& buffer = plan().buffers[i];
+      const void* data = buffer.slot ? buffer.slot->data() : buffer.address;
+      if (buffer.argument != kAbsent) data = arguments[buffer.argument].data;
+      memory_.values[i].data = static_cast<std::byte*>(const_cast<void*>(data));  // only packed weights are written
+    }
+  }
+
   SKIPGRAD_NOINLINE void start_profile() {
     state_.stopwatch.start(plan().instructions.size());
     task_times_.start();

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "skipgrad/detail/model/gradient.hpp"
+#include "skipgrad/runtime/closure.hpp"
 
 namespace skipgrad::detail {
 
@@ -34,6 +35,12 @@ struct PackedWeights;
 
 /// The storage of a parameter or a state.
 struct Slot {
+  /// Gives a value that is not in memory yet. Only a file can be asked for less than all its bytes.
+  struct Source {
+    Closure<void(Range bytes, std::byte* to)> read{};
+    bool is_file = false;
+  };
+
   std::string name;
   DType dtype = DType::f32;
   Shape shape;
@@ -52,18 +59,61 @@ struct Slot {
   List<std::weak_ptr<PackedWeights>> packed;  // what plans have made of it: see cpu/packed_weights.hpp
 
   Index bytes() const { return shape.size() * bytes_of(dtype); }
-  const std::byte* data() const { return value_.data(); }
 
-  /// The only way to change the value. A plan keeps what it made of it until this is called again.
+  /// It draws or reads a value that was put off. One that has been dropped is an error.
+  const std::byte* data() const {
+    if (!is_in_memory()) fetch();
+    return value_.data();
+  }
+
+  /// The way to change the value. A plan keeps what it made of it until this is called again.
   Bytes& write() {
-    version_.fetch_add(1, std::memory_order_relaxed);
+    if (!is_in_memory()) fetch();
+    count_change();
     return value_;
   }
   std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
 
+  /// For a value that is replaced whole, and so need not be fetched: fill this, which may be empty, and call
+  /// `replaced`.
+  Bytes& storage() { return value_; }
+  void replaced() {
+    put_off({});
+    is_in_memory_.store(true, std::memory_order_release);
+  }
+
+  /// From now on the value is what `source` gives, once it is needed.
+  void put_off(Source source) {
+    if (source.is_file) value_ = Bytes();
+    source_ = std::move(source);
+    lasting_.clear();
+    is_in_memory_.store(false, std::memory_order_release);
+    count_change();
+  }
+
+  /// Frees the value. What has been packed from it then lasts as long as the slot, as it cannot be made again.
+  void drop() {
+    for (const std::weak_ptr<PackedWeights>& made : packed) lasting_.push_back(made.lock());
+    value_ = Bytes();
+    source_ = {};
+    is_in_memory_.store(false, std::memory_order_release);
+  }
+
+  bool is_in_memory() const { return is_in_memory_.load(std::memory_order_acquire); }
+  bool is_in_file() const { return !is_in_memory() && source_.is_file; }
+  void read_from_file(Range bytes, std::byte* to) const { source_.read(bytes, to); }
+
  private:
-  Bytes value_;
+  void fetch() const;
+
+  /// Threads that write parts of the value together need only change the number, and an atomic addition is slow.
+  void count_change() { version_.store(version() + 1, std::memory_order_relaxed); }
+
+  mutable Bytes value_;
+  mutable std::atomic<bool> is_in_memory_{true};
   std::atomic<std::uint64_t> version_{0};
+  Source source_;
+  List<std::shared_ptr<PackedWeights>> lasting_;
 };
 
 using SlotPtr = std::shared_ptr<Slot>;

@@ -1,9 +1,27 @@
 #pragma once
 
+#include <mutex>
+
 #include "skipgrad/detail/model/store.hpp"
 #include "skipgrad/tensor/platform/system.hpp"
 
 namespace skipgrad::detail {
+
+/// Concurrent calls may need the same value first.
+SKIPGRAD_VISIBLE inline std::mutex fetching_mutex;
+
+SKIPGRAD_API void Slot::fetch() const {
+  const std::scoped_lock lock(fetching_mutex);
+  if (is_in_memory()) return;
+  if (!source_.read) {
+    fail("Parameters",
+         {"\"", name, "\" was freed by drop_unpacked_weights, and only the forward calls that read it in the ",
+          "same precision still work. Load or assign it again."});
+  }
+  if (value_.size() != bytes()) value_ = platform::huge_bytes(bytes(), {"\"", name, "\", of ", shape});
+  source_.read({0, bytes()}, value_.data());
+  is_in_memory_.store(true, std::memory_order_release);
+}
 
 SKIPGRAD_API std::string View::full_name(const std::string& name) const {
   if (name.empty() || name.front() == '.' || name.back() == '.' || name.find("..") != std::string::npos) {

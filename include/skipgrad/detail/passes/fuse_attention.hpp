@@ -130,6 +130,14 @@ inline std::optional<WrittenAttention> match_attention(Value context) {
   if (!weighs_what_it_sees || !match_scores(scores, found)) return std::nullopt;
   found.queries = found.product.node().remark.first;
   found.columns = found.product.node().remark.second;
+  // PyTorch's ONNX files scale the keys after transposing them.
+  if (found.columns.is<Multiply>() && found.columns.input(0).shape() == found.columns.shape()) {
+    const double scale = found.scale * known_number(found.columns.input(1)).value_or(0);
+    if (std::isnormal(static_cast<float>(scale))) {
+      found.scale = scale;
+      found.columns = found.columns.input(0);
+    }
+  }
   return suits_flash_attention(found) ? std::optional(found) : std::nullopt;
 }
 
@@ -152,10 +160,20 @@ inline Value total_bias(const WrittenAttention& found) {
   return total ? unsqueeze(with_rank(total, found.context.rank()), -3) : total;
 }
 
+/// Transposes the columns back. If a permutation made them, one from its input does that, and moves whole rows.
+inline Value keys_from(Value columns) {
+  const int axis = columns.rank() - 2;
+  const Value made = without_masks(columns);
+  if (!made.is<Permute>()) return transpose(columns, axis, axis + 1);
+  List<int> order;
+  for (int to = 0; to < made.rank(); ++to) order.push_back(position_of(made.as<Permute>().inverse, to));
+  std::swap(order[axis], order[axis + 1]);
+  return restrict(permute(made.input(0), order), transposed_mask(columns.live(), axis));
+}
+
 inline Value as_flash_attention(const WrittenAttention& found) {
   const int axis = found.context.rank() - 2;
-  const Matrices turned = matrices_of(found.columns);
-  const Value keys = turned.transposed ? turned.stored : transpose(found.columns, -2, -1);
+  const Value keys = keys_from(found.columns);
   const Mask seen = uncontracted(found.visible, axis) & found.columns.live();
   const Mask listed = shift_axes(listed_pairs(found, seen), axis, true);
   const Value bias = total_bias(found);

@@ -72,8 +72,10 @@ inline Value product_by_distinct_ids(Value result, Value embedded, std::optional
       add_node(numbering, given.type(), {.operands = {given, spread(embedded.live(), given.shape())}});
   const Index most = numbering.most_numbers(given.shape().size());
   const Value distinct = emit_result(numbers, {{most}, DType::i32});
-  const Value rows =
-      look_up(Op(LookUp{}, Embed::kName), table, restrict(distinct, named_rows(numbers, embedded.live(), most)));
+  const Value rows = [&] {
+    const Override<const MixedPrecision*> precision(scope().precision, embedded.node().precision);
+    return look_up(Op(LookUp{}, Embed::kName), table, restrict(distinct, named_rows(numbers, embedded.live(), most)));
+  }();
 
   const Matmul& op = result.as<Matmul>();
   const Value products =

@@ -20,7 +20,9 @@ class FlushDenormals {
   static std::uint64_t mode() { return 0; }
   static void set_mode(std::uint64_t /*bits*/) {}
 #elif defined(__SSE2__)
-  static constexpr std::uint64_t kFlushBits = 0x8040;  // flush results, and read denormals as zero
+  // It flushes results, and reads denormals as zero. It also raises every exception's flag, as arithmetic that had to
+  // raise one would stall a short call.
+  static constexpr std::uint64_t kFlushBits = 0x807F;
   static std::uint64_t mode() { return _mm_getcsr(); }
   static void set_mode(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
 #elif defined(__aarch64__)

@@ -20,11 +20,14 @@ namespace skipgrad::detail::platform {
 
 /// The vector instructions count only if the operating system saves their registers.
 struct Processor {
-  bool avx2 = false;       // and FMA
-  bool avx512 = false;     // F, CD, DQ, BW and VL
-  bool bf16 = false;       // dot products of pairs: AVX-512's, or ARM's
-  bool amx = false;        // the matrix unit, with bf16
-  bool saves_amx = false;  // the system saves that unit's registers
+  bool avx2 = false;          // and FMA
+  bool avx512 = false;        // F, CD, DQ, BW and VL
+  bool bf16 = false;          // dot products of pairs: AVX-512's, or ARM's
+  bool amx = false;           // the matrix unit, with bf16
+  bool saves_amx = false;     // the system saves that unit's registers
+  bool vnni = false;          // dot products of bytes, with AVX-512
+  bool avx_vnni = false;      // the same with AVX2
+  bool dot_products = false;  // the same on ARM
   bool is_amd = false;
   bool is_zen4 = false;
 };
@@ -65,6 +68,8 @@ SKIPGRAD_API Processor ask_processor() {
   constexpr unsigned kAvx2 = 1U << 5U;
   constexpr unsigned kAvx512 = 1U << 16U | 1U << 17U | 1U << 28U | 1U << 30U | 1U << 31U;  // F, DQ, CD, BW and VL
   constexpr unsigned kAvx512Bf16 = 1U << 5U;
+  constexpr unsigned kAvx512Vnni = 1U << 11U;
+  constexpr unsigned kAvxVnni = 1U << 4U;
   constexpr unsigned kAmxBf16AndTiles = 1U << 22U | 1U << 24U;
   constexpr unsigned kVp2Intersect = 1U << 8U;
   constexpr unsigned kAmdSignature = 0x68747541;  // "Auth"
@@ -76,16 +81,23 @@ SKIPGRAD_API Processor ask_processor() {
   found.avx2 = has(saved, 0x6) && has(features.ebx, kAvx2);
   found.avx512 = found.avx2 && has(saved, 0xE6) && has(features.ebx, kAvx512);
   found.bf16 = found.avx512 && has(ask_cpuid(7, 1).eax, kAvx512Bf16);
+  found.vnni = found.avx512 && has(features.ecx, kAvx512Vnni);
+  found.avx_vnni = found.avx2 && has(ask_cpuid(7, 1).eax, kAvxVnni);
   found.amx = found.bf16 && has(features.edx, kAmxBf16AndTiles);
   found.saves_amx = has(saved, 0x60000);
   found.is_amd = ask_cpuid(0, 0).ebx == kAmdSignature;
   found.is_zen4 = found.avx512 && found.is_amd && !has(features.edx, kVp2Intersect);  // its successor has that
 #elif defined(__aarch64__) && defined(__linux__)
   found.bf16 = (getauxval(AT_HWCAP2) & 1U << 14U) != 0;
+  found.dot_products = (getauxval(AT_HWCAP) & 1U << 20U) != 0;
 #elif defined(__APPLE__)
-  int flag = 0;
-  std::size_t size = sizeof(flag);
-  found.bf16 = sysctlbyname("hw.optional.arm.FEAT_BF16", &flag, &size, nullptr, 0) == 0 && flag != 0;
+  const auto has = [](const char* feature) {
+    int flag = 0;
+    std::size_t size = sizeof(flag);
+    return sysctlbyname(feature, &flag, &size, nullptr, 0) == 0 && flag != 0;
+  };
+  found.bf16 = has("hw.optional.arm.FEAT_BF16");
+  found.dot_products = has("hw.optional.arm.FEAT_DotProd");
 #endif
   return found;
 }

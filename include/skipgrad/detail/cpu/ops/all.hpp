@@ -24,6 +24,7 @@
 #include "skipgrad/detail/cpu/ops/matrix_functions.hpp"
 #include "skipgrad/detail/cpu/ops/matrix_groups.hpp"
 #include "skipgrad/detail/cpu/ops/movement.hpp"
+#include "skipgrad/detail/cpu/ops/narrow_tables.hpp"
 #include "skipgrad/detail/cpu/ops/normalization.hpp"
 #include "skipgrad/detail/cpu/ops/order.hpp"
 #include "skipgrad/detail/cpu/ops/packed.hpp"

@@ -90,7 +90,7 @@ struct ConvolveKernel : ConvolutionKernel {
   template <class T>
   void multiply_unfolded(const Call& call, Taps<T> block, T* result) const {
     const T* const bias = call.in<T>(kBias);
-    const Index panels = kernel::panel_sizes<T>().size(depth(), out);
+    const Index panels = kernel::panel_sizes<T>().size(call.gemm<T>().words_for(depth()), out);
     Lookahead ahead;
     for (Index group = 0; group < groups; ++group) {
       block.channels = {group * in, (group + 1) * in};

@@ -35,10 +35,12 @@ struct UnaryKernel : OneForOne {
 
   explicit UnaryKernel(Value result) : formula(formula_of(result.node().op, result.dtype())) {}
 
-  void run(const Call& call) const {
+  Entries entries(const Call& call) const {
     const Index width = call.out_row().size;
-    formula.map({call.rows, width, {call.inputs[0], width, 1}, {}, call.outputs[0], formula.setting});
+    return {call.rows, width, {call.inputs[0], width, 1}, {}, call.outputs[0], formula.setting};
   }
+
+  void run(const Call& call) const { formula.map(entries(call)); }
 };
 template <class F>
 UnaryKernel kernel_for(const Unary<F>&);

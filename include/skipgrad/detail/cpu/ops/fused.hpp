@@ -119,13 +119,27 @@ struct Program {
 
   /// Runs on some of the call's rows.
   void run(const Call& call, Range rows) const {
-    Call part = call;
     std::byte* const repeats = call.scratch_memory + block * temporaries;
-    part.scratch_memory = repeats + repeated_bytes;
     for (const auto [input, bytes, start] : repeated) {
       copy_bytes(repeats + start, call.inputs[input], bytes);
       repeat_bytes(repeats + start, bytes, bytes + kLargestTileBytes);
     }
+    for_each_step(call, rows, [](const Kernel& kernel, const Call& part) {
+      try {
+        kernel(part);
+      } catch (Error& error) {
+        locate(error, part.types->site);
+        throw;
+      }
+    });
+  }
+
+  /// Calls `f(kernel, call)` for each step on each block.
+  template <class F>
+  void for_each_step(const Call& call, Range rows, const F& f) const {
+    Call part = call;
+    std::byte* const repeats = call.scratch_memory + block * temporaries;
+    part.scratch_memory = repeats + repeated_bytes;
     const Index count = std::ssize(steps);
     const double rows_to_fetch = static_cast<double>(block) / static_cast<double>(count);  // by each step
     for (Index first = rows.begin; first < rows.end; first += block) {
@@ -154,12 +168,7 @@ struct Program {
         part.subrows = call.subrows * step.subrows;
         part.rows_per_step = call.rows_per_step * step.subrows;
         part.first_row = (call.first_row + first) * step.subrows;
-        try {
-          step.kernel(part);
-        } catch (Error& error) {
-          locate(error, step.types.site);
-          throw;
-        }
+        f(step.kernel, part);
       }
     }
   }

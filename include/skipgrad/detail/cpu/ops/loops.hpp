@@ -69,17 +69,23 @@ struct MoveStepsKernel : MoveSteps {
   Execution execution(Value result) const { return {.lookup_groups = groups_on(result, axis)}; }
 
   void run(const Call& call) const {
-    const Index row_bytes = call.out_row().bytes;
-    const Lookup& from = call.lookups[0];
+    const Index bytes = call.out_row().bytes;
+    for_each_source(call, [bytes, from = call.lookups[0], out = call.outputs[0]](Index i, Index step, Index row) {
+      from.read(step, row * bytes, bytes, out + i * bytes);
+    });
+  }
+
+  /// Calls `f(i, step, row)`: the call's row i is that row of the input.
+  template <class F>
+  void for_each_source(const Call& call, const F& f) const {
     call.for_each_run([&](Index i, Index step, Index row, Index count) {
       // Rows may be tiny, so the run divides once and then counts: `outer` is over the axes before the steps.
       const Index before = row / rows_after;
       Index after = row % rows_after;
       Index outer = inward ? before : before / steps;
       Index time = (inward ? step : before) % steps;
-      for (std::byte* out = call.outputs[0] + i * row_bytes; count-- > 0; out += row_bytes) {
-        const Index from_row = (inward ? outer * steps + time : outer) * rows_after + after;
-        from.read(inward ? step : step * steps + time, from_row * row_bytes, row_bytes, out);
+      for (; count-- > 0; ++i) {
+        f(i, inward ? step : step * steps + time, (inward ? outer * steps + time : outer) * rows_after + after);
         if (++after < rows_after) continue;
         after = 0;
         if (!inward && ++time < steps) continue;

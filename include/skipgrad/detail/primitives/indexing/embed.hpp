@@ -58,6 +58,11 @@ struct Embed : LookUp {
   static constexpr const char* kName = "embedding";
 };
 
+/// Whether it is an Embed, or the lookup of distinct ids that took the place of one.
+inline bool is_embedding(Value value) {
+  return value.is<Embed>() || (value.is<LookUp>() && std::string_view(value.node().name()) == Embed::kName);
+}
+
 SKIPGRAD_API Value embedding(Value ids, Value table) { return look_up(Embed{}, table, ids); }
 
 }  // namespace skipgrad::detail

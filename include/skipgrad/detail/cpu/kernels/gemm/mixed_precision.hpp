@@ -3,13 +3,14 @@
 // The tables of kernels for each mixed precision. Only a program that names a Precision compiles its table.
 
 #include "skipgrad/detail/cpu/kernels/gemm/amx.hpp"
-#include "skipgrad/detail/cpu/kernels/gemm/quantized.hpp"
+#include "skipgrad/detail/cpu/kernels/gemm/integers.hpp"
 #include "skipgrad/detail/cpu/kernels/gemm/table.hpp"
 #include "skipgrad/detail/cpu/kernels/isa/dispatch.hpp"
 
 namespace skipgrad::detail {
 
 struct Bf16Products;
+struct IntegerProducts;
 
 /// What multiplies bf16: a vector instruction on pairs, or a matrix unit.
 enum class Bf16Unit : std::uint8_t { none, pairs, amx };
@@ -31,11 +32,35 @@ void use_rounded(GemmKernels<float>& table) {
   table.multiply_tile = Operands::multiply_tile;
 }
 
-/// `Form` is Bf16Products, or the type of a weight's entries. Returns false if this set has no such kernels.
+template <class Weights>
+void use_narrow(GemmKernels<float>& table) {
+  use_layout<Weights>(table);
+  table.row_words = Weights::row_words;
+  table.narrow_row = Weights::narrow_row;
+  table.widen_row = Weights::widen_row;
+}
+
+/// Returns whether this processor can.
+template <class Quads>
+bool use_integers([[maybe_unused]] GemmKernels<float>& table) {
+  if constexpr (!std::is_void_v<Quads>) {
+    if (!Quads::is_available()) return false;
+    use_layout<IntegerOperands<Quads>>(table);
+    table.multiplies_integers = true;
+  }
+  return !std::is_void_v<Quads>;
+}
+
+/// `Form` is Bf16Products, IntegerProducts, or the type of a weight's entries. Returns false if this set has no such
+/// kernels.
 template <class Form, class Pairs = ProcessorPairs, class Unit = ProcessorUnit>
 bool choose_mixed_kernels([[maybe_unused]] GemmKernels<float>& table, [[maybe_unused]] Bf16Unit unit) {
-  if constexpr (!std::same_as<Form, Bf16Products>) {
-    use_layout<QuantizedWeights<Form>>(table);
+  if constexpr (std::same_as<Form, IntegerProducts>) {
+    use_narrow<QuantizedWeights<std::int8_t>>(table);
+    if (!use_integers<ProcessorQuads>(table)) use_integers<QuadsByPairs>(table);
+    return true;
+  } else if constexpr (!std::same_as<Form, Bf16Products>) {
+    use_narrow<QuantizedWeights<Form>>(table);
     return true;
   } else {
     if constexpr (!std::is_void_v<Pairs>) {
@@ -66,6 +91,7 @@ struct MixedKernelsKey {
 };
 
 SKIPGRAD_BUILD(MixedKernelsKey<Bf16Products>);
+SKIPGRAD_BUILD(MixedKernelsKey<IntegerProducts>);
 SKIPGRAD_BUILD(MixedKernelsKey<std::uint16_t>);
 SKIPGRAD_BUILD(MixedKernelsKey<std::int8_t>);
 

@@ -40,11 +40,13 @@ namespace skipgrad::detail::SKIPGRAD_SET {
   const __m128i doubled = _mm_unpacklo_epi8(bytes, bytes);
   return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(doubled, doubled), 24));
 #else
-  std::array<float, kLanes<float> > lanes;
+  std::array<float, kLanes<float>> lanes;
   std::copy_n(from, lanes.size(), lanes.begin());
   return Floats::load_unaligned(lanes.data());
 #endif
 }
+
+[[gnu::always_inline]] inline Floats widened(const float* from) { return Floats::load_unaligned(from); }
 
 /// `Entry` is std::uint16_t for bf16, or std::int8_t.
 template <class Entry>
@@ -71,11 +73,41 @@ struct QuantizedWeights {
     for (Index row = 0; row < p.rows; row += kRows) {
       const Product<float> block = part_of(p, row, std::min(kRows, p.rows - row));
       Index column = 0;
-      for (; column + kPanel<float> <= p.columns; column += kPanel<float>)
-        multiply_columns<kPanelVectors>(block, column);
-      for (; column < p.columns; column += kSide) multiply_columns<1>(block, column);
+      // The few sums of one row would wait for each other, so it takes several panels at once.
+      for (constexpr int kPanels = 8 / kPanelVectors; block.rows == 1 && column + kPanels * kPanel<float> <= p.columns;
+           column += kPanels * kPanel<float>)
+        multiply_tile<1, kPanelVectors, kPanels>(block, 0, column, entries_of<kPanelVectors>(p, column));
+      for (; column + kPanel<float> <= p.columns; column += kPanel<float>) multiply_panel(block, column);
+      for (; column < p.columns; column += kSide) multiply_columns<1>(block, column, entries_of<1>(p, column));
       if (p.finish) (*p.finish)(block);
     }
+  }
+
+  // A row of an embedding table is its scale, if it has one, and then whole vectors of entries.
+
+  static Index row_words(Index size) { return stored_depth(round_up(size, kSide)); }
+
+  static void narrow_row(const float* from, Index size, float* to) {
+    if constexpr (kScales > 0) {
+      Floats largest(0);
+      Floats spoiled(0);
+      for_lanes<float>(size, [&](Lanes<float> lanes) {
+        largest = xsimd::max(largest, xsimd::abs(lanes.load(from)));
+        spoiled += lanes.load(from) * 0.0F;
+      });
+      const auto each = same_bits<std::array<float, kSide>>(largest);
+      *to = *std::max_element(each.begin(), each.end()) / 127 + sum_lanes<float>(spoiled);
+    }
+    for_lanes<float>(size, [=, scale = Floats(kScales > 0 ? *to : 1)](Lanes<float> lanes) {
+      const auto narrow = quantized(lanes.load(from), scale);
+      std::memcpy(reinterpret_cast<Entry*>(to + kScales) + lanes.at, &narrow, sizeof(narrow));
+    });
+  }
+
+  static void widen_row(const float* from, Index size, float* to) {
+    for_lanes<float>(size, [=, scale = Floats(kScales > 0 ? *from : 1)](Lanes<float> lanes) {
+      lanes.store(to, widened(reinterpret_cast<const Entry*>(from + kScales) + lanes.at) * scale);
+    });
   }
 
  private:
@@ -128,44 +160,68 @@ struct QuantizedWeights {
   }
 
   template <int Vectors>
-  static void multiply_columns(const Product<float>& p, Index column) {
-    Index row = 0;
-    for (; p.rows - row >= 6 && p.rows - row != 8; row += 6) multiply_tile<6, Vectors>(p, row, column);
-    for (; p.rows - row >= 4; row += 4) multiply_tile<4, Vectors>(p, row, column);
-    for (; p.rows - row >= 2; row += 2) multiply_tile<2, Vectors>(p, row, column);
-    if (row < p.rows) multiply_tile<1, Vectors>(p, row, column);
+  static const Entry* entries_of(const Product<float>& p, Index column) {
+    return reinterpret_cast<const Entry*>(p.right + column * stored_depth(p.depth) + kScales * Vectors * kSide);
   }
 
-  template <int Rows, int Vectors>
-  [[gnu::noinline]] static void multiply_tile(const Product<float>& p, Index row, Index column) {
+  /// Widening takes turns from the multiply-adds, so for many rows a panel is widened just once.
+  [[gnu::noinline]] static void multiply_panel(const Product<float>& p, Index column) {
+    constexpr Index kManyRows = 18;
+    alignas(kAlignment) std::array<float, 32768> wide;
+    const Entry* const entries = entries_of<kPanelVectors>(p, column);
+    const Index size = p.depth * kPanel<float>;
+    if (p.rows < kManyRows || size > std::ssize(wide)) return multiply_columns<kPanelVectors>(p, column, entries);
+    for (Index i = 0; i < size; i += kSide) {
+      __builtin_prefetch(entries + size + i, 0, 2);
+      widened(entries + i).store_aligned(&wide[i]);
+    }
+    multiply_columns<kPanelVectors>(p, column, wide.data());
+  }
+
+  template <int Vectors, class Stored>
+  static void multiply_columns(const Product<float>& p, Index column, const Stored* right) {
+    Index row = 0;
+    for (; p.rows - row >= 6 && p.rows - row != 8; row += 6) multiply_tile<6, Vectors>(p, row, column, right);
+    for (; p.rows - row >= 4; row += 4) multiply_tile<4, Vectors>(p, row, column, right);
+    for (; p.rows - row >= 2; row += 2) multiply_tile<2, Vectors>(p, row, column, right);
+    if (row < p.rows) multiply_tile<1, Vectors>(p, row, column, right);
+  }
+
+  /// `Panels` adjacent panels of `Vectors` vectors each, of which `right` has the first one's entries.
+  template <int Rows, int Vectors, int Panels = 1, class Stored>
+  [[gnu::noinline]] static void multiply_tile(const Product<float>& p, Index row, Index column, const Stored* right) {
     constexpr Index kWidth = Vectors * kSide;
-    constexpr Index kAhead = 2048 / sizeof(Entry);
-    const float* const scales = p.right + column * stored_depth(p.depth);
-    const auto* right = reinterpret_cast<const Entry*>(scales + kScales * kWidth);
+    constexpr int kAcross = Vectors * Panels;
+    constexpr Index kAhead = 2048 / sizeof(Stored);
+    const Index apart = kWidth * stored_depth(p.depth);  // the words of a panel
     const float* const left = p.left + row * p.left_stride;
     const Index stride = p.left_stride;
-    std::array<Floats, Index{Rows} * Vectors> sums;
+    std::array<Floats, Index{Rows} * kAcross> sums;
 #pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Floats(0);
+    for (int i = 0; i < Rows * kAcross; ++i) sums[i] = Floats(0);
     for (Index k = 0, depth = p.depth; k < depth; ++k, right += kWidth) {
-      std::array<Floats, Vectors> weights;
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        if (v * kSide * sizeof(Entry) % kAlignment == 0) __builtin_prefetch(right + kAhead + v * kSide);
-        weights[v] = widened(right + v * kSide);
+      std::array<Floats, kAcross> weights;
+#pragma GCC unroll 8
+      for (int v = 0; v < kAcross; ++v) {
+        const Stored* const own = right + v / Vectors * apart * (4 / Index{sizeof(Stored)}) + v % Vectors * kSide;
+        if (sizeof(Stored) < 4 && v % Vectors * kSide * sizeof(Stored) % kAlignment == 0)
+          __builtin_prefetch(own + kAhead);
+        weights[v] = widened(own);
       }
 #pragma GCC unroll 24
-      for (int i = 0; i < Rows * Vectors; ++i)
-        sums[i] = fused_multiply_add(Floats(left[i / Vectors * stride + k]), weights[i % Vectors], sums[i]);
+      for (int i = 0; i < Rows * kAcross; ++i)
+        sums[i] = fused_multiply_add(Floats(left[i / kAcross * stride + k]), weights[i % kAcross], sums[i]);
     }
+    const float* const scales = p.right + column * stored_depth(p.depth);
 #pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      const Index at = i % Vectors * kSide;
-      const Lanes<float> lanes{column + at, Vectors > 1 ? kSide : std::min(kSide, p.columns - column)};
-      const Floats start = p.start ? lanes.load(p.start + (row + i / Vectors) * p.start_stride) : Floats(0);
+    for (int i = 0; i < Rows * kAcross; ++i) {
+      const int v = i % kAcross;
+      const Lanes<float> lanes{column + v * kSide, Vectors > 1 ? kSide : std::min(kSide, p.columns - column)};
+      const Floats start = p.start ? lanes.load(p.start + (row + i / kAcross) * p.start_stride) : Floats(0);
+      const float* const scale = scales + v / Vectors * apart + v % Vectors * kSide;
       const Floats total =
-          kScales > 0 ? fused_multiply_add(sums[i], Floats::load_unaligned(scales + at), start) : sums[i] + start;
-      lanes.store(p.out + (row + i / Vectors) * p.out_stride, p.relu ? math::at_least(total, 0.0F) : total);
+          kScales > 0 ? fused_multiply_add(sums[i], Floats::load_unaligned(scale), start) : sums[i] + start;
+      lanes.store(p.out + (row + i / kAcross) * p.out_stride, p.relu ? math::at_least(total, 0.0F) : total);
     }
   }
 };

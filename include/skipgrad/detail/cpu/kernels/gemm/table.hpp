@@ -15,6 +15,11 @@ struct GemmKernels {
   // Only a mixed precision sets these.
   Index (*stored_depth)(Index) = nullptr;                          // the words that a column of panels takes
   void (*multiply_tile)(const Product<T>&, Lookahead&) = nullptr;  // for attention
+  // Only narrow weights set these, for a row of an embedding table of so many entries.
+  Index (*row_words)(Index) = nullptr;
+  void (*narrow_row)(const T* from, Index, T* to) = nullptr;
+  void (*widen_row)(const T* from, Index, T* to) = nullptr;
+  bool multiplies_integers = false;
 
   Index words_for(Index depth) const { return stored_depth ? stored_depth(depth) : depth; }
 };

@@ -191,6 +191,28 @@ struct Lanes {
   }
 };
 
+/// The tail of an array of floats. Half a vector needs no masked store, whose value a later load would
+/// have to fetch from the cache.
+struct TailLanes : Lanes<float> {
+  [[gnu::always_inline]] Vec<float> load(const float* array) const {
+#if defined(__AVX512F__)
+    if (count == 8) return _mm512_zextps256_ps512(_mm256_loadu_ps(array + at));
+#elif defined(__AVX2__)
+    if (count == 4) return _mm256_zextps128_ps256(_mm_loadu_ps(array + at));
+#endif
+    return Lanes::load(array);
+  }
+
+  [[gnu::always_inline]] void store(float* array, Vec<float> value) const {
+#if defined(__AVX512F__)
+    if (count == 8) return _mm256_storeu_ps(array + at, _mm512_castps512_ps256(value));
+#elif defined(__AVX2__)
+    if (count == 4) return _mm_storeu_ps(array + at, _mm256_castps256_ps128(value));
+#endif
+    Lanes::store(array, value);
+  }
+};
+
 template <class T, class F>
 [[gnu::flatten]] inline void for_lanes(Index count, const F& f) {
   for (Index at = 0; at < count; at += kLanes<T>) f(Lanes<T>{at, std::min(kLanes<T>, count - at)});
