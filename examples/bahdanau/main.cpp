@@ -60,7 +60,7 @@ int main() {
     for (int i = 0; i < 10; ++i) step.backward(encoded, live, target);
     const std::chrono::duration<double, std::milli> time = (std::chrono::steady_clock::now() - start) / 10;
     const sg::Stats stats = step.stats();
-    std::printf("%-18s %7.4f %7.1f %10.1f %7.2f\n", name, loss, 1e-6 * stats.flops, 1e-6 * stats.bytes, time.count());
+    std::printf("%-18s %7.4f %7.1f %10.0f %7.2f\n", name, loss, 1e-6 * stats.flops, 1e-6 * stats.bytes, time.count());
   };
   report("by hand, padded", padded);
   report("by hand, masked", masked);
