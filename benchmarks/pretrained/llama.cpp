@@ -67,8 +67,7 @@ struct Llama {
         options.rename.emplace_back(name + part + ".weight", name + part + "_weight");
       options.rename.emplace_back(name + ".self_attn.o_proj", name + ".self_attn.out_proj");
     }
-    const Path index = folder / "model.safetensors.index.json";
-    sg::load_weights(exists(index) ? index : folder / "model.safetensors", params, options);
+    sg::load_weights(folder, params, options);
   }
 
   /// From [1, steps] ids that follow those in the caches, to [1, steps, vocabulary].

@@ -85,6 +85,29 @@ TEST_CASE("a lazy load gives the same results, and never holds the floats", "[se
   CHECK_THROWS_WITH(lazy.turned.value(), mentions("Load it again"));
 }
 
+TEST_CASE("a pinned call never reads the file, and dropping keeps what the file can give", "[serving]") {
+  const ScratchFolder folder;
+  const Model saved{sg::Parameters<float>(1)};
+  sg::save_weights(folder / "model.safetensors", saved.params);
+  const Model model{sg::Parameters<float>(2)};
+  sg::load_weights(folder.path(), model.params, {.lazy = true});
+  const auto serve = sg::compile([&](Ids ids, Flags live) { return model(sg::masked(ids, live)); });
+  const Bools off = Bools::zeros({1});
+  const Bools on = Bools::ones({1});
+  Floats y = Floats::zeros({1, 3, 300});
+  sg::Pinned pinned = serve.pin(kIds, off);
+  pinned({kIds, off}, {y});
+  const long before = allocations();
+  pinned({kIds, on}, {y});
+  CHECK(allocations() == before);
+  check_close(y, saved.compiled({})(kIds), 1e-4);
+
+  CHECK(model.turned.value() == saved.turned.value());
+  serve(kIds, on);
+  CHECK(serve.drop_unpacked_weights() == 4 * kWidth * kWidth);
+  CHECK(model.turned.value() == saved.turned.value());
+}
+
 TEST_CASE("without its floats a model serves any shape, and refuses all else until it is loaded", "[serving]") {
   const ScratchFolder folder;
   const Model model{sg::Parameters<float>(1)};

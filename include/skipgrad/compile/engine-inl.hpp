@@ -37,7 +37,7 @@ class Engine {
   LastCall last_call(const char* asker) const {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty() || !idle_.back()->bound_plan())
-      fail(asker, {"it describes the last call, and there has been none."});
+      fail(asker, {"it goes by the last call, and there has been none. Pinned calls do not count."});
     const Workspace& last = *idle_.back();
     return {last.bound_plan(), last.seconds(), last_trace_ ? std::optional(last.task_times()) : std::nullopt};
   }

@@ -85,7 +85,7 @@ SKIPGRAD_API Pinned::Pinned(detail::Engine& engine, std::span<const detail::Argu
     if (slot->is_state) plan_->states.push_back({slot, detail::extent(slot->shape, 0)});
   }
   plan_->workspace.bind(variant.plan);
-  plan_->workspace.touch_memory();
+  plan_->workspace.warm_up(plan_->arguments);
   if (variant.trace->tracer.random_ops > 0 || !detail::StraightPlan::can_serve(*variant.plan)) return;
   for (detail::PinnedPlan::Expected& input : plan_->inputs) input.copy = detail::Bytes(input.bytes);
   plan_->straight.emplace();

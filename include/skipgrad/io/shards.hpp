@@ -77,4 +77,13 @@ inline std::shared_ptr<const SafetensorsFile> open_shards(const Path& index) {
   return std::make_shared<const SafetensorsFile>(std::move(joined), std::move(tensors), std::move(metadata));
 }
 
+/// A file, an index of shards, or a folder that holds either under its usual name.
+inline std::shared_ptr<const SafetensorsFile> open_weights(Path path) {
+  std::error_code ignored;  // opening it will say what is wrong
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (std::filesystem::is_regular_file(path / name, ignored)) path /= name;
+  }
+  return path.extension() == ".json" ? open_shards(path) : std::make_shared<const SafetensorsFile>(path);
+}
+
 }  // namespace skipgrad::detail

@@ -242,13 +242,11 @@ void save_weights(const std::filesystem::path& path, const Parameters<T>& parame
 }
 
 /// Checks the whole file before it changes anything, and then reads it into place. It also takes the weights out of a
-/// checkpoint. A path that ends in ".json" is the index of a model in several files.
+/// checkpoint. `path` may be the index of a model in several files, or a folder that Hugging Face's libraries wrote.
 template <class T>
 void load_weights(const std::filesystem::path& path, const Parameters<T>& parameters,
                   const WeightOptions& options = {}) {
-  const auto file =
-      path.extension() == ".json" ? detail::open_shards(path) : std::make_shared<const detail::SafetensorsFile>(path);
-  detail::load_weights(file, detail::Access::view(parameters), options);
+  detail::load_weights(detail::open_weights(path), detail::Access::view(parameters), options);
 }
 
 }  // namespace skipgrad

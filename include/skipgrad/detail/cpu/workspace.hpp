@@ -33,11 +33,23 @@ class Workspace {
   const List<double>& seconds() const { return state_.stopwatch.seconds(); }
   const TaskTimes& task_times() const { return task_times_; }
 
-  /// Takes the page faults now, and fetches the parameters that were put off.
-  void touch_memory() {
+  /// Does now what the first calls would: it takes the page faults, fetches the parameters that were put off, and packs
+  /// the weights, even those of branches that are off.
+  [[gnu::cold]] void warm_up(std::span<const Argument> arguments) {
     zero_bytes(memory_.arena.data(), memory_.arena.size());
-    for (const Buffer& buffer : plan().buffers) {
-      if (buffer.slot && !buffer.is_only_packed) buffer.slot->data();
+    bind_leaves(arguments);
+    state_.guard = nullptr;
+    const FlushDenormals flush;
+    for (int at = 0; at < std::ssize(plan().instructions); ++at) {
+      const Instruction& instruction = plan().instructions[at];
+      if (!instruction.shared) continue;
+      if (instruction.rows != kAbsent) {  // its one row says whether a call needs it
+        constexpr bool kIsNeeded = true;
+        memory_.layouts[instruction.rows].used = 0;
+        memory_.layouts[instruction.rows].append(0, &kIsNeeded);
+      }
+      Replay(state_, {memory_, memory_.values.begin(), skipped_.begin(), nullptr}, {&team_, 0, 1}, at + 1)
+          .run(at, at + 1);
     }
   }
 

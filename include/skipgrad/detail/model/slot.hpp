@@ -89,13 +89,14 @@ struct Slot {
     lasting_.clear();
     is_in_memory_.store(false, std::memory_order_release);
     count_change();
+    source_version_ = version();
   }
 
-  /// Frees the value. What has been packed from it then lasts as long as the slot, as it cannot be made again.
+  /// Frees the value. What has been packed from it then lasts as long as the slot, as only a file could give it again.
   void drop() {
     for (const std::weak_ptr<PackedWeights>& made : packed) lasting_.push_back(made.lock());
     value_ = Bytes();
-    source_ = {};
+    if (!source_.is_file || version() != source_version_) source_ = {};
     is_in_memory_.store(false, std::memory_order_release);
   }
 
@@ -113,6 +114,7 @@ struct Slot {
   mutable std::atomic<bool> is_in_memory_{true};
   std::atomic<std::uint64_t> version_{0};
   Source source_;
+  std::uint64_t source_version_ = 0;  // that it gives
   List<std::shared_ptr<PackedWeights>> lasting_;
 };
 
