@@ -14,6 +14,8 @@ build_needs=(cmake:cmake "${CXX:-c++}:g++" ninja:ninja-build ccache:ccache eigen
 # shellcheck disable=SC2034
 libcxx_needs=(../lib/llvm-16/include/c++/v1/span:libc++-16-dev ../lib/llvm-16/include/c++/v1/cxxabi.h:libc++abi-16-dev)
 # shellcheck disable=SC2034
+sanitizer_needs=('../lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.asan-*.a:libclang-rt-16-dev')
+# shellcheck disable=SC2034
 windows_needs=(x86_64-w64-mingw32-g++-posix:g++-mingw-w64-x86-64-posix wine:wine ../lib/wine/wine64:wine64
   ../x86_64-w64-mingw32/include/zlib.h:libz-mingw-w64-dev)
 # shellcheck disable=SC2034

@@ -40,10 +40,12 @@ sg::NamedTensors time_frames(const Path& file, const Path& arrays) {
     for (std::size_t i = 0; i < given.size(); ++i) named.emplace(summary.inputs[i].name, given[i]);
     const sg::OnnxOutputs outputs = model(named);
     std::vector<Real> results;
+    results.reserve(summary.outputs.size());
     for (const sg::OnnxPort& port : summary.outputs) results.push_back(outputs.at(port.name));
     return results;
   };
   std::vector<Floats> inputs;
+  inputs.reserve(summary.inputs.size());
   for (const sg::OnnxPort& port : summary.inputs) inputs.push_back(sg::load_npz<float>(arrays, port.name));
   const auto function = sg::compile(run, {.threads = 1, .debug = {.profile = profiles()}});
   std::vector<Floats> outputs = function(inputs);

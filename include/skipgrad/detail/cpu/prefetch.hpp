@@ -26,6 +26,7 @@ SKIPGRAD_NOINLINE inline void find_upcoming(const MemoryView& view, const Instru
       next = loop + 1;
     }
     if (next->is_loop() || (loop && next->reads_inner_loop) || (view.block && next->steps > 1)) return;
+    if (next->is_cached) continue;  // it hardly ever runs, and its parameter may not be in memory
     const Range steps{step * next->steps, (step + 1) * next->steps};
     const Layout* rows = view.memory.layout(next->rows);
     if (rows && rows->missing_steps == 0 && rows->range(steps).size() == 0) continue;

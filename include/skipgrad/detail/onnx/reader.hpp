@@ -349,7 +349,7 @@ class Reader {
     const Path relative(std::u8string(location.begin(), location.end()));
     std::error_code ignored;
     const Path folder = fs::absolute(path_, ignored).parent_path();
-    const Path target = fs::weakly_canonical(folder / relative, ignored);
+    Path target = fs::weakly_canonical(folder / relative, ignored);
     const auto holds_target = [&](const Path& outer) {
       return !outer.empty() &&
              std::mismatch(outer.begin(), outer.end(), target.begin(), target.end()).first == outer.end();

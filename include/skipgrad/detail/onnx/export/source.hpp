@@ -40,7 +40,7 @@ struct Source {
 
   /// An input, with `fill` where the flags are false.
   Name filled(int index, Value flags, double fill = 0) const {
-    const Name x = (*this)[index];
+    Name x = (*this)[index];
     if (is_all_true(flags)) return x;
     return out.where(aligned(flags, input_shape(index).rank()), x, out.literal(input_type(index), fill),
                      input_type(index));

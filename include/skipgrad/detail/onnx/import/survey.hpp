@@ -111,7 +111,8 @@ class Survey {
 
   /// Goes from the last node to the first.
   void find_known(const GraphProto& graph) {
-    for (const NodeProto* node = graph.nodes.end(); node-- != graph.nodes.begin();) {
+    for (const NodeProto* node = graph.nodes.end(); node != graph.nodes.begin();) {
+      --node;
       const OpRule* rule = rule_for(node->op);
       if (!rule) continue;
       const auto makes_one_of = [&](const Names& names) {
