@@ -68,7 +68,9 @@ Floats modelled_product(const Floats& x, const Floats& w, Format format) {
       for (Index i = 0; i < x.shape()[0]; ++i) {
         const Quantized row = quantized({&x(i, first), count}, 127);
         const long sum = std::inner_product(row.entries.begin(), row.entries.end(), column.entries.begin(), 0L);
-        out(i, j) = std::fma(static_cast<float>(sum), column.step * row.step, out(i, j));
+        // A product of floats is exact in double. MinGW's fma() rounds twice.
+        const double step = column.step * row.step;
+        out(i, j) = static_cast<float>(static_cast<double>(sum) * step + out(i, j));
       }
     }
   }

@@ -59,7 +59,9 @@ class Linear {
   /// [rows..., in] to [rows..., out]. Dead rows stay dead, and cost nothing.
   Var<T> operator()(const Var<T>& x, Place place = caller()) const {
     const detail::At at(place, name_);
-    return Var<T>(detail::checked_linear(x, weight_, detail::or_absent(bias_)));
+    // Compilers differ in the order in which they evaluate arguments, and the graph should not.
+    const Var<T> weight = weight_;
+    return Var<T>(detail::checked_linear(x, weight, detail::or_absent(bias_)));
   }
 
   /// [out, in].
