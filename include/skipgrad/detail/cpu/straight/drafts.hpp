@@ -65,7 +65,7 @@ class StepDrafts {
       const StepDraft& own = steps[at];
       if (own.does != StepDraft::Does::product) continue;
       Index place = at + 1;
-      for (Index later = at + 1; later < std::min(std::ssize(steps), at + reach()); ++later) {
+      for (Index later = at + 1; later < std::min<Index>(std::ssize(steps), at + reach()); ++later) {
         const StepDraft& other = steps[later];
         if (other.does == StepDraft::Does::product) place = later;
         if (other.must_follow(own)) break;

@@ -137,11 +137,28 @@ template <class T>
   return e.power() * e.exp_rest * xsimd::select(positive, Vec<T>(T{2}), Vec<T>(T{1}));
 }
 
+/// A small recurrent cell waits for this at every step. So e^-x takes a shorter chain than `exp` does: it negates the
+/// constants in place of x, and sums its series two terms at a time.
 template <class T>
 [[gnu::always_inline]] inline Vec<T> sigmoid(Vec<T> x) {
   const Vec<T> one(T{1});
-  const Exponential<T> e(at_most(at_least(-x, Exponential<T>::kLowest), Exponential<T>::kHighest));
-  return divided(one, fused_multiply_add(e.power(), e.exp_rest, one));
+  x = at_least(at_most(x, -Exponential<T>::kLowest), -Exponential<T>::kHighest);
+  // e^-x = power * e^-rest
+  const PowerOfTwo<T> two(x, -std::numbers::log2e_v<T>);
+  const Vec<T> twos = two.exponent();
+  const Vec<T> rest =
+      fused_multiply_add(twos, Vec<T>(-kLn2Excess<T>), fused_multiply_add(twos, Vec<T>(kLn2High<T>), x));
+  const Vec<T> square = rest * rest;
+  constexpr int kTerms = static_cast<int>(kExpSeries<T>.size());
+  const auto pair_at = [&](int n) {
+    const Vec<T> even(kExpSeries<T>[n]);
+    return n + 1 < kTerms ? fused_multiply_add(rest, Vec<T>(-kExpSeries<T>[n + 1]), even) : even;
+  };
+  constexpr int kLastPair = (kTerms - 1) / 2 * 2;
+  Vec<T> sum = pair_at(kLastPair);
+#pragma GCC unroll 8
+  for (int n = kLastPair - 2; n >= 0; n -= 2) sum = fused_multiply_add(sum, square, pair_at(n));
+  return divided(one, fused_multiply_add(two.power(), fused_multiply_add(sum, square, one - rest), one));
 }
 
 /// With x = n ln(2) / 2 + rest, the addition formula needs only tanh(rest), and (2^n - 1) / (2^n + 1) for the other.
