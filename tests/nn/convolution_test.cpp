@@ -79,6 +79,8 @@ TEST_CASE("a convolution and its gradients match plain loops, however it is mult
       {.in = 3, .out = 5},
       {.in = 4, .out = 9, .groups = 3, .dilation = 2},
       {.in = 16, .out = 16, .size = 15},
+      {.in = 9, .out = 8},
+      {.in = 23, .out = 8, .groups = 2},
       {.in = 7, .out = 70, .stride = 2, .size = 12},
       {.in = 13, .out = 33, .groups = 2, .stride = 3, .dilation = 2, .size = 12},
       {.in = 8, .out = 6, .kernel = 1, .stride = 2},

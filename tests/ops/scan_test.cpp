@@ -183,3 +183,27 @@ TEST_CASE("a scan explains what is wrong with it", "[ops][scan]") {
   });
   CHECK_THROWS_WITH(leaks(x), mentions("used outside it"));
 }
+
+TEST_CASE("a scan carries rows of each short width, and sums a gradient over many steps", "[ops][scan]") {
+  constexpr Index kRows = 5;
+  constexpr Index kSteps = 70;
+  const Index width = GENERATE(1, 2, 3, 4, 5, 8, 9, 16, 17);
+  CAPTURE(width);
+  const Bools live = random_mask({kRows, kSteps}, 1);
+  const Floats x = poisoned(random_tensor<float>({kRows, kSteps, width}, 2), live);
+  const sg::Parameters<float> params;
+  const auto gain = params.add("gain", Floats::ones({kRows, width}));
+  const auto model = [&](Float in, Flags flags) {
+    const auto advance = [&](const Float& total, const Float& step) { return std::pair{total + gain * step, step}; };
+    const Float last = sg::scan(sg::zeros<float>({kRows, width}), sg::masked(in, flags), advance).first;
+    return std::pair{sg::sum(last), last};
+  };
+  Floats totals = Floats::zeros({kRows, width});
+  for (Index row = 0; row < kRows; ++row) {
+    for (Index step = 0; step < kSteps; ++step) {
+      for (Index i = 0; i < width && live(row, step); ++i) totals(row, i) += x(row, step, i);
+    }
+  }
+  check_close(sg::compile(model).backward(x, live).second, totals, 1e-5);
+  check_close(gain.grad().value(), totals, 1e-5);
+}

@@ -97,9 +97,10 @@ struct DeltaRule {
 }  // namespace
 
 TEST_CASE("products of small matrices and vectors are what plain loops give", "[ops][matmul]") {
-  const std::vector<ProductSizes> all{{1, 1, 1},  {2, 2, 1},   {3, 5, 2},          {8, 8, 8},     {8, 9, 7},
-                                      {1, 70, 1}, {1, 19, 37}, {37, 19, 1},        {9, 1, 75},    {5, 3, 21},
-                                      {33, 2, 3}, {32, 2, 32}, {33, 2, 32, false}, {1, 128, 128}, {1, 129, 128, false}};
+  const std::vector<ProductSizes> all{{1, 1, 1},   {2, 2, 1},          {4, 4, 2},     {3, 5, 2},
+                                      {8, 8, 8},   {8, 9, 7},          {1, 70, 1},    {1, 19, 37},
+                                      {37, 19, 1}, {9, 1, 75},         {5, 3, 21},    {33, 2, 3},
+                                      {32, 2, 32}, {33, 2, 32, false}, {1, 128, 128}, {1, 129, 128, false}};
   const std::vector<std::pair<Given, Given>> ways{
       {kPlain, kPlain}, {kPlain, kTransposed}, {kTransposed, kTransposed}, {kShared, kPlain}, {kTransposed, kShared}};
   for (const ProductSizes& sizes : all) {

@@ -212,7 +212,7 @@ inline void convolve(Builder& b, const std::string& op) {
   const Name x = sequences(b, axes, spiked_input);
   const int channels = b.shape_of(x).back();
   const int groups = channels % 2 == 0 && b.one_in(3) ? 2 : 1;
-  const int filters = b.one_in(3) ? b.one_of<int>({4, 5, 5, 9, 129}) : 1 + b.below(3);  // kernels differ by these
+  const int filters = b.one_in(3) ? b.one_of<int>({4, 5, 8, 9, 129}) : 1 + b.below(3);  // kernels differ by these
   Sizes weight{groups * filters, channels / groups};
   std::vector<int> settings{groups};
   for (int axis = 0; axis < axes; ++axis) {

@@ -60,7 +60,7 @@ class Linear {
   Var<T> operator()(const Var<T>& x, Place place = caller()) const {
     const detail::At at(place, name_);
     // Compilers differ in the order in which they evaluate arguments, and the graph should not.
-    const Var<T> weight = weight_;
+    const detail::Value weight = weight_;
     return Var<T>(detail::checked_linear(x, weight, detail::or_absent(bias_)));
   }
 

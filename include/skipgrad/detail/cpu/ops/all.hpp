@@ -32,6 +32,7 @@
 #include "skipgrad/detail/cpu/ops/positions.hpp"
 #include "skipgrad/detail/cpu/ops/random.hpp"
 #include "skipgrad/detail/cpu/ops/recurrence.hpp"
+#include "skipgrad/detail/cpu/ops/short_rows.hpp"
 #include "skipgrad/detail/cpu/ops/small_matmul.hpp"
 #include "skipgrad/detail/cpu/ops/sum_across.hpp"
 #include "skipgrad/detail/cpu/ops/sums.hpp"

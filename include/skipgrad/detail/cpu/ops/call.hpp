@@ -137,6 +137,20 @@ struct Call {
     }
   }
 
+  /// Calls `f(i, its logical id)` for each of the call's rows. Short rows would not repay the search for runs.
+  template <class F>
+  void for_each_id(const F& f) const {
+    const std::int32_t* const ids = layout ? layout->ids : nullptr;
+    const Index each = subrows;
+    Index position = first_row / each;
+    for (Index i = 0, end = rows, within = first_row % each; i < end; ++i) {
+      f(i, (ids ? ids[position] : position) * each + within);
+      if (++within < each) continue;
+      within = 0;
+      ++position;
+    }
+  }
+
   /// Copies an input's share of the call's rows, if they are short and its layout numbers them as the call's does.
   /// Returns whether it did.
   bool gather_short_rows(int input, std::byte* to) const {

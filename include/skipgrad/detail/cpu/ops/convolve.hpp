@@ -227,16 +227,16 @@ struct ConvWeightGradientKernel : ConvolutionKernel {
           const Index group = piece / block.count / panels;
           const Index column = piece / block.count % panels * panel.columns;
           const Index filters = std::min(panel.columns, out - column);
-          if (tap == 0 || piece == pieces.begin) {
-            const T* const g = call.in<T>(kOwn) + (first * groups + group) * out + column;
+          const T* const g = call.in<T>(kOwn) + (first * groups + group) * out + column;
+          const bool is_a_panel_already = filters == groups * out && filters % panel.lanes == 0;
+          if (!is_a_panel_already && (tap == 0 || piece == pieces.begin))
             kernel::to_panels<T>(g, groups * out, block.rows, filters, cotangents);
-          }
           kernel::sum_tap_outer_products<T>(
               {.seen = {block.seen + block.index_of(0, tap), static_cast<std::size_t>(block.rows)},
                .channels = {group * in, (group + 1) * in},
                .zeros = zeros,
                .filters = filters,
-               .panel = cotangents,
+               .panel = is_a_panel_already ? g : cotangents,
                .sums = sums_of(group, column) + panel.size(tap * in, filters)});
         }
       });

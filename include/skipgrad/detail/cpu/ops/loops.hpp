@@ -19,6 +19,28 @@ void for_each_carried_run(const Call& call, Index row_bytes, const F& f) {
   });
 }
 
+/// Where the rows of a call's layout are in a carry, if they are short, whole and of one step.
+struct ShortCarriedRows {
+  Index count = 0;  // or 0 if they are not such rows
+  Index bytes = 0;
+  const std::int32_t* ids = nullptr;
+  Index first_id = 0;  // of the step
+  std::byte* carry = nullptr;
+
+  ShortCarriedRows(const Call& call, Index row_bytes) : bytes(row_bytes * call.subrows) {
+    if (!call.layout || call.rows == 0 || bytes > kShortRow) return;
+    if (call.first_row % call.subrows != 0 || call.rows % call.subrows != 0) return;
+    ids = call.layout->ids + call.first_row / call.subrows;
+    const Index step = ids[0] / call.layout->rows;
+    if (ids[call.rows / call.subrows - 1] / call.layout->rows != step) return;
+    count = call.rows / call.subrows;
+    first_id = step * call.layout->rows;
+    carry = call.lookups[0].find(step, 0);
+  }
+
+  std::byte* operator()(Index i) const { return carry + (ids[i] - first_id) * bytes; }
+};
+
 struct OpenCarryKernel : OpenCarry {
   static Execution execution(Value result) { return {.overwrites = 0, .lookup_groups = each_row_alone(result)}; }
 
@@ -37,6 +59,10 @@ struct LoadCarryKernel {
   static Execution execution(Value result) { return {.lookup_groups = each_row_alone(result)}; }
 
   static void run(const Call& call) {
+    if (const ShortCarriedRows rows(call, call.out_row().bytes); rows.count > 0) {
+      const auto target = [out = call.outputs[0], bytes = rows.bytes](Index i) { return out + i * bytes; };
+      return copy_each_row(rows.count, rows.bytes, target, rows);
+    }
     for_each_carried_run(call, call.out_row().bytes, [&](Index at, const std::byte* kept, Index bytes) {
       copy_bytes(call.outputs[0] + at, kept, bytes);
     });
@@ -49,6 +75,10 @@ struct StoreCarryKernel {
 
   static void run(const Call& call) {
     if (call.outputs[0]) return copy_bytes(call.outputs[0], call.inputs[2], call.rows * call.in_row(2).bytes);
+    if (const ShortCarriedRows rows(call, call.in_row(2).bytes); rows.count > 0) {
+      const auto source = [in = call.inputs[2], bytes = rows.bytes](Index i) { return in + i * bytes; };
+      return copy_each_row(rows.count, rows.bytes, rows, source);
+    }
     for_each_carried_run(call, call.in_row(2).bytes,
                          [&](Index at, std::byte* kept, Index bytes) { copy_bytes(kept, call.inputs[2] + at, bytes); });
   }
@@ -70,6 +100,13 @@ struct MoveStepsKernel : MoveSteps {
 
   void run(const Call& call) const {
     const Index bytes = call.out_row().bytes;
+    if (inward && rows_after == 1) {
+      return call.for_each_run_shared([&](Index i, Index step, Index row, Index count) {
+        const Lookup& from = call.lookups[0];
+        from.packed->read_spaced(from.own_step(step), row * steps + step % steps, steps, count, bytes,
+                                 call.outputs[0] + i * bytes);
+      });
+    }
     for_each_source(call, [bytes, from = call.lookups[0], out = call.outputs[0]](Index i, Index step, Index row) {
       from.read(step, row * bytes, bytes, out + i * bytes);
     });

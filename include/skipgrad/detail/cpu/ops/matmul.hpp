@@ -92,8 +92,7 @@ struct MatmulKernel : Matmul {
                     formula->setting,
                     width});
     };
-    const T* beside = saved;  // what the epilogue touches besides the sums
-    if (!saved && sums != call.out<T>()) beside = call.out<T>();
+    const Index first = rows.begin * width + columns.begin;
     const Callback<void(const Product<T>&)> finish = apply;
     call.gemm<T>().multiply(
         {.rows = rows.size(),
@@ -104,12 +103,12 @@ struct MatmulKernel : Matmul {
          .right = call.in<T>(1) + columns.begin * call.gemm<T>().words_for(depth),
          .start = addend != Addend::none ? call.in<T>(2) + rows.begin * start_stride + columns.begin : nullptr,
          .start_stride = start_stride,
-         .out = sums + rows.begin * width + columns.begin,
+         .out = sums + first,
          .out_stride = width,
          .relu = relu,
          .skipped = skipped,
          .finish = formula ? &finish : nullptr,
-         .finish_needs = beside ? beside + rows.begin * width + columns.begin : nullptr},
+         .finish_needs = {saved ? saved + first : nullptr, sums != call.out<T>() ? call.out<T>() + first : nullptr}},
         ahead);
   }
 };

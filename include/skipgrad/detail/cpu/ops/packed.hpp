@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "skipgrad/detail/cpu/ops/short_rows.hpp"
 #include "skipgrad/detail/ir/op.hpp"
 #include "skipgrad/tensor/bytes.hpp"
 
@@ -104,22 +105,6 @@ inline bool is_dense(const Layout* layout, Range steps, Range positions) {
   return true;
 }
 
-/// Rows of up to so many bytes are copied one by one, as finding runs of them would cost more.
-inline constexpr Index kShortRow = 64;
-
-/// A `copy_bytes` that spares a short row the call of memcpy.
-[[gnu::always_inline]] inline void copy_row(std::byte* to, const std::byte* from, Index bytes) {
-  if (bytes == 1) {
-    *to = *from;
-  } else if (bytes == 4) {
-    std::memmove(to, from, 4);
-  } else if (bytes % 8 == 0 && bytes <= kShortRow) {
-    for (Index at = 0; at < kShortRow && at < bytes; at += 8) std::memmove(to + at, from + at, 8);
-  } else {
-    copy_bytes(to, from, bytes);
-  }
-}
-
 /// A value's memory during a call.
 struct Packed {
   std::byte* data = nullptr;
@@ -168,10 +153,31 @@ struct Packed {
   /// Copies short rows of its layout, by their logical ids. Those that are not stored read as zero.
   SKIPGRAD_NOINLINE void read_short_rows(const std::int32_t* ids, Index count, std::byte* to) const {
     static constexpr std::array<std::byte, kShortRow> kZeros{};
-    const Packed own = *this;  // which the bytes that are written cannot alias
-    for (Index i = 0; i < count; ++i, to += own.row_bytes) {
-      const Index position = own.layout->positions[ids[i]];
-      copy_row(to, position < 0 ? kZeros.data() : own.at(position), own.row_bytes);
+    // These take copies, which the bytes that are written cannot alias.
+    const auto source = [own = *this, positions = layout->positions, ids](Index i) {
+      const Index position = positions[ids[i]];
+      return position < 0 ? kZeros.data() : own.at(position);
+    };
+    copy_each_row(
+        count, row_bytes, [to, bytes = row_bytes](Index i) { return to + i * bytes; }, source);
+  }
+
+  /// Copies `count` logical pieces of `bytes`, which are `apart` pieces apart in a step.
+  SKIPGRAD_NOINLINE void read_spaced(Index step, Index first, Index apart, Index count, Index bytes,
+                                     std::byte* to) const {
+    const auto target = [=](Index i) { return to + i * bytes; };
+    if (!layout) {
+      const std::byte* const from = at(step) + first * bytes;
+      return copy_each_row(count, bytes, target, [=](Index i) { return from + i * apart * bytes; });
+    }
+    for (Index i = 0; i < count; ++i) {
+      const Index piece = first + i * apart;
+      const Index position = bytes == row_bytes ? layout->positions[step * layout->rows + piece] : -1;
+      if (position >= 0) {
+        copy_row(target(i), at(position), bytes);
+      } else {
+        read(step, piece * bytes, bytes, target(i));
+      }
     }
   }
 

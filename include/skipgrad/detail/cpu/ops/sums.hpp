@@ -113,24 +113,34 @@ struct SumRowsKernel {
   template <class T>
   static void sum_blocks(const Call& call, const T* in, Index kept, Index columns, T* out, T* chunk) {
     const Index width = call.in_row(0).size;
-    const auto add_to = kernel::add_to<T>.pointer();
     const auto end_chunk = [&] {
+      if (columns == width) return kernel::add_chunks<T>(out, chunk, kept * width);
       for (Index row = 0; row < kept; ++row) kernel::add_chunks<T>(out + row * width, chunk + row * columns, columns);
     };
+    // Rows may be tiny, so the kernel gets many at a time.
+    std::array<T*, 64> totals;
+    std::size_t listed = 0;
+    const auto add_listed = [&] {
+      kernel::add_each_to<T>({totals.data(), listed}, in, width, columns);
+      in += static_cast<Index>(std::exchange(listed, 0)) * width;
+    };
     Index blocks = 0;
-    Index last_step = -1;
-    Index first_row = 0;  // of the block
-    call.for_each_row([&](Index i, Index step, Index row) {
-      if (step != last_step || row >= first_row + kept) {
+    Range block;  // its ids
+    call.for_each_id([&](Index /*i*/, Index id) {
+      if (id < block.begin || id >= block.end) {
         if (blocks == kSumChunk) zero_bytes(chunk, kept * columns * Index{sizeof(T)});
-        if (blocks > kSumChunk && blocks % kSumChunk == 0) end_chunk();
+        if (blocks > kSumChunk && blocks % kSumChunk == 0) {
+          add_listed();
+          end_chunk();
+        }
         ++blocks;
-        last_step = step;
-        first_row = row - row % kept;
+        block = {id - id % kept, id - id % kept + kept};
       }
-      row -= first_row;
-      add_to(blocks > kSumChunk ? chunk + row * columns : out + row * width, in + i * width, columns);
+      const Index row = id - block.begin;
+      totals[listed++] = blocks > kSumChunk ? chunk + row * columns : out + row * width;
+      if (listed == totals.size()) add_listed();
     });
+    add_listed();
     if (blocks > kSumChunk) end_chunk();
   }
 };

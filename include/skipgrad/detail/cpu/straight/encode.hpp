@@ -50,8 +50,8 @@ class StraightEncoder {
     constexpr Index kLongestRun = 64;
     const List<StepDraft>& all = drafts_.steps;
     while (at < std::ssize(all) && all[at].is_idle()) ++at;
-    bool fits = at < std::min<Index>(std::ssize(all), first + kLongestRun) && all[at].does == StepDraft::Does::formulas &&
-                all[at].out[0].bytes == all[first].out[0].bytes;
+    bool fits = at < std::min<Index>(std::ssize(all), first + kLongestRun) &&
+                all[at].does == StepDraft::Does::formulas && all[at].out[0].bytes == all[first].out[0].bytes;
     for (Index i = first; fits && i < at; ++i)
       fits = !writes_part_of(all[i], all[at]) && !writes_part_of(all[at], all[i]);
     return fits ? at : std::ssize(all);

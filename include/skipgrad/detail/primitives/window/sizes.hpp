@@ -37,19 +37,21 @@ struct WindowAxis {
 
   /// The position that a tap of a window sees; or in `reverse` the window, of `count`, whose tap sees a position; or
   /// -1.
-  Index partner(Index own, Index tap, bool reverse, Index count) const {
+  [[gnu::always_inline]] Index partner(Index own, Index tap, bool reverse, Index count) const {
     const Index at = reverse ? own + before - shift - tap * dilation : start_of(own) + tap * dilation;
     if (!reverse || stride == 1) return at >= 0 && at < (reverse ? count : size) ? at : -1;
     return at >= 0 && at % stride == 0 && at / stride < count ? at / stride : -1;
   }
 
   /// Those of some `windows` whose tap sees one of some `positions`.
-  Range windows_seeing(Range positions, Index tap, Range windows) const {
-    const auto first_from = [&](Index position) {
-      const Index distance = std::max<Index>(0, position - start_of(0) - tap * dilation);
-      return std::clamp(stride == 1 ? distance : ceil_div(distance, stride), windows.begin, windows.end);
-    };
-    return {first_from(positions.begin), first_from(positions.end)};
+  [[gnu::always_inline]] Range windows_seeing(Range positions, Index tap, Range windows) const {
+    return {first_seeing(positions.begin, tap, windows), first_seeing(positions.end, tap, windows)};
+  }
+
+  /// The first of some `windows` whose tap sees a position or a later one, or else their end.
+  [[gnu::always_inline]] Index first_seeing(Index position, Index tap, Range windows) const {
+    const Index distance = std::max<Index>(0, position - start_of(0) - tap * dilation);
+    return std::clamp(stride == 1 ? distance : ceil_div(distance, stride), windows.begin, windows.end);
   }
 
   /// Under a stride, a position is seen only by the taps that have its phase.

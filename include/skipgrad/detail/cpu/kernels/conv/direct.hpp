@@ -46,7 +46,7 @@ template <class T, int Rows, int Vectors, class Left>
   std::array<Vec<T>, Vectors> columns;
 #pragma GCC unroll 4
   for (int v = 0; v < Vectors; ++v) columns[v] = Vec<T>::load_unaligned(right + v * kLanes<T>);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
   for (int r = 0; r < Rows; ++r) {
     const Vec<T> factor(left(r));
 #pragma GCC unroll 4
@@ -55,9 +55,8 @@ template <class T, int Rows, int Vectors, class Left>
 }
 
 /// A short tile repeats its last row.
-template <class T, int Vectors>
-[[gnu::noinline]] void multiply_tap_tiles(const TapProduct<T>& p) {
-  constexpr int kRows = 6;
+template <class T, int Rows, int Vectors>
+[[gnu::noinline]] void multiply_tap_tiles(const TapProduct<T>& p, std::span<const Index> own_rows) {
   constexpr Index kWidth = Vectors * kLanes<T>;
   const auto lanes = [&](int v) {
     return Lanes<T>{v * kLanes<T>, v + 1 < Vectors ? kLanes<T> : p.filters - v * kLanes<T>};
@@ -65,29 +64,29 @@ template <class T, int Vectors>
   std::array<T, kWidth> start{};
   if (p.bias) copy_bytes(start.data(), p.bias, p.filters * Index{sizeof(T)});
   const Range channels = p.block.channels;
-  for (Index first = 0; first < std::ssize(p.rows); first += kRows) {
-    std::array<Index, kRows> rows;
-    Tile<T, kRows, Vectors> sums;
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      rows[r] = p.rows[std::min<Index>(first + r, std::ssize(p.rows) - 1)];
+  for (Index first = 0; first < std::ssize(own_rows); first += Rows) {
+    std::array<Index, Rows> rows;
+    Tile<T, Rows, Vectors> sums;
+#pragma GCC unroll 12
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = own_rows[std::min<Index>(first + r, std::ssize(own_rows) - 1)];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec<T>::load_unaligned(start.data() + v * kLanes<T>);
     }
     for (const Index tap : p.taps) {
-      std::array<const T*, kRows> seen;
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) seen[r] = p.block.at(rows[r], tap) ? p.block.at(rows[r], tap) : p.zeros;
+      std::array<const T*, Rows> seen;
+#pragma GCC unroll 12
+      for (int r = 0; r < Rows; ++r) seen[r] = p.block.at(rows[r], tap) ? p.block.at(rows[r], tap) : p.zeros;
       const T* weights = p.panel + tap * channels.size() * kWidth;
       Index channel = channels.begin;
       do {
-        add_outer_product<T, kRows, Vectors>(
+        add_outer_product<T, Rows, Vectors>(
             sums, [&](int r) { return seen[r][channel]; }, weights);
         weights += kWidth;
       } while (++channel != channels.end);
     }
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 12
+    for (int r = 0; r < Rows; ++r) {
       T* const out = p.out + rows[r] * p.out_stride;
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) lanes(v).store(out, sums[r][v]);
@@ -101,7 +100,13 @@ void multiply_taps(const TapProduct<T>& p) {
   if constexpr (Vectors > 1) {
     if (p.filters <= (Vectors - 1) * kLanes<T>) return multiply_taps<T, Vectors - 1>(p);
   }
-  multiply_tap_tiles<T, Vectors>(p);
+  // Six sums would wait for each other, so a tile of one vector has twice the rows.
+  std::size_t doubled = 0;
+  if constexpr (Vectors == 1) {
+    doubled = p.rows.size() / 12 * 12;
+    multiply_tap_tiles<T, 12, Vectors>(p, p.rows.first(doubled));
+  }
+  multiply_tap_tiles<T, 6, Vectors>(p, p.rows.subspan(doubled));
 }
 
 /// Sums `Rows` channels from `first` on over all the rows. It stores them from the `skipped`th on.
@@ -133,9 +138,13 @@ void sum_tap_outer_products(const TapOuterProduct<T>& p) {
   if constexpr (Vectors > 1) {
     if (p.filters <= (Vectors - 1) * kLanes<T>) return sum_tap_outer_products<T, Vectors - 1>(p);
   }
-  // A tile of few channels waits for its own sums, so what sixes would leave over is spread over fives where it can be.
-  // Otherwise the last tile overlaps the one before.
-  for (Index first = p.channels.begin; first < p.channels.end;) {
+  // A tile of few sums waits for them. So one of a single vector has eight channels, and what sixes would leave over is
+  // spread over fives where it can be. Otherwise the last tile overlaps the one before.
+  Index first = p.channels.begin;
+  if constexpr (Vectors == 1) {
+    for (; first + 8 <= p.channels.end; first += 8) sum_tap_tile<T, 8, Vectors>(p, first, 0);
+  }
+  while (first < p.channels.end) {
     const Index left = p.channels.end - first;
     if (left >= 6 && (left % 5 != 0 || left % 6 == 0)) {
       sum_tap_tile<T, 6, Vectors>(p, first, 0);

@@ -143,9 +143,10 @@ template <class T, class Terms = Exact>
         bytes += ahead.push(next.start, width, next.rows, next.start_stride * kSize);
       if (fetches_right) bytes += ahead.push(next.right, next.depth * width);
     }
-    if (part.finish && p.finish_needs && is_large(p.rows, p.columns))
-      bytes +=
-          ahead.push(p.finish_needs + (part.out - p.out), part.columns * kSize, part.rows, part.out_stride * kSize);
+    for (const T* needed : p.finish_needs) {
+      if (needed && part.finish && is_large(p.rows, p.columns))
+        bytes += ahead.push(needed + (part.out - p.out), part.columns * kSize, part.rows, part.out_stride * kSize);
+    }
     const Index steps = tile_steps<T>(part.rows, part.depth, 1);
     ahead.spread(bytes + for_others * steps, bytes, steps, sizeof(Vec<T>));
     multiply_panel<T, kPanelVectors, Terms>(part, ahead);

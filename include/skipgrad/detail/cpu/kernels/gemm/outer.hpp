@@ -179,21 +179,20 @@ inline constexpr Index kNarrowHeight = 8;
 inline constexpr Index kNarrowWidth = 16;
 
 /// Adds the products of some rows to a gradient that is so small that it stays in registers, and nothing is packed.
-template <class T>
+template <class T, Index Height>
 [[gnu::noinline, gnu::flatten]] void add_narrow_chunk(const OuterProducts<T>& o, Range rows) {
-  const auto left_at = tile_offsets<kNarrowHeight>(0, o.height, 1);
+  const auto left_at = tile_offsets<Height>(0, o.height, 1);
   for (const OuterSide<T>& side : o.sides) {
-    for_lanes<T>(side.width, [&](Lanes<T> lanes) {
-      auto sums = zero_vectors<T, kNarrowHeight>();
+    for_lanes_peeled<T>(side.width, [&](Lanes<T> lanes) {
+      auto sums = zero_vectors<T, Height>();
       for (Index row = rows.begin; row < rows.end; ++row) {
         const T* const left = o.left + row * o.left_stride;
         const Vec<T> right = lanes.load(side.right + row * side.stride);
 #pragma GCC unroll 8
-        for (Index i = 0; i < kNarrowHeight; ++i)
-          sums[i] = fused_multiply_add(Vec<T>(left[left_at[i]]), right, sums[i]);
+        for (Index i = 0; i < Height; ++i) sums[i] = fused_multiply_add(Vec<T>(left[left_at[i]]), right, sums[i]);
       }
 #pragma GCC unroll 8
-      for (Index i = 0; i < kNarrowHeight; ++i) {
+      for (Index i = 0; i < Height; ++i) {
         if (i >= o.height) continue;
         T* const out = side.out + i * side.stride;
         lanes.store(out, side.add || rows.begin > 0 ? lanes.load(out) + sums[i] : sums[i]);
@@ -217,8 +216,9 @@ void sum_outer_products(const OuterProducts<T>& o, T* scratch, Lookahead& ahead)
   for (const OuterSide<T>& side : o.sides) is_narrow = is_narrow && side.stride <= kNarrowWidth;
   if (is_narrow) {
     constexpr Index kChunk = 128;
-    for (Index row = 0; row == 0 || row < o.rows; row += kChunk)
-      add_narrow_chunk(o, {row, std::min(o.rows, row + kChunk)});
+    const auto add =
+        o.height <= kNarrowHeight / 2 ? add_narrow_chunk<T, kNarrowHeight / 2> : add_narrow_chunk<T, kNarrowHeight>;
+    for (Index row = 0; row == 0 || row < o.rows; row += kChunk) add(o, {row, std::min(o.rows, row + kChunk)});
     return;
   }
   const Index chunk = even_share(o.rows, Operands::outer_chunk() * Operands::kTermsInWord);

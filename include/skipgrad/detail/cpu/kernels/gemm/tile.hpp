@@ -29,7 +29,7 @@ struct Product {
   Index skipped = 0;  // of the depth, from its start: terms that are known to be zero
   /// The epilogue, or null. It is given each part once that is whole, while it is in the cache.
   const Callback<void(const Product&)>* finish = nullptr;
-  const T* finish_needs = nullptr;  // laid out like `out`, and fetched for the epilogue
+  std::array<const T*, 2> finish_needs{};  // laid out like `out`, and fetched for the epilogue; or null
 };
 
 namespace SKIPGRAD_SET {
@@ -49,7 +49,9 @@ Product<T> part_of(Product<T> p, Index row, Index rows) {
   p.left += row * p.left_stride;
   p.out += row * p.out_stride;
   if (p.start) p.start += row * p.start_stride;
-  if (p.finish_needs) p.finish_needs += row * p.out_stride;
+  for (const T*& needed : p.finish_needs) {
+    if (needed) needed += row * p.out_stride;
+  }
   return p;
 }
 

@@ -3,6 +3,7 @@
 // Compensated sums and dot products, along and across rows, and the adding and scaling of arrays.
 
 #include <limits>
+#include <span>
 
 #include "skipgrad/detail/cpu/kernels/isa/simd.hpp"
 #include "skipgrad/tensor/bytes.hpp"
@@ -18,6 +19,12 @@ namespace SKIPGRAD_SET {
 template <class T>
 void add_to(T* total, const T* term, Index count) {
   for_lanes<T>(count, [&](Lanes<T> lanes) { lanes.store(total, lanes.load(total) + lanes.load(term)); });
+}
+
+/// Adds rows that are `stride` apart, each to its own total.
+template <class T>
+[[gnu::flatten]] void add_each_to(std::span<T* const> totals, const T* rows, Index stride, Index width) {
+  for (Index row = 0; row < std::ssize(totals); ++row) add_to(totals[row], rows + row * stride, width);
 }
 
 /// Adds `chunk` to `total`, and returns what rounding dropped.
@@ -74,6 +81,19 @@ template <class T>
   for_lanes_peeled<T>(width, add);
 }
 
+/// Adds some lanes of rows to a chunk, in the same order, with the sum in a register.
+template <class T>
+[[gnu::always_inline]] inline Vec<T> with_rows_added(Vec<T> chunk, Lanes<T> lanes, const T* in, Index rows,
+                                                     Index stride) {
+  Index row = 0;
+  for (; row + 4 <= rows; row += 4) {
+    const T* const a = in + row * stride;
+    chunk += (lanes.load(a) + lanes.load(a + stride)) + (lanes.load(a + 2 * stride) + lanes.load(a + 3 * stride));
+  }
+  for (; row < rows; ++row) chunk += lanes.load(in + row * stride);
+  return chunk;
+}
+
 /// Adds `rows` rows that are `stride` apart to a sum that has `done` rows already, a multiple of four. Its `total` and
 /// its `chunk`, both [width], start at 0. `add_chunks` must end a last chunk that is not full.
 template <class T>
@@ -81,6 +101,12 @@ template <class T>
                                               T* chunk) {
   for (Index row = 0; row < rows;) {
     const Index end = std::min(rows, row + kSumChunk - (done + row) % kSumChunk);
+    if (width <= 4 * kLanes<T>) {
+      for_lanes_peeled<T>(width, [&](Lanes<T> lanes) {
+        lanes.store(chunk, with_rows_added(lanes.load(chunk), lanes, in + row * stride, end - row, stride));
+      });
+      row = end;
+    }
     for (; row + 4 <= end; row += 4) add_four_rows(chunk, in + row * stride, stride, width);
     for (; row < end; ++row) add_to(chunk, in + row * stride, width);
     if ((done + row) % kSumChunk == 0) add_chunks(total, chunk, width);
@@ -145,11 +171,7 @@ template <class T>
     Vec<T> total(T{0});
     Vec<T> chunk(T{0});
     for (Index first = 0; first < rows; first += kSumChunk) {
-      const T* a = in + first * width;
-      const T* const end = in + std::min(rows, first + kSumChunk) * width;
-      for (; end - a >= 4 * width; a += 4 * width)
-        chunk += (lanes.load(a) + lanes.load(a + width)) + (lanes.load(a + 2 * width) + lanes.load(a + 3 * width));
-      for (; a != end; a += width) chunk += lanes.load(a);
+      chunk = with_rows_added(chunk, lanes, in + first * width, std::min(kSumChunk, rows - first), width);
       chunk = add_chunk(total, chunk);
     }
     lanes.store(out, total);
@@ -177,6 +199,7 @@ void scale(T* values, Index count, T factor) {
 }  // namespace SKIPGRAD_SET
 
 SKIPGRAD_KERNEL(add_to);
+SKIPGRAD_KERNEL(add_each_to);
 SKIPGRAD_KERNEL(add_chunks);
 SKIPGRAD_KERNEL(add_rows);
 SKIPGRAD_KERNEL(dot);
