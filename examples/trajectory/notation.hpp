@@ -21,7 +21,8 @@ namespace example::trajectory {
 /// A time of day alone counts from midnight. A zone's name does not tell its offset, so only UTC's are taken.
 inline std::optional<double> parse_time_as(std::string_view field, const char* pattern) {
   std::istringstream in{std::string(field)};
-  date::fields<std::chrono::nanoseconds> time;
+  // When the seconds do not parse, date.h still converts their unset value, which is undefined for an integer count.
+  date::fields<std::chrono::duration<double, std::nano>> time;
   std::string zone;
   std::chrono::minutes offset{0};
   if (!date::from_stream(in, pattern, time, &zone, &offset) || in.peek() != EOF) return std::nullopt;
