@@ -4,7 +4,6 @@
 
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 #include <string_view>
 
 #include "common/support.hpp"
@@ -18,18 +17,26 @@ inline std::size_t utf8_length(std::string_view text) {
   return rapidjson::UTF8<>::Decode(in, &character) ? in.Tell() : 0;
 }
 
+/// An output stream for RapidJSON. Its own StringBuffer does arithmetic on a null pointer.
+struct TextSink {
+  using Ch = char;
+  std::string text;
+
+  void Put(char c) { text += c; }  // NOLINT(readability-identifier-naming)
+};
+
 /// From whichever encoding a byte-order mark names. UTF-8 is not checked.
 inline std::string as_utf8(const fs::path& path, std::string bytes) {
   rapidjson::MemoryStream source(bytes.data(), bytes.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(source);
   if (in.GetType() == rapidjson::kUTF8) return std::move(bytes.erase(0, bytes.empty() ? 0 : source.Tell() - 1));
-  rapidjson::StringBuffer text;
+  TextSink out;
   while (in.Peek() != 0) {
-    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(in, text)) break;
+    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(in, out)) break;
   }
   if (in.Peek() != 0 || source.Tell() < bytes.size() || bytes.size() % 2 != 0)
     reject(path, 0, "starts like UTF-16 or UTF-32, but is not valid text");
-  return {text.GetString(), text.GetSize()};
+  return std::move(out.text);
 }
 
 /// Returns text with no byte-order mark and "\n" for every line ending. Bytes that are not UTF-8 are left as they are.

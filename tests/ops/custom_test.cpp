@@ -56,3 +56,21 @@ TEST_CASE("gradients with respect to arguments leave the parameters alone", "[op
   check_close(std::get<2>(gradients), {12});
   CHECK(!w.grad());
 }
+
+TEST_CASE("a gradient rule holds in a gate that is open, but keeps nothing live", "[ops][custom]") {
+  const sg::Parameters<double> params;
+  const auto weight = params.add("weight", Doubles({2}, {1, 2}));
+  const auto model = [&](Real x, Real other, Flags live, Flags keep) {
+    const auto branch = [&](const Real& /*kept*/) {
+      const Real factor = 3 * weight;
+      const auto rule = [&](const std::vector<Real>& /*inputs*/, const Real& /*result*/, const Real& cotangent) {
+        return std::vector{cotangent * factor};
+      };
+      return sg::custom_gradient<double>(weight * other, {weight}, 0, rule);
+    };
+    return sg::sum(sg::gated(keep, sg::masked(x, live), branch));
+  };
+  const Doubles ones = Doubles::ones({2});
+  CHECK(sg::compile(model).backward(ones, ones, Bools::zeros({2}), Bools::ones({2})).item() == 3);
+  check_close(weight.grad().value(), Doubles({2}, {3, 6}), 0);
+}

@@ -148,4 +148,18 @@ TEST_CASE("a product's gradient fits a mask that an inner scan took from outside
   CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("a gradient rule may capture the final carry of an earlier scan, in chunks", "[oracle]") {
+  const Block first{{4, 5, 6}, {{"masked", {2, 6}, {}, {}, {7}}, {"mean", {7}, {4, 0}, {}, {8}}}, {8, 8}};
+  const Block second{{11, 12}, {{"custom_gradient", {11, 12}, {0}, {}, {13}}, {"sum", {13}, {1, 0}, {}, {14}}}, {14}};
+  const Program program{
+      .inputs = {{.type = Type::flags, .shape = {1, 1}, .bound = 100, .name = 0},
+                 {.shape = {1, 4}, .learned = true, .name = 1},
+                 {.shape = {1, 4, 1}, .learned = true, .name = 2, .seed = 1},
+                 {.shape = {1, 1, 4}, .learned = true, .name = 3, .seed = 2}},
+      .statements = {{"scan", {1, 3, 0}, {1, 1, 1, 1}, {first}, {9, 10}}, {"scan", {1, 10}, {1, 0, 0}, {second}, {15}}},
+      .outputs = {{15, true, true}},
+      .names = 16};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

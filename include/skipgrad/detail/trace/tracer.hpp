@@ -32,6 +32,13 @@ struct Tracer {
   bool depends_on_mode = false;  // the function has asked for `training`
   bool in_gradient_rule = false;
 
+  /// As in Scope.
+  struct Branches {
+    Mask branch = kAll;
+    Mask in_use = kAll;
+  };
+  Branches around_rule;  // those in which the open gradient rule was given. It is traced outside them.
+
   int random_ops = 0;
   bool rows_draw_alike = false;  // so that no padding can move a draw
 

@@ -140,6 +140,7 @@ struct Call {
   /// Calls `f(i, its logical id)` for each of the call's rows. Short rows would not repay the search for runs.
   template <class F>
   void for_each_id(const F& f) const {
+    if (rows == 0) return;
     const std::int32_t* const ids = layout ? layout->ids : nullptr;
     const Index each = subrows;
     Index position = first_row / each;

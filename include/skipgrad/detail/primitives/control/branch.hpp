@@ -10,10 +10,15 @@ namespace skipgrad::detail {
 /// What a branch hands out on the side is dead when the branch is off. A scalar is 0, as a reduction over nothing is.
 inline Value leave_branch(Value x) {
   const auto is_in_closed_loop = [](Value atom) { return !graph().encloses(atom.frame(), scope().frame); };
-  const Mask taken = ignoring(x.node().in_use, is_in_closed_loop);
+  Mask taken = ignoring(x.node().in_use, is_in_closed_loop);
   // A later gate that keeps nothing live still hands on what it returns, so there the scalar must be 0 too.
   const bool is_side_scalar = x.rank() == 0 && tracer().notes_on(x).has_left_branch && scope().in_use != kNone;
-  if (implies(is_side_scalar ? scope().branch : scope().in_use, taken)) return x;
+  const auto [rule_branch, rule_in_use] = tracer().around_rule;
+  if (implies(is_side_scalar ? scope().branch & rule_branch : scope().in_use & rule_in_use, taken)) {
+    // A gradient rule has not left its own branches. But what it reads there is not needed when their flags are off.
+    if (implies(scope().in_use, rule_branch)) return x;
+    taken = rule_branch;
+  }
   return x.rank() == 0 ? where(taken, x, scalar(x.dtype(), 0), x.shape()) : restrict(x, taken);
 }
 

@@ -5,6 +5,7 @@
 
 #include <exception>
 
+#include "skipgrad/detail/ir/reach.hpp"
 #include "skipgrad/detail/primitives/effects/refusal.hpp"
 #include "skipgrad/detail/primitives/entrywise/bounds.hpp"
 #include "skipgrad/detail/primitives/entrywise/powers.hpp"
@@ -33,6 +34,9 @@ struct TracedRule {
   TracedRule(Value result, int axes, Callback<List<Value>(Value)> rule) : row_axes(axes) {
     Graph& g = graph();
     const Override<bool> in_rule(tracer().in_gradient_rule, true);
+    const Tracer::Branches outer = tracer().around_rule;
+    const Override<Tracer::Branches> around(tracer().around_rule,
+                                            {outer.branch & scope().branch, outer.in_use & scope().in_use});
     const Override<Scope> everywhere(scope(), scope().outside_branches());  // the cotangent is dead where one is off
     const List<Value> others = std::exchange(g.effects, {});
     rows = add_node(StandIn{}, {result.shape().before(row_axes)},
@@ -100,11 +104,30 @@ struct TracedRule {
     }
   };
 
+  /// Which of the rule's nodes its results need, from `rows` on. The logic of masks leaves others behind, which may
+  /// even read a loop that is closed.
+  ValueSet needed_nodes() const {
+    ValueSet needed(last.id + 1 - rows.id, 0);
+    List<Value> pending = gradients;
+    pending.append(effects);
+    while (!pending.empty()) {
+      const Id id = pending.back().result(0).id;
+      pending.pop_back();
+      if (id <= stand_in.id || id > last.id || std::exchange(needed[id - rows.id], 1) == 1) continue;
+      for_each_edge(graph(), id, Edges::data_and_masks, [&](Id source) { pending.push_back({source}); });
+    }
+    return needed;
+  }
+
   Copier copy_for(Backward& back, Value cotangent) const {
+    const ValueSet needed = needed_nodes();
+    const auto is_needed = [&](Value value) { return needed[value.result(0).id - rows.id] == 1; };
     Copier copier{back, {rows.id, last.id + 1}, {value_of(cotangent.live()), cotangent}};
-    for (Id id = stand_in.id + 1; id <= last.id; ++id) copier.copies.push_back(copier.copy({id}));
+    for (Id id = stand_in.id + 1; id <= last.id; ++id)
+      copier.copies.push_back(is_needed({id}) ? copier.copy({id}) : Value{});
     for (Id id = stand_in.id + 1; id <= last.id; ++id) {
-      if (const Value store = Value{id}.node().store) graph().node(copier.find(Value{id})).store = copier.find(store);
+      const Value store = Value{id}.node().store;
+      if (store && is_needed({id})) graph().node(copier.find(Value{id})).store = copier.find(store);
     }
     return copier;
   }
