@@ -40,6 +40,10 @@ inline std::vector<Layer> op_layers() {
     return sg::scatter_add(x, -1, index, sg::gather(sg::tanh(x), -1, index)) +
            sg::one_hot<double>(sg::squeeze(index, -1), s.features);
   };
+  // The features are weighted: probabilities have the same mean at every step, so rounding would pick among them.
+  static constexpr auto best_of_row = [](Site& s, const Real& x) {
+    return sg::expand(sg::argmax(sg::mean(x * s.weight({s.features}), 2, true), 1, true), x.shape());
+  };
   const auto best_step = [](Site& s, const Real& x) {
     const Ids index = sg::argmin(x, 1, true);
     return s.coin() ? x + sg::gather(sg::sin(x), 1, index) : sg::scatter_add(x, 1, index, sg::min(x, 1, true));
@@ -102,8 +106,7 @@ inline std::vector<Layer> op_layers() {
                                                 sg::triu(s.weight({s.features, s.features}), 1)))},
       {"einsum", LAYER(sg::tanh(sg::einsum("bsd,btd,btf->bsf", x, sg::sin(x), x)) +
                        sg::einsum("...d,d->...d", x, s.weight({s.features})))},
-      {"gather rows",
-       LAYER(x + sg::gather(sg::sin(x), 1, sg::expand(sg::argmax(sg::mean(x, 2, true), 1, true), x.shape())))},
+      {"gather rows", LAYER(x + sg::gather(sg::sin(x), 1, best_of_row(s, x)))},
       {"flip", LAYER(sg::flip(x, 1)), Layer::kMovesSteps | Layer::kReverses},
       {"tokens as rows",
        LAYER(sg::reshape(s.linear()(sg::reshape(x, {x.shape().before(2).size(), s.features})), x.shape()))},
@@ -114,8 +117,7 @@ inline std::vector<Layer> op_layers() {
       {"flatten_channels_first",
        LAYER(sg::slice(sg::flatten_channels_first(sg::stack({x, sg::sin(x)}, 2), 2), 2, 0, s.features))},
       {"concat", joined, Layer::kJoins},
-      {"scatter rows",
-       LAYER(sg::scatter_add(x, 1, sg::expand(sg::argmax(sg::mean(x, 2, true), 1, true), x.shape()), sg::sin(x) / 3))},
+      {"scatter rows", LAYER(sg::scatter_add(x, 1, best_of_row(s, x), sg::sin(x) / 3))},
       {"sum over pairs", LAYER(sg::mean(sg::sin(sg::unsqueeze(x, 2) - sg::unsqueeze(x, 1) * 2), 1) + 0.1)},
       {"gather features", scattered},
       {"gather steps", best_step},
