@@ -162,4 +162,23 @@ TEST_CASE("a gradient rule may capture the final carry of an earlier scan, in ch
   CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("a third derivative has the picks of a loss that only the backward pass reads", "[oracle]") {
+  const Block loss{
+      {7},
+      {{"linear", {7, 2}, {0}, {}, {8}}, {"nll_loss", {8, 3, 4}, {2}, {}, {9}}, {"tanh", {9}, {}, {}, {10}}},
+      {10}};
+  const Block slope{{6}, {{"derivative", {6, 6}, {0}, {loss}, {11}}}, {11}};
+  const Program program{.inputs = {{.shape = {1, 2, 4}, .learned = true, .name = 0, .seed = 2},
+                                   {.shape = {1, 2, 4}, .learned = true, .name = 1},
+                                   {.shape = {1, 4}, .learned = true, .name = 2, .seed = 1},
+                                   {.type = Type::ids, .shape = {1, 2}, .bound = 1, .name = 3},
+                                   {.type = Type::flags, .shape = {1}, .bound = 100, .name = 4}},
+                        .statements = {{"less", {0, 1}, {}, {}, {13}},
+                                       {"masked", {1, 13}, {}, {}, {5}},
+                                       {"derivative", {5, 5}, {2}, {slope}, {12}}},
+                        .outputs = {{12, true, true}},
+                        .names = 14};
+  CHECK_THAT(fault_in(program), Catch::Matchers::Equals(""));
+}
+
 }  // namespace oracle

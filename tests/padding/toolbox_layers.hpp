@@ -85,8 +85,7 @@ inline std::vector<Layer> toolbox_layers() {
     return sg::glu(gru(x, gru.initial_state({x.shape()[0]}), s.step_flags(x)).outputs);
   };
   const auto filtered = [](Site& s, const Real& x) {
-    // A gather leaves a flag for each feature, which rfft refuses.
-    const auto [real, imag] = sg::rfft(sg::masked(sg::unmask(x), sg::live_count(x, -1) > 0));
+    const auto [real, imag] = sg::rfft(x);
     return sg::irfft<double>({sg::sin(real), imag}, s.features);
   };
   const auto spectrogram = [](Site& s, const Real& x) {

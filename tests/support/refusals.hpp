@@ -9,9 +9,9 @@
 
 /// Whether an error is one of those for a program with two readings, or for a batch that would come out wrong.
 inline bool is_refusal(std::string_view error) {
-  constexpr std::array<std::string_view, 4> kReasons{"would make its padding live", "counts from the end of axis",
-                                                     "has put steps behind padding",
-                                                     "the padding before the sequence is no multiple"};
+  constexpr std::array<std::string_view, 5> kReasons{
+      "would make its padding live", "counts from the end of axis", "has put steps behind padding",
+      "the padding before the sequence is no multiple", "a spectrum depends on the padded length"};
   return std::ranges::any_of(kReasons,
                              [&](std::string_view reason) { return error.find(reason) != std::string_view::npos; });
 }

@@ -22,6 +22,7 @@
 
 #include "skipgrad/detail/autodiff/carry_masks.hpp"
 #include "skipgrad/detail/passes/compilation.hpp"
+#include "skipgrad/detail/primitives/indexing/gather.hpp"
 
 namespace skipgrad::detail {
 
@@ -82,9 +83,15 @@ class DemandWalk {
 
   bool takes_none(Value value) const { return !needed_[value.id] || (feeds_mask_[value.id] && !learned_[value.id]); }
 
+  /// The mask of a gather's gradient. A forward product reads that gradient's zeros in place of this mask, and so does
+  /// not demand it. But the product's own gradient reads it.
+  static bool marks_picks(Value value) {
+    return value.dtype() == DType::boolean && value.is<MoveByIndex>() && value.as<MoveByIndex>().scatters;
+  }
+
   void visit(Value value) {
     if (takes_none(value)) return demand_.set(value, kAll);
-    if (exact_[value.id]) demand_.set(value, kAll);
+    if (exact_[value.id] || marks_picks(value)) demand_.set(value, kAll);
     if (feeds_mask_[value.id]) demand_.set(value, early(demand_[value]));
     const Mask demand = demand_[value];
     const Node& node = value.node();
