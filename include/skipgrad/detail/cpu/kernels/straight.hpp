@@ -178,14 +178,21 @@ template <int Vectors, bool IsLast>
   tail.store(out, sums.back());
 }
 
-template <int... Fewer>
-[[gnu::noinline]] void straight_product(const StraightStep& step, std::integer_sequence<int, Fewer...> /*counts*/) {
-  constexpr int kMost = sizeof...(Fewer);
+/// The rest of a product's columns, in as few vectors as hold them.
+template <int Vectors>
+[[gnu::always_inline]] inline void straight_last_columns(const StraightStep& step, Index column) {
+  if constexpr (Vectors > 1) {
+    if (step.count - column <= (Vectors - 1) * kLanes<float>) return straight_last_columns<Vectors - 1>(step, column);
+  }
+  straight_columns<Vectors, true>(step, column);
+}
+
+template <int MostVectors>
+[[gnu::noinline]] void straight_product(const StraightStep& step) {
+  constexpr Index kWidest = MostVectors * kLanes<float>;
   Index column = 0;
-  for (; step.count - column > kMost * kLanes<float>; column += kMost * kLanes<float>)
-    straight_columns<kMost, false>(step, column);
-  const Index left = (step.count - column - 1) / kLanes<float>;
-  ((left == Fewer ? straight_columns<Fewer + 1, true>(step, column) : void()), ...);
+  for (; step.count - column > kWidest; column += kWidest) straight_columns<MostVectors, false>(step, column);
+  straight_last_columns<MostVectors>(step, column);
 }
 
 [[gnu::always_inline]] inline void straight_copy(void* to, const void* from, Index bytes) {
@@ -214,7 +221,7 @@ void run_straight(std::span<const StraightStep> steps, void (*call)(const void* 
         straight_copy(step.out[0], step.in[0], step.count);
         break;
       case StraightStep::Does::product:
-        straight_product(step, std::make_integer_sequence<int, 8>());
+        straight_product</*MostVectors=*/8>(step);
         break;
       case StraightStep::Does::formulas:
         straight_formulas(step);

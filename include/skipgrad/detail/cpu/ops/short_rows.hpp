@@ -30,14 +30,10 @@ template <Index Part, class To, class From>
 template <class To, class From>
 [[gnu::always_inline]] inline void copy_each_row(Index count, Index bytes, const To& to, const From& from) {
   if (bytes == 1) return copy_by_both_ends<1>(count, 1, to, from);
-  if (bytes >= 4 && bytes < 16) {
-    if (bytes < 8) return copy_by_both_ends<4>(count, bytes, to, from);
-    return copy_by_both_ends<8>(count, bytes, to, from);
-  }
-  if (bytes >= 16 && bytes <= kShortRow) {
-    if (bytes <= 32) return copy_by_both_ends<16>(count, bytes, to, from);
-    return copy_by_both_ends<32>(count, bytes, to, from);
-  }
+  if (bytes >= 4 && bytes < 8) return copy_by_both_ends<4>(count, bytes, to, from);
+  if (bytes >= 8 && bytes < 16) return copy_by_both_ends<8>(count, bytes, to, from);
+  if (bytes >= 16 && bytes <= 32) return copy_by_both_ends<16>(count, bytes, to, from);
+  if (bytes > 32 && bytes <= kShortRow) return copy_by_both_ends<32>(count, bytes, to, from);
   for (Index i = 0; i < count; ++i) copy_bytes(to(i), from(i), bytes);
 }
 

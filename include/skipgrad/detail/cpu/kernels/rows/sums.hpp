@@ -106,9 +106,10 @@ template <class T>
         lanes.store(chunk, with_rows_added(lanes.load(chunk), lanes, in + row * stride, end - row, stride));
       });
       row = end;
+    } else {
+      for (; row + 4 <= end; row += 4) add_four_rows(chunk, in + row * stride, stride, width);
+      for (; row < end; ++row) add_to(chunk, in + row * stride, width);
     }
-    for (; row + 4 <= end; row += 4) add_four_rows(chunk, in + row * stride, stride, width);
-    for (; row < end; ++row) add_to(chunk, in + row * stride, width);
     if ((done + row) % kSumChunk == 0) add_chunks(total, chunk, width);
   }
 }
