@@ -51,7 +51,7 @@ class SmallProductSearch {
   /// Matrices of up to so many entries stay in the first-level cache, and gain nothing from panels.
   static constexpr Index kSmallEntries = 1024;
   /// A product with a vector reads its matrix only once. But threads cannot share one, so there is still a limit.
-  static constexpr Index kMostEntries = Index{128} * 128;
+  static constexpr Index kMostEntries = kLargestSmallMatrix;
   /// A broadcast is an entry-wise op on short rows, and is made one row only if that leaves a chain room in the cache.
   static constexpr Index kMostBroadcastEntries = 4096;
   /// GEMM stores rows of fewer columns than this as parts of vectors, which is slow.

@@ -21,6 +21,7 @@
 #include "skipgrad/detail/passes/compilation.hpp"
 #include "skipgrad/detail/primitives/indexing/embed.hpp"
 #include "skipgrad/detail/primitives/movement/slice.hpp"
+#include "skipgrad/detail/primitives/product/small_matmul.hpp"
 #include "skipgrad/detail/primitives/window/convolve.hpp"
 
 namespace skipgrad::detail {
@@ -34,9 +35,8 @@ inline Value packed_for_product(Value weight, Stored stored, bool has_backward) 
   const Type panels{{panels_size(weight.type(), stored, precision)}, weight.dtype()};
   // A slice, as of attention's stacked projections, is packed from where it lies. But a small product may yet read the
   // slice itself, and a backward pass would, which finds only what the forward pass has demanded.
-  constexpr Index kLargestSmallProduct = 16384;
   const bool takes_rows = weight.is<Slice>() && weight.as<Slice>().axis == 0 && weight.input(0).is<SlotLeaf>();
-  const bool needs_slice = has_backward || (!precision && weight.shape().size() <= kLargestSmallProduct);
+  const bool needs_slice = has_backward || (!precision && weight.shape().size() <= kLargestSmallMatrix);
   if (takes_rows && stored == Stored::transposed && !needs_slice)
     return add_node(MakePanels{stored, weight.as<Slice>().start, columns}, panels,
                     {.operands = {whole(weight.input(0))}});

@@ -6,6 +6,9 @@
 
 namespace skipgrad::detail {
 
+/// No small product reads a matrix of more entries.
+inline constexpr Index kLargestSmallMatrix = Index{128} * 128;
+
 /// In each row, [height, depth] x [depth, columns], whatever axes the operands have. An operand that is read whole is
 /// one matrix for all the rows. An outer product, whose depth is 1, may have an addend.
 struct SmallMatmul {
